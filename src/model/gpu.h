@@ -1,0 +1,96 @@
+/* What the GPU driver reports. Nothing here knows about jobs. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "model/metric.h"
+
+#define GPU_TEXT_SIZE 96
+
+enum gpu_metric {
+    GPU_UP, /* 1 or 0; unknown while the driver is released */
+    GPU_UTILIZATION,
+    GPU_MEMORY_UTILIZATION,
+    GPU_SM_ACTIVITY,
+    GPU_MEMORY_USED, /* without the driver's reserve */
+    GPU_MEMORY_TOTAL,
+    GPU_POWER,
+    GPU_POWER_LIMIT,
+    GPU_ENERGY,           /* cards only; never falls while the program runs */
+    GPU_ENERGY_ESTIMATED, /* 1 if integrated from power readings */
+    GPU_INSTANCE_ENERGY,  /* MIG instances only: their part of the card's */
+    GPU_TEMPERATURE,
+    GPU_THROTTLED_POWER_CAP,
+    GPU_THROTTLED_HARDWARE,
+    GPU_THROTTLED_SOFTWARE_THERMAL,
+    GPU_THROTTLED_HARDWARE_THERMAL,
+    GPU_THROTTLED_POWER_BRAKE,
+    GPU_ECC_CORRECTED,
+    GPU_ECC_UNCORRECTED,
+    GPU_XID_ERRORS,
+    GPU_LAST_XID,
+    GPU_METRIC_COUNT
+};
+extern const struct metric gpu_metrics[GPU_METRIC_COUNT];
+
+struct gpu_process {
+    int pid;
+    bool graphics_only, mps_client;
+    double memory_bytes;
+    double utilization; /* over the interval; 0 only where the driver would have reported use */
+};
+
+/* One part of a MIG instance that a job can be given by name. Most instances have just one. */
+struct gpu_compute_instance {
+    int id;
+    char uuid[GPU_TEXT_SIZE]; /* "MIG-...", or empty if not known */
+    double part;              /* of its MIG instance, 0 to 1 */
+};
+
+/* A card, or one GPU instance of a card in MIG mode. Texts are clean UTF-8, empty if unknown, and
+ * numbers are -1 if unknown. No two devices of a reading have the same label. */
+struct gpu {
+    char uuid[GPU_TEXT_SIZE];      /* an instance's own if known, else its card's */
+    char card_uuid[GPU_TEXT_SIZE]; /* the same as uuid for a card */
+    char label[24];                /* the NVML index, and for an instance "2.5" */
+    char model[GPU_TEXT_SIZE];     /* the card's */
+    char pci[32];                  /* as in sysfs: 0000:81:00.0 */
+    char profile[32];              /* an instance's, such as "3g.40gb" */
+    int index, minor;              /* the card's */
+    int instance;                  /* the GPU instance id; -1 for a card */
+    bool mig_enabled;              /* on a card whose work runs in instances */
+    double fraction;               /* of the card's compute slices; 1 for a card */
+    double values[GPU_METRIC_COUNT];
+    GArray *compute_instances; /* of struct gpu_compute_instance; empty for a card */
+    /* Of struct gpu_process, each pid once; NULL if they cannot be listed. A MIG instance's
+     * processes stand under the instance, not the card. */
+    GArray *processes;
+};
+
+enum gpu_presence {
+    GPUS_UNKNOWN, /* not read yet, or a driver is there and gave no list */
+    GPUS_NONE,    /* no sign of a GPU on this node */
+    GPUS_LISTED,
+};
+
+struct gpu_reading {
+    enum gpu_presence presence;
+    GPtrArray *gpus;  /* of struct gpu, by index, each card followed by its instances */
+    char backend[24]; /* "nvml", "nvidia-smi", "capture"; empty if none works */
+    char driver[GPU_TEXT_SIZE];
+    char *problem; /* why there is no back end or no value, with the cure; or NULL */
+    bool released;
+};
+
+/* A card with nothing known. */
+struct gpu *gpu_new(void);
+void gpu_free(struct gpu *gpu);
+
+static inline bool gpu_is_instance(const struct gpu *gpu)
+{
+    return gpu->instance >= 0;
+}
+
+struct gpu_reading *gpu_reading_new(void);
+void gpu_reading_free(struct gpu_reading *reading);

@@ -1,0 +1,94 @@
+/* A job as one node sees it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/gpu.h"
+
+enum job_metric {
+    JOB_CPUS,
+    JOB_GPUS,
+    JOB_CPU_SECONDS,
+    JOB_CPU_USER,
+    JOB_CPU_SYSTEM,
+    JOB_CPU_BUSY, /* CPUs kept busy between the last two periodic samples */
+    JOB_CPU_THROTTLED,
+    JOB_MEMORY_USED,
+    JOB_MEMORY_CACHE,
+    JOB_MEMORY_CHARGED_PEAK,
+    JOB_MEMORY_LIMIT, /* INFINITY if it has none */
+    JOB_SWAP_USED,
+    JOB_OOM_KILLS,
+    JOB_TASKS,
+    JOB_DISK_READ,
+    JOB_DISK_WRITTEN,
+    JOB_PRESSURE_CPU,
+    JOB_PRESSURE_MEMORY,
+    JOB_PRESSURE_IO,
+    JOB_METRIC_COUNT
+};
+extern const struct metric job_metrics[JOB_METRIC_COUNT];
+
+enum job_gpu_metric {
+    JOB_GPU_SHARE, /* unknown unless it is held */
+    JOB_GPU_UTILIZATION,
+    JOB_GPU_MEMORY_USED,
+    JOB_GPU_TRESPASS,
+    JOB_GPU_METRIC_COUNT
+};
+extern const struct metric job_gpu_metrics[JOB_GPU_METRIC_COUNT];
+
+enum gpu_kind { GPU_KIND_PHYSICAL, GPU_KIND_MIG, GPU_KIND_MPS, GPU_KIND_SHARD };
+const char *gpu_kind_name(enum gpu_kind kind);
+
+enum held { HELD_UNKNOWN, HELD_NO, HELD_YES };
+
+/* A GPU that a job holds, uses, or both. */
+struct job_gpu {
+    /* In the snapshot's reading. NULL for one that the scheduler gave and the driver does not
+     * list; claim then has the scheduler's name for it. */
+    const struct gpu *gpu;
+    char claim[GPU_TEXT_SIZE];
+    enum held held;
+    enum gpu_kind kind;
+    unsigned processes; /* of this job, on this GPU */
+    double values[JOB_GPU_METRIC_COUNT];
+};
+
+/* Who a job is. Texts are clean UTF-8, or NULL if unknown; numbers are UNKNOWN if unknown. */
+struct job_identity {
+    char *id;       /* as in the cgroup's name */
+    char *array_id; /* "1010" of Slurm's 1010_1, "42" of LSF's 42[2] */
+    char *user, *account, *queue, *name, *cluster;
+    double array_index, uid;
+    double restarts; /* how often it was requeued */
+    double nodes;    /* in the whole job */
+    double start;    /* on this node, in Unix seconds */
+    double time_limit;
+};
+
+struct job {
+    const char *manager;
+    struct job_identity is;
+    char *cgroup;   /* its path below the mount point, with no leading slash */
+    bool described; /* a first look at its processes has ended */
+    double values[JOB_METRIC_COUNT];
+    double memory_requested; /* by the scheduler's word, for a job whose cgroup has no limit */
+    GArray *gpus;            /* of struct job_gpu */
+
+    /* Text that an exporter made from the identity and keeps here; job_changed drops it. */
+    GString *labels;
+};
+
+void job_identity_init(struct job_identity *identity);
+void job_identity_clear(struct job_identity *identity);
+
+/* Copies what from knows: over into's own values with overwrite, else only into its gaps. */
+void job_identity_merge(struct job_identity *into, const struct job_identity *from, bool overwrite);
+
+void job_init(struct job *job, const char *manager);
+void job_clear(struct job *job);
+void job_changed(struct job *job);
+
+/* Orders by manager and then by id, with numbers by their value. */
+int job_compare(const struct job *a, const struct job *b);

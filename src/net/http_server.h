@@ -1,0 +1,62 @@
+/* An HTTP/1.1 server, with or without TLS, that holds clients to stated limits. */
+#pragma once
+
+#include <event2/event.h>
+#include <glib.h>
+#include <stdbool.h>
+
+#define HTTP_HEADER_LIMIT (16 << 10)
+
+struct http_server_config {
+    const char *listen;             /* HOST:PORT, [IPv6]:PORT or :PORT; port 0 picks a free one */
+    const char *tls_cert, *tls_key; /* both or neither */
+    unsigned max_connections;
+    size_t max_body;        /* of one request */
+    size_t body_budget;     /* of all unanswered requests together */
+    size_t reply_budget;    /* of all replies that clients have yet to take */
+    double idle_seconds;    /* with no byte moving */
+    double request_seconds; /* from a request's first byte to its last */
+};
+
+enum http_method { HTTP_GET, HTTP_POST, HTTP_OTHER }; /* HEAD is a GET whose body is dropped */
+
+/* Valid until it is answered, which the handler may leave for later, even if the client has gone
+ * by then. Every request must be answered exactly once, on the loop, before the server is freed. */
+struct http_request;
+typedef void http_handler(struct http_request *request, void *data);
+
+typedef struct http_server http_server;
+http_server *http_server_new(struct event_base *base, const struct http_server_config *config,
+                             http_handler *handler, void *data, GError **error);
+void http_server_free(http_server *server);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_server, http_server_free)
+
+/* Such as "http://127.0.0.1:10770", with the port that was really bound. */
+const char *http_server_url(const http_server *server);
+
+enum http_method http_request_method(const struct http_request *request);
+/* Without the query, and not decoded: %2F may be part of a segment. */
+const char *http_request_path(const struct http_request *request);
+/* Each is NULL if absent. A parameter is decoded. */
+const char *http_request_parameter(const struct http_request *request, const char *name);
+const char *http_request_header(const struct http_request *request, const char *name);
+/* A new reference, which any thread may use and drop. */
+GBytes *http_request_body(struct http_request *request);
+/* The client's address as text, without the port. */
+const char *http_request_peer(const struct http_request *request);
+
+/* Whether the request carries this bearer token, compared in constant time. */
+bool http_request_has_token(const struct http_request *request, const char *token);
+
+void http_reply_header(struct http_request *request, const char *name, const char *value);
+
+/* Answers with body, which is referenced, not copied, and gzipped if it is large and the client
+ * accepts that. */
+void http_reply(struct http_request *request, int status, const char *content_type, GBytes *body);
+
+/* Answers with one line of plain text. */
+void http_reply_text(struct http_request *request, int status, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* The token in a file, without surrounding white space; an empty or unusable one is an error. */
+char *http_token_load(const char *path, GError **error);

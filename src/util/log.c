@@ -1,0 +1,81 @@
+#include "util/log.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "util/text.h"
+
+#define MESSAGE_LIMIT 2000
+/* Keys can come from devices and files, so their number needs a bound. */
+#define KEY_LIMIT 1024
+
+static GMutex lock;
+static GHashTable *reported;
+static void (*warning_sink)(const char *, void *);
+static void *warning_data;
+
+G_GNUC_PRINTF(2, 0) static void emit(bool warning, const char *format, va_list arguments)
+{
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = text_clean(raw, MESSAGE_LIMIT);
+    g_mutex_lock(&lock);
+    if (warning && warning_sink)
+        warning_sink(message, warning_data);
+    else
+        fprintf(stderr, "jobgauge: %s%s\n", warning ? "warning: " : "", message);
+    g_mutex_unlock(&lock);
+}
+
+void log_info(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    emit(false, format, arguments);
+    va_end(arguments);
+}
+
+void log_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    emit(true, format, arguments);
+    va_end(arguments);
+}
+
+static bool is_first_report(const char *key)
+{
+    g_mutex_lock(&lock);
+    if (!reported)
+        reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_size(reported) >= KEY_LIMIT)
+        g_hash_table_remove_all(reported);
+    bool first = g_hash_table_add(reported, g_strdup(key));
+    g_mutex_unlock(&lock);
+    return first;
+}
+
+void log_once(const char *key, const char *format, ...)
+{
+    if (!is_first_report(key))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    emit(true, format, arguments);
+    va_end(arguments);
+}
+
+void log_recovered(const char *key)
+{
+    g_mutex_lock(&lock);
+    if (reported)
+        g_hash_table_remove(reported, key);
+    g_mutex_unlock(&lock);
+}
+
+void log_redirect_warnings(void (*sink)(const char *message, void *data), void *data)
+{
+    g_mutex_lock(&lock);
+    warning_sink = sink;
+    warning_data = data;
+    g_mutex_unlock(&lock);
+}

@@ -1,0 +1,44 @@
+/* Options from one table, for both the command line and the settings file. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum setting_type {
+    SETTING_FLAG,     /* bool */
+    SETTING_TEXT,     /* char *, NULL when unset */
+    SETTING_CHOICE,   /* char *, one of the placeholder's words, as in "a|b" */
+    SETTING_LIST,     /* GStrv; the option may be repeated, and commas separate items */
+    SETTING_DURATION, /* double, in seconds */
+    SETTING_SIZE,     /* double, in bytes */
+    SETTING_NUMBER,   /* double */
+};
+
+struct setting {
+    const char *name; /* NULL ends the table */
+    enum setting_type type;
+    size_t offset;     /* of the value in the caller's struct */
+    unsigned commands; /* a bit for each command that takes it */
+    const char *placeholder, *fallback, *help;
+    const char *minimum, *maximum; /* as typed; either may be NULL */
+    const char *variable;          /* an environment variable that overrides the file */
+};
+
+struct settings_command {
+    const char *name;     /* also its section in the file; NULL ends the table */
+    const char *operands; /* as shown by --help; NULL if it takes none */
+    const char *summary;
+};
+
+struct settings_schema {
+    const struct setting *settings;
+    const struct settings_command *commands;
+};
+
+/* Fills the zeroed struct at values for the command with the given index. Later sources win:
+ * defaults, the files, the environment, argv (whose first item is skipped). --help prints and
+ * exits. Every failure is ERROR_USAGE. Call settings_clear whatever the result. */
+bool settings_load(const struct settings_schema *schema, unsigned command, char **argv,
+                   void *values, GStrv *operands, GError **error);
+void settings_clear(const struct settings_schema *schema, void *values);
