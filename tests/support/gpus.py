@@ -1,0 +1,296 @@
+"""Made-up GPUs, served by the stand-in NVML of tests/nvml or by a stand-in nvidia-smi.
+
+    gpus = Gpus(tmp_path, Card(utilization=80, processes=[Process(42, GIB, utilization=80)]),
+                Card(instances=[Instance(1, "3g.40gb"), Instance(2, "3g.40gb")]))
+    sample(node.root, env=gpus.env)                      # through NVML
+    sample(node.root, "--nvidia-smi", gpus.nvidia_smi)   # through nvidia-smi
+    with gpus.change():                                  # a running agent sees it whole
+        gpus[0].lost = True
+
+Utilization and activity are in percent, memory in bytes, power in watts and energy in joules.
+None stands for "not supported". Only the standard library is needed.
+"""
+import contextlib
+import json
+import os
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .programs import BUILD
+
+MIB = 1 << 20
+GIB = 1 << 30
+LIBRARY_FOLDER = BUILD / "tests" / "nvml"
+THROTTLE_BITS = {"sw_power_cap": 0x4, "hw_slowdown": 0x8, "sw_thermal_slowdown": 0x20,
+                 "hw_thermal_slowdown": 0x40, "hw_power_brake_slowdown": 0x80}
+
+
+@dataclass
+class Process:
+    pid: int
+    memory: int = GIB
+    utilization: int = 0  # 0: the driver has no sample of it
+    mps: bool = False
+    type: str = "C"  # "C", "G" or "C+G"
+    name: str = "app"
+    ci: int = 0
+
+
+@dataclass
+class ComputeInstance:
+    id: int
+    slices: int
+    uuid: str = None  # made up by Gpus
+
+
+@dataclass
+class Instance:
+    id: int
+    profile: str = "1g.10gb"
+    uuid: str = None  # made up by Gpus; that of its first compute instance
+    processes: list = field(default_factory=list)
+    memory_used: int = None  # the processes' sum
+    sm_activity: float = None
+    compute_instances: list = None  # one that fills it
+
+    @property
+    def slices(self):
+        return int(self.profile.split("g")[0])
+
+    @property
+    def memory_total(self):
+        return int(self.profile.split(".")[1].split("gb")[0]) * GIB
+
+
+@dataclass
+class Card:
+    uuid: str = None  # made up by Gpus; "" for a card that has none
+    minor: int = None  # its index
+    model: str = "NVIDIA H100 80GB HBM3"
+    utilization: int = 0
+    memory_utilization: int = 0
+    history: list = None  # what every reading finds in the sample buffer; [utilization] if None
+    old_history: list = field(default_factory=list)  # samples from 15 s ago
+    memory_total: int = 80 * GIB
+    memory_reserved: int = 480 * MIB
+    memory_used: int = None  # the processes' sum
+    power: float = 100
+    power_limit: float = 700
+    energy: float = 5000  # stands still until it is changed
+    temperature: int = 40
+    throttle: int = 0  # of THROTTLE_BITS
+    ecc: tuple = (0, 0)  # corrected, uncorrected
+    xids: list = field(default_factory=list)  # append to raise one
+    sm_activity: float = None  # here or on an instance, it turns GPM on
+    processes: list = field(default_factory=list)
+    instances: list = None  # a list turns MIG on
+    lost: bool = False
+    hang: str = None  # the NVML call that does not return while this names it
+    crash: str = None  # the NVML call that kills its caller
+    errors: dict = field(default_factory=dict)  # NVML call: its return code
+    bus: int = None  # of its PCI address
+
+    @property
+    def pci(self):
+        return f"0000:{self.bus:02x}:00.0"
+
+
+def write_atomically(path, content, mode=0o644):
+    draft = path.with_name(path.name + ".new")
+    draft.write_bytes(content if isinstance(content, bytes) else content.encode())
+    draft.chmod(mode)
+    os.replace(draft, path)
+
+
+def nvidia_smi_from_file(folder, xml, listing=None):
+    """A stand-in nvidia-smi that prints the file xml, or for -L the file listing.
+
+    Each run adds its arguments to nvidia-smi.runs. It hangs while nvidia-smi.hang exists.
+    """
+    script = Path(folder) / "nvidia-smi"
+    script.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(script, f"""#!/bin/sh
+PATH=/usr/bin:/bin
+echo "$*" 2>/dev/null >>"$0.runs"
+while [ -e "$0.hang" ]; do sleep 0.05; done
+[ "$1" = -L ] && exec cat {shlex.quote(str(listing or "/dev/null"))}
+exec cat {shlex.quote(str(xml))}
+""", 0o755)
+    return script
+
+
+class Gpus:
+    """A node's driver. Set loaded, hang, crash or errors for what concerns no one card."""
+
+    def __init__(self, folder, *cards, loaded=True, driver="570.86.15", wide_v3_entries=False):
+        self.folder = Path(folder) / "gpus"
+        self.cards = list(cards)
+        self.loaded, self.driver, self.wide_v3_entries = loaded, driver, wide_v3_entries
+        self.hang, self.crash, self.errors = None, None, {}
+        self.state = self.folder / "state.json"
+        self.env = {"LD_LIBRARY_PATH": str(LIBRARY_FOLDER), "FAKE_NVML_STATE": str(self.state)}
+        self.nvidia_smi = nvidia_smi_from_file(self.folder, self.folder / "smi.xml",
+                                               self.folder / "smi.list")
+        self.write()
+
+    def __getitem__(self, index):
+        return self.cards[index]
+
+    @contextlib.contextmanager
+    def change(self):
+        yield self
+        self.write()
+
+    def starts(self):
+        """The pid of each process that has initialized the library, oldest first."""
+        log = self.folder / "state.json.starts"
+        return [int(pid) for pid in log.read_text().split()] if log.exists() else []
+
+    def write(self):
+        for index, card in enumerate(self.cards):
+            _name(index, card)
+        write_atomically(self.state, json.dumps({
+            "loaded": self.loaded, "driver": self.driver, "wide_v3_entries": self.wide_v3_entries,
+            "hang": self.hang, "crash": self.crash, "errors": self.errors,
+            "cards": [_card_state(card) for card in self.cards]}))
+        write_atomically(self.folder / "smi.list", _listing(self.cards))
+        write_atomically(self.folder / "smi.xml", _document(self))
+
+    def write_proc(self, root):
+        """The kernel module's own list of cards, below a node's root."""
+        for card in self.cards:
+            folder = Path(root) / "proc/driver/nvidia/gpus" / card.pci
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "information").write_text(
+                f"Model: \t\t {card.model}\nIRQ:   \t\t 18\nGPU UUID: \t {card.uuid}\n"
+                f"Bus Location: \t {card.pci}\nDevice Minor: \t {card.minor}\n")
+
+
+def _name(index, card):
+    if card.uuid is None:
+        card.uuid = f"GPU-{0xa0000000 + index:08x}-1111-2222-3333-444444444444"
+    if card.minor is None:
+        card.minor = index
+    if card.bus is None:
+        card.bus = 0x1a + index
+    for instance in card.instances or []:
+        instance.compute_instances = instance.compute_instances or [
+            ComputeInstance(0, instance.slices, instance.uuid)]
+        for part in instance.compute_instances:
+            if part.uuid is None:
+                part.uuid = (f"MIG-{0xb0000000 + index:08x}-{instance.id:04x}-{part.id:04x}-"
+                             f"{instance.slices:04x}-555555555555")
+        instance.uuid = instance.compute_instances[0].uuid
+
+
+def _mig_devices(card):
+    for instance in card.instances or []:
+        for part in instance.compute_instances:
+            prefix = "" if part.slices == instance.slices else f"{part.slices}c."
+            yield instance, part, prefix + instance.profile
+
+
+def _placed_processes(card):
+    return [(None, process) for process in card.processes] + [
+        (instance.id, process) for instance in card.instances or []
+        for process in instance.processes]
+
+
+def _memory_used(device):
+    if device.memory_used is not None:
+        return device.memory_used
+    return (sum(process.memory or 0 for process in device.processes)
+            + sum(map(_memory_used, getattr(device, "instances", None) or [])))
+
+
+def _process_state(gi, process):
+    return {**vars(process), "gi": gi, "type": "M" if process.mps else process.type}
+
+
+def _card_state(card):
+    state = {**vars(card), "instances": None, "uuid": card.uuid or None,
+             "memory_used": _memory_used(card),
+             "processes": [_process_state(*placed) for placed in _placed_processes(card)],
+             "gpm": any(one.sm_activity is not None for one in [card, *(card.instances or [])])}
+    if card.history is None and card.utilization is not None:
+        state["history"] = [card.utilization]
+    if card.instances is not None:
+        state.update(utilization=None, history=None, mig_devices=[
+            {"gi": instance.id, "ci": part.id, "uuid": part.uuid or None,
+             "model": f"{card.model} MIG {profile}", "slices": instance.slices,
+             "compute_slices": part.slices, "multiprocessors": 14 * part.slices,
+             "memory_total": instance.memory_total, "memory_used": _memory_used(instance),
+             "sm_activity": instance.sm_activity,
+             "processes": [_process_state(instance.id, process) for process in instance.processes
+                           if process.ci == part.id]}
+            for instance, part, profile in _mig_devices(card)])
+    return state
+
+
+def _listing(cards):
+    lines = []
+    for index, card in enumerate(cards):
+        lines.append(f"GPU {index}: {card.model} (UUID: {card.uuid})\n")
+        lines += [f"  MIG {profile:<11} Device {slot:2}: (UUID: {part.uuid})\n"
+                  for slot, (_, part, profile) in enumerate(_mig_devices(card))]
+    return "".join(lines)
+
+
+def _elements(tree, depth):
+    """Nothing is escaped: whether nvidia-smi escapes a process name is not known."""
+    lines = []
+    for name, value in tree.items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                item = "\n" + _elements(item, depth + 1) + "\t" * depth
+            lines.append("\t" * depth + f"<{name}>{'N/A' if item is None else item}</{name}>\n")
+    return "".join(lines)
+
+
+def _card_tree(card):
+    def amount(value, unit):
+        if card.lost or value is None:
+            return "GPU is lost" if card.lost else None
+        return f"{value // MIB if unit == 'MiB' else value} {unit}"
+
+    def memory(device, reserved):
+        return {"total": amount(device.memory_total, "MiB"), "reserved": amount(reserved, "MiB"),
+                "used": amount(_memory_used(device), "MiB")}
+
+    mig = card.instances is not None
+    return {
+        "product_name": card.model, "mig_mode": {"current_mig": "Enabled" if mig else "Disabled"},
+        "mig_devices": {"mig_device": [
+            {"index": slot, "gpu_instance_id": instance.id, "compute_instance_id": part.id,
+             "device_attributes": {"shared": {"multiprocessor_count": 14 * part.slices}},
+             "fb_memory_usage": memory(instance, 0)}
+            for slot, (instance, part, _) in enumerate(_mig_devices(card))]},
+        "uuid": card.uuid or None, "minor_number": card.minor,
+        "pci": {"pci_bus_id": "0000" + card.pci.upper()},
+        "clocks_event_reasons": {
+            f"clocks_event_reason_{name}": "Active" if card.throttle & bit else "Not Active"
+            for name, bit in THROTTLE_BITS.items() if card.throttle is not None},
+        "fb_memory_usage": memory(card, card.memory_reserved),
+        "utilization": {"gpu_util": amount(None if mig else card.utilization, "%"),
+                        "memory_util": amount(None if mig else card.memory_utilization, "%")},
+        "ecc_errors": {"volatile": dict(zip(["dram_correctable", "dram_uncorrectable"],
+                                            card.ecc or [None, None]))},
+        "temperature": {"gpu_temp": amount(card.temperature, "C")},
+        "gpu_power_readings": {"instant_power_draw": amount(card.power, "W"),
+                               "current_power_limit": amount(card.power_limit, "W")},
+        "processes": {"process_info": [
+            {"gpu_instance_id": gi, "compute_instance_id": None if gi is None else process.ci,
+             "pid": process.pid, "type": "M+C" if process.mps else process.type,
+             "process_name": process.name, "used_memory": amount(process.memory, "MiB")}
+            for gi, process in _placed_processes(card)]},
+    }
+
+
+def _document(gpus):
+    if not gpus.loaded:
+        return "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n"
+    log = {"driver_version": gpus.driver, "attached_gpus": len(gpus.cards),
+           "gpu": [_card_tree(card) for card in gpus.cards]}
+    return ('<?xml version="1.0" ?>\n<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v12.dtd">\n'
+            + _elements({"nvidia_smi_log": log}, 0)).encode(errors="surrogateescape")
