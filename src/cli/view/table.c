@@ -29,16 +29,6 @@ void table_free(table *self)
     g_free(self);
 }
 
-static int width_of(const char *text)
-{
-    int width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar c = g_utf8_get_char(text);
-        width += g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
-    }
-    return width;
-}
-
 static struct column *column_of(const table *self, unsigned cell)
 {
     return &g_array_index(self->columns, struct column, cell % self->columns->len);
@@ -69,7 +59,9 @@ void table_write(const table *self, GString *out)
         if (column->align == ALIGN_RIGHT)
             g_string_append_printf(out, "%*s%s", padding, "", cell);
         else
-            g_string_append_printf(out, "%s%*s", cell, last ? 0 : padding, "");
+            g_string_append_printf(out, "%s%*s", cell, padding, "");
+        while (last && out->len > 0 && out->str[out->len - 1] == ' ')
+            g_string_truncate(out, out->len - 1);
         g_string_append(out, last ? "\n" : "  ");
     }
 }

@@ -3,12 +3,15 @@
 
 #include <glib.h>
 
+#include "cli/view/width.h"
+
 typedef struct table table;
-enum align { ALIGN_LEFT, ALIGN_RIGHT };
 
 table *table_new(void);
 void table_free(table *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
+
+#define TABLE_BLANK " " /* a cell that shows nothing, not even "-" */
 
 void table_column(table *self, const char *heading, enum align align);
 

@@ -1,0 +1,43 @@
+#include "cli/commands.h"
+
+#include <stdio.h>
+
+#include "cli/view/gpu_table.h"
+#include "export/json.h"
+#include "probe/gpu/monitor.h"
+#include "probe/probe.h"
+#include "util/error.h"
+#include "util/loop.h"
+
+static bool list_gpus(const struct options *options, GError **error)
+{
+    g_autoptr(event_base) base = loop_new();
+    g_autoptr(probe) node = probe_new(base, options, error);
+    if (!node)
+        return false;
+    probe_settle(node);
+    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
+
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (options->json) {
+        json_append(out, export_json_gpus(snapshot), JSON_INDENT(2));
+        puts(out->str);
+    } else {
+        gpu_table_write(snapshot, out);
+        g_print("%s", out->str);
+    }
+    return true;
+}
+
+bool command_gpus(const struct options *options, GError **error)
+{
+    if (options->release && options->resume)
+        return fail_as(error, ERROR_USAGE, "--release and --resume undo each other; give one");
+    if (!options->release && !options->resume)
+        return list_gpus(options, error);
+    if (!(options->release ? gpu_release : gpu_resume)(options, error))
+        return false;
+    puts(options->release ? "The GPU driver is released until \"jobgauge gpus --resume\"."
+                          : "The GPUs are read again from the next sample on.");
+    return true;
+}

@@ -1,0 +1,109 @@
+#include "cli/view/gpu_use.h"
+
+#include "util/number.h"
+
+/* Less than this is shown as 0%. Comparisons with an unknown value are false. */
+#define IDLE_BELOW 0.005
+
+const char *gpu_state_name(enum gpu_state state)
+{
+    static const char *const names[] = {
+        [GPU_STATE_UNKNOWN] = "-",         [GPU_STATE_LOST] = "lost",
+        [GPU_STATE_RELEASED] = "released", [GPU_STATE_TRESPASS] = "trespass",
+        [GPU_STATE_SLICED] = "mig",        [GPU_STATE_BUSY] = "busy",
+        [GPU_STATE_IDLE] = "idle",         [GPU_STATE_HELD] = "held",
+        [GPU_STATE_IN_USE] = "in-use",     [GPU_STATE_FREE] = "free",
+    };
+    return names[state];
+}
+
+double gpu_activity(const struct gpu *gpu)
+{
+    return known_or(gpu->values[GPU_UTILIZATION], gpu->values[GPU_SM_ACTIVITY]);
+}
+
+bool job_gpu_is_idle(const struct job_gpu *use)
+{
+    return use->held == HELD_YES && use->gpu &&
+           known_or(use->values[JOB_GPU_UTILIZATION], gpu_activity(use->gpu)) < IDLE_BELOW;
+}
+
+bool job_gpu_is_trespass(const struct job_gpu *use)
+{
+    return use->values[JOB_GPU_TRESPASS] > 0;
+}
+
+/* While it is not known what some job holds, no GPU can be called free. */
+static bool holdings_are_known(const struct snapshot *snapshot)
+{
+    for (unsigned i = 0; i < snapshot->jobs->len; i++) {
+        const struct job *job = snapshot->jobs->pdata[i];
+        if (!known(job->values[JOB_GPUS]))
+            return false;
+    }
+    return true;
+}
+
+static enum gpu_state state_of(const struct gpu_use *use, bool released, bool may_be_free)
+{
+    bool held = false, trespass = false;
+    for (unsigned i = 0; i < use->users->len; i++) {
+        const struct gpu_user *user = &g_array_index(use->users, struct gpu_user, i);
+        held |= user->use->held == HELD_YES;
+        trespass |= job_gpu_is_trespass(user->use);
+    }
+    const struct gpu *gpu = use->gpu;
+    if (released)
+        return GPU_STATE_RELEASED;
+    if (gpu->values[GPU_UP] == 0)
+        return GPU_STATE_LOST;
+    if (trespass)
+        return GPU_STATE_TRESPASS;
+    if (gpu->mig_enabled && !gpu_is_instance(gpu))
+        return GPU_STATE_SLICED;
+    if (gpu_activity(gpu) >= IDLE_BELOW)
+        return GPU_STATE_BUSY;
+    if (held)
+        return known(gpu_activity(gpu)) ? GPU_STATE_IDLE : GPU_STATE_HELD;
+    if (use->users->len > 0 || use->other_processes > 0)
+        return GPU_STATE_IN_USE;
+    return may_be_free ? GPU_STATE_FREE : GPU_STATE_UNKNOWN;
+}
+
+static struct gpu_use find_users(const struct snapshot *snapshot, const struct gpu *gpu)
+{
+    struct gpu_use use = { .gpu = gpu,
+                           .users = g_array_new(FALSE, FALSE, sizeof(struct gpu_user)),
+                           .other_processes = gpu->processes ? gpu->processes->len : 0 };
+    for (unsigned i = 0; i < snapshot->jobs->len; i++) {
+        const struct job *job = snapshot->jobs->pdata[i];
+        for (unsigned j = 0; j < job->gpus->len; j++) {
+            struct gpu_user user = { job, &g_array_index(job->gpus, struct job_gpu, j) };
+            if (user.use->gpu != gpu)
+                continue;
+            g_array_append_val(use.users, user);
+            use.other_processes -= MIN(user.use->processes, use.other_processes);
+        }
+    }
+    return use;
+}
+
+static void gpu_use_clear(void *use)
+{
+    g_array_unref(((struct gpu_use *)use)->users);
+}
+
+GArray *gpu_uses(const struct snapshot *snapshot)
+{
+    GArray *uses = g_array_new(FALSE, FALSE, sizeof(struct gpu_use));
+    g_array_set_clear_func(uses, gpu_use_clear);
+    bool holdings_known = holdings_are_known(snapshot), card_taken = false;
+    for (unsigned i = 0; i < snapshot->gpus->gpus->len; i++) {
+        struct gpu_use use = find_users(snapshot, snapshot->gpus->gpus->pdata[i]);
+        if (!gpu_is_instance(use.gpu))
+            card_taken = use.users->len > 0;
+        use.state = state_of(&use, snapshot->gpus->released, holdings_known && !card_taken);
+        g_array_append_val(uses, use);
+    }
+    return uses;
+}
