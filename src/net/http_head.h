@@ -1,0 +1,18 @@
+/* Measures a request's line and headers as they arrive. evhttp parses them, but answers a head that
+ * is too long with a bare 400, and does not say where the body begins. */
+#pragma once
+
+#include <event2/buffer.h>
+#include <stdbool.h>
+
+/* evhttp spends about 100 bytes on a header, however short it is. */
+#define HTTP_HEADER_COUNT_LIMIT 200
+
+struct http_head {
+    size_t size;
+    unsigned lines;
+    bool line_has_text, complete;
+};
+
+/* Takes in the last count bytes of input, and returns how many of them lie past the head. */
+size_t http_head_scan(struct http_head *head, struct evbuffer *input, size_t count);
