@@ -242,9 +242,10 @@ def _elements(tree, depth):
     lines = []
     for name, value in tree.items():
         for item in value if isinstance(value, list) else [value]:
+            opening = f'gpu id="{item["pci"]["pci_bus_id"]}"' if name == "gpu" else name
             if isinstance(item, dict):
                 item = "\n" + _elements(item, depth + 1) + "\t" * depth
-            lines.append("\t" * depth + f"<{name}>{'N/A' if item is None else item}</{name}>\n")
+            lines.append("\t" * depth + f"<{opening}>{'N/A' if item is None else item}</{name}>\n")
     return "".join(lines)
 
 

@@ -1,0 +1,10 @@
+/* A reading as versioned JSON: what a saved node holds, and what the NVML child sends. */
+#pragma once
+
+#include "model/gpu.h"
+
+/* flags are jansson's. Without indentation the text is one line. */
+char *gpu_reading_encode(const struct gpu_reading *reading, size_t flags);
+
+/* A field that is missing or wrong is unknown; a wrong structure is an error. */
+struct gpu_reading *gpu_reading_decode(const char *text, size_t length, GError **error);

@@ -1,0 +1,45 @@
+#include "probe/gpu/smi/command.h"
+
+#include "probe/gpu/release.h"
+#include "probe/gpu/smi/document.h"
+#include "util/child.h"
+#include "util/clock.h"
+
+struct session {
+    const char *program, *mark;
+    double end;
+};
+
+static GString *run(const struct session *session, const char *const *argv, double deadline,
+                    GError **error)
+{
+    const char *const variables[] = { "LC_ALL=C", session->mark, NULL };
+    /* With one GPU lost it ends in failure, but has still reported on the others. */
+    return child_run(
+        &(struct child_command){
+            .argv = argv, .variables = variables, .deadline = deadline, .any_status = true },
+        error);
+}
+
+static char *list_devices(void *data)
+{
+    const struct session *session = data;
+    const char *const argv[] = { session->program, "-L", NULL };
+    GString *output = run(session, argv, session->end - clock_steady(), NULL);
+    return output ? g_string_free(output, FALSE) : NULL;
+}
+
+struct gpu_reading *smi_read(const char *program, double deadline, const char *release_file,
+                             GError **error)
+{
+    g_autofree char *mark = g_strconcat(GPU_HOLDER_VARIABLE "=", release_file, NULL);
+    struct session session = { program, mark, clock_steady() + deadline };
+    const char *const argv[] = { program, "-q", "-x", NULL };
+    g_autoptr(GString) output = run(&session, argv, deadline, error);
+    if (!output)
+        return NULL;
+    struct gpu_reading *reading = smi_parse(output->str, list_devices, &session, error);
+    if (!reading)
+        g_prefix_error(error, "cannot read the XML of %s -q -x: ", program);
+    return reading;
+}
