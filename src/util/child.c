@@ -26,9 +26,18 @@ static GMutex stuck_lock;
 static GSList *stuck_children;
 static int cancelled;
 
+/* An ignored SIGCHLD is inherited from whoever started us, and makes the kernel drop statuses. */
+static void keep_exit_statuses(void)
+{
+    struct sigaction action;
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+}
+
 pid_t child_spawn(const char *const *argv, const int fds[3], char *const *environment,
                   GError **error)
 {
+    keep_exit_statuses();
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < 3; i++)
