@@ -24,13 +24,14 @@ static char *canonical_name(const char *name)
     return g_strstrip(g_strdelimit(g_ascii_strdown(name + strspn(name, "-"), -1), "_", '-'));
 }
 
-/* Takes off quotes, or else a comment at the end of the line. */
+/* Takes off quotes, and a comment at the end of the line. NULL if more follows the quotes. */
 static const char *bare_value(char *value)
 {
     char *quote = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
     if (quote) {
         *quote = '\0';
-        return value + 1;
+        const char *rest = g_strchug(quote + 1);
+        return !*rest || *rest == '#' ? value + 1 : NULL;
     }
     for (char *at = value; *at; at++)
         if (*at == '#' && (at == value || g_ascii_isspace(at[-1]))) {
@@ -62,8 +63,11 @@ static bool read_key(const struct reader *reader, const char *section, const cha
     if (!setting)
         return fail_with(error, "no such setting in [%s]; see that command's --help", section);
     g_autofree char *value = g_key_file_get_value(reader->file, section, key, NULL);
+    const char *bare = bare_value(value);
+    if (!bare)
+        return fail_with(error, "there is more after the closing quote; quote all of it or none");
     bool applies = setting->commands & commands & reader->command_bit;
-    return setting_assign(setting, bare_value(value), applies ? reader->values : NULL, error);
+    return setting_assign(setting, bare, applies ? reader->values : NULL, error);
 }
 
 static unsigned section_commands(const struct settings_schema *schema, const char *section)
