@@ -8,7 +8,7 @@
 #define JOBS_NAMED 4
 #define TILE_BAR 5
 #define TILE_GAP 2
-#define PERCENT_WIDTH 4
+#define PERCENT_WIDTH 5
 
 static const struct gpu *gpu_of(const void *row)
 {
@@ -114,14 +114,14 @@ struct tile {
 
 static int tiles_in_row(const struct tile *tile, int width)
 {
-    int tile_width = tile->label + 1 + tile->bar + PERCENT_WIDTH + 1 + tile->state;
+    int tile_width = tile->label + tile->bar + PERCENT_WIDTH + 1 + tile->state;
     return MAX((width + TILE_GAP) / (tile_width + TILE_GAP), 1);
 }
 
 static void draw_tile(const struct gpu_use *use, const struct tile *tile, struct canvas *canvas)
 {
     double activity = gpu_activity(use->gpu);
-    canvas_field(canvas, STYLE_STRONG, use->gpu->label, tile->label + 1, ALIGN_LEFT);
+    canvas_field(canvas, STYLE_STRONG, use->gpu->label, tile->label, ALIGN_LEFT);
     canvas_bar(canvas, STYLE_GOOD, activity, tile->bar);
     canvas_field(canvas, STYLE_PLAIN, units_percent(activity).text, PERCENT_WIDTH, ALIGN_RIGHT);
     canvas->column++;
@@ -140,12 +140,12 @@ static void draw_tiles(const GArray *uses, int rows, struct canvas *canvas)
         if (use->state == GPU_STATE_SLICED && has_instances)
             continue;
         g_ptr_array_add(shown, use);
-        tile.label = MAX(tile.label, width_of(use->gpu->label));
+        tile.label = MAX(tile.label, width_of(use->gpu->label) + 1);
         tile.state = MAX(tile.state, width_of(gpu_state_name(use->state)));
     }
     int count = (int)shown->len;
     if (count > tiles_in_row(&tile, canvas->width) * (rows - 1))
-        tile.bar = 0;
+        tile = (struct tile){ .label = tile.label - 1, .state = tile.state };
     int in_row = tiles_in_row(&tile, canvas->width), fitting = MIN(count, in_row * (rows - 1));
 
     canvas_field(canvas, STYLE_HEADING, "", canvas->width, ALIGN_LEFT);

@@ -9,9 +9,9 @@
 #define BAR_LEAST 5
 #define BAR_MOST 20
 #define TEXT_MOST 48
-/* Below these widths there is no room for bars, and for wide gaps between columns. */
+/* Below these widths there is no room for bars, and for extra columns. */
 #define WIDTH_FOR_BARS 64
-#define WIDTH_FOR_WIDE_GAPS 100
+#define WIDTH_FOR_EXTRAS 100
 
 /* What a column's parts take, in terminal columns. */
 struct extent {
@@ -91,9 +91,12 @@ static int full_width(const struct extent *extent)
 }
 
 /* All rows count, not only those in sight, so that columns stay put while they scroll. */
-static struct extent measure(const struct grid *grid, const struct grid_column *column, bool bars)
+static struct extent measure(const struct grid *grid, const struct grid_column *column, int width)
 {
-    struct extent extent = { .column = column, .bar = column->bar && bars ? BAR_LEAST : 0 };
+    struct extent extent = { .column = column,
+                             .bar = column->bar && width >= WIDTH_FOR_BARS ? BAR_LEAST : 0 };
+    if (column->extra && width < WIDTH_FOR_EXTRAS)
+        return extent;
     snprintf(extent.heading, sizeof extent.heading, "%s%s%s", heading_of(column),
              column->whole ? "/" : "", column->whole ? column->whole->column : "");
     for (unsigned row = 0; row < grid->rows->len; row++) {
@@ -149,6 +152,21 @@ static void share_room(struct extent *extents, size_t count, int room)
     }
 }
 
+/* Returns the gap between columns: on a narrow screen 2 only if no column must go for it. */
+static int fit(struct extent *extents, size_t count, int width)
+{
+    int gap = width >= WIDTH_FOR_EXTRAS ? 2 : 1, gaps = -1;
+    int room = choose_columns(extents, count, width, gap);
+    for (size_t i = 0; i < count; i++)
+        gaps += extents[i].shown;
+    if (gap == 1 && room >= gaps) {
+        gap++;
+        room -= gaps;
+    }
+    share_room(extents, count, room);
+    return gap;
+}
+
 static void draw_cell(const struct extent *extent, const struct cell *cell, struct canvas *canvas)
 {
     const struct grid_column *column = extent->column;
@@ -167,12 +185,11 @@ void grid_draw(const struct grid *grid, unsigned first, unsigned count, struct c
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct extent));
     for (const struct grid_column *column = grid->columns; column->fill; column++) {
-        struct extent extent = measure(grid, column, canvas->width >= WIDTH_FOR_BARS);
+        struct extent extent = measure(grid, column, canvas->width);
         g_array_append_val(all, extent);
     }
     struct extent *extents = &g_array_index(all, struct extent, 0);
-    int gap = canvas->width >= WIDTH_FOR_WIDE_GAPS ? 2 : 1;
-    share_room(extents, all->len, choose_columns(extents, all->len, canvas->width, gap));
+    int gap = fit(extents, all->len, canvas->width);
 
     count = first < grid->rows->len ? MIN(count, grid->rows->len - first) : 0;
     int top = canvas->row, left = 0;

@@ -24,6 +24,7 @@ struct grid_column {
     enum align align;
     bool bar;
     bool optional; /* left off the screen while all its cells are empty */
+    bool extra;    /* left off all but wide screens */
     int rank;      /* the highest is the first to give way */
     int least;     /* text may be cut to this width; 0 if never */
 };
