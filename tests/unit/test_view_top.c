@@ -60,8 +60,8 @@ static void a_job_shows_its_bars_and_marks(void **state G_GNUC_UNUSED)
     scene_use(job, scene_gpu(node, 1), 0, 1);
     struct top_view view = { 0 };
     assert_shows(&view, node,
-                 "^1234567 +alice .*#+\\.+ +2/4 +#+ +4.0G/4.0G .*#+\\.+ +50% +idle:1/2 +solver");
-    assert_shows(&view, node, "^1234568 +bob [- ]*\\.+ +0/4 +-/none .* trespass +solver");
+                 "^1234567 +alice .*#+\\.+ +2.00/4 +#+ +4.0G/4.0G .*#+\\.+ +50% +idle:1/2 +solver");
+    assert_shows(&view, node, "^1234568 +bob [- ]*\\.+ +0.00/4 +-/none .* trespass +solver");
     assert_shows(&view, node, "^2 .* trespass .* 1234568! *$");
     assert_shows(&view, node, "^a warning *\nq quit");
 }

@@ -80,6 +80,15 @@ static struct cell cell_at(const struct grid *grid, const struct grid_column *co
     return cell;
 }
 
+static struct cell cell_on_screen(const struct grid *grid, const struct grid_column *column,
+                                  size_t row)
+{
+    struct cell cell = cell_at(grid, column, row);
+    if (cell.dull)
+        cell.text[0] = '\0';
+    return cell;
+}
+
 static int body_width(const struct extent *extent)
 {
     return extent->bar + (extent->bar > 0) + extent->text + (extent->whole > 0) + extent->whole;
@@ -100,7 +109,7 @@ static struct extent measure(const struct grid *grid, const struct grid_column *
     snprintf(extent.heading, sizeof extent.heading, "%s%s%s", heading_of(column),
              column->whole ? "/" : "", column->whole ? column->whole->column : "");
     for (unsigned row = 0; row < grid->rows->len; row++) {
-        struct cell cell = cell_at(grid, column, row);
+        struct cell cell = cell_on_screen(grid, column, row);
         extent.text_wanted = MAX(extent.text_wanted, MIN(width_of(cell.text), TEXT_MOST));
         extent.whole = MAX(extent.whole, width_of(cell.whole.text));
     }
@@ -202,7 +211,7 @@ void grid_draw(const struct grid *grid, unsigned first, unsigned count, struct c
                      extent->heading, full_width(extent),
                      extent->bar ? ALIGN_LEFT : extent->column->align);
         for (unsigned row = 0; row < count; row++) {
-            struct cell cell = cell_at(grid, extent->column, first + row);
+            struct cell cell = cell_on_screen(grid, extent->column, first + row);
             canvas_move(canvas, top + 1 + (int)row, left);
             draw_cell(extent, &cell, canvas);
         }

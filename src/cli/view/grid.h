@@ -14,6 +14,7 @@ struct cell {
     struct short_text whole; /* what text is a part of */
     double part;             /* for the bar */
     enum style style;        /* of the bar if there is one, else of the text */
+    bool dull;               /* printed, but left blank on the screen */
 };
 
 struct grid_column {

@@ -1,6 +1,6 @@
 #include "cli/view/job_list.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "cli/view/gpu_use.h"
 #include "util/number.h"
@@ -55,7 +55,11 @@ static void fill_time(const void *data, struct cell *cell)
 static void fill_cpu(const void *row, struct cell *cell)
 {
     const double *values = job_of(row)->values;
-    cell_set_part(cell, &job_metrics[JOB_CPU_BUSY], values[JOB_CPU_BUSY], values[JOB_CPUS]);
+    double busy = values[JOB_CPU_BUSY];
+    cell_set_part(cell, &job_metrics[JOB_CPU_BUSY], busy, values[JOB_CPUS]);
+    /* Trailing zeros are kept, so that the column does not change its width at each sample. */
+    if (busy < 99.95)
+        snprintf(cell->text, sizeof cell->text, "%.*f", busy < 9.995 ? 2 : 1, busy);
 }
 
 static void fill_cpu_time(const void *row, struct cell *cell)
@@ -77,8 +81,8 @@ static void fill_memory(const void *row, struct cell *cell)
 static void fill_gpus(const void *row, struct cell *cell)
 {
     const struct job *job = job_of(row);
-    if (job->gpus->len > 0 || job->values[JOB_GPUS] > 0)
-        cell_set_value(cell, &job_metrics[JOB_GPUS], job->values[JOB_GPUS]);
+    cell_set_value(cell, &job_metrics[JOB_GPUS], job->values[JOB_GPUS]);
+    cell->dull = job->gpus->len == 0 && job->values[JOB_GPUS] == 0;
 }
 
 static void fill_gpu_utilization(const void *data, struct cell *cell)

@@ -8,7 +8,6 @@
 #define LABEL_WIDTH 7
 #define AMOUNT_WIDTH 9
 #define METER_GAP 3
-#define METER_MOST 60
 #define WIDTH_FOR_TWO_METERS 56
 
 static void draw_title(const struct snapshot *snapshot, struct canvas *canvas)
@@ -54,7 +53,7 @@ static void draw_meters(const struct snapshot *snapshot, struct canvas *canvas)
     memory.style = style_of_fullness(memory.part);
 
     bool side_by_side = canvas->width >= WIDTH_FOR_TWO_METERS;
-    int width = side_by_side ? MIN((canvas->width - METER_GAP) / 2, METER_MOST) : canvas->width;
+    int width = side_by_side ? (canvas->width - METER_GAP) / 2 : canvas->width;
     draw_meter("CPU", &cpu, width, canvas);
     if (side_by_side)
         canvas_move(canvas, canvas->row, width + METER_GAP);
