@@ -51,6 +51,14 @@ const struct metric job_metrics[JOB_METRIC_COUNT] = {
     [JOB_PRESSURE_IO] = { PRESSURE("io") },
 };
 
+const struct metric job_info_metric = {
+    .name = "job_info", .help = "Always 1; the labels say whose job it is and what it is called."
+};
+
+const struct metric gpu_info_metric = {
+    .name = "gpu_info", .help = "Always 1; the labels give the model and a MIG instance's profile."
+};
+
 const struct metric job_gpu_metrics[JOB_GPU_METRIC_COUNT] = {
     [JOB_GPU_SHARE] = { "share", "job_gpu_share", .unit = UNIT_FRACTION,
                         .help = "Part of the GPU or MIG instance that the job holds." },
@@ -127,6 +135,8 @@ void job_changed(struct job *job)
 {
     if (job->labels)
         g_string_free(g_steal_pointer(&job->labels), TRUE);
+    if (job->info_labels)
+        g_string_free(g_steal_pointer(&job->info_labels), TRUE);
 }
 
 void job_clear(struct job *job)

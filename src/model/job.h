@@ -28,6 +28,7 @@ enum job_metric {
     JOB_METRIC_COUNT
 };
 extern const struct metric job_metrics[JOB_METRIC_COUNT];
+extern const struct metric job_info_metric, gpu_info_metric;
 
 enum job_gpu_metric {
     JOB_GPU_SHARE, /* unknown unless it is held */
@@ -77,7 +78,7 @@ struct job {
     GArray *gpus;            /* of struct job_gpu */
 
     /* Text that an exporter made from the identity and keeps here; job_changed drops it. */
-    GString *labels;
+    GString *labels, *info_labels;
 };
 
 void job_identity_init(struct job_identity *identity);

@@ -12,7 +12,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBGAUGE_BUILD", REPOSITORY / "build")).resolve()
 JOBGAUGE = BUILD / "bin" / "jobgauge"
-CORPUS = Path(os.environ["JOBGAUGE_CORPUS"]).resolve() if os.environ.get("JOBGAUGE_CORPUS") else None
+CORPUS = os.environ.get("JOBGAUGE_CORPUS") and Path(os.environ["JOBGAUGE_CORPUS"]).resolve()
 
 # No proxy setting may send a request for a server on loopback elsewhere.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))

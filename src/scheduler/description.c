@@ -1,0 +1,95 @@
+#include "scheduler/description.h"
+
+#include "util/number.h"
+#include "util/text.h"
+
+#define NAME_LIMIT 128
+
+void job_process_free(struct job_process *process)
+{
+    g_free(process->folder);
+    g_free(process->title);
+    g_strfreev(process->variables);
+    g_free(process);
+}
+
+const char *job_process_variable(const struct job_process *process, const char *name)
+{
+    return g_environ_getenv(process->variables, name);
+}
+
+char *job_process_text(const struct job_process *process, const char *name)
+{
+    return description_text(job_process_variable(process, name));
+}
+
+char *description_text(const char *raw)
+{
+    return raw && *raw ? text_clean(raw, NAME_LIMIT) : NULL;
+}
+
+void job_description_init(struct job_description *description)
+{
+    *description =
+        (struct job_description){ .cpus = UNKNOWN, .memory = UNKNOWN, .claims = claims_new() };
+    job_identity_init(&description->is);
+}
+
+void job_description_clear(struct job_description *description)
+{
+    job_identity_clear(&description->is);
+    g_array_unref(description->claims);
+}
+
+static bool only_named_instances(const GArray *claims)
+{
+    for (unsigned i = 0; i < claims->len; i++)
+        if (g_array_index(claims, struct gpu_claim, i).kind != GPU_KIND_MIG ||
+            g_array_index(claims, struct gpu_claim, i).naming != CLAIM_BY_NAME)
+            return false;
+    return true;
+}
+
+static void merge_claims(struct job_description *into, const struct job_description *from)
+{
+    /* A wrapper that starts a job can lack the GPU variables that the job itself then shows. */
+    bool saw_none = into->evidence == EVIDENCE_COMPLETE && into->claims->len == 0;
+    /* The scheduler's numbers do not always tell MIG instances apart, and their names do. */
+    bool names_devices = from->evidence == EVIDENCE_SCHEDULER && into->claims->len > 0 &&
+                         only_named_instances(into->claims) &&
+                         into->claims->len == from->claims->len;
+    if (from->evidence < into->evidence && !(saw_none && from->claims->len > 0))
+        return;
+    if (names_devices) {
+        into->evidence = from->evidence;
+        return;
+    }
+    if (from->evidence > into->evidence)
+        g_array_set_size(into->claims, 0);
+    else if (into->evidence >= EVIDENCE_COMPLETE && !saw_none)
+        return;
+    into->evidence = from->evidence;
+    for (unsigned i = 0; i < from->claims->len; i++)
+        claims_add(into->claims, &g_array_index(from->claims, struct gpu_claim, i));
+}
+
+void job_description_merge(struct job_description *into, const struct job_description *from)
+{
+    bool overrules = from->evidence == EVIDENCE_SCHEDULER;
+    /* Root's helpers come before the owner's processes, so only a user's uid is final. */
+    double uid = into->is.uid > 0 ? into->is.uid : known_or(from->is.uid, into->is.uid);
+    job_identity_merge(&into->is, &from->is, overrules);
+    into->is.uid = uid;
+    if (known(from->cpus) && (overrules || !known(into->cpus)))
+        into->cpus = from->cpus;
+    if (known(from->memory) && (overrules || !known(into->memory)))
+        into->memory = from->memory;
+    into->has_variables |= from->has_variables;
+    into->shares_by_mps |= from->shares_by_mps;
+    merge_claims(into, from);
+    for (unsigned i = 0; into->shares_by_mps && i < into->claims->len; i++) {
+        struct gpu_claim *claim = &g_array_index(into->claims, struct gpu_claim, i);
+        if (claim->kind == GPU_KIND_PHYSICAL)
+            claim->kind = GPU_KIND_MPS;
+    }
+}

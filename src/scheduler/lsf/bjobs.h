@@ -1,0 +1,10 @@
+/* The records that "bjobs -json" prints. */
+#pragma once
+
+#include "util/json.h"
+
+/* An object with each record under the id that users know, such as "42[2]". */
+json_t *bjobs_records(const char *output, GError **error);
+
+/* A field's text; NULL if it is missing, empty or "-". */
+const char *bjobs_field(const json_t *record, const char *key);

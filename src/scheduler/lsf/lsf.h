@@ -1,0 +1,12 @@
+#pragma once
+
+#include "scheduler/manager.h"
+
+extern const struct manager lsf_manager;
+
+/* The GPU that LSF means by a number on this host. */
+struct gpu_claim lsf_claim(const struct site *site, int number);
+
+GString *lsf_ask(const struct site *site, GPtrArray *questions, GError **error);
+bool lsf_read_answer(const struct site *site, const char *answer, GPtrArray *questions,
+                     GError **error);

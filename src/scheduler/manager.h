@@ -1,0 +1,56 @@
+/* All that is particular to one scheduler. A manager only finds: it recognises a job's cgroup and
+ * says who owns the job and what it was given. Paths are below a cgroup mount, with no leading
+ * slash. */
+#pragma once
+
+#include "scheduler/description.h"
+#include "scheduler/site.h"
+
+struct job_question {
+    char *id, *path;
+    struct job_description answer; /* its evidence stays EVIDENCE_NONE if there was none */
+};
+
+struct manager {
+    const char *name;
+    const char *title;            /* for people */
+    const char *setup_advice;     /* what makes this scheduler put its jobs in cgroups */
+    const char *const *variables; /* the only ones that are ever read from a job */
+
+    bool cpuset_is_allocation;
+    const char *limit_folder; /* a child that may carry the memory limit in the job's place */
+    double empty_seconds;     /* how long a job may have no process and still be running */
+
+    /* True for the scheduler's own folders that jobs appear in or below. */
+    bool (*leads_to_jobs)(const char *path);
+    /* True for the top cgroup of a job; only then is *is filled with what the path tells. */
+    bool (*match)(const char *path, struct job_identity *is);
+
+    /* The hooks below can block, and run on workers. */
+    void (*describe)(const struct site *site, const struct job_view *view,
+                     struct job_description *out);
+
+    const char *command; /* the one that ask runs, or NULL */
+    /* One run of the command, cut down to what read_answer needs. It may leave the last questions
+     * for later by shortening the array. */
+    GString *(*ask)(const struct site *site, GPtrArray *questions, GError **error);
+    bool (*read_answer)(const struct site *site, const char *answer, GPtrArray *questions,
+                        GError **error);
+
+    /* Calls save with the parts of the scheduler's settings that the hooks above read. */
+    void (*save_settings)(const struct site *site,
+                          void (*save)(const char *path, const char *text, void *data), void *data);
+};
+
+/* Ends with NULL. */
+extern const struct manager *const managers[];
+
+/* The manager whose job has its top cgroup at path, or NULL. */
+const struct manager *manager_of_job(const char *path, struct job_identity *is);
+
+/* Whether a job could appear in or below this folder. */
+bool managers_look_below(const char *path);
+
+/* An array for struct job_question, and a new entry in it. */
+GPtrArray *job_questions_new(void);
+void job_questions_add(GPtrArray *questions, const char *id, const char *path);

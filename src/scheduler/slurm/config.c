@@ -1,0 +1,127 @@
+#include "scheduler/slurm/config.h"
+
+#include <string.h>
+
+#include "scheduler/description.h"
+#include "scheduler/hosts.h"
+#include "util/text.h"
+
+#define INCLUDE_LIMIT 64
+
+/* The last two are where slurmd keeps its copy on a cluster without local settings files. */
+static const char *const usual_places[] = {
+    "/etc/slurm/slurm.conf",      "/etc/slurm-llnl/slurm.conf",
+    "/usr/local/etc/slurm.conf",  "/opt/slurm/etc/slurm.conf",
+    "/run/slurm/conf/slurm.conf", "/var/spool/slurmd/conf-cache/slurm.conf",
+};
+
+struct reader {
+    const root *root;
+    const char *folder, *wanted;
+    GPtrArray *lines;
+    int includes;
+};
+
+static const char *find_slurm_conf(const struct site *site)
+{
+    const char *named = site->slurm_conf ?: (site->root->live ? g_getenv("SLURM_CONF") : NULL);
+    if (named)
+        return named;
+    for (size_t i = 0; i < G_N_ELEMENTS(usual_places); i++)
+        if (root_exists(site->root, "%s", usual_places[i]))
+            return usual_places[i];
+    return usual_places[0];
+}
+
+static GStrv parse_line(const char *line)
+{
+    GStrv words = NULL;
+    if (!g_shell_parse_argv(line, NULL, &words, NULL))
+        return g_new0(char *, 1);
+    for (char **word = words; *word; word++)
+        for (char *at = *word; *at && *at != '='; at++)
+            *at = g_ascii_tolower(*at);
+    return words;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by INCLUDE_LIMIT
+static bool read_file(struct reader *reader, const char *file)
+{
+    g_autofree char *text =
+        root_read(reader->root, "%s/%s", g_path_is_absolute(file) ? "" : reader->folder, file);
+    if (!text)
+        return false;
+    for (char *at = text; (at = strchr(at, '\\')); at++) {
+        size_t blanks = strspn(at + 1, " \t\r");
+        if (at[1 + blanks] == '\n')
+            memset(at, ' ', blanks + 2);
+    }
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        line[strcspn(line, "#")] = '\0';
+        g_strstrip(line);
+        if (g_ascii_strncasecmp(line, "include", 7) == 0 && g_ascii_isspace(line[7])) {
+            if (reader->includes++ < INCLUDE_LIMIT)
+                read_file(reader, g_strchug(line + 7));
+        } else if (strcasestr(line, reader->wanted)) {
+            g_ptr_array_add(reader->lines, parse_line(line));
+        }
+    }
+    return true;
+}
+
+GPtrArray *slurm_config_read(const struct site *site, const char *file, const char *wanted)
+{
+    const char *slurm_conf = find_slurm_conf(site);
+    g_autofree char *folder = g_path_get_dirname(slurm_conf);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    struct reader reader = { site->root, folder, wanted, lines, 0 };
+    if (strcmp(file, "slurm.conf") == 0)
+        file = text_last_component(slurm_conf);
+    return read_file(&reader, file) ? g_steal_pointer(&lines) : NULL;
+}
+
+bool slurm_config_applies(GStrv line, const char *node)
+{
+    const char *nodes = g_environ_getenv(line, "nodename");
+    return !nodes || g_ascii_strcasecmp(nodes, "DEFAULT") == 0 || hosts_contain(nodes, node);
+}
+
+char *slurm_config_cluster(const struct site *site)
+{
+    g_autoptr(GPtrArray) lines = slurm_config_read(site, "slurm.conf", "clustername=");
+    if (!lines || lines->len == 0)
+        return NULL;
+    /* Slurm itself folds the name to lower case. */
+    g_autofree char *name =
+        g_ascii_strdown(g_environ_getenv(lines->pdata[0], "clustername") ?: "", -1);
+    return description_text(name);
+}
+
+static void append_lines(GString *text, const struct site *site, const char *file,
+                         const char *wanted)
+{
+    static const char *const keys[] = { "clustername", "nodename", "gres",  "autodetect",   "name",
+                                        "type",        "file",     "count", "multiplefiles" };
+    g_autoptr(GPtrArray) lines = slurm_config_read(site, file, wanted);
+    for (unsigned i = 0; lines && i < lines->len; i++) {
+        for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
+            const char *value = g_environ_getenv(lines->pdata[i], keys[k]);
+            if (value)
+                g_string_append_printf(text, "%s=%s ", keys[k], value);
+        }
+        g_string_append_c(text, '\n');
+    }
+}
+
+void slurm_config_save(const struct site *site,
+                       void (*save)(const char *path, const char *text, void *data), void *data)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_lines(text, site, "slurm.conf", "clustername=");
+    append_lines(text, site, "slurm.conf", "gres=");
+    if (text->len)
+        save("etc/slurm/slurm.conf", text->str, data);
+    append_lines(g_string_truncate(text, 0), site, "gres.conf", "=");
+    if (text->len)
+        save("etc/slurm/gres.conf", text->str, data);
+}

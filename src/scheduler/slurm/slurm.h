@@ -1,0 +1,14 @@
+#pragma once
+
+#include "scheduler/manager.h"
+
+extern const struct manager slurm_manager;
+
+/* The node's name for the slurmd that made this job folder, as a new string. */
+char *slurm_node_name(const struct site *site, const char *path);
+
+void slurm_describe(const struct site *site, const struct job_view *view,
+                    struct job_description *out);
+GString *slurm_ask(const struct site *site, GPtrArray *questions, GError **error);
+bool slurm_read_answer(const struct site *site, const char *answer, GPtrArray *questions,
+                       GError **error);

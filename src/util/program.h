@@ -1,0 +1,10 @@
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Writes all of text to standard output. A reader that has gone is no error. */
+bool program_print(const GString *text, GError **error);
+
+/* The path of a program that is installed beside this one, as a new string. */
+char *program_beside(const char *name);
