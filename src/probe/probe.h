@@ -18,6 +18,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(probe, probe_free)
  * have passed. For commands that print once; call it from outside the loop. */
 void probe_settle(probe *self);
 
+/* Runs the loop until processes, names and GPUs have answered, for at most the given time. */
+void probe_warm_up(probe *self, double seconds);
+
+bool probe_awaits_gpus(const probe *self);
+
 /* Takes a periodic sample: counters, limits and rates now, the GPUs as soon as they answer. */
 void probe_tick(probe *self);
 
@@ -27,3 +32,6 @@ void probe_start(probe *self, void (*on_tick)(void *data), void *data);
 /* Reads the counters afresh if they are older than max_age seconds, and never blocks. The result
  * is valid until the loop runs again. */
 const struct snapshot *probe_snapshot(probe *self, double max_age);
+
+/* The jobs' folders and all that was found on the way, for diagnosis. */
+const struct tracker *probe_tracker(const probe *self);

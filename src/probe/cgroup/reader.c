@@ -1,0 +1,222 @@
+#include "probe/cgroup/reader.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "util/number.h"
+
+/* Each open cgroup file holds about 5 KiB of kernel memory. */
+#define DESCRIPTOR_BUDGET 32768
+/* For connections, workers and children. */
+#define DESCRIPTOR_RESERVE 512
+#define FILE_LIMIT 32768
+
+enum { FD_CLOSED = -1, FD_MISSING = -2 };
+
+static int raise_descriptor_limit(void)
+{
+    const rlim_t wanted = DESCRIPTOR_BUDGET + DESCRIPTOR_RESERVE;
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, wanted));
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return (int)MIN(limit.rlim_cur, wanted);
+}
+
+void cgroup_readers_init(struct cgroup_readers *readers, const root *node)
+{
+    *readers = (struct cgroup_readers){
+        .spare_descriptors = raise_descriptor_limit() - DESCRIPTOR_RESERVE,
+        .disks = { node, g_hash_table_new(NULL, NULL) },
+        .node_oom_kills = UNKNOWN,
+    };
+}
+
+void cgroup_readers_clear(struct cgroup_readers *readers)
+{
+    g_hash_table_unref(readers->disks.stacked);
+}
+
+void cgroup_readers_prepare(struct cgroup_readers *readers, const struct cgroup_mounts *mounts)
+{
+    if (!mounts->point[CONTROLLER_MEMORY])
+        return;
+    g_autofree char *statistics = root_read(readers->disks.root, "proc/vmstat");
+    readers->node_oom_kills = parse_keyed_count(statistics, "oom_kill");
+}
+
+void cgroup_reader_init(struct cgroup_reader *reader, struct cgroup_readers *shared)
+{
+    *reader = (struct cgroup_reader){
+        .shared = shared, .threads = UNKNOWN, .oom_kills = UNKNOWN, .node_oom_kills = UNKNOWN
+    };
+    for (int i = 0; i < CGROUP_FILE_COUNT; i++)
+        reader->fds[i] = FD_CLOSED;
+}
+
+static void close_file(struct cgroup_reader *reader, int index, int state)
+{
+    if (reader->fds[index] >= 0) {
+        close(reader->fds[index]);
+        reader->shared->spare_descriptors++;
+    }
+    reader->fds[index] = state;
+}
+
+void cgroup_reader_close(struct cgroup_reader *reader)
+{
+    for (int i = 0; i < CGROUP_FILE_COUNT; i++)
+        close_file(reader, i, FD_CLOSED);
+}
+
+void cgroup_reader_clear(struct cgroup_reader *reader)
+{
+    cgroup_reader_close(reader);
+    g_clear_pointer(&reader->oom_kills_by_folder, g_hash_table_unref);
+}
+
+static bool read_file(struct cgroup_reader *reader, const struct cgroup *cgroup, int index,
+                      char text[FILE_LIMIT])
+{
+    if (reader->fds[index] < 0) {
+        const struct cgroup_file *file = &cgroup_files[index];
+        int fd = root_open(cgroup->root, "%s/%s/%s", cgroup->mounts->point[file->controller],
+                           cgroup->path, file->name);
+        if (fd < 0) {
+            reader->fds[index] = errno == EMFILE || errno == ENFILE ? FD_CLOSED : FD_MISSING;
+            return false;
+        }
+        reader->fds[index] = fd;
+        reader->shared->spare_descriptors--;
+    }
+    ssize_t length = pread(reader->fds[index], text, FILE_LIMIT, 0);
+    bool whole = length >= 0 && length < FILE_LIMIT;
+    if (!whole || reader->shared->spare_descriptors < 0)
+        close_file(reader, index, whole ? FD_CLOSED : FD_MISSING);
+    if (whole)
+        text[length] = '\0';
+    return whole;
+}
+
+/* v1 has an exact total, and modes that are sampled in ticks and lag behind it. As the kernel does
+ * for v2, split the total in their ratio, and let neither part fall. */
+static void split_cpu_time(struct cgroup_reader *reader, double *raw)
+{
+    double total = raw[JOB_CPU_SECONDS], ticks = raw[RAW_USER_TICKS] + raw[RAW_SYSTEM_TICKS];
+    if (!known(ticks) || !known(total))
+        return;
+    if (total < reader->user + reader->system - 1e-6)
+        reader->user = reader->system = 0;
+    double system = ticks > 0 ? total * raw[RAW_SYSTEM_TICKS] / ticks : 0;
+    reader->system = fmax(reader->system, fmin(system, total - reader->user));
+    reader->user = fmax(reader->user, total - reader->system);
+    raw[JOB_CPU_USER] = reader->user;
+    raw[JOB_CPU_SYSTEM] = reader->system;
+}
+
+/* The kernel can drop what is on the file lists. Shared memory counts as "file" too, but stays. */
+static void split_memory(double *raw)
+{
+    double cache =
+        known_or(raw[RAW_ACTIVE_FILE] + raw[RAW_INACTIVE_FILE], raw[RAW_FILE] - raw[RAW_SHARED]);
+    double used = raw[RAW_CHARGED] - cache;
+    raw[JOB_MEMORY_CACHE] = cache >= 0 ? cache : UNKNOWN;
+    /* The two files are read a moment apart, and the kernel batches its updates. */
+    raw[JOB_MEMORY_USED] = cache >= 0 && known(used) ? fmax(used, 0) : UNKNOWN;
+}
+
+/* v1 counts a kill only in the victim's own folder, which goes when its step ends. */
+static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup *cgroup)
+{
+    g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, CONTROLLER_MEMORY);
+    for (unsigned i = 0; i < folders->len; i++) {
+        const char *folder = folders->pdata[i];
+        g_autofree char *text =
+            cgroup_read(cgroup, CONTROLLER_MEMORY, folder, "memory.oom_control");
+        double kills = parse_keyed_count(text, "oom_kill");
+        if (known(kills))
+            reader->oom_kills = known_or(reader->oom_kills, 0);
+        if (!(kills > 0 && kills < G_MAXINT))
+            continue;
+        if (!reader->oom_kills_by_folder)
+            reader->oom_kills_by_folder =
+                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        int before = GPOINTER_TO_INT(g_hash_table_lookup(reader->oom_kills_by_folder, folder));
+        reader->oom_kills += fmax(kills - before, 0);
+        g_hash_table_insert(reader->oom_kills_by_folder, g_strdup(folder),
+                            GINT_TO_POINTER((int)kills));
+    }
+}
+
+static void read_v1_oom_kills(struct cgroup_reader *reader, const struct cgroup *cgroup,
+                              bool thorough)
+{
+    double now = reader->shared->node_oom_kills;
+    bool changed = known(now) && now != reader->node_oom_kills;
+    if (!changed && !(thorough && (reader->oom_walk_due || !known(now))))
+        return;
+    walk_for_oom_kills(reader, cgroup);
+    reader->node_oom_kills = now;
+    /* The node's count rises just before the cgroup's. */
+    reader->oom_walk_due = changed;
+}
+
+void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgroup, bool thorough,
+                        double values[JOB_METRIC_COUNT])
+{
+    double raw[RAW_VALUE_COUNT];
+    set_unknown(raw, RAW_VALUE_COUNT);
+    char text[FILE_LIMIT];
+    bool has_task_counter = false;
+    for (int i = 0; i < CGROUP_FILE_COUNT; i++) {
+        const struct cgroup_file *file = &cgroup_files[i];
+        if (!cgroup_has(cgroup, file->controller) || (reader->fds[i] == FD_MISSING && !thorough) ||
+            !read_file(reader, cgroup, i, text))
+            continue;
+        cgroup_file_parse(file, text, &reader->shared->disks, raw);
+        has_task_counter |= file->fields[0].value == JOB_TASKS;
+    }
+    split_cpu_time(reader, raw);
+    raw[JOB_CPU_SECONDS] = known_or(raw[JOB_CPU_SECONDS], raw[JOB_CPU_USER] + raw[JOB_CPU_SYSTEM]);
+    split_memory(raw);
+    if (cgroup_has(cgroup, CONTROLLER_MEMORY)) {
+        read_v1_oom_kills(reader, cgroup, thorough);
+        raw[JOB_OOM_KILLS] = reader->oom_kills;
+    }
+    if (!has_task_counter) {
+        if (thorough)
+            reader->threads = cgroup_count_threads(cgroup);
+        raw[JOB_TASKS] = reader->threads;
+    }
+    static const enum job_metric set_elsewhere[] = { JOB_CPUS, JOB_GPUS, JOB_CPU_BUSY,
+                                                     JOB_MEMORY_LIMIT };
+    for (size_t i = 0; i < G_N_ELEMENTS(set_elsewhere); i++)
+        raw[set_elsewhere[i]] = values[set_elsewhere[i]];
+    memcpy(values, raw, JOB_METRIC_COUNT * sizeof *values);
+}
+
+static double limit_in(const struct cgroup *cgroup, const char *folder)
+{
+    g_autofree char *text =
+        cgroup_has(cgroup, CONTROLLER_MEMORY)
+            ? cgroup_read(cgroup, CONTROLLER_MEMORY, folder, "memory.limit_in_bytes")
+            : cgroup_read(cgroup, CONTROLLER_UNIFIED, folder, "memory.max");
+    return cgroup_parse_limit(text);
+}
+
+double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder)
+{
+    return fmin(limit_in(cgroup, ""), folder ? limit_in(cgroup, folder) : UNKNOWN);
+}
+
+double cgroup_cpus(const struct cgroup *cgroup)
+{
+    enum controller controller =
+        cgroup_has(cgroup, CONTROLLER_CPUSET) ? CONTROLLER_CPUSET : CONTROLLER_UNIFIED;
+    g_autofree char *own = cgroup_read(cgroup, controller, "", "cpuset.cpus");
+    if (!own)
+        own = cgroup_read(cgroup, controller, "", "cpuset.cpus.effective");
+    return parse_ranges(own, NULL, NULL);
+}

@@ -1,0 +1,150 @@
+#include "probe/describer.h"
+
+#include "probe/asker.h"
+#include "probe/process.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/text.h"
+
+#define FIRST_RETRY_SECONDS 0.02
+#define SLOWEST_RETRY_SECONDS 300
+/* Wrappers come and go at a job's start, so one more look follows the first complete one. */
+#define SECOND_LOOK_SECONDS 1
+#define LOOKS_WHEN_SETTLED 2
+
+struct look {
+    struct tracker *tracker;
+    uint64_t serial;
+    bool first;
+
+    struct site *site;
+    const struct manager *manager;
+    struct cgroup_mounts mounts;
+    char *path;
+    unsigned controllers;
+    double boot_time;
+    struct job_description description;
+};
+
+static unsigned count_devices(const struct gpu_reading *reading)
+{
+    unsigned devices = 0;
+    for (unsigned i = 0; i < reading->gpus->len; i++)
+        devices += !((const struct gpu *)reading->gpus->pdata[i])->mig_enabled;
+    return devices;
+}
+
+bool describer_doubts_gpus(const struct tracked_job *tracked)
+{
+    const struct job_description *description = &tracked->description;
+    const struct gpu_reading *reading = tracked->tracker->gpus;
+    if (description->evidence >= EVIDENCE_COMPLETE)
+        return false;
+    if (description->claims->len == 0)
+        return reading->presence != GPUS_NONE;
+    for (unsigned i = 0; i < description->claims->len; i++)
+        if (g_array_index(description->claims, struct gpu_claim, i).kind > GPU_KIND_MIG)
+            return true;
+    return description->claims->len != count_devices(reading);
+}
+
+static bool is_settled(const struct tracked_job *tracked)
+{
+    const struct job_description *description = &tracked->description;
+    return description->is.id && known(description->is.uid) && !describer_doubts_gpus(tracked) &&
+           (description->has_variables || description->evidence == EVIDENCE_SCHEDULER);
+}
+
+static void retry_later(struct tracked_job *tracked)
+{
+    double wait = ldexp(FIRST_RETRY_SECONDS, (int)MIN(tracked->describe_attempts, 20U));
+    tracked->describe_attempts++;
+    loop_arm(tracked->describe_timer, fmin(wait, SLOWEST_RETRY_SECONDS));
+}
+
+static void look_run(void *data)
+{
+    struct look *look = data;
+    const struct cgroup cgroup = { look->site->root, &look->mounts, look->path, look->controllers };
+    struct job_view view;
+    job_view_read(&view, &cgroup, look->manager->variables);
+    look->manager->describe(look->site, &view, &look->description);
+    look->description.is.start = job_view_start(&view, look->boot_time);
+    job_view_clear(&view);
+}
+
+static void look_done(void *data)
+{
+    struct look *look = data;
+    look->tracker->first_descriptions -= look->first;
+    struct tracked_job *tracked = g_hash_table_lookup(look->tracker->by_path, look->path);
+    if (!tracked || tracked->serial != look->serial)
+        return;
+    tracked->describing = false;
+    tracked->job.described = true;
+    tracked_describe(tracked, &look->description);
+    if (!is_settled(tracked))
+        retry_later(tracked);
+    else if (++tracked->settled_descriptions < LOOKS_WHEN_SETTLED)
+        loop_arm(tracked->describe_timer, SECOND_LOOK_SECONDS);
+    asker_consider(tracked);
+}
+
+static void look_free(void *data)
+{
+    struct look *look = data;
+    site_unref(look->site);
+    g_free(look->path);
+    job_description_clear(&look->description);
+    g_free(look);
+}
+
+static void look_now(struct tracked_job *tracked)
+{
+    static const struct task_type type = { look_run, look_done, look_free };
+    struct tracker *tracker = tracked->tracker;
+    struct look *look = g_new(struct look, 1);
+    *look = (struct look){ .tracker = tracker,
+                           .serial = tracked->serial,
+                           .first = !tracked->job.described,
+                           .site = site_ref(tracker->site),
+                           .manager = tracked->manager,
+                           .mounts = tracker->mounts,
+                           .path = g_strdup(tracked->job.cgroup),
+                           .controllers = tracked->cgroup.controllers,
+                           .boot_time = tracker->boot_time };
+    job_description_init(&look->description);
+    tracker->first_descriptions += look->first;
+    tracked->describing = true;
+    evtimer_del(tracked->describe_timer);
+    workers_submit(tracker->workers, &type, look);
+}
+
+static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct tracked_job *tracked = data;
+    if (!tracked->running)
+        tracked_check_life(tracked);
+    if (!tracked->running)
+        retry_later(tracked);
+    else if (!tracked->describing)
+        look_now(tracked);
+}
+
+void describer_attach(struct tracked_job *tracked)
+{
+    tracked->describe_timer = evtimer_new(tracked->tracker->base, on_timer, tracked);
+}
+
+void describer_start(struct tracked_job *tracked)
+{
+    if (tracked->settled_descriptions >= LOOKS_WHEN_SETTLED && is_settled(tracked))
+        return;
+    bool looks_soon = tracked->describe_attempts <= 1 && !tracked->settled_descriptions &&
+                      evtimer_pending(tracked->describe_timer, NULL);
+    tracked->describe_attempts = 0;
+    if (tracked->running && !tracked->job.described && !tracked->describing)
+        look_now(tracked);
+    else if (!tracked->describing && !looks_soon)
+        retry_later(tracked);
+}

@@ -1,0 +1,278 @@
+#include "probe/probe.h"
+
+#include "probe/asker.h"
+#include "probe/gpu/monitor.h"
+#include "probe/job_gpus.h"
+#include "probe/node.h"
+#include "probe/roster.h"
+#include "util/child.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/period.h"
+
+/* How long probe_settle waits for processes, names and the disk while none of them answers. */
+#define PATIENCE_SECONDS 5
+#define SETTLE_POLL_SECONDS 0.1
+
+struct probe {
+    struct tracker tracker;
+    struct roster roster;
+    struct node node;
+    struct gpu_monitor *monitor;
+    GHashTable *gpu_locations;
+    bool sizing_disk;
+
+    struct snapshot snapshot;
+    double read_at;
+    bool stale; /* the snapshot's sums are behind their parts */
+
+    struct period_timer *timer;
+    void (*on_tick)(void *);
+    void *tick_data;
+};
+
+struct disk_task {
+    probe *probe;
+    root *root;
+    char *path;
+    double bytes;
+};
+
+static void disk_run(void *data)
+{
+    struct disk_task *task = data;
+    task->bytes = node_disk_bytes(task->root, task->path);
+}
+
+static void disk_done(void *data)
+{
+    struct disk_task *task = data;
+    task->probe->node.disk_bytes = task->bytes;
+    task->probe->sizing_disk = false;
+    task->probe->stale = true;
+    if (!known(task->bytes))
+        log_once("disk", "cannot read the size of %s; set --disk-path", task->path);
+}
+
+static void disk_free(void *data)
+{
+    struct disk_task *task = data;
+    root_unref(task->root);
+    g_free(task->path);
+    g_free(task);
+}
+
+static void size_disk(probe *self)
+{
+    static const struct task_type type = { disk_run, disk_done, disk_free };
+    struct disk_task *task = g_new(struct disk_task, 1);
+    *task = (struct disk_task){ self, root_ref(self->node.root),
+                                g_strdup(self->tracker.options->disk_path), UNKNOWN };
+    self->sizing_disk = true;
+    workers_submit(self->tracker.workers, &type, task);
+}
+
+static void refresh(probe *self)
+{
+    struct snapshot *snapshot = &self->snapshot;
+    if (self->tracker.changed) {
+        self->tracker.changed = false;
+        self->stale = true;
+        roster_rebuild(&self->roster, &self->tracker);
+        if (job_gpus_map(&self->tracker, self->gpu_locations))
+            gpu_monitor_request(self->monitor);
+    }
+    if (!self->stale)
+        return;
+    self->stale = false;
+    roster_add_up(&self->roster);
+    snapshot->values[NODE_JOBS] = snapshot->jobs->len;
+    snapshot->values[NODE_JOBS_REFUSED] = finder_refused(self->tracker.finder);
+    node_count_resources(&self->node, snapshot);
+    snapshot->generation++;
+}
+
+static void on_gpu_reading(void *data)
+{
+    probe *self = data;
+    self->snapshot.gpus = self->tracker.gpus = gpu_monitor_reading(self->monitor);
+    self->tracker.gpu_readings++;
+    g_hash_table_unref(self->gpu_locations);
+    self->gpu_locations = job_gpus_locate(&self->tracker);
+    /* The jobs point into the old reading, which is about to go. */
+    self->tracker.changed = true;
+    refresh(self);
+}
+
+static void on_job_ended(struct tracked_job *tracked, void *data)
+{
+    probe *self = data;
+    roster_retire(&self->roster, &tracked->job);
+}
+
+static void note_read(probe *self, bool periodic)
+{
+    node_read(&self->node, periodic, self->snapshot.values);
+    self->read_at = clock_steady();
+    self->snapshot.time = clock_wall();
+    self->stale = true;
+}
+
+probe *probe_new(struct event_base *base, const struct options *options, GError **error)
+{
+    struct site *here = site_new(options, error);
+    if (!here)
+        return NULL;
+    probe *self = g_new0(probe, 1);
+    struct workers *workers = workers_new(base);
+    node_init(&self->node, here->root);
+    roster_init(&self->roster);
+    self->monitor = gpu_monitor_new(base, workers, here->root, options, on_gpu_reading, self);
+    self->tracker = (struct tracker){ .base = base,
+                                      .workers = workers,
+                                      .options = options,
+                                      .site = here,
+                                      .boot_time = self->node.boot_time,
+                                      .gpus = gpu_monitor_reading(self->monitor),
+                                      .on_ended = on_job_ended,
+                                      .data = self };
+    self->snapshot =
+        (struct snapshot){ .hostname = here->hostname,
+                           .resources = g_array_new(FALSE, TRUE, sizeof(struct resource)),
+                           .jobs = self->roster.jobs,
+                           .gpus = self->tracker.gpus };
+    set_unknown(self->snapshot.values, NODE_METRIC_COUNT);
+    self->gpu_locations = job_gpus_locate(&self->tracker);
+    tracker_start(&self->tracker);
+    note_read(self, true);
+    gpu_monitor_request(self->monitor);
+    size_disk(self);
+    return self;
+}
+
+void probe_free(probe *self)
+{
+    if (!self)
+        return;
+    period_timer_free(self->timer);
+    child_cancel_all();
+    workers_free(self->tracker.workers);
+    gpu_monitor_free(self->monitor);
+    roster_clear(&self->roster);
+    tracker_clear(&self->tracker);
+    site_unref(self->tracker.site);
+    g_hash_table_unref(self->gpu_locations);
+    g_array_unref(self->snapshot.resources);
+    g_free(self);
+}
+
+static void wake(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
+                 void *data G_GNUC_UNUSED)
+{
+}
+
+static void run_loop_briefly(probe *self)
+{
+    struct event *alarm = evtimer_new(self->tracker.base, wake, NULL);
+    loop_arm(alarm, SETTLE_POLL_SECONDS);
+    event_base_loop(self->tracker.base, EVLOOP_ONCE);
+    event_free(alarm);
+}
+
+static bool awaits_workers(const probe *self)
+{
+    return self->tracker.first_descriptions || users_busy(self->tracker.users) || self->sizing_disk;
+}
+
+bool probe_awaits_gpus(const probe *self)
+{
+    return gpu_monitor_busy(self->monitor);
+}
+
+void probe_warm_up(probe *self, double seconds)
+{
+    double end = clock_steady() + seconds;
+    while ((awaits_workers(self) || probe_awaits_gpus(self)) && clock_steady() < end)
+        run_loop_briefly(self);
+}
+
+static void wait_for_workers(probe *self)
+{
+    const struct tracker *tracker = &self->tracker;
+    unsigned fewest = G_MAXUINT;
+    double end = 0;
+    while (awaits_workers(self)) {
+        if (tracker->first_descriptions < fewest) {
+            fewest = tracker->first_descriptions;
+            end = clock_steady() + PATIENCE_SECONDS;
+        }
+        if (clock_steady() > end) {
+            log_once("settle", "some processes, user names or the disk gave no answer in %d s",
+                     PATIENCE_SECONDS);
+            return;
+        }
+        run_loop_briefly(self);
+    }
+}
+
+void probe_settle(probe *self)
+{
+    struct tracker *tracker = &self->tracker;
+    wait_for_workers(self);
+    while (probe_awaits_gpus(self))
+        run_loop_briefly(self);
+    double end = clock_steady() + tracker->site->deadline;
+    bool asked = false;
+    for (; clock_steady() < end ? asker_hurry(tracker) : tracker->asking; asked = true) {
+        run_loop_briefly(self);
+        if (clock_steady() > end + tracker->site->deadline + PATIENCE_SECONDS)
+            break;
+    }
+    if (asked)
+        wait_for_workers(self);
+    TRACKER_FOREACH (tracker, tracked)
+        tracked->job.described = true;
+    tracker->settled = tracker->changed = true;
+    refresh(self);
+    tracker->settled = false;
+}
+
+void probe_tick(probe *self)
+{
+    tracker_read(&self->tracker, true);
+    note_read(self, true);
+    gpu_monitor_request(self->monitor);
+}
+
+static void on_period(int64_t number G_GNUC_UNUSED, void *data)
+{
+    probe *self = data;
+    probe_tick(self);
+    if (self->on_tick)
+        self->on_tick(self->tick_data);
+}
+
+void probe_start(probe *self, void (*on_tick)(void *data), void *data)
+{
+    self->on_tick = on_tick;
+    self->tick_data = data;
+    self->timer =
+        period_timer_new(self->tracker.base, self->tracker.options->interval, on_period, self);
+}
+
+const struct snapshot *probe_snapshot(probe *self, double max_age)
+{
+    if (clock_steady() - self->read_at >= max_age) {
+        tracker_read(&self->tracker, false);
+        note_read(self, false);
+    }
+    refresh(self);
+    return &self->snapshot;
+}
+
+const struct tracker *probe_tracker(const probe *self)
+{
+    return &self->tracker;
+}
