@@ -1,1 +1,59 @@
 #include "agent/agent.h"
+
+#include <string.h>
+
+#include "agent/routes.h"
+#include "export/json.h"
+#include "export/prometheus.h"
+#include "probe/summary.h"
+#include "probe/tracker.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/program.h"
+
+/* So that a first scrape is whole on a healthy node, and still prompt on one where things hang. */
+#define FIRST_SAMPLE_SECONDS 1
+
+static bool print_once(event_base *base, const struct options *options, GError **error)
+{
+    g_autoptr(probe) node = probe_new(base, options, error);
+    if (!node)
+        return false;
+    if (!cgroup_mounts_layout(&probe_tracker(node)->mounts))
+        log_warning("no cgroup is mounted, so no job can be found; see jobgauge doctor");
+    probe_settle(node);
+    g_autoptr(GString) text = g_string_new(NULL);
+    (strcmp(options->format, "json") == 0 ? export_json
+                                          : export_prometheus)(probe_snapshot(node, 0), text);
+    return program_print(text, error);
+}
+
+static void announce(probe *node, const routes *server)
+{
+    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
+    const char *layout = cgroup_mounts_layout(&probe_tracker(node)->mounts);
+    g_autofree char *jobs = summary_of_jobs(snapshot);
+    g_autofree char *gpus = probe_awaits_gpus(node) ? g_strdup("GPUs still being read")
+                                                    : summary_of_gpus(snapshot->gpus);
+    log_info("agent listening on %s/metrics", routes_url(server));
+    log_info("found on %s: cgroup %s; %s; %s%s", snapshot->hostname, layout ?: "not mounted", jobs,
+             gpus, snapshot->jobs->len ? "" : " (jobgauge doctor says more)");
+}
+
+bool agent_run(const struct options *options, GError **error)
+{
+    g_autoptr(event_base) base = loop_new();
+    if (options->once)
+        return print_once(base, options, error);
+    g_autoptr(probe) node = probe_new(base, options, error);
+    if (!node)
+        return false;
+    probe_warm_up(node, FIRST_SAMPLE_SECONDS);
+    g_autoptr(routes) server = routes_new(base, options, node, error);
+    if (!server)
+        return false;
+    probe_start(node, NULL, NULL);
+    announce(node, server);
+    loop_run(base);
+    return true;
+}

@@ -1,0 +1,15 @@
+/* The agent's HTTP routes. */
+#pragma once
+
+#include "net/http_server.h"
+#include "probe/probe.h"
+
+typedef struct routes routes;
+
+/* Starts to listen. */
+routes *routes_new(struct event_base *base, const struct options *options, probe *source,
+                   GError **error);
+void routes_free(routes *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(routes, routes_free)
+
+const char *routes_url(const routes *self);
