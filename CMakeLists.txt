@@ -45,12 +45,10 @@ function(add_folders target)
 endfunction()
 
 function(add_program program folder)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/main.c)
   add_executable(${program} src/${folder}/main.c)
   target_link_libraries(${program} PRIVATE ${folder})
   target_link_options(${program} PRIVATE -pie)
   install(TARGETS ${program})
-  endif()
 endfunction()
 
 add_folders(core util model scheduler probe export net)

@@ -1,0 +1,7 @@
+/* Copies what a replay of the node needs, and no more: of a process's environment only the
+ * allow-listed variables, and of command lines only slurmstepd's title. */
+#pragma once
+
+#include "probe/probe.h"
+
+bool node_files_save(probe *node, const char *folder, GError **error);

@@ -1,0 +1,222 @@
+#include "cli/commands.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "probe/probe.h"
+#include "probe/summary.h"
+#include "probe/tracker.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/program.h"
+#include "util/text.h"
+
+#define LINE_LIMIT 1000
+#define EXAMPLES 3
+
+/* Why a value can be missing, on v1 and on v2. */
+static const struct {
+    enum job_metric metric;
+    const char *what, *v1, *v2;
+} gaps[] = {
+    { JOB_CPU_SECONDS, "CPU time",
+      "the job has no cpuacct folder; Slurm needs JobAcctGatherType=jobacct_gather/cgroup and LSF "
+      "needs LSF_LINUX_CGROUP_ACCT=Y",
+      "cpu.stat cannot be read" },
+    { JOB_CPUS, "CPUs held",
+      "neither a CPU set, the job's variables nor the scheduler gave them; check --hostname",
+      NULL },
+    { JOB_GPUS, "GPUs held", "neither the job's variables nor the scheduler gave them", NULL },
+    { JOB_MEMORY_USED, "memory", "the job has no readable folder under the memory controller",
+      "the memory controller is not enabled for the job" },
+    { JOB_MEMORY_CHARGED_PEAK, "the kernel's memory peak",
+      "memory.max_usage_in_bytes cannot be read", "memory.peak needs Linux 5.19" },
+    { JOB_SWAP_USED, "swap", "swap accounting is off; boot with swapaccount=1", NULL },
+    { JOB_OOM_KILLS, "OOM kills", "oom_kill in memory.oom_control needs Linux 4.13",
+      "memory.events cannot be read" },
+    { JOB_CPU_THROTTLED, "CPU throttling", "the cpu controller is not enabled for the job", NULL },
+    { JOB_DISK_READ, "disk traffic", "the job has no blkio folder, or has not used a local disk",
+      "the job has not used a local disk, or lacks the io controller (Slurm 25.05: "
+      "EnableExtraControllers=io in cgroup.conf)" },
+    { JOB_PRESSURE_CPU, "pressure", "only cgroup v2 has it", "boot with psi=1" },
+};
+
+G_GNUC_PRINTF(3, 4) static void say(GString *out, const char *mark, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *line = text_clean(raw, LINE_LIMIT);
+    g_string_append_printf(out, "  %-5s %s\n", mark, line);
+}
+
+static void report_cgroups(GString *out, const struct tracker *tracker)
+{
+    const struct cgroup_mounts *mounts = &tracker->mounts;
+    const char *layout = cgroup_mounts_layout(mounts);
+    g_string_append(out, "\nControl groups\n");
+    if (!layout) {
+        say(out, "fix", "%s",
+            tracker->site->root->live
+                ? "no cgroup is mounted; in a container, mount the host's / and pass it as --root"
+                : "proc/self/mountinfo below --root is missing or names no cgroup mount");
+        return;
+    }
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int c = 0; c < CONTROLLER_COUNT; c++)
+        if (mounts->point[c] && c != CONTROLLER_UNIFIED)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", controller_name(c));
+    if (strcmp(layout, "v2") == 0)
+        say(out, "ok", "cgroup v2 at %s", mounts->point[CONTROLLER_UNIFIED]);
+    else
+        say(out, "ok", "cgroup %s, with the v1 controllers %s", layout, names->str);
+}
+
+static void report_manager(GString *out, const struct tracker *tracker,
+                           const struct manager *manager)
+{
+    unsigned running = 0, stale = 0;
+    g_autofree char *home = NULL;
+    g_autoptr(GPtrArray) parents = finder_parents(tracker->finder);
+    for (unsigned i = 0; i < parents->len; i++)
+        if (manager->leads_to_jobs(parents->pdata[i]) &&
+            (!home || strcmp(parents->pdata[i], home) < 0)) {
+            g_free(home);
+            home = g_strdup(parents->pdata[i]);
+        }
+    TRACKER_FOREACH (tracker, tracked) {
+        running += tracked->manager == manager && tracked->running;
+        stale += tracked->manager == manager && !tracked->running;
+    }
+    if (!home) {
+        say(out, "none", "%s: no cgroup of its own. If it runs jobs here, %s", manager->title,
+            manager->setup_advice);
+        return;
+    }
+    say(out, "ok", "%s: %u running job%s below %s", manager->title, running,
+        running == 1 ? "" : "s", home);
+    if (stale)
+        say(out, "note", "%s: %u job folder%s with no process, not counted", manager->title, stale,
+            stale == 1 ? "" : "s");
+    g_autofree char *path = manager->command ? g_find_program_in_path(manager->command) : NULL;
+    if (manager->command && !path && !tracker->options->no_scheduler_commands)
+        say(out, "note",
+            "%s is not on PATH; it is needed only for what a job's processes do not tell",
+            manager->command);
+}
+
+static void report_gpus(GString *out, const struct gpu_reading *reading)
+{
+    g_string_append(out, "\nGPUs\n");
+    g_autofree char *summary = summary_of_gpus(reading);
+    if (reading->presence == GPUS_NONE)
+        say(out, "none",
+            "no GPUs. If there are some, load the NVIDIA driver, and make libnvidia-ml.so.1 "
+            "loadable or set --nvidia-smi");
+    else
+        say(out, *reading->backend ? "ok" : "fix", "%s%s%s", summary,
+            *reading->driver ? ", driver " : "", reading->driver);
+    if (reading->released)
+        say(out, "note", "the driver is released; undo that with jobgauge gpus --resume");
+    else if (reading->problem)
+        say(out, reading->presence == GPUS_NONE ? "note" : "fix", "%s", reading->problem);
+    for (unsigned i = 0; i < reading->gpus->len; i++) {
+        const struct gpu *gpu = reading->gpus->pdata[i];
+        if (gpu->values[GPU_UP] == 0)
+            say(out, "fix", "GPU %s (%s) does not answer; look for Xid lines in the kernel's log",
+                gpu->label, gpu->uuid);
+        else if (gpu->mig_enabled)
+            say(out, "note",
+                "GPU %s is in MIG mode, for which the driver gives no utilization (and SM activity "
+                "only from Hopper on)",
+                gpu->label);
+    }
+}
+
+static unsigned list_jobs_without(const struct snapshot *snapshot, enum job_metric metric,
+                                  GString *ids)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < snapshot->jobs->len; i++) {
+        const struct job *job = snapshot->jobs->pdata[i];
+        if (known(job->values[metric]))
+            continue;
+        if (++count <= EXAMPLES)
+            g_string_append_printf(ids, "%s%s", ids->len ? ", " : "", job->is.id);
+    }
+    if (count > EXAMPLES)
+        g_string_append_printf(ids, " and %u more", count - EXAMPLES);
+    return count;
+}
+
+static void report_gaps(GString *out, const struct tracker *tracker,
+                        const struct snapshot *snapshot)
+{
+    if (snapshot->jobs->len == 0)
+        return;
+    g_string_append(out, "\nValues\n");
+    size_t start = out->len;
+    bool v2 = g_strcmp0(cgroup_mounts_layout(&tracker->mounts), "v2") == 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
+        g_autoptr(GString) ids = g_string_new(NULL);
+        unsigned count = list_jobs_without(snapshot, gaps[i].metric, ids);
+        if (count)
+            say(out, "note", "%s unknown for %s%s: %s", gaps[i].what,
+                count == snapshot->jobs->len ? "every job" : "job ",
+                count == snapshot->jobs->len ? "" : ids->str,
+                v2 && gaps[i].v2 ? gaps[i].v2 : gaps[i].v1);
+    }
+    if (out->len == start)
+        say(out, "ok", "every job has every value");
+}
+
+static void report_access(GString *out, const root *node)
+{
+    if (!node->live)
+        return;
+    g_string_append(out, "\nAccess\n");
+    int fd = root_open(node, "proc/1/environ");
+    if (fd >= 0) {
+        close(fd);
+        say(out, "ok", "every job's variables can be read");
+    } else {
+        say(out, "note",
+            "other users' variables cannot be read, so their jobs' names and GPUs come from the "
+            "scheduler; the agent needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+    }
+}
+
+static void collect_warning(const char *message, void *warnings)
+{
+    say(warnings, "fix", "%s", message);
+}
+
+bool command_doctor(const struct options *options, GError **error)
+{
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    g_autoptr(event_base) base = loop_new();
+    g_autoptr(probe) node = NULL;
+    log_redirect_warnings(collect_warning, warnings);
+    if ((node = probe_new(base, options, error)))
+        probe_settle(node);
+    log_redirect_warnings(NULL, NULL);
+    if (!node)
+        return false;
+
+    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
+    const struct tracker *tracker = probe_tracker(node);
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_string_printf(out, "jobgauge %s on %s\n", JOBGAUGE_VERSION, snapshot->hostname);
+    report_cgroups(out, tracker);
+    g_string_append(out, "\nSchedulers\n");
+    for (const struct manager *const *manager = managers; *manager; manager++)
+        report_manager(out, tracker, *manager);
+    report_gpus(out, snapshot->gpus);
+    report_gaps(out, tracker, snapshot);
+    report_access(out, tracker->site->root);
+    if (warnings->len)
+        g_string_append_printf(out, "\nWarnings\n%s", warnings->str);
+    return program_print(out, error);
+}
