@@ -165,7 +165,7 @@ static bool print_once(event_base *base, const struct job_choice *choice,
     if (!node)
         return false;
     probe_settle(node);
-    struct timeval pause = clock_timeval(MIN(options->interval, SECOND_SAMPLE_SECONDS));
+    struct timeval pause = clock_timeval(SECOND_SAMPLE_SECONDS);
     event_base_loopexit(base, &pause);
     event_base_dispatch(base);
     probe_tick(node);

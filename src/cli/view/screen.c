@@ -2,8 +2,8 @@
 
 #include <curses.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "util/log.h"
@@ -43,16 +43,26 @@ static void choose_attributes(struct terminal *terminal)
     }
 }
 
+static bool can_move_cursor(const char *type)
+{
+    int found;
+    if (setupterm(type, STDOUT_FILENO, &found) != OK) {
+        log_warning("the terminal type \"%s\" is not known here; try TERM=xterm", type);
+        return false;
+    }
+    bool can = tigetstr("cup") != NULL;
+    del_curterm(cur_term);
+    return can;
+}
+
 struct terminal *screen_open(void)
 {
     const char *type = g_getenv("TERM");
-    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !type || strcmp(type, "dumb") == 0)
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !type || !can_move_cursor(type))
         return NULL;
     SCREEN *screen = newterm(type, stdout, stdin);
-    if (!screen) {
-        log_warning("the terminal type \"%s\" is not known here; try TERM=xterm", type);
+    if (!screen)
         return NULL;
-    }
     struct terminal *terminal = g_new(struct terminal, 1);
     terminal->screen = screen;
     choose_attributes(terminal);
