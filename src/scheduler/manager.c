@@ -8,6 +8,14 @@
 
 const struct manager *const managers[] = { &lsf_manager, &slurm_manager, NULL };
 
+const struct manager *manager_named(const char *name)
+{
+    const struct manager *const *manager = managers;
+    while (*manager && strcmp((*manager)->name, name) != 0)
+        manager++;
+    return *manager;
+}
+
 const struct manager *manager_of_job(const char *path, struct job_identity *is)
 {
     for (const struct manager *const *manager = managers; *manager; manager++)

@@ -45,6 +45,9 @@ struct manager {
 /* Ends with NULL. */
 extern const struct manager *const managers[];
 
+/* NULL if there is none of that name. */
+const struct manager *manager_named(const char *name);
+
 /* The manager whose job has its top cgroup at path, or NULL. */
 const struct manager *manager_of_job(const char *path, struct job_identity *is);
 

@@ -1,0 +1,196 @@
+/* Seeded property tests: whatever a scheduler's files, names and output hold, the result is sane. */
+#include "unit.h"
+
+#include "probe/cgroup/files.h"
+#include "probe/process.h"
+#include "scheduler/hosts.h"
+#include "scheduler/manager.h"
+#include "scheduler/slurm/scontrol.h"
+#include "util/number.h"
+
+#define ROUNDS 3000
+
+static void assert_sane(const struct job_description *description)
+{
+    assert_false(description->cpus < 0 || description->memory < 0);
+    assert_true(!description->is.name || g_utf8_validate(description->is.name, -1, NULL));
+    assert_in_range(description->claims->len, 0, CLAIM_LIMIT);
+    for (unsigned i = 0; i < description->claims->len; i++) {
+        const struct gpu_claim *claim = &g_array_index(description->claims, struct gpu_claim, i);
+        assert_true(*claim->name && g_utf8_validate(claim->name, -1, NULL));
+        assert_in_range(claim->number, 0, CLAIM_LIMIT);
+        assert_false(claim->part < 0);
+    }
+}
+
+static struct site *empty_site(void)
+{
+    return site_new(&(struct options){ .root = "/proc/self/fdinfo", .hostname = "n1" }, NULL);
+}
+
+static void host_lists_expand(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) names = hosts_expand("gpu[08-10,3],r[1-2]n[5],login");
+    g_ptr_array_add(names, NULL);
+    g_autofree char *joined = g_strjoinv(" ", (char **)names->pdata);
+    assert_string_equal(joined, "gpu08 gpu09 gpu10 gpu3 r1n5 r2n5 login");
+    const char *const malformed[] = { "a[", "a]", "a[]", "a[2-1]", "a[1-]", "a[1,]", "a[1-999999]" };
+    for (size_t i = 0; i < G_N_ELEMENTS(malformed); i++)
+        assert_null(hosts_expand(malformed[i]));
+    assert_true(hosts_same("n1", "N1.example.com"));
+    assert_false(hosts_same("n1", "n10") || hosts_same("n1.a.com", "n1.b.com"));
+}
+
+static void a_range_holds_just_its_members(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < ROUNDS; round++) {
+        int first = g_rand_int_range(random, 0, 120), last = first + g_rand_int_range(random, 0, 20);
+        int probe = g_rand_int_range(random, 0, 150);
+        g_autofree char *list = g_strdup_printf("x,n[%03d-%03d]", first, last);
+        g_autofree char *host = g_strdup_printf("n%03d", probe);
+        assert_int_equal(hosts_contain(list, host), probe >= first && probe <= last);
+        g_autofree char *broken = mutated(random, list);
+        g_autoptr(GPtrArray) names = hosts_expand(broken);
+        assert_true(!names || names->len <= HOSTS_LIMIT);
+    }
+}
+
+static void a_path_never_gives_an_empty_id(void **state G_GNUC_UNUSED)
+{
+    const char *const paths[] = { "slurm_n1/uid_1/job_2", "a.slice/n1_slurmstepd.scope/job_1",
+                                  "lsf/cluster1/job.42[2].34071.1775289779" };
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *path = mutated(random, paths[round % G_N_ELEMENTS(paths)]);
+        struct job_identity is;
+        job_identity_init(&is);
+        if (manager_of_job(path, &is))
+            assert_true(g_regex_match_simple("^\\d+(\\[\\d+])?$", is.id, 0, 0));
+        else
+            assert_null(is.id);
+        job_identity_clear(&is);
+    }
+}
+
+static void answers_are_survived(void **state G_GNUC_UNUSED)
+{
+    const char *const answers[] = {
+        "{\"RECORDS\":[{\"JOBID\":\"7\",\"JOBINDEX\":\"0\",\"JOB_NAME\":\"x\",\"ALLOC_SLOT\":"
+        "\"2*n1:n2\",\"GPU_ALLOC\":\"n1:0,2:1\\/0;n2:0\"}]}",
+        "JobId=7 ArrayJobId=6 ArrayTaskId=1 JobName=x\n   UserId=a(1)\n   RunTime=0 TimeLimit=1-02:03:04\n"
+        "  Nodes=n[1-2] CPU_IDs=0-3 Mem=64 GRES=gpu:a:3(IDX:0-1,3),shard:2(0/4,0/4,2/4)\n",
+    };
+    struct site *site = empty_site();
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        const struct manager *manager = manager_named(round % 2 ? "slurm" : "lsf");
+        const char *clean = answers[round % 2];
+        g_autofree char *answer = round < 2 ? g_strdup(clean) : mutated(random, clean);
+        g_autoptr(GPtrArray) questions = job_questions_new();
+        job_questions_add(questions, "7", "job");
+        manager->read_answer(site, answer, questions, NULL);
+        const struct job_description *result = &((struct job_question *)questions->pdata[0])->answer;
+        assert_sane(result);
+        if (round < 2)
+            assert_int_equal(result->claims->len, round ? 4 : 2);
+    }
+    site_unref(site);
+}
+
+static void variables_are_survived(void **state G_GNUC_UNUSED)
+{
+    const char *const clean = "SLURM_JOB_GPUS=0,1|SLURM_SHARDS_ON_NODE=2|SLURM_JOB_NAME=é|"
+                              "CUDA_VISIBLE_DEVICES=0,MIG-GPU-ab/1/0|SLURM_CPUS_ON_NODE=2|"
+                              "LSB_MCPU_HOSTS=n1 4 n2 4|CUDA_VISIBLE_DEVICES_ORIG=2,3|LSB_JOBID=7";
+    struct site *site = empty_site();
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *text = mutated(random, clean);
+        g_auto(GStrv) variables = g_strsplit(text, "|", -1);
+        struct job_process process = { .uid = 5, .folder = "step_batch", .variables = variables };
+        g_autoptr(GPtrArray) processes = g_ptr_array_new();
+        g_autoptr(GPtrArray) folders = g_ptr_array_new();
+        g_ptr_array_add(processes, &process);
+        const char *path = round % 2 ? "slurmstepd.scope/job_7" : "lsf/c/job.7.1.1";
+        struct job_description description;
+        job_description_init(&description);
+        manager_named(round % 2 ? "slurm" : "lsf")
+            ->describe(site, &(struct job_view){ path, folders, processes, UNKNOWN }, &description);
+        assert_sane(&description);
+        assert_string_equal(description.is.id, "7");
+        assert_near(description.is.uid, 5);
+        job_description_clear(&description);
+    }
+    site_unref(site);
+}
+
+static void counters_are_never_negative(void **state G_GNUC_UNUSED)
+{
+    const char *const clean = "some avg10=0.00 total=41004\nusage_usec 12\nfile 9\ntotal_swap 3\n"
+                              "8:0 rbytes=1 wbytes=2\n8:0 Read 5\n";
+    struct site *site = empty_site();
+    g_autoptr(GHashTable) stacked = g_hash_table_new(NULL, NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *text = mutated(random, round % 4 ? clean : "12345\n");
+        double values[RAW_VALUE_COUNT];
+        set_unknown(values, RAW_VALUE_COUNT);
+        for (int i = 0; i < CGROUP_FILE_COUNT; i++)
+            cgroup_file_parse(&cgroup_files[i], text, &(struct disk_filter){ site->root, stacked }, values);
+        for (int i = 0; i < RAW_VALUE_COUNT; i++)
+            assert_false(values[i] < 0 || isinf(values[i]));
+    }
+    site_unref(site);
+}
+
+static void the_fullest_mount_of_each_controller_wins(void **state G_GNUC_UNUSED)
+{
+    const char *const table = "1 0 0:1 /sub /a rw shared:1 - cgroup none rw,cpu,cpuacct\n"
+                              "2 0 0:1 / /b rw - cgroup none rw,cpuacct,cpu\n"
+                              "3 0 0:2 /box /c rw - cgroup2 none rw\n";
+    struct cgroup_mounts mounts = { 0 };
+    cgroup_mounts_parse(&mounts, table);
+    assert_string_equal(mounts.point[CONTROLLER_CPU], "/b");
+    assert_null(mounts.point[CONTROLLER_CPUSET]);
+    assert_string_equal(cgroup_mounts_layout(&mounts), "hybrid");
+    g_autoptr(GPtrArray) paths =
+        cgroup_mounts_paths_of(&mounts, "3:name=systemd:/x\n2:cpu,cpuacct:/a:b\n0::/box/lsf\n");
+    assert_int_equal(paths->len, 2);
+    assert_string_equal(paths->pdata[0], "a:b");
+    assert_string_equal(paths->pdata[1], "lsf");
+
+    g_autoptr(GRand) random = g_rand_new_with_seed(6);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *text = mutated(random, table);
+        struct cgroup_mounts found = { 0 };
+        cgroup_mounts_parse(&found, text);
+        for (int c = 0; c < CONTROLLER_COUNT; c++)
+            assert_int_equal(!found.point[c], !found.subtree[c]);
+    }
+}
+
+static void stat_fields_and_durations(void **state G_GNUC_UNUSED)
+{
+    assert_near(process_stat_field("9 (a) R 1 (b) S 77 88", 4), 77);
+    assert_unknown(process_stat_field("9 (a) S 77", 5));
+    assert_near(slurm_duration("1-02:03:04"), 93784);
+    assert_near(slurm_duration("05:30"), 330);
+    assert_true(isinf(slurm_duration("UNLIMITED")));
+    assert_unknown(slurm_duration("Partition_Limit"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(host_lists_expand),
+        cmocka_unit_test(a_range_holds_just_its_members),
+        cmocka_unit_test(a_path_never_gives_an_empty_id),
+        cmocka_unit_test(answers_are_survived),
+        cmocka_unit_test(variables_are_survived),
+        cmocka_unit_test(counters_are_never_negative),
+        cmocka_unit_test(the_fullest_mount_of_each_controller_wins),
+        cmocka_unit_test(stat_fields_and_durations),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
