@@ -10,12 +10,13 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(GNUInstallDirs)
 
 add_compile_options(-Wall -Wextra -Wshadow -fstack-protector-strong -ffunction-sections
-                    -fdata-sections -fPIE)
+                    -fdata-sections)
 # GLib 2.56 is RHEL 8's: anything newer is a compiler warning.
 add_compile_definitions(_GNU_SOURCE JOBGAUGE_VERSION="${PROJECT_VERSION}"
                         GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56

@@ -109,7 +109,7 @@ static void on_gpu_reading(void *data)
 static void on_job_ended(struct tracked_job *tracked, void *data)
 {
     probe *self = data;
-    roster_retire(&self->roster, &tracked->job);
+    roster_retire(&self->roster, tracked);
 }
 
 static void note_read(probe *self, bool periodic)

@@ -110,14 +110,14 @@ void roster_rebuild(struct roster *roster, const struct tracker *tracker)
     g_hash_table_foreach_remove(roster->groups, is_empty, NULL);
 }
 
-void roster_retire(struct roster *roster, const struct job *part)
+void roster_retire(struct roster *roster, const struct tracked_job *part)
 {
-    struct group *group = group_of(roster, part);
-    if (!group || !g_ptr_array_remove(group->parts, (void *)part))
+    struct group *group = group_of(roster, &part->job);
+    if (!group || !g_ptr_array_remove(group->parts, (void *)&part->job))
         return;
     for (int m = 0; m < JOB_METRIC_COUNT; m++)
         if (job_metrics[m].kind == METRIC_COUNTER)
-            group->retired[m] = add_known(group->retired[m], part->values[m]);
+            group->retired[m] = add_known(group->retired[m], part->counted[m]);
 }
 
 static void add_gpu(GArray *gpus, const struct job_gpu *more)
@@ -147,8 +147,11 @@ static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSE
     g_array_set_size(sum->gpus, 0);
     for (unsigned i = 0; i < group->parts->len; i++) {
         const struct job *part = group->parts->pdata[i];
-        for (int m = 0; m < JOB_METRIC_COUNT; m++)
-            sum->values[m] = add_known(sum->values[m], part->values[m]);
+        const double *counted = ((const struct tracked_job *)part)->counted;
+        for (int m = 0; m < JOB_METRIC_COUNT; m++) {
+            bool counter = job_metrics[m].kind == METRIC_COUNTER;
+            sum->values[m] = add_known(sum->values[m], counter ? counted[m] : part->values[m]);
+        }
         sum->memory_requested = add_known(sum->memory_requested, part->memory_requested);
         for (unsigned g = 0; g < part->gpus->len; g++)
             add_gpu(sum->gpus, &g_array_index(part->gpus, struct job_gpu, g));

@@ -15,7 +15,7 @@ void roster_clear(struct roster *roster);
 void roster_rebuild(struct roster *roster, const struct tracker *tracker);
 
 /* Keeps the counters of a folder that ends, so that its job's sums do not fall. */
-void roster_retire(struct roster *roster, const struct job *part);
+void roster_retire(struct roster *roster, const struct tracked_job *part);
 
 /* Brings the sums up to date with their parts. */
 void roster_add_up(struct roster *roster);

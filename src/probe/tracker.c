@@ -17,11 +17,19 @@ static void set_cpus(struct tracked_job *tracked)
     tracked->job.values[JOB_CPUS] = known_or(tracked->cpuset_size, tracked->description.cpus);
 }
 
+static void read_counters(struct tracked_job *tracked, bool thorough)
+{
+    const double *values = tracked->job.values;
+    cgroup_reader_read(&tracked->reader, &tracked->cgroup, thorough, tracked->job.values);
+    for (int m = 0; m < JOB_METRIC_COUNT; m++)
+        tracked->counted[m] = known_or(values[m], tracked->counted[m]);
+}
+
 static void read_thoroughly(struct tracked_job *tracked)
 {
     const struct manager *manager = tracked->manager;
     double *values = tracked->job.values;
-    cgroup_reader_read(&tracked->reader, &tracked->cgroup, true, values);
+    read_counters(tracked, true);
     values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
     tracked->cpuset_size = manager->cpuset_is_allocation ? cgroup_cpus(&tracked->cgroup) : UNKNOWN;
     set_cpus(tracked);
@@ -127,6 +135,7 @@ static struct tracked_job *tracked_new(struct tracker *tracker, const char *path
     tracked->inode = inode;
     tracked->empty_since = tracked->cpuset_size = UNKNOWN;
     tracked->found_after_reading = tracker->gpu_readings;
+    set_unknown(tracked->counted, JOB_METRIC_COUNT);
     job_description_init(&tracked->description);
     tracked->manager = manager_of_job(path, &tracked->description.is);
     job_init(&tracked->job, tracked->manager->name);
@@ -185,7 +194,7 @@ static void on_changed(void *job, enum folder_change change, void *data)
         cgroup_reader_close(&tracked->reader);
     if (change == FOLDER_CHILD_REMOVED && tracked->running) {
         cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
-        cgroup_reader_read(&tracked->reader, &tracked->cgroup, false, tracked->job.values);
+        read_counters(tracked, false);
     }
 }
 
@@ -239,7 +248,7 @@ void tracker_read(struct tracker *tracker, bool periodic)
             take_rate(tracked, clock_steady());
             name_owner(tracked);
         } else if (tracked->running) {
-            cgroup_reader_read(&tracked->reader, &tracked->cgroup, false, tracked->job.values);
+            read_counters(tracked, false);
         }
         if (periodic)
             tracked_check_life(tracked);

@@ -10,7 +10,7 @@
 
 /* One folder. A job nearly always has just one on a node. */
 struct tracked_job {
-    struct job job;
+    struct job job; /* first, so that a pointer to it leads back here */
     struct tracker *tracker;
     const struct manager *manager;
     uint64_t serial; /* tells it from an earlier folder of the same name */
@@ -20,7 +20,8 @@ struct tracked_job {
     struct cgroup_reader reader;
     struct cgroup_witness witness;
     bool running;
-    double empty_since; /* steady time; unknown while it has processes */
+    double empty_since;               /* steady time; unknown while it has processes */
+    double counted[JOB_METRIC_COUNT]; /* the last known values, which outlast their files */
     double cpuset_size;
     double rate_cpu, rate_time; /* where the next JOB_CPU_BUSY is counted from */
 

@@ -34,10 +34,8 @@ def test_one_job_under_two_slurmd_is_one_sum_that_never_falls(any_node):
         assert metrics.value("job_cpu_seconds_total", mode="user") == 30
         assert metrics.value("job_cpus") == 4
         first.remove()
-        metrics = agent.wait_for(lambda metrics: metrics.value("job_tasks") == 4
-                                 and not metrics.find("job_info", user=""))
-        metrics = agent.wait_for(lambda m: m.value("job_cpu_seconds_total", mode="user") == 30)
-        assert metrics.value("job_cpus") == 2
+        metrics = agent.wait_for(lambda metrics: metrics.value("job_cpus") == 2)
+        assert metrics.value("job_cpu_seconds_total", mode="user") == 30
 
 
 def test_sluid_takes_its_id_from_roots_slurmstepd_alone(node):

@@ -1,4 +1,5 @@
-/* Seeded property tests: whatever a scheduler's files, names and output hold, the result is sane. */
+/* Seeded property tests: whatever a scheduler's files, names and output hold, the result is sane.
+ */
 #include "unit.h"
 
 #include "probe/cgroup/files.h"
@@ -34,7 +35,9 @@ static void host_lists_expand(void **state G_GNUC_UNUSED)
     g_ptr_array_add(names, NULL);
     g_autofree char *joined = g_strjoinv(" ", (char **)names->pdata);
     assert_string_equal(joined, "gpu08 gpu09 gpu10 gpu3 r1n5 r2n5 login");
-    const char *const malformed[] = { "a[", "a]", "a[]", "a[2-1]", "a[1-]", "a[1,]", "a[1-999999]" };
+    const char *const malformed[] = {
+        "a[", "a]", "a[]", "a[2-1]", "a[1-]", "a[1,]", "a[1-999999]"
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(malformed); i++)
         assert_null(hosts_expand(malformed[i]));
     assert_true(hosts_same("n1", "N1.example.com"));
@@ -45,7 +48,8 @@ static void a_range_holds_just_its_members(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < ROUNDS; round++) {
-        int first = g_rand_int_range(random, 0, 120), last = first + g_rand_int_range(random, 0, 20);
+        int first = g_rand_int_range(random, 0, 120),
+            last = first + g_rand_int_range(random, 0, 20);
         int probe = g_rand_int_range(random, 0, 150);
         g_autofree char *list = g_strdup_printf("x,n[%03d-%03d]", first, last);
         g_autofree char *host = g_strdup_printf("n%03d", probe);
@@ -78,7 +82,8 @@ static void answers_are_survived(void **state G_GNUC_UNUSED)
     const char *const answers[] = {
         "{\"RECORDS\":[{\"JOBID\":\"7\",\"JOBINDEX\":\"0\",\"JOB_NAME\":\"x\",\"ALLOC_SLOT\":"
         "\"2*n1:n2\",\"GPU_ALLOC\":\"n1:0,2:1\\/0;n2:0\"}]}",
-        "JobId=7 ArrayJobId=6 ArrayTaskId=1 JobName=x\n   UserId=a(1)\n   RunTime=0 TimeLimit=1-02:03:04\n"
+        "JobId=7 ArrayJobId=6 ArrayTaskId=1 JobName=x\n   UserId=a(1)\n   RunTime=0 "
+        "TimeLimit=1-02:03:04\n"
         "  Nodes=n[1-2] CPU_IDs=0-3 Mem=64 GRES=gpu:a:3(IDX:0-1,3),shard:2(0/4,0/4,2/4)\n",
     };
     struct site *site = empty_site();
@@ -90,7 +95,8 @@ static void answers_are_survived(void **state G_GNUC_UNUSED)
         g_autoptr(GPtrArray) questions = job_questions_new();
         job_questions_add(questions, "7", "job");
         manager->read_answer(site, answer, questions, NULL);
-        const struct job_description *result = &((struct job_question *)questions->pdata[0])->answer;
+        const struct job_description *result =
+            &((struct job_question *)questions->pdata[0])->answer;
         assert_sane(result);
         if (round < 2)
             assert_int_equal(result->claims->len, round ? 4 : 2);
@@ -137,7 +143,8 @@ static void counters_are_never_negative(void **state G_GNUC_UNUSED)
         double values[RAW_VALUE_COUNT];
         set_unknown(values, RAW_VALUE_COUNT);
         for (int i = 0; i < CGROUP_FILE_COUNT; i++)
-            cgroup_file_parse(&cgroup_files[i], text, &(struct disk_filter){ site->root, stacked }, values);
+            cgroup_file_parse(&cgroup_files[i], text, &(struct disk_filter){ site->root, stacked },
+                              values);
         for (int i = 0; i < RAW_VALUE_COUNT; i++)
             assert_false(values[i] < 0 || isinf(values[i]));
     }

@@ -89,22 +89,21 @@ static bool is_parent(const char *path)
 static struct folder *add(struct finder *finder, enum controller tree, const char *key,
                           const char *path, uint64_t inode)
 {
-    void *job = NULL;
-    if (is_job(path)) {
-        job = finder->hooks->appeared(path, cgroup_mounts_sharing(finder->mounts, tree), inode,
-                                      finder->data);
-        if (!job) {
-            finder->refused[tree]++;
-            finder->must_poll = true;
-            return NULL;
-        }
-    } else if (!is_parent(path)) {
+    bool job = is_job(path);
+    if (!job && !is_parent(path))
+        return NULL;
+    struct folder *folder = g_new(struct folder, 1);
+    *folder = (struct folder){ .key = g_strdup(key), .tree = tree, .inode = inode };
+    folder->path = folder->key + strlen(key) - strlen(path);
+    /* The watch comes first, so that nothing falls between it and the first look. */
+    watch(finder, folder);
+    unsigned controllers = cgroup_mounts_sharing(finder->mounts, tree);
+    if (job && !(folder->job = finder->hooks->appeared(path, controllers, inode, finder->data))) {
+        finder->refused[tree]++;
+        finder->must_poll = true;
+        release(finder, folder);
         return NULL;
     }
-    struct folder *folder = g_new(struct folder, 1);
-    *folder = (struct folder){ .key = g_strdup(key), .tree = tree, .inode = inode, .watch = -1 };
-    folder->path = folder->key + strlen(key) - strlen(path);
-    folder->job = job;
     g_hash_table_insert(finder->by_key, folder->key, folder);
     return folder;
 }
