@@ -3,6 +3,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from support.gpus import Gpus
 from support.programs import BUILD, Metrics, wait_until
 
 LAB = Path(__file__).resolve().parent / "lab"
@@ -78,6 +79,23 @@ class Guest:
 
     def get(self, url):
         return self.run(command_line("busybox", "wget", "-qO-", url))
+
+
+class GuestGpus(Gpus):
+    """Made-up GPUs for programs in the guest that have env."""
+
+    STATE = "/run/gpus.json"
+
+    def __init__(self, guest, *cards):
+        self.guest = guest
+        super().__init__(guest.out, *cards)
+        self.env["FAKE_NVML_STATE"] = self.STATE
+
+    def write(self):
+        """Copies the state in: a rename on the host is not atomic as seen from the guest."""
+        super().write()
+        self.guest.run(f"cp /out/{self.state.relative_to(self.guest.out)} {self.STATE}.new\n"
+                       f"mv {self.STATE}.new {self.STATE}")
 
 
 class GuestAgent:
