@@ -39,6 +39,7 @@ GHashTable *scontrol_records(const char *output)
 {
     GHashTable *records = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) record = g_string_new(NULL);
+    bool in_name = false;
     for (const char *line = output, *end; *line; line = end + (*end != '\0')) {
         end = strchrnul(line, '\n');
         bool first = strncmp(line, "JobId=", 6) == 0;
@@ -47,6 +48,9 @@ GHashTable *scontrol_records(const char *output)
         g_autofree char *text = g_strndup(line, end - line);
         if (first || (record->len && is_wanted_line(text)))
             g_string_append_c(g_string_append(record, text), '\n');
+        else if (in_name) /* scontrol prints a name's line breaks as they are */
+            g_string_append_printf(g_string_truncate(record, record->len - 1), " %s\n", text);
+        in_name = first || (in_name && !is_wanted_line(text));
     }
     keep_record(records, record);
     return records;
