@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.16)
 project(jobgauge VERSION 0.1.0 LANGUAGES C)
 
+option(JOBGAUGE_HUB "Build jobgauge-hub" ON)
+option(JOBGAUGE_BENCH "Build jobgauge-bench" ON)
 option(JOBGAUGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(JOBGAUGE_TESTS "Build the tests and benchmarks" OFF)
 option(JOBGAUGE_WERROR "Treat compiler warnings as errors" OFF)
@@ -52,7 +54,7 @@ function(add_program program folder)
   install(TARGETS ${program})
 endfunction()
 
-add_folders(core util model scheduler probe export net)
+add_folders(core util model scheduler probe advice export net)
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC PkgConfig::CORE Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -63,6 +65,13 @@ add_program(jobgauge-agent agent)
 add_folders(cli cli)
 target_link_libraries(cli PUBLIC core PkgConfig::CURSES)
 add_program(jobgauge cli)
+
+if(JOBGAUGE_HUB)
+  include(src/hub/build.cmake OPTIONAL)
+endif()
+if(JOBGAUGE_BENCH)
+  include(src/bench/build.cmake OPTIONAL)
+endif()
 
 if(JOBGAUGE_TESTS)
   enable_testing()

@@ -7,3 +7,12 @@ bool command_top(const struct options *options, GError **error);
 bool command_gpus(const struct options *options, GError **error);
 bool command_doctor(const struct options *options, GError **error);
 bool command_capture(const struct options *options, GError **error);
+bool command_fabric(const struct options *options, GError **error);
+bool command_report(const struct options *options, GError **error);
+bool command_jobs(const struct options *options, GError **error);
+bool command_usage(const struct options *options, GError **error);
+
+/* These load their own options from argv, which starts with their name, and return the exit
+ * status. */
+int command_run(char **argv);
+int command_serve(char **argv);

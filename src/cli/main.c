@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,14 +9,27 @@
 #include "probe/gpu/monitor.h"
 #include "util/error.h"
 #include "util/program.h"
+#include "util/text.h"
 
 /* A command is a function of this program, or another program beside it. */
 static const struct {
     bool (*run)(const struct options *options, GError **error);
+    int (*main)(char **argv);
     const char *program;
 } actions[COMMAND_COUNT] = {
-    [COMMAND_AGENT] = { .program = "jobgauge-agent" }, [COMMAND_TOP] = { .run = command_top },
-    [COMMAND_GPUS] = { .run = command_gpus },          [COMMAND_DOCTOR] = { .run = command_doctor },
+    [COMMAND_AGENT] = { .program = "jobgauge-agent" },
+    [COMMAND_HUB] = { .program = "jobgauge-hub" },
+    [COMMAND_IMPORT] = { .program = "jobgauge-hub" },
+    [COMMAND_BENCH] = { .program = "jobgauge-bench" },
+    [COMMAND_SERVE] = { .main = command_serve },
+    [COMMAND_RUN] = { .main = command_run },
+    [COMMAND_REPORT] = { .run = command_report },
+    [COMMAND_JOBS] = { .run = command_jobs },
+    [COMMAND_USAGE] = { .run = command_usage },
+    [COMMAND_FABRIC] = { .run = command_fabric },
+    [COMMAND_TOP] = { .run = command_top },
+    [COMMAND_GPUS] = { .run = command_gpus },
+    [COMMAND_DOCTOR] = { .run = command_doctor },
     [COMMAND_CAPTURE] = { .run = command_capture },
 };
 
@@ -32,7 +46,9 @@ static void print_usage(FILE *stream)
 static bool hand_over(const char *program, char **argv, GError **error)
 {
     g_autofree char *path = program_beside(program);
-    argv[0] = path;
+    /* The hub's program has several commands, and tells them apart by this. */
+    g_autofree char *title = g_strconcat("jobgauge-", text_last_component(argv[0]), NULL);
+    argv[0] = title;
     execv(path, argv);
     return fail_with(error, "cannot run %s: %s; is it installed?", path, g_strerror(errno));
 }
@@ -46,6 +62,8 @@ static bool dispatch(char **argv, GError **error)
         return fail_as(error, ERROR_USAGE, "no command \"%s\"; see jobgauge --help", *argv);
     if (actions[command].program)
         return hand_over(actions[command].program, argv, error);
+    if (actions[command].main)
+        exit(actions[command].main(argv));
     struct options options;
     bool done =
         options_load(&options, command, argv, error) && actions[command].run(&options, error);
@@ -53,10 +71,19 @@ static bool dispatch(char **argv, GError **error)
     return done;
 }
 
+static int act_as_bench(char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    hand_over(actions[COMMAND_BENCH].program, argv, &error);
+    return error_report(error);
+}
+
 int main(int argc, char **argv)
 {
     gpu_monitor_serve_if_child(argv);
     setlocale(LC_CTYPE, "");
+    if (strcmp(text_last_component(argv[0]), "mdbenchmark") == 0)
+        return act_as_bench(argv);
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;

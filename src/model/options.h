@@ -1,12 +1,27 @@
-/* Every option of every command. The table in options.c describes each. */
+/* Every option of every command. The tables in options/ describe them, by subject. */
 #pragma once
 
-#include "util/settings.h"
+#include "model/options/advice.h"
+#include "model/options/compat.h"
+#include "model/options/hub.h"
+#include "model/options/meter.h"
+#include "model/options/query.h"
+#include "model/options/run.h"
+#include "model/options/uplink.h"
 
 enum command {
-    COMMAND_AGENT,
+    COMMAND_RUN,
+    COMMAND_REPORT,
+    COMMAND_JOBS,
+    COMMAND_USAGE,
     COMMAND_TOP,
     COMMAND_GPUS,
+    COMMAND_FABRIC,
+    COMMAND_BENCH,
+    COMMAND_SERVE,
+    COMMAND_AGENT,
+    COMMAND_HUB,
+    COMMAND_IMPORT,
     COMMAND_DOCTOR,
     COMMAND_CAPTURE,
     COMMAND_COUNT
@@ -30,6 +45,14 @@ struct options {
 
     char *user, *sort;
     bool json, release, resume;
+
+    struct advice_options advice;
+    struct compat_options compat;
+    struct hub_options hub;
+    struct meter_options meter;
+    struct query_options query;
+    struct run_options run;
+    struct uplink_options uplink;
 };
 
 extern const struct settings_schema options_schema;

@@ -31,6 +31,8 @@ struct probe {
     struct period_timer *timer;
     void (*on_tick)(void *);
     void *tick_data;
+    void (*on_ended)(struct tracked_job *, void *);
+    void *ended_data;
 };
 
 struct disk_task {
@@ -109,6 +111,8 @@ static void on_gpu_reading(void *data)
 static void on_job_ended(struct tracked_job *tracked, void *data)
 {
     probe *self = data;
+    if (self->on_ended)
+        self->on_ended(tracked, self->ended_data);
     roster_retire(&self->roster, tracked);
 }
 
@@ -260,6 +264,12 @@ void probe_start(probe *self, void (*on_tick)(void *data), void *data)
     self->tick_data = data;
     self->timer =
         period_timer_new(self->tracker.base, self->tracker.options->interval, on_period, self);
+}
+
+void probe_watch_ends(probe *self, void (*ended)(struct tracked_job *job, void *data), void *data)
+{
+    self->on_ended = ended;
+    self->ended_data = data;
 }
 
 const struct snapshot *probe_snapshot(probe *self, double max_age)

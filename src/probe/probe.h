@@ -29,6 +29,10 @@ void probe_tick(probe *self);
 /* Calls probe_tick at every --interval from now on, and then on_tick, which may be NULL. */
 void probe_start(probe *self, void (*on_tick)(void *data), void *data);
 
+/* Calls ended whenever a job's folder stops running, with its last values. */
+struct tracked_job;
+void probe_watch_ends(probe *self, void (*ended)(struct tracked_job *job, void *data), void *data);
+
 /* Reads the counters afresh if they are older than max_age seconds, and never blocks. The result
  * is valid until the loop runs again. */
 const struct snapshot *probe_snapshot(probe *self, double max_age);

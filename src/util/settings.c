@@ -29,7 +29,7 @@ static GArray *settings_of(const struct settings_schema *schema, unsigned comman
 {
     GArray *all = g_array_new(FALSE, TRUE, sizeof(struct given));
     g_array_set_clear_func(all, given_clear);
-    for (const struct setting *setting = schema->settings; setting->name; setting++) {
+    SETTINGS_FOREACH (schema, setting) {
         if (!(setting->commands & 1U << command))
             continue;
         struct given given = { .setting = setting };

@@ -32,9 +32,13 @@ struct settings_command {
 };
 
 struct settings_schema {
-    const struct setting *settings;
+    const struct setting *const *tables; /* ends with NULL */
     const struct settings_command *commands;
 };
+
+#define SETTINGS_FOREACH(schema, row)                                                              \
+    for (const struct setting *const *table_ = (schema)->tables; *table_; table_++)                \
+        for (const struct setting *row = *table_; (row)->name; (row)++)
 
 /* Fills the zeroed struct at values for the command with the given index. Later sources win:
  * defaults, the files, the environment, argv (whose first item is skipped). --help prints and

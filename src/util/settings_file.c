@@ -46,7 +46,7 @@ static const struct setting *find_setting(const struct reader *reader, const cha
                                           unsigned commands)
 {
     const struct setting *found = NULL;
-    for (const struct setting *row = reader->schema->settings; row->name; row++)
+    SETTINGS_FOREACH (reader->schema, row)
         if (strcmp(row->name, name) == 0 && (row->commands & commands) &&
             (!found || (row->commands & reader->command_bit)))
             found = row;

@@ -118,6 +118,6 @@ bool setting_assign(const struct setting *setting, const char *text, void *value
 
 void settings_clear(const struct settings_schema *schema, void *values)
 {
-    for (const struct setting *setting = schema->settings; setting->name; setting++)
+    SETTINGS_FOREACH (schema, setting)
         clear_at(setting, (char *)values + setting->offset);
 }

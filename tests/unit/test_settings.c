@@ -31,7 +31,8 @@ static const struct setting settings[] = {
 static const struct settings_command commands[] = {
     { "serve", NULL, "" }, { "show", "[FILE]", "" }, { "run", "-- COMMAND", "" }, { 0 }
 };
-static const struct settings_schema schema = { settings, commands };
+static const struct setting *const tables[] = { settings, NULL };
+static const struct settings_schema schema = { tables, commands };
 
 /* The outcome of the latest load. */
 static struct values values;

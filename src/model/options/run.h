@@ -1,0 +1,8 @@
+/* The run command's own options. */
+#pragma once
+
+#include "util/settings.h"
+
+struct run_options {
+    char *json_file;
+};
