@@ -1,0 +1,19 @@
+/* The part of Jinja that job scripts use, with Jinja's default settings. What renders here renders
+ * to the same text there; the rest is refused. Errors begin with "line N: ". */
+#pragma once
+
+#include "util/json.h"
+
+#define TEMPLATE_SIZE_LIMIT (1 << 20)
+#define TEMPLATE_DEPTH_LIMIT 64
+#define TEMPLATE_OUTPUT_LIMIT (16 << 20)
+
+typedef struct template template;
+
+template *template_parse(const char *text, GError **error);
+
+/* variables is an object, or NULL. As in Jinja, the template's last newline is dropped. */
+char *template_render(const template *self, const json_t *variables, GError **error);
+
+void template_free(template *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(template, template_free)
