@@ -7,6 +7,9 @@
 #define PRESSURE(resource)                                                                         \
     resource "_pressure_seconds", "job_pressure_seconds_total", "resource=\"" resource "\"",       \
         METRIC_COUNTER, UNIT_SECONDS
+#define ENERGY(source)                                                                             \
+    source "_energy_joules", "job_energy_joules_total", "source=\"" source "\"", METRIC_COUNTER,   \
+        UNIT_JOULES
 
 const struct metric job_metrics[JOB_METRIC_COUNT] = {
     [JOB_CPUS] = { "cpus", "job_cpus", .unit = UNIT_FRACTION, .column = "CPUS",
@@ -49,6 +52,17 @@ const struct metric job_metrics[JOB_METRIC_COUNT] = {
                            .help = "Time in which some task of the job waited for the resource." },
     [JOB_PRESSURE_MEMORY] = { PRESSURE("memory") },
     [JOB_PRESSURE_IO] = { PRESSURE("io") },
+    [JOB_IO_READ] = { "io_read_bytes", "job_io_bytes_total", "direction=\"read\"", METRIC_COUNTER,
+                      UNIT_BYTES,
+                      .help = "Bytes in the job's read and write calls, on any file system." },
+    [JOB_IO_WRITTEN] = { "io_written_bytes", "job_io_bytes_total", "direction=\"write\"",
+                         METRIC_COUNTER, UNIT_BYTES },
+    [JOB_ENERGY_CPU] = { ENERGY("rapl"),
+                         .help = "The job's part of the energy; node includes rapl and gpu." },
+    [JOB_ENERGY_GPU] = { ENERGY("gpu") },
+    [JOB_ENERGY_NODE] = { ENERGY("node") },
+    [JOB_ENERGY_ESTIMATED] = { "energy_estimated", "job_energy_estimated",
+                               .help = "1 if any of the job's energy was split or integrated." },
 };
 
 const struct metric job_info_metric = {

@@ -25,7 +25,17 @@ enum job_metric {
     JOB_PRESSURE_CPU,
     JOB_PRESSURE_MEMORY,
     JOB_PRESSURE_IO,
-    JOB_METRIC_COUNT
+
+    /* Those from here on do not come from the cgroup, and count from the program's start. */
+    JOB_IO_READ, /* by its processes, from any file system, pipe or socket */
+    JOB_IO_WRITTEN,
+    JOB_ENERGY_CPU, /* in the order of enum energy_source */
+    JOB_ENERGY_GPU,
+    JOB_ENERGY_NODE,      /* includes the other two */
+    JOB_ENERGY_ESTIMATED, /* 1 if any of it was split or integrated */
+    JOB_METRIC_COUNT,
+
+    JOB_CGROUP_METRIC_COUNT = JOB_IO_READ
 };
 extern const struct metric job_metrics[JOB_METRIC_COUNT];
 extern const struct metric job_info_metric, gpu_info_metric;

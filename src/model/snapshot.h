@@ -2,6 +2,8 @@
 #pragma once
 
 #include "model/job.h"
+#include "model/meter.h"
+#include "model/rail.h"
 
 enum node_metric {
     NODE_CPU_USER,
@@ -44,4 +46,7 @@ struct snapshot {
     GArray *resources; /* of struct resource */
     GPtrArray *jobs;   /* of struct job: the running ones, each id once, in job_compare's order */
     const struct gpu_reading *gpus;
+    GArray *rails;  /* of struct rail, by device and port */
+    GArray *meters; /* of struct meter */
+    double energy[ENERGY_SOURCE_COUNT][ENERGY_METRIC_COUNT];
 };

@@ -146,7 +146,9 @@ probe *probe_new(struct event_base *base, const struct options *options, GError 
         (struct snapshot){ .hostname = here->hostname,
                            .resources = g_array_new(FALSE, TRUE, sizeof(struct resource)),
                            .jobs = self->roster.jobs,
-                           .gpus = self->tracker.gpus };
+                           .gpus = self->tracker.gpus,
+                           .rails = g_array_new(FALSE, TRUE, sizeof(struct rail)),
+                           .meters = g_array_new(FALSE, TRUE, sizeof(struct meter)) };
     set_unknown(self->snapshot.values, NODE_METRIC_COUNT);
     self->gpu_locations = job_gpus_locate(&self->tracker);
     tracker_start(&self->tracker);
@@ -169,6 +171,8 @@ void probe_free(probe *self)
     site_unref(self->tracker.site);
     g_hash_table_unref(self->gpu_locations);
     g_array_unref(self->snapshot.resources);
+    g_array_unref(self->snapshot.rails);
+    g_array_unref(self->snapshot.meters);
     g_free(self);
 }
 

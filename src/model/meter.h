@@ -1,0 +1,49 @@
+/* The node's energy meters, and how their energy is divided. GPUs carry their own: see gpu.h. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/metric.h"
+
+enum meter_metric {
+    METER_ENERGY,    /* begins at the device's own count, if it has one, and never falls */
+    METER_ESTIMATED, /* 1 if integrated from power readings, 0 if a counter's */
+    METER_POWER,     /* of a counter: the mean between its last two readings */
+    METER_POWER_LIMIT,
+    METER_METRIC_COUNT
+};
+extern const struct metric meter_metrics[METER_METRIC_COUNT];
+
+enum meter_source { METER_RAPL, METER_ACPI, METER_HWMON, METER_CRAY };
+const char *meter_source_name(enum meter_source source);
+
+enum meter_scope {
+    METER_OF_PACKAGE, /* these two add up to ENERGY_CPU */
+    METER_OF_MEMORY,
+    METER_OF_NODE, /* these add up to ENERGY_NODE */
+    METER_OF_PART, /* overlaps another meter, or covers who knows what: shown, but never added */
+};
+const char *meter_scope_name(enum meter_scope scope);
+
+#define METER_NAME_SIZE 64
+
+/* Plain data. Texts are clean UTF-8. No two meters have the same source and zone. */
+struct meter {
+    enum meter_source source;
+    enum meter_scope scope;
+    char zone[METER_NAME_SIZE]; /* "package-0", "dram-0", "node" */
+    char path[160];             /* its folder: "/sys/class/powercap/intel-rapl:0" */
+    /* A RAPL zone as Prometheus's exporters name it: "package" and 1 for package-1, and "dram"
+     * and 1 for the second zone named dram. Empty and -1 for other sources. */
+    char family[METER_NAME_SIZE];
+    int index;
+    double values[METER_METRIC_COUNT];
+};
+
+/* What is divided among jobs. The node's energy includes that of its CPUs and GPUs. */
+enum energy_source { ENERGY_CPU, ENERGY_GPU, ENERGY_NODE, ENERGY_SOURCE_COUNT };
+const char *energy_source_name(enum energy_source source); /* "rapl", "gpu", "node" */
+
+/* Joules since the program started; the two add up to what the source's meters have gained. */
+enum energy_metric { ENERGY_ATTRIBUTED, ENERGY_UNATTRIBUTED, ENERGY_METRIC_COUNT };
+extern const struct metric energy_metrics[ENERGY_METRIC_COUNT];

@@ -1,0 +1,69 @@
+/* A rail: one port of a fabric adapter, or one Ethernet interface. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/metric.h"
+
+/* Counters begin at the device's own count and never fall while the program runs. */
+enum rail_metric {
+    RAIL_UP, /* 1 or 0 */
+    RAIL_RATE,
+    RAIL_TRANSMIT_BYTES,
+    RAIL_RECEIVE_BYTES,
+    RAIL_TRANSMIT_PACKETS,
+    RAIL_RECEIVE_PACKETS,
+
+    /* Those from here on are read less often. */
+    RAIL_TRANSMIT_WAIT,
+    RAIL_NOTIFICATIONS_SENT,
+    RAIL_NOTIFICATIONS_HANDLED,
+
+    RAIL_RECEIVE_ERRORS,
+    RAIL_TRANSMIT_ERRORS,
+    RAIL_RECEIVE_DISCARDS,
+    RAIL_TRANSMIT_DISCARDS,
+    RAIL_SYMBOL_ERRORS,
+    RAIL_REMOTE_ERRORS,
+    RAIL_INTEGRITY_ERRORS,
+    RAIL_OVERRUN_ERRORS,
+    RAIL_LINK_RECOVERIES,
+    RAIL_LINK_DOWNS,
+    RAIL_SEQUENCE_ERRORS,
+    RAIL_ACK_TIMEOUTS,
+    RAIL_RETRY_ERRORS,
+    RAIL_METRIC_COUNT,
+
+    RAIL_FIRST_SLOW = RAIL_TRANSMIT_WAIT,
+    RAIL_FIRST_ERROR = RAIL_RECEIVE_ERRORS
+};
+extern const struct metric rail_metrics[RAIL_METRIC_COUNT];
+extern const struct metric rail_info_metric;
+
+enum rail_kind {
+    RAIL_INFINIBAND,
+    RAIL_ROCE, /* and any other RDMA over Ethernet */
+    RAIL_OMNIPATH,
+    RAIL_EFA,
+    RAIL_SLINGSHOT,
+    RAIL_USNIC,
+    RAIL_ETHERNET,
+};
+const char *rail_kind_name(enum rail_kind kind);
+
+#define RAIL_NAME_SIZE 64
+
+/* Plain data. Texts are clean UTF-8, and empty if unknown. */
+struct rail {
+    char device[RAIL_NAME_SIZE];
+    int port; /* 1 on a device that has no port numbers */
+    enum rail_kind kind;
+    char interface[RAIL_NAME_SIZE]; /* the network interface on the same port */
+    /* The device has no counters, so these are its interface's, which has no rail of its own. */
+    bool counts_interface;
+    char state[16]; /* "active", "down", "init", ... */
+    double values[RAIL_METRIC_COUNT];
+};
+
+/* The sum of the rail's known error counts, or unknown. */
+double rail_errors(const struct rail *rail);
