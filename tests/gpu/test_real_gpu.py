@@ -1,0 +1,79 @@
+"""The NVML back end against nvidia-smi. Needs nvcc and a GPU that is idle and not in MIG mode."""
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.gpus import GIB, MIB
+from support.programs import sample_json, wait_until
+
+ENV = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+
+
+def read(backend, *arguments):
+    snapshot = sample_json("/", "--no-scheduler-commands", "--gpu-deadline", "45s", *arguments,
+                           env=ENV)
+    assert snapshot["gpu_backend"] == backend, f"{backend} gives no GPUs; see jobgauge doctor"
+    return {gpu["uuid"]: gpu for gpu in snapshot["gpus"]}
+
+
+def read_both(uuid):
+    return read("nvml")[uuid], read("nvidia-smi", "--nvidia-smi", "nvidia-smi")[uuid]
+
+
+@pytest.fixture(scope="module")
+def uuid():
+    if not shutil.which("nvidia-smi"):
+        pytest.fail("these tests need an NVIDIA GPU, and nvidia-smi is not on PATH", pytrace=False)
+    result = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"],
+                            capture_output=True, text=True, timeout=60)
+    if result.returncode != 0 or not result.stdout.startswith("GPU-"):
+        pytest.fail(f"these tests need an NVIDIA GPU: {result.stdout}{result.stderr}",
+                    pytrace=False)
+    return result.stdout.split()[0]
+
+
+@pytest.fixture
+def load(uuid, tmp_path):
+    if not shutil.which("nvcc"):
+        pytest.fail("this test needs nvcc, from the CUDA toolkit, on PATH", pytrace=False)
+    program = tmp_path / "load"
+    subprocess.run(["nvcc", "-arch=native", "-o", program, Path(__file__).with_name("load.cu")],
+                   check=True)
+    with subprocess.Popen([program], env={**os.environ, "CUDA_VISIBLE_DEVICES": uuid}) as process:
+        yield process
+        process.kill()
+
+
+def assert_agree(ours, theirs):
+    for name in ("gpu", "model", "pci", "minor", "mig_enabled", "up", "ecc_uncorrected"):
+        assert ours[name] == theirs[name], name
+    for name, tolerance in {"memory_total_bytes": MIB, "memory_used_bytes": 16 * MIB,
+                            "utilization": 0.1, "temperature_celsius": 10,
+                            "power_limit_watts": 1}.items():
+        assert ours[name] == pytest.approx(theirs[name], abs=tolerance), name
+    assert ours["power_watts"] == pytest.approx(theirs["power_watts"], rel=0.3)
+
+
+def test_idle(uuid):
+    ours, theirs = read_both(uuid)
+    assert_agree(ours, theirs)
+    assert ours["utilization"] < 0.1
+
+
+def test_under_load(uuid, load):
+    def is_busy():
+        assert load.poll() is None, "the load has ended"
+        return read("nvml")[uuid]["utilization"] > 0.9
+    wait_until(is_busy, timeout=60, what="the GPU to be busy")
+    ours, theirs = read_both(uuid)
+    assert_agree(ours, theirs)
+    assert ours["memory_used_bytes"] >= GIB
+    assert ours["sm_activity"] is None or ours["sm_activity"] > 0.5
+    # In a container the driver's pids are the host's, so they are compared with nvidia-smi's.
+    assert {p["pid"] for p in ours["processes"]} == {p["pid"] for p in theirs["processes"]}
+    assert max(process["utilization"] or 0 for process in ours["processes"]) > 0.5
+    if not ours["energy_estimated"]:
+        wait_until(lambda: read("nvml")[uuid]["energy_joules"] > ours["energy_joules"])
