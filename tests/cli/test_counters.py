@@ -136,7 +136,8 @@ def test_v1_oom_kill_outlives_its_step(tmp_path):
 
 def test_a_stacked_device_is_not_counted_twice(node):
     node.write(node.slurm_job(1).file("io.stat"),
-               "253:0 rbytes=10 wbytes=20\n8:0 rbytes=10 wbytes=20\n8:16 \n8:32 rbytes=1 wbytes=2\n")
+               "253:0 rbytes=10 wbytes=20\n8:0 rbytes=10 wbytes=20\n8:16 \n"
+               "8:32 rbytes=1 wbytes=2\n")
     node.write("sys/dev/block/253:0/slaves/sda", "")
     assert sample(node).total("job_disk_bytes_total") == 33
 

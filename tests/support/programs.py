@@ -70,7 +70,8 @@ class Metrics:
             key = (name, frozenset(labels.items()))
             assert key not in seen, f"repeated series: {line}"
             seen.add(key)
-            self.series.setdefault(name.removeprefix("jobgauge_"), []).append((labels, float(value)))
+            short_name = name.removeprefix("jobgauge_")
+            self.series.setdefault(short_name, []).append((labels, float(value)))
 
     def find(self, metric, **wanted):
         """The (labels, value) of every series that has these labels."""
