@@ -99,6 +99,29 @@ static bool read_sections(const struct reader *reader, bool common, GError **err
     return true;
 }
 
+/* Text pasted from a web page brings no-break spaces, which GKeyFile takes for letters. Outside a
+ * quoted value, every kind of space becomes a plain one. A stray byte is read as Latin-1. */
+static void append_with_plain_spaces(GString *out, const char *text)
+{
+    gunichar quote = 0, last = 0;
+    for (const char *at = text, *next; *at; at = next) {
+        gunichar c = g_utf8_get_char_validated(at, -1);
+        bool valid = g_unichar_validate(c);
+        next = valid ? g_utf8_next_char(at) : at + 1;
+        c = valid ? c : (guchar)*at;
+        if (!quote && g_unichar_type(c) == G_UNICODE_SPACE_SEPARATOR) {
+            g_string_append_c(out, ' ');
+            continue;
+        }
+        g_string_append_len(out, at, next - at);
+        if (c == quote || c == '\n')
+            quote = 0;
+        else if (!quote && last == '=' && (c == '"' || c == '\''))
+            quote = c;
+        last = c == '\t' ? last : c;
+    }
+}
+
 static bool parse_file(GKeyFile *file, const char *path, GError **error)
 {
     struct stat status;
@@ -111,9 +134,10 @@ static bool parse_file(GKeyFile *file, const char *path, GError **error)
         return false;
     if (strlen(text) != length)
         return fail_with(error, "this is not UTF-8 text; save it as UTF-8");
-    const char *body = text_after(text, "\xEF\xBB\xBF") ?: text;
-    g_autofree char *whole = g_strconcat("[" COMMON_SECTION "]\n", body, NULL);
-    return g_key_file_load_from_data(file, g_strdelimit(whole, "\r", '\n'), -1, 0, error);
+    g_strdelimit(text, "\r", '\n');
+    g_autoptr(GString) whole = g_string_new("[" COMMON_SECTION "]\n");
+    append_with_plain_spaces(whole, text_after(text, "\xEF\xBB\xBF") ?: text);
+    return g_key_file_load_from_data(file, whole->str, whole->len, 0, error);
 }
 
 bool settings_read_file(const struct settings_schema *schema, unsigned command, const char *path,

@@ -142,6 +142,24 @@ static void a_file_may_be_written_loosely(void **state G_GNUC_UNUSED)
     assert_string_equal(values.tags[1], "b");
 }
 
+#define NBSP "\u00A0"
+
+static void any_space_is_a_space_outside_quotes(void **state G_GNUC_UNUSED)
+{
+    assert_true(load(SERVE,
+                     NBSP "# it's a comment\n" NBSP "\n" NBSP "[serve]" NBSP "\n"
+                          "name" NBSP "=" NBSP "'a" NBSP "\u00E0'" NBSP "# comment\n"
+                          "interval\u202F=\u30005s" NBSP "# comment\n"
+                          "spool-size\xA0=\xA0 1K\n"
+                          "tags = \u00E0," NBSP "b" NBSP,
+                     ""));
+    assert_string_equal(values.name, "a" NBSP "\u00E0");
+    assert_near(values.interval, 5);
+    assert_near(values.size, KIB);
+    assert_string_equal(values.tags[0], "\u00E0");
+    assert_string_equal(values.tags[1], "b");
+}
+
 static void a_wrong_argument_is_named(void **state G_GNUC_UNUSED)
 {
     const char *const cases[][2] = {
@@ -200,6 +218,7 @@ int main(void)
         cmocka_unit_test(a_command_to_run_keeps_its_options),
         cmocka_unit_test(later_sources_win),
         cmocka_unit_test(a_file_may_be_written_loosely),
+        cmocka_unit_test(any_space_is_a_space_outside_quotes),
         cmocka_unit_test(a_wrong_argument_is_named),
         cmocka_unit_test(a_wrong_setting_names_its_file_and_key),
         cmocka_unit_test(a_damaged_file_is_read_within_bounds_or_refused),
