@@ -4,6 +4,7 @@
 
 #include "export/json.h"
 #include "export/prometheus.h"
+#include "probe/tracker.h"
 
 static const struct page {
     const char *path, *content_type;
@@ -117,4 +118,10 @@ void routes_free(routes *self)
 const char *routes_url(const routes *self)
 {
     return http_server_url(self->server);
+}
+
+void routes_write_sample(probe *source, GString *out)
+{
+    bool json = strcmp(probe_tracker(source)->options->format, "json") == 0;
+    (json ? export_json : export_prometheus)(probe_snapshot(source, 0), out);
 }

@@ -13,3 +13,6 @@ void routes_free(routes *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(routes, routes_free)
 
 const char *routes_url(const routes *self);
+
+/* Appends a fresh sample in --format, with the series of --compat: what --once prints. */
+void routes_write_sample(probe *source, GString *out);

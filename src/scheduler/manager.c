@@ -24,6 +24,14 @@ const struct manager *manager_of_job(const char *path, struct job_identity *is)
     return NULL;
 }
 
+char *managers_cluster(const struct site *site)
+{
+    char *name = NULL;
+    for (const struct manager *const *manager = managers; *manager && !name; manager++)
+        name = (*manager)->cluster ? (*manager)->cluster(site) : NULL;
+    return name;
+}
+
 /* A scheduler that systemd started can put its folders below any slice or service of the system. */
 static bool is_systemd_unit(const char *path)
 {

@@ -16,8 +16,13 @@ struct manager {
     const char *title;            /* for people */
     const char *setup_advice;     /* what makes this scheduler put its jobs in cgroups */
     const char *const *variables; /* the only ones that are ever read from a job */
+    const char *job_variable;     /* the one that gives a job its own id, or NULL */
+
+    const struct dialect *dialect;       /* may be NULL */
+    const struct accounting *accounting; /* may be NULL */
 
     bool cpuset_is_allocation;
+    bool weight_is_allocation, quota_is_allocation;
     const char *limit_folder; /* a child that may carry the memory limit in the job's place */
     double empty_seconds;     /* how long a job may have no process and still be running */
 
@@ -29,6 +34,9 @@ struct manager {
     /* The hooks below can block, and run on workers. */
     void (*describe)(const struct site *site, const struct job_view *view,
                      struct job_description *out);
+
+    /* The cluster's name in the scheduler's settings as a new string, or NULL. May be NULL. */
+    char *(*cluster)(const struct site *site);
 
     const char *command; /* the one that ask runs, or NULL */
     /* One run of the command, cut down to what read_answer needs. It may leave the last questions
@@ -50,6 +58,9 @@ const struct manager *manager_named(const char *name);
 
 /* The manager whose job has its top cgroup at path, or NULL. */
 const struct manager *manager_of_job(const char *path, struct job_identity *is);
+
+/* The cluster's name by the first scheduler whose settings give one, as a new string; or NULL. */
+char *managers_cluster(const struct site *site);
 
 /* Whether a job could appear in or below this folder. */
 bool managers_look_below(const char *path);

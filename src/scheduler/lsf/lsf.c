@@ -189,6 +189,7 @@ const struct manager lsf_manager = {
     .title = "LSF",
     .setup_advice = "set LSF_PROCESS_TRACKING=Y and LSF_LINUX_CGROUP_ACCT=Y in lsf.conf",
     .variables = variables,
+    .job_variable = "LSB_BATCH_JID",
     .limit_folder = "leaf",
     /* LSF often leaves a finished job's folder behind. */
     .empty_seconds = 0,

@@ -107,12 +107,14 @@ const struct manager slurm_manager = {
     .setup_advice = "set ProctrackType=proctrack/cgroup, TaskPlugin=task/cgroup and "
                     "JobAcctGatherType=jobacct_gather/cgroup in slurm.conf",
     .variables = variables,
+    .job_variable = "SLURM_JOB_ID",
     .cpuset_is_allocation = true,
     /* Slurm removes a job's folder when the job ends; this is for the times when that fails. */
     .empty_seconds = 60,
     .leads_to_jobs = leads_to_jobs,
     .match = match,
     .describe = slurm_describe,
+    .cluster = slurm_config_cluster,
     .command = "scontrol",
     .ask = slurm_ask,
     .read_answer = slurm_read_answer,

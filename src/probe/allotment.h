@@ -1,0 +1,13 @@
+/* What a scheduler has written into a job's cgroup about what it gave the job. */
+#pragma once
+
+#include "probe/cgroup/tree.h"
+#include "scheduler/manager.h"
+
+/* The CPUs that the cgroup's settings give the job, in its manager's way; or unknown. */
+double allotment_cpus(const struct manager *manager, const struct cgroup *cgroup);
+
+/* A file of the cgroup: v1's if the job is under that controller, else v2's. NULL for a name
+ * says that the version has no such file. */
+char *allotment_read(const struct cgroup *cgroup, enum controller controller, const char *v1_name,
+                     const char *v2_name);
