@@ -1,0 +1,82 @@
+/* What an agent tells its hub. The numbers of the enums here are sent: add at their ends only. */
+#pragma once
+
+#include "model/part.h"
+
+enum message_kind {
+    MESSAGE_SAMPLE, /* the node, and all of its running parts: any other has ended */
+    MESSAGE_ENDS,   /* only parts that have ended */
+};
+
+enum message_value {
+    MESSAGE_TIME,     /* by the node's wall clock, which may be wrong */
+    MESSAGE_STEADY,   /* clock_steady at the same moment */
+    MESSAGE_INTERVAL, /* the sampling period */
+    MESSAGE_THREADS_PER_CORE,
+    MESSAGE_VALUE_COUNT
+};
+
+enum message_resource_value { MESSAGE_CAPACITY, MESSAGE_ALLOCATED, MESSAGE_RESOURCE_VALUE_COUNT };
+
+struct message_resource {
+    char name[48]; /* as in struct resource */
+    double values[MESSAGE_RESOURCE_VALUE_COUNT];
+};
+
+enum message_gpu_value {
+    MESSAGE_GPU_UP,
+    MESSAGE_GPU_FRACTION,
+    MESSAGE_GPU_MEMORY_TOTAL,
+    MESSAGE_GPU_TEMPERATURE,
+    MESSAGE_GPU_POWER,
+    MESSAGE_GPU_THROTTLED, /* 1 if for heat, or by the hardware */
+    MESSAGE_GPU_ECC_UNCORRECTED,
+    MESSAGE_GPU_XID_ERRORS,
+    MESSAGE_GPU_VALUE_COUNT
+};
+
+/* A card, or a MIG instance, which has a profile and a dot in its label. Its utilization and
+ * memory are among the node's readings. */
+struct message_gpu {
+    char uuid[GPU_TEXT_SIZE], label[24], model[GPU_TEXT_SIZE], profile[32];
+    double values[MESSAGE_GPU_VALUE_COUNT];
+};
+
+enum message_rail_value {
+    MESSAGE_RAIL_UP,
+    MESSAGE_RAIL_RATE, /* as RAIL_RATE */
+    MESSAGE_RAIL_ERRORS,
+    MESSAGE_RAIL_VALUE_COUNT
+};
+
+/* Its traffic is among the node's readings. */
+struct message_rail {
+    char name[SERIES_DEVICE_SIZE], kind[16]; /* as in struct part_rail */
+    double values[MESSAGE_RAIL_VALUE_COUNT];
+};
+
+struct message {
+    uint64_t kind;
+    /* The hub takes a message only if its sequence is above the last one of that node and epoch.
+     * So a sender sends in order, may leave gaps, starts at 1, and draws a new random epoch if it
+     * could otherwise use a number twice. */
+    uint64_t epoch, sequence;
+    uint64_t boot; /* a hash of the boot id */
+    char *node;
+    double values[MESSAGE_VALUE_COUNT];
+    GPtrArray *parts; /* of struct part */
+
+    /* In a sample only. */
+    char *version;                    /* of the agent */
+    GArray *resources, *gpus, *rails; /* of struct message_resource, _gpu and _rail */
+    GArray *readings;
+};
+
+/* An empty message that owns its parts. */
+struct message *message_new(void);
+void message_free(struct message *message);
+typedef struct message message;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(message, message_free)
+
+/* NULL if the node has none of that name. */
+const struct message_resource *message_resource(const struct message *message, const char *name);

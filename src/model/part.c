@@ -1,0 +1,214 @@
+#include "model/part.h"
+
+#include <string.h>
+
+#include "util/number.h"
+
+const struct part_field part_fields[PART_VALUE_COUNT] = {
+    [PART_WATCHED] = { "watched_seconds", JOIN_SUM },
+    [PART_BEFORE] = { NULL, JOIN_LATEST },
+    [PART_CPUS] = { "cpus", JOIN_LATEST },
+    [PART_GPUS] = { "gpus", JOIN_LATEST },
+    [PART_MEMORY_LIMIT] = { "memory_limit_bytes", JOIN_LATEST },
+    [PART_NODE_CPUS] = { "node_cpus", JOIN_LATEST },
+    [PART_NODE_MEMORY] = { "node_memory_bytes", JOIN_LATEST },
+    [PART_THREADS_PER_CORE] = { "threads_per_core", JOIN_LATEST },
+    [PART_CPU_SECONDS] = { "cpu_seconds", JOIN_COUNTER },
+    [PART_CPU_USER] = { "cpu_user_seconds", JOIN_COUNTER },
+    [PART_CPU_SYSTEM] = { "cpu_system_seconds", JOIN_COUNTER },
+    [PART_CPU_THROTTLED] = { "cpu_throttled_seconds", JOIN_COUNTER },
+    [PART_CPU_PEAK] = { "cpus_busy_peak", JOIN_PEAK },
+    [PART_MEMORY_NEED_PEAK] = { "memory_need_peak_bytes", JOIN_PEAK },
+    [PART_MEMORY_CACHE_PEAK] = { "memory_cache_peak_bytes", JOIN_PEAK },
+    [PART_MEMORY_CHARGED_PEAK] = { "memory_charged_peak_bytes", JOIN_PEAK },
+    [PART_SWAP_PEAK] = { "swap_peak_bytes", JOIN_PEAK },
+    [PART_OOM_KILLS] = { "oom_kills", JOIN_COUNTER },
+    [PART_TASKS_PEAK] = { "tasks_peak", JOIN_PEAK },
+    [PART_DISK_READ] = { "disk_read_bytes", JOIN_COUNTER },
+    [PART_DISK_WRITTEN] = { "disk_written_bytes", JOIN_COUNTER },
+    [PART_IO_READ] = { "io_read_bytes", JOIN_SUM },
+    [PART_IO_WRITTEN] = { "io_written_bytes", JOIN_SUM },
+    [PART_PRESSURE_CPU] = { "cpu_pressure_seconds", JOIN_COUNTER },
+    [PART_PRESSURE_MEMORY] = { "memory_pressure_seconds", JOIN_COUNTER },
+    [PART_PRESSURE_IO] = { "io_pressure_seconds", JOIN_COUNTER },
+    [PART_ENERGY_CPU] = { "rapl_energy_joules", JOIN_SUM },
+    [PART_ENERGY_GPU] = { "gpu_energy_joules", JOIN_SUM },
+    [PART_ENERGY_NODE] = { "node_energy_joules", JOIN_SUM },
+    [PART_ENERGY_ESTIMATED] = { NULL, JOIN_PEAK },
+    [PART_ALONE] = { "alone_seconds", JOIN_SUM },
+};
+
+const struct part_field part_gpu_fields[PART_GPU_VALUE_COUNT] = {
+    [PART_GPU_SHARE] = { "share", JOIN_LATEST },
+    [PART_GPU_FRACTION] = { "fraction", JOIN_LATEST },
+    [PART_GPU_MEASURED] = { "measured_seconds", JOIN_SUM },
+    [PART_GPU_BUSY] = { "busy_seconds", JOIN_SUM },
+    [PART_GPU_UTILIZATION_PEAK] = { "utilization_peak", JOIN_PEAK },
+    [PART_GPU_MEMORY_PEAK] = { "memory_peak_bytes", JOIN_PEAK },
+    [PART_GPU_MEMORY_TOTAL] = { "memory_total_bytes", JOIN_LATEST },
+    [PART_GPU_TRESPASS] = { "trespass_seconds", JOIN_SUM },
+    [PART_GPU_IDLE_FOR] = { "idle_for_seconds", JOIN_LATEST },
+};
+
+const struct part_field part_rail_fields[PART_RAIL_VALUE_COUNT] = {
+    [PART_RAIL_TRANSMIT] = { "transmit_bytes", JOIN_SUM },
+    [PART_RAIL_RECEIVE] = { "receive_bytes", JOIN_SUM },
+};
+
+struct part *part_new(void)
+{
+    struct part *self = g_new0(struct part, 1);
+    job_identity_init(&self->is);
+    set_unknown(self->values, PART_VALUE_COUNT);
+    self->start = self->end = self->first_seen = UNKNOWN;
+    self->gpus = g_array_new(FALSE, FALSE, sizeof(struct part_gpu));
+    self->rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail));
+    self->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
+    return self;
+}
+
+static GArray *array_copy(GArray *array)
+{
+    GArray *copy = g_array_new(FALSE, FALSE, g_array_get_element_size(array));
+    return g_array_append_vals(copy, array->data, array->len);
+}
+
+struct part *part_copy(const struct part *from)
+{
+    struct part *self = g_new(struct part, 1);
+    *self = *from;
+    self->manager = g_strdup(from->manager);
+    self->node = g_strdup(from->node);
+    job_identity_init(&self->is);
+    job_identity_merge(&self->is, &from->is, true);
+    self->gpus = array_copy(from->gpus);
+    self->rails = array_copy(from->rails);
+    self->readings = array_copy(from->readings);
+    return self;
+}
+
+void part_free(struct part *self)
+{
+    if (!self)
+        return;
+    g_free(self->manager);
+    g_free(self->node);
+    job_identity_clear(&self->is);
+    g_array_unref(self->gpus);
+    g_array_unref(self->rails);
+    g_array_unref(self->readings);
+    g_free(self);
+}
+
+GPtrArray *parts_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)part_free);
+}
+
+struct part_gpu *part_gpu(struct part *self, const char *uuid)
+{
+    for (unsigned i = 0; i < self->gpus->len; i++)
+        if (strcmp(g_array_index(self->gpus, struct part_gpu, i).uuid, uuid) == 0)
+            return &g_array_index(self->gpus, struct part_gpu, i);
+    struct part_gpu gpu = { 0 };
+    g_strlcpy(gpu.uuid, uuid, sizeof gpu.uuid);
+    set_unknown(gpu.values, PART_GPU_VALUE_COUNT);
+    g_array_append_val(self->gpus, gpu);
+    return &g_array_index(self->gpus, struct part_gpu, self->gpus->len - 1);
+}
+
+struct part_rail *part_rail(struct part *self, const char *name)
+{
+    for (unsigned i = 0; i < self->rails->len; i++)
+        if (strcmp(g_array_index(self->rails, struct part_rail, i).name, name) == 0)
+            return &g_array_index(self->rails, struct part_rail, i);
+    struct part_rail rail = { 0 };
+    g_strlcpy(rail.name, name, sizeof rail.name);
+    set_unknown(rail.values, PART_RAIL_VALUE_COUNT);
+    g_array_append_val(self->rails, rail);
+    return &g_array_index(self->rails, struct part_rail, self->rails->len - 1);
+}
+
+static double join(double a, double b, enum joining joining, enum part_relation relation)
+{
+    switch (joining) {
+    case JOIN_LATEST:
+        return relation == PART_LATER_WATCH ? known_or(b, a) : fmax(a, b);
+    case JOIN_COUNTER:
+        return relation == PART_LATER_WATCH ? fmax(a, b) : add_known(a, b);
+    case JOIN_PEAK:
+        return relation == PART_BESIDE ? add_known(a, b) : fmax(a, b);
+    default:
+        return add_known(a, b);
+    }
+}
+
+static void join_all(double *into, const double *from, const struct part_field *fields, int count,
+                     enum part_relation relation)
+{
+    for (int i = 0; i < count; i++)
+        into[i] = join(into[i], from[i], fields[i].joining, relation);
+}
+
+static void join_devices(struct part *into, const struct part *from, enum part_relation relation)
+{
+    /* Folders side by side see the same device over the same seconds. */
+    enum part_relation of_device = relation == PART_BESIDE ? PART_LATER_FOLDER : relation;
+    for (unsigned i = 0; i < from->gpus->len; i++) {
+        struct part_gpu later = g_array_index(from->gpus, struct part_gpu, i);
+        struct part_gpu *gpu = part_gpu(into, later.uuid);
+        double measured = fmax(gpu->values[PART_GPU_MEASURED], later.values[PART_GPU_MEASURED]);
+        join_all(gpu->values, later.values, part_gpu_fields, PART_GPU_VALUE_COUNT, of_device);
+        if (relation == PART_BESIDE)
+            gpu->values[PART_GPU_MEASURED] = measured;
+        memcpy(later.values, gpu->values, sizeof later.values);
+        later.held = MAX(later.held, gpu->held);
+        *gpu = later;
+    }
+    for (unsigned i = 0; i < from->rails->len; i++) {
+        const struct part_rail *later = &g_array_index(from->rails, struct part_rail, i);
+        struct part_rail *rail = part_rail(into, later->name);
+        memcpy(rail->kind, later->kind, sizeof rail->kind);
+        join_all(rail->values, later->values, part_rail_fields, PART_RAIL_VALUE_COUNT, of_device);
+    }
+}
+
+void part_join(struct part *into, const struct part *from, enum part_relation relation)
+{
+    double *values = into->values;
+    double overlap = fmin(into->end, from->end) - fmax(into->first_seen, from->first_seen);
+    double cpus = add_known(values[PART_CPUS], from->values[PART_CPUS]);
+    double limit = add_known(values[PART_MEMORY_LIMIT], from->values[PART_MEMORY_LIMIT]);
+    join_all(values, from->values, part_fields, PART_VALUE_COUNT, relation);
+    join_devices(into, from, relation);
+    job_identity_merge(&into->is, &from->is, false);
+    if (relation == PART_BESIDE) {
+        values[PART_WATCHED] -= fmax(overlap, 0);
+        values[PART_CPUS] = fmin(cpus, values[PART_NODE_CPUS]);
+        values[PART_MEMORY_LIMIT] = limit;
+    }
+    uint64_t start_flag = (from->start < into->start ? from : into)->flags & PART_UNSEEN_START;
+    if (relation == PART_LATER_WATCH)
+        start_flag = into->flags & PART_UNSEEN_START;
+    if (relation == PART_LATER_WATCH || from->end >= into->end)
+        into->flags = from->flags;
+    into->flags = (into->flags & ~(uint64_t)PART_UNSEEN_START) | start_flag;
+    if (start_flag || relation != PART_LATER_WATCH)
+        into->start = fmin(into->start, from->start);
+    into->first_seen = fmin(into->first_seen, from->first_seen);
+    into->end = fmax(into->end, from->end);
+}
+
+double part_memory_peak(const struct part *self)
+{
+    const double *values = self->values;
+    return fmax(values[PART_MEMORY_NEED_PEAK],
+                values[PART_MEMORY_CHARGED_PEAK] - values[PART_MEMORY_CACHE_PEAK]);
+}
+
+double part_energy(const struct part *self)
+{
+    const double *values = self->values;
+    return known_or(values[PART_ENERGY_NODE],
+                    add_known(values[PART_ENERGY_CPU], values[PART_ENERGY_GPU]));
+}

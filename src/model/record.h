@@ -1,0 +1,130 @@
+/* One run of a job, on all of its nodes. It is worked out from its parts and the scheduler's
+ * verdict whenever it is needed; only those are stored. */
+#pragma once
+
+#include "model/part.h"
+#include "model/verdict.h"
+
+/* The manager of a command that "jobgauge run" reported itself. */
+#define MANAGER_RUN "run"
+
+/* Amounts are sums over the nodes that were seen, but for what the scheduler says was held. */
+enum record_value {
+    RECORD_START,
+    RECORD_END, /* unknown while it runs */
+    RECORD_WALL,
+    RECORD_TIME_LIMIT,
+    RECORD_EXIT_CODE,
+    RECORD_SIGNAL,
+    RECORD_COVERAGE, /* the part of its node-seconds that was watched */
+    RECORD_NODES,
+    RECORD_NODES_SEEN,
+
+    RECORD_CPUS,
+    RECORD_CPU_HELD,     /* CPU-seconds */
+    RECORD_CPU_MEASURED, /* those of them whose use is known */
+    RECORD_CPU_SECONDS,
+    RECORD_CPU_USER,
+    RECORD_CPU_SYSTEM,
+    RECORD_CPU_THROTTLED,
+    RECORD_CPU_EFFICIENCY,
+    RECORD_NODE_CPUS_BUSY, /* the mean on the busiest node */
+    RECORD_NODE_CPU_PEAK,  /* the most in one sampling period on any node */
+
+    RECORD_MEMORY_PEAK,
+    RECORD_MEMORY_LIMIT,
+    RECORD_MEMORY_EFFICIENCY,
+    RECORD_NODE_MEMORY_PEAK, /* on the worst node */
+    RECORD_SWAP_PEAK,
+    RECORD_OOM_KILLS,
+
+    RECORD_GPUS,
+    RECORD_GPU_HELD,     /* card-seconds */
+    RECORD_GPU_MEASURED, /* those of them whose use is known */
+    RECORD_GPU_SECONDS,  /* card-seconds, weighted with utilization */
+    /* The mean utilization of the devices that it held, as nvidia-smi would show it for this job.
+     */
+    RECORD_GPU_UTILIZATION,
+    RECORD_GPU_UTILIZATION_BEST, /* the mean of the busiest device */
+    RECORD_GPUS_USED,            /* how many held devices ever showed any use */
+    RECORD_GPU_MEMORY_PEAK,      /* on any one device */
+
+    RECORD_DISK_READ,
+    RECORD_DISK_WRITTEN,
+    RECORD_IO_READ,
+    RECORD_IO_WRITTEN,
+    RECORD_PRESSURE_CPU,
+    RECORD_PRESSURE_MEMORY,
+    RECORD_PRESSURE_IO,
+    RECORD_TRANSMIT, /* on nodes that it had alone */
+    RECORD_RECEIVE,
+
+    RECORD_ENERGY,
+    RECORD_COST,
+    RECORD_CO2, /* grams */
+
+    RECORD_CPU_WASTE, /* measured and not used: CPU-seconds, and card-seconds */
+    RECORD_GPU_WASTE,
+    RECORD_VALUE_COUNT
+};
+/* Their names in JSON. */
+extern const char *const record_value_names[RECORD_VALUE_COUNT];
+
+struct finding {
+    const char *rule; /* "memory-oversized" */
+    char *message;    /* with the evidence */
+    char *suggestion; /* lines for the job script, or NULL */
+};
+
+/* The elements of an array, each by its latest run. */
+struct array_summary {
+    unsigned elements, running;
+    unsigned unmeasured;                       /* those that were not seen on all of their nodes */
+    unsigned out_of_memory, timed_out, failed; /* failed: ended in any state but completed */
+    /* Over the elements for which the value is known. */
+    double least[RECORD_VALUE_COUNT], most[RECORD_VALUE_COUNT];
+};
+
+struct record {
+    char *manager;
+    struct job_identity is; /* its start, nodes and time_limit are among the values */
+    unsigned run;           /* 1, and more for a requeued or reused id; 0 for a whole array */
+    char *state;
+    double values[RECORD_VALUE_COUNT];
+    GPtrArray *node_names; /* of char *, the unseen ones too */
+    GPtrArray *nodes;      /* of struct part, one for each node that was seen; none for an array */
+    char *gpu_model;       /* of its first GPU, or NULL */
+    bool energy_estimated;
+    const char *energy_covers; /* "node", "cpu+gpu", "cpu", "gpu", "mixed" or NULL */
+    char *currency;
+    /* For an element of an array, or for a whole array, whose amounts are its elements' sums; the
+     * peaks, limits and what was held are then the largest element's. Otherwise NULL. */
+    struct array_summary *array;
+    GArray *findings; /* of struct finding */
+};
+
+/* From parts that are placed in time, a verdict, or both; verdict may be NULL. */
+struct record *record_build(const GPtrArray *parts, const struct verdict *verdict);
+void record_free(struct record *record);
+typedef struct record record;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(record, record_free)
+
+bool record_is_running(const struct record *record);
+
+/* Whether the job had nodes that were not seen. */
+static inline bool record_is_partial(const struct record *record)
+{
+    return record->values[RECORD_NODES_SEEN] < record->values[RECORD_NODES];
+}
+
+/* Adds a finding, and takes both texts. */
+void record_add_finding(struct record *record, const char *rule, char *message, char *suggestion);
+
+struct tariff {
+    double price, co2_grams; /* for a kWh; either may be unknown */
+    char *currency;
+};
+void record_price(struct record *record, const struct tariff *tariff);
+
+/* Adds an element to a whole array's record; NULL starts one. */
+struct record *record_add_element(struct record *array, const struct record *element);

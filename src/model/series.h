@@ -1,0 +1,51 @@
+/* The values that are kept over time. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* These numbers are sent and stored: add at the end only. */
+enum series_id {
+    /* Of a job's part. Rates are means since the sample before. */
+    SERIES_CPUS_BUSY,
+    SERIES_MEMORY_USED,
+    SERIES_GPU_UTILIZATION, /* device: the GPU's label */
+    SERIES_GPU_MEMORY_USED,
+    SERIES_READ_RATE, /* by its processes' calls where known, and else from local disks */
+    SERIES_WRITE_RATE,
+    SERIES_POWER,
+    /* Of a node, as are all of the above but the two rates. */
+    SERIES_TRANSMIT_RATE, /* device: "mlx5_0:1"; also of a job that has its node alone */
+    SERIES_RECEIVE_RATE,
+    SERIES_CPUS_HELD,
+    SERIES_MEMORY_HELD,
+    SERIES_GPUS_HELD,
+    /* Of the cluster, which has SERIES_POWER, and the busy, used and held ones too. */
+    SERIES_GPUS_BUSY,
+    SERIES_CPUS_TOTAL,
+    SERIES_MEMORY_TOTAL,
+    SERIES_GPUS_TOTAL,
+    SERIES_COUNT
+};
+
+struct series_type {
+    const char *name; /* in the API, and after "jobgauge_series_" in a time-series server */
+    double step;      /* values are stored as whole multiples of this */
+};
+extern const struct series_type series_types[SERIES_COUNT];
+
+#define SERIES_DEVICE_SIZE 32
+
+/* One series' value in a sample. An unknown value has no reading. */
+struct reading {
+    uint64_t series; /* enum series_id, or a later agent's addition to it */
+    double value;
+    char device[SERIES_DEVICE_SIZE]; /* or empty */
+};
+
+/* Adds to an array of struct reading, unless the value is unknown. device may be NULL. */
+void readings_add(GArray *readings, enum series_id series, const char *device, double value);
+
+/* Unknown if there is none. */
+double readings_find(const GArray *readings, enum series_id series, const char *device);
