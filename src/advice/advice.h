@@ -1,0 +1,15 @@
+/* What a job's record says about its request, and what to ask for next time. */
+#pragma once
+
+#include "model/options/advice.h"
+#include "model/record.h"
+
+/* A size of MIG slice that exists in the cluster. */
+struct mig_profile {
+    char model[GPU_TEXT_SIZE], name[32]; /* of its card; "1g.10gb" */
+    double memory_bytes, fraction;       /* the part of the card's compute units */
+};
+
+/* Replaces the record's findings. mig_profiles holds struct mig_profile, and may be NULL. */
+void advice_apply(struct record *record, const struct advice_options *options,
+                  const GArray *mig_profiles);

@@ -1,0 +1,11 @@
+/* One job on one screen. */
+#pragma once
+
+#include "util/json.h"
+
+#include <stdio.h>
+
+/* record is as record_json gives it with detail; its "time_zone", if any, is used for dates. series
+ * is as the API gives it, or NULL. stream is where out will go: it decides on width, colour and
+ * whether Unicode will do. */
+void report_write(GString *out, const json_t *record, const json_t *series, FILE *stream);
