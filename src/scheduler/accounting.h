@@ -1,0 +1,31 @@
+/* What a scheduler remembers of its jobs. The hub asks, on a worker, for all nodes at once. */
+#pragma once
+
+#include "model/verdict.h"
+
+struct accounting_query {
+    double since, until; /* Unix seconds */
+    double deadline;     /* seconds that each of the scheduler's commands may take */
+    bool with_running;
+};
+
+struct accounting {
+    /* Appends a struct verdict for each run that ended in [since, until], and with with_running for
+     * each that ran at any time in it; never for a job that did not start. It blocks, and appends
+     * nothing if it fails: with ERROR_NOT_FOUND if the scheduler's commands are not on PATH. */
+    bool (*list)(const struct accounting_query *query, GPtrArray *verdicts, GError **error);
+};
+
+extern const struct accounting slurm_accounting, lsf_accounting;
+
+/* Whether a run is one of those that the query asks for. */
+static inline bool accounting_wants(const struct accounting_query *query,
+                                    const struct verdict *verdict)
+{
+    double start = verdict->values[VERDICT_START], end = verdict->values[VERDICT_END];
+    if (!known(start))
+        return false;
+    if (query->with_running)
+        return start <= query->until && known_or(end, INFINITY) >= query->since;
+    return end >= query->since && end <= query->until;
+}
