@@ -8,6 +8,7 @@
 #include "probe/probe.h"
 #include "util/error.h"
 #include "util/loop.h"
+#include "util/program.h"
 
 static bool list_gpus(const struct options *options, GError **error)
 {
@@ -21,12 +22,10 @@ static bool list_gpus(const struct options *options, GError **error)
     g_autoptr(GString) out = g_string_new(NULL);
     if (options->json) {
         json_append(out, export_json_gpus(snapshot), JSON_INDENT(2));
-        puts(out->str);
-    } else {
-        gpu_table_write(snapshot, out);
-        g_print("%s", out->str);
+        return program_print(g_string_append_c(out, '\n'), error);
     }
-    return true;
+    gpu_table_write(snapshot, out);
+    return program_print_local(out, error);
 }
 
 bool command_gpus(const struct options *options, GError **error)

@@ -10,6 +10,7 @@
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/period.h"
+#include "util/program.h"
 
 /* CPU use is the difference of two samples, so the second follows the first this soon. */
 #define SECOND_SAMPLE_SECONDS 0.5
@@ -175,7 +176,8 @@ static bool print_once(event_base *base, const struct job_choice *choice,
     struct grid grid = job_list_grid(rows, choice);
     g_autoptr(GString) out = g_string_new(NULL);
     grid_write(&grid, out);
-    g_print("%s", out->str);
+    if (!program_print_local(out, error))
+        return false;
     if (rows->len == 0) {
         g_auto(GStrv) excuse = job_list_excuse(snapshot, choice);
         log_info("%s %s", excuse[0], excuse[1]);

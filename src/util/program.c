@@ -13,6 +13,17 @@ bool program_print(const GString *text, GError **error)
     return fail_with(error, "cannot write the output: %s", g_strerror(errno));
 }
 
+bool program_print_local(const GString *text, GError **error)
+{
+    const char *charset;
+    g_autofree char *converted =
+        g_get_charset(&charset)
+            ? NULL
+            : g_convert_with_fallback(text->str, -1, charset, "UTF-8", "?", NULL, NULL, NULL);
+    g_autoptr(GString) local = g_string_new(converted ?: text->str);
+    return program_print(local, error);
+}
+
 char *program_beside(const char *name)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);

@@ -1,11 +1,12 @@
 """The gpus command, with a stand-in for the driver."""
 import json
 import re
+import subprocess
 
 import pytest
 
 from support.gpus import GIB, Card, Gpus, Instance, Process
-from support.programs import jobgauge
+from support.programs import JOBGAUGE, environment, jobgauge
 
 
 @pytest.fixture
@@ -104,3 +105,12 @@ def test_release_and_resume(tmp_path, run):
 def test_release_and_resume_together_are_refused(tmp_path, run):
     assert "--release and --resume" in run("--release", "--resume", status=2).stderr
     assert not (tmp_path / "released").exists()
+
+
+@pytest.mark.parametrize("command", ["gpus", "gpus --json", "top"])
+def test_a_full_disk_is_a_failure(node, command):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([JOBGAUGE, *command.split(), "--root", node], env=environment(),
+                                stdout=full, stderr=subprocess.PIPE, text=True, timeout=60)
+    assert result.returncode == 1
+    assert "cannot write the output: No space left" in result.stderr
