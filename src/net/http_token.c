@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/text.h"
 
 #define TOKEN_LIMIT 4096
 #define DIGEST_SIZE 32
@@ -62,7 +63,8 @@ static bool check_token(const char *token, const char *path, GError **error)
 char *http_token_load(const char *path, GError **error)
 {
     char text[TOKEN_LIMIT + 1] = "";
-    if (!read_token_file(path, text, error) || !check_token(g_strstrip(text), path, error))
+    if (!read_token_file(path, text, error))
         return NULL;
-    return g_strdup(text);
+    g_autofree char *token = g_strstrip(g_strdup(text_after(text, "\xEF\xBB\xBF") ?: text));
+    return check_token(token, path, error) ? g_steal_pointer(&token) : NULL;
 }

@@ -160,9 +160,11 @@ def test_tls_never_falls_back(node, tmp_path):
             client.connect()
 
 
-def test_the_token_guards_all_but_healthz(node, tmp_path):
+@pytest.mark.parametrize("saved", [b"  s3cret\n", b"\xef\xbb\xbfs3cret\r\n"],
+                         ids=["unix", "windows"])
+def test_the_token_guards_all_but_healthz(node, tmp_path, saved):
     token = tmp_path / "token"
-    token.write_text("  s3cret\n")
+    token.write_bytes(saved)
     with serving(node, tmp_path, False, "--read-token-file", token) as client:
         assert client.ask("/healthz").status == 200
         for path in "/metrics", "/api/v1/snapshot":
