@@ -8,7 +8,7 @@
 enum meter_metric {
     METER_ENERGY,    /* begins at the device's own count, if it has one, and never falls */
     METER_ESTIMATED, /* 1 if integrated from power readings, 0 if a counter's */
-    METER_POWER,     /* of a counter: the mean between its last two readings */
+    METER_POWER,     /* where the device reports it */
     METER_POWER_LIMIT,
     METER_METRIC_COUNT
 };

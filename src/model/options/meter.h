@@ -4,5 +4,8 @@
 #include "util/settings.h"
 
 struct meter_options {
-    bool relative;
+    GStrv rails, node_meter; /* NULL in a command that has no use for the fabric, or for energy */
+    char *usnic;
+    double count;
+    bool relative, follow;
 };

@@ -1,0 +1,35 @@
+/* One meter: where its files are, and the arithmetic that makes a total of their readings. */
+#pragma once
+
+#include "model/meter.h"
+#include "util/root.h"
+
+#define GAUGE_LIMIT 256
+
+struct gauge {
+    struct meter meter;
+    char energy_file[32], power_file[32]; /* in meter.path; one of them may be empty */
+    double scale;                         /* from the files' units to joules and watts */
+    double range;                         /* joules at which the counter wraps, or unknown */
+
+    struct {
+        double joules;
+        double counter, watts, time; /* of the last reading that succeeded */
+        bool failing, warned;
+    } state;
+};
+
+/* A gauge that has no files and has never been read. */
+struct gauge gauge_new(enum meter_source source, enum meter_scope scope);
+
+/* Books a reading in joules and watts, either or both unknown, and returns the joules that it adds:
+ * unknown if the reading failed. */
+double gauge_book(struct gauge *gauge, double counter, double watts, double now);
+
+/* The gauges of the sources whose bits are set, as a new array. node_zones names the meters that
+ * add up to the whole node; with NULL or "auto", a meter that surely covers it is taken. */
+GArray *gauges_find(const root *node, unsigned sources, char *const *node_zones);
+
+/* Calls visit for every file that finding and reading the gauge may need. */
+void gauge_visit_files(const struct gauge *gauge, void (*visit)(const char *path, void *data),
+                       void *data);
