@@ -75,8 +75,8 @@ struct message {
 /* An empty message that owns its parts. */
 struct message *message_new(void);
 void message_free(struct message *message);
-typedef struct message message;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(message, message_free)
+typedef struct message message_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
 
 /* NULL if the node has none of that name. */
 const struct message_resource *message_resource(const struct message *message, const char *name);

@@ -124,8 +124,8 @@ struct part {
 struct part *part_new(void);
 struct part *part_copy(const struct part *part);
 void part_free(struct part *part);
-typedef struct part part;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(part, part_free)
+typedef struct part part_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(part_t, part_free)
 
 /* An array that owns its parts. */
 GPtrArray *parts_new(void);

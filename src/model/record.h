@@ -106,8 +106,8 @@ struct record {
 /* From parts that are placed in time, a verdict, or both; verdict may be NULL. */
 struct record *record_build(const GPtrArray *parts, const struct verdict *verdict);
 void record_free(struct record *record);
-typedef struct record record;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(record, record_free)
+typedef struct record record_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(record_t, record_free)
 
 bool record_is_running(const struct record *record);
 

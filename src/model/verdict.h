@@ -34,5 +34,5 @@ struct verdict {
 
 struct verdict *verdict_new(void);
 void verdict_free(struct verdict *verdict);
-typedef struct verdict verdict;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(verdict, verdict_free)
+typedef struct verdict verdict_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(verdict_t, verdict_free)
