@@ -1,10 +1,6 @@
 #include "agent/agent.h"
 
-#include <string.h>
-
 #include "agent/routes.h"
-#include "export/json.h"
-#include "export/prometheus.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
 #include "util/log.h"
@@ -23,8 +19,7 @@ static bool print_once(event_base *base, const struct options *options, GError *
         log_warning("no cgroup is mounted, so no job can be found; see jobgauge doctor");
     probe_settle(node);
     g_autoptr(GString) text = g_string_new(NULL);
-    (strcmp(options->format, "json") == 0 ? export_json
-                                          : export_prometheus)(probe_snapshot(node, 0), text);
+    routes_write_sample(node, text);
     return program_print(text, error);
 }
 

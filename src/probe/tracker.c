@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "probe/allotment.h"
 #include "probe/asker.h"
 #include "probe/describer.h"
 #include "util/clock.h"
@@ -31,7 +32,7 @@ static void read_thoroughly(struct tracked_job *tracked)
     double *values = tracked->job.values;
     read_counters(tracked, true);
     values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
-    tracked->cpuset_size = manager->cpuset_is_allocation ? cgroup_cpus(&tracked->cgroup) : UNKNOWN;
+    tracked->cpuset_size = allotment_cpus(manager, &tracked->cgroup);
     set_cpus(tracked);
 }
 

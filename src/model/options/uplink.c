@@ -1,7 +1,22 @@
 #include "model/options/table.h"
 
 const struct setting uplink_settings[] = {
-    { OPTION("hub", TEXT, uplink.url, AGENT | ASKS_HUB), "URL", .help = "The hub's address",
+    { OPTION("hub", LIST, uplink.urls, AGENT | ASKS_HUB | DOCTOR), "URL",
+      .help = "The hub's address, or HOST:PORT; several are tried in turn",
       .variable = "JOBGAUGE_HUB" },
+    { OPTION("token-file", TEXT, uplink.token_file, AGENT), "FILE", "/etc/jobgauge/agent.token",
+      .help = "A copy of the hub's agent.token" },
+    { OPTION("token-file", TEXT, uplink.token_file, ASKS_HUB), "FILE",
+      .help = "Show the hub this file's bearer token" },
+    { OPTION("hub-ca", TEXT, uplink.ca, AGENT | ASKS_HUB), "FILE",
+      .help = "Trust these PEM certificates for an https hub, in place of the system's" },
+    { OPTION("hub-name", TEXT, uplink.name, AGENT | ASKS_HUB), "NAME",
+      .help = "The name that the hub's certificate must bear (the address's host)" },
+    { OPTION("hub-gzip", FLAG, uplink.gzip, AGENT), .help = "Compress what is sent to the hub" },
+    { OPTION("spool", TEXT, uplink.spool, AGENT | DOCTOR), "DIR",
+      .help = "Keep unsent data here (/var/spool/jobgauge for root, else "
+              "~/.local/share/jobgauge/spool)" },
+    { OPTION("spool-size", SIZE, uplink.spool_size, AGENT), "SIZE", "64M",
+      .help = "The most that the spool may hold", .minimum = "16K", .maximum = "64G" },
     { 0 },
 };

@@ -4,5 +4,14 @@
 #include "util/settings.h"
 
 struct uplink_options {
-    char *url;
+    GStrv urls; /* NULL or empty if no hub is set */
+    char *token_file, *ca, *name;
+    char *spool;
+    double spool_size;
+    bool gzip;
 };
+
+static inline bool uplink_is_set(const struct uplink_options *uplink)
+{
+    return uplink->urls && *uplink->urls;
+}

@@ -194,7 +194,7 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
                                                      JOB_MEMORY_LIMIT };
     for (size_t i = 0; i < G_N_ELEMENTS(set_elsewhere); i++)
         raw[set_elsewhere[i]] = values[set_elsewhere[i]];
-    memcpy(values, raw, JOB_METRIC_COUNT * sizeof *values);
+    memcpy(values, raw, JOB_CGROUP_METRIC_COUNT * sizeof *values);
 }
 
 static double limit_in(const struct cgroup *cgroup, const char *folder)

@@ -1,0 +1,21 @@
+/* How commands ask the hub: the one of --hub, or else this machine's. Calls block, up to a
+ * deadline. The hub's 400 gives ERROR_USAGE and its 404 ERROR_NOT_FOUND, with its own sentence. */
+#pragma once
+
+#include "model/options.h"
+#include "net/http_client.h"
+#include "util/json.h"
+
+#define HUB_PORT 10771
+
+/* The path and query are percent-encoded already. */
+json_t *hub_get(const struct options *options, const char *path_and_query, GError **error);
+bool hub_post(const struct options *options, const char *path_and_query, GBytes *batch,
+              GError **error);
+
+/* A client for each address of --hub, in an array that owns them. */
+GPtrArray *hub_clients_new(struct event_base *base, const struct uplink_options *uplink,
+                           size_t reply_limit, GError **error);
+
+/* Why the hub said no, as one clean line in a new string. */
+char *hub_complaint(const struct http_answer *answer);
