@@ -16,9 +16,10 @@ event_base *loop_new(void)
     return base;
 }
 
+/* The turn is finished first: a callback that libevent has deferred holds on to its connection. */
 static void stop(evutil_socket_t number G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *base)
 {
-    event_base_loopbreak(base);
+    event_base_loopexit(base, NULL);
 }
 
 void loop_run(event_base *base)
