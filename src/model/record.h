@@ -103,6 +103,9 @@ struct record {
     GArray *findings; /* of struct finding */
 };
 
+/* A record with nothing known, not even its state. */
+struct record *record_new(void);
+
 /* From parts that are placed in time, a verdict, or both; verdict may be NULL. */
 struct record *record_build(const GPtrArray *parts, const struct verdict *verdict);
 void record_free(struct record *record);
@@ -119,6 +122,9 @@ static inline bool record_is_partial(const struct record *record)
 
 /* Adds a finding, and takes both texts. */
 void record_add_finding(struct record *record, const char *rule, char *message, char *suggestion);
+
+/* Notes that some of its energy covers this, which may be NULL. */
+void record_cover_energy(struct record *record, const char *covers);
 
 struct tariff {
     double price, co2_grams; /* for a kWh; either may be unknown */

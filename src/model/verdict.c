@@ -18,6 +18,7 @@ void verdict_free(struct verdict *self)
     g_free(self->manager);
     g_free(self->state);
     g_free(self->hosts);
+    g_clear_pointer(&self->host_names, g_ptr_array_unref);
     g_free(self->gpu_model);
     g_free(self);
 }

@@ -27,8 +27,9 @@ struct verdict {
     /* "running", "completed", "failed", "cancelled", "timeout", "out_of_memory", "node_fail",
      * "preempted" or "requeued". */
     char *state;
-    char *hosts;     /* a list for hosts_expand, or NULL */
-    char *gpu_model; /* the scheduler's name for it, or NULL */
+    char *hosts;           /* a list for hosts_expand, or NULL */
+    char *gpu_model;       /* the scheduler's name for it, or NULL */
+    GPtrArray *host_names; /* hosts, expanded by whoever builds a record from it; or NULL */
     double values[VERDICT_VALUE_COUNT];
 };
 
