@@ -44,3 +44,10 @@ double allotment_cpus(const struct manager *manager, const struct cgroup *cgroup
         return cpus_by_quota(cgroup);
     return manager->cpuset_is_allocation ? cgroup_cpus(cgroup) : UNKNOWN;
 }
+
+double allotment_reserved_memory(const struct cgroup *cgroup)
+{
+    g_autofree char *text =
+        allotment_read(cgroup, CONTROLLER_MEMORY, "memory.soft_limit_in_bytes", "memory.low");
+    return cgroup_parse_limit(text);
+}

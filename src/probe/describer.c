@@ -1,5 +1,6 @@
 #include "probe/describer.h"
 
+#include "probe/allotment.h"
 #include "probe/asker.h"
 #include "probe/process.h"
 #include "util/loop.h"
@@ -11,6 +12,8 @@
 /* Wrappers come and go at a job's start, so one more look follows the first complete one. */
 #define SECOND_LOOK_SECONDS 1
 #define LOOKS_WHEN_SETTLED 2
+/* Mesos moves a container's fence as its tasks come and go. */
+#define INTERVALS_PER_FENCE_LOOK 3
 
 struct look {
     struct tracker *tracker;
@@ -38,7 +41,7 @@ bool describer_doubts_gpus(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
     const struct gpu_reading *reading = tracked->tracker->gpus;
-    if (description->evidence >= EVIDENCE_COMPLETE)
+    if (description->evidence >= EVIDENCE_COMPLETE || description->holding != HOLDING_UNKNOWN)
         return false;
     if (description->claims->len == 0)
         return reading->presence != GPUS_NONE;
@@ -62,13 +65,43 @@ static void retry_later(struct tracked_job *tracked)
     loop_arm(tracked->describe_timer, fmin(wait, SLOWEST_RETRY_SECONDS));
 }
 
+static GPtrArray *allowed_variables(const struct look *look)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (const char *const *name = look->manager->variables; *name; name++)
+        g_ptr_array_add(names, (char *)*name);
+    for (unsigned i = 0; i < look->site->resources.count; i++)
+        g_ptr_array_add(names, look->site->resources.list[i].variable);
+    g_ptr_array_add(names, NULL);
+    return names;
+}
+
+static void read_declared(struct look *look, const struct job_view *view)
+{
+    for (unsigned i = 0; i < look->site->resources.count; i++) {
+        const char *variable = look->site->resources.list[i].variable;
+        const struct job_process *witness = job_view_witness(view, variable);
+        if (witness)
+            look->description.declared[i] =
+                declared_amount(job_process_variable(witness, variable));
+    }
+}
+
 static void look_run(void *data)
 {
     struct look *look = data;
     const struct cgroup cgroup = { look->site->root, &look->mounts, look->path, look->controllers };
     struct job_view view;
-    job_view_read(&view, &cgroup, look->manager->variables);
+    g_autoptr(GPtrArray) allowed = allowed_variables(look);
+    job_view_read(&view, &cgroup, (const char *const *)allowed->pdata);
+    g_autofree char *devices = NULL;
+    /* A scheduler makes the cgroup, then sets it up, and only then moves a process in. */
+    if (look->manager->reads_fences && view.processes->len > 0) {
+        view.devices = devices = allotment_read(&cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        view.memory_reserved = allotment_reserved_memory(&cgroup);
+    }
     look->manager->describe(look->site, &view, &look->description);
+    read_declared(look, &view);
     look->description.is.start = job_view_start(&view, look->boot_time);
     job_view_clear(&view);
 }
@@ -87,6 +120,10 @@ static void look_done(void *data)
         retry_later(tracked);
     else if (++tracked->settled_descriptions < LOOKS_WHEN_SETTLED)
         loop_arm(tracked->describe_timer, SECOND_LOOK_SECONDS);
+    else if (tracked->description.evidence == EVIDENCE_FENCE &&
+             look->tracker->gpus->presence != GPUS_NONE)
+        loop_arm(tracked->describe_timer,
+                 INTERVALS_PER_FENCE_LOOK * look->tracker->options->interval);
     asker_consider(tracked);
 }
 

@@ -102,15 +102,36 @@ static bool check_job(struct tracked_job *tracked)
     return wants_reading;
 }
 
-bool job_gpus_map(struct tracker *tracker, GHashTable *locations)
+static bool holds_by_use(const struct job_description *description)
+{
+    return description->holding == HOLDING_BY_USE && description->evidence < EVIDENCE_COMPLETE;
+}
+
+static bool lists_all_processes(const struct gpu_reading *reading)
+{
+    for (unsigned i = 0; i < reading->gpus->len; i++) {
+        const struct gpu *gpu = reading->gpus->pdata[i];
+        if (!gpu->processes && !gpu->mig_enabled)
+            return false;
+    }
+    return reading->presence == GPUS_LISTED;
+}
+
+static void map(struct tracker *tracker, GHashTable *locations)
 {
     g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(struct gpu_holder));
+    bool all_use_is_seen = lists_all_processes(tracker->gpus);
     TRACKER_FOREACH (tracker, tracked) {
+        const struct job_description *description = &tracked->description;
+        bool seen = tracked->found_after_reading < tracker->gpu_readings;
         const struct gpu_holder holder = {
             .job = &tracked->job,
-            .claims = tracked->description.claims,
-            .claims_complete = tracked->description.evidence >= EVIDENCE_COMPLETE,
-            .seen_by_reading = tracked->found_after_reading < tracker->gpu_readings,
+            .claims = description->claims,
+            .claims_complete = description->evidence >= EVIDENCE_COMPLETE ||
+                               description->holding == HOLDING_NOTHING ||
+                               (holds_by_use(description) && seen && all_use_is_seen),
+            .may_use_any = description->holding == HOLDING_NOTHING || holds_by_use(description),
+            .seen_by_reading = seen,
         };
         g_array_set_size(tracked->job.gpus, 0);
         if (tracked->running)
@@ -118,7 +139,41 @@ bool job_gpus_map(struct tracker *tracker, GHashTable *locations)
     }
     struct search search = { tracker, locations };
     gpu_map(tracker->gpus, (const void *)holders->data, holders->len, place, &search);
-    bool wants_reading = false;
+}
+
+static struct gpu_claim claim_of(const struct gpu *gpu)
+{
+    if (!gpu_is_instance(gpu) && claim_is_name(gpu->uuid))
+        return claim_by_name(gpu->uuid);
+    struct gpu_claim claim = claim_by_number(CLAIM_BY_INDEX, gpu->index);
+    claim.instance = gpu->instance;
+    g_strlcpy(claim.name, gpu->label, sizeof claim.name);
+    return claim;
+}
+
+/* The claim stays when the process goes: the GPU is the container's until it ends. */
+static bool claim_what_is_used(struct tracked_job *tracked)
+{
+    GArray *claims = tracked->description.claims, *gpus = tracked->job.gpus;
+    unsigned before = claims->len;
+    for (unsigned i = 0; holds_by_use(&tracked->description) && i < gpus->len; i++) {
+        const struct job_gpu *entry = &g_array_index(gpus, struct job_gpu, i);
+        if (entry->gpu && entry->held != HELD_YES) {
+            struct gpu_claim claim = claim_of(entry->gpu);
+            claims_add(claims, &claim);
+        }
+    }
+    return claims->len > before;
+}
+
+bool job_gpus_map(struct tracker *tracker, GHashTable *locations)
+{
+    map(tracker, locations);
+    bool claimed = false, wants_reading = false;
+    TRACKER_FOREACH (tracker, tracked)
+        claimed |= claim_what_is_used(tracked);
+    if (claimed)
+        map(tracker, locations);
     TRACKER_FOREACH (tracker, tracked)
         wants_reading |= check_job(tracked);
     return wants_reading;

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "probe/tracker.h"
 #include "util/clock.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -138,6 +139,19 @@ static void add_resource(GArray *resources, const char *name, double capacity, d
     values[RESOURCE_ALLOCATED] = allocated;
 }
 
+static void count_declared(const struct tracker *tracker, GArray *resources)
+{
+    const struct declared_resources *declared = &tracker->site->resources;
+    for (unsigned i = 0; i < declared->count; i++) {
+        double capacity = declared->list[i].capacity, held = 0;
+        /* A job's owner can write any amount, but cannot hold more than there is. */
+        TRACKER_FOREACH (tracker, tracked)
+            if (tracked->running)
+                held += fmin(known_or(tracked->description.declared[i], 0), capacity);
+        add_resource(resources, declared->list[i].name, capacity, held);
+    }
+}
+
 void node_count_resources(const struct node *node, struct snapshot *snapshot)
 {
     double none = snapshot->jobs->len ? UNKNOWN : 0, cpus = none, gpus = none, memory = none;
@@ -154,7 +168,9 @@ void node_count_resources(const struct node *node, struct snapshot *snapshot)
     add_resource(resources, "cpus", node->cpus, cpus);
     add_resource(resources, "gpus", count_cards(snapshot->gpus, gpus), gpus);
     add_resource(resources, "mem", snapshot->values[NODE_MEMORY_TOTAL], memory);
-    /* Neither Slurm nor LSF sets disk space aside for a job. */
+    /* No scheduler leaves word on the node of disk space that it has set aside. */
     add_resource(resources, "disk", node->disk_bytes, 0);
     count_instances(snapshot);
+    if (node->tracker)
+        count_declared(node->tracker, resources);
 }

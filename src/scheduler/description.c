@@ -28,11 +28,33 @@ char *description_text(const char *raw)
     return raw && *raw ? text_clean(raw, NAME_LIMIT) : NULL;
 }
 
+const struct job_process *job_view_witness(const struct job_view *view, const char *variable)
+{
+    for (unsigned i = 0; i < view->processes->len; i++)
+        if (job_process_variable(view->processes->pdata[i], variable))
+            return view->processes->pdata[i];
+    return NULL;
+}
+
+double job_view_owner(const struct job_view *view, bool begun)
+{
+    double owner = UNKNOWN;
+    for (unsigned i = 0; i < view->processes->len; i++) {
+        double uid = ((const struct job_process *)view->processes->pdata[i])->uid;
+        if (uid > 0)
+            return uid;
+        if (uid == 0 && begun)
+            owner = 0;
+    }
+    return owner;
+}
+
 void job_description_init(struct job_description *description)
 {
     *description =
         (struct job_description){ .cpus = UNKNOWN, .memory = UNKNOWN, .claims = claims_new() };
     job_identity_init(&description->is);
+    set_unknown(description->declared, DECLARED_LIMIT);
 }
 
 void job_description_clear(struct job_description *description)
@@ -64,7 +86,7 @@ static void merge_claims(struct job_description *into, const struct job_descript
         into->evidence = from->evidence;
         return;
     }
-    if (from->evidence > into->evidence)
+    if (from->evidence > into->evidence || from->evidence == EVIDENCE_FENCE)
         g_array_set_size(into->claims, 0);
     else if (into->evidence >= EVIDENCE_COMPLETE && !saw_none)
         return;
@@ -86,6 +108,9 @@ void job_description_merge(struct job_description *into, const struct job_descri
         into->memory = from->memory;
     into->has_variables |= from->has_variables;
     into->shares_by_mps |= from->shares_by_mps;
+    into->holding = MAX(into->holding, from->holding);
+    for (int i = 0; i < DECLARED_LIMIT; i++)
+        into->declared[i] = known_or(into->declared[i], from->declared[i]);
     merge_claims(into, from);
     for (unsigned i = 0; into->shares_by_mps && i < into->claims->len; i++) {
         struct gpu_claim *claim = &g_array_index(into->claims, struct gpu_claim, i);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/claim.h"
+#include "scheduler/declared.h"
 
 struct job_process {
     int pid;
@@ -28,14 +29,33 @@ struct job_view {
     GPtrArray *folders;   /* the paths below it */
     GPtrArray *processes; /* of struct job_process: some from each folder, oldest first */
     double folder_owner;  /* the user to whom root has handed a folder of the job */
+
+    /* For a manager that reads fences, once the job has a process; else NULL and 0. */
+    const char *devices;    /* v1's devices.list */
+    double memory_reserved; /* memory.soft_limit_in_bytes or memory.low */
 };
+
+/* The oldest process that has the variable, or NULL. */
+const struct job_process *job_view_witness(const struct job_view *view, const char *variable);
+
+/* The uid of the oldest process that is not root's. Root's helpers start a job, so it is root's
+ * own only if it has begun. */
+double job_view_owner(const struct job_view *view, bool begun);
 
 /* How far a list of claims can be believed. A higher grade replaces a lower one. */
 enum gpu_evidence {
     EVIDENCE_NONE,
     EVIDENCE_PARTIAL,   /* some of the job's GPUs, or a doubtful source */
     EVIDENCE_COMPLETE,  /* all of them, from the job's processes */
+    EVIDENCE_FENCE,     /* all that the kernel lets it open now; a later list replaces this one */
     EVIDENCE_SCHEDULER, /* all of them, from the scheduler itself */
+};
+
+/* What a job holds while the evidence is not complete. */
+enum gpu_holding {
+    HOLDING_UNKNOWN,
+    HOLDING_BY_USE,  /* it is fenced in where we cannot look, so a GPU that it uses is its own */
+    HOLDING_NOTHING, /* nobody hands out GPUs, and it may use any */
 };
 
 struct job_description {
@@ -44,7 +64,9 @@ struct job_description {
     bool has_variables;  /* one of the job's processes showed the scheduler's variables */
     bool shares_by_mps;  /* an MPS daemon serves the GPUs that it holds */
     enum gpu_evidence evidence;
-    GArray *claims; /* of struct gpu_claim */
+    enum gpu_holding holding;
+    GArray *claims;                  /* of struct gpu_claim */
+    double declared[DECLARED_LIMIT]; /* how much it holds of each of the site's resources */
 };
 
 void job_description_init(struct job_description *description);

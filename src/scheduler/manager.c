@@ -2,11 +2,19 @@
 
 #include <string.h>
 
+#include "scheduler/cgroup/cgroup.h"
 #include "scheduler/lsf/lsf.h"
+#include "scheduler/mesos/mesos.h"
+#include "scheduler/openpbs/openpbs.h"
 #include "scheduler/slurm/slurm.h"
+#include "scheduler/yarn/yarn.h"
 #include "util/text.h"
 
-const struct manager *const managers[] = { &lsf_manager, &slurm_manager, NULL };
+/* The first that matches a folder has it, so the one that takes any name comes last. */
+const struct manager *const managers[] = {
+    &lsf_manager,    &slurm_manager, &openpbs_manager, &yarn_manager, &mesos_manager,
+    &cgroup_manager, NULL,
+};
 
 const struct manager *manager_named(const char *name)
 {

@@ -21,8 +21,9 @@ struct manager {
     const struct dialect *dialect;       /* may be NULL */
     const struct accounting *accounting; /* may be NULL */
 
-    bool cpuset_is_allocation;
-    bool weight_is_allocation, quota_is_allocation;
+    /* Which setting of a job's cgroup, if any, gives the CPUs that it holds. */
+    bool cpuset_is_allocation, weight_is_allocation, quota_is_allocation;
+    bool reads_fences;        /* describe needs the view's devices and memory_reserved */
     const char *limit_folder; /* a child that may carry the memory limit in the job's place */
     double empty_seconds;     /* how long a job may have no process and still be running */
 

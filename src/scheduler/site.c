@@ -1,5 +1,7 @@
 #include "scheduler/site.h"
 
+#include "scheduler/cgroup/cgroup.h"
+#include "util/error.h"
 #include "util/text.h"
 
 #define HOSTNAME_LIMIT 253
@@ -9,6 +11,19 @@ static char *find_hostname(const root *node, const char *given)
     g_autofree char *saved = root_read(node, "proc/sys/kernel/hostname");
     const char *own = saved && *g_strstrip(saved) ? saved : g_get_host_name();
     return text_clean(given ?: own, HOSTNAME_LIMIT);
+}
+
+static bool read_compat(struct site *self, GStrv names, GError **error)
+{
+    for (char **name = names; name && *name; name++) {
+        if (g_ascii_strcasecmp(*name, "ceems") == 0)
+            self->ceems = true;
+        else if (g_ascii_strcasecmp(*name, "dcgm") == 0)
+            self->dcgm = true;
+        else
+            return fail_as(error, ERROR_USAGE, "--compat: \"%s\" is not one of ceems, dcgm", *name);
+    }
+    return true;
 }
 
 struct site *site_new(const struct options *options, GError **error)
@@ -26,7 +41,12 @@ struct site *site_new(const struct options *options, GError **error)
         self->numbering = NUMBERING_MINOR;
     if (g_strcmp0(options->gpu_numbering, "index") == 0)
         self->numbering = NUMBERING_INDEX;
-    return self;
+    if (read_compat(self, options->compat.names, error) &&
+        declared_parse(&self->resources, options->compat.resources, error) &&
+        cgroup_manager_configure(options->compat.jobs_under, error))
+        return self;
+    site_unref(self);
+    return NULL;
 }
 
 struct site *site_ref(struct site *self)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/options.h"
+#include "scheduler/declared.h"
 #include "util/root.h"
 
 enum gpu_numbering { NUMBERING_AUTO, NUMBERING_MINOR, NUMBERING_INDEX };
@@ -13,6 +14,8 @@ struct site {
     char *slurm_conf;
     enum gpu_numbering numbering;
     double deadline; /* for a scheduler's command */
+    struct declared_resources resources;
+    bool ceems, dcgm; /* --compat */
     int references;
 };
 

@@ -4,5 +4,5 @@
 #include "util/settings.h"
 
 struct compat_options {
-    GStrv names;
+    GStrv names, jobs_under, resources;
 };

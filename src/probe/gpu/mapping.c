@@ -178,7 +178,7 @@ static bool is_foreign(const struct gpu_holder *holder, const struct gpu *gpu)
         if (entry->held == HELD_YES && (!entry->gpu || holds_its_card))
             return false;
     }
-    return holder->claims_complete;
+    return holder->claims_complete && !holder->may_use_any;
 }
 
 static void map_use(const struct mapping *mapping, const struct gpu *gpu)

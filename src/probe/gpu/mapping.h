@@ -8,6 +8,7 @@ struct gpu_holder {
     struct job *job;
     const GArray *claims;
     bool claims_complete;
+    bool may_use_any;     /* so it never trespasses */
     bool seen_by_reading; /* it was there before the reading, so the reading's use can be its own */
 };
 

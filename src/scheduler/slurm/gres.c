@@ -28,6 +28,12 @@ static double number_after(const char *path, const char *prefix)
     return parse_count(text_after(text_last_component(path), prefix));
 }
 
+/* /dev/nvidia0, or AMD's /dev/dri/renderD128. */
+static double minor_of(const char *file)
+{
+    return known_or(number_after(file, "nvidia"), number_after(file, "renderD"));
+}
+
 /* The GPU instance that a capability file such as nvidia-cap21 opens, or -1. */
 static int instance_of_capability(const char *table, double capability)
 {
@@ -42,7 +48,7 @@ static int instance_of_capability(const char *table, double capability)
 
 static void add_device(gres *self, const char *file, int instance)
 {
-    double minor = number_after(file, "nvidia");
+    double minor = minor_of(file);
     struct device device = { .minor = minor < CLAIM_LIMIT ? (int)minor : -1, .instance = instance };
     set_unknown(device.units, KIND_COUNT);
     if (self->devices->len < CLAIM_LIMIT)
@@ -72,7 +78,7 @@ static void add_units(gres *self, enum gpu_kind kind, GStrv line)
     for (unsigned i = 0; files && i < MIN(files->len, CLAIM_LIMIT); i++)
         for (unsigned d = 0; d < self->devices->len; d++) {
             struct device *device = &g_array_index(self->devices, struct device, d);
-            if (device->minor == number_after(files->pdata[i], "nvidia"))
+            if (device->minor == minor_of(files->pdata[i]))
                 device->units[kind] = count / files->len;
         }
 }

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "scheduler/manager.h"
+
+extern const struct manager mesos_manager;
