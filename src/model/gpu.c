@@ -47,6 +47,18 @@ const struct metric gpu_metrics[GPU_METRIC_COUNT] = {
     [GPU_XID_ERRORS] = { "xid_errors", "gpu_xid_errors_total", .kind = METRIC_COUNTER,
                          .help = "Xid errors since the agent started." },
     [GPU_LAST_XID] = { "last_xid", "gpu_last_xid", .help = "Number of the latest Xid error." },
+    [GPU_MEMORY_FREE] = { "memory_free_bytes", .unit = UNIT_BYTES },
+    [GPU_MEMORY_TEMPERATURE] = { "memory_temperature_celsius", .unit = UNIT_CELSIUS },
+    [GPU_SLOWDOWN_TEMPERATURE] = { "slowdown_temperature_celsius", .unit = UNIT_CELSIUS },
+    [GPU_SHUTDOWN_TEMPERATURE] = { "shutdown_temperature_celsius", .unit = UNIT_CELSIUS },
+    [GPU_SM_CLOCK] = { "sm_clock_hertz" },
+    [GPU_MEMORY_CLOCK] = { "memory_clock_hertz" },
+    [GPU_ENCODER_UTILIZATION] = { "encoder_utilization", .unit = UNIT_RATIO },
+    [GPU_DECODER_UTILIZATION] = { "decoder_utilization", .unit = UNIT_RATIO },
+    [GPU_PCIE_REPLAYS] = { "pcie_replays", .kind = METRIC_COUNTER },
+    [GPU_ROWS_CORRECTABLE] = { "remapped_rows_correctable", .kind = METRIC_COUNTER },
+    [GPU_ROWS_UNCORRECTABLE] = { "remapped_rows_uncorrectable", .kind = METRIC_COUNTER },
+    [GPU_ROW_REMAP_FAILED] = { "row_remap_failed" },
 };
 
 struct gpu *gpu_new(void)

@@ -30,6 +30,20 @@ enum gpu_metric {
     GPU_ECC_UNCORRECTED,
     GPU_XID_ERRORS,
     GPU_LAST_XID,
+
+    /* These are read for the sake of other tools' formats. */
+    GPU_MEMORY_FREE,
+    GPU_MEMORY_TEMPERATURE,
+    GPU_SLOWDOWN_TEMPERATURE,
+    GPU_SHUTDOWN_TEMPERATURE,
+    GPU_SM_CLOCK,
+    GPU_MEMORY_CLOCK,
+    GPU_ENCODER_UTILIZATION,
+    GPU_DECODER_UTILIZATION,
+    GPU_PCIE_REPLAYS,
+    GPU_ROWS_CORRECTABLE,
+    GPU_ROWS_UNCORRECTABLE,
+    GPU_ROW_REMAP_FAILED,
     GPU_METRIC_COUNT
 };
 extern const struct metric gpu_metrics[GPU_METRIC_COUNT];

@@ -36,6 +36,11 @@ SAME(NV_GPU_NOT_FOUND, NVML_ERROR_GPU_NOT_FOUND);
 SAME(NV_UNKNOWN, NVML_ERROR_UNKNOWN);
 
 SAME(NV_TEMPERATURE_GPU, NVML_TEMPERATURE_GPU);
+SAME(NV_THRESHOLD_SHUTDOWN, NVML_TEMPERATURE_THRESHOLD_SHUTDOWN);
+SAME(NV_THRESHOLD_SLOWDOWN, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN);
+SAME(NV_CLOCK_SM, NVML_CLOCK_SM);
+SAME(NV_CLOCK_MEMORY, NVML_CLOCK_MEM);
+SAME(NV_FIELD_MEMORY_TEMPERATURE, NVML_FI_DEV_MEMORY_TEMP);
 SAME(NV_ECC_CORRECTED, NVML_MEMORY_ERROR_TYPE_CORRECTED);
 SAME(NV_ECC_UNCORRECTED, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
 SAME(NV_ECC_VOLATILE, NVML_VOLATILE_ECC);
@@ -75,6 +80,12 @@ FIELD(nv_memory, used, nvmlMemory_v2_t, used);
 SIZE(nv_sample, nvmlSample_t);
 FIELD(nv_sample, time, nvmlSample_t, timeStamp);
 FIELD(nv_sample, value, nvmlSample_t, sampleValue.uiVal);
+
+SIZE(nv_field, nvmlFieldValue_t);
+FIELD(nv_field, id, nvmlFieldValue_t, fieldId);
+FIELD(nv_field, type, nvmlFieldValue_t, valueType);
+FIELD(nv_field, code, nvmlFieldValue_t, nvmlReturn);
+FIELD(nv_field, value, nvmlFieldValue_t, value.uiVal);
 
 SIZE(nv_process_v1, nvmlProcessInfo_v1_t);
 FIELD(nv_process_v1, pid, nvmlProcessInfo_v1_t, pid);

@@ -25,6 +25,11 @@ enum nv_code {
 
 enum {
     NV_TEMPERATURE_GPU = 0,
+    NV_THRESHOLD_SHUTDOWN = 0,
+    NV_THRESHOLD_SLOWDOWN = 1,
+    NV_CLOCK_SM = 1,
+    NV_CLOCK_MEMORY = 2,
+    NV_FIELD_MEMORY_TEMPERATURE = 82,
     NV_ECC_CORRECTED = 0,
     NV_ECC_UNCORRECTED = 1,
     NV_ECC_VOLATILE = 0,
@@ -67,6 +72,16 @@ struct nv_memory {
 
 struct nv_sample {
     nv_u64 time;
+    union {
+        unsigned value;
+        nv_u64 widest;
+    };
+};
+
+struct nv_field {
+    unsigned id, scope;
+    long long time, latency;
+    int type, code;
     union {
         unsigned value;
         nv_u64 widest;
@@ -138,6 +153,13 @@ struct nv_gpm_request {
     X(nvmlDeviceGetEnforcedPowerLimit, nv_device *, unsigned *)                                    \
     X(nvmlDeviceGetTotalEnergyConsumption, nv_device *, nv_u64 *)                                  \
     X(nvmlDeviceGetTemperature, nv_device *, int, unsigned *)                                      \
+    X(nvmlDeviceGetTemperatureThreshold, nv_device *, int, unsigned *)                             \
+    X(nvmlDeviceGetFieldValues, nv_device *, int, struct nv_field *)                               \
+    X(nvmlDeviceGetClockInfo, nv_device *, int, unsigned *)                                        \
+    X(nvmlDeviceGetEncoderUtilization, nv_device *, unsigned *, unsigned *)                        \
+    X(nvmlDeviceGetDecoderUtilization, nv_device *, unsigned *, unsigned *)                        \
+    X(nvmlDeviceGetPcieReplayCounter, nv_device *, unsigned *)                                     \
+    X(nvmlDeviceGetRemappedRows, nv_device *, unsigned *, unsigned *, unsigned *, unsigned *)      \
     X(nvmlDeviceGetCurrentClocksEventReasons, nv_device *, nv_u64 *)                               \
     X(nvmlDeviceGetCurrentClocksThrottleReasons, nv_device *, nv_u64 *)                            \
     X(nvmlDeviceGetTotalEccErrors, nv_device *, int, int, nv_u64 *)                                \

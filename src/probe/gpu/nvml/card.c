@@ -64,6 +64,7 @@ static void read_memory(struct nvml_card *card, nv_device *device, struct gpu *g
     struct nv_memory memory = { .version = NV_VERSIONED(memory, 2) };
     if (nvml_ok(card, NV(nvmlDeviceGetMemoryInfo_v2, device, &memory))) {
         gpu_set(gpu, GPU_MEMORY_TOTAL, (double)memory.total);
+        gpu_set(gpu, GPU_MEMORY_FREE, (double)memory.free);
         /* NVIDIA's header says both that "used" includes the reserve and that it does not. */
         gpu_set(gpu, GPU_MEMORY_USED,
                 (double)memory.total - (double)memory.reserved - (double)memory.free);
@@ -75,6 +76,7 @@ static void read_memory(struct nvml_card *card, nv_device *device, struct gpu *g
     if (!nvml_ok(card, code))
         return;
     gpu_set(gpu, GPU_MEMORY_TOTAL, (double)old.total);
+    gpu_set(gpu, GPU_MEMORY_FREE, (double)old.free);
     /* The old call cannot tell the reserve from use, but the processes' memory is use. */
     double used = gpu->processes && !gpu->mig_enabled ? 0 : UNKNOWN;
     for (unsigned i = 0; gpu->processes && i < gpu->processes->len; i++)
@@ -113,6 +115,34 @@ static void read_sensors(struct nvml_card *card, struct gpu *gpu)
         gpu, GPU_ECC_UNCORRECTED,
         ASK(card, wide, nvmlDeviceGetTotalEccErrors, device, NV_ECC_UNCORRECTED, NV_ECC_VOLATILE));
     read_throttling(card, gpu);
+}
+
+static void read_details(struct nvml_card *card, struct gpu *gpu)
+{
+    nv_device *device = card->device;
+    unsigned value = 0, ignored = 0, uncorrectable = 0, failed = 0;
+    gpu_set(gpu, GPU_SLOWDOWN_TEMPERATURE,
+            ASK(card, value, nvmlDeviceGetTemperatureThreshold, device, NV_THRESHOLD_SLOWDOWN));
+    gpu_set(gpu, GPU_SHUTDOWN_TEMPERATURE,
+            ASK(card, value, nvmlDeviceGetTemperatureThreshold, device, NV_THRESHOLD_SHUTDOWN));
+    gpu_set(gpu, GPU_SM_CLOCK, ASK(card, value, nvmlDeviceGetClockInfo, device, NV_CLOCK_SM) * 1e6);
+    gpu_set(gpu, GPU_MEMORY_CLOCK,
+            ASK(card, value, nvmlDeviceGetClockInfo, device, NV_CLOCK_MEMORY) * 1e6);
+    gpu_set(gpu, GPU_PCIE_REPLAYS, ASK(card, value, nvmlDeviceGetPcieReplayCounter, device));
+    if (nvml_ok(card, NV(nvmlDeviceGetEncoderUtilization, device, &value, &ignored)))
+        gpu_set(gpu, GPU_ENCODER_UTILIZATION, value / 100.0);
+    if (nvml_ok(card, NV(nvmlDeviceGetDecoderUtilization, device, &value, &ignored)))
+        gpu_set(gpu, GPU_DECODER_UTILIZATION, value / 100.0);
+    if (nvml_ok(card,
+                NV(nvmlDeviceGetRemappedRows, device, &value, &uncorrectable, &ignored, &failed))) {
+        gpu_set(gpu, GPU_ROWS_CORRECTABLE, value);
+        gpu_set(gpu, GPU_ROWS_UNCORRECTABLE, uncorrectable);
+        gpu_set(gpu, GPU_ROW_REMAP_FAILED, failed != 0);
+    }
+    struct nv_field field = { .id = NV_FIELD_MEMORY_TEMPERATURE };
+    if (nvml_ok(card, NV(nvmlDeviceGetFieldValues, device, 1, &field)) &&
+        field.code == NV_SUCCESS && field.type == NV_VALUE_UNSIGNED)
+        gpu_set(gpu, GPU_MEMORY_TEMPERATURE, field.value);
 }
 
 static void watch_xids(struct nvml_card *card)
@@ -212,6 +242,7 @@ static void measure(struct nvml_card *card, struct gpu *gpu, GPtrArray *gpus)
     }
     read_memory(card, card->device, gpu);
     read_sensors(card, gpu);
+    read_details(card, gpu);
     nvml_read_sm_activity(card, gpus);
 }
 

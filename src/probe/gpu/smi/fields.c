@@ -48,6 +48,18 @@ static const struct {
     { "ecc_errors/volatile/sram_uncorrectable", SMI_SRAM_UNCORRECTABLE },
     { "ecc_errors/volatile/sram_uncorrectable_parity", SMI_SRAM_PARITY },
     { "ecc_errors/volatile/sram_uncorrectable_secded", SMI_SRAM_SECDED },
+    { "fb_memory_usage/free", SMI_MEMORY_FREE },
+    { "temperature/memory_temp", SMI_MEMORY_TEMPERATURE },
+    { "temperature/gpu_temp_slow_threshold", SMI_SLOWDOWN_TEMPERATURE },
+    { "temperature/gpu_temp_max_threshold", SMI_SHUTDOWN_TEMPERATURE },
+    { "clocks/sm_clock", SMI_SM_CLOCK },
+    { "clocks/mem_clock", SMI_MEMORY_CLOCK },
+    { "utilization/encoder_util", SMI_ENCODER },
+    { "utilization/decoder_util", SMI_DECODER },
+    { "pci/replay_counter", SMI_PCIE_REPLAYS },
+    { "remapped_rows/remapped_row_corr", SMI_ROWS_CORRECTABLE },
+    { "remapped_rows/remapped_row_unc", SMI_ROWS_UNCORRECTABLE },
+    { "remapped_rows/remapped_row_failure", SMI_ROW_REMAP_FAILED },
     { SMI_MIG_DEVICE_PATH "/index", SMI_ITEM_INDEX },
     { SMI_MIG_DEVICE_PATH "/gpu_instance_id", SMI_ITEM_INSTANCE },
     { SMI_MIG_DEVICE_PATH "/compute_instance_id", SMI_ITEM_COMPUTE_INSTANCE },
@@ -221,6 +233,25 @@ static void set_values(const struct smi_card *card, struct gpu *gpu)
     gpu_set(gpu, GPU_ECC_UNCORRECTED, sum(card, SMI_DOUBLE_BIT, SMI_SRAM_SECDED));
 }
 
+static void set_details(const struct smi_card *card, struct gpu *gpu)
+{
+    const char(*texts)[GPU_TEXT_SIZE] = card->texts;
+    gpu_set(gpu, GPU_MEMORY_FREE, amount(texts[SMI_MEMORY_FREE], "MiB") * MIB);
+    gpu_set(gpu, GPU_MEMORY_TEMPERATURE, amount(texts[SMI_MEMORY_TEMPERATURE], "C"));
+    gpu_set(gpu, GPU_SLOWDOWN_TEMPERATURE, amount(texts[SMI_SLOWDOWN_TEMPERATURE], "C"));
+    gpu_set(gpu, GPU_SHUTDOWN_TEMPERATURE, amount(texts[SMI_SHUTDOWN_TEMPERATURE], "C"));
+    gpu_set(gpu, GPU_SM_CLOCK, amount(texts[SMI_SM_CLOCK], "MHz") * 1e6);
+    gpu_set(gpu, GPU_MEMORY_CLOCK, amount(texts[SMI_MEMORY_CLOCK], "MHz") * 1e6);
+    gpu_set(gpu, GPU_ENCODER_UTILIZATION, amount(texts[SMI_ENCODER], "%") / 100);
+    gpu_set(gpu, GPU_DECODER_UTILIZATION, amount(texts[SMI_DECODER], "%") / 100);
+    gpu_set(gpu, GPU_PCIE_REPLAYS, parse_count(texts[SMI_PCIE_REPLAYS]));
+    gpu_set(gpu, GPU_ROWS_CORRECTABLE, parse_count(texts[SMI_ROWS_CORRECTABLE]));
+    gpu_set(gpu, GPU_ROWS_UNCORRECTABLE, parse_count(texts[SMI_ROWS_UNCORRECTABLE]));
+    const char *failed = texts[SMI_ROW_REMAP_FAILED];
+    if (g_str_equal(failed, "Yes") || g_str_equal(failed, "No"))
+        gpu_set(gpu, GPU_ROW_REMAP_FAILED, *failed == 'Y');
+}
+
 static bool is_lost(const struct smi_card *card)
 {
     const char *memory = card->texts[SMI_MEMORY_USED];
@@ -244,6 +275,7 @@ void smi_card_finish(struct smi_card *card, int index, const char *listing, GPtr
     if (is_lost(card))
         return;
     set_values(card, gpu);
+    set_details(card, gpu);
 
     if (listing && card->mig_devices->len > 0)
         name_mig_devices(card, gpu, listing);
