@@ -74,6 +74,7 @@ struct gpu {
     int index, minor;              /* the card's */
     int instance;                  /* the GPU instance id; -1 for a card */
     bool mig_enabled;              /* on a card whose work runs in instances */
+    bool amd;                      /* its minor is then N of /dev/dri/renderDN */
     double fraction;               /* of the card's compute slices; 1 for a card */
     double values[GPU_METRIC_COUNT];
     GArray *compute_instances; /* of struct gpu_compute_instance; empty for a card */

@@ -132,6 +132,7 @@ probe *probe_new(struct event_base *base, const struct options *options, GError 
     probe *self = g_new0(probe, 1);
     struct workers *workers = workers_new(base);
     node_init(&self->node, here->root);
+    self->node.tracker = &self->tracker;
     roster_init(&self->roster);
     self->monitor = gpu_monitor_new(base, workers, here->root, options, on_gpu_reading, self);
     self->tracker = (struct tracker){ .base = base,

@@ -9,6 +9,7 @@ struct group {
     struct job sum;
     GPtrArray *parts;
     double retired[JOB_METRIC_COUNT];
+    GHashTable *resting; /* by serial, what a part with no process has in retired */
 };
 
 static void group_free(void *data)
@@ -16,6 +17,7 @@ static void group_free(void *data)
     struct group *group = data;
     job_clear(&group->sum);
     g_ptr_array_unref(group->parts);
+    g_hash_table_unref(group->resting);
     g_free(group);
 }
 
@@ -50,6 +52,7 @@ static struct group *group_new(struct roster *roster, const struct job *first)
     job_init(&group->sum, first->manager);
     group->sum.cgroup = g_strdup(first->cgroup);
     group->parts = g_ptr_array_new();
+    group->resting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     set_unknown(group->retired, JOB_METRIC_COUNT);
     g_hash_table_insert(roster->groups, key_of(first), group);
     return group;
@@ -88,6 +91,16 @@ static gboolean is_empty(void *key G_GNUC_UNUSED, void *group, void *data G_GNUC
     return ((struct group *)group)->parts->len == 0;
 }
 
+/* A folder that has processes again brings its whole count back with it. */
+static void recall(struct group *group, const struct tracked_job *part)
+{
+    const double *counted = g_hash_table_lookup(group->resting, GSIZE_TO_POINTER(part->serial));
+    for (int m = 0; counted && m < JOB_METRIC_COUNT; m++)
+        if (job_metrics[m].kind == METRIC_COUNTER)
+            group->retired[m] -= known_or(counted[m], 0);
+    g_hash_table_remove(group->resting, GSIZE_TO_POINTER(part->serial));
+}
+
 void roster_rebuild(struct roster *roster, const struct tracker *tracker)
 {
     g_autoptr(GPtrArray) parts = running_parts(tracker);
@@ -105,6 +118,7 @@ void roster_rebuild(struct roster *roster, const struct tracker *tracker)
             job_changed(&group->sum);
             group->sum.described |= part->described;
             g_ptr_array_add(group->parts, part);
+            recall(group, (const struct tracked_job *)part);
         }
     }
     g_hash_table_foreach_remove(roster->groups, is_empty, NULL);
@@ -115,6 +129,9 @@ void roster_retire(struct roster *roster, const struct tracked_job *part)
     struct group *group = group_of(roster, &part->job);
     if (!group || !g_ptr_array_remove(group->parts, (void *)&part->job))
         return;
+    g_hash_table_insert(
+        group->resting, GSIZE_TO_POINTER(part->serial),
+        memcpy(g_malloc(sizeof part->counted), part->counted, sizeof part->counted));
     for (int m = 0; m < JOB_METRIC_COUNT; m++)
         if (job_metrics[m].kind == METRIC_COUNTER)
             group->retired[m] = add_known(group->retired[m], part->counted[m]);

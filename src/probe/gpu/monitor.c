@@ -69,7 +69,7 @@ static void submit(struct gpu_monitor *monitor, enum source source);
 
 static void publish(struct gpu_monitor *monitor, struct gpu_reading *reading)
 {
-    g_autoptr(gpu_reading) before = monitor->reading;
+    G_GNUC_UNUSED g_autoptr(gpu_reading) before = monitor->reading;
     monitor->reading = reading;
     monitor->busy = false;
     monitor->on_reading(monitor->data);
