@@ -108,7 +108,11 @@ BUILTIN(builtin_join)
 
 static BUILTIN(join_with)
 {
-    return builtin_join(run, arguments[0], &self);
+    value list = value_list(run, arguments[0]);
+    for (size_t i = 0; i < list.length; i++)
+        if (list.items[i].kind != VALUE_STRING)
+            return rendering_refuse(run, "join", list.items[i]);
+    return builtin_join(run, list, &self);
 }
 
 static const char *skip_while(const char *at, bool white)
@@ -199,21 +203,21 @@ static BUILTIN(dict_values)
 }
 
 const struct builtin template_methods[] = {
-    { "capitalize", builtin_capitalize, .receiver = VALUE_STRING },
-    { "endswith", ends_with, 1, { "suffix" }, VALUE_STRING },
-    { "join", join_with, 1, { "iterable" }, VALUE_STRING },
-    { "lower", builtin_lower, .receiver = VALUE_STRING },
-    { "lstrip", strip_left, 0, { "chars" }, VALUE_STRING },
-    { "replace", builtin_replace, 2, { "old", "new", "count" }, VALUE_STRING },
-    { "rstrip", strip_right, 0, { "chars" }, VALUE_STRING },
-    { "split", split, 0, { "sep", "maxsplit" }, VALUE_STRING },
-    { "startswith", starts_with, 1, { "prefix" }, VALUE_STRING },
-    { "strip", builtin_strip, 0, { "chars" }, VALUE_STRING },
-    { "upper", builtin_upper, .receiver = VALUE_STRING },
-    { "get", dict_get, 1, { "key", "default" }, VALUE_DICT },
-    { "items", dict_items, .receiver = VALUE_DICT },
-    { "keys", dict_keys, .receiver = VALUE_DICT },
-    { "values", dict_values, .receiver = VALUE_DICT },
+    { "capitalize", .call = builtin_capitalize, .receiver = VALUE_STRING },
+    { "endswith", .call = ends_with, 1, { "suffix" }, VALUE_STRING },
+    { "join", .call = join_with, 1, { "iterable" }, VALUE_STRING },
+    { "lower", .call = builtin_lower, .receiver = VALUE_STRING },
+    { "lstrip", .call = strip_left, 0, { "chars" }, VALUE_STRING },
+    { "replace", .call = builtin_replace, 2, { "old", "new", "count" }, VALUE_STRING },
+    { "rstrip", .call = strip_right, 0, { "chars" }, VALUE_STRING },
+    { "split", .call = split, 0, { "sep", "maxsplit" }, VALUE_STRING },
+    { "startswith", .call = starts_with, 1, { "prefix" }, VALUE_STRING },
+    { "strip", .call = builtin_strip, 0, { "chars" }, VALUE_STRING },
+    { "upper", .call = builtin_upper, .receiver = VALUE_STRING },
+    { "get", .call = dict_get, 1, { "key", "default" }, VALUE_DICT },
+    { "items", .call = dict_items, .receiver = VALUE_DICT },
+    { "keys", .call = dict_keys, .receiver = VALUE_DICT },
+    { "values", .call = dict_values, .receiver = VALUE_DICT },
     { NULL },
 };
 
@@ -235,6 +239,6 @@ static BUILTIN(range)
 }
 
 const struct builtin template_functions[] = {
-    { "range", range, 1, { "start", "stop", "step" } },
+    { "range", .call = range, 1, { "start", "stop", "step" } },
     { NULL },
 };

@@ -211,7 +211,7 @@ static BUILTIN(subscript)
     value key = arguments[0];
     if (self.kind == VALUE_UNDEFINED)
         return rendering_refuse(run, "[]", self);
-    if (self.kind == VALUE_DICT) {
+    if (self.kind == VALUE_DICT && key.kind != VALUE_LIST && key.kind != VALUE_DICT) {
         const value *pair = value_find(run, self, key);
         return pair
                    ? pair->items[1]
@@ -262,15 +262,15 @@ static BUILTIN(slice)
 }
 
 const struct builtin template_operators[] = {
-    { "+", builtin_add },     { "-", subtract },
-    { "*", multiply },        { "/", divide },
-    { "//", floor_divide },   { "%", builtin_modulo },
-    { "**", power },          { "~", concatenate },
-    { "==", builtin_equal },  { "!=", builtin_unequal },
-    { "<", builtin_less },    { "<=", builtin_at_most },
-    { ">", builtin_greater }, { ">=", builtin_at_least },
-    { "in", builtin_in },     { "not in", not_in },
-    { "not", invert },        { "-x", negate },
-    { "+x", affirm },         { "[]", subscript },
-    { "[:]", slice },         { NULL },
+    { "+", .call = builtin_add },     { "-", .call = subtract },
+    { "*", .call = multiply },        { "/", .call = divide },
+    { "//", .call = floor_divide },   { "%", .call = builtin_modulo },
+    { "**", .call = power },          { "~", .call = concatenate },
+    { "==", .call = builtin_equal },  { "!=", .call = builtin_unequal },
+    { "<", .call = builtin_less },    { "<=", .call = builtin_at_most },
+    { ">", .call = builtin_greater }, { ">=", .call = builtin_at_least },
+    { "in", .call = builtin_in },     { "not in", .call = not_in },
+    { "not", .call = invert },        { "-x", .call = negate },
+    { "+x", .call = affirm },         { "[]", .call = subscript },
+    { "[:]", .call = slice },         { NULL },
 };
