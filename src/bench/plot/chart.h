@@ -1,0 +1,43 @@
+/* What a picture shows: benchmarks grouped into series, with their repeats folded. */
+#pragma once
+
+#include "bench/plot/rows.h"
+
+#define CHART_SERIES_LIMIT 120 /* each has its own colour and marker */
+
+enum chart_across { ACROSS_NODES, ACROSS_CORES, ACROSS_GPUS };
+enum chart_metric { CHART_PERFORMANCE, CHART_SPEEDUP, CHART_EFFICIENCY, CHART_COST, CHART_ENERGY };
+
+struct chart_point {
+    double x, mean, low, high;
+};
+
+struct chart_series {
+    char *label;    /* what sets it apart; "" if it is the only one */
+    GArray *points; /* by x; never empty */
+};
+
+typedef struct chart {
+    enum chart_across across;
+    enum chart_metric metric;
+    const char *x_label, *y_label;
+    char *caption; /* what all series share */
+    GPtrArray *series;
+    guint drawn; /* rows */
+    bool has_repeats;
+} chart;
+
+/* Where a row lies on the x axis, or UNKNOWN. */
+double chart_x(const struct row *row, enum chart_across across);
+
+/* Every row has a performance and an x. Those that lack the metric are left out. Unless best is 0,
+ * only that many series are kept, the fastest first. */
+chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric metric, guint best,
+                 GError **error);
+void chart_free(chart *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(chart, chart_free)
+
+static inline const struct chart_point *chart_point(const struct chart_series *series, guint index)
+{
+    return &g_array_index(series->points, struct chart_point, index);
+}

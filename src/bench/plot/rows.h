@@ -1,0 +1,21 @@
+/* Benchmarks as a CSV file gives them, under any of MDBenchmark's headers or ours. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define ROWS_FILE_LIMIT (64 << 20)
+#define ROWS_LIMIT 100000
+
+/* A text is "" and a number UNKNOWN where the file does not give it. Texts are interned. */
+struct row {
+    const char *source, *name, *module, *host, *gpu_type, *offload;
+    double nodes; /* always known */
+    double cores, gpus_per_node, ranks, threads, ranks_per_gpu, copies;
+    double gpu, hyperthreading; /* 1 or 0 */
+    double ns_per_day, joules_per_ns;
+};
+
+/* Both append to an array of struct row. Errors name the source and the line. */
+bool rows_parse(GArray *rows, const GString *csv, const char *source, GError **error);
+bool rows_read(GArray *rows, const char *path, GError **error);
