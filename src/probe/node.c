@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "probe/tracker.h"
+#include "scheduler/cgroup/cgroup.h"
 #include "util/clock.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -158,7 +159,9 @@ void node_count_resources(const struct node *node, struct snapshot *snapshot)
     for (unsigned i = 0; i < snapshot->jobs->len; i++) {
         const struct job *job = snapshot->jobs->pdata[i];
         double limit = job->values[JOB_MEMORY_LIMIT];
-        cpus = add_known(cpus, job->values[JOB_CPUS]);
+        /* Where no scheduler hands out CPUs, a job without a quota holds none. */
+        double unbound = job->manager == cgroup_manager.name ? 0 : UNKNOWN;
+        cpus = add_known(cpus, known_or(job->values[JOB_CPUS], unbound));
         gpus = add_known(gpus, job->values[JOB_GPUS]);
         /* A job with neither a limit nor a request has had no memory set aside. */
         double requested = known_or(job->memory_requested, isinf(limit) ? 0 : UNKNOWN);
@@ -166,7 +169,9 @@ void node_count_resources(const struct node *node, struct snapshot *snapshot)
     }
     GArray *resources = g_array_set_size(snapshot->resources, 0);
     add_resource(resources, "cpus", node->cpus, cpus);
-    add_resource(resources, "gpus", count_cards(snapshot->gpus, gpus), gpus);
+    /* Jobs can hold a card that the driver no longer lists. */
+    double cards = count_cards(snapshot->gpus, gpus);
+    add_resource(resources, "gpus", cards, gpus > cards ? cards : gpus);
     add_resource(resources, "mem", snapshot->values[NODE_MEMORY_TOTAL], memory);
     /* No scheduler leaves word on the node of disk space that it has set aside. */
     add_resource(resources, "disk", node->disk_bytes, 0);

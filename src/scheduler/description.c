@@ -102,6 +102,11 @@ void job_description_merge(struct job_description *into, const struct job_descri
     double uid = into->is.uid > 0 ? into->is.uid : known_or(from->is.uid, into->is.uid);
     job_identity_merge(&into->is, &from->is, overrules);
     into->is.uid = uid;
+    into->surely_no_array |= from->surely_no_array;
+    if (into->surely_no_array) {
+        g_clear_pointer(&into->is.array_id, g_free);
+        into->is.array_index = UNKNOWN;
+    }
     if (known(from->cpus) && (overrules || !known(into->cpus)))
         into->cpus = from->cpus;
     if (known(from->memory) && (overrules || !known(into->memory)))

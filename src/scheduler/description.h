@@ -60,9 +60,10 @@ enum gpu_holding {
 
 struct job_description {
     struct job_identity is;
-    double cpus, memory; /* held on this node */
-    bool has_variables;  /* one of the job's processes showed the scheduler's variables */
-    bool shares_by_mps;  /* an MPS daemon serves the GPUs that it holds */
+    double cpus, memory;  /* held on this node */
+    bool has_variables;   /* one of the job's processes showed the scheduler's variables */
+    bool shares_by_mps;   /* an MPS daemon serves the GPUs that it holds */
+    bool surely_no_array; /* a job inherits the array variables of a task that submits it */
     enum gpu_evidence evidence;
     enum gpu_holding holding;
     GArray *claims;                  /* of struct gpu_claim */

@@ -55,18 +55,30 @@ static bool has_position(const struct gpu *gpu, uint64_t among)
            (!among || gpu->minor < 0 || gpu->minor >= 64 || among >> gpu->minor & 1);
 }
 
+/* By PCI address, because a card that has left the driver's list is kept at the end of ours. */
+static int position_of(const GPtrArray *gpus, unsigned at, uint64_t among)
+{
+    const struct gpu *gpu = gpus->pdata[at];
+    int position = 0;
+    for (unsigned i = 0; i < gpus->len; i++) {
+        const struct gpu *other = gpus->pdata[i];
+        int order = *gpu->pci && *other->pci ? strcmp(other->pci, gpu->pci) : 0;
+        position += has_position(other, among) && (order ? order < 0 : i < at);
+    }
+    return has_position(gpu, among) ? position : -1;
+}
+
 const struct gpu *claim_resolve(const struct gpu_claim *claim, const struct gpu_reading *reading,
                                 double *part)
 {
     const struct gpu *found = NULL;
-    int position = 0;
     for (unsigned i = 0; i < reading->gpus->len; i++) {
         const struct gpu *gpu = reading->gpus->pdata[i];
         double covered;
         if (claim->naming == CLAIM_BY_NAME)
             covered = named_part(gpu, claim->name);
         else if (claim->naming == CLAIM_BY_POSITION)
-            covered = has_position(gpu, claim->among) && position++ == claim->number ? 1 : UNKNOWN;
+            covered = position_of(reading->gpus, i, claim->among) == claim->number ? 1 : UNKNOWN;
         else
             covered = is_numbered(gpu, claim) ? 1 : UNKNOWN;
         if (!known(covered))

@@ -173,7 +173,8 @@ static void read_gpus(const struct site *site, const struct job_view *view, GPtr
             job_process_variable(process, whole ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS");
         if (numbers || job_process_variable(process, "CUDA_VISIBLE_DEVICES")) {
             if (!table) {
-                g_autofree char *node = slurm_node_name(site, view->path);
+                g_autofree char *node = job_process_text(process, "SLURMD_NODENAME")
+                                            ?: slurm_node_name(site, view->path);
                 table = gres_load(site, node);
             }
             sure = read_claims(process, numbers, table, out->claims);

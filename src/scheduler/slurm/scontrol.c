@@ -211,6 +211,7 @@ static void read_record(const struct site *site, const char *record, struct job_
 {
     struct job_description *out = &question->answer;
     read_identity(record, &out->is);
+    out->surely_no_array = !out->is.array_id;
     g_autofree char *node = slurm_node_name(site, question->path);
     g_autofree char *line = allocation_line(record, node);
     if (!line)
@@ -228,10 +229,24 @@ static void read_record(const struct site *site, const char *record, struct job_
         read_gres_item(*item, table, out->claims);
 }
 
+/* A name with line breaks can put lines of its own in front of the real ones. */
+static bool repeats_a_field(const char *record)
+{
+    static const char *const keys[] = { " UserId=",   " Account=",  " Partition=",
+                                        " Restarts=", " NumNodes=", " TimeLimit=" };
+    const char *body = strchrnul(record, '\n');
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const char *first = strstr(body, keys[i]);
+        if (first && strstr(first + 1, keys[i]))
+            return true;
+    }
+    return false;
+}
+
 static const char *record_for(GHashTable *records, const struct job_question *question)
 {
     const char *record = g_hash_table_lookup(records, question->id);
-    return record && *record ? record : NULL;
+    return record && *record && !repeats_a_field(record) ? record : NULL;
 }
 
 bool slurm_read_answer(const struct site *site, const char *answer, GPtrArray *questions,

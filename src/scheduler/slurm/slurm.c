@@ -66,7 +66,7 @@ static bool match(const char *path, struct job_identity *is)
     return true;
 }
 
-char *slurm_node_name(const struct site *site, const char *path)
+char *slurm_node_in_path(const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     for (char **name = names; *name; name++) {
@@ -75,7 +75,12 @@ char *slurm_node_name(const struct site *site, const char *path)
         if (g_str_has_prefix(*name, "slurm_") && name[1] && g_str_has_prefix(name[1], "uid_"))
             return g_strdup(text_after(*name, "slurm_"));
     }
-    return g_strdup(site->hostname);
+    return NULL;
+}
+
+char *slurm_node_name(const struct site *site, const char *path)
+{
+    return slurm_node_in_path(path) ?: g_strdup(site->hostname);
 }
 
 static const char *const variables[] = {
@@ -87,6 +92,7 @@ static const char *const variables[] = {
     "SLURM_JOB_START_TIME",
     "SLURM_JOB_END_TIME",
     "SLURM_CLUSTER_NAME",
+    "SLURMD_NODENAME",
     "SLURM_ARRAY_JOB_ID",
     "SLURM_ARRAY_TASK_ID",
     "SLURM_RESTART_COUNT",

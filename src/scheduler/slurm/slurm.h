@@ -4,7 +4,9 @@
 
 extern const struct manager slurm_manager;
 
-/* The node's name for the slurmd that made this job folder, as a new string. */
+/* The node's name for the slurmd that made this job folder, as a new string. Where the path has
+ * none, the first gives NULL and the second the host's. */
+char *slurm_node_in_path(const char *path);
 char *slurm_node_name(const struct site *site, const char *path);
 
 void slurm_describe(const struct site *site, const struct job_view *view,
