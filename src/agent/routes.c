@@ -2,16 +2,77 @@
 
 #include <string.h>
 
+#include "export/ceems.h"
+#include "export/dcgm.h"
 #include "export/json.h"
+#include "export/mesos.h"
 #include "export/prometheus.h"
+#include "export/yarn.h"
 #include "probe/tracker.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#define MESOS_SNAPSHOT "/metrics/snapshot"
+#define YARN_RESOURCES "/ws/v1/node/resources/"
+#define YARN_GPUS YARN_RESOURCES "yarn.io%2Fgpu"
+
+struct sample {
+    const struct snapshot *snapshot;
+    const struct tracker *tracker;
+    double uptime;
+};
+
+static void write_metrics(const struct sample *sample, GString *out)
+{
+    export_prometheus(sample->snapshot, out);
+    if (sample->tracker->site->ceems)
+        export_ceems(sample->snapshot, sample->tracker, out);
+    if (sample->tracker->site->dcgm)
+        export_dcgm(sample->snapshot, out);
+}
+
+static void write_json(const struct sample *sample, GString *out)
+{
+    export_json(sample->snapshot, out);
+}
+
+static void write_mesos_snapshot(const struct sample *sample, GString *out)
+{
+    export_mesos_agent(sample->snapshot, sample->tracker, sample->uptime, out);
+}
+
+static void write_mesos_statistics(const struct sample *sample, GString *out)
+{
+    export_mesos_statistics(sample->snapshot, sample->tracker, out);
+}
+
+static void write_mesos_version(const struct sample *sample G_GNUC_UNUSED, GString *out)
+{
+    export_mesos_version(out);
+}
+
+static void write_yarn_gpus(const struct sample *sample, GString *out)
+{
+    export_yarn_gpus(sample->snapshot, out);
+}
+
+static void write_yarn_other(const struct sample *sample G_GNUC_UNUSED, GString *out)
+{
+    g_string_append(out, "{}\n");
+}
 
 static const struct page {
     const char *path, *content_type;
-    void (*write)(const struct snapshot *snapshot, GString *out);
+    void (*write)(const struct sample *sample, GString *out);
+    bool takes_post; /* collectd's Mesos plugin asks that way */
 } pages[] = {
-    { "/metrics", PROMETHEUS_CONTENT_TYPE, export_prometheus },
-    { "/api/v1/snapshot", "application/json", export_json },
+    { "/metrics", PROMETHEUS_CONTENT_TYPE, write_metrics, false },
+    { "/api/v1/snapshot", "application/json", write_json, false },
+    { MESOS_SNAPSHOT, MESOS_CONTENT_TYPE, write_mesos_snapshot, true },
+    { "/monitor/statistics", MESOS_CONTENT_TYPE, write_mesos_statistics, true },
+    { "/version", MESOS_CONTENT_TYPE, write_mesos_version, true },
+    { YARN_GPUS, YARN_CONTENT_TYPE, write_yarn_gpus, false },
+    { YARN_RESOURCES, YARN_CONTENT_TYPE, write_yarn_other, false },
 };
 
 /* A page's text, shared by all replies that were made from the same snapshot. */
@@ -24,7 +85,7 @@ struct rendering {
 struct routes {
     http_server *server;
     probe *probe;
-    double max_age;
+    double max_age, started;
     char *token;
     struct rendering *latest[G_N_ELEMENTS(pages)];
 };
@@ -49,7 +110,9 @@ static GBytes *render(routes *self, size_t page)
             rendering = self->latest[page] = g_new(struct rendering, 1);
             *rendering = (struct rendering){ .text = g_string_new(NULL), .references = 1 };
         }
-        pages[page].write(snapshot, g_string_truncate(rendering->text, 0));
+        const struct sample sample = { snapshot, probe_tracker(self->probe),
+                                       clock_steady() - self->started };
+        pages[page].write(&sample, g_string_truncate(rendering->text, 0));
         rendering->generation = snapshot->generation;
     }
     rendering->references++;
@@ -57,28 +120,48 @@ static GBytes *render(routes *self, size_t page)
                                       rendering);
 }
 
+/* The name of a YARN resource is one segment, which may hold an encoded slash. */
+static const struct page *find_page(const char *path)
+{
+    const char *segment = text_after(path, YARN_RESOURCES);
+    if (segment && !strchr(segment, '/')) {
+        g_autofree char *resource = g_uri_unescape_string(segment, NULL);
+        path = g_strcmp0(resource, "yarn.io/gpu") == 0 ? YARN_GPUS : YARN_RESOURCES;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(pages); i++)
+        if (strcmp(pages[i].path, path) == 0)
+            return &pages[i];
+    return NULL;
+}
+
 static void handle(struct http_request *request, void *data)
 {
     routes *self = data;
     const char *path = http_request_path(request);
-    size_t page = 0;
-    while (page < G_N_ELEMENTS(pages) && strcmp(pages[page].path, path) != 0)
-        page++;
+    const struct page *page = find_page(path);
+    enum http_method method = http_request_method(request);
     bool health = strcmp(path, "/healthz") == 0, index = strcmp(path, "/") == 0;
+    bool takes_post = page && page->takes_post;
+    g_autoptr(GError) error = NULL;
     if (!health && self->token && !http_request_has_token(request, self->token)) {
         http_reply_header(request, "WWW-Authenticate", "Bearer");
         http_reply_text(request, 401, "this agent needs its token: Authorization: Bearer TOKEN");
-    } else if (!health && page == G_N_ELEMENTS(pages)) {
+    } else if (!health && !page) {
         http_reply_text(request, index ? 200 : 404,
-                        "jobgauge agent: see /metrics, /api/v1/snapshot and /healthz");
-    } else if (http_request_method(request) != HTTP_GET) {
-        http_reply_header(request, "Allow", "GET, HEAD");
-        http_reply_text(request, 405, "this route takes only GET");
+                        "jobgauge agent: see /metrics, /api/v1/snapshot and /healthz; as Mesos, "
+                        "%s, /monitor/statistics and /version; as YARN, %s",
+                        MESOS_SNAPSHOT, YARN_GPUS);
+    } else if (method != HTTP_GET && !(method == HTTP_POST && takes_post)) {
+        http_reply_header(request, "Allow", takes_post ? "GET, HEAD, POST" : "GET, HEAD");
+        http_reply_text(request, 405, "this route takes only GET%s", takes_post ? " and POST" : "");
     } else if (health) {
         http_reply_text(request, 200, "ok");
+    } else if (strcmp(path, MESOS_SNAPSHOT) == 0 &&
+               !mesos_check_timeout(http_request_parameter(request, "timeout"), &error)) {
+        http_reply_text(request, 400, "%s", error->message);
     } else {
-        g_autoptr(GBytes) body = render(self, page);
-        http_reply(request, 200, pages[page].content_type, body);
+        g_autoptr(GBytes) body = render(self, page - pages);
+        http_reply(request, 200, page->content_type, body);
     }
 }
 
@@ -99,9 +182,10 @@ routes *routes_new(struct event_base *base, const struct options *options, probe
     g_autoptr(routes) self = g_new0(routes, 1);
     self->probe = source;
     self->max_age = options->max_age;
+    self->started = clock_steady();
     if (options->read_token_file &&
         !(self->token = http_token_load(options->read_token_file, error)))
-        return NULL;
+        return NULL; // NOLINT(clang-analyzer-unix.Malloc): the analyzer does not see g_autoptr
     self->server = http_server_new(base, &config, handle, self, error);
     return self->server ? g_steal_pointer(&self) : NULL;
 }
@@ -122,6 +206,7 @@ const char *routes_url(const routes *self)
 
 void routes_write_sample(probe *source, GString *out)
 {
-    bool json = strcmp(probe_tracker(source)->options->format, "json") == 0;
-    (json ? export_json : export_prometheus)(probe_snapshot(source, 0), out);
+    const struct sample sample = { probe_snapshot(source, 0), probe_tracker(source), 0 };
+    (strcmp(sample.tracker->options->format, "json") == 0 ? write_json : write_metrics)(&sample,
+                                                                                        out);
 }

@@ -1,0 +1,8 @@
+/* What the NodeManager of Hadoop 3.2 says of its resource yarn.io/gpu. */
+#pragma once
+
+#include "model/snapshot.h"
+
+#define YARN_CONTENT_TYPE "application/json; charset=utf-8"
+
+void export_yarn_gpus(const struct snapshot *snapshot, GString *out);
