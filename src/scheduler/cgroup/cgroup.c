@@ -19,10 +19,9 @@ const char *const *cgroup_manager_parents(void)
 
 static bool is_v1_tree(const char *name)
 {
-    static const char *const trees[] = { "cpu",    "cpuacct", "cpu,cpuacct", "cpuacct,cpu",
-                                         "cpuset", "memory",  "devices",     "freezer",
-                                         "blkio",  "pids",    "systemd",     "unified",
-                                         NULL };
+    static const char *const trees[] = { "cpu",    "cpuacct", "cpu,cpuacct", "cpuset",
+                                         "memory", "devices", "freezer",     "blkio",
+                                         "pids",   "systemd", "unified",     NULL };
     return g_strv_contains(trees, name);
 }
 
@@ -57,9 +56,15 @@ static char *below_mount(const char *given, GError **error)
 bool cgroup_manager_configure(GStrv paths, GError **error)
 {
     g_auto(GStrv) clean = g_new0(char *, (paths ? g_strv_length(paths) : 0) + 1);
-    for (unsigned i = 0; paths && paths[i]; i++)
-        if (!(clean[i] = below_mount(paths[i], error)))
+    char **place = clean;
+    for (char **path = paths; path && *path; path++) {
+        /* The list has been split at the comma in /sys/fs/cgroup/cpu,cpuacct/docker. */
+        bool cut = g_str_has_suffix(*path, "/cpu") && path[1] && text_after(path[1], "cpuacct/");
+        g_autofree char *whole = g_strjoin(",", *path, cut ? path[1] : NULL, NULL);
+        path += cut;
+        if (!(*place++ = below_mount(whole, error)))
             return false;
+    }
     g_strfreev(parents);
     parents = g_steal_pointer(&clean);
     return true;
