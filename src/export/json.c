@@ -112,15 +112,56 @@ static json_t *resources_json(const GArray *resources)
     return object;
 }
 
+json_t *export_json_rail(const struct rail *rail)
+{
+    json_t *object = json_pack("{ss si ss so ss so}", "device", rail->device, "port", rail->port,
+                               "kind", rail_kind_name(rail->kind), "interface",
+                               json_text(rail->interface), "counters", rail_counters_name(rail),
+                               "state", json_text(rail->state));
+    return with_values(object, rail_metrics, rail->values, RAIL_METRIC_COUNT);
+}
+
+static json_t *rails_json(const GArray *rails)
+{
+    json_t *array = json_array();
+    for (unsigned i = 0; i < rails->len; i++)
+        json_array_append_new(array, export_json_rail(&g_array_index(rails, struct rail, i)));
+    return array;
+}
+
+static json_t *meters_json(const GArray *meters)
+{
+    json_t *array = json_array();
+    for (unsigned i = 0; i < meters->len; i++) {
+        const struct meter *meter = &g_array_index(meters, struct meter, i);
+        json_t *object =
+            json_pack("{ss ss ss ss}", "source", meter_source_name(meter->source), "zone",
+                      meter->zone, "covers", meter_scope_name(meter->scope), "path", meter->path);
+        json_array_append_new(array,
+                              with_values(object, meter_metrics, meter->values, METER_METRIC_COUNT));
+    }
+    return array;
+}
+
+static json_t *energy_json(const struct snapshot *snapshot)
+{
+    json_t *object = json_object();
+    for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
+        json_object_set_new(
+            object, energy_source_name(s),
+            with_values(json_object(), energy_metrics, snapshot->energy[s], ENERGY_METRIC_COUNT));
+    return object;
+}
+
 void export_json(const struct snapshot *snapshot, GString *out)
 {
     json_t *node = with_values(json_object(), node_metrics, snapshot->values, NODE_METRIC_COUNT);
     json_append(out,
-                json_pack("{so so so so so so so}", "hostname", json_text(snapshot->hostname),
+                json_pack("{so so so so so so so so so so}", "hostname", json_text(snapshot->hostname),
                           "time", json_measure(snapshot->time), "node", node, "resources",
                           resources_json(snapshot->resources), "gpu_backend",
                           json_text(snapshot->gpus->backend), "gpu_driver",
-                          json_text(snapshot->gpus->driver), "gpus", export_json_gpus(snapshot)),
+                          json_text(snapshot->gpus->driver), "gpus", export_json_gpus(snapshot), "rails", rails_json(snapshot->rails), "meters", meters_json(snapshot->meters), "energy", energy_json(snapshot)),
                 JSON_COMPACT);
     /* The jobs are written one by one: as a tree they would take twenty times the memory. */
     g_string_append(g_string_truncate(out, out->len - 1), ",\"jobs\":[");

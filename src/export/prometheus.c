@@ -101,6 +101,67 @@ static void write_node(struct series_writer *writer, const struct snapshot *snap
     }
 }
 
+static GString *rail_labels(GString *labels, const struct rail *rail)
+{
+    char port[NUMBER_TEXT_SIZE];
+    *write_number(port, rail->port, 0) = '\0';
+    labels_append(g_string_truncate(labels, 0), "device", rail->device);
+    labels_append(labels, "port", port);
+    return labels;
+}
+
+static void write_rails(struct series_writer *writer, const GArray *rails, GString *labels)
+{
+    series_begin(writer, &rail_info_metric);
+    for (unsigned i = 0; i < rails->len; i++) {
+        const struct rail *rail = &g_array_index(rails, struct rail, i);
+        labels_append(rail_labels(labels, rail), "kind", rail_kind_name(rail->kind));
+        labels_append(labels, "interface", rail->interface);
+        labels_append(labels, "counters", rail_counters_name(rail));
+        series_write(writer, labels, 1);
+    }
+    for (int m = 0; m < RAIL_METRIC_COUNT; m++) {
+        series_begin(writer, &rail_metrics[m]);
+        for (unsigned i = 0; i < rails->len; i++) {
+            const struct rail *rail = &g_array_index(rails, struct rail, i);
+            series_write(writer, rail_labels(labels, rail), rail->values[m]);
+        }
+    }
+}
+
+static GString *meter_labels(GString *labels, const struct meter *meter)
+{
+    labels_append(g_string_truncate(labels, 0), "source", meter_source_name(meter->source));
+    labels_append(labels, "zone", meter->zone);
+    return labels;
+}
+
+static void write_energy(struct series_writer *writer, const struct snapshot *snapshot,
+                         GString *labels)
+{
+    const GArray *meters = snapshot->meters;
+    series_begin(writer, &meter_info_metric);
+    for (unsigned i = 0; i < meters->len; i++) {
+        const struct meter *meter = &g_array_index(meters, struct meter, i);
+        labels_append(meter_labels(labels, meter), "covers", meter_scope_name(meter->scope));
+        series_write(writer, labels, 1);
+    }
+    for (int m = 0; m < METER_METRIC_COUNT; m++) {
+        series_begin(writer, &meter_metrics[m]);
+        for (unsigned i = 0; i < meters->len; i++) {
+            const struct meter *meter = &g_array_index(meters, struct meter, i);
+            series_write(writer, meter_labels(labels, meter), meter->values[m]);
+        }
+    }
+    for (int m = 0; m < ENERGY_METRIC_COUNT; m++) {
+        series_begin(writer, &energy_metrics[m]);
+        for (int s = 0; s < ENERGY_SOURCE_COUNT; s++) {
+            labels_append(g_string_truncate(labels, 0), "source", energy_source_name(s));
+            series_write(writer, labels, snapshot->energy[s][m]);
+        }
+    }
+}
+
 void export_prometheus(const struct snapshot *snapshot, GString *out)
 {
     struct series_writer writer = { .out = out, .prefix = METRIC_PREFIX };
@@ -113,4 +174,6 @@ void export_prometheus(const struct snapshot *snapshot, GString *out)
     }
     write_gpus(&writer, snapshot->gpus->gpus, labels);
     write_node(&writer, snapshot, labels);
+    write_rails(&writer, snapshot->rails, labels);
+    write_energy(&writer, snapshot, labels);
 }

@@ -13,6 +13,7 @@ enum meter_metric {
     METER_METRIC_COUNT
 };
 extern const struct metric meter_metrics[METER_METRIC_COUNT];
+extern const struct metric meter_info_metric;
 
 enum meter_source { METER_RAPL, METER_ACPI, METER_HWMON, METER_CRAY };
 const char *meter_source_name(enum meter_source source);

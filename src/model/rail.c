@@ -1,5 +1,7 @@
 #include "model/rail.h"
 
+#include <string.h>
+
 #include "util/number.h"
 
 #define TRAFFIC(direction, what)                                                                   \
@@ -45,6 +47,16 @@ const char *rail_kind_name(enum rail_kind kind)
     static const char *const names[] = { "infiniband", "roce",  "omnipath", "efa",
                                          "slingshot",  "usnic", "ethernet" };
     return names[kind];
+}
+
+const char *rail_counters_name(const struct rail *rail)
+{
+    return rail->counts_interface || rail->kind == RAIL_ETHERNET ? "interface" : "device";
+}
+
+int rail_compare(const struct rail *a, const struct rail *b)
+{
+    return strverscmp(a->device, b->device) ?: a->port - b->port;
 }
 
 double rail_errors(const struct rail *rail)

@@ -59,11 +59,17 @@ struct rail {
     int port; /* 1 on a device that has no port numbers */
     enum rail_kind kind;
     char interface[RAIL_NAME_SIZE]; /* the network interface on the same port */
-    /* The device has no counters, so these are its interface's, which has no rail of its own. */
+    /* The device counts no bytes, so these are its interface's, which has no rail of its own. */
     bool counts_interface;
     char state[16]; /* "active", "down", "init", ... */
     double values[RAIL_METRIC_COUNT];
 };
+
+/* Whose its byte counts are: "device" or "interface". */
+const char *rail_counters_name(const struct rail *rail);
+
+/* Orders by device, with numbers by their value, and then by port. */
+int rail_compare(const struct rail *a, const struct rail *b);
 
 /* The sum of the rail's known error counts, or unknown. */
 double rail_errors(const struct rail *rail);

@@ -1,9 +1,12 @@
 #include "probe/probe.h"
 
 #include "probe/asker.h"
+#include "probe/fabric/monitor.h"
 #include "probe/gpu/monitor.h"
 #include "probe/job_gpus.h"
+#include "probe/job_io.h"
 #include "probe/node.h"
+#include "probe/power/monitor.h"
 #include "probe/roster.h"
 #include "util/child.h"
 #include "util/clock.h"
@@ -23,6 +26,9 @@ struct probe {
     struct gpu_monitor *monitor;
     GHashTable *gpu_locations;
     bool sizing_disk;
+    struct job_io io;
+    struct fabric_monitor *fabric; /* these two are NULL in a command that has no use for them */
+    struct power_monitor *power;
 
     struct snapshot snapshot;
     double read_at;
@@ -106,11 +112,21 @@ static void on_gpu_reading(void *data)
     /* The jobs point into the old reading, which is about to go. */
     self->tracker.changed = true;
     refresh(self);
+    if (self->power)
+        power_monitor_take_gpus(self->power);
+}
+
+static void on_rails_read(void *data)
+{
+    ((probe *)data)->stale = true;
 }
 
 static void on_job_ended(struct tracked_job *tracked, void *data)
 {
     probe *self = data;
+    if (self->power)
+        power_monitor_end(self->power, tracked);
+    job_io_forget(&self->io, tracked);
     if (self->on_ended)
         self->on_ended(tracked, self->ended_data);
     roster_retire(&self->roster, tracked);
@@ -122,6 +138,33 @@ static void note_read(probe *self, bool periodic)
     self->read_at = clock_steady();
     self->snapshot.time = clock_wall();
     self->stale = true;
+}
+
+static void start_meters(probe *self)
+{
+    struct tracker *tracker = &self->tracker;
+    const struct meter_options *options = &tracker->options->meter;
+    struct snapshot *snapshot = &self->snapshot;
+    for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
+        set_unknown(snapshot->energy[s], ENERGY_METRIC_COUNT);
+    job_io_init(&self->io, tracker, &self->stale);
+    if (options->rails)
+        self->fabric = fabric_monitor_new(tracker->base, tracker->workers, tracker->site->root,
+                                          options->rails, snapshot->rails, on_rails_read, self);
+    /* RAPL is closed to users. Only the admin's commands, which read the fabric too, say so. */
+    if (options->node_meter)
+        self->power =
+            power_monitor_new(tracker, &self->node, snapshot, &self->stale, self->fabric != NULL);
+}
+
+static void sample_meters(probe *self)
+{
+    if (self->power)
+        power_monitor_sample(self->power);
+    if (self->fabric)
+        fabric_monitor_request(self->fabric);
+    /* Last, so that the readings above do not wait behind many jobs' processes. */
+    job_io_sample(&self->io);
 }
 
 probe *probe_new(struct event_base *base, const struct options *options, GError **error)
@@ -152,8 +195,10 @@ probe *probe_new(struct event_base *base, const struct options *options, GError 
                            .meters = g_array_new(FALSE, TRUE, sizeof(struct meter)) };
     set_unknown(self->snapshot.values, NODE_METRIC_COUNT);
     self->gpu_locations = job_gpus_locate(&self->tracker);
+    start_meters(self);
     tracker_start(&self->tracker);
     note_read(self, true);
+    sample_meters(self);
     gpu_monitor_request(self->monitor);
     size_disk(self);
     return self;
@@ -167,6 +212,9 @@ void probe_free(probe *self)
     child_cancel_all();
     workers_free(self->tracker.workers);
     gpu_monitor_free(self->monitor);
+    fabric_monitor_free(self->fabric);
+    power_monitor_free(self->power);
+    job_io_clear(&self->io);
     roster_clear(&self->roster);
     tracker_clear(&self->tracker);
     site_unref(self->tracker.site);
@@ -190,9 +238,16 @@ static void run_loop_briefly(probe *self)
     event_free(alarm);
 }
 
+static bool awaits_meters(const probe *self)
+{
+    return self->io.reading || (self->fabric && fabric_monitor_busy(self->fabric)) ||
+           (self->power && power_monitor_busy(self->power));
+}
+
 static bool awaits_workers(const probe *self)
 {
-    return self->tracker.first_descriptions || users_busy(self->tracker.users) || self->sizing_disk;
+    return self->tracker.first_descriptions || users_busy(self->tracker.users) ||
+           self->sizing_disk || awaits_meters(self);
 }
 
 bool probe_awaits_gpus(const probe *self)
@@ -213,12 +268,12 @@ static void wait_for_workers(probe *self)
     unsigned fewest = G_MAXUINT;
     double end = 0;
     while (awaits_workers(self)) {
-        if (tracker->first_descriptions < fewest) {
-            fewest = tracker->first_descriptions;
+        if (tracker->first_descriptions + self->io.reading < fewest) {
+            fewest = tracker->first_descriptions + self->io.reading;
             end = clock_steady() + PATIENCE_SECONDS;
         }
         if (clock_steady() > end) {
-            log_once("settle", "some processes, user names or the disk gave no answer in %d s",
+            log_once("settle", "some processes, user names, meters or the disk gave no answer in %d s",
                      PATIENCE_SECONDS);
             return;
         }
@@ -252,6 +307,7 @@ void probe_tick(probe *self)
 {
     tracker_read(&self->tracker, true);
     note_read(self, true);
+    sample_meters(self);
     gpu_monitor_request(self->monitor);
 }
 

@@ -173,6 +173,8 @@ static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSE
         for (unsigned g = 0; g < part->gpus->len; g++)
             add_gpu(sum->gpus, &g_array_index(part->gpus, struct job_gpu, g));
     }
+    if (sum->values[JOB_ENERGY_ESTIMATED] > 1)
+        sum->values[JOB_ENERGY_ESTIMATED] = 1;
     /* Folders side by side share one allocation; those of different slurmd each have their own. */
     const struct job *first = group->parts->pdata[0];
     const struct job *last = group->parts->pdata[group->parts->len - 1];

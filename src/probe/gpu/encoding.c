@@ -51,10 +51,10 @@ static json_t *encode_gpu(const struct gpu *gpu)
         json_array_append_new(parts, json_pack("{si ss so}", "id", part->id, "uuid", part->uuid,
                                                "part", real_or_null(part->part)));
     }
-    return json_pack("{ss ss ss ss ss ss si si si sb so so so so}", "label", gpu->label, "uuid",
+    return json_pack("{ss ss ss ss ss ss si si si sb sb so so so so}", "label", gpu->label, "uuid",
                      gpu->uuid, "card_uuid", gpu->card_uuid, "model", gpu->model, "pci", gpu->pci,
                      "profile", gpu->profile, "index", gpu->index, "minor", gpu->minor, "instance",
-                     gpu->instance, "mig_enabled", gpu->mig_enabled, "fraction",
+                     gpu->instance, "mig_enabled", gpu->mig_enabled, "amd", gpu->amd, "fraction",
                      real_or_null(gpu->fraction), "values", values, "compute_instances", parts,
                      "processes", encode_processes(gpu->processes));
 }
@@ -140,6 +140,7 @@ static struct gpu *decode_gpu(const json_t *object)
     gpu->minor = gpu_number(number_at(object, "minor"));
     gpu->instance = gpu_number(number_at(object, "instance"));
     gpu->mig_enabled = flag_at(object, "mig_enabled");
+    gpu->amd = flag_at(object, "amd");
     if (gpu_is_instance(gpu))
         gpu->fraction = fraction_at(object, "fraction");
     const json_t *values = json_object_get(object, "values");

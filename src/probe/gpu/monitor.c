@@ -1,10 +1,11 @@
-/* A request goes to one back end: a saved file, nvidia-smi or NVML. Its answer, or its failure,
- * then gets the identities of the cards that did not answer, passes the ledger, and is published.
- */
+/* A request goes to one back end: a saved file, nvidia-smi, NVML or AMD's files. Its answer, or its
+ * failure, then gets the identities of the cards that did not answer, passes the ledger, and is
+ * published. */
 #include "probe/gpu/monitor.h"
 
 #include <errno.h>
 
+#include "probe/gpu/amd.h"
 #include "probe/gpu/device.h"
 #include "probe/gpu/encoding.h"
 #include "probe/gpu/identity.h"
@@ -27,7 +28,7 @@
 #define WORKER_GRACE 1
 #define WARNING_KEY "gpus"
 
-enum source { FROM_CAPTURE, FROM_SMI, FROM_MODULE, SOURCE_COUNT };
+enum source { FROM_CAPTURE, FROM_SMI, FROM_AMD, FROM_MODULE, SOURCE_COUNT };
 
 struct gpu_monitor {
     struct workers *workers;
@@ -102,8 +103,8 @@ static void warn_of_cards(const struct gpu_reading *reading)
         if (!is_down(gpu))
             log_recovered(key);
         else if (!gpu_is_instance(gpu))
-            log_once(key, "GPU %s (%s) is lost or hung; see the kernel log for an Xid error",
-                     gpu->label, *gpu->uuid ? gpu->uuid : "UUID unknown");
+            log_once(key, "GPU %s (%s) is lost or hung; see the kernel log%s",
+                     gpu->label, *gpu->uuid ? gpu->uuid : "UUID unknown", gpu->amd ? "" : " for an Xid error");
     }
 }
 
@@ -233,6 +234,8 @@ static void task_run(void *data)
         task->reading = read_capture(task->node, &task->error);
     else if (task->source == FROM_SMI)
         task->reading = smi_read(task->program, task->deadline, task->release_file, &task->error);
+    else if (task->source == FROM_AMD)
+        task->reading = amd_gpus_read(task->node);
     else
         task->reading = gpu_module_cards(task->node);
 }
@@ -323,6 +326,13 @@ static bool has_capture(const struct gpu_monitor *monitor)
            root_exists(monitor->node, GPU_CAPTURE_FILE);
 }
 
+/* Beside NVIDIA's cards, an AMD one is nearly always a CPU's graphics, which no job is given. */
+static bool has_only_amd(const struct gpu_monitor *monitor)
+{
+    return !monitor->options->nvidia_smi && !gpu_driver_is_loaded(monitor->node) &&
+           amd_gpus_exist(monitor->node);
+}
+
 /* A driver that has loaded since the last attempt is worth another at once. */
 static bool is_pausing(struct gpu_monitor *monitor)
 {
@@ -340,6 +350,8 @@ static void on_start(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
         submit(monitor, FROM_CAPTURE);
     else if (gpu_is_released(monitor->options))
         let_go(monitor);
+    else if (has_only_amd(monitor))
+        submit(monitor, FROM_AMD);
     else if (is_pausing(monitor))
         report_failure(monitor);
     else if (monitor->options->nvidia_smi || monitor->fallback)

@@ -1,0 +1,11 @@
+/* AMD GPUs, from the amdgpu driver's files in sysfs and its compute interface, KFD. */
+#pragma once
+
+#include "model/gpu.h"
+#include "util/root.h"
+
+/* Reads no sensor, so it never blocks. */
+bool amd_gpus_exist(const root *node);
+
+/* The cards in PCI order, with their compute processes. It belongs on a worker. */
+struct gpu_reading *amd_gpus_read(const root *node);
