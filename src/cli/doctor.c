@@ -40,6 +40,8 @@ static const struct {
       "the job has not used a local disk, or lacks the io controller (Slurm 25.05: "
       "EnableExtraControllers=io in cgroup.conf)" },
     { JOB_PRESSURE_CPU, "pressure", "only cgroup v2 has it", "boot with psi=1" },
+    { JOB_IO_READ, "bytes read and written",
+      "no process's io file can be read; that needs root, and CONFIG_TASK_IO_ACCOUNTING", NULL },
 };
 
 G_GNUC_PRINTF(3, 4) static void say(GString *out, const char *mark, const char *format, ...)
@@ -113,8 +115,8 @@ static void report_gpus(GString *out, const struct gpu_reading *reading)
     g_autofree char *summary = summary_of_gpus(reading);
     if (reading->presence == GPUS_NONE)
         say(out, "none",
-            "no GPUs. If there are some, load the NVIDIA driver, and make libnvidia-ml.so.1 "
-            "loadable or set --nvidia-smi");
+            "no GPUs. If there are some, load amdgpu, or load the NVIDIA driver and make "
+            "libnvidia-ml.so.1 loadable or set --nvidia-smi");
     else
         say(out, *reading->backend ? "ok" : "fix", "%s%s%s", summary,
             *reading->driver ? ", driver " : "", reading->driver);
@@ -125,14 +127,83 @@ static void report_gpus(GString *out, const struct gpu_reading *reading)
     for (unsigned i = 0; i < reading->gpus->len; i++) {
         const struct gpu *gpu = reading->gpus->pdata[i];
         if (gpu->values[GPU_UP] == 0)
-            say(out, "fix", "GPU %s (%s) does not answer; look for Xid lines in the kernel's log",
-                gpu->label, gpu->uuid);
+            say(out, "fix", "GPU %s (%s) does not answer; look for %s lines in the kernel's log",
+                gpu->label, gpu->uuid, gpu->amd ? "amdgpu" : "Xid");
+        else if (gpu->amd && !gpu->processes)
+            say(out, "note", "GPU %s is not among KFD's devices, so its processes are unknown",
+                gpu->label);
         else if (gpu->mig_enabled)
             say(out, "note",
                 "GPU %s is in MIG mode, for which the driver gives no utilization (and SM activity "
                 "only from Hopper on)",
                 gpu->label);
     }
+}
+
+static void report_rail(GString *out, const struct rail *rail)
+{
+    g_autoptr(GString) text = g_string_new(rail_kind_name(rail->kind));
+    g_string_append_printf(text, ", %s", *rail->state ? rail->state : "state unknown");
+    if (known(rail->values[RAIL_RATE]))
+        g_string_append_printf(text, ", %g Gb/s", rail->values[RAIL_RATE] * 8 / 1e9);
+    bool counts = known(rail->values[RAIL_TRANSMIT_BYTES] + rail->values[RAIL_RECEIVE_BYTES]);
+    if (!counts)
+        g_string_append(text, "; its bytes are unknown");
+    else if (rail->counts_interface)
+        g_string_append_printf(text, "; it counts no bytes, so those of %s are shown",
+                               rail->interface);
+    say(out, counts && rail->values[RAIL_UP] != 0 ? "ok" : "note", "%s port %d: %s", rail->device,
+        rail->port, text->str);
+}
+
+static void report_fabric(GString *out, const GArray *rails)
+{
+    g_string_append(out, "\nFabric\n");
+    if (rails->len == 0)
+        say(out, "none",
+            "no rails. If there are some, load their driver, run in the host's network namespace "
+            "and check --rails");
+    for (unsigned i = 0; i < rails->len; i++)
+        report_rail(out, &g_array_index(rails, struct rail, i));
+}
+
+static void report_meter(GString *out, const struct meter *meter)
+{
+    static const char *const uses[] = {
+        [METER_OF_PACKAGE] = "a CPU package, split among jobs",
+        [METER_OF_MEMORY] = "memory, split among jobs",
+        [METER_OF_NODE] = "the whole node, split among jobs",
+        [METER_OF_PART] = "shown, but not split",
+    };
+    bool read = known(meter->values[METER_ENERGY]);
+    say(out, read ? "ok" : "fix", "%s %s: %s; %s", meter_source_name(meter->source), meter->zone,
+        !read                            ? "cannot be read"
+        : meter->values[METER_ESTIMATED] ? "estimated from power"
+                                         : "measured",
+        uses[meter->scope]);
+}
+
+static void report_energy(GString *out, const GArray *meters, char *const *node_zones)
+{
+    g_string_append(out, "\nEnergy\n");
+    g_autoptr(GHashTable) of_node = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < meters->len; i++) {
+        struct meter *meter = &g_array_index(meters, struct meter, i);
+        report_meter(out, meter);
+        if (meter->scope == METER_OF_NODE)
+            g_hash_table_add(of_node, meter->zone);
+    }
+    if (meters->len == 0)
+        say(out, "none",
+            "no meters. Load intel_rapl_msr (on AMD too) or acpi_power_meter; virtual machines "
+            "rarely have either");
+    else if (g_hash_table_size(of_node) == 0)
+        say(out, "note",
+            "no meter is known to cover the whole node, and RAPL plus GPUs is not power at the "
+            "wall; if one does, name it with --node-meter");
+    for (char *const *zone = node_zones; *zone; zone++)
+        if (!g_str_equal(*zone, "auto") && !g_hash_table_contains(of_node, *zone))
+            say(out, "fix", "--node-meter: no ACPI, hwmon or Cray meter is named %s", *zone);
 }
 
 static unsigned list_jobs_without(const struct snapshot *snapshot, enum job_metric metric,
@@ -214,6 +285,8 @@ bool command_doctor(const struct options *options, GError **error)
     for (const struct manager *const *manager = managers; *manager; manager++)
         report_manager(out, tracker, *manager);
     report_gpus(out, snapshot->gpus);
+    report_fabric(out, snapshot->rails);
+    report_energy(out, snapshot->meters, options->meter.node_meter);
     report_gaps(out, tracker, snapshot);
     report_access(out, tracker->site->root);
     if (warnings->len)

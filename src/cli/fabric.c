@@ -1,8 +1,15 @@
 #include "cli/commands.h"
 
+#include "cli/fabric/fabric.h"
 #include "util/error.h"
+#include "util/number.h"
 
-bool command_fabric(const struct options *options G_GNUC_UNUSED, GError **error)
+bool command_fabric(const struct options *options, GError **error)
 {
-    return fail_with(error, "fabric is not written yet");
+    const struct meter_options *own = &options->meter;
+    if (known(own->count) && own->count != floor(own->count))
+        return fail_as(error, ERROR_USAGE, "--count: %g is not a whole number", own->count);
+    if (own->follow && !own->usnic)
+        return fail_as(error, ERROR_USAGE, "--follow needs --usnic FILE");
+    return (own->usnic ? fabric_read_usnic : fabric_watch_rails)(options, error);
 }

@@ -114,10 +114,10 @@ static json_t *resources_json(const GArray *resources)
 
 json_t *export_json_rail(const struct rail *rail)
 {
-    json_t *object = json_pack("{ss si ss so ss so}", "device", rail->device, "port", rail->port,
-                               "kind", rail_kind_name(rail->kind), "interface",
-                               json_text(rail->interface), "counters", rail_counters_name(rail),
-                               "state", json_text(rail->state));
+    json_t *object =
+        json_pack("{ss si ss so ss so}", "device", rail->device, "port", rail->port, "kind",
+                  rail_kind_name(rail->kind), "interface", json_text(rail->interface), "counters",
+                  rail_counters_name(rail), "state", json_text(rail->state));
     return with_values(object, rail_metrics, rail->values, RAIL_METRIC_COUNT);
 }
 
@@ -137,8 +137,8 @@ static json_t *meters_json(const GArray *meters)
         json_t *object =
             json_pack("{ss ss ss ss}", "source", meter_source_name(meter->source), "zone",
                       meter->zone, "covers", meter_scope_name(meter->scope), "path", meter->path);
-        json_array_append_new(array,
-                              with_values(object, meter_metrics, meter->values, METER_METRIC_COUNT));
+        json_array_append_new(
+            array, with_values(object, meter_metrics, meter->values, METER_METRIC_COUNT));
     }
     return array;
 }
@@ -157,11 +157,13 @@ void export_json(const struct snapshot *snapshot, GString *out)
 {
     json_t *node = with_values(json_object(), node_metrics, snapshot->values, NODE_METRIC_COUNT);
     json_append(out,
-                json_pack("{so so so so so so so so so so}", "hostname", json_text(snapshot->hostname),
-                          "time", json_measure(snapshot->time), "node", node, "resources",
-                          resources_json(snapshot->resources), "gpu_backend",
-                          json_text(snapshot->gpus->backend), "gpu_driver",
-                          json_text(snapshot->gpus->driver), "gpus", export_json_gpus(snapshot), "rails", rails_json(snapshot->rails), "meters", meters_json(snapshot->meters), "energy", energy_json(snapshot)),
+                json_pack("{so so so so so so so so so so}", "hostname",
+                          json_text(snapshot->hostname), "time", json_measure(snapshot->time),
+                          "node", node, "resources", resources_json(snapshot->resources),
+                          "gpu_backend", json_text(snapshot->gpus->backend), "gpu_driver",
+                          json_text(snapshot->gpus->driver), "gpus", export_json_gpus(snapshot),
+                          "rails", rails_json(snapshot->rails), "meters",
+                          meters_json(snapshot->meters), "energy", energy_json(snapshot)),
                 JSON_COMPACT);
     /* The jobs are written one by one: as a tree they would take twenty times the memory. */
     g_string_append(g_string_truncate(out, out->len - 1), ",\"jobs\":[");

@@ -11,9 +11,9 @@ const struct metric meter_metrics[METER_METRIC_COUNT] = {
                             .help = "Power that the metered zone may draw." },
 };
 
-const struct metric meter_info_metric = {
-    .name = "node_meter_info", .help = "Always 1; the labels say what the meter covers."
-};
+const struct metric meter_info_metric = { .name = "node_meter_info",
+                                          .help =
+                                              "Always 1; the labels say what the meter covers." };
 
 const struct metric energy_metrics[ENERGY_METRIC_COUNT] = {
     [ENERGY_ATTRIBUTED] = { "attributed_joules", "node_energy_attributed_joules_total",

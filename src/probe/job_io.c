@@ -31,8 +31,9 @@ static void account_free(void *data)
 
 void job_io_init(struct job_io *self, struct tracker *tracker, bool *changed)
 {
-    *self = (struct job_io){ tracker, changed,
-                             g_hash_table_new_full(NULL, NULL, NULL, account_free) };
+    *self = (struct job_io){ .tracker = tracker,
+                             .changed = changed,
+                             .accounts = g_hash_table_new_full(NULL, NULL, NULL, account_free) };
 }
 
 void job_io_clear(struct job_io *self)

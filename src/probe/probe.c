@@ -273,7 +273,8 @@ static void wait_for_workers(probe *self)
             end = clock_steady() + PATIENCE_SECONDS;
         }
         if (clock_steady() > end) {
-            log_once("settle", "some processes, user names, meters or the disk gave no answer in %d s",
+            log_once("settle",
+                     "some processes, user names, meters or the disk gave no answer in %d s",
                      PATIENCE_SECONDS);
             return;
         }

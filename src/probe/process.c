@@ -28,6 +28,7 @@ GStrv process_variables(const root *node, int pid, const char *const *allowed)
 {
     GStrv variables = g_new0(char *, 1);
     g_autoptr(GString) bytes = root_read_bytes(node, "proc/%d/environ", pid);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): g_environ_setenv takes the old list
     for (size_t at = 0, length; bytes && at < bytes->len; at += length + 1) {
         char *name = bytes->str + at, *value = strchr(name, '=');
         length = strlen(name);

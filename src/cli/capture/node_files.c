@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 #include "probe/asker.h"
+#include "probe/fabric/port.h"
 #include "probe/gpu/monitor.h"
+#include "probe/power/gauge.h"
+#include "probe/power/meters.h"
 #include "probe/process.h"
 #include "util/error.h"
 #include "util/log.h"
@@ -111,6 +114,7 @@ static void save_process(struct saver *saver, const struct job_process *process)
     g_autofree char *folder = g_strdup_printf("proc/%d", process->pid);
     copy(saver, folder, "stat");
     copy(saver, folder, "status");
+    copy(saver, folder, "io");
     copy(saver, folder, "cgroup");
     g_autoptr(GString) variables = g_string_new(NULL);
     for (char **variable = process->variables; *variable; variable++)
@@ -170,6 +174,23 @@ static void save_gpus(struct saver *saver, const struct gpu_reading *reading)
     }
 }
 
+static void copy_path(const char *path, void *saver)
+{
+    copy(saver, "", path);
+}
+
+static void save_rails_and_meters(struct saver *saver)
+{
+    g_autoptr(GArray) ports = ports_find(saver->root, saver->tracker->options->meter.rails);
+    for (unsigned i = 0; i < ports->len; i++) {
+        make_folder(saver, g_array_index(ports, struct port, i).folder);
+        port_visit_files(&g_array_index(ports, struct port, i), copy_path, saver);
+    }
+    g_autoptr(GArray) gauges = gauges_find(saver->root, METERS_ALL, NULL);
+    for (unsigned i = 0; i < gauges->len; i++)
+        gauge_visit_files(&g_array_index(gauges, struct gauge, i), copy_path, saver);
+}
+
 static void save_stacked_disks(struct saver *saver)
 {
     g_autoptr(GPtrArray) devices = root_list(saver->root, ROOT_ALL, "sys/dev/block");
@@ -219,6 +240,7 @@ bool node_files_save(probe *node, const char *folder, GError **error)
             save_answer(&saver, *manager);
     }
     save_gpus(&saver, snapshot->gpus);
+    save_rails_and_meters(&saver);
     save_node(&saver, snapshot);
     if (saver.error)
         g_propagate_error(error, saver.error);

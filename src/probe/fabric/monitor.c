@@ -162,7 +162,7 @@ static void search(struct fabric_monitor *monitor)
     static const struct task_type type = { search_run, search_done, search_free };
     struct search_task *task = g_new(struct search_task, 1);
     *task = (struct search_task){ monitor, root_ref(monitor->node),
-                                  g_strdupv((char **)monitor->patterns) };
+                                  g_strdupv((char **)monitor->patterns), NULL };
     monitor->searching = monitor->awaits_search = true;
     workers_submit(monitor->workers, &type, task);
     loop_arm(monitor->deadline, DEADLINE_SECONDS);

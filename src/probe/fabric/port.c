@@ -24,7 +24,8 @@ struct pass {
 static void complain(struct pass *pass, bool *warned, const char *file, const char *why)
 {
     if (!*warned && pass->complaints++ == 0)
-        pass->complaint = g_strdup_printf("%.*s is unknown: %s", (int)strcspn(file, " "), file, why);
+        pass->complaint =
+            g_strdup_printf("%.*s is unknown: %s", (int)strcspn(file, " "), file, why);
     *warned = true;
 }
 
@@ -166,7 +167,7 @@ void port_read(struct port *port, const root *node, bool thorough)
 {
     if (!check_presence(port, node))
         return;
-    struct pass pass = { port, node };
+    struct pass pass = { .port = port, .node = node };
     double *values = port->rail.values, was_up = values[RAIL_UP];
     read_state(&pass);
     thorough |= known_or(was_up, -1) != known_or(values[RAIL_UP], -1);

@@ -1,12 +1,11 @@
 #include "probe/fabric/sources.h"
 
-#define VERBS(metric) COUNTERS_VERBS, RAIL_##metric
-#define SLINGSHOT(metric) COUNTERS_SLINGSHOT, RAIL_##metric
-#define INTERFACE(metric) COUNTERS_INTERFACE, RAIL_##metric
+#define VERBS(name) COUNTERS_VERBS, .metric = RAIL_##name
+#define SLINGSHOT(name) COUNTERS_SLINGSHOT, .metric = RAIL_##name
+#define INTERFACE(name) COUNTERS_INTERFACE, .metric = RAIL_##name
 #define HW "hw_counters/"
 #define DEVICE_HW "../../hw_counters/"
-#define CLASSES(name)                                                                              \
-    name "0 " name "1 " name "2 " name "3 " name "4 " name "5 " name "6 " name "7"
+#define CLASSES(name) name "0 " name "1 " name "2 " name "3 " name "4 " name "5 " name "6 " name "7"
 
 /* Devices can be renamed and drivers come and go, so a port takes whichever files it has. */
 static const struct counter_source sources[] = {

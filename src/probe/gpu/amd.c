@@ -78,8 +78,8 @@ static void read_sensors(struct gpu *card, const root *node, const char *folder)
     gpu_set(card, GPU_UTILIZATION, root_read_count(node, "%s/gpu_busy_percent", folder) / 100);
     gpu_set(card, GPU_MEMORY_UTILIZATION,
             root_read_count(node, "%s/mem_busy_percent", folder) / 100);
-    g_autofree char *chip = g_strdup_printf("%s/hwmon/hwmon%d", folder,
-                                            numbered_entry(node, folder, "hwmon", "hwmon"));
+    g_autofree char *chip =
+        g_strdup_printf("%s/hwmon/hwmon%d", folder, numbered_entry(node, folder, "hwmon", "hwmon"));
     gpu_set(card, GPU_POWER, either(node, chip, "power1_average", "power1_input") / 1e6);
     gpu_set(card, GPU_POWER_LIMIT, root_read_count(node, "%s/power1_cap", chip) / 1e6);
     gpu_set(card, GPU_ENERGY, root_read_count(node, "%s/energy1_input", chip) / 1e6);
@@ -183,9 +183,9 @@ static void read_process(const root *node, int pid, const GArray *compute_nodes)
         if (listed)
             listed->memory_bytes = add_known(listed->memory_bytes, bytes);
         else
-            gpu_add_process(on->card, (struct gpu_process){ .pid = pid,
-                                                            .memory_bytes = bytes,
-                                                            .utilization = UNKNOWN });
+            gpu_add_process(
+                on->card,
+                (struct gpu_process){ .pid = pid, .memory_bytes = bytes, .utilization = UNKNOWN });
     }
 }
 

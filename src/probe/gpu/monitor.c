@@ -103,8 +103,8 @@ static void warn_of_cards(const struct gpu_reading *reading)
         if (!is_down(gpu))
             log_recovered(key);
         else if (!gpu_is_instance(gpu))
-            log_once(key, "GPU %s (%s) is lost or hung; see the kernel log%s",
-                     gpu->label, *gpu->uuid ? gpu->uuid : "UUID unknown", gpu->amd ? "" : " for an Xid error");
+            log_once(key, "GPU %s (%s) is lost or hung; see the kernel log%s", gpu->label,
+                     *gpu->uuid ? gpu->uuid : "UUID unknown", gpu->amd ? "" : " for an Xid error");
     }
 }
 

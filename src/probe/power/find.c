@@ -39,8 +39,7 @@ static char *name_rapl_zone(const root *node, const char *folder, const char *na
     const char *last = strrchr(folder, ':');
     if (last == strchr(folder, ':'))
         return g_strdup(name);
-    g_autofree char *parent =
-        sysfs_line(node, POWERCAP "/%.*s/name", (int)(last - folder), folder);
+    g_autofree char *parent = sysfs_line(node, POWERCAP "/%.*s/name", (int)(last - folder), folder);
     const char *package = parent ? text_after(parent, "package-") : NULL;
     return package ? g_strconcat(name, "-", package, NULL) : g_strdup(name);
 }
@@ -209,13 +208,10 @@ void gauge_visit_files(const struct gauge *gauge, void (*visit)(const char *path
     const char *file = *gauge->energy_file ? gauge->energy_file : gauge->power_file;
     g_autofree char *label = g_strdup_printf("%.*s_label", (int)strcspn(file, "_"), file);
     g_autofree char *cap = g_strconcat(gauge->power_file, "_cap", NULL);
-    const char *const names[] = { gauge->energy_file,
-                                  gauge->power_file,
-                                  label,
-                                  cap,
-                                  "name",
-                                  "max_energy_range_uj",
-                                  "constraint_0_power_limit_uw" };
+    const char *const names[] = {
+        gauge->energy_file,           gauge->power_file, label, cap, "name", "max_energy_range_uj",
+        "constraint_0_power_limit_uw"
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *path = g_build_filename(gauge->meter.path, names[i], NULL);
         if (*names[i])

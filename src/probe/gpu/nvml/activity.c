@@ -27,6 +27,7 @@ void nvml_fetch_history(struct nvml_card *card)
     if (!nvml_ok(card, NV(nvmlDeviceGetSamples, card->device, NV_UTILIZATION_SAMPLES, since, &type,
                           &count, samples)) ||
         type != NV_VALUE_UNSIGNED)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
         return;
     for (unsigned i = 0; i < MIN(count, room); i++) {
         card->history_time = MAX(card->history_time, samples[i].time);
@@ -89,6 +90,7 @@ void nvml_read_process_utilization(struct nvml_card *card, struct gpu *gpu)
     if (code == NV_NOT_FOUND)
         count = 0;
     else if (!nvml_ok(card, code))
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
         return;
     /* On a busy card, no sample at all says nothing about who was idle. */
     if (count == 0 && gpu->values[GPU_UTILIZATION] > 0)

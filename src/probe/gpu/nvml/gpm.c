@@ -44,6 +44,7 @@ static double activity_between(nv_gpm_sample *first, nv_gpm_sample *second)
     request->second = second;
     request->metrics[0].id = NV_GPM_SM_ACTIVITY;
     bool found = NV(nvmlGpmMetricsGet, request) == NV_SUCCESS && request->metrics[0].code == 0;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
     return found ? request->metrics[0].value / 100 : UNKNOWN;
 }
 

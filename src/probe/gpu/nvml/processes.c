@@ -26,6 +26,7 @@ static int read_list(nv_device *device, list_call *v2, list_call *v1, struct gpu
         kind.utilization = UNKNOWN;
         gpu_add_process(gpu, kind);
     }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
     return code;
 }
 

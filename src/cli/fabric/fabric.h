@@ -1,0 +1,11 @@
+/* The two halves of the fabric command. */
+#pragma once
+
+#include "model/options.h"
+#include "probe/fabric/usnic.h"
+
+bool fabric_watch_rails(const struct options *options, GError **error);
+bool fabric_read_usnic(const struct options *options, GError **error);
+
+/* Appends the tally as a table, or as one line of JSON. */
+void usnic_write(const usnic_tally *tally, bool json, GString *out);
