@@ -13,3 +13,6 @@ struct mig_profile {
 /* Replaces the record's findings. mig_profiles holds struct mig_profile, and may be NULL. */
 void advice_apply(struct record *record, const struct advice_options *options,
                   const GArray *mig_profiles);
+
+/* Fails with ERROR_USAGE if the options name a rule that does not exist. */
+bool advice_check(const struct advice_options *options, GError **error);

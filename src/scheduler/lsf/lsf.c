@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "scheduler/dialect.h"
 #include "scheduler/hosts.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -190,6 +191,7 @@ const struct manager lsf_manager = {
     .setup_advice = "set LSF_PROCESS_TRACKING=Y and LSF_LINUX_CGROUP_ACCT=Y in lsf.conf",
     .variables = variables,
     .job_variable = "LSB_BATCH_JID",
+    .dialect = &lsf_dialect,
     .limit_folder = "leaf",
     /* LSF often leaves a finished job's folder behind. */
     .empty_seconds = 0,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "scheduler/devices.h"
+#include "scheduler/dialect.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -108,6 +109,7 @@ const struct manager openpbs_manager = {
     .setup_advice = "enable the pbs_cgroups hook",
     .variables = variables,
     .job_variable = "PBS_JOBID",
+    .dialect = &openpbs_dialect,
     .cpuset_is_allocation = true,
     .reads_fences = true,
     .leads_to_jobs = leads_to_jobs,

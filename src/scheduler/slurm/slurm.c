@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "scheduler/dialect.h"
 #include "scheduler/slurm/config.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -114,6 +115,7 @@ const struct manager slurm_manager = {
                     "JobAcctGatherType=jobacct_gather/cgroup in slurm.conf",
     .variables = variables,
     .job_variable = "SLURM_JOB_ID",
+    .dialect = &slurm_dialect,
     .cpuset_is_allocation = true,
     /* Slurm removes a job's folder when the job ends; this is for the times when that fails. */
     .empty_seconds = 60,

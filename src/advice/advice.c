@@ -1,0 +1,119 @@
+#include "advice/advice.h"
+
+#include <string.h>
+
+#include "advice/review.h"
+#include "scheduler/manager.h"
+#include "util/error.h"
+
+enum needs {
+    NEEDS_NOTHING,
+    NEEDS_LENGTH, /* a run of --advice-after */
+    NEEDS_NODES,  /* that, and figures from all of its nodes */
+};
+
+/* What is asked for first bears on what comes later: nodes and GPUs on CPUs, CPUs on memory, and
+ * all of them on time. */
+static const struct rule {
+    const char *name;
+    rule_judge *judge;
+    enum needs needs;
+} rules[] = {
+    { "memory-oom", judge_memory_oom, NEEDS_NOTHING },
+    { "gpu-trespass", judge_gpu_trespass, NEEDS_NODES },
+    { "node-imbalance", judge_node_imbalance, NEEDS_NODES },
+    { "gpu-idle", judge_gpu_idle, NEEDS_NODES },
+    { "gpu-oversized", judge_gpu_oversized, NEEDS_NODES },
+    { "gpu-low", judge_gpu_low, NEEDS_NODES },
+    { "cpu-starved", judge_cpu_starved, NEEDS_NODES },
+    { "cpu-serial", judge_cpu_serial, NEEDS_NODES },
+    { "cpu-low", judge_cpu_low, NEEDS_NODES },
+    { "memory-oversized", judge_memory_oversized, NEEDS_NODES },
+    { "time-oversized", judge_time_oversized, NEEDS_LENGTH },
+    { "io-bound", judge_io_bound, NEEDS_NODES },
+    { "rail-imbalance", judge_rail_imbalance, NEEDS_NODES },
+};
+#define RULE_COUNT G_N_ELEMENTS(rules)
+
+bool advice_check(const struct advice_options *options, GError **error)
+{
+    for (GStrv name = options->off; name && *name; name++) {
+        size_t i = 0;
+        while (i < RULE_COUNT && strcmp(rules[i].name, *name) != 0)
+            i++;
+        if (i == RULE_COUNT)
+            return fail_as(error, ERROR_USAGE, "--advice-off: there is no rule \"%s\"", *name);
+    }
+    return true;
+}
+
+static bool applies(const struct rule *rule, const struct review *review)
+{
+    const struct record *record = review->record;
+    const struct advice_options *options = review->options;
+    if (options->off && g_strv_contains((const char *const *)options->off, rule->name))
+        return false;
+    if (rule->needs == NEEDS_NOTHING)
+        return true;
+    if (!(record->values[RECORD_WALL] >= options->after))
+        return false;
+    return review->node ? !record_is_partial(record) : rule->needs == NEEDS_LENGTH;
+}
+
+/* Each finding's lines must be safe when they are pasted without the others'. */
+static unsigned with_dependents(const struct review *review, unsigned items)
+{
+    /* Memory may come by the CPU or by the GPU, through a default that no script shows. */
+    if (items & (REQUEST_CPUS | REQUEST_GPUS) && known(review->next.memory))
+        items |= REQUEST_MEMORY;
+    if (items & REQUEST_MEMORY && review->next.memory_parts > review->held.memory_parts)
+        items |= REQUEST_CPUS;
+    /* Both are worded with the number of tasks. */
+    if (items & (REQUEST_NODES | REQUEST_CPUS | REQUEST_MEMORY) && review->changed & REQUEST_NODES)
+        items |= review->changed & (REQUEST_NODES | REQUEST_CPUS | REQUEST_MEMORY);
+    if (items & REQUEST_CPUS && known(review->next.memory))
+        items |= REQUEST_MEMORY;
+    return items;
+}
+
+static void add_finding(struct record *record, const struct review *review, const char *rule,
+                        const char *message, unsigned items)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    GString *text = g_string_new(message);
+    if (review->dialect && items != 0)
+        review->dialect->write(&review->next, with_dependents(review, items),
+                               &(struct directives){ lines, text });
+    record_add_finding(record, rule, g_string_free(text, FALSE),
+                       lines->len > 0 ? g_strndup(lines->str, lines->len - 1) : NULL);
+}
+
+void advice_apply(struct record *record, const struct advice_options *options,
+                  const GArray *mig_profiles)
+{
+    const struct manager *manager = manager_named(record->manager);
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    struct review review = {
+        .record = record,
+        .options = options,
+        .mig_profiles = mig_profiles,
+        .dialect = manager ? manager->dialect : NULL,
+        .subject = record->array ? "The array's most demanding element" : "It",
+        .nodes = nodes,
+        .slowdown = 1,
+    };
+    review_choose_nodes(&review, NULL);
+
+    char *messages[RULE_COUNT];
+    unsigned items[RULE_COUNT] = { 0 };
+    for (size_t i = 0; i < RULE_COUNT; i++) {
+        messages[i] = applies(&rules[i], &review) ? rules[i].judge(&review, &items[i]) : NULL;
+        review.changed |= items[i];
+    }
+    g_array_set_size(record->findings, 0);
+    for (size_t i = 0; i < RULE_COUNT; i++) {
+        if (messages[i])
+            add_finding(record, &review, rules[i].name, messages[i], items[i]);
+        g_free(messages[i]);
+    }
+}

@@ -1,0 +1,223 @@
+#include "advice/review.h"
+
+#include <string.h>
+
+/* The job's own devices, on all of its nodes. */
+struct tally {
+    double held, idle, busy;  /* the rest were not measured for long enough */
+    double touched_on_a_node; /* the most that showed use or held memory, or may have */
+    double use;               /* the sum over the busy ones, of the job's share of each */
+    double least_measured;    /* seconds */
+    bool slices;
+    const struct part_gpu *last;
+};
+
+static struct tally tally_gpus(const struct review *review)
+{
+    struct tally tally = { .least_measured = INFINITY };
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        double touched = 0;
+        for (unsigned g = 0; g < node->gpus->len; g++) {
+            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
+            if (gpu->held == HELD_NO)
+                continue;
+            double measured = known_or(gpu->values[PART_GPU_MEASURED], 0);
+            /* A run's first and last sampling periods are not measured. */
+            double use =
+                measured >= review->options->after / 2 ? part_gpu_utilization(gpu) : UNKNOWN;
+            tally.held++;
+            tally.idle += use == 0;
+            tally.busy += use > 0;
+            if (use > 0)
+                tally.use += use / known_or(gpu->values[PART_GPU_SHARE], 1);
+            touched += use != 0 || gpu->values[PART_GPU_MEMORY_PEAK] > 0;
+            tally.least_measured = fmin(tally.least_measured, measured);
+            tally.slices |= gpu->values[PART_GPU_FRACTION] < 1;
+            tally.last = gpu;
+        }
+        tally.touched_on_a_node = fmax(tally.touched_on_a_node, touched);
+    }
+    return tally;
+}
+
+/* The driver can be away while the node is watched. */
+static const char *gpu_doubt(const struct review *review, const struct tally *tally)
+{
+    double span = review->node->end - review->node->start;
+    bool seen = tally->least_measured >= span * review->options->coverage - review->options->after;
+    return review_unsure(review) ?: seen ? NULL : " Too little was measured to size the next run.";
+}
+
+static bool holds_whole_cards(const struct review *review)
+{
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        for (unsigned g = 0; g < node->gpus->len; g++) {
+            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
+            if (gpu->held != HELD_NO && (gpu->kind != GPU_KIND_PHYSICAL || part_gpu_cards(gpu) < 1))
+                return false;
+        }
+    }
+    return true;
+}
+
+char *judge_gpu_trespass(struct review *review, unsigned *items)
+{
+    double count = 0, seconds = 0, needed = 0;
+    const struct part *where = NULL;
+    const struct part_gpu *which = NULL;
+    bool cards = holds_whole_cards(review);
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        double here = 0;
+        for (unsigned g = 0; g < node->gpus->len; g++) {
+            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
+            double trespass = gpu->values[PART_GPU_TRESPASS];
+            here += trespass > 0 || gpu->values[PART_GPU_BUSY] > 0;
+            count += trespass > 0;
+            cards &= !*gpu->profile;
+            if (trespass > seconds) {
+                seconds = trespass;
+                where = node;
+                which = gpu;
+            }
+        }
+        needed = fmax(needed, here);
+    }
+    if (!which)
+        return NULL;
+    /* If it left its own GPUs for others, the cure is in the program. */
+    bool too_few = needed > known_or(review->held.gpus, 0);
+    if (too_few && cards) {
+        review->next.gpus = needed;
+        *items = REQUEST_GPUS;
+    }
+    return g_strdup_printf("It used %.0f GPU%s that it did not hold: GPU %s of %s for %s. %s",
+                           count, count == 1 ? "" : "s", *which->label ? which->label : which->uuid,
+                           where->node ?: "its node", units_duration(seconds).text,
+                           too_few ? "Ask for every GPU that it uses."
+                                   : "Leave CUDA_VISIBLE_DEVICES as the scheduler sets it.");
+}
+
+static bool other_elements_use_more(const struct review *review, const struct tally *tally)
+{
+    return review->record->array &&
+           (review_most(review, RECORD_GPUS_USED) > tally->busy ||
+            (tally->touched_on_a_node == 0 && review_most(review, RECORD_GPU_MEMORY_PEAK) > 0));
+}
+
+char *judge_gpu_idle(struct review *review, unsigned *items)
+{
+    struct tally tally = tally_gpus(review);
+    bool others = other_elements_use_more(review, &tally), whole_array = review->record->run == 0;
+    if (tally.idle == 0 || (others && whole_array))
+        return NULL;
+    GString *text = g_string_new(NULL);
+    if (tally.held == 1)
+        g_string_assign(text, "Its GPU was never busy.");
+    else
+        g_string_printf(text, "%.0f of its %.0f GPUs %s never busy.", tally.idle, tally.held,
+                        tally.idle == 1 ? "was" : "were");
+
+    double wanted = tally.touched_on_a_node;
+    const char *doubt = gpu_doubt(review, &tally);
+    if (others) {
+        g_string_append(text, " Other elements of the array used theirs.");
+    } else if (review->changed & REQUEST_GPUS || review->record->values[RECORD_GPUS] == 0 ||
+               !(wanted < review->held.gpus)) {
+        g_string_append(text,
+                        " Check that the program is set to compute on every GPU it is given.");
+    } else if (doubt) {
+        g_string_append(text, doubt);
+    } else {
+        if (wanted == 0)
+            g_string_append(text, " Check that the program is built for GPUs, or ask for none, in "
+                                  "a queue that allows that.");
+        else
+            g_string_append_printf(text, " %.0f%s would do.", wanted,
+                                   review->held.nodes > 1 ? " on each node" : "");
+        if (holds_whole_cards(review)) {
+            review->next.gpus = wanted;
+            *items = REQUEST_GPUS;
+        }
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* Kernels that filled the card take longer on a part of it; the rest of the run does not. */
+static double slowdown_on(const struct mig_profile *profile, double use)
+{
+    return 1 - use + use / profile->fraction;
+}
+
+/* A name from a node goes into a job script. */
+static bool is_profile_name(const char *name)
+{
+    return g_ascii_isdigit(*name) && !name[strspn(name, "0123456789.+" G_CSET_a_2_z)];
+}
+
+/* The smallest that fits, on the job's own model of card if there is one. */
+static const struct mig_profile *choose_profile(const struct review *review, const char *model,
+                                                double use, double memory)
+{
+    const struct advice_options *options = review->options;
+    const struct mig_profile *best = NULL;
+    double wall = review_most(review, RECORD_WALL), best_cost = INFINITY;
+    for (unsigned i = 0; review->mig_profiles && i < review->mig_profiles->len; i++) {
+        const struct mig_profile *profile =
+            &g_array_index(review->mig_profiles, struct mig_profile, i);
+        bool fits = profile->fraction >= use && profile->fraction < 1 &&
+                    profile->memory_bytes >= memory * options->memory_headroom &&
+                    is_profile_name(profile->name);
+        bool late = wall * slowdown_on(profile, use) * options->time_headroom > review->held.time;
+        double cost = (strcmp(profile->model, model) != 0) + profile->fraction +
+                      profile->memory_bytes / (1024 * 1024 * GIB);
+        if (fits && !late && cost < best_cost) {
+            best = profile;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+char *judge_gpu_oversized(struct review *review, unsigned *items)
+{
+    struct tally tally = tally_gpus(review);
+    double use = review_most(review, RECORD_GPU_UTILIZATION_BEST);
+    double memory = review_most(review, RECORD_GPU_MEMORY_PEAK);
+    /* A process cannot spread over several slices. */
+    if (review->held.nodes != 1 || tally.busy != 1 || review->next.gpus != 1 ||
+        tally.touched_on_a_node != 1 || review_most(review, RECORD_GPUS_USED) != 1 ||
+        !holds_whole_cards(review) || gpu_doubt(review, &tally) ||
+        !(use < review->options->gpu_oversized) || !(memory > 0))
+        return NULL;
+    const struct mig_profile *profile = choose_profile(review, tally.last->model, use, memory);
+    if (!profile)
+        return NULL;
+    review->next.mig_profile = profile->name;
+    review->slowdown *= slowdown_on(profile, use);
+    *items = REQUEST_GPUS;
+    return g_strdup_printf("%s kept its GPU %s busy, with at most %s of GPU memory. A %s slice of "
+                           "the cluster's %s would do, and take up to %s longer.",
+                           review->subject, units_percent(use).text, units_bytes(memory).text,
+                           profile->name, *profile->model ? profile->model : "GPUs",
+                           units_percent(slowdown_on(profile, use) - 1).text);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature of every rule */
+char *judge_gpu_low(struct review *review, unsigned *items G_GNUC_UNUSED)
+{
+    struct tally tally = tally_gpus(review);
+    double use = tally.use / tally.busy;
+    if (review->record->run == 0 && known(use))
+        use = fmax(use, review->record->values[RECORD_GPU_UTILIZATION]);
+    /* A slice is already the cure. */
+    if (tally.slices || review->next.mig_profile || !(use < review->options->gpu_low))
+        return NULL;
+    return g_strdup_printf("The GPU%s that it used %s %s busy on average. Look for what keeps %s "
+                           "waiting: input, too few CPUs, or small batches.",
+                           tally.busy == 1 ? "" : "s", tally.busy == 1 ? "was" : "were",
+                           use < 0.005 ? "under 1%" : units_percent(use).text,
+                           tally.busy == 1 ? "it" : "them");
+}

@@ -1,0 +1,147 @@
+/* The two requests that kill a job when they are too small: memory and time. */
+#include "advice/review.h"
+
+#include <string.h>
+
+/* A scheduler hands out less than a node's whole memory. */
+#define USABLE_MEMORY 0.9
+
+static double round_up(double value, double step)
+{
+    return ceil(value / step) * step;
+}
+
+static double memory_step(double bytes)
+{
+    return bytes <= 128 * MIB ? 16 * MIB
+           : bytes <= 2 * GIB ? 128 * MIB
+           : bytes <= 4 * GIB ? 512 * MIB
+                              : GIB;
+}
+
+static const char *on_a_node(const struct review *review)
+{
+    return review->record->values[RECORD_NODES] > 1 ? " on a node" : "";
+}
+
+char *judge_memory_oom(struct review *review, unsigned *items)
+{
+    if (!review_ran_out_of_memory(review))
+        return NULL;
+    const struct record *record = review->record;
+    GString *text = g_string_new(NULL);
+    if (record->array)
+        g_string_printf(text, "%u of the array's %u elements ran out of memory",
+                        MAX(record->array->out_of_memory, 1), record->array->elements);
+    else if (record->values[RECORD_OOM_KILLS] > 0)
+        g_string_printf(text, "The kernel killed %.0f of its processes for lack of memory",
+                        record->values[RECORD_OOM_KILLS]);
+    else
+        g_string_assign(text, "It ran out of memory");
+
+    double limit = review->held.memory;
+    if (!known(limit))
+        return g_string_free(g_string_append_c(text, '.'), FALSE);
+    g_string_append_printf(text, ", with a limit of %s%s.", units_bytes(limit).text,
+                           on_a_node(review));
+    double wanted = limit * review->options->memory_growth;
+    double room = review->node ? review->node->values[PART_NODE_MEMORY] * USABLE_MEMORY : UNKNOWN;
+    wanted = fmin(round_up(wanted, memory_step(wanted)),
+                  floor(room / memory_step(room)) * memory_step(room));
+    if (wanted > limit) {
+        g_string_append_printf(text, " What it needs is not known: try %s.",
+                               units_bytes(wanted).text);
+        review->next.memory = wanted;
+        *items = REQUEST_MEMORY;
+    } else {
+        g_string_append(text, " The node has little more: use larger nodes, or more of them.");
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* The kernel's own peak also covers the time in which nobody watched. */
+static bool peak_is_known(const struct review *review)
+{
+    bool by_kernel = !review->record->array;
+    for (unsigned n = 0; n < review->record->nodes->len; n++) {
+        const struct part *node = review->record->nodes->pdata[n];
+        if (!known(part_memory_peak(node)))
+            return false;
+        by_kernel &= known(node->values[PART_MEMORY_CHARGED_PEAK]) &&
+                     !(node->flags & (PART_UNSEEN_END | PART_LOST));
+    }
+    return by_kernel || review_was_watched(review);
+}
+
+/* What was swapped out is needed too. */
+static double memory_needed(const struct review *review)
+{
+    double need = UNKNOWN;
+    for (unsigned n = 0; n < review->record->nodes->len; n++) {
+        const struct part *node = review->record->nodes->pdata[n];
+        need = fmax(need, add_known(part_memory_peak(node), node->values[PART_SWAP_PEAK]));
+    }
+    if (review->record->array)
+        need = fmax(need, add_known(review_most(review, RECORD_NODE_MEMORY_PEAK),
+                                    review_most(review, RECORD_SWAP_PEAK)));
+    return need;
+}
+
+char *judge_memory_oversized(struct review *review, unsigned *items)
+{
+    const struct advice_options *options = review->options;
+    /* With all of a node's CPUs taken, no other job could use the memory. */
+    if (review_ran_out_of_memory(review) || review->starved || review_holds_all_cpus(review) ||
+        !peak_is_known(review))
+        return NULL;
+    double need = memory_needed(review), limit = review->held.memory;
+    double wanted = fmax(need * options->memory_headroom, need + options->memory_least / 2);
+    wanted = fmax(round_up(wanted, memory_step(wanted)), options->memory_least);
+    if (!(need < limit * options->memory_low && limit - wanted > options->memory_least))
+        return NULL;
+
+    const char *doubt = review_unfinished(review);
+    g_autofree char *cure = g_strdup_printf(" %s would do.", units_bytes(wanted).text);
+    if (!doubt) {
+        review->next.memory = wanted;
+        *items = REQUEST_MEMORY;
+    }
+    return g_strdup_printf("%s used at most %s of its %s of memory%s (%s).%s", review->subject,
+                           units_bytes(need).text, units_bytes(limit).text, on_a_node(review),
+                           units_percent(need / limit).text, doubt ?: cure);
+}
+
+static bool wall_is_whole(const struct review *review)
+{
+    const struct record *record = review->record;
+    /* A requeued job may have gone on from a checkpoint. */
+    if (record->is.restarts > 0)
+        return false;
+    if (strcmp(record->state, STATE_ENDED) != 0)
+        return true;
+    for (unsigned n = 0; n < record->nodes->len; n++) {
+        const struct part *node = record->nodes->pdata[n];
+        if (node->flags & (PART_UNSEEN_END | PART_LOST))
+            return false;
+    }
+    return review_was_watched(review);
+}
+
+char *judge_time_oversized(struct review *review, unsigned *items)
+{
+    const struct advice_options *options = review->options;
+    if (review_unfinished(review) || !wall_is_whole(review))
+        return NULL;
+    double wall = review_most(review, RECORD_WALL), limit = review->held.time;
+    double wanted = wall * review->slowdown * options->time_headroom;
+    double step = wanted <= 300 ? 60 : wanted <= 3600 ? 300 : wanted <= 8 * 3600 ? 900 : 3600;
+    wanted = fmax(round_up(wanted, step), options->time_least);
+    if (!known(limit) || !(wall * review->slowdown < limit * options->time_low) ||
+        limit - wanted <= options->time_least)
+        return NULL;
+    review->next.time = wanted;
+    *items = REQUEST_TIME;
+    return g_strdup_printf("%s ran for %s of its limit of %s (%s). With %s it could start sooner.",
+                           review->subject, units_duration(wall).text, units_duration(limit).text,
+                           units_percent(wall / limit).text, units_duration(wanted).text);
+}

@@ -1,0 +1,138 @@
+/* How a job's work is spread over its nodes, and how it moves its data. */
+#include "advice/review.h"
+
+#include <string.h>
+
+#include "model/rail.h"
+
+/* In CPUs: a node below the first did no work, and a job below the second has none to spread. */
+#define IDLE_NODE 0.01
+#define WORKING_NODE 0.5
+#define ALONE 0.9
+
+static double load(const struct part *node)
+{
+    return node_rate(node, PART_CPU_SECONDS) / node->values[PART_CPUS];
+}
+
+static const char *name_of(const struct part *node)
+{
+    return node->node ?: "a node";
+}
+
+char *judge_node_imbalance(struct review *review, unsigned *items)
+{
+    const struct part *most = review->node, *least = review->node;
+    unsigned idle = 0, count = review->nodes->len;
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        if (!known(load(node)))
+            return NULL;
+        most = load(node) > load(most) ? node : most;
+        least = load(node) < load(least) ? node : least;
+        idle += node_rate(node, PART_CPU_SECONDS) < IDLE_NODE;
+    }
+    if (node_rate(most, PART_CPU_SECONDS) < WORKING_NODE ||
+        !(load(least) < load(most) * review->options->node_imbalance))
+        return NULL;
+    if (idle < count - 1)
+        return g_strdup_printf("Its CPUs were %s busy on %s, but %s on %s. Spread the work evenly, "
+                               "or use fewer nodes.",
+                               units_percent(load(most)).text, name_of(most),
+                               units_percent(load(least)).text, name_of(least));
+
+    /* A request for GPUs may be one for all nodes together, and an array's elements may differ. */
+    if (!review_unsure(review) && !known(review->next.gpus) && !review->record->array) {
+        review_choose_nodes(review, most);
+        *items = REQUEST_NODES;
+    }
+    return g_strdup_printf("Of its %u nodes only %s did any work. Start the program on all of "
+                           "them, with srun or mpirun, or ask for one node.",
+                           count, name_of(most));
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature of every rule */
+char *judge_io_bound(struct review *review, unsigned *items G_GNUC_UNUSED)
+{
+    double waited = 0, bytes = UNKNOWN;
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        waited += node_rate(node, PART_PRESSURE_IO) / review->nodes->len;
+        bytes = add_known(bytes, node->values[PART_DISK_READ] + node->values[PART_DISK_WRITTEN]);
+    }
+    if (!(waited > review->options->io_bound))
+        return NULL;
+    g_autofree char *moved = g_strdup_printf(", which moved %s", units_bytes(bytes).text);
+    return g_strdup_printf("For %s of its run it waited for disks%s. More CPUs will not help; "
+                           "fewer and larger reads, or faster storage, may.",
+                           units_percent(fmin(waited, 1)).text, bytes > 0 ? moved : "");
+}
+
+static double traffic(const struct part_rail *rail)
+{
+    return rail->values[PART_RAIL_TRANSMIT] + rail->values[PART_RAIL_RECEIVE];
+}
+
+static bool is_kind(const struct part_rail *rail, enum rail_kind kind)
+{
+    return strcmp(rail->kind, rail_kind_name(kind)) == 0;
+}
+
+/* The rail whose kind is the node's fabric: that of the busiest rail. Where that is Ethernet, any
+ * kind that cannot be an Ethernet port of a management network. */
+static const struct part_rail *fabric_of(const struct part *node, const struct part_rail *busiest)
+{
+    if (!is_kind(busiest, RAIL_ETHERNET))
+        return busiest;
+    for (unsigned i = 0; i < node->rails->len; i++) {
+        const struct part_rail *rail = &g_array_index(node->rails, struct part_rail, i);
+        if (!is_kind(rail, RAIL_ETHERNET) && !is_kind(rail, RAIL_ROCE))
+            return rail;
+    }
+    return NULL;
+}
+
+static char *judge_rails_of(const struct part *node, const struct advice_options *options)
+{
+    const struct part_rail *rails = (void *)node->rails->data, *busiest = NULL;
+    double alone = node->values[PART_ALONE], total = 0;
+    for (unsigned i = 0; i < node->rails->len; i++) {
+        total += known_or(traffic(&rails[i]), 0);
+        if (traffic(&rails[i]) > (busiest ? traffic(busiest) : 0))
+            busiest = &rails[i];
+    }
+    const struct part_rail *fabric = busiest ? fabric_of(node, busiest) : NULL;
+    if (!fabric || !(alone >= ALONE * node->values[PART_WATCHED]) || !(alone > 0) ||
+        total / alone < options->rail_traffic)
+        return NULL;
+
+    g_autoptr(GString) names = g_string_new(NULL);
+    unsigned count = 0, idle = 0;
+    for (unsigned i = 0; i < node->rails->len; i++) {
+        if (strcmp(rails[i].kind, fabric->kind) != 0)
+            continue;
+        count++;
+        if (traffic(&rails[i]) < traffic(busiest) * options->rail_idle)
+            g_string_append_printf(names, "%s%s", idle++ ? ", " : "", rails[i].name);
+    }
+    if (idle == 0 || (fabric != busiest && idle < count))
+        return NULL;
+    return g_strdup_printf("On %s it moved %s over %s and left %u of %u %s rails idle (%s). Check "
+                           "which devices its MPI or NCCL may use (UCX_NET_DEVICES, NCCL_IB_HCA).",
+                           name_of(node), units_bytes(traffic(busiest)).text, busiest->name, idle,
+                           count, fabric->kind, names->str);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature of every rule */
+char *judge_rail_imbalance(struct review *review, unsigned *items G_GNUC_UNUSED)
+{
+    if (review->nodes->len < 2)
+        return NULL;
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        char *message = judge_rails_of(node, review->options);
+        if (message)
+            return message;
+    }
+    return NULL;
+}

@@ -1,0 +1,125 @@
+#include "advice/review.h"
+
+#include <string.h>
+
+#include "scheduler/manager.h"
+
+/* Sites keep a few cores of a node for the system. */
+#define WHOLE_NODE 0.9
+
+static double devices_held(const struct review *review)
+{
+    double most = 0;
+    for (unsigned n = 0; n < review->nodes->len; n++) {
+        const struct part *node = review->nodes->pdata[n];
+        double held = 0;
+        for (unsigned i = 0; i < node->gpus->len; i++)
+            held += g_array_index(node->gpus, struct part_gpu, i).held != HELD_NO;
+        most = fmax(most, held);
+    }
+    const double *values = review->record->values;
+    most = fmax(most, ceil(values[RECORD_GPUS] / values[RECORD_NODES]));
+    return most > 0 ? most : UNKNOWN;
+}
+
+static void read_wording(const struct review *review, struct request *held)
+{
+    const struct part *own = review->node;
+    const struct manager *manager = manager_named(review->record->manager);
+    double largest_limit = UNKNOWN;
+    for (unsigned n = 0; n < review->record->nodes->len; n++) {
+        const struct part *node = review->record->nodes->pdata[n];
+        largest_limit = fmax(largest_limit, node->values[PART_MEMORY_LIMIT]);
+    }
+    held->cpus = own->values[PART_CPUS];
+    /* A slot, unlike a CPU of a cpuset, is a core at most sites. */
+    if (!manager || manager->cpuset_is_allocation)
+        held->threads_per_core = fmax(known_or(own->values[PART_THREADS_PER_CORE], 1), 1);
+
+    double limit = own->values[PART_MEMORY_LIMIT];
+    if (review->dialect == &lsf_dialect && g_strcmp0(review->options->lsf_memory, "slot") == 0)
+        held->memory_parts = held->cpus;
+    held->memory = known_or(known(held->memory_parts) ? limit : largest_limit, held->memory);
+}
+
+void review_choose_nodes(struct review *review, const struct part *only)
+{
+    const struct record *record = review->record;
+    g_ptr_array_set_size(review->nodes, 0);
+    review->node = NULL;
+    for (unsigned n = 0; n < record->nodes->len; n++) {
+        const struct part *node = record->nodes->pdata[n];
+        if (only && node != only)
+            continue;
+        g_ptr_array_add(review->nodes, (void *)node);
+        if (!review->node || node->values[PART_CPUS] < review->node->values[PART_CPUS])
+            review->node = node;
+    }
+    review->held = (struct request){
+        .nodes = only ? 1 : record->values[RECORD_NODES],
+        .time = record->values[RECORD_TIME_LIMIT],
+        .cpus = UNKNOWN,
+        .threads_per_core = 1,
+        .memory = record->values[RECORD_MEMORY_LIMIT] /
+                  (record->nodes->len > 0 ? record->nodes->len : record->values[RECORD_NODES]),
+        .gpus = devices_held(review),
+        .mig_prefix = review->options->mig_prefix,
+        .tasks = UNKNOWN,
+        .cpus_per_task = UNKNOWN,
+        .memory_parts = UNKNOWN,
+    };
+    if (review->node)
+        read_wording(review, &review->held);
+    review->next = review->held;
+}
+
+double review_most(const struct review *review, enum record_value value)
+{
+    const struct record *record = review->record;
+    return record->array ? record->array->most[value] : record->values[value];
+}
+
+bool review_was_watched(const struct review *review)
+{
+    const struct record *record = review->record;
+    const double *least = record->array ? record->array->least : record->values;
+    return least[RECORD_COVERAGE] >= review->options->coverage &&
+           !(record->array && record->array->unmeasured > 0);
+}
+
+bool review_ran_out_of_memory(const struct review *review)
+{
+    const struct record *record = review->record;
+    return record->values[RECORD_OOM_KILLS] > 0 || strcmp(record->state, "out_of_memory") == 0 ||
+           (record->array && record->array->out_of_memory > 0);
+}
+
+bool review_holds_all_cpus(const struct review *review)
+{
+    return review->next.cpus >= WHOLE_NODE * review->node->values[PART_NODE_CPUS];
+}
+
+const char *review_unfinished(const struct review *review)
+{
+    const struct record *record = review->record;
+    const struct array_summary *array = record->array;
+    if (record_is_running(record) || (array && array->running > 0))
+        return " It is too early to size the next run.";
+    bool finished =
+        strcmp(record->state, "completed") == 0 ||
+        (strcmp(record->state, STATE_ENDED) == 0 && !(record->values[RECORD_EXIT_CODE] > 0) &&
+         !(record->values[RECORD_SIGNAL] > 0));
+    /* A few elements that failed for reasons of their own leave enough to go by. */
+    if (array)
+        finished = array->timed_out == 0 && array->failed * 2 < array->elements;
+    if (!finished || review_ran_out_of_memory(review))
+        return " A run that gets to its end may need more.";
+    return NULL;
+}
+
+const char *review_unsure(const struct review *review)
+{
+    return review_unfinished(review)
+               ?: review_was_watched(review) ? NULL
+                                             : " Too little was watched to size the next run.";
+}

@@ -1,0 +1,54 @@
+/* Private to the rules: one job under review.
+ *
+ * The rules run in order and work out one next request together, each from what those before it
+ * have left. So their lines agree, and a job that is resubmitted with all of them needs no more. */
+#pragma once
+
+#include "advice/advice.h"
+#include "scheduler/dialect.h"
+#include "util/number.h"
+
+struct review {
+    const struct record *record;
+    const struct advice_options *options;
+    const GArray *mig_profiles;    /* may be NULL */
+    const struct dialect *dialect; /* may be NULL */
+    const char *subject;           /* "It", or what stands for an array */
+
+    /* The nodes that the next run needs, and the one with the fewest CPUs, which the requests are
+     * about. A job that no agent saw has none. */
+    GPtrArray *nodes;
+    const struct part *node;
+    struct request held, next;
+    unsigned changed; /* enum request_item */
+    double slowdown;  /* how many times as long the next run may take */
+    bool starved;
+};
+
+/* A rule's finding as a new string, or NULL. It adds to *items what it has changed in next. */
+typedef char *rule_judge(struct review *review, unsigned *items);
+rule_judge judge_memory_oom, judge_memory_oversized, judge_time_oversized;
+rule_judge judge_gpu_trespass, judge_gpu_idle, judge_gpu_oversized, judge_gpu_low;
+rule_judge judge_cpu_starved, judge_cpu_serial, judge_cpu_low;
+rule_judge judge_node_imbalance, judge_io_bound, judge_rail_imbalance;
+
+/* Sets nodes, node, held and next: for all of the job's nodes, or as if it had only this one. */
+void review_choose_nodes(struct review *review, const struct part *only);
+
+/* The job's value, or the highest of its array. */
+double review_most(const struct review *review, enum record_value value);
+
+/* The part of a node's time in the job that one of its counts of seconds makes up. */
+static inline double node_rate(const struct part *node, enum part_value value)
+{
+    return known_or(node->values[value] / (node->end - node->start), UNKNOWN);
+}
+
+bool review_was_watched(const struct review *review);
+bool review_ran_out_of_memory(const struct review *review);
+bool review_holds_all_cpus(const struct review *review);
+
+/* Why the job's figures may fall short of what a whole run needs, as a sentence that begins with a
+ * space; NULL if they do not. The second also minds what only sampling can see. */
+const char *review_unfinished(const struct review *review);
+const char *review_unsure(const struct review *review);

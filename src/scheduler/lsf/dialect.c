@@ -1,0 +1,56 @@
+/* #BSUB lines. Sizes carry their unit, since a bare number is in the site's LSF_UNIT_FOR_LIMITS. */
+#include "scheduler/dialect.h"
+
+#include "util/number.h"
+
+#define LINE(out, format, ...)                                                                     \
+    g_string_append_printf((out)->lines, "#BSUB " format "\n", __VA_ARGS__)
+
+static bool set_cpus(struct request *request, double cpus, bool serial G_GNUC_UNUSED)
+{
+    /* Slots on several hosts are ranks. */
+    if (request->nodes > 1)
+        return false;
+    request->cpus = cpus;
+    if (known(request->memory_parts))
+        request->memory_parts = cpus;
+    return true;
+}
+
+static void write_memory(const struct request *request, struct directives *out)
+{
+    struct short_text size =
+        dialect_size(request->memory / known_or(request->memory_parts, 1), "MB", "GB");
+    LINE(out, "-M %s", size.text);
+    LINE(out, "-R \"rusage[mem=%s%s]\"", size.text, known(request->memory_parts) ? "" : "/host");
+}
+
+static void write_gpus(const struct request *request, struct directives *out)
+{
+    if (request->mig_profile) {
+        LINE(out, "-gpu \"num=1:mig=%.0f\"", g_ascii_strtod(request->mig_profile, NULL));
+    } else if (request->gpus > 0) {
+        LINE(out, "-gpu \"num=%.0f\"", request->gpus);
+        g_string_append(out->notes, " Keep the other options of your -gpu line.");
+    } else {
+        g_string_append(out->notes, " Remove the -gpu line.");
+    }
+}
+
+static void write_lines(const struct request *request, unsigned items, struct directives *out)
+{
+    if (items & (REQUEST_NODES | REQUEST_CPUS))
+        LINE(out, "-n %.0f", request->cpus);
+    if (items & REQUEST_NODES) {
+        LINE(out, "-R \"span[hosts=%.0f]\"", request->nodes);
+        g_string_append(out->notes, " Remove any other span[].");
+    }
+    if (items & REQUEST_GPUS)
+        write_gpus(request, out);
+    if (items & REQUEST_MEMORY)
+        write_memory(request, out);
+    if (items & REQUEST_TIME)
+        LINE(out, "-W %s", dialect_hours(request->time).text);
+}
+
+const struct dialect lsf_dialect = { set_cpus, write_lines };

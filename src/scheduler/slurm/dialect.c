@@ -1,0 +1,86 @@
+/* #SBATCH lines. A program may depend on its number of tasks, so CPUs change through
+ * --cpus-per-task. sbatch refuses --mem beside --mem-per-cpu, so memory keeps the job's wording. */
+#include "scheduler/dialect.h"
+
+#include "util/number.h"
+
+#define LINE(out, format, ...)                                                                     \
+    g_string_append_printf((out)->lines, "#SBATCH " format "\n", __VA_ARGS__)
+
+static bool set_cpus(struct request *request, double cpus, bool serial)
+{
+    double tasks = known_or(request->tasks, 1), threads = request->threads_per_core;
+    double asked = tasks * request->cpus_per_task;
+    /* With nothing said of tasks, mpirun may well start a rank on each CPU. */
+    if (request->nodes > 1 && !known(asked))
+        return false;
+    /* Under --hint=nomultithread each CPU that is asked for is a whole core. */
+    double unit = known(asked) ? CLAMP(floor(request->cpus / asked), 1, threads) : 1;
+    if (serial)
+        tasks = 1;
+    double each = ceil(cpus / unit / tasks);
+    /* One CPU brings its whole core, but whether the sibling brings memory depends on the site. */
+    if (cpus <= threads && !known(request->memory_parts))
+        each = 1;
+    double result = fmax(each * tasks * unit, threads);
+    if (cpus < request->cpus && result >= request->cpus)
+        return false;
+
+    if (serial || !known(request->cpus_per_task))
+        request->tasks = tasks;
+    request->cpus_per_task = each;
+    request->cpus = result;
+    if (known(request->memory_parts))
+        request->memory_parts = each * tasks;
+    return true;
+}
+
+static void write_memory(const struct request *request, struct directives *out)
+{
+    if (known(request->memory_parts)) {
+        LINE(out, "--mem-per-cpu=%s",
+             dialect_size(request->memory / request->memory_parts, "M", "G").text);
+        return;
+    }
+    LINE(out, "--mem=%s", dialect_size(request->memory, "M", "G").text);
+    if (!known(request->cpus))
+        g_string_append(out->notes, " Remove any --mem-per-cpu or --mem-per-gpu line.");
+    else if (known(request->gpus))
+        g_string_append(out->notes, " Remove any --mem-per-gpu line.");
+}
+
+static void write_gpus(const struct request *request, struct directives *out)
+{
+    if (request->mig_profile)
+        LINE(out, "--gres=gpu:%s%s:1", request->mig_prefix ?: "", request->mig_profile);
+    else
+        LINE(out, "--gres=gpu:%.0f", request->gpus);
+    g_string_append(out->notes, request->mig_profile || request->gpus == 0
+                                    ? " Remove any --gpus line."
+                                    : " Remove any --gpus line, and keep any GPU type you name.");
+}
+
+static void write_lines(const struct request *request, unsigned items, struct directives *out)
+{
+    /* On fewer nodes, more tasks would have to share one node's --mem. */
+    bool keep_spread =
+        items & REQUEST_MEMORY && request->nodes > 1 && !known(request->memory_parts);
+    if (items & REQUEST_NODES || keep_spread)
+        LINE(out, "--nodes=%.0f", request->nodes);
+    if (known(request->tasks) && request->nodes == 1 &&
+        (items & REQUEST_NODES || (items & REQUEST_CPUS && request->tasks == 1)))
+        LINE(out, "--ntasks=%.0f", request->tasks);
+    if (items & REQUEST_CPUS) {
+        LINE(out, "--cpus-per-task=%.0f", request->cpus_per_task);
+        if (known(request->gpus))
+            g_string_append(out->notes, " Remove any --cpus-per-gpu line.");
+    }
+    if (items & REQUEST_GPUS)
+        write_gpus(request, out);
+    if (items & REQUEST_MEMORY)
+        write_memory(request, out);
+    if (items & REQUEST_TIME)
+        LINE(out, "--time=%s:00", dialect_hours(request->time).text);
+}
+
+const struct dialect slurm_dialect = { set_cpus, write_lines };
