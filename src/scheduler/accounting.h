@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/verdict.h"
+#include "util/number.h"
 
 struct accounting_query {
     double since, until; /* Unix seconds */

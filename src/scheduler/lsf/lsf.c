@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "scheduler/accounting.h"
 #include "scheduler/dialect.h"
 #include "scheduler/hosts.h"
 #include "util/number.h"
@@ -192,6 +193,7 @@ const struct manager lsf_manager = {
     .variables = variables,
     .job_variable = "LSB_BATCH_JID",
     .dialect = &lsf_dialect,
+    .accounting = &lsf_accounting,
     .limit_folder = "leaf",
     /* LSF often leaves a finished job's folder behind. */
     .empty_seconds = 0,

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "scheduler/accounting.h"
 #include "scheduler/dialect.h"
 #include "scheduler/slurm/config.h"
 #include "util/number.h"
@@ -116,6 +117,7 @@ const struct manager slurm_manager = {
     .variables = variables,
     .job_variable = "SLURM_JOB_ID",
     .dialect = &slurm_dialect,
+    .accounting = &slurm_accounting,
     .cpuset_is_allocation = true,
     /* Slurm removes a job's folder when the job ends; this is for the times when that fails. */
     .empty_seconds = 60,

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "scheduler/accounting.h"
+
+/* Appends the verdicts that the query wants from the output of bjobs, whose times are in UTC. now
+ * gives a year to dates that have none. */
+bool lsf_history_read(const char *output, const struct accounting_query *query, double now,
+                      GPtrArray *verdicts, GError **error);

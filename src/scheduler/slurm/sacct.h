@@ -1,0 +1,34 @@
+/* The tables of jobs that sacct and squeue print. */
+#pragma once
+
+#include "model/verdict.h"
+
+/* The state of a piece of a run that went on with another size. It never leaves this folder. */
+#define STATE_RESIZING "resizing"
+
+enum slurm_table { TABLE_SACCT, TABLE_SQUEUE };
+
+struct slurm_run {
+    struct verdict *verdict; /* without its GPUs, which tres holds */
+    char *tres;
+    double submitted;
+};
+
+void slurm_run_free(struct slurm_run *run);
+
+/* Slurm prints the names and accounts that users chose as they are, line breaks included. So each
+ * field ends with a mark that no user can know: a new one for each command. */
+struct field_mark {
+    char text[10];
+};
+struct field_mark field_mark_new(void);
+
+/* The command's list of fields, as a new string. */
+char *slurm_table_format(enum slurm_table table, const char *mark);
+
+/* Appends a struct slurm_run for each row of a job that has started. Times must be Unix seconds. */
+bool slurm_table_read(enum slurm_table table, const char *output, const char *mark, GPtrArray *runs,
+                      GError **error);
+
+/* The amount of one item of "cpu=4,mem=2G,gres/gpu=1", or unknown. */
+double slurm_tres_amount(const char *tres, const char *name);

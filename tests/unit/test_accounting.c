@@ -1,0 +1,302 @@
+/* The schedulers' accounting. Scripts on PATH stand in for their commands; tests/system has the
+ * real Slurm. */
+#include "unit.h"
+
+#include <glib/gstdio.h>
+
+#include "scheduler/lsf/history.h"
+#include "scheduler/slurm/history_gpus.h"
+#include "scheduler/slurm/sacct.h"
+#include "util/error.h"
+#include "util/number.h"
+
+#define ROUNDS 2000
+#define T 1700000000
+#define ROW(id, submitted, start, end, state, tres)                                                \
+    id "~" id "~lab~alice~2001~chem~batch~" submitted "~" start "~" end                            \
+       "~00:00:00~01:00:00~" state "~0:0~" tres "~n1~job~\n"
+
+static const char sacct_rows[] =
+    "11~11~lab~alice~2001~p|q\nr~batch~90~100~160~00:00:10~1-00:00:00~FAILED~3:0~"
+    "billing=8,cpu=8,mem=250.50G,node=2~n[1-2]~a|b\n12|12|lab~\n"
+    "14~13_2~lab~~2002~~batch~90~100~Unknown~00:00:00~UNLIMITED~SUSPENDED~0:0~cpu=1~n1~x~\n"
+    "16~15+1~lab~bob~2002~~batch~90~100~110~00:00:00~00:05:00~CANCELLED by 0~0:9~cpu=1~n1~x~\n"
+    "17~17~lab~bob~2002~~batch~90~100~110~00:00:00~00:05:00~OUT_OF_MEMORY~0:125~cpu=1~n1~x~\n"
+    "18~18~lab~bob~2002~~batch~90~None~110~00:00:00~00:05:00~CANCELLED~0:0~~None assigned~x~\n"
+    "19~19~lab~bob~2002~~batch~90~110~110~00:00:00~00:05:00~CANCELLED~0:0~~None assigned~x~\n"
+    "20~20_[1-9]~lab~bob~2002~~batch~90~Unknown~Unknown~00:00:00~~PENDING~0:0~~None assigned~x~\n";
+
+static const char bjobs_reply[] =
+    "{\"RECORDS\":[{\"JOBID\":\"42\",\"JOBINDEX\":\"2\",\"USER\":\"alice\",\"STAT\":\"EXIT\","
+    "\"EXIT_CODE\":\"137\",\"EXIT_REASON\":\"TERM_MEMLIMIT: job killed\",\"NALLOC_SLOT\":\"3\","
+    "\"START_TIME\":\"Nov 14 22:13:20 2023\",\"FINISH_TIME\":\"Nov 14 22:15:00 2023 L\","
+    "\"RUN_TIME\":\"70 second(s)\",\"RUNTIMELIMIT\":\"10.5\\/n1\",\"ALLOC_SLOT\":\"2*n1:n2\","
+    "\"GPU_ALLOC\":\"n1:0,1,0,1;n2:0\"},"
+    "{\"JOBID\":\"43\",\"STAT\":\"DONE\",\"START_TIME\":\"Dec 31 23:59\",\"GPU_ALLOC\":\"\","
+    "\"FINISH_TIME\":\"Jan  1 00:01 L\",\"RUN_TIME\":\"00:01:35\",\"RUNTIMELIMIT\":\"00:10:00\"},"
+    "{\"JOBID\":\"44\",\"STAT\":\"RUN\",\"START_TIME\":\"Nov 14 22:13:20 2023\","
+    "\"FINISH_TIME\":\"Nov 15 22:13:20 2023 L\",\"GPU_ALLOC\":\"n1:2:1\\/0\"},"
+    "{\"JOBID\":\"45\",\"STAT\":\"EXIT\",\"START_TIME\":\"\",\"FINISH_TIME\":\"Nov 14 22:15\"},"
+    "{\"JOBID\":\"46\",\"STAT\":\"PEND\"}]}";
+
+static GPtrArray *verdicts_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
+}
+
+static GPtrArray *runs_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
+}
+
+static const struct verdict *verdict_at(const GPtrArray *runs, unsigned i)
+{
+    return ((struct slurm_run *)runs->pdata[i])->verdict;
+}
+
+static void sacct_rows_become_runs(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) runs = runs_new();
+    assert_true(slurm_table_read(TABLE_SACCT, sacct_rows, "~", runs, NULL));
+    assert_int_equal(runs->len, 4);
+    const struct verdict *failed = verdict_at(runs, 0), *element = verdict_at(runs, 1);
+    assert_string_equal(failed->is.name, "a|b 12|12|lab");
+    assert_string_equal(failed->state, "failed");
+    assert_near(failed->is.time_limit, 86400);
+    assert_near(failed->is.nodes, 2);
+    assert_near(failed->values[VERDICT_MEMORY], 250.5 * GIB);
+    assert_near(failed->values[VERDICT_SUSPENDED], 10);
+    assert_near(failed->values[VERDICT_EXIT_CODE], 3);
+    assert_string_equal(element->is.id, "14");
+    assert_string_equal(element->is.array_id, "13");
+    assert_string_equal(element->is.user, "2002");
+    assert_string_equal(element->state, STATE_RUNNING);
+    assert_unknown(element->values[VERDICT_END]);
+    assert_null(verdict_at(runs, 2)->is.array_id);
+    assert_near(verdict_at(runs, 2)->values[VERDICT_SIGNAL], 9);
+    assert_unknown(verdict_at(runs, 2)->values[VERDICT_EXIT_CODE]);
+    assert_unknown(verdict_at(runs, 3)->values[VERDICT_SIGNAL]);
+}
+
+static void squeue_has_its_own_spellings(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) runs = runs_new();
+    assert_true(slurm_table_read(
+        TABLE_SQUEUE,
+        "1~1~lab~alice~2001~(null)~batch~90~100~200~1:10~5:00~FAILED~768~cpu=1~n1~x~\n"
+        "2~2~lab~alice~2001~(null)~batch~90~100~400~0:10~5:00~RUNNING~0~cpu=1~n1~x~\n"
+        "3~3~lab~alice~2001~(null)~batch~90~100~100~0:00~5:00~CANCELLED~0~cpu=1~~x~\n"
+        "4~4~lab~alice~2001~(null)~batch~90~900~NONE~0:00~5:00~PENDING~0~cpu=1~~x~\n",
+        "~", runs, NULL));
+    assert_int_equal(runs->len, 2);
+    assert_null(verdict_at(runs, 0)->is.account);
+    assert_near(verdict_at(runs, 0)->values[VERDICT_EXIT_CODE], 3);
+    assert_near(verdict_at(runs, 0)->values[VERDICT_SUSPENDED], 30);
+    assert_unknown(verdict_at(runs, 1)->values[VERDICT_END]);
+}
+
+static void gpus_count_as_cards(void **state G_GNUC_UNUSED)
+{
+    static const char nodes[] = "cpu[1-9] (null)\ngpu[1-2] gpu:a100:4(S:0-1),shard:a100:16\n"
+                                "mps1 gpu:2,mps:200\nmig1 gpu:1g.10gb:7\n"
+                                "mixed gpu:a100:1,gpu:a100_3g.20gb:2\n";
+    static const struct {
+        const char *tracked, *host, *tres, *model;
+        double cards;
+    } cases[] = {
+        { "", "gpu[1-2]", "gres/gpu:a100=2,gres/gpu=2,gres/gpumem=9G", "a100", 2 },
+        { "", "gpu1", "gres/gpu=3", "a100", 3 },
+        { "", "gone", "gres/gpu:h100=2,gres/gpu:v100=1", "h100", 3 },
+        { "", "gpu1", "gres/shard=2", "a100", 0.5 },
+        { "", "gone", "gres/shard=2", NULL, UNKNOWN },
+        { "", "mps1", "gres/mps=25", NULL, 0.25 },
+        { "", "mig1", "gres/gpu=2", "1g.10gb", 2 / 7.0 },
+        { "", "mixed", "gres/gpu:a100_3g.20gb=1,gres/gpu=1", "a100_3g.20gb", 3 / 7.0 },
+        { "", "mixed", "gres/gpu=1", NULL, UNKNOWN },
+        { "", "gone", "gres/gpu:2g.12gb=1", "2g.12gb", 0.5 },
+        { "", "gone", "gres/gpu:1c.3g.20gb=1", "1c.3g.20gb", 1 / 7.0 },
+        { "", "cpu1", "cpu=1", NULL, 0 },
+        { "", "mig1", "cpu=1", NULL, UNKNOWN },
+        { ",gres/gpu", "mig1", "cpu=1", NULL, 0 },
+        { ",gres/gpu", "gpu1", "cpu=1", NULL, UNKNOWN },
+        { ",gres/gpu,gres/shard", "gpu1", "cpu=1", NULL, 0 },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *config =
+            g_strdup_printf("x\nAccountingStorageTRES   = cpu%s\ny\n", cases[i].tracked);
+        g_autoptr(gpu_census) census = gpu_census_new(config, nodes);
+        g_autoptr(verdict_t) job = verdict_new();
+        job->hosts = g_strdup(cases[i].host);
+        gpu_census_count(census, cases[i].tres, job);
+        assert_near(known_or(job->values[VERDICT_GPUS], -1), known_or(cases[i].cards, -1));
+        assert_string_equal(job->gpu_model ?: "-", cases[i].model ?: "-");
+    }
+}
+
+static void bjobs_records_become_verdicts(void **state G_GNUC_UNUSED)
+{
+    struct accounting_query query = { .until = T + 200, .with_running = true };
+    g_autoptr(GPtrArray) verdicts = verdicts_new();
+    assert_true(lsf_history_read(bjobs_reply, &query, T + 200, verdicts, NULL));
+    assert_int_equal(verdicts->len, 3);
+    const struct verdict *killed = verdicts->pdata[0], *old = verdicts->pdata[1];
+    assert_string_equal(killed->is.id, "42[2]");
+    assert_string_equal(killed->is.array_id, "42");
+    assert_string_equal(killed->state, "out_of_memory");
+    assert_string_equal(killed->hosts, "n1,n2");
+    assert_near(killed->is.time_limit, 630);
+    assert_near(killed->values[VERDICT_START], T);
+    assert_near(killed->values[VERDICT_END], T + 100);
+    assert_near(killed->values[VERDICT_SUSPENDED], 30);
+    assert_near(killed->values[VERDICT_GPUS], 3);
+    assert_near(old->values[VERDICT_START], 1672531140); /* the last New Year's Eve */
+    assert_near(old->values[VERDICT_END] - old->values[VERDICT_START], 95);
+    assert_near(old->is.time_limit, 600);
+    assert_near(old->values[VERDICT_EXIT_CODE], 0);
+    assert_unknown(((struct verdict *)verdicts->pdata[2])->values[VERDICT_END]);
+    assert_unknown(((struct verdict *)verdicts->pdata[2])->values[VERDICT_GPUS]);
+
+    g_ptr_array_set_size(verdicts, 0);
+    query = (struct accounting_query){ .since = T, .until = T + 200 };
+    assert_true(lsf_history_read(bjobs_reply, &query, T + 200, verdicts, NULL));
+    assert_int_equal(verdicts->len, 1);
+}
+
+static void assert_sane(const struct verdict *job)
+{
+    const double *values = job->values;
+    assert_true(job->is.id && job->state && known(values[VERDICT_START]));
+    assert_int_equal(known(values[VERDICT_END]), strcmp(job->state, STATE_RUNNING) != 0);
+    assert_false(values[VERDICT_SUSPENDED] > values[VERDICT_END] - values[VERDICT_START]);
+    for (int i = 0; i < VERDICT_VALUE_COUNT; i++)
+        assert_false(values[i] < 0 && i != VERDICT_START && i != VERDICT_END);
+    assert_true(g_utf8_validate(job->is.name ?: "", -1, NULL));
+    assert_true(g_utf8_validate(job->hosts ?: "", -1, NULL));
+}
+
+static void damaged_output_gives_sane_verdicts(void **state G_GNUC_UNUSED)
+{
+    const struct accounting_query query = { .until = INFINITY, .with_running = true };
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *rows = mutated(random, sacct_rows), *reply = mutated(random, bjobs_reply);
+        g_autofree char *nodes = mutated(random, "n1 gpu:1g.5gb:4(S:0),shard:16,mps:400\n");
+        g_autofree char *tres = mutated(random, "gres/gpu:1c.3g.20gb=1,gres/gpu=2,gres/shard=2");
+        g_autoptr(gpu_census) census = gpu_census_new(NULL, nodes);
+        g_autoptr(GPtrArray) runs = runs_new();
+        g_autoptr(GPtrArray) verdicts = verdicts_new();
+        slurm_table_read(round % 2 ? TABLE_SACCT : TABLE_SQUEUE, rows, "~", runs, NULL);
+        lsf_history_read(reply, &query, T, verdicts, NULL);
+        for (unsigned i = 0; i < runs->len; i++) {
+            gpu_census_count(census, tres, ((struct slurm_run *)runs->pdata[i])->verdict);
+            assert_sane(verdict_at(runs, i));
+        }
+        for (unsigned i = 0; i < verdicts->len; i++)
+            assert_sane(verdicts->pdata[i]);
+    }
+}
+
+static void no_name_makes_a_row(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int round = 0; round < 200; round++) {
+        g_autofree char *name = mutated(random, "x~\n" ROW("9", "1", "2", "3", "FAILED", "cpu=9"));
+        g_strdelimit(name, "~", '|');
+        struct field_mark mark = field_mark_new();
+        g_auto(GStrv) fields = g_strsplit(ROW("7", "1", "2", "3", "FAILED", "cpu=1"), "~", -1);
+        g_free(fields[16]);
+        fields[16] = g_strconcat(name, "|", NULL);
+        g_autofree char *output = g_strjoinv(mark.text, fields);
+        g_autoptr(GPtrArray) runs = runs_new();
+        assert_true(slurm_table_read(TABLE_SACCT, output, mark.text, runs, NULL));
+        assert_int_equal(runs->len, 1);
+        assert_string_equal(verdict_at(runs, 0)->is.id, "7");
+    }
+}
+
+/* Lists with only the one command on PATH. Its script has rows, to print its argument's rows. */
+static GPtrArray *list_with(const char *command, const char *script, double since, double until,
+                            GError **error)
+{
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, command, NULL);
+    g_autofree char *text =
+        g_strdup_printf("#!/bin/bash\nPATH=/usr/bin:/bin\n[[ $* =~ \\|([[:alnum:]]+) ]]\n"
+                        "mark=${BASH_REMATCH[0]}\nrows() { printf %%s \"${1//\\~/$mark}\"; }\n%s\n",
+                        script);
+    assert_true(g_file_set_contents(path, text, -1, NULL) && g_chmod(path, 0700) == 0);
+    g_setenv("PATH", folder, TRUE);
+    g_autoptr(GPtrArray) verdicts = verdicts_new();
+    const struct accounting_query query = { since, until, .deadline = 60 };
+    bool listed = slurm_accounting.list(&query, verdicts, error);
+    g_remove(path);
+    g_remove(folder);
+    return listed ? g_steal_pointer(&verdicts) : NULL;
+}
+
+#define FIRST_PIECE ROW("5", "1700000000", "1700000010", "1700000110", "RESIZING", "cpu=8,node=2")
+#define LAST_PIECE ROW("5", "1700000110", "1700000110", "1700000410", "COMPLETED", "cpu=4,node=1")
+
+static void a_resized_job_is_one_run(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) verdicts = list_with(
+        "sacct", "case $* in *--jobs=5*) rows '" FIRST_PIECE "';; *) rows '" LAST_PIECE "';; esac",
+        T + 400, T + 500, NULL);
+    assert_int_equal(verdicts->len, 1);
+    const struct verdict *job = verdicts->pdata[0];
+    assert_near(job->values[VERDICT_START], T + 10);
+    assert_near(job->values[VERDICT_CPUS] * 400, 8 * 100 + 4 * 300);
+    assert_near(job->is.nodes, 2);
+
+    g_autoptr(GPtrArray) early =
+        list_with("sacct", "rows '" FIRST_PIECE "'; [[ $* != *--jobs* ]] || rows '" LAST_PIECE "'",
+                  T + 100, T + 200, NULL);
+    assert_int_equal(early->len, 0);
+}
+
+#define FIRST_RUN ROW("6", "1700000000", "1700000010", "1700000020", "REQUEUED", "cpu=1")
+#define SECOND_RUN ROW("6", "1700000020", "1700000030", "1700000040", "COMPLETED", "cpu=1")
+
+static void a_window_that_holds_too_much_is_halved(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) verdicts = list_with(
+        "sacct",
+        "[[ $TZ == UTC && $SLURM_TIME_FORMAT == %s ]] || exit 1\n"
+        "[[ $* != *=2023-11-14T22:13:19*=2023-11-14T22:15:01* ]] || exec head -c 17M /dev/zero\n"
+        "rows '" SECOND_RUN FIRST_RUN "'",
+        T, T + 100, NULL);
+    assert_int_equal(verdicts->len, 2);
+    assert_string_equal(((struct verdict *)verdicts->pdata[0])->state, "requeued");
+    assert_string_equal(((struct verdict *)verdicts->pdata[1])->state, "completed");
+}
+
+static void failures_name_their_cause(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GError) missing = NULL;
+    g_autoptr(GError) down = NULL;
+    g_autoptr(GError) garbled = NULL;
+    assert_null(list_with("other", "", T, T + 100, &missing));
+    assert_true(error_is(missing, ERROR_NOT_FOUND));
+    assert_null(list_with("sacct", "echo Connection refused >&2; exit 1", T, T + 100, &down));
+    assert_contains(down->message, "Connection refused");
+    assert_null(list_with("sacct", "echo '1|2'", T, T + 100, &garbled));
+    assert_contains(garbled->message, "row 1 of sacct");
+    g_autoptr(GPtrArray) verdicts = list_with("squeue", "rows '" SECOND_RUN "'", T, T + 100, NULL);
+    assert_int_equal(verdicts->len, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sacct_rows_become_runs),
+        cmocka_unit_test(squeue_has_its_own_spellings),
+        cmocka_unit_test(gpus_count_as_cards),
+        cmocka_unit_test(bjobs_records_become_verdicts),
+        cmocka_unit_test(damaged_output_gives_sane_verdicts),
+        cmocka_unit_test(no_name_makes_a_row),
+        cmocka_unit_test(a_resized_job_is_one_run),
+        cmocka_unit_test(a_window_that_holds_too_much_is_halved),
+        cmocka_unit_test(failures_name_their_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
