@@ -87,6 +87,8 @@ struct routes {
     probe *probe;
     double max_age, started;
     char *token;
+    void (*write_more_metrics)(GString *out, void *data);
+    void *data;
     struct rendering *latest[G_N_ELEMENTS(pages)];
 };
 
@@ -113,6 +115,8 @@ static GBytes *render(routes *self, size_t page)
         const struct sample sample = { snapshot, probe_tracker(self->probe),
                                        clock_steady() - self->started };
         pages[page].write(&sample, g_string_truncate(rendering->text, 0));
+        if (pages[page].write == write_metrics && self->write_more_metrics)
+            self->write_more_metrics(rendering->text, self->data);
         rendering->generation = snapshot->generation;
     }
     rendering->references++;
@@ -197,6 +201,12 @@ void routes_free(routes *self)
         rendering_unref(self->latest[page]);
     g_free(self->token);
     g_free(self);
+}
+
+void routes_extend_metrics(routes *self, void (*write)(GString *out, void *data), void *data)
+{
+    self->write_more_metrics = write;
+    self->data = data;
 }
 
 const char *routes_url(const routes *self)

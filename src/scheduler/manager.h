@@ -26,6 +26,9 @@ struct manager {
     bool reads_fences;        /* describe needs the view's devices and memory_reserved */
     const char *limit_folder; /* a child that may carry the memory limit in the job's place */
     double empty_seconds;     /* how long a job may have no process and still be running */
+    /* Children that last as long as the job does, ending with NULL. A job's folder with none of
+     * them may go and come back. NULL where the folder always lasts. */
+    const char *const *lasting_folders;
 
     /* True for the scheduler's own folders that jobs appear in or below. */
     bool (*leads_to_jobs)(const char *path);

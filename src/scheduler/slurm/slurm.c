@@ -109,6 +109,9 @@ static const char *const variables[] = {
     NULL,
 };
 
+static const char *const lasting_folders[] = { "step_batch", "step_extern", "step_interactive",
+                                               NULL };
+
 const struct manager slurm_manager = {
     .name = "slurm",
     .title = "Slurm",
@@ -121,6 +124,7 @@ const struct manager slurm_manager = {
     .cpuset_is_allocation = true,
     /* Slurm removes a job's folder when the job ends; this is for the times when that fails. */
     .empty_seconds = 60,
+    .lasting_folders = lasting_folders,
     .leads_to_jobs = leads_to_jobs,
     .match = match,
     .describe = slurm_describe,
