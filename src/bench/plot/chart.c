@@ -4,23 +4,14 @@
 #include "util/error.h"
 #include "util/number.h"
 
-static double size_of(const struct row *row)
+static double measure(const struct entry *entry, enum chart_metric metric)
 {
-    return row->nodes * known_or(row->gpus_per_node, 1);
-}
-
-/* The smallest benchmark of a series. */
-struct baseline {
-    double size, ns_per_day;
-};
-
-static double measure(const struct row *row, enum chart_metric metric, struct baseline base)
-{
+    const struct row *row = entry->row;
     switch (metric) {
     case CHART_SPEEDUP:
-        return row->ns_per_day / base.ns_per_day;
+        return row->ns_per_day / entry->base_ns_per_day;
     case CHART_EFFICIENCY:
-        return 100 * row->ns_per_day / base.ns_per_day * base.size / size_of(row);
+        return 100 * row->ns_per_day / entry->base_ns_per_day * entry->base_size / entry->size;
     case CHART_COST:
         return 24 * row->nodes / row->ns_per_day;
     case CHART_ENERGY:
@@ -30,21 +21,13 @@ static double measure(const struct row *row, enum chart_metric metric, struct ba
     }
 }
 
-static double mean_performance(const struct entry *first, const struct entry *end)
-{
-    double sum = 0;
-    for (const struct entry *at = first; at < end; at++)
-        sum += at->row->ns_per_day;
-    return sum / (double)(end - first);
-}
-
 static void add_point(chart *self, GArray *points, const struct entry *first,
-                      const struct entry *end, struct baseline base)
+                      const struct entry *end)
 {
     struct chart_point point = { first->x, 0, INFINITY, 0 };
     guint count = 0;
     for (const struct entry *at = first; at < end; at++) {
-        double y = measure(at->row, self->metric, base);
+        double y = measure(at, self->metric);
         if (known(y)) {
             point.mean += (y - point.mean) / ++count;
             point.low = fmin(point.low, y);
@@ -53,7 +36,7 @@ static void add_point(chart *self, GArray *points, const struct entry *first,
     }
     /* The cost at the mean speed, which is what "analyze" reports. */
     if (self->metric == CHART_COST)
-        point.mean = 24 * first->row->nodes / mean_performance(first, end);
+        point.mean = 24 * first->row->nodes / grouping_mean_performance(first, end);
     if (count)
         g_array_append_val(points, point);
     self->drawn += count;
@@ -65,29 +48,29 @@ static void series_free(void *data)
     struct chart_series *series = data;
     g_array_unref(series->points);
     g_free(series->label);
+    g_free(series->group);
     g_free(series);
 }
 
 static struct chart_series *series_new(chart *self, const struct entry *first,
                                        const struct entry *end)
 {
-    struct baseline base = { size_of(first->row),
-                             mean_performance(first, grouping_repeats_end(first, end)) };
     struct chart_series *series = g_new0(struct chart_series, 1);
+    series->has_baseline = first->size == first->base_size;
     series->points = g_array_new(FALSE, FALSE, sizeof(struct chart_point));
     for (const struct entry *next; first < end; first = next) {
         next = grouping_repeats_end(first, end);
-        add_point(self, series->points, first, next, base);
+        add_point(self, series->points, first, next);
     }
     if (!series->points->len)
         g_clear_pointer(&series, series_free);
     return series;
 }
 
-static char *join_traits(const struct entry *entry, const bool *differs, bool wanted)
+static char *join_traits(const struct entry *entry, const bool *differs, bool wanted, int count)
 {
     GString *text = g_string_new("");
-    for (int i = 0; i < TRAITS; i++)
+    for (int i = 0; i < count; i++)
         if (differs[i] == wanted && *entry->traits[i])
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", entry->traits[i]);
     return g_string_free(text, FALSE);
@@ -102,10 +85,11 @@ static void name_series(chart *self, const GPtrArray *examples)
         for (int trait = 0; trait < TRAITS; trait++)
             differs[trait] |= !g_str_equal(((struct entry *)examples->pdata[i])->traits[trait],
                                            first->traits[trait]);
-    self->caption = join_traits(first, differs, false);
+    self->caption = join_traits(first, differs, false, TRAITS);
     for (guint i = 0; i < examples->len; i++) {
         struct chart_series *series = self->series->pdata[i];
-        series->label = join_traits(examples->pdata[i], differs, true);
+        series->label = join_traits(examples->pdata[i], differs, true, TRAITS);
+        series->group = join_traits(examples->pdata[i], differs, true, MODULE + 1);
         if (!*series->label && examples->len > 1) {
             g_free(series->label);
             series->label = g_strdup("default");
@@ -147,7 +131,7 @@ static GArray *find_spans(const struct entry *first, const struct entry *end, gu
         struct span span = { first, grouping_series_end(first, end), 0 };
         for (const struct entry *next; first < span.end; first = next) {
             next = grouping_repeats_end(first, end);
-            span.fastest = fmax(span.fastest, mean_performance(first, next));
+            span.fastest = fmax(span.fastest, grouping_mean_performance(first, next));
         }
         g_array_append_val(spans, span);
     }
@@ -156,6 +140,14 @@ static GArray *find_spans(const struct entry *first, const struct entry *end, gu
         g_array_set_size(spans, MIN(best, spans->len));
     }
     return spans;
+}
+
+static bool has_scaling(const struct entry *entries, guint count)
+{
+    for (guint i = 0; i < count; i++)
+        if (entries[i].size != entries[i].base_size)
+            return true;
+    return false;
 }
 
 chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric metric, guint best,
@@ -167,6 +159,11 @@ chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric
                                             "Parallel efficiency (%)", "Cost (node-hours/ns)",
                                             "Energy (Wh/ns)" };
     g_autofree struct entry *entries = grouping_sort(rows, across);
+    if ((metric == CHART_SPEEDUP || metric == CHART_EFFICIENCY) &&
+        !has_scaling(entries, rows->len)) {
+        fail_with(error, "speed-up and efficiency need results for two numbers of nodes or GPUs");
+        return NULL;
+    }
 
     g_autoptr(chart) self = g_new(chart, 1);
     *self = (chart){ across, metric, x_labels[across], y_labels[metric],

@@ -13,8 +13,10 @@ struct chart_point {
 };
 
 struct chart_series {
-    char *label;    /* what sets it apart; "" if it is the only one */
-    GArray *points; /* by x; never empty */
+    char *label;       /* what sets it apart; "" if it is the only one */
+    GArray *points;    /* by x; never empty */
+    char *group;       /* the start of the label: input, host and module */
+    bool has_baseline; /* its first point is the one that speed-ups refer to */
 };
 
 typedef struct chart {

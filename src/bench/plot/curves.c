@@ -151,7 +151,8 @@ static void draw_ideal(struct frame *frame, guint index)
     cairo_t *cr = frame->page->cr;
     double slope = chart_point(series, 0)->mean / chart_point(series, 0)->x;
     double last = chart_point(series, series->points->len - 1)->x;
-    if (last == chart_point(series, 0)->x)
+    if (last == chart_point(series, 0)->x ||
+        (frame->chart->across == ACROSS_GPUS && !series->has_baseline))
         return;
     double start = fmax(x->low, y->low / slope), end = fmin(last, y->high / slope);
     bool crowded = frame->chart->series->len > CROWD;
@@ -193,68 +194,11 @@ static void draw_series(const struct frame *frame, guint index)
     for (guint i = 0; i < series->points->len; i++) {
         const struct chart_point *point = chart_point(series, i);
         double at = axis_place(x, point->x);
-        if (point->low < point->high)
+        /* A range that its marker covers would only blur the marker. */
+        if (axis_place(y, point->low) - axis_place(y, point->high) > 5)
             pen_whisker(cr, at, axis_place(y, point->low), at, axis_place(y, point->high));
         pen_marker(cr, index, at, axis_place(y, point->mean), crowded ? 2.8 : 3.6);
     }
-}
-
-enum { KEY_IDEAL = -1, KEY_REPEATS = -2 };
-
-struct key {
-    const char *label;
-    int series; /* or one of the above */
-};
-
-static void draw_sample(cairo_t *cr, int series, double x, double y, double length)
-{
-    pen_colour(cr, series < 0 ? INK_FRAME : pen_series_colour((guint)series), 1);
-    pen_dashes(cr, series == KEY_IDEAL);
-    if (series == KEY_REPEATS)
-        pen_whisker(cr, x + length / 2, y - 5, x + length / 2, y + 5);
-    else
-        pen_line(cr, x, y, x + length, y, series < 0 ? 1.4 : 2);
-    pen_dashes(cr, false);
-    if (series >= 0)
-        pen_marker(cr, (guint)series, x + length / 2, y, 3.6);
-}
-
-/* In as many columns as fit, read downwards. A label wider than the page is wrapped. */
-static void draw_keys(struct page *page, const struct key *keys, guint count)
-{
-    const double sample = 26, indent = sample + 7, gap = 18;
-    double size = LEGEND_FONT * page->em, width = page->right - page->left, widest = 0;
-    pen_font(page->cr, size, false);
-    for (guint i = 0; i < count; i++)
-        widest = fmax(widest, pen_text_width(page->cr, keys[i].label));
-    widest = fmin(widest, width - indent);
-    guint fitting = (guint)fmax(1, (width + gap) / (indent + widest + gap));
-    guint rows = (count + fitting - 1) / fitting, columns = rows ? (count + rows - 1) / rows : 0;
-    double pitch = indent + widest + gap, top = page->top, y = top;
-    double left = page->left + (width + gap - columns * pitch) / 2;
-    for (guint i = 0; i < count; i++) {
-        guint column = i / rows;
-        double x = left + column * pitch;
-        y = i % rows ? y : top;
-        draw_sample(page->cr, keys[i].series, x, y + 0.65 * size, sample);
-        pen_font(page->cr, size, false);
-        y += pen_paragraph(page->cr, x + indent, y, widest, PEN_LEFT, keys[i].label) + 0.2 * size;
-        page->top = fmax(page->top, y);
-    }
-}
-
-static void draw_legend(const struct frame *frame)
-{
-    struct key keys[CHART_SERIES_LIMIT + 2];
-    const GPtrArray *all = frame->chart->series;
-    guint count = 0;
-    for (; all->len > 1 && count < all->len; count++)
-        keys[count] = (struct key){ ((struct chart_series *)all->pdata[count])->label, (int)count };
-    if (frame->has_ideal)
-        keys[count++] = (struct key){ "Ideal scaling", KEY_IDEAL };
-    if (frame->chart->has_repeats)
-        keys[count++] = (struct key){ "Range of repeats", KEY_REPEATS };
-    draw_keys(frame->page, keys, count);
 }
 
 void picture_draw_curves(const struct picture *picture, struct page *page)
@@ -266,5 +210,5 @@ void picture_draw_curves(const struct picture *picture, struct page *page)
     draw_axes(&frame);
     for (guint i = 0; i < picture->chart->series->len; i++)
         draw_series(&frame, i);
-    draw_legend(&frame);
+    picture_draw_legend(picture->chart, page, frame.has_ideal);
 }

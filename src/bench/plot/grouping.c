@@ -26,14 +26,18 @@ static const char *counted(double count, const char *noun)
     return known(count) ? phrase("%.0f %s%s", count, noun, count == 1 ? "" : "s") : "";
 }
 
-static const char *processor(const struct row *row, double gpus_per_node)
+/* With no count given, it names the same hardware for any number of GPUs. */
+static const char *processor(const struct row *row, double count)
 {
-    const char *gpu = *row->gpu_type ? phrase("%s GPU", row->gpu_type) : "GPU";
     if (row->gpu != 1)
         return known(row->gpu) ? "CPU-only" : "";
-    if (known(gpus_per_node))
-        return phrase("%s per node", counted(gpus_per_node, gpu));
-    return *row->gpu_type ? phrase("%ss", gpu) : "mixed CPU-GPU";
+    g_autofree char *type = g_ascii_strup(row->gpu_type, -1);
+    const char *gpu = *type ? phrase("%s GPU", type) : "GPU";
+    if (known(count))
+        return phrase("%s per node", counted(count, gpu));
+    if (known(row->gpus_per_node))
+        return phrase("%ss", gpu);
+    return *type ? phrase("mixed CPU-GPU (%s)", type) : "mixed CPU-GPU";
 }
 
 static const char *layout(const struct row *row)
@@ -44,16 +48,18 @@ static const char *layout(const struct row *row)
     return *ranks && *threads ? phrase("%s × %s", ranks, threads) : ranks;
 }
 
-static struct entry describe(const struct row *row, enum chart_across across)
+static struct entry describe(const struct row *row)
 {
+    double size = row->nodes * known_or(row->gpus_per_node, 1);
     return (struct entry){
         .row = row,
-        .x = chart_x(row, across),
+        .x = size,
+        .size = size,
         .traits = {
             [NAME] = row->name,
             [HOST] = row->host,
             [MODULE] = row->module,
-            [PROCESSOR] = processor(row, across == ACROSS_GPUS ? UNKNOWN : row->gpus_per_node),
+            [PROCESSOR] = processor(row, UNKNOWN),
             [OFFLOAD] = *row->offload ? phrase("offload %s", row->offload) : "",
             [LAYOUT] = layout(row),
             [HYPERTHREADING] = row->hyperthreading == 1 ? "hyperthreading" : "",
@@ -101,11 +107,32 @@ const struct entry *grouping_repeats_end(const struct entry *first, const struct
 static void separate_partial_nodes(struct entry *first, const struct entry *end)
 {
     double full = 0;
+    bool any = false;
     for (const struct entry *at = first; at < end; at++)
         full = fmax(full, at->row->gpus_per_node);
-    for (struct entry *at = first; at < end; at++)
-        if (at->row->nodes > 1 && at->row->gpus_per_node < full)
-            at->traits[PROCESSOR] = processor(at->row, at->row->gpus_per_node);
+    for (const struct entry *at = first; at < end; at++)
+        any |= at->row->nodes > 1 && at->row->gpus_per_node < full;
+    for (struct entry *at = first; any && at < end; at++)
+        at->traits[PROCESSOR] = at->row->nodes > 1 && at->row->gpus_per_node < full
+                                    ? processor(at->row, at->row->gpus_per_node)
+                                    : phrase("up to %s", processor(at->row, full));
+}
+
+double grouping_mean_performance(const struct entry *first, const struct entry *end)
+{
+    double sum = 0;
+    for (const struct entry *at = first; at < end; at++)
+        sum += at->row->ns_per_day;
+    return sum / (double)(end - first);
+}
+
+static void set_baseline(struct entry *first, const struct entry *end)
+{
+    double ns_per_day = grouping_mean_performance(first, grouping_repeats_end(first, end));
+    for (struct entry *at = first; at < end; at++) {
+        at->base_size = first->size;
+        at->base_ns_per_day = ns_per_day;
+    }
 }
 
 /* MDBenchmark's files do not name the input, so the same point in two of them may well be two
@@ -119,24 +146,31 @@ static void separate_overlapping_files(struct entry *first, const struct entry *
         at->traits[SOURCE] = at->row->source;
 }
 
-static void separate(struct entry *entries, size_t count,
-                     void (*split)(struct entry *, const struct entry *))
+static void sort_and_visit(struct entry *entries, size_t count,
+                           void (*visit_series)(struct entry *, const struct entry *))
 {
-    for (size_t first = 0, next; first < count; first = next) {
-        next = (size_t)(grouping_series_end(entries + first, entries + count) - entries);
-        split(entries + first, entries + next);
-    }
     qsort(entries, count, sizeof *entries, compare_entries);
+    for (size_t first = 0, next; visit_series && first < count; first = next) {
+        next = (size_t)(grouping_series_end(entries + first, entries + count) - entries);
+        visit_series(entries + first, entries + next);
+    }
 }
 
 struct entry *grouping_sort(const GArray *rows, enum chart_across across)
 {
+    /* First by size, as "analyze" groups them, so that efficiencies agree on any axis. */
     struct entry *entries = g_new(struct entry, rows->len + 1);
     for (guint i = 0; i < rows->len; i++)
-        entries[i] = describe(&g_array_index(rows, struct row, i), across);
-    qsort(entries, rows->len, sizeof *entries, compare_entries);
+        entries[i] = describe(&g_array_index(rows, struct row, i));
+    sort_and_visit(entries, rows->len, separate_overlapping_files);
+    sort_and_visit(entries, rows->len, set_baseline);
+
     if (across == ACROSS_GPUS)
-        separate(entries, rows->len, separate_partial_nodes);
-    separate(entries, rows->len, separate_overlapping_files);
+        sort_and_visit(entries, rows->len, separate_partial_nodes);
+    for (struct entry *at = entries; across != ACROSS_GPUS && at < entries + rows->len; at++) {
+        at->x = chart_x(at->row, across);
+        at->traits[PROCESSOR] = processor(at->row, at->row->gpus_per_node);
+    }
+    sort_and_visit(entries, rows->len, NULL);
     return entries;
 }

@@ -21,10 +21,14 @@ struct entry {
     const struct row *row;
     const char *traits[TRAITS];
     double x;
+    double size;                       /* GPUs where they are counted, else nodes */
+    double base_size, base_ns_per_day; /* of the smallest benchmark that differs only in size */
 };
 
 /* An entry for each row, sorted by series and then by x. */
 struct entry *grouping_sort(const GArray *rows, enum chart_across across);
+
+double grouping_mean_performance(const struct entry *first, const struct entry *end);
 
 /* The entry after the series, or the repeats, that begin at first. */
 const struct entry *grouping_series_end(const struct entry *first, const struct entry *end);

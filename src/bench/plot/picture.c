@@ -37,8 +37,8 @@ static void draw_heading(struct page *page, const char *text, double size, bool 
                                page->right - page->left, PEN_CENTRE, text);
 }
 
-/* Returns the page's height. */
-static double draw(const struct picture *picture, cairo_surface_t *surface, double scale)
+static cairo_status_t draw(const struct picture *picture, cairo_surface_t *surface, double scale,
+                           double *height)
 {
     const double margin = 14;
     cairo_t *cr = cairo_create(surface);
@@ -61,8 +61,10 @@ static double draw(const struct picture *picture, cairo_surface_t *surface, doub
         picture_draw_bars(picture, &page);
     else
         picture_draw_curves(picture, &page);
+    *height = ceil(page.top + margin);
+    cairo_status_t status = cairo_status(cr);
     cairo_destroy(cr);
-    return ceil(page.top + margin);
+    return status;
 }
 
 static cairo_status_t collect(void *bytes, const unsigned char *data, unsigned length)
@@ -102,8 +104,10 @@ bool picture_write(const struct picture *picture, const char *format, const char
     bool is_png = g_str_equal(format, "png");
     double scale = is_png ? picture->dpi / POINTS_PER_INCH : 1;
     cairo_surface_t *trial = cairo_image_surface_create(CAIRO_FORMAT_RGB24, 1, 1);
-    double width = scale * page_width(picture), height = scale * draw(picture, trial, 1);
+    double width = scale * page_width(picture), height;
+    draw(picture, trial, 1, &height);
     cairo_surface_destroy(trial);
+    height *= scale;
     if (is_png && (width * height > PIXEL_LIMIT || fmax(width, height) > SIDE_LIMIT))
         return fail_as(error, ERROR_TOO_LARGE,
                        "a picture of %.0f by %.0f pixels is too large; lower --dpi, or write a PDF",
@@ -111,8 +115,9 @@ bool picture_write(const struct picture *picture, const char *format, const char
 
     g_autoptr(GString) bytes = g_string_new("");
     cairo_surface_t *surface = surface_new(format, width, height, bytes);
-    draw(picture, surface, scale);
-    cairo_status_t status = is_png ? cairo_surface_write_to_png_stream(surface, collect, bytes) : 0;
+    cairo_status_t status = draw(picture, surface, scale, &height);
+    if (is_png && !status)
+        status = cairo_surface_write_to_png_stream(surface, collect, bytes);
     cairo_surface_finish(surface);
     status = status ?: cairo_surface_status(surface);
     cairo_surface_destroy(surface);

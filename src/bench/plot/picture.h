@@ -28,6 +28,7 @@ struct page {
 #define LEGEND_FONT 0.75
 
 void picture_draw_curves(const struct picture *picture, struct page *page);
+void picture_draw_legend(const chart *shown, struct page *page, bool has_ideal);
 
 /* For benchmarks that all have one size, where curves would be a column of dots. */
 void picture_draw_bars(const struct picture *picture, struct page *page);

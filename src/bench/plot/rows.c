@@ -102,7 +102,9 @@ static const char *cell_of(const struct reader *reader, size_t column)
 static const char *interned(const char *text)
 {
     g_autofree char *clean = text_clean(text, CELL_LIMIT);
-    return g_intern_string(clean);
+    /* cairo places no combining accents. */
+    g_autofree char *composed = g_utf8_normalize(clean, -1, G_NORMALIZE_NFC);
+    return g_intern_string(composed);
 }
 
 static bool read_cell(const struct column *column, const char *cell, struct decimal_marks marks,
@@ -157,10 +159,18 @@ static bool add_row(struct reader *reader, GError **error)
     return true;
 }
 
+/* A row that a spreadsheet's user added below the benchmarks. */
+static bool is_summary(const struct reader *reader)
+{
+    static const char *const words[] = { "total", "totals", "sum", "mean", "average", NULL };
+    g_autofree char *first = g_ascii_strdown(reader->cells->pdata[0], -1);
+    return g_strv_contains(words, first) && !*cell_of(reader, GPU);
+}
+
 static void take_row(struct reader *reader)
 {
     /* An empty row, or a note below the table. */
-    if (!*cell_of(reader, NODES) && !*cell_of(reader, PERFORMANCE))
+    if ((!*cell_of(reader, NODES) && !*cell_of(reader, PERFORMANCE)) || is_summary(reader))
         return;
     if (reader->rows)
         add_row(reader, &reader->error);

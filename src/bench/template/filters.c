@@ -191,13 +191,21 @@ static BUILTIN(largest)
     return foremost(self, (struct order){ run, true, value_truth(arguments[0]) });
 }
 
+/* Jinja sorts equal items without complaint, even of a kind that has no order. */
+static int in_sorted_order(const void *left, const void *right, void *data)
+{
+    const struct order *order = data;
+    bool same = value_equal(order->run, *(const value *)left, *(const value *)right);
+    return same ? 0 : in_order(left, right, data);
+}
+
 static BUILTIN(sorted)
 {
     value list = value_list(run, self), *items = rendering_items(run, list.length);
     struct order order = { run, value_truth(arguments[0]), value_truth(arguments[1]) };
     if (items && list.length) {
         memcpy(items, list.items, list.length * sizeof *items);
-        g_qsort_with_data(items, (int)list.length, sizeof *items, in_order, &order);
+        g_qsort_with_data(items, (int)list.length, sizeof *items, in_sorted_order, &order);
     }
     return value_of_items(run, VALUE_LIST, items, list.length);
 }
