@@ -49,6 +49,7 @@ static void numbers_follow_the_marks_of_their_file(void **state G_GNUC_UNUSED)
         { "1.2.3", "", -1 },
         { "1e999", "", -1 },
         { ".", "", -1 },
+        { "844,128", "1,234,567", 844128 },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct decimal_marks marks = { 0 };

@@ -57,8 +57,8 @@ static double read_with(const char *cell, char mark)
 void cell_note_marks(const char *cell, struct decimal_marks *marks)
 {
     bool with_point = known(read_with(cell, '.')), with_comma = known(read_with(cell, ','));
-    marks->point |= with_point && !with_comma && strchr(cell, '.');
-    marks->comma |= with_comma && !with_point && strchr(cell, ',');
+    marks->point |= with_point && !with_comma;
+    marks->comma |= with_comma && !with_point;
     marks->any_comma |= with_comma && strchr(cell, ',');
 }
 
