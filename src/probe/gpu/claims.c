@@ -5,6 +5,8 @@
 #include "util/number.h"
 #include "util/text.h"
 
+#define FIRST_RENDER_MINOR 128
+
 /* CUDA takes any prefix of a UUID that fits one device. */
 static bool begins(const char *uuid, const char *prefix, size_t length)
 {
@@ -42,7 +44,10 @@ static double named_part(const struct gpu *gpu, const char *name)
 
 static bool is_numbered(const struct gpu *gpu, const struct gpu_claim *claim)
 {
-    if ((claim->naming == CLAIM_BY_MINOR ? gpu->minor : gpu->index) != claim->number)
+    /* A scheduler that means NVIDIA's minors counts AMD's cards from 0. */
+    bool by_minor =
+        claim->naming == CLAIM_BY_MINOR && !(gpu->amd && claim->number < FIRST_RENDER_MINOR);
+    if ((by_minor ? gpu->minor : gpu->index) != claim->number)
         return false;
     if (claim->instance >= 0)
         return gpu->instance == claim->instance;

@@ -98,7 +98,6 @@ static bool match(const char *path, struct job_identity *is)
     if (!g_strv_contains(cgroup_manager_parents(), parent) || is_home_of_jobs(path))
         return false;
     is->id = description_text(name);
-    is->name = description_text(name);
     is->queue = description_text(parent);
     const char *digits = strcmp(parent, "user.slice") == 0 ? text_after(name, "user-") : NULL;
     uint64_t uid;

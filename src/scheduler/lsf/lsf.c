@@ -99,11 +99,13 @@ static enum gpu_evidence read_gpus(const struct site *site, const struct job_pro
         return EVIDENCE_COMPLETE;
     if (read_devices(site, original, true, claims) || read_devices(site, plain, false, claims))
         return EVIDENCE_COMPLETE;
+    /* AMD's cards are never fenced in, so their numbers are the host's. */
+    if (read_devices(site, job_process_variable(process, "GPU_DEVICE_ORDINAL"), true, claims))
+        return EVIDENCE_COMPLETE;
     /* Without enforcement the plain numbers are the host's; with it they count from 0. */
     if (read_devices(site, plain, true, claims))
         return EVIDENCE_PARTIAL;
     bool hinted = per_task || job_process_variable(process, "CUDA_MPS_PIPE_DIRECTORY") ||
-                  job_process_variable(process, "GPU_DEVICE_ORDINAL") ||
                   strstr(job_process_variable(process, "LSB_EFFECTIVE_RSRCREQ") ?: "", "ngpus");
     return hinted ? EVIDENCE_PARTIAL : EVIDENCE_COMPLETE;
 }
