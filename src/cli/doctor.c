@@ -212,7 +212,9 @@ static unsigned list_jobs_without(const struct snapshot *snapshot, enum job_metr
     unsigned count = 0;
     for (unsigned i = 0; i < snapshot->jobs->len; i++) {
         const struct job *job = snapshot->jobs->pdata[i];
-        if (known(job->values[metric]))
+        /* Under --jobs-under a job holds no CPUs unless it has a quota. */
+        if (known(job->values[metric]) ||
+            (metric == JOB_CPUS && strcmp(job->manager, "cgroup") == 0))
             continue;
         if (++count <= EXAMPLES)
             g_string_append_printf(ids, "%s%s", ids->len ? ", " : "", job->is.id);

@@ -163,8 +163,10 @@ static void sample_meters(probe *self)
         power_monitor_sample(self->power);
     if (self->fabric)
         fabric_monitor_request(self->fabric);
-    /* Last, so that the readings above do not wait behind many jobs' processes. */
-    job_io_sample(&self->io);
+    /* Last, so that the readings above do not wait behind many jobs' processes. The commands that
+     * have no use for energy show no IO either. */
+    if (self->power)
+        job_io_sample(&self->io);
 }
 
 probe *probe_new(struct event_base *base, const struct options *options, GError **error)

@@ -43,6 +43,33 @@ static void no_period_is_lost_over_many(void **state G_GNUC_UNUSED)
     }
 }
 
+/* The clock is ours: it wakes early, on time and late, and now and then stalls for long. */
+static void each_period_fires_once_through_stalls(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    struct period period = { .origin = 86400.25, .length = 0.2 };
+    double now = period.origin;
+    int64_t fired = 0, skipped = 0, stalls = 0;
+    while (fired < 10000) {
+        int64_t before = period.number;
+        double wait = period_wait(&period, now);
+        assert_true(wait > 0 && wait <= period.length);
+        assert_false(period_advance(&period, now + wait * g_rand_double_range(random, 0, 0.99)));
+
+        int missed = g_rand_int_range(random, 0, 50) ? 0 : g_rand_int_range(random, 1, 20000);
+        now += wait + (missed + g_rand_double_range(random, 0.001, 0.9)) * period.length;
+        assert_true(period_advance(&period, now));
+        assert_false(period_advance(&period, now));
+        assert_int_equal(period.number, before + 1 + missed);
+        fired++;
+        skipped += missed;
+        stalls += missed > 0;
+    }
+    assert_true(stalls > 100);
+    assert_near(now + period_wait(&period, now),
+                period.origin + (double)(fired + skipped + 1) * period.length);
+}
+
 struct firings {
     struct period_timer *timer;
     int64_t numbers[3];
@@ -79,6 +106,7 @@ int main(void)
         cmocka_unit_test(lateness_does_not_add_up),
         cmocka_unit_test(missed_periods_are_skipped),
         cmocka_unit_test(no_period_is_lost_over_many),
+        cmocka_unit_test(each_period_fires_once_through_stalls),
         cmocka_unit_test(the_timer_skips_a_stall_and_may_free_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,8 @@
 #define HIGHEST_WATTS 60000
 /* Two power readings further apart say nothing of the time between, which may be a suspend. */
 #define LONGEST_INTEGRATION_SECONDS 300
+/* What a counter gained in a longer failure may hide wraps, and is not the present jobs' doing. */
+#define LONGEST_FAILURE_SECONDS 60
 
 struct gauge gauge_new(enum meter_source source, enum meter_scope scope)
 {
@@ -22,6 +24,8 @@ struct gauge gauge_new(enum meter_source source, enum meter_scope scope)
 
 static double counter_step(const struct gauge *gauge, double counter, double elapsed)
 {
+    if (gauge->state.failing && elapsed > LONGEST_FAILURE_SECONDS)
+        return 0;
     double step = counter - gauge->state.counter;
     if (!(step < 0))
         return known_or(step, 0);

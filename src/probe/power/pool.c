@@ -1,11 +1,18 @@
 #include "probe/power/pool.h"
 
-#include "probe/power/meters.h"
+#include "model/meter.h"
 #include "util/number.h"
+
+/* Counters move in steps, so over less time than this their pace is noise. */
+#define SHORTEST_PACE_SECONDS 1
+/* A pace holds for twice the stretch that it was taken over, or twice this. */
+#define USUAL_SECONDS 30
 
 struct pool pool_new(void)
 {
-    return (struct pool){ .gained = UNKNOWN, .settled_gain = UNKNOWN, .settled_time = UNKNOWN };
+    return (struct pool){
+        .gained = UNKNOWN, .settled_gain = UNKNOWN, .settled_time = UNKNOWN, .pace.time = UNKNOWN
+    };
 }
 
 void pool_offer(struct pool *pool, double gained)
@@ -19,7 +26,18 @@ void pool_offer(struct pool *pool, double gained)
 double pool_expected(const struct pool *pool, double now)
 {
     /* A meter that has stopped answering must not run up a debt without end. */
-    return pool->watts * fmin(known_or(now - pool->settled_time, 0), 2 * METERS_LONGEST_GAP);
+    return pool->pace.watts * fmin(known_or(now - pool->settled_time, 0), 2 * pool->pace.seconds);
+}
+
+static void take_pace(struct pool *pool, double now)
+{
+    double seconds = now - pool->pace.time;
+    if (seconds < SHORTEST_PACE_SECONDS)
+        return;
+    pool->pace.watts = known_or((pool->gained - pool->pace.gain) / seconds, 0);
+    pool->pace.seconds = fmax(seconds, USUAL_SECONDS);
+    pool->pace.gain = pool->gained;
+    pool->pace.time = now;
 }
 
 void pool_settle(struct pool *pool, double *claims, size_t count, double now)
@@ -31,7 +49,7 @@ void pool_settle(struct pool *pool, double *claims, size_t count, double now)
         claims[i] *= available / claimed;
     pool->unattributed += fmax(available - claimed, 0);
     pool->pending -= available;
-    pool->watts = known_or((pool->gained - pool->settled_gain) / (now - pool->settled_time), 0);
+    take_pace(pool, now);
     pool->settled_gain = pool->gained;
     pool->settled_time = now;
 }

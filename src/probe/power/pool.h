@@ -9,7 +9,10 @@ struct pool {
     double unattributed; /* written off */
 
     double settled_gain, settled_time; /* as of the last settling */
-    double watts;                      /* the mean before it */
+    struct {
+        double watts, seconds; /* the mean over the last stretch that was long enough to tell */
+        double gain, time;     /* where the next one begins */
+    } pace;
 };
 
 struct pool pool_new(void);
