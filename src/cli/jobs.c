@@ -1,8 +1,162 @@
 #include "cli/commands.h"
 
+#include "cli/query.h"
+#include "cli/view/record_list.h"
+#include "cli/view/record_text.h"
 #include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+#include "util/program.h"
 
-bool command_jobs(const struct options *options G_GNUC_UNUSED, GError **error)
+#define PAGE_SIZE 1000
+#define TABLE_LIMIT 100
+
+static const char *const csv_keys[] = {
+    "cluster",
+    "manager",
+    "id",
+    "run",
+    "array_id",
+    "array_index",
+    "name",
+    "user",
+    "account",
+    "queue",
+    "state",
+    "exit_code",
+    "start",
+    "end",
+    "wall_seconds",
+    "time_limit_seconds",
+    "nodes",
+    "cpus",
+    "cpu_seconds",
+    "cpu_efficiency",
+    "cpu_wasted_seconds",
+    "memory_peak_bytes",
+    "memory_limit_bytes",
+    "gpus",
+    "gpu_model",
+    "gpu_utilization",
+    "gpu_wasted_seconds",
+    "energy_joules",
+    "cost",
+    "currency",
+    "co2_grams",
+    "coverage",
+    "advice",
+    NULL,
+};
+
+/* Ours, or NULL. The schedulers' own spellings do too. */
+static const char *state_named(const char *typed)
 {
-    return fail_with(error, "jobs is not written yet");
+    static const char *const states[][4] = {
+        { "running", "r", "run" },
+        { "completed", "cd", "done" },
+        { "failed", "f", "exit" },
+        { "cancelled", "ca", "canceled" },
+        { "timeout", "to" },
+        { "out_of_memory", "oom" },
+        { "node_fail", "nf" },
+        { "preempted", "pr" },
+        { "requeued", "rq" },
+        { "ended" },
+        { "lost" },
+    };
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(typed, -1), "- ", '_');
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++)
+        if (g_strv_contains(states[i], name))
+            return states[i][0];
+    return NULL;
+}
+
+static bool add_states(GString *path, GStrv typed, GError **error)
+{
+    g_autoptr(GString) states = g_string_new(NULL);
+    for (; typed && *typed; typed++) {
+        const char *state = state_named(*typed);
+        if (!state)
+            return fail_as(error, ERROR_USAGE,
+                           "--state: \"%s\" is none of running, completed, failed, cancelled, "
+                           "timeout, out_of_memory, node_fail, preempted, requeued, ended and lost",
+                           *typed);
+        g_string_append_printf(states, "%s%s", states->len ? "," : "", state);
+    }
+    query_add(path, "state", states->len ? states->str : NULL);
+    return true;
+}
+
+/* JSON and CSV go out page by page, so that a year of jobs needs no more memory than a page. */
+struct listing {
+    const struct options *options;
+    record_list *table;
+    double count;
+};
+
+static bool take_page(struct listing *listing, const json_t *page, GError **error)
+{
+    g_autoptr(GTimeZone) zone = record_zone(page);
+    g_autoptr(GString) out = g_string_new(NULL);
+    size_t i;
+    json_t *record;
+    json_array_foreach (json_object_get(page, "jobs"), i, record) {
+        if (listing->options->json) {
+            g_string_append(out, listing->count > 0 ? ",\n" : "[\n");
+            json_append(out, json_incref(record), 0);
+        } else if (listing->options->query.csv) {
+            if (listing->count == 0)
+                query_csv_heading(out, csv_keys);
+            query_csv_row(out, csv_keys, record, zone);
+        } else {
+            record_list_add(listing->table, record, zone);
+        }
+        listing->count++;
+    }
+    return program_print(out, error);
+}
+
+static bool finish(const struct listing *listing, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (listing->options->json)
+        g_string_append(out, listing->count > 0 ? "\n]\n" : "[]\n");
+    else if (listing->options->query.csv && listing->count == 0)
+        query_csv_heading(out, csv_keys);
+    else if (listing->count == 0)
+        log_info("no jobs found");
+    else if (!listing->options->query.csv)
+        record_list_write(listing->table, listing->options->sort, out, stdout);
+    return program_print(out, error);
+}
+
+bool command_jobs(const struct options *options, GError **error)
+{
+    g_autoptr(GString) query = g_string_new("/api/v1/jobs");
+    if (!query_check(options, error) || !add_states(query, options->query.states, error))
+        return false;
+    query_add_filters(query, options);
+    query_add(query, "sort", options->sort);
+    double usual = options->json || options->query.csv ? PAGE_SIZE : TABLE_LIMIT;
+    double limit = options->query.limit == 0 ? INFINITY : known_or(options->query.limit, usual);
+
+    g_autoptr(record_list) table = record_list_new();
+    struct listing listing = { options, table, 0 };
+    g_autofree char *next = NULL;
+    do {
+        g_autoptr(GString) path = g_string_new(query->str);
+        g_string_append_printf(path, "&limit=%.0f", fmin(limit - listing.count, PAGE_SIZE));
+        query_add(path, "page", next);
+        g_autoptr(json_t) page = query_ask(options, path, "jobs", error);
+        if (!page || !take_page(&listing, page, error))
+            return false;
+        g_free(next);
+        next = g_strdup(json_get_text(page, "next"));
+    } while (next && listing.count < limit);
+
+    if (!finish(&listing, error))
+        return false;
+    if (next && !known(options->query.limit))
+        log_info("these are the first %.0f; --limit 0 lists all", limit);
+    return true;
 }

@@ -1,8 +1,90 @@
 #include "cli/commands.h"
 
+#include "cli/query.h"
+#include "cli/view/report.h"
+#include "model/verdict.h"
+#include "util/clock.h"
 #include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+#include "util/program.h"
 
-bool command_report(const struct options *options G_GNUC_UNUSED, GError **error)
+#define TIMELINE_POINTS "60"
+/* The hub asks the scheduler how a job ended every 30 s, unless it is set otherwise. */
+#define VERDICT_SECONDS 45
+#define LONGEST_PAUSE 10
+
+static GString *job_path(const char *id, const char *rest, double run)
 {
-    return fail_with(error, "report is not written yet");
+    GString *path = g_string_new("/api/v1/jobs/");
+    g_string_append_uri_escaped(path, id, NULL, FALSE);
+    g_string_append(path, rest);
+    if (run >= 1)
+        g_string_append_printf(path, "?run=%.0f", run);
+    return path;
+}
+
+static bool is_in(const json_t *record, const char *state)
+{
+    return g_strcmp0(json_get_text(record, "state"), state) == 0;
+}
+
+/* Asks again until --wait is over, less and less often: every job of an array may be waiting. */
+static json_t *fetch_record(const struct options *options, const char *id, GError **error)
+{
+    g_autoptr(GString) path = job_path(id, "", options->query.run);
+    query_add_filters(path, options);
+    double deadline = clock_steady() + known_or(options->query.wait, 0), pause = 0.5;
+    for (;;) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(json_t) record = query_ask(options, path, "state", &cause);
+        bool lacks_verdict =
+            is_in(record, STATE_ENDED) && !json_is_true(json_object_get(record, "self_reported"));
+        if (lacks_verdict)
+            deadline = fmin(deadline, clock_steady() + VERDICT_SECONDS);
+        bool final =
+            record ? !lacks_verdict && !is_in(record, STATE_RUNNING) : error_is(cause, ERROR_USAGE);
+        double left = deadline - clock_steady();
+        if (final || left <= 0) {
+            if (cause)
+                g_propagate_error(error, g_steal_pointer(&cause));
+            return g_steal_pointer(&record);
+        }
+        g_usleep((gulong)(fmin(pause, left) * G_USEC_PER_SEC));
+        pause = fmin(pause * 2, LONGEST_PAUSE);
+    }
+}
+
+/* The report stands without them. */
+static json_t *fetch_series(const struct options *options, const json_t *record)
+{
+    double run = json_get_measure(record, "run");
+    if (!(run >= 1) || !(json_get_measure(record, "nodes_seen") > 0))
+        return NULL;
+    g_autoptr(GString) path = job_path(json_get_text(record, "id") ?: "", "/series", run);
+    query_add(path, "cluster", json_get_text(record, "cluster"));
+    query_add(path, "manager", json_get_text(record, "manager"));
+    query_add(path, "points", TIMELINE_POINTS);
+    g_autoptr(GError) error = NULL;
+    json_t *series = query_ask(options, path, "series", &error);
+    if (!series)
+        log_warning("no timelines: %s", error->message);
+    return series;
+}
+
+bool command_report(const struct options *options, GError **error)
+{
+    g_autofree char *id = g_strstrip(g_strdup(options->operands[0] ?: ""));
+    if (!*id || options->operands[1])
+        return fail_as(error, ERROR_USAGE, "report takes one job id; jobgauge jobs lists them");
+    g_autoptr(json_t) record =
+        query_check(options, error) ? fetch_record(options, id, error) : NULL;
+    if (!record)
+        return false;
+    if (options->json)
+        return query_print_json(record, error);
+    g_autoptr(json_t) series = fetch_series(options, record);
+    g_autoptr(GString) out = g_string_new(NULL);
+    report_write(out, record, series, stdout);
+    return program_print(out, error);
 }

@@ -1,8 +1,143 @@
 #include "cli/commands.h"
 
-#include "util/error.h"
+#include "cli/query.h"
+#include "cli/view/record_text.h"
+#include "cli/view/table.h"
+#include "util/dates.h"
+#include "util/number.h"
+#include "util/program.h"
+#include "util/text.h"
 
-bool command_usage(const struct options *options G_GNUC_UNUSED, GError **error)
+#define CURRENCY_LIMIT 16
+
+static const char *const csv_keys[] = {
+    "name",
+    "jobs",
+    "cpu_hours_held",
+    "cpu_hours_measured",
+    "cpu_hours_used",
+    "cpu_efficiency",
+    "gpu_hours_held",
+    "gpu_hours_measured",
+    "gpu_hours_used",
+    "gpu_efficiency",
+    "energy_kwh",
+    "cost",
+    "currency",
+    "co2_grams",
+    "since",
+    "until",
+    NULL,
+};
+
+static const struct column {
+    const char *heading, *key;
+    struct short_text (*text)(double value);
+    const char *needs; /* a total that must be above 0 for the column to be shown */
+} columns[] = {
+    { "JOBS", "jobs", units_number, NULL },
+    { "CPU-HOURS", "cpu_hours_held", amount_text, NULL },
+    { "USED", "cpu_hours_used", amount_text, NULL },
+    { "CPU%", "cpu_efficiency", units_percent, NULL },
+    { "GPU-HOURS", "gpu_hours_held", amount_text, "gpu_hours_held" },
+    { "USED", "gpu_hours_used", amount_text, "gpu_hours_held" },
+    { "GPU%", "gpu_efficiency", units_percent, "gpu_hours_held" },
+    { "KWH", "energy_kwh", amount_text, "energy_kwh" },
+    { "COST", "cost", money_text, "cost" },
+};
+#define COLUMNS_END (columns + G_N_ELEMENTS(columns))
+
+static bool is_shown(const struct column *column, const json_t *total)
 {
-    return fail_with(error, "usage is not written yet");
+    return !column->needs || json_get_measure(total, column->needs) > 0;
+}
+
+static void add_row(table *rows, const char *name, const json_t *row, const json_t *total)
+{
+    table_cell(rows, name);
+    for (const struct column *column = columns; column < COLUMNS_END; column++)
+        if (is_shown(column, total))
+            table_cell(rows, column->text(json_get_measure(row, column->key)).text);
+}
+
+static void note_unmeasured(GString *out, const json_t *total, const char *what, const char *held,
+                            const char *measured)
+{
+    double part = json_get_measure(total, measured) / json_get_measure(total, held);
+    if (part < 0.99)
+        g_string_append_printf(out, "Use is known for %s of the %s-hours; %s%% is of those.\n",
+                               units_percent(part).text, what, what);
+}
+
+static void write_notes(GString *out, const json_t *reply, const json_t *total)
+{
+    g_autoptr(GString) notes = g_string_new(NULL);
+    note_unmeasured(notes, total, "CPU", "cpu_hours_held", "cpu_hours_measured");
+    note_unmeasured(notes, total, "GPU", "gpu_hours_held", "gpu_hours_measured");
+    g_autofree char *currency = text_clean(json_get_text(reply, "currency"), CURRENCY_LIMIT);
+    if (currency && json_get_measure(total, "cost") > 0)
+        g_string_append_printf(notes, "The cost is that of the energy, in %s.\n", currency);
+    double grams = json_get_measure(total, "co2_grams");
+    if (grams > 0)
+        g_string_append_printf(notes, "The energy stands for %s of CO2.\n", mass_text(grams).text);
+    if (notes->len > 0)
+        g_string_append_printf(out, "\n%s", notes->str);
+}
+
+static void write_table(GString *out, const json_t *reply, const char *by)
+{
+    g_autoptr(GTimeZone) zone = record_zone(reply);
+    g_autofree char *zone_name = text_clean(json_get_text(reply, "time_zone") ?: "local time", 64);
+    g_string_append_printf(out, "From %s to %s (%s)\n\n",
+                           dates_format(json_get_measure(reply, "since"), zone, DATE_MINUTE).text,
+                           dates_format(json_get_measure(reply, "until"), zone, DATE_MINUTE).text,
+                           zone_name);
+    const json_t *total = json_object_get(reply, "total"), *row;
+    g_autoptr(table) rows = table_new();
+    g_autofree char *heading = g_ascii_strup(by, -1);
+    table_column(rows, heading, ALIGN_LEFT);
+    for (const struct column *column = columns; column < COLUMNS_END; column++)
+        if (is_shown(column, total))
+            table_column(rows, column->heading, ALIGN_RIGHT);
+    size_t i;
+    json_array_foreach (json_object_get(reply, "rows"), i, row)
+        add_row(rows, json_get_text(row, "name") ?: "(none)", row, total);
+    add_row(rows, "Total", total, total);
+    table_write(rows, out);
+    write_notes(out, reply, total);
+}
+
+/* With no total, which a spreadsheet's own sum would count twice. */
+static void write_csv(GString *out, json_t *reply)
+{
+    g_autoptr(GTimeZone) zone = record_zone(reply);
+    query_csv_heading(out, csv_keys);
+    size_t i;
+    json_t *row;
+    json_array_foreach (json_object_get(reply, "rows"), i, row) {
+        for (const char *const *key = (const char *[]){ "currency", "since", "until", NULL }; *key;
+             key++)
+            json_object_set(row, *key, json_object_get(reply, *key));
+        query_csv_row(out, csv_keys, row, zone);
+    }
+}
+
+bool command_usage(const struct options *options, GError **error)
+{
+    if (!query_check(options, error))
+        return false;
+    g_autoptr(GString) path = g_string_new("/api/v1/usage");
+    query_add(path, "by", options->query.by);
+    query_add_filters(path, options);
+    g_autoptr(json_t) reply = query_ask(options, path, "rows", error);
+    if (!reply)
+        return false;
+    if (options->json)
+        return query_print_json(reply, error);
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (options->query.csv)
+        write_csv(out, reply);
+    else
+        write_table(out, reply, options->query.by);
+    return program_print(out, error);
 }

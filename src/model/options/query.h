@@ -5,4 +5,8 @@
 
 struct query_options {
     bool csv;
+    char *account, *queue, *node, *manager, *array, *search;
+    GStrv states;
+    char *since, *until, *period, *by;
+    double limit, run, wait;
 };

@@ -1,0 +1,25 @@
+/* What the commands that ask the hub have in common. */
+#pragma once
+
+#include "model/options.h"
+#include "util/json.h"
+
+/* Refuses what the hub would, so that wrong usage is told as such with no hub at hand. */
+bool query_check(const struct options *options, GError **error);
+
+/* Adds a parameter to a path, unless the value is NULL. */
+void query_add(GString *path, const char *name, const char *value);
+
+/* Adds the options that choose jobs. */
+void query_add_filters(GString *path, const struct options *options);
+
+/* The hub's reply, which must hold this key; or NULL. */
+json_t *query_ask(const struct options *options, const GString *path, const char *key,
+                  GError **error);
+
+bool query_print_json(const json_t *value, GError **error);
+
+/* The heading, and one object's line, of a CSV file with these keys, which end with NULL. Times are
+ * written in the zone, and lists with spaces between their items. */
+void query_csv_heading(GString *out, const char *const *keys);
+void query_csv_row(GString *out, const char *const *keys, const json_t *object, GTimeZone *zone);
