@@ -97,7 +97,8 @@ static void look_run(void *data)
     g_autofree char *devices = NULL;
     /* A scheduler makes the cgroup, then sets it up, and only then moves a process in. */
     if (look->manager->reads_fences && view.processes->len > 0) {
-        view.devices = devices = allotment_read(&cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        devices = allotment_read(&cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        view.devices = devices;
         view.memory_reserved = allotment_reserved_memory(&cgroup);
     }
     look->manager->describe(look->site, &view, &look->description);

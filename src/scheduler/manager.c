@@ -44,9 +44,11 @@ char *managers_cluster(const struct site *site)
 static bool is_systemd_unit(const char *path)
 {
     static const char *const foreign[] = { "user.slice", "machine.slice", "kubepods.slice", NULL };
+    /* --jobs-under can lead through these, and users make folders of any name below them. */
+    g_autofree char *top = g_strndup(path, strcspn(path, "/"));
     const char *name = text_last_component(path);
     return (g_str_has_suffix(name, ".slice") || g_str_has_suffix(name, ".service")) &&
-           !g_strv_contains(foreign, name);
+           !g_strv_contains(foreign, top) && !g_strv_contains(foreign, name);
 }
 
 bool managers_look_below(const char *path)

@@ -63,7 +63,7 @@ bool cgroup_manager_configure(GStrv paths, GError **error)
         g_autofree char *whole = g_strjoin(",", *path, cut ? path[1] : NULL, NULL);
         path += cut;
         if (!(*place++ = below_mount(whole, error)))
-            return false;
+            return false; // NOLINT(clang-analyzer-unix.Malloc): the analyzer does not see g_auto
     }
     g_strfreev(parents);
     parents = g_steal_pointer(&clean);
