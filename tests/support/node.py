@@ -97,6 +97,36 @@ class Node:
                 "LSB_MCPU_HOSTS": f"{self.hostname} {slots}", **(variables or {})})
         return job
 
+    def yarn_container(self, container, user="alice", vcores=2, top="hadoop-yarn", **counters):
+        job = Job(self, f"{top}/{container}", user, **{"cpuset": "", **counters})
+        job.weigh(vcores)
+        job.pid = job.process("", {"CONTAINER_ID": container}, title="java")
+        return job
+
+    def mesos_container(self, container, user="alice", cpus=1.1, minors=(), executor="web.1",
+                        framework="marathon-0001", **counters):
+        """On v1 it is allowed the GPUs that have these minors."""
+        job = Job(self, f"mesos/{container}", user, **{"cpuset": "", **counters})
+        job.weigh(cpus)
+        job.allow_gpus(*minors)
+        job.leaf = "leaf" if self.version == 2 else ""
+        job.pid = job.process(job.leaf, {
+            "MESOS_EXECUTOR_ID": executor, "MESOS_FRAMEWORK_ID": framework,
+            "MESOS_EXECUTOR_AUTHENTICATION_TOKEN": "secret"}, title="mesos-executor")
+        return job
+
+    def pbs_job(self, jobid, user="alice", variables=None, **counters):
+        """jobid is such as "42.server" or "42[0].server"."""
+        job = Job(self, f"pbs_jobs.service/jobid/{jobid}", user, **counters)
+        job.pid = job.process("", {"PBS_JOBID": jobid, "PBS_JOBNAME": "solver",
+                                   "PBS_QUEUE": "workq", **(variables or {})})
+        return job
+
+    def plain_cgroup(self, path, user="alice", **counters):
+        job = Job(self, path, user, **{"cpuset": "", **counters})
+        job.pid = job.process()
+        return job
+
 
 class Job:
     """One job's cgroup. The arguments of set() are its counters, in seconds and bytes."""
@@ -116,6 +146,21 @@ class Job:
         files = self._v2_files if self.node.version == 2 else self._v1_files
         for (mount, name), text in files(**self._with_defaults(**self.counters)):
             self.node.write(self.file(name, mount), text)
+
+    def write(self, mount, v1=None, v2=None):
+        """Writes the files of this node's version, given as {name: text}; mount is for v1."""
+        for name, text in ((v2 if self.node.version == 2 else v1) or {}).items():
+            self.node.write(self.file(name, mount if self.node.version == 1 else ""), f"{text}\n")
+
+    def weigh(self, cpus):
+        self.write("cpu,cpuacct", {"cpu.shares": max(int(cpus * 1024), 2)},
+                   {"cpu.weight": max(round(cpus * 100), 1)})
+
+    def allow_gpus(self, *minors):
+        """Denies all devices but the usual ones and these GPUs. Only v1 shows that."""
+        lines = ["c *:* m", "b *:* m", "c 1:3 rwm", "c 136:* rwm", "c 195:255 rwm",
+                 *(f"c 195:{minor} rwm" for minor in minors)]
+        self.write("devices", {"devices.list": "\n".join(lines)})
 
     @staticmethod
     def _with_defaults(user_seconds=3.0, system_seconds=1.0, throttled=0.5, anon=100 * MIB,
