@@ -1,9 +1,125 @@
 #include "bench/results.h"
 
-#include "util/error.h"
+#include "bench/outcome.h"
+#include "bench/scaling.h"
+#include "bench/usage.h"
+#include "util/csv.h"
+#include "util/number.h"
+
+bool results_read(results *self, const char *directory, const char *hub, GError **error)
+{
+    self->benchmarks = benchmarks_find(directory, error);
+    if (!self->benchmarks)
+        return false;
+    g_autoptr(queue) jobs = queue_new();
+    for (unsigned i = 0; i < self->benchmarks->len; i++)
+        outcome_read(self->benchmarks->pdata[i], jobs);
+    self->configurations = scaling_work_out(self->benchmarks);
+    return usage_read(self->benchmarks, hub, error);
+}
+
+void results_clear(results *self)
+{
+    g_clear_pointer(&self->benchmarks, g_ptr_array_unref);
+    g_clear_pointer(&self->configurations, g_array_unref);
+}
+
+static json_t *count_json(int count)
+{
+    return count ? json_integer(count) : json_null();
+}
+
+/* A slow run's ns/day needs more than json_measure's six decimals. */
+json_t *speed_json(double speed)
+{
+    return known(speed) ? json_real(speed) : json_null();
+}
+
+/* MDBenchmark 3's columns come first. jansson keeps the order of keys. */
+static json_t *row_json(const benchmark *one)
+{
+    const struct setup *setup = &one->setup;
+    g_autofree char *path = g_utf8_make_valid(one->path, -1);
+    const struct {
+        const char *name;
+        json_t *value;
+    } cells[] = {
+        { "module", json_text(setup->module) },
+        { "nodes", count_json(setup->nodes) },
+        { "performance", speed_json(one->ns_per_day) },
+        { "time", count_json(setup->time) },
+        { "use_gpu", json_boolean(setup->gpu) },
+        { "host", json_text(setup->host) },
+        { "ncores", json_measure(one->cores) },
+        { "number_of_ranks", count_json(setup->ranks) },
+        { "number_of_threads", count_json(setup->threads) },
+        { "hyperthreading", setup->ranks ? json_boolean(setup->hyperthreading) : json_null() },
+        { "multidir", count_json(setup->multidir) },
+
+        { "state", json_text(state_names[one->state]) },
+        { "speedup", json_measure(one->speedup) },
+        { "parallel_efficiency", json_measure(one->parallel_efficiency) },
+        { "node_hours_per_ns", json_measure(one->node_hours_per_ns) },
+        { "cpu_utilization", json_measure(one->cpu_utilization) },
+        { "gpu_utilization", json_measure(one->gpu_utilization) },
+        { "joules_per_ns", json_measure(one->joules_per_ns) },
+        { "gpus", count_json(setup->gpus) },
+        { "offload", json_text(setup->offload) },
+        { "repeat", count_json(setup->repeat) },
+        { "gpu_type", json_text(setup->gpu_type) },
+        { "ranks_per_gpu", count_json(setup->rank_per_gpu) },
+        { "steps_per_second", speed_json(one->steps_per_second) },
+        { "name", json_text(setup->name) },
+        { "job_id", json_text(json_get_text(benchmark_job(one), "id")) },
+        { "directory", json_text(path) },
+        { "reason", json_text(one->reason) },
+    };
+    json_t *row = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
+        json_object_set_new_nocheck(row, cells[i].name, cells[i].value);
+    return row;
+}
+
+json_t *result_json(const benchmark *one)
+{
+    json_t *row = row_json(one);
+    json_object_set_new(row, "ns_per_day", speed_json(one->ns_per_day));
+    json_object_set_new(row, "cores", json_measure(one->cores));
+    return row;
+}
+
+static void append_line(GString *out, json_t *row, bool header)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (row, name, value) {
+        if (header)
+            g_string_append(out, name);
+        else if (json_is_boolean(value))
+            g_string_append(out, json_is_true(value) ? "True" : "False");
+        else if (json_is_number(value))
+            csv_append_number(out, json_number_value(value));
+        else
+            csv_append_text(out, json_string_value(value));
+        g_string_append_c(out, ',');
+    }
+    out->str[out->len - 1] = '\n';
+}
+
+GString *results_csv(const GPtrArray *benchmarks)
+{
+    GString *out = g_string_new(NULL);
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        g_autoptr(json_t) row = row_json(benchmarks->pdata[i]);
+        if (i == 0)
+            append_line(out, row, true);
+        append_line(out, row, false);
+    }
+    return out;
+}
 
 GString *bench_results_csv(const char *directory, GError **error)
 {
-    fail_with(error, "%s: reading benchmarks is not built yet", directory);
-    return NULL;
+    g_auto(results) found = { 0 };
+    return results_read(&found, directory, NULL, error) ? results_csv(found.benchmarks) : NULL;
 }

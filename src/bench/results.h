@@ -1,7 +1,24 @@
 /* The results of all benchmarks below a folder. */
 #pragma once
 
-#include <glib.h>
+#include "bench/benchmark.h"
 
-/* The CSV that "analyze --save-csv" writes. Fails if the folder holds no benchmark. */
+typedef struct results {
+    GPtrArray *benchmarks;
+    GArray *configurations; /* see scaling.h */
+} results;
+
+/* Fails if the folder holds no benchmark. Call results_clear whatever the result. */
+bool results_read(results *self, const char *directory, const char *hub, GError **error);
+void results_clear(results *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(results, results_clear)
+
+/* One benchmark with the CSV's columns as keys, and ns_per_day and cores. */
+json_t *result_json(const benchmark *one);
+
+json_t *speed_json(double speed);
+
+GString *results_csv(const GPtrArray *benchmarks);
+
+/* The CSV that "analyze --save-csv" writes. */
 GString *bench_results_csv(const char *directory, GError **error);

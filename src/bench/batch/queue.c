@@ -1,0 +1,256 @@
+#include "bench/batch/queue.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bench/batch/local.h"
+#include "bench/batch/system.h"
+#include "bench/outcome.h"
+#include "util/child.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/log.h"
+
+#define LIST_DEADLINE 30
+#define STOP_DEADLINE 120
+
+struct entry {
+    enum presence presence;
+    char id[];
+};
+
+struct queue {
+    /* For each "SYSTEM USER", a table of entries by job number and by folder; or NULL. */
+    GHashTable *listings;
+};
+
+static void listing_free(void *listing)
+{
+    if (listing)
+        g_hash_table_unref(listing);
+}
+
+queue *queue_new(void)
+{
+    queue *self = g_new(queue, 1);
+    self->listings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, listing_free);
+    return self;
+}
+
+void queue_free(queue *self)
+{
+    g_hash_table_unref(self->listings);
+    g_free(self);
+}
+
+static void add_entry(GHashTable *listing, char *key, const char *id, enum presence presence)
+{
+    size_t size = strlen(id) + 1;
+    struct entry *entry = g_malloc(sizeof *entry + size);
+    entry->presence = presence;
+    memcpy(entry->id, id, size);
+    g_hash_table_insert(listing, key, entry);
+}
+
+static void read_line(GHashTable *listing, const struct batch_system *system, char *line)
+{
+    char *rest = NULL;
+    const char *id = strtok_r(line, " \t\r", &rest);
+    g_autofree char *number = id ? job_number(id) : NULL;
+    if (!number)
+        return;
+    enum presence presence = JOB_UNKNOWN;
+    const char *word;
+    for (int column = 1; !presence && (word = strtok_r(NULL, " \t\r", &rest)); column++)
+        if (column >= system->state_column)
+            presence = g_strv_contains(system->waiting, word)   ? JOB_WAITING
+                       : g_strv_contains(system->running, word) ? JOB_RUNNING
+                       : g_strv_contains(system->ended, word)   ? JOB_GONE
+                                                                : JOB_UNKNOWN;
+    if (presence == JOB_GONE)
+        return;
+    if (system->lists_folder && presence && rest && *rest == '/') {
+        /* "--chdir ./" is listed as it was typed. */
+        g_autofree char *folder = realpath(rest, NULL);
+        add_entry(listing, g_strdup(folder ?: rest), id, presence);
+    }
+    add_entry(listing, g_steal_pointer(&number), id, presence ?: JOB_WAITING);
+}
+
+static GHashTable *ask(const struct batch_system *system, const char *user, bool expected)
+{
+    g_autoptr(GPtrArray) argv = g_ptr_array_new();
+    for (const char *const *word = system->list; *word; word++)
+        g_ptr_array_add(argv, (char *)*word);
+    g_ptr_array_add(argv, (char *)user);
+    g_ptr_array_add(argv, NULL);
+    /* Users' own defaults for squeue would hide jobs. */
+    const char *unset[] = { "SQUEUE_STATES", "SQUEUE_PARTITION", "SQUEUE_ACCOUNT",
+                            "SQUEUE_NAMES",  "SQUEUE_QOS",       NULL };
+    struct child_command command = { .argv = (const char *const *)argv->pdata,
+                                     .variables = unset,
+                                     .deadline = LIST_DEADLINE };
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) answer = child_run(&command, &error);
+    if (!answer && !(system->empty_list && strstr(error->message, system->empty_list))) {
+        if (expected)
+            log_once(system->name, "%s; states are judged from the files alone", error->message);
+        return NULL;
+    }
+    GHashTable *listing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (char *rest = answer ? answer->str : NULL; rest;)
+        read_line(listing, system, strsep(&rest, "\n"));
+    return listing;
+}
+
+static GHashTable *listing_of(queue *self, const struct batch_system *system, const json_t *job)
+{
+    const char *user = json_get_text(job, "user") ?: g_get_user_name();
+    g_autofree char *key = g_strjoin(" ", system->name, user, NULL);
+    void *listing;
+    if (!g_hash_table_lookup_extended(self->listings, key, NULL, &listing)) {
+        listing = ask(system, user, job != NULL);
+        g_hash_table_insert(self->listings, g_steal_pointer(&key), listing);
+    }
+    return listing;
+}
+
+static json_int_t inode_of(const benchmark *one)
+{
+    struct stat status;
+    return stat(one->path, &status) == 0 ? (json_int_t)status.st_ino : 0;
+}
+
+void queue_note_job(benchmark *one, const char *system, const char *id, GPid process)
+{
+    g_autofree char *folder = realpath(one->path, NULL);
+    json_t *job = json_pack("{sssosososIsI}", "system", system, "id", json_text(id), "user",
+                            json_text(g_get_user_name()), "folder", json_text(folder), "inode",
+                            inode_of(one), "submitted", (json_int_t)clock_wall());
+    if (process)
+        local_note_process(job, process);
+    json_object_set_new(one->notes, "job", job);
+    one->started = true;
+}
+
+/* A copy of a folder has the notes of the original's job, and must leave that job alone. */
+static const json_t *own_job(const benchmark *one)
+{
+    const json_t *job = benchmark_job(one);
+    if (!job || (one->started && json_is_true(json_object_get(job, "cancelled"))))
+        return NULL;
+    g_autofree char *folder = realpath(one->path, NULL);
+    bool same = g_strcmp0(folder, json_get_text(job, "folder")) == 0 ||
+                inode_of(one) == json_integer_value(json_object_get(job, "inode"));
+    return same ? job : NULL;
+}
+
+static bool is_local(const json_t *job)
+{
+    return g_strcmp0(json_get_text(job, "system"), LOCAL_HOST) == 0;
+}
+
+struct sighting {
+    enum presence presence;
+    const json_t *job;
+    const struct batch_system *system;
+    const char *id;
+};
+
+static struct sighting look_for(queue *self, const benchmark *one)
+{
+    struct sighting seen = { .job = own_job(one) };
+    if (is_local(seen.job))
+        seen.presence = local_presence(seen.job);
+    if (is_local(seen.job) || (!seen.job && (!one->started || setup_is_local(&one->setup))))
+        return seen;
+    seen.system = batch_system_named(json_get_text(seen.job, "system")) ?: &slurm_system;
+    seen.id = json_get_text(seen.job, "id");
+    GHashTable *listing = listing_of(self, seen.system, seen.job);
+    g_autofree char *key = seen.id ? job_number(seen.id) : realpath(one->path, NULL);
+    const struct entry *entry = listing && key ? g_hash_table_lookup(listing, key) : NULL;
+    if (entry) {
+        seen.presence = entry->presence;
+        seen.id = seen.id ?: entry->id;
+    } else if (listing && seen.id) {
+        seen.presence = JOB_GONE;
+    }
+    return seen;
+}
+
+enum presence queue_find(queue *self, const benchmark *one)
+{
+    return look_for(self, one).presence;
+}
+
+GPtrArray *queue_select_live(queue *self, const GPtrArray *benchmarks)
+{
+    GPtrArray *live = g_ptr_array_new();
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        struct sighting seen = look_for(self, one);
+        if (seen.presence == JOB_UNKNOWN && seen.job)
+            outcome_read(one, self);
+        if (seen.presence >= JOB_WAITING ||
+            (seen.presence == JOB_UNKNOWN && seen.job &&
+             (one->state == STATE_QUEUED || one->state == STATE_RUNNING)))
+            g_ptr_array_add(live, one);
+    }
+    return live;
+}
+
+static bool mark_cancelled(benchmark *one, GError **error)
+{
+    if (!json_is_object(benchmark_job(one)))
+        json_object_set_new(one->notes, "job", json_object());
+    json_object_set_new(benchmark_job(one), "cancelled", json_true());
+    one->started = false;
+    return benchmark_save(one, error);
+}
+
+static bool cancel_one(queue *self, benchmark *one, GError **error)
+{
+    struct sighting seen = look_for(self, one);
+    /* The submit that waits for a local run must find the mark when the run ends. */
+    if (is_local(seen.job))
+        return local_check_reachable(seen.job, error) && mark_cancelled(one, error) &&
+               local_stop(seen.job, error);
+    if (!seen.id)
+        return fail_with(error, "its job id is not known; cancel it with %s", seen.system->cancel);
+    if (!seen.job)
+        queue_note_job(one, seen.system->name, seen.id, 0);
+    return batch_cancel(seen.system, seen.id, error) && mark_cancelled(one, error);
+}
+
+GPtrArray *queue_cancel(queue *self, const GPtrArray *benchmarks)
+{
+    GPtrArray *staying = g_ptr_array_new();
+    g_autoptr(GPtrArray) stopping = g_ptr_array_new();
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        g_autoptr(GError) error = NULL;
+        bool cancelled = cancel_one(self, one, &error);
+        if (!cancelled)
+            log_warning("cannot cancel %s: %s", one->path, error->message);
+        g_ptr_array_add(cancelled ? stopping : staying, one);
+    }
+    double end = clock_steady() + STOP_DEADLINE;
+    for (unsigned pause = 50000; stopping->len > 0; pause = MIN(pause * 2, 5000000)) {
+        g_hash_table_remove_all(self->listings);
+        for (unsigned i = stopping->len; i-- > 0;) {
+            benchmark *one = stopping->pdata[i];
+            bool running = queue_find(self, one) == JOB_RUNNING;
+            if (running && clock_steady() < end)
+                continue;
+            if (running) {
+                log_warning("%s still runs %d s after it was cancelled", one->path, STOP_DEADLINE);
+                g_ptr_array_add(staying, one);
+            }
+            g_ptr_array_remove_index_fast(stopping, i);
+        }
+        if (stopping->len > 0)
+            g_usleep(pause);
+    }
+    return staying;
+}

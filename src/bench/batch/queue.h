@@ -1,0 +1,24 @@
+/* Where benchmarks' jobs are now. Each batch system is asked once, for all jobs of a user. */
+#pragma once
+
+#include "bench/benchmark.h"
+
+enum presence { JOB_UNKNOWN, JOB_GONE, JOB_WAITING, JOB_RUNNING };
+
+typedef struct queue queue;
+queue *queue_new(void);
+void queue_free(queue *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(queue, queue_free)
+
+/* Jobs that MDBenchmark submitted have no id on record; Slurm's are found by their folder. */
+enum presence queue_find(queue *self, const benchmark *one);
+
+/* Records a new job. process is the leader of a local run, and 0 otherwise. */
+void queue_note_job(benchmark *one, const char *system, const char *id, GPid process);
+
+/* The benchmarks whose job is still there or, where nobody can be asked, may be. Not owned. */
+GPtrArray *queue_select_live(queue *self, const GPtrArray *benchmarks);
+
+/* Cancels their jobs, marks them as cancelled and waits until they have stopped writing. Warns of
+ * each that stays, and returns those. */
+GPtrArray *queue_cancel(queue *self, const GPtrArray *benchmarks);

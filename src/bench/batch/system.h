@@ -1,0 +1,41 @@
+/* The batch systems that benchmarks are handed to, through their commands on PATH. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct batch_system {
+    const char *name;
+    const char *host;       /* the built-in host that is written for it, or NULL */
+    const char *directives; /* a regular expression for its lines in a job script */
+    const char *submit, *cancel;
+    bool script_on_input;
+    const char *accepted; /* a regular expression that captures the id in submit's answer */
+
+    /* Lists a user's jobs, given the name as a last argument: a line each, beginning with the id.
+     * The state is the first word from state_column on that is in one of the lists. */
+    const char *const *list;
+    const char *empty_list; /* how it says, as an error, that there are none */
+    int state_column;
+    const char *const *waiting, *const *running, *const *ended;
+    bool lists_folder; /* the rest of the line is the job's working directory */
+};
+
+extern const struct batch_system slurm_system;
+
+const struct batch_system *batch_system_named(const char *name);
+
+/* The system whose submit command comes first on PATH, or NULL. */
+const struct batch_system *batch_system_found(void);
+
+/* The system whose directives the script has, or NULL. */
+const struct batch_system *batch_system_of_script(const char *script);
+
+/* Submits the script in folder. *id stays NULL if the job was accepted in words we do not know. */
+bool batch_submit(const struct batch_system *system, const char *folder, const char *script,
+                  char **id, GError **error);
+
+bool batch_cancel(const struct batch_system *system, const char *id, GError **error);
+
+/* The 42 of "42", "42.server" and "login.42.0": listings spell ids in other ways than submit. */
+char *job_number(const char *id);

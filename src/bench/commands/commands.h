@@ -1,0 +1,15 @@
+/* The commands of "jobgauge bench". argv[0] is the command's name. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+bool bench_generate(char **argv, GError **error);
+bool bench_submit(char **argv, GError **error);
+bool bench_status(char **argv, GError **error);
+bool bench_cancel(char **argv, GError **error);
+bool bench_analyze(char **argv, GError **error);
+bool bench_migrate(char **argv, GError **error);
+
+/* analyze, when it is given log files. */
+bool analyze_logs(char **paths, bool json, GError **error);

@@ -1,0 +1,314 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "bench/arguments.h"
+#include "bench/commands/commands.h"
+#include "bench/files.h"
+#include "bench/hosts/script.h"
+#include "bench/modules.h"
+#include "bench/outcome.h"
+#include "bench/outputs.h"
+#include "bench/plan.h"
+#include "bench/view/summary.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/program.h"
+#include "util/text.h"
+
+#define MOST_NODES 100000
+#define MOST_CORES 4096
+#define MOST_GPUS 64
+
+struct given {
+    char *name, *host, *job_name, *partition, *account, *gpu_type;
+    char *executable, *launcher, *engine_args;
+    char *min_nodes, *max_nodes, *time, *repeats, *physical_cores, *logical_cores;
+    GStrv modules, ranks, multidirs, gpus, offloads, copies;
+    gboolean cpu, gpu, hyperthreading, list_hosts, print_template, skip_validation, yes;
+};
+
+static void request_clear(struct request *request)
+{
+    g_clear_pointer(&request->ranks, g_array_unref);
+    g_clear_pointer(&request->gpus, g_array_unref);
+    g_clear_pointer(&request->multidirs, g_array_unref);
+    g_ptr_array_unref(request->modules);
+    g_ptr_array_unref(request->offloads);
+    for (int i = 0; i < ENGINE_COUNT; i++)
+        inputs_free(request->inputs[i]);
+}
+
+static bool read_numbers(const struct given *given, struct request *r, GError **error)
+{
+    return argument_integer("min-nodes", given->min_nodes, 1, MOST_NODES, &r->min_nodes, error) &&
+           argument_integer("max-nodes", given->max_nodes, 1, MOST_NODES, &r->max_nodes, error) &&
+           argument_integer("time", given->time, 1, 1440, &r->common.time, error) &&
+           argument_integer("repeats", given->repeats, 1, BENCHMARK_LIMIT, &r->repeats, error) &&
+           argument_integer("physical-cores", given->physical_cores, 0, MOST_CORES,
+                            &r->physical_cores, error) &&
+           argument_integer("logical-cores", given->logical_cores, 0, MOST_CORES, &r->logical_cores,
+                            error) &&
+           (r->ranks = argument_integers("ranks", given->ranks, 1, MOST_CORES, error)) &&
+           (r->gpus = argument_integers("gpus", given->gpus, 1, MOST_GPUS, error)) &&
+           (r->multidirs =
+                argument_integers("multidir", given->multidirs, 1, MULTIDIR_LIMIT, error));
+}
+
+static bool read_modules(const struct given *given, struct request *request, GError **error)
+{
+    const char *module_path = g_getenv("MODULEPATH");
+    bool checked = !given->skip_validation && module_path && *module_path;
+    bool offloads = false;
+    for (char **module = given->modules; *module; module++) {
+        const struct engine *engine = engine_of_module(*module);
+        if (!check_plain_word("module", *module, true, error))
+            return false;
+        if (!engine)
+            return fail_as(error, ERROR_USAGE,
+                           "the module \"%s\" names no engine; it must contain "
+                           "gromacs, namd, lammps or amber",
+                           *module);
+        offloads |= engine->offload;
+        if (!g_ptr_array_find_with_equal_func(request->modules, *module, g_str_equal, NULL) &&
+            (!checked || module_check(*module, module_path)))
+            g_ptr_array_add(request->modules, *module);
+    }
+    if (!checked && !setup_is_local(&request->common))
+        log_warning("the modules are not checked%s",
+                    given->skip_validation ? "" : ", since MODULEPATH is not set");
+    if (given->offloads && !offloads)
+        return fail_as(error, ERROR_USAGE, "--offload is for GROMACS only");
+    return request->modules->len > 0 ||
+           fail_with(error, "no module is left; --skip-validation takes them unchecked");
+}
+
+static bool find_inputs(const struct given *given, struct request *request, GError **error)
+{
+    for (unsigned i = 0; i < request->modules->len; i++) {
+        const struct engine *engine = engine_of_module(request->modules->pdata[i]);
+        inputs **found = request_inputs(request, engine);
+        if (*found)
+            continue;
+        *found = inputs_new();
+        (*found)->user_copies = given->copies != NULL;
+        if (!engine->find_inputs(*found, given->name, error))
+            return false;
+        for (char **copy = given->copies; copy && *copy; copy++)
+            if (!inputs_add_copy(*found, *copy, error))
+                return false;
+        if (g_hash_table_contains((*found)->sources, JOB_SCRIPT))
+            return fail_with(error, "cannot copy " JOB_SCRIPT ": that is the job script's name");
+    }
+    return true;
+}
+
+/* An option that a template ignores would give benchmarks that are not what their labels say. */
+static bool check_template_uses(const struct given *given, const host *on, GError **error)
+{
+    const struct {
+        const void *value;
+        const char *option, *variable;
+    } needs[] = {
+        { given->gpus, "gpus", "gpus" },
+        { given->gpu_type, "gpu-type", "gpu_type" },
+        { given->partition, "partition", "partition" },
+        { given->account, "account", "account" },
+        { given->offloads, "offload", "(?:command|offload)" },
+        { given->executable, "executable", "command" },
+        { given->launcher, "launcher", "command" },
+        { given->engine_args, "engine-args", "command" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
+        g_autofree char *pattern = g_strdup_printf("\\{[{%%][^}]*\\b%s\\b", needs[i].variable);
+        if (needs[i].value && !g_regex_match_simple(pattern, on->text, G_REGEX_RAW, 0))
+            return fail_as(error, ERROR_USAGE,
+                           "--%s would have no effect: the template %s does "
+                           "not use {{ %s }}",
+                           needs[i].option, on->file ?: on->name,
+                           *needs[i].variable == '(' ? "command" : needs[i].variable);
+    }
+    return true;
+}
+
+static bool read_request(const struct given *given, const host *on, struct request *request,
+                         GError **error)
+{
+    request->common = (struct setup){ .host = on->name,
+                                      .time = 15,
+                                      .hyperthreading = given->hyperthreading,
+                                      .job_name = given->job_name,
+                                      .partition = given->partition,
+                                      .account = given->account,
+                                      .gpu_type = given->gpu_type,
+                                      .executable = given->executable,
+                                      .launcher = given->launcher,
+                                      .engine_args = given->engine_args };
+    request->cpu = given->cpu;
+    request->gpu = given->gpu || given->gpus || given->gpu_type || given->offloads;
+    if (!given->name || !given->modules)
+        return fail_as(error, ERROR_USAGE, "generate needs %s",
+                       given->name ? "--module, such as gromacs/2024" : "--name, the input file");
+    if (!request->cpu && !request->gpu)
+        return fail_as(error, ERROR_USAGE, "--no-cpu leaves nothing to generate; add --gpu");
+    for (char **offload = given->offloads; offload && *offload; offload++)
+        if (!request_add_offload(request, *offload, error))
+            return false;
+    return check_plain_word("host", on->name, false, error) &&
+           read_numbers(given, request, error) && check_template_uses(given, on, error) &&
+           read_modules(given, request, error) && find_inputs(given, request, error);
+}
+
+/* Scripts are rendered again when they are written: all of them need not fit into memory. */
+static bool check_scripts(const GPtrArray *plan, const host *on, GError **error)
+{
+    for (unsigned i = 0; i < plan->len; i++) {
+        const benchmark *one = plan->pdata[i];
+        g_autofree char *script = script_render(on, &one->setup, false, error);
+        if (!script)
+            return false;
+    }
+    return true;
+}
+
+static bool count_results(const GPtrArray *plan, unsigned *results, GError **error)
+{
+    g_autoptr(queue) jobs = queue_new();
+    for (unsigned i = 0; i < plan->len; i++) {
+        const benchmark *one = plan->pdata[i];
+        g_autoptr(benchmark) old = benchmark_read(one->path, NULL, NULL);
+        if (!old)
+            continue;
+        outcome_read(old, jobs);
+        if (old->state != STATE_FINISHED && queue_find(jobs, old) >= JOB_WAITING)
+            return fail_with(error,
+                             "the job of %s is still there; end it with \"jobgauge bench "
+                             "cancel\" first",
+                             old->path);
+        *results += old->state == STATE_FINISHED;
+    }
+    return true;
+}
+
+static bool ask_first(const GPtrArray *plan, bool yes, GError **error)
+{
+    unsigned results = 0;
+    if (!count_results(plan, &results, error) || !summary_print(plan, error))
+        return false;
+    if (results)
+        printf("%u of them already %s finished results, which will no longer count.\n", results,
+               results == 1 ? "has" : "have");
+    return yes || confirm(results ? "Overwrite them?" : "Generate these benchmarks?", error);
+}
+
+static bool write_benchmark(benchmark *one, const inputs *files, const host *on, GError **error)
+{
+    for (int i = 0; i < outputs_place_count(one); i++) {
+        g_autofree char *folder = benchmark_file(one, outputs_place(one, i));
+        if (!inputs_copy_to(files, folder, error))
+            return false;
+    }
+    g_autofree char *script = script_render(on, &one->setup, false, error);
+    g_autofree char *path = benchmark_file(one, JOB_SCRIPT);
+    if (!script || !file_write(path, script, -1, error) ||
+        (one->engine->prepare && !one->engine->prepare(&one->setup, one->path, error)))
+        return false;
+    /* The metadata comes last, so that a folder that was left half made is no benchmark. */
+    outputs_note_present(one);
+    return benchmark_save(one, error);
+}
+
+static bool fulfil(const struct given *given, const host *on, struct request *request,
+                   GError **error)
+{
+    if (!read_request(given, on, request, error))
+        return false;
+    g_autoptr(GPtrArray) plan = plan_make(request, on, error);
+    if (!plan || !check_scripts(plan, on, error) || !ask_first(plan, given->yes, error))
+        return false;
+    for (unsigned i = 0; i < plan->len; i++) {
+        benchmark *one = plan->pdata[i];
+        if (!write_benchmark(one, *request_inputs(request, one->engine), on, error))
+            return false;
+    }
+    printf("Generated %u benchmark%s. Next: jobgauge bench submit\n", plan->len, plural(plan->len));
+    return true;
+}
+
+static bool list_hosts(GError **error)
+{
+    g_autoptr(GPtrArray) names = host_names();
+    g_autoptr(GString) out = g_string_new("Available host templates:\n");
+    for (unsigned i = 0; i < names->len; i++) {
+        g_autofree char *name = text_clean(names->pdata[i], NAME_MAX);
+        g_string_append_printf(out, "%s\n", name);
+    }
+    return program_print(out, error);
+}
+
+static bool generate(const struct given *given, GError **error)
+{
+    if (given->list_hosts)
+        return list_hosts(error);
+    g_autofree char *name = given->host ? g_strdup(given->host) : host_guess(error);
+    g_autoptr(host) on = name ? host_load(name, error) : NULL;
+    if (!on)
+        return false;
+    if (given->print_template) {
+        g_autoptr(GString) text = g_string_new(on->text);
+        return program_print(text, error);
+    }
+    struct request request = { .min_nodes = 1,
+                               .repeats = 1,
+                               .physical_cores = -1,
+                               .logical_cores = -1,
+                               .modules = g_ptr_array_new(),
+                               .offloads = g_ptr_array_new() };
+    bool done = fulfil(given, on, &request, error);
+    request_clear(&request);
+    return done;
+}
+
+bool bench_generate(char **argv, GError **error)
+{
+    struct given g = { .cpu = TRUE };
+    const GOptionEntry entries[] = {
+        TEXT_ARGUMENT("name", 'n', &g.name, "FILE", "The input, with or without its ending"),
+        LIST_ARGUMENT("module", 'm', &g.modules, "MODULE", "Such as gromacs/2024; repeats"),
+        TEXT_ARGUMENT("template", 't', &g.host, "HOST", "The job script's template (guessed)"),
+        TEXT_ARGUMENT("host", 0, &g.host, "HOST", "The same as --template"),
+        FLAG_ARGUMENT("cpu", 'c', &g.cpu, "Make the CPU series (on)"),
+        OFF_ARGUMENT("no-cpu", &g.cpu, "Leave it out; also -nc"),
+        FLAG_ARGUMENT("gpu", 'g', &g.gpu, "Make the GPU series too"),
+        OFF_ARGUMENT("no-gpu", &g.gpu, "Leave it out (on); also -ng"),
+        TEXT_ARGUMENT("min-nodes", 0, &g.min_nodes, "N", "The smallest size (1)"),
+        TEXT_ARGUMENT("max-nodes", 0, &g.max_nodes, "N", "The largest size (5; 1 on local)"),
+        TEXT_ARGUMENT("time", 0, &g.time, "MINUTES", "How long the engine runs (15)"),
+        TEXT_ARGUMENT("repeats", 0, &g.repeats, "N", "Runs of each configuration (1)"),
+        TEXT_ARGUMENT("physical-cores", 0, &g.physical_cores, "N", "Of a node (by the host)"),
+        TEXT_ARGUMENT("logical-cores", 0, &g.logical_cores, "N", "Of a node (by the host)"),
+        LIST_ARGUMENT("ranks", 0, &g.ranks, "N", "MPI ranks on a node; repeats"),
+        FLAG_ARGUMENT("hyperthreading", 0, &g.hyperthreading, "Use the logical cores"),
+        LIST_ARGUMENT("multidir", 0, &g.multidirs, "N", "GROMACS simulations in a job; repeats"),
+        LIST_ARGUMENT("gpus", 0, &g.gpus, "N", "GPUs on a node; repeats"),
+        TEXT_ARGUMENT("gpu-type", 0, &g.gpu_type, "TYPE", "The scheduler's name for the cards"),
+        LIST_ARGUMENT("offload", 0, &g.offloads, "WORK",
+                      "For GROMACS's GPUs: nb, pme+bonded+update or a part, or sweep; repeats"),
+        TEXT_ARGUMENT("job-name", 0, &g.job_name, "NAME", "The jobs' name (the input's)"),
+        TEXT_ARGUMENT("partition", 0, &g.partition, "NAME", "The partition or queue"),
+        TEXT_ARGUMENT("account", 0, &g.account, "NAME", "The account or project to charge"),
+        TEXT_ARGUMENT("executable", 0, &g.executable, "PROGRAM", "The engine's program"),
+        TEXT_ARGUMENT("launcher", 0, &g.launcher, "COMMAND", "As 'mpirun -np {tasks}', or none"),
+        TEXT_ARGUMENT("engine-args", 0, &g.engine_args, "WORDS", "More arguments for the engine"),
+        LIST_ARGUMENT("copy", 0, &g.copies, "PATH", "One more input file or folder; repeats"),
+        FLAG_ARGUMENT("skip-validation", 0, &g.skip_validation, "Do not look the modules up"),
+        FLAG_ARGUMENT("list-hosts", 0, &g.list_hosts, "List the templates"),
+        FLAG_ARGUMENT("print-template", 0, &g.print_template, "Print the host's template"),
+        YES_ARGUMENT(&g.yes),
+        { NULL },
+    };
+    bool done =
+        arguments_parse(argv, "Make a folder and a job script for each size", entries, error) &&
+        generate(&g, error);
+    arguments_clear(entries);
+    return done;
+}

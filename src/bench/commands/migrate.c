@@ -1,0 +1,38 @@
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "bench/arguments.h"
+#include "bench/benchmark.h"
+#include "bench/commands/commands.h"
+#include "util/error.h"
+
+static bool migrate(benchmark *one, GError **error)
+{
+    if (!benchmark_save_categories(one, error))
+        return false;
+    g_autofree char *file = benchmark_file(one, one->first_generation_file);
+    g_autofree char *proxy = g_strdup_printf("%s/.%s.proxy", one->path, one->first_generation_file);
+    unlink(proxy);
+    return unlink(file) == 0 || fail_with(error, "cannot remove %s: %s", file, g_strerror(errno));
+}
+
+bool bench_migrate(char **argv, GError **error)
+{
+    g_autofree char *directory = NULL;
+    const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), { NULL } };
+    if (!arguments_parse(argv, "Turn MDBenchmark 1's metadata into today's", entries, error))
+        return false;
+    g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
+    if (!benchmarks)
+        return false;
+    unsigned count = 0;
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        if (one->first_generation_file && !migrate(one, error))
+            return false;
+        count += one->first_generation_file != NULL;
+    }
+    printf("Migrated %u benchmark%s.\n", count, plural(count));
+    return true;
+}

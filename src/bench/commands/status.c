@@ -1,0 +1,71 @@
+/* status and cancel. */
+#include <stdio.h>
+
+#include "bench/arguments.h"
+#include "bench/commands/commands.h"
+#include "bench/outcome.h"
+#include "bench/view/box.h"
+#include "bench/view/report.h"
+#include "util/error.h"
+#include "util/program.h"
+
+static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **error)
+{
+    g_autoptr(box) table = box_new();
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        outcome_read(one, jobs);
+        box_add(table, "Benchmark", 0, one->path);
+        box_add(table, "Job", BOX_NUMBER, json_get_text(benchmark_job(one), "id"));
+        box_add(table, "State", 0, state_names[one->state]);
+    }
+    g_autoptr(GString) out = g_string_new(NULL);
+    box_write(table, out);
+    report_write_reasons(benchmarks, out);
+    report_write_counts(benchmarks, out);
+    return program_print(out, error);
+}
+
+bool bench_status(char **argv, GError **error)
+{
+    g_autofree char *directory = NULL;
+    const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), { NULL } };
+    if (!arguments_parse(argv, "Show each benchmark's job and state", entries, error))
+        return false;
+    g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
+    g_autoptr(queue) jobs = queue_new();
+    return benchmarks && print_states(benchmarks, jobs, error);
+}
+
+bool bench_cancel(char **argv, GError **error)
+{
+    g_autofree char *directory = NULL;
+    gboolean yes = FALSE;
+    const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), YES_ARGUMENT(&yes), { NULL } };
+    if (!arguments_parse(argv, "End the jobs that are queued or running", entries, error))
+        return false;
+    g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
+    if (!benchmarks)
+        return false;
+    g_autoptr(queue) jobs = queue_new();
+    /* A job whose engine is done is about to end, and its result is good. */
+    g_autoptr(GPtrArray) unfinished = g_ptr_array_new();
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        outcome_read(one, jobs);
+        if (one->state != STATE_FINISHED)
+            g_ptr_array_add(unfinished, one);
+    }
+    g_autoptr(GPtrArray) live = queue_select_live(jobs, unfinished);
+    if (live->len == 0) {
+        puts("No benchmark has a job that is known to be queued or running.");
+        return true;
+    }
+    if (!print_states(live, jobs, error) || (!yes && !confirm("Cancel these jobs?", error)))
+        return false;
+    g_autoptr(GPtrArray) staying = queue_cancel(jobs, live);
+    unsigned ended = live->len - staying->len;
+    printf("Cancelled %u job%s.\n", ended, plural(ended));
+    return staying->len == 0 ||
+           fail_with(error, "%u job%s could not be ended", staying->len, plural(staying->len));
+}

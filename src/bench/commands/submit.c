@@ -1,0 +1,249 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "bench/arguments.h"
+#include "bench/batch/local.h"
+#include "bench/batch/system.h"
+#include "bench/commands/commands.h"
+#include "bench/files.h"
+#include "bench/outcome.h"
+#include "bench/outputs.h"
+#include "bench/template/template.h"
+#include "bench/view/report.h"
+#include "bench/view/summary.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+#include "util/text.h"
+
+#define LOCK_FILE METADATA_FOLDER "/jobgauge.lock"
+
+struct given {
+    char *directory;
+    gboolean force, dry_run, local, yes;
+};
+
+struct submission {
+    const struct given *given;
+    GHashTable *systems; /* of each benchmark that does not run locally */
+    unsigned started, refused, failed;
+    bool stopped;
+};
+
+/* MDBenchmark's metadata has no GPU count, and the hours at stake need one. */
+static int gpus_asked(const char *script)
+{
+    g_autoptr(GRegex) regex =
+        g_regex_new("^#.*(?:gres[= ]\"?gpu(?::[a-zA-Z][\\w.]*)?:|gpus-per-node=|ngpus=|-gpu "
+                    ".*num=)(\\d{1,2})\\b",
+                    G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autofree char *count =
+        g_regex_match(regex, script, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    return (int)known_or(parse_count(count), 0);
+}
+
+/* The system that the script is written for or, as in MDBenchmark, the first on PATH. */
+static bool choose_system(struct submission *all, benchmark *one, GError **error)
+{
+    if (all->given->local || setup_is_local(&one->setup))
+        return true;
+    g_autofree char *path = benchmark_file(one, JOB_SCRIPT);
+    g_autofree char *script = file_read_text(path, TEMPLATE_OUTPUT_LIMIT, NULL);
+    if (script && one->setup.gpu && !one->setup.gpus)
+        one->setup.gpus = gpus_asked(script);
+    const struct batch_system *meant = script ? batch_system_of_script(script) : NULL;
+    g_autofree char *program = meant ? g_find_program_in_path(meant->submit) : NULL;
+    const struct batch_system *system = program ? meant : batch_system_found();
+    if (!system && !all->given->dry_run)
+        return fail_with(error,
+                         "none of sbatch, bsub, qsub and llsubmit is on PATH; to run on this "
+                         "machine, generate with --host local");
+    if (system && meant && system != meant)
+        log_once(meant->name, "scripts for %s go to %s, since that is what this machine has",
+                 meant->submit, system->submit);
+    g_hash_table_insert(all->systems, one, (void *)(system ?: meant ?: &slurm_system));
+    return true;
+}
+
+/* The note of a job, even an empty one, has the next submit clear the earlier run's files. */
+static void mark_rejected(benchmark *one)
+{
+    if (!one->started)
+        return;
+    if (!benchmark_job(one))
+        json_object_set_new(one->notes, "job", json_object());
+    one->started = false;
+    benchmark_save(one, NULL);
+}
+
+/* Starts the job with the earlier run's files out of the way. *process is that of a local run. */
+static bool start(benchmark *one, const struct batch_system *system, GPid *process, GError **error)
+{
+    /* Saving shows that the folder can be written to before a job depends on that. */
+    g_autoptr(GPtrArray) earlier =
+        benchmark_save_categories(one, error) ? outputs_put_aside(one, error) : NULL;
+    if (!earlier)
+        return false;
+    g_autoptr(json_t) present = json_incref(json_object_get(one->notes, "present"));
+    outputs_note_present(one);
+    g_autofree char *id = NULL;
+    if (system ? !batch_submit(system, one->path, JOB_SCRIPT, &id, error)
+               : !(*process = local_start(one, error))) {
+        outputs_put_back(one, earlier);
+        json_object_set_new(one->notes, "present", json_incref(present) ?: json_object());
+        mark_rejected(one);
+        return false;
+    }
+    if (system)
+        queue_note_job(one, system->name, id, 0);
+    outputs_discard(one, earlier);
+    g_autoptr(GError) cause = NULL;
+    if (!benchmark_save(one, &cause))
+        log_warning("job %s is started, but that is not noted: %s", id ?: "", cause->message);
+    return true;
+}
+
+/* Returns the benchmark as it is on disk after its start; NULL and no error if another submit has
+ * started it since we looked. */
+static benchmark *start_once(const benchmark *seen, const struct batch_system *system,
+                             GPid *process, GError **error)
+{
+    /* Where the file system has no locks, looking again is all that we can do. */
+    g_autofree char *path = benchmark_file(seen, LOCK_FILE);
+    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    flock(lock, LOCK_EX);
+    g_autoptr(benchmark) one = benchmark_reread(seen, error);
+    const json_t *job = one ? benchmark_job(one) : NULL;
+    bool taken = job && one->started && !json_equal(job, benchmark_job(seen));
+    bool started = one && !taken && start(one, system, process, error);
+    if (lock >= 0)
+        close(lock);
+    return started ? g_steal_pointer(&one) : NULL;
+}
+
+static void follow_local_run(struct submission *all, benchmark *one, GPid process,
+                             const char *label)
+{
+    all->stopped = !local_wait(one, process, label);
+    g_autoptr(benchmark) after = benchmark_reread(one, NULL);
+    g_autoptr(queue) jobs = queue_new();
+    one = after ?: one;
+    outcome_read(one, jobs);
+    g_autofree char *speed = report_speed(known_or(one->ns_per_day, one->steps_per_second));
+    printf("%s: %s", label, state_names[one->state]);
+    if (known(one->ns_per_day) || known(one->steps_per_second))
+        printf(", %s %s", speed, known(one->ns_per_day) ? "ns/day" : "steps/s");
+    printf("%s%s\n", one->reason ? ": " : "", one->reason ?: "");
+    all->failed += one->state == STATE_FAILED;
+    all->stopped |= one->state == STATE_CANCELLED;
+}
+
+static void submit_one(struct submission *all, const benchmark *seen, const char *label)
+{
+    const struct batch_system *system = g_hash_table_lookup(all->systems, seen);
+    if (all->given->dry_run) {
+        printf("%s: would run %s %s" JOB_SCRIPT "\n", label, system ? system->submit : "bash",
+               system && system->script_on_input ? "< " : "");
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    GPid process = 0;
+    g_autoptr(benchmark) one = start_once(seen, system, &process, &error);
+    all->started += one != NULL;
+    all->refused += error != NULL;
+    if (error)
+        log_warning("%s is not started: %s", seen->path, error->message);
+    else if (!one)
+        printf("%s: another submit has started it\n", label);
+    else if (process)
+        follow_local_run(all, one, process, label);
+    else
+        printf("%s: job %s\n", label,
+               json_get_text(benchmark_job(one), "id") ?: "accepted, with no id");
+    fflush(stdout);
+}
+
+static bool submit_all(struct submission *all, const GPtrArray *chosen, GError **error)
+{
+    for (unsigned i = 0; i < chosen->len && !all->stopped; i++) {
+        const benchmark *one = chosen->pdata[i];
+        g_autofree char *path = text_clean(one->path, PATH_MAX);
+        g_autofree char *label = g_strdup_printf("[%u/%u] %s", i + 1, chosen->len, path);
+        submit_one(all, one, label);
+    }
+    if (all->stopped)
+        return fail_with(error, "stopped; submit again to run what is left");
+    if (all->started)
+        printf("%s %u benchmark%s. Next: jobgauge bench analyze\n",
+               g_hash_table_size(all->systems) ? "Submitted" : "Ran", all->started,
+               plural(all->started));
+    if (all->refused)
+        return fail_with(error, "%u benchmark%s could not be started; submit again to retry",
+                         all->refused, plural(all->refused));
+    return !all->failed || fail_with(error, "%u of them failed", all->failed);
+}
+
+/* Those whose old job cannot be ended are taken out. */
+static void end_old_jobs(struct submission *all, queue *jobs, const GPtrArray *live,
+                         GPtrArray *chosen)
+{
+    g_autoptr(GPtrArray) staying = queue_cancel(jobs, live);
+    for (unsigned i = 0; i < staying->len; i++)
+        g_ptr_array_remove(chosen, staying->pdata[i]);
+    all->refused += staying->len;
+}
+
+static bool submit(struct submission *all, GError **error)
+{
+    const struct given *given = all->given;
+    g_autoptr(GPtrArray) found = benchmarks_find(given->directory, error);
+    if (!found)
+        return false;
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    unsigned restarts = 0;
+    for (unsigned i = 0; i < found->len; i++) {
+        benchmark *one = found->pdata[i];
+        if (one->started && !given->force)
+            continue;
+        if (!choose_system(all, one, error))
+            return false;
+        restarts += one->started;
+        g_ptr_array_add(chosen, one);
+    }
+    if (chosen->len == 0)
+        return fail_with(error, "all benchmarks have been started already; --force restarts them");
+    g_autoptr(queue) jobs = queue_new();
+    g_autoptr(GPtrArray) live = queue_select_live(jobs, chosen);
+    if (!summary_print(chosen, error))
+        return false;
+    if (restarts || live->len)
+        printf("This clears the output of %u earlier run%s and cancels %u job%s.\n", restarts,
+               plural(restarts), live->len, plural(live->len));
+    if (!given->dry_run && !given->yes && !confirm("Submit these benchmarks?", error))
+        return false;
+    if (!given->dry_run)
+        end_old_jobs(all, jobs, live, chosen);
+    return submit_all(all, chosen, error);
+}
+
+bool bench_submit(char **argv, GError **error)
+{
+    struct given given = { 0 };
+    const GOptionEntry entries[] = {
+        DIRECTORY_ARGUMENT(&given.directory),
+        FLAG_ARGUMENT("force", 'f', &given.force, "Restart those that were started before"),
+        FLAG_ARGUMENT("dry-run", 0, &given.dry_run, "Only show what would be submitted"),
+        FLAG_ARGUMENT("local", 0, &given.local, "Run the scripts here, whatever their host"),
+        YES_ARGUMENT(&given.yes),
+        { NULL },
+    };
+    g_autoptr(GHashTable) systems = g_hash_table_new(NULL, NULL);
+    struct submission all = { .given = &given, .systems = systems };
+    bool done = arguments_parse(argv, "Start the benchmarks that are new", entries, error) &&
+                submit(&all, error);
+    arguments_clear(entries);
+    return done;
+}

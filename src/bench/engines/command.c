@@ -1,0 +1,139 @@
+#include "bench/engines/command.h"
+
+#include <string.h>
+
+#include "bench/engines/engine.h"
+#include "util/error.h"
+#include "util/text.h"
+
+char *shell_word(const char *word)
+{
+    bool plain = *word;
+    for (const char *at = word; *at; at++)
+        plain = plain && (g_ascii_isalnum(*at) || strchr("_-./+,:=@%", *at));
+    return plain ? g_strdup(word) : g_shell_quote(word);
+}
+
+static void append_words(GString *text, char **words)
+{
+    for (; *words; words++) {
+        g_autofree char *word = shell_word(*words);
+        g_string_append_printf(text, " %s", word);
+    }
+}
+
+char *command_multidir(const struct setup *setup)
+{
+    GString *text = g_string_new(setup->multidir > 1 ? "-multidir" : "");
+    for (int i = 0; setup->multidir > 1 && i < setup->multidir; i++)
+        g_string_append_printf(text, " %c", 'a' + i);
+    return g_string_free(text, FALSE);
+}
+
+const char *command_add_program(struct command_line *line, const char *program)
+{
+    if (!*line->executable) {
+        g_string_append_printf(line->text, " %s", program);
+        return program;
+    }
+    append_words(line->text, line->executable);
+    return line->executable[g_strv_length(line->executable) - 1];
+}
+
+bool command_user_gave(const struct command_line *line, const char *flag)
+{
+    return g_strv_contains((const char *const *)line->user_arguments, flag);
+}
+
+void command_add(struct command_line *line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *flag = g_strndup(text, strcspn(text, " "));
+    if (*text && !command_user_gave(line, flag))
+        g_string_append_printf(line->text, " %s", text);
+}
+
+static char *fill_placeholders(const char *text, const struct command_line *line)
+{
+    static const char *const names[] = { "{tasks}", "{nodes}", "{ranks}", "{threads}", "{gpus}" };
+    const struct setup *setup = line->setup;
+    const int values[] = { line->tasks, setup->nodes, setup->ranks, setup->threads, setup->gpus };
+    GString *filled = g_string_new(NULL);
+    while (*text) {
+        size_t i = 0;
+        while (i < G_N_ELEMENTS(names) && !text_after(text, names[i]))
+            i++;
+        if (i == G_N_ELEMENTS(names)) {
+            g_string_append_c(filled, *text++);
+        } else {
+            g_string_append_printf(filled, "%d", values[i]);
+            text += strlen(names[i]);
+        }
+    }
+    return g_string_free(filled, FALSE);
+}
+
+/* Splits as a shell would, and expands nothing but our placeholders. */
+static bool split(const char *option, const char *text, const struct command_line *line,
+                  GStrv *words, GError **error)
+{
+    g_autofree char *filled = g_strstrip(fill_placeholders(text ?: "", line));
+    g_autoptr(GError) cause = NULL;
+    if (!g_utf8_validate(filled, -1, NULL) || strpbrk(filled, "\r\n"))
+        return fail_as(error, ERROR_USAGE, "--%s must be one line of UTF-8", option);
+    if (!*filled)
+        *words = g_new0(char *, 1);
+    else if (!g_shell_parse_argv(filled, NULL, words, &cause))
+        return fail_as(error, ERROR_USAGE, "--%s: %s", option, cause->message);
+    return true;
+}
+
+static const char *choose_launcher(const struct command_line *line, const struct engine *engine,
+                                   const char *host_launcher)
+{
+    const struct setup *setup = line->setup;
+    if (setup->launcher)
+        return strcmp(setup->launcher, "none") == 0 ? NULL : setup->launcher;
+    bool alone = line->tasks == 1 || (engine->runs_alone && engine->runs_alone(setup));
+    return setup_is_local(setup) && alone ? NULL : host_launcher;
+}
+
+static bool add_launcher(struct command_line *line, const struct engine *engine,
+                         const char *launcher, GError **error)
+{
+    g_auto(GStrv) words = NULL;
+    if (!split("launcher", launcher, line, &words, error))
+        return false;
+    append_words(line->text, words);
+    line->launched = *words != NULL;
+    if (line->launched && !words[1] && text_after(text_last_component(*words), "mpi"))
+        g_string_append_printf(line->text, " -np %d", line->tasks);
+    bool one_machine = line->setup->nodes == 1 || setup_is_local(line->setup);
+    return line->launched || line->tasks == 1 ||
+           (one_machine && engine->runs_alone && engine->runs_alone(line->setup)) ||
+           fail_as(error, ERROR_USAGE, "%s cannot run %d ranks on %d node%s without a launcher",
+                   engine->title, line->tasks, line->setup->nodes,
+                   line->setup->nodes == 1 ? "" : "s");
+}
+
+char *command_write(const struct setup *setup, const struct engine *engine,
+                    const char *host_launcher, bool production, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct command_line line = {
+        .setup = setup, .production = production, .tasks = setup->nodes * setup->ranks, .text = text
+    };
+    bool valid = split("executable", setup->executable, &line, &line.executable, error) &&
+                 split("engine-args", setup->engine_args, &line, &line.user_arguments, error) &&
+                 add_launcher(&line, engine, choose_launcher(&line, engine, host_launcher), error);
+    if (valid) {
+        engine->write_command(&line);
+        append_words(text, line.user_arguments);
+    }
+    g_strfreev(line.executable);
+    g_strfreev(line.user_arguments);
+    return valid ? g_strdup(text->str + 1) : NULL;
+}

@@ -1,0 +1,36 @@
+/* All that is particular to one simulation program. A new engine is one file and a line in the list
+ * in engine.c. */
+#pragma once
+
+#include "bench/engines/command.h"
+#include "bench/engines/inputs.h"
+#include "bench/engines/log.h"
+
+struct engine {
+    const char *name;  /* as found in module names, and as templates know it */
+    const char *title; /* as people write it */
+    bool multidir, offload;
+    bool rank_per_gpu; /* its GPU build wants one rank for each GPU */
+
+    /* Finds the input that the user named, and the files that it needs. */
+    bool (*find_inputs)(struct inputs *inputs, const char *given, GError **error);
+    /* Writes further files into a benchmark's folder; may be NULL. */
+    bool (*prepare)(const struct setup *setup, const char *folder, GError **error);
+
+    /* True if one process can use all cores of a machine, with no MPI launcher; may be NULL. */
+    bool (*runs_alone)(const struct setup *setup);
+    void (*write_command)(struct command_line *line);
+    /* A regular expression for the flags that a production run must not have; may be NULL. */
+    const char *benchmark_flags;
+
+    /* Shell patterns, in which @ stands for the input's name. Logs are in order of preference. */
+    const char *const *logs, *const *outputs;
+    void (*read_line)(struct engine_log *log, const char *line);
+};
+
+enum { ENGINE_COUNT = 4 };
+extern const struct engine gromacs_engine, namd_engine, lammps_engine, amber_engine;
+extern const struct engine *const engine_list[ENGINE_COUNT];
+
+/* The engine whose name comes first in the module's, in any letter case; or NULL. */
+const struct engine *engine_of_module(const char *module);

@@ -1,0 +1,129 @@
+#include "bench/engines/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/engines/engine.h"
+#include "util/error.h"
+#include "util/number.h"
+#include "util/text.h"
+
+/* A crash can leave a hole of zeros in a log, so only its start tells whether it is binary. */
+#define BINARY_PROBE 256
+
+struct line_reader {
+    void (*visit)(const char *line, void *data);
+    void *data;
+    size_t length;
+    char line[LOG_LINE_LIMIT + 1];
+};
+
+static void end_line(struct line_reader *reader)
+{
+    while (reader->length > 0 && g_ascii_isspace(reader->line[reader->length - 1]))
+        reader->length--;
+    reader->line[reader->length] = '\0';
+    reader->length = 0;
+    const char *line = text_after(reader->line, "\xEF\xBB\xBF") ?: reader->line;
+    reader->visit(line + strspn(line, " \t"), reader->data);
+}
+
+static void split_block(struct line_reader *reader, const char *at, const char *end)
+{
+    while (at < end) {
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        size_t length = MIN((size_t)((newline ?: end) - at), LOG_LINE_LIMIT - reader->length);
+        memcpy(reader->line + reader->length, at, length);
+        reader->length += length;
+        if (!newline)
+            return;
+        end_line(reader);
+        at = newline + 1;
+    }
+}
+
+bool lines_read(const char *path, void (*visit)(const char *line, void *data), void *data,
+                GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_with(error, "cannot read %s: %s", path, g_strerror(errno));
+    struct line_reader reader = { .visit = visit, .data = data };
+    char block[65536];
+    ssize_t length;
+    for (bool first = true; (length = read(fd, block, sizeof block)) > 0; first = false) {
+        if (first && memchr(block, '\0', MIN((size_t)length, BINARY_PROBE)))
+            break;
+        split_block(&reader, block, block + length);
+    }
+    int reason = errno;
+    close(fd);
+    if (reader.length > 0)
+        end_line(&reader);
+    return length >= 0 || fail_with(error, "cannot read %s: %s", path, g_strerror(reason));
+}
+
+/* Every candidate sees each line until one of them knows the log as its own. */
+struct contest {
+    const struct engine *engine;
+    struct engine_log logs[ENGINE_COUNT];
+};
+
+static void offer_line(const char *line, void *data)
+{
+    struct contest *contest = data;
+    for (int i = 0; i < ENGINE_COUNT; i++) {
+        if (contest->engine && contest->engine != engine_list[i])
+            continue;
+        engine_list[i]->read_line(&contest->logs[i], line);
+        contest->engine = contest->engine ?: contest->logs[i].engine;
+    }
+}
+
+bool engine_log_read(struct engine_log *log, const char *path, const struct engine *engine,
+                     GError **error)
+{
+    *log =
+        (struct engine_log){ .ns_per_day = UNKNOWN, .steps_per_second = UNKNOWN, .cores = UNKNOWN };
+    struct contest contest = { .engine = engine };
+    for (int i = 0; i < ENGINE_COUNT; i++)
+        contest.logs[i] = *log;
+    if (!lines_read(path, offer_line, &contest, error))
+        return false;
+    for (int i = 0; i < ENGINE_COUNT; i++)
+        if (contest.engine == engine_list[i])
+            *log = contest.logs[i];
+    return true;
+}
+
+double number_at(const char *text, int index)
+{
+    for (text += strspn(text, " \t"); index > 0; index--) {
+        text += strcspn(text, " \t");
+        text += strspn(text, " \t");
+    }
+    char *end;
+    double number = g_ascii_strtod(text, &end);
+    return strchr(" \t", *end) && known(number) && number > 0 ? number : UNKNOWN;
+}
+
+double number_before(const char *text, const char *unit)
+{
+    const char *at = strstr(text, unit);
+    if (!at)
+        return UNKNOWN;
+    while (at > text && g_ascii_isspace(at[-1]))
+        at--;
+    while (at > text && !g_ascii_isspace(at[-1]))
+        at--;
+    return number_at(at, 0);
+}
+
+void engine_log_fail(struct engine_log *log, const char *line)
+{
+    if (*log->failure)
+        g_strlcat(log->failure, " ", sizeof log->failure);
+    g_strlcat(log->failure, line, sizeof log->failure);
+}

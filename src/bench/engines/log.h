@@ -1,0 +1,40 @@
+/* What an engine's log says. Logs are read line by line, in constant memory. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define LOG_LINE_LIMIT 1024
+#define LOG_REASON_LIMIT 300
+
+struct engine;
+
+struct engine_log {
+    const struct engine *engine; /* NULL if no line was that of an engine */
+    double ns_per_day, steps_per_second, cores;
+    bool timed;       /* a run has reported its timing, though maybe not in ns/day */
+    bool ended;       /* the engine has come to its regular end */
+    bool without_gpu; /* it says that it has no GPU */
+    char failure[LOG_REASON_LIMIT];
+    int state; /* the engine's own, from line to line */
+};
+
+/* Reads the log as that of the given engine or, with NULL, of whichever wrote it. */
+bool engine_log_read(struct engine_log *log, const char *path, const struct engine *engine,
+                     GError **error);
+
+/* Calls visit with each line, stripped of white space and cut at LOG_LINE_LIMIT. A binary file has
+ * no lines. */
+bool lines_read(const char *path, void (*visit)(const char *line, void *data), void *data,
+                GError **error);
+
+/* For the engines. */
+
+/* The positive number that is the word with this index, or UNKNOWN. */
+double number_at(const char *text, int index);
+
+/* The positive number that stands as a word right before the unit, or UNKNOWN. */
+double number_before(const char *text, const char *unit);
+
+/* Adds a line to the reason for a failure. */
+void engine_log_fail(struct engine_log *log, const char *line);

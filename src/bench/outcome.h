@@ -1,0 +1,11 @@
+/* How far a benchmark has come, from its files and its job. */
+#pragma once
+
+#include "bench/batch/queue.h"
+
+/* Sets state, reason, ns_per_day, steps_per_second and cores. It changes no file, and asks the
+ * queue only about a run that has not ended. */
+void outcome_read(benchmark *one, queue *jobs);
+
+/* The same for a log alone. An unfinished one is running if it was written to a moment ago. */
+enum state outcome_of_log(const struct engine_log *log, double modified, const char **reason);

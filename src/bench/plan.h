@@ -1,0 +1,23 @@
+/* From what the user asks for to the list of benchmarks. Nothing is written here. */
+#pragma once
+
+#include "bench/benchmark.h"
+#include "bench/hosts/host.h"
+
+struct request {
+    struct setup common; /* what all benchmarks share */
+    bool cpu, gpu;
+    int min_nodes, max_nodes, repeats; /* max_nodes is 0 if not given */
+    int physical_cores, logical_cores; /* -1 if not given, and 0 for this machine's */
+    GArray *ranks, *gpus, *multidirs;  /* of int, rising; empty if not given */
+    GPtrArray *modules, *offloads;     /* of char * */
+    inputs *inputs[ENGINE_COUNT];      /* for the engines of the modules */
+};
+
+inputs **request_inputs(struct request *request, const struct engine *engine);
+
+/* Adds the distinct sets that a value of --offload stands for. */
+bool request_add_offload(struct request *request, const char *text, GError **error);
+
+/* The benchmarks borrow the request's strings. */
+GPtrArray *plan_make(struct request *request, const host *on, GError **error);

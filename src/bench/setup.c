@@ -1,0 +1,128 @@
+#include "bench/setup.h"
+
+#include <string.h>
+
+#include "util/error.h"
+
+#define WORD_LIMIT 200
+#define PLAIN_MARKS "_-.+,:=@"
+
+bool setup_is_local(const struct setup *setup)
+{
+    return g_strcmp0(setup->host, LOCAL_HOST) == 0;
+}
+
+double setup_size(const struct setup *setup)
+{
+    return (double)setup->nodes * MAX(setup->gpus, 1);
+}
+
+static int order(int a, int b)
+{
+    return (a > b) - (a < b);
+}
+
+int setup_compare_series(const struct setup *a, const struct setup *b)
+{
+    bool fixed = !a->rank_per_gpu;
+    const int orders[] = {
+        g_strcmp0(a->name, b->name),
+        g_strcmp0(a->host, b->host),
+        g_strcmp0(a->module, b->module),
+        order(a->rank_per_gpu, b->rank_per_gpu),
+        fixed ? order(a->ranks, b->ranks) : 0,
+        order(a->hyperthreading, b->hyperthreading),
+        fixed ? order(a->threads, b->threads) : 0,
+        order(a->gpu, b->gpu),
+        order(a->gpus > 0, b->gpus > 0),
+        g_strcmp0(a->gpu_type, b->gpu_type),
+        g_strcmp0(a->offload, b->offload),
+        order(a->multidir, b->multidir),
+        g_strcmp0(a->partition, b->partition),
+        g_strcmp0(a->executable, b->executable),
+        g_strcmp0(a->launcher, b->launcher),
+        g_strcmp0(a->engine_args, b->engine_args),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return 0;
+}
+
+int setup_compare(const struct setup *a, const struct setup *b)
+{
+    int by_size = (setup_size(a) > setup_size(b)) - (setup_size(a) < setup_size(b));
+    return setup_compare_series(a, b) ?: by_size ?: order(a->nodes, b->nodes);
+}
+
+char *setup_folder(const struct setup *setup)
+{
+    GString *path = g_string_new(NULL);
+    g_string_printf(path, "%s_%s%s/n%03d_r%02d_t%02d_%s_nsim%d", setup->host, setup->module,
+                    setup->gpu ? "_gpu" : "", setup->nodes, setup->ranks, setup->threads,
+                    setup->hyperthreading ? "wht" : "woht", setup->multidir);
+    if (setup->gpus_chosen)
+        g_string_append_printf(path, "_g%d", setup->gpus);
+    if (setup->gpu_type)
+        g_string_append_printf(path, "_%s", setup->gpu_type);
+    if (setup->offload)
+        g_string_append_printf(path, "_%s", setup->offload);
+    if (setup->repeat > 1)
+        g_string_append_printf(path, "_rep%d", setup->repeat);
+    return g_string_free(path, FALSE);
+}
+
+static void append_count(GString *text, const char *before, int count, const char *noun)
+{
+    g_string_append_printf(text, "%s%d %s%s", before, count, noun, count == 1 ? "" : "s");
+}
+
+char *setup_describe(const struct setup *setup)
+{
+    GString *text = g_string_new(setup->module);
+    append_count(text, " on ", setup->nodes, "node");
+    if (setup->gpus)
+        append_count(text, " x ", setup->gpus, "GPU");
+    else if (setup->gpu)
+        g_string_append(text, " with GPUs");
+    if (setup->gpu_type)
+        g_string_append_printf(text, " (%s)", setup->gpu_type);
+    if (setup->ranks) {
+        append_count(text, ", ", setup->ranks, "rank");
+        append_count(text, " x ", setup->threads, "thread");
+    }
+    if (setup->hyperthreading)
+        g_string_append(text, ", hyperthreading");
+    if (setup->offload)
+        g_string_append_printf(text, ", offload %s", setup->offload);
+    if (setup->multidir > 1)
+        g_string_append_printf(text, ", %d simulations together", setup->multidir);
+    return g_string_free(text, FALSE);
+}
+
+static bool is_plain(const char *word)
+{
+    if (!*word || strchr("-.", *word) || strlen(word) > WORD_LIMIT ||
+        !g_utf8_validate(word, -1, NULL))
+        return false;
+    for (const char *at = word; *at; at = g_utf8_next_char(at)) {
+        gunichar c = g_utf8_get_char(at);
+        if (!g_unichar_isalnum(c) && !g_unichar_ismark(c) && !strchr(PLAIN_MARKS, *at))
+            return false;
+    }
+    return true;
+}
+
+bool check_plain_word(const char *what, const char *text, bool nested, GError **error)
+{
+    if (!text)
+        return true;
+    g_auto(GStrv) words = g_strsplit(text, "/", nested ? 0 : 1);
+    bool plain = *words != NULL;
+    for (char **word = words; *word; word++)
+        plain = plain && is_plain(*word);
+    return plain || fail_as(error, ERROR_USAGE,
+                            "the %s \"%s\" is not safe in a job script: use up to %d letters, "
+                            "digits and marks of %s, and start with neither - nor .",
+                            what, text, WORD_LIMIT, PLAIN_MARKS);
+}

@@ -1,0 +1,49 @@
+/* What one benchmark runs, and on what. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define BENCHMARK_LIMIT 10000
+#define MULTIDIR_LIMIT 26
+/* A job asks for this many minutes more than its engine runs. */
+#define SPARE_MINUTES 5
+#define LOCAL_HOST "local"
+
+/* 0 and NULL stand for unknown or not given. The strings belong to whoever filled the struct. */
+struct setup {
+    /* MDBenchmark's own. Ranks are per node, threads per rank, and time is in minutes. */
+    const char *name, *module, *host;
+    int nodes, time, ranks, threads, multidir;
+    bool gpu, hyperthreading;
+
+    const char *job_name, *partition, *account;
+    const char *inputs; /* the files that the engine's command names, with spaces between */
+    const char *executable, *launcher, *engine_args; /* as typed */
+    const char *gpu_type, *offload;
+    int gpus; /* per node */
+    int repeat;
+    bool gpus_chosen;  /* by --gpus, so the node may have more */
+    bool rank_per_gpu; /* ranks and threads follow the number of GPUs */
+};
+
+bool setup_is_local(const struct setup *setup);
+
+/* What a series scales: GPUs where their number is known, and nodes otherwise. */
+double setup_size(const struct setup *setup);
+
+/* Orders setups by everything but size and repeat; 0 means that they lie on one scaling curve. */
+int setup_compare_series(const struct setup *a, const struct setup *b);
+
+/* The same, then by size; 0 means that they are repeats of one configuration. */
+int setup_compare(const struct setup *a, const struct setup *b);
+
+/* The benchmark's folder, relative to where it is generated. */
+char *setup_folder(const struct setup *setup);
+
+/* "gromacs/2024 on 2 nodes, 4 ranks x 10 threads, 2 GPUs a node" */
+char *setup_describe(const struct setup *setup);
+
+/* Templates print names unquoted into shell lines and scheduler directives, so a name must mean
+ * nothing to either. NULL passes. With nested, slashes may separate several such words. */
+bool check_plain_word(const char *what, const char *text, bool nested, GError **error);

@@ -1,0 +1,107 @@
+#include "bench/usage.h"
+
+#include "bench/arguments.h"
+#include "bench/batch/system.h"
+#include "bench/files.h"
+#include "bench/outputs.h"
+#include "net/hub_client.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+
+#define LEAST_COVERAGE 0.9
+#define CLOCK_SLACK_SECONDS 600
+#define SECONDS_A_DAY 86400
+
+static bool covers_job(const json_t *record, const benchmark *one)
+{
+    size_t nodes = setup_is_local(&one->setup) ? 1 : (size_t)one->setup.nodes;
+    return !json_is_true(json_object_get(record, "partial")) &&
+           json_array_size(json_object_get(record, "nodes")) >= nodes &&
+           !(json_get_measure(record, "coverage") < LEAST_COVERAGE);
+}
+
+static void take_figures(benchmark *one, const json_t *record)
+{
+    one->cpu_utilization = json_get_measure(record, "cpu_efficiency");
+    /* Outside a job the record knows of no held cores but the machine's. */
+    double seconds = json_get_measure(record, "wall_seconds");
+    if (setup_is_local(&one->setup))
+        one->cpu_utilization =
+            known_or(json_get_measure(record, "cpu_seconds") / seconds / one->setup.nodes /
+                         one->setup.ranks / one->setup.threads,
+                     one->cpu_utilization);
+    one->gpu_utilization = one->setup.gpu ? json_get_measure(record, "gpu_utilization") : UNKNOWN;
+    double watts = json_get_measure(record, "energy_joules") / seconds;
+    one->joules_per_ns = watts * SECONDS_A_DAY / one->ns_per_day;
+}
+
+static json_t *own_record(const benchmark *one)
+{
+    g_autoptr(GArray) files = outputs_find(one, "", RECORD_FILE);
+    g_autoptr(GError) error = NULL;
+    json_t *record =
+        files->len ? file_read_object(g_array_index(files, struct output, 0).path, &error) : NULL;
+    if (error)
+        log_warning("%s", error->message);
+    return record;
+}
+
+/* Ids come round again, and other clusters have the same ones. */
+static bool is_same_job(const json_t *record, const json_t *job)
+{
+    return g_strcmp0(json_get_text(record, "user"), json_get_text(job, "user")) == 0 &&
+           json_get_measure(record, "start") >
+               json_get_measure(job, "submitted") - CLOCK_SLACK_SECONDS;
+}
+
+/* After a failure, *asking is false: a hub that is down would cost a deadline for each job. */
+static json_t *hub_record(const benchmark *one, const struct options *options, bool *asking)
+{
+    const json_t *job = benchmark_job(one);
+    g_autofree char *number = job_number(json_get_text(job, "id") ?: "");
+    if (!*asking || !number)
+        return NULL;
+    g_autofree char *path = g_strconcat("/api/v1/jobs/", number, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) record = hub_get(options, path, &error);
+    if (!record && !error_is(error, ERROR_NOT_FOUND)) {
+        log_warning("going on without the hub: %s", error->message);
+        *asking = false;
+    }
+    return record && is_same_job(record, job) ? g_steal_pointer(&record) : NULL;
+}
+
+static void read_all(const GPtrArray *benchmarks, const struct options *options)
+{
+    bool asking = uplink_is_set(&options->uplink);
+    unsigned partial = 0;
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        if (one->state != STATE_FINISHED)
+            continue;
+        g_autoptr(json_t) own = own_record(one);
+        g_autoptr(json_t) asked = covers_job(own, one) ? NULL : hub_record(one, options, &asking);
+        if (covers_job(asked ?: own, one))
+            take_figures(one, asked ?: own);
+        else
+            partial += own || asked;
+    }
+    if (partial)
+        log_warning(
+            "%u benchmark%s: only a part of the job was measured, so utilization and energy "
+            "are left out; with agents on all nodes, --hub has the whole",
+            partial, plural(partial));
+}
+
+bool usage_read(const GPtrArray *benchmarks, const char *hub, GError **error)
+{
+    /* The hub is reached as "jobgauge report" would reach it. */
+    const char *argv[] = { "report", hub ? "--hub" : NULL, hub, NULL };
+    struct options options;
+    bool loaded = options_load(&options, COMMAND_REPORT, (char **)argv, error);
+    if (loaded)
+        read_all(benchmarks, &options);
+    options_clear(&options);
+    return loaded;
+}

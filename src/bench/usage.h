@@ -1,0 +1,9 @@
+/* What finished benchmarks used, from their job records. */
+#pragma once
+
+#include "bench/benchmark.h"
+
+/* Sets cpu_utilization, gpu_utilization and joules_per_ns from the record of "jobgauge run" or,
+ * where that does not cover the whole job, from the hub. hub may be NULL: the settings then name
+ * it, and without one none is asked. */
+bool usage_read(const GPtrArray *benchmarks, const char *hub, GError **error);

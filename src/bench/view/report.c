@@ -1,0 +1,137 @@
+#include "bench/view/report.h"
+
+#include "bench/view/box.h"
+#include "util/number.h"
+#include "util/text.h"
+#include "util/units.h"
+
+#define TEXT_LIMIT 1000
+#define JOULES_A_KWH 3.6e6
+
+char *report_speed(double speed)
+{
+    return known(speed) ? g_strdup_printf(speed < 1 ? "%.6g" : "%.3f", speed) : g_strdup("?");
+}
+
+static void add_figure(box *table, const char *heading, double value)
+{
+    g_autofree char *text = g_strdup_printf(value < 1000 ? "%.3g" : "%.0f", value);
+    box_add(table, heading, BOX_NUMBER, known(value) ? text : NULL);
+}
+
+static void add_percent(box *table, const char *heading, double ratio)
+{
+    box_add(table, heading, BOX_NUMBER, known(ratio) ? units_percent(ratio).text : NULL);
+}
+
+static void add_row(box *table, const benchmark *one, bool repeated)
+{
+    const struct setup *setup = &one->setup;
+    g_autofree char *speed = report_speed(one->ns_per_day);
+    g_autofree char *speedup = g_strdup_printf("%.2f", one->speedup);
+    box_add(table, "Name", BOX_FOLD, setup->name);
+    box_add(table, "Host", BOX_FOLD, setup->host);
+    box_add(table, "Module", 0, setup->module);
+    box_add_count(table, "Nodes", 0, setup->nodes);
+    box_add_count(table, "Time (min)", BOX_FOLD, setup->time);
+    box_add_flag(table, "GPUs?", BOX_FOLD, setup->gpu);
+    box_add_count(table, "GPUs/node", BOX_FOLD, setup->gpus);
+    box_add(table, "GPU type", BOX_FOLD, setup->gpu_type);
+    box_add(table, "Offload", BOX_FOLD, setup->offload);
+    box_add_count(table, "# cores", 0, one->cores);
+    box_add_count(table, "# ranks", BOX_FOLD, setup->ranks);
+    box_add_count(table, "# threads", BOX_FOLD, setup->threads);
+    box_add(table, "Hyperthreading?", BOX_FOLD,
+            setup->ranks ? setup->hyperthreading ? "True" : "False" : NULL);
+    box_add_count(table, "# Simulations", BOX_FOLD, setup->multidir);
+    box_add_count(table, "Repeat", 0, repeated ? setup->repeat : 0);
+    box_add(table, "State", 0, state_names[one->state]);
+    box_add(table, "ns/day", BOX_NUMBER, speed);
+    add_figure(table, "Steps/s", known(one->ns_per_day) ? UNKNOWN : one->steps_per_second);
+    box_add(table, "Speed-up", BOX_NUMBER, known(one->speedup) ? speedup : NULL);
+    add_percent(table, "Efficiency", one->parallel_efficiency);
+    add_figure(table, "Node-h/ns", one->node_hours_per_ns);
+    add_percent(table, "CPU use", one->cpu_utilization);
+    add_percent(table, "GPU use", one->gpu_utilization);
+    add_figure(table, "kWh/ns", one->joules_per_ns / JOULES_A_KWH);
+}
+
+void report_write_table(const GPtrArray *benchmarks, GString *out)
+{
+    bool repeated = false;
+    for (unsigned i = 0; i < benchmarks->len; i++)
+        repeated |= ((const benchmark *)benchmarks->pdata[i])->setup.repeat > 1;
+    g_autoptr(box) table = box_new();
+    for (unsigned i = 0; i < benchmarks->len; i++)
+        add_row(table, benchmarks->pdata[i], repeated);
+    box_write(table, out);
+}
+
+static void append_clean(GString *out, const char *text)
+{
+    g_autofree char *clean = text_clean(text ?: "-", TEXT_LIMIT);
+    g_string_append(out, clean);
+}
+
+void report_write_reasons(const GPtrArray *benchmarks, GString *out)
+{
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        const benchmark *one = benchmarks->pdata[i];
+        if (!one->reason)
+            continue;
+        append_clean(out, one->path);
+        g_string_append_printf(out, ": %s: %s\n", state_names[one->state], one->reason);
+    }
+}
+
+void report_write_counts(const GPtrArray *benchmarks, GString *out)
+{
+    unsigned counts[STATE_COUNT] = { 0 };
+    for (unsigned i = 0; i < benchmarks->len; i++)
+        counts[((const benchmark *)benchmarks->pdata[i])->state]++;
+    const char *separator = "";
+    for (int state = 0; state < STATE_COUNT; state++)
+        if (counts[state]) {
+            g_string_append_printf(out, "%s%u %s", separator, counts[state], state_names[state]);
+            separator = ", ";
+        }
+    g_string_append(out, ".\n");
+}
+
+static void write_choice(const char *label, const struct configuration *one, GString *out)
+{
+    const struct setup *setup = &one->first->setup;
+    bool timed = known(one->first->ns_per_day);
+    g_autofree char *description = setup_describe(setup);
+    g_autofree char *speed = report_speed(one->speed);
+    g_string_append_printf(out, "%s: ", label);
+    append_clean(out, description);
+    g_string_append_printf(out, "\n    %s %s", speed, timed ? "ns/day" : "steps/s");
+    if (one->runs > 1)
+        g_string_append_printf(out, " +/- %.3g (standard deviation of %d runs)", one->deviation,
+                               one->runs);
+    g_string_append_printf(out, ", %s efficiency", units_percent(one->efficiency).text);
+    if (timed)
+        g_string_append_printf(out, ", %.3g node-hours per ns", 24 * setup->nodes / one->speed);
+    g_string_append_c(out, '\n');
+}
+
+void report_write_choices(const GArray *all_choices, double least_efficiency, GString *out)
+{
+    g_autofree char *largest =
+        g_strdup_printf("Largest that is %s efficient", units_percent(least_efficiency).text);
+    const char *labels[CHOICE_COUNT] = { "Fastest", "Cheapest", largest };
+    for (unsigned i = 0; i < all_choices->len; i++) {
+        const struct choices *choices = &g_array_index(all_choices, struct choices, i);
+        g_string_append_c(out, '\n');
+        if (all_choices->len > 1) {
+            const struct setup *setup = &choices->best[CHOICE_FASTEST]->first->setup;
+            g_autofree char *title =
+                g_strdup_printf("For %s on %s:", setup->name ?: "-", setup->host ?: "-");
+            append_clean(out, title);
+            g_string_append_c(out, '\n');
+        }
+        for (int choice = 0; choice < CHOICE_COUNT; choice++)
+            write_choice(labels[choice], choices->best[choice], out);
+    }
+}

@@ -1,0 +1,17 @@
+/* The tables and the advice that analyze prints. */
+#pragma once
+
+#include "bench/scaling.h"
+
+void report_write_table(const GPtrArray *benchmarks, GString *out);
+
+/* A line for each benchmark that has a reason. */
+void report_write_reasons(const GPtrArray *benchmarks, GString *out);
+
+/* "3 finished, 1 failed." */
+void report_write_counts(const GPtrArray *benchmarks, GString *out);
+
+void report_write_choices(const GArray *all_choices, double least_efficiency, GString *out);
+
+/* "?" for an unknown speed, as in MDBenchmark. */
+char *report_speed(double speed);
