@@ -1,0 +1,440 @@
+/* Samples and ends lie in separate queues of files, and are merged by serial when they are read.
+ * So room is made by removing a file, which works on a full disk too, and nothing is ever
+ * rewritten. An acknowledgement is not stored: after a restart some frames are sent again, which
+ * changes nothing at the hub. */
+#include "agent/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/segment.h"
+#include "net/batch.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/units.h"
+
+#define SEGMENTS 16 /* at least, in a full spool: so much is dropped at a time */
+#define SEGMENT_LIMIT ((size_t)512 << 10)
+/* A serial's high bits count the openings, so that no file has to be read to find the next. */
+#define OPENING_SHIFT 40
+/* For an agent that was killed a moment ago. */
+#define LOCK_TRIES 20
+#define LOCK_WAIT_MICROSECONDS 50000
+
+/* In the order in which they give way. */
+enum queue_id { SAMPLES, REFUSED, ENDS, QUEUE_COUNT };
+static const char *const queue_names[QUEUE_COUNT] = { "samples", "refused", "ends" };
+
+struct queue {
+    GQueue segments;
+    GQueue held; /* of GBytes: records, newer than those, that are only in memory */
+    size_t held_bytes;
+    bool unsynced;
+};
+
+struct spool {
+    char *path;
+    int folder;
+    size_t limit, on_disk;
+    uint64_t serial, acknowledged;
+    struct queue queues[QUEUE_COUNT];
+    bool new_files;
+    double dropped[2];
+};
+
+uint64_t spool_draw_epoch(void)
+{
+    return ((uint64_t)g_random_int() << 31 ^ g_random_int()) | 1;
+}
+
+static uint64_t done_in(const spool *self, enum queue_id id)
+{
+    return id == REFUSED ? 0 : self->acknowledged;
+}
+
+static void remove_oldest_file(spool *self, enum queue_id id)
+{
+    struct segment *segment = g_queue_pop_head(&self->queues[id].segments);
+    unlinkat(self->folder, segment->name, 0);
+    self->on_disk -= segment->size;
+    segment_free(segment);
+}
+
+static void remove_oldest_held(struct queue *queue)
+{
+    g_autoptr(GBytes) record = g_queue_pop_head(&queue->held);
+    queue->held_bytes -= g_bytes_get_size(record);
+}
+
+static void count_drop(spool *self, enum queue_id id)
+{
+    self->dropped[id == SAMPLES ? MESSAGE_SAMPLE : MESSAGE_ENDS]++;
+    if (id == SAMPLES)
+        log_once("spool-samples",
+                 "the spool %s is full, so its oldest samples are dropped; jobs keep their totals",
+                 self->path);
+    else
+        log_once("spool-ends",
+                 "the spool %s is full of jobs' final records, so the oldest are lost; bring the "
+                 "hub back, free some disk, or raise --spool-size (%s)",
+                 self->path, units_bytes((double)self->limit).text);
+}
+
+/* Drops the oldest file of the least precious queue up to this one. False if there is none. */
+static bool drop_a_file(spool *self, enum queue_id up_to)
+{
+    for (enum queue_id id = SAMPLES; id <= up_to; id++) {
+        struct segment *oldest = g_queue_peek_head(&self->queues[id].segments);
+        if (!oldest)
+            continue;
+        g_auto(segment_reader) reader;
+        if (segment_read(&reader, oldest, self->folder, done_in(self, id)))
+            for (; reader.frame; segment_next(&reader))
+                count_drop(self, id);
+        remove_oldest_file(self, id);
+        return true;
+    }
+    return false;
+}
+
+static void sync_queue(struct queue *queue)
+{
+    struct segment *newest = g_queue_peek_tail(&queue->segments);
+    if (queue->unsynced && newest && newest->fd >= 0)
+        fdatasync(newest->fd);
+    queue->unsynced = false;
+}
+
+static bool write_record(spool *self, enum queue_id id, GBytes *record)
+{
+    struct queue *queue = &self->queues[id];
+    struct segment *segment = g_queue_peek_tail(&queue->segments);
+    size_t size = g_bytes_get_size(record);
+    if (segment && segment->size + size > MIN(self->limit / SEGMENTS, SEGMENT_LIMIT)) {
+        sync_queue(queue);
+        segment_close(segment);
+    }
+    bool fresh = !segment || segment->fd < 0;
+    if (fresh)
+        segment = segment_new(segment_record_serial(record), queue_names[id]);
+    bool written = segment_append(segment, self->folder, record);
+    int cause = errno;
+    if (fresh && written)
+        g_queue_push_tail(&queue->segments, segment);
+    else if (fresh)
+        segment_free(segment);
+    self->on_disk += written ? size : 0;
+    queue->unsynced |= written && id != SAMPLES;
+    self->new_files |= written && fresh && id != SAMPLES;
+    errno = cause;
+    return written;
+}
+
+static bool store(spool *self, enum queue_id id, GBytes *record)
+{
+    size_t size = g_bytes_get_size(record);
+    while (size <= self->limit && self->on_disk + size > self->limit && drop_a_file(self, id))
+        ;
+    if (self->on_disk + size > self->limit)
+        return false;
+    while (!write_record(self, id, record)) {
+        int cause = errno;
+        log_once("spool-disk", "cannot write to the spool %s: %s; up to %s waits in memory",
+                 self->path, g_strerror(cause), units_bytes(SPOOL_MEMORY_LIMIT).text);
+        if (id == SAMPLES || (cause != ENOSPC && cause != EDQUOT) || !drop_a_file(self, SAMPLES))
+            return false;
+    }
+    return true;
+}
+
+static size_t held_bytes(const spool *self)
+{
+    size_t bytes = 0;
+    for (int id = 0; id < QUEUE_COUNT; id++)
+        bytes += self->queues[id].held_bytes;
+    return bytes;
+}
+
+static void store_held(spool *self)
+{
+    for (int id = QUEUE_COUNT - 1; id >= 0; id--) {
+        struct queue *queue = &self->queues[id];
+        while (queue->held.head && store(self, id, queue->held.head->data))
+            remove_oldest_held(queue);
+    }
+    /* Each queue's newest record stays, so that one of any size can reach a hub that is there. */
+    for (int id = 0; id < QUEUE_COUNT; id++)
+        while (self->queues[id].held.length > 1 &&
+               held_bytes(self) > MIN(self->limit, SPOOL_MEMORY_LIMIT)) {
+            remove_oldest_held(&self->queues[id]);
+            count_drop(self, id);
+        }
+}
+
+static void add_to(spool *self, enum queue_id id, GBytes *frame)
+{
+    GBytes *record = segment_record_new(++self->serial, frame);
+    g_queue_push_tail(&self->queues[id].held, record);
+    self->queues[id].held_bytes += g_bytes_get_size(record);
+    store_held(self);
+}
+
+static bool is_sample(GBytes *frame)
+{
+    return frame_kind(g_bytes_get_data(frame, NULL)) == MESSAGE_SAMPLE;
+}
+
+void spool_add(spool *self, GBytes *frame)
+{
+    add_to(self, is_sample(frame) ? SAMPLES : ENDS, frame);
+}
+
+void spool_set_aside(spool *self, GBytes *frame)
+{
+    if (is_sample(frame))
+        self->dropped[MESSAGE_SAMPLE]++;
+    else
+        add_to(self, REFUSED, frame);
+    spool_sync(self);
+}
+
+void spool_sync(spool *self)
+{
+    for (int id = 0; id < QUEUE_COUNT; id++)
+        sync_queue(&self->queues[id]);
+    if (self->new_files)
+        fsync(self->folder);
+    self->new_files = false;
+}
+
+/* The front of a queue: its oldest file or, with none, what it holds in memory. */
+struct front {
+    struct segment_reader file; /* its serial and frame stand for a held record too */
+    GList *held;
+    bool more; /* the queue goes on beyond what this front can reach */
+};
+
+static void front_next(struct front *front)
+{
+    struct segment_reader *at = &front->file;
+    if (at->bytes) {
+        segment_next(at);
+        return;
+    }
+    GBytes *record = front->held ? front->held->data : NULL;
+    at->serial = record ? segment_record_serial(record) : UINT64_MAX;
+    at->frame = record ? (const char *)g_bytes_get_data(record, NULL) + RECORD_PREFIX_SIZE : NULL;
+    at->frame_size = record ? g_bytes_get_size(record) - RECORD_PREFIX_SIZE : 0;
+    front->held = g_list_next(front->held);
+}
+
+static bool front_open(spool *self, enum queue_id id, struct front *front)
+{
+    struct queue *queue = &self->queues[id];
+    while (queue->segments.head) {
+        if (!segment_read(&front->file, queue->segments.head->data, self->folder,
+                          self->acknowledged))
+            return false;
+        front->more = queue->segments.length > 1 || queue->held.head;
+        if (front->file.frame)
+            return true;
+        segment_reader_clear(&front->file);
+        remove_oldest_file(self, id);
+    }
+    *front = (struct front){ .held = queue->held.head };
+    front_next(front);
+    return true;
+}
+
+static void merge(struct front *a, struct front *b, size_t most, struct spool_batch *batch)
+{
+    for (;;) {
+        struct front *front = a->file.serial < b->file.serial ? a : b;
+        const struct segment_reader *next = &front->file;
+        if (!next->frame || (batch->count && batch->frames->len + next->frame_size > most))
+            return;
+        batch->frames = batch->frames ?: g_string_sized_new(next->frame_size);
+        g_string_append_len(batch->frames, next->frame, (gssize)next->frame_size);
+        batch->count++;
+        batch->last = next->serial;
+        front_next(front);
+        if (!next->frame && front->more)
+            return;
+    }
+}
+
+bool spool_peek(spool *self, size_t most, struct spool_batch *batch)
+{
+    struct front samples = { 0 }, ends = { 0 };
+    *batch = (struct spool_batch){ 0 };
+    if (front_open(self, SAMPLES, &samples) && front_open(self, ENDS, &ends))
+        merge(&samples, &ends, most, batch);
+    else
+        log_once("spool-read", "cannot read the spool %s: %s", self->path, g_strerror(errno));
+    segment_reader_clear(&samples.file);
+    segment_reader_clear(&ends.file);
+    return batch->count > 0;
+}
+
+static void trim(spool *self, enum queue_id id)
+{
+    struct queue *queue = &self->queues[id];
+    while (queue->segments.head &&
+           ((struct segment *)queue->segments.head->data)->last <= self->acknowledged)
+        remove_oldest_file(self, id);
+    while (queue->held.head && segment_record_serial(queue->held.head->data) <= self->acknowledged)
+        remove_oldest_held(queue);
+}
+
+void spool_acknowledge(spool *self, uint64_t last)
+{
+    bool disk_works = held_bytes(self) == 0;
+    self->acknowledged = last;
+    trim(self, SAMPLES);
+    trim(self, ENDS);
+    if (self->on_disk > 0 || !disk_works)
+        return;
+    log_recovered("spool-samples");
+    log_recovered("spool-ends");
+    log_recovered("spool-disk");
+}
+
+static double bytes_in(const struct queue *queue)
+{
+    size_t bytes = queue->held_bytes;
+    for (const GList *link = queue->segments.head; link; link = link->next) {
+        const struct segment *segment = link->data;
+        bytes += segment->size - segment->start;
+    }
+    return (double)bytes;
+}
+
+struct spool_figures spool_figures(const spool *self)
+{
+    return (struct spool_figures){ bytes_in(&self->queues[SAMPLES]) + bytes_in(&self->queues[ENDS]),
+                                   bytes_in(&self->queues[REFUSED]),
+                                   { self->dropped[0], self->dropped[1] } };
+}
+
+static int oldest_first(const void *a, const void *b, void *data G_GNUC_UNUSED)
+{
+    return strcmp(((const struct segment *)a)->name, ((const struct segment *)b)->name);
+}
+
+static void adopt(spool *self, const char *name)
+{
+    uint64_t first;
+    char queue[16];
+    unsigned version;
+    struct stat status;
+    if (!segment_parse_name(name, &first, queue, &version))
+        return;
+    if (version != SEGMENT_VERSION) {
+        log_once("spool-version", "the spool %s has files of a newer jobgauge; they are left alone",
+                 self->path);
+        return;
+    }
+    for (int id = 0; id < QUEUE_COUNT; id++) {
+        if (strcmp(queue, queue_names[id]) != 0 ||
+            fstatat(self->folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        struct segment *segment = segment_new(first, queue);
+        segment->size = status.st_size;
+        self->on_disk += segment->size;
+        self->serial = MAX(self->serial, ((first >> OPENING_SHIFT) + 1) << OPENING_SHIFT);
+        g_queue_push_tail(&self->queues[id].segments, segment);
+    }
+}
+
+/* The hub has gone past their numbers, so they need new ones. */
+static void queue_parts(spool *self, struct message *message)
+{
+    g_autoptr(GPtrArray) parts = g_steal_pointer(&message->parts);
+    message->parts = g_ptr_array_new();
+    message->epoch = spool_draw_epoch();
+    for (unsigned i = 0; i < parts->len; i++) {
+        g_ptr_array_set_size(message->parts, 0);
+        g_ptr_array_add(message->parts, parts->pdata[i]);
+        message->sequence = i + 1;
+        GString *text = g_string_new(NULL);
+        frame_append(text, message);
+        g_autoptr(GBytes) frame = g_string_free_to_bytes(text);
+        spool_add(self, frame);
+    }
+}
+
+static void queue_refused(spool *self)
+{
+    for (GQueue *files = &self->queues[REFUSED].segments; files->head;) {
+        struct segment *file = files->head->data;
+        g_auto(segment_reader) reader;
+        if (!segment_read(&reader, file, self->folder, 0))
+            return;
+        /* Out of the queue, so that making room cannot free it. */
+        g_queue_pop_head(files);
+        self->on_disk -= file->size;
+        for (; reader.frame; segment_next(&reader)) {
+            g_autoptr(message_t) message = frame_decode(reader.frame, reader.frame_size, NULL);
+            if (message)
+                queue_parts(self, message);
+        }
+        spool_sync(self);
+        unlinkat(self->folder, file->name, 0);
+        segment_free(file);
+    }
+}
+
+static bool open_folder(spool *self, GError **error)
+{
+    struct stat status;
+    if (g_mkdir_with_parents(self->path, 0700) == 0)
+        self->folder = open(self->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (self->folder < 0 || fstat(self->folder, &status) != 0)
+        return fail_with(error, "cannot use the spool %s: %s; set --spool", self->path,
+                         g_strerror(errno));
+    if (status.st_uid != geteuid() || status.st_mode & S_IWOTH)
+        return fail_with(error, "the spool %s is not this user's alone; set --spool", self->path);
+    for (int tries = 1; flock(self->folder, LOCK_EX | LOCK_NB) != 0; tries++) {
+        if (errno != EWOULDBLOCK)
+            return fail_with(error, "cannot lock the spool %s: %s", self->path, g_strerror(errno));
+        if (tries == LOCK_TRIES)
+            return fail_with(error, "another agent is using the spool %s; stop it, or set --spool",
+                             self->path);
+        g_usleep(LOCK_WAIT_MICROSECONDS);
+    }
+    return true;
+}
+
+spool *spool_open(const char *place, const char *host, size_t limit, GError **error)
+{
+    g_autoptr(spool) self = g_new(spool, 1);
+    g_autofree char *name = g_uri_escape_string(host, NULL, FALSE);
+    *self = (spool){ .path = g_build_filename(place, name, NULL), .folder = -1, .limit = limit };
+    g_autoptr(GDir) files = open_folder(self, error) ? g_dir_open(self->path, 0, error) : NULL;
+    if (!files)
+        return NULL;
+    for (const char *file; (file = g_dir_read_name(files));)
+        adopt(self, file);
+    for (int id = 0; id < QUEUE_COUNT; id++)
+        g_queue_sort(&self->queues[id].segments, oldest_first, NULL);
+    queue_refused(self);
+    return g_steal_pointer(&self);
+}
+
+void spool_close(spool *self)
+{
+    if (!self)
+        return;
+    for (int id = 0; id < QUEUE_COUNT; id++) {
+        g_list_free_full(self->queues[id].segments.head, (GDestroyNotify)segment_free);
+        g_list_free_full(self->queues[id].held.head, (GDestroyNotify)g_bytes_unref);
+    }
+    if (self->folder >= 0)
+        close(self->folder);
+    g_free(self->path);
+    g_free(self);
+}
