@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include "agent/health.h"
+#include "agent/recorder.h"
 #include "agent/routes.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
@@ -35,6 +37,17 @@ static void announce(probe *node, const routes *server)
              gpus, snapshot->jobs->len ? "" : " (jobgauge doctor says more)");
 }
 
+static void write_health(GString *out, void *records)
+{
+    health_write(out, records ? recorder_uplink(records) : NULL);
+}
+
+static void on_tick(void *records)
+{
+    if (records)
+        recorder_sample(records);
+}
+
 bool agent_run(const struct options *options, GError **error)
 {
     g_autoptr(event_base) base = loop_new();
@@ -43,12 +56,19 @@ bool agent_run(const struct options *options, GError **error)
     g_autoptr(probe) node = probe_new(base, options, error);
     if (!node)
         return false;
+    g_autoptr(recorder) records = NULL;
+    if (uplink_is_set(&options->uplink) && !(records = recorder_new(base, options, node, error)))
+        return false;
     probe_warm_up(node, FIRST_SAMPLE_SECONDS);
     g_autoptr(routes) server = routes_new(base, options, node, error);
     if (!server)
         return false;
-    probe_start(node, NULL, NULL);
+    routes_extend_metrics(server, write_health, records);
+    probe_start(node, on_tick, records);
+    on_tick(records);
     announce(node, server);
     loop_run(base);
+    if (records)
+        recorder_finish(records);
     return true;
 }

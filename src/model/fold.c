@@ -46,7 +46,8 @@ static void set_known(double *place, double value)
 
 static void raise_to(double *place, double value)
 {
-    *place = fmax(*place, known_or(value, UNKNOWN));
+    if (known(value) && !(*place >= value))
+        *place = value;
 }
 
 static double last_known(const struct fold_sample *sample, enum job_metric metric)
@@ -55,10 +56,10 @@ static double last_known(const struct fold_sample *sample, enum job_metric metri
                     sample->counted ? sample->counted[metric] : UNKNOWN);
 }
 
-void fold_peaks(struct fold *self, const struct job *job)
+void fold_peak_values(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT])
 {
     for (const struct source *source = peaks; source < END(peaks); source++)
-        raise_to(&self->part->values[source->to], job->values[source->from]);
+        raise_to(&self->part->values[source->to], values[source->from]);
 }
 
 static void fold_holdings(double *values, const struct fold_sample *sample)
@@ -99,25 +100,36 @@ static void read_totals(const struct job *job, double totals[FOLD_RATE_COUNT])
                                    add_known(values[JOB_ENERGY_CPU], values[JOB_ENERGY_GPU]));
 }
 
+/* Until a stretch is long enough, the rate of the one before stands. */
+static double take_rate(struct fold_rate *rate, double total, double seconds, unsigned samples)
+{
+    rate->seconds += seconds;
+    rate->samples += seconds > 0;
+    if (rate->seconds < FOLD_SHORTEST_RATE_SECONDS || rate->samples < samples)
+        return rate->last;
+    double mean = (total - rate->from) / rate->seconds;
+    *rate = (struct fold_rate){ .from = total, .last = mean >= 0 ? mean : UNKNOWN };
+    return rate->last;
+}
+
 static void fold_rates(struct fold *self, const struct fold_sample *sample)
 {
     static const enum series_id series[FOLD_RATE_COUNT] = { SERIES_CPUS_BUSY, SERIES_READ_RATE,
                                                             SERIES_WRITE_RATE, SERIES_POWER };
-    self->rate_seconds += sample->elapsed;
-    if (self->rate_seconds < FOLD_SHORTEST_RATE_SECONDS)
-        return;
-    double totals[FOLD_RATE_COUNT];
+    double totals[FOLD_RATE_COUNT], between_reads = sample->elapsed - sample->age + self->age;
     read_totals(sample->job, totals);
+    self->age = sample->age;
+    bool by_process = known(sample->job->values[JOB_IO_READ]);
+    if (by_process != self->io_by_process)
+        self->rates[FOLD_READ].from = self->rates[FOLD_WRITTEN].from = UNKNOWN;
+    self->io_by_process = by_process;
     for (int i = 0; i < FOLD_RATE_COUNT; i++) {
-        double rate = (totals[i] - self->rate_from[i]) / self->rate_seconds;
-        self->rate_from[i] = totals[i];
-        if (!(rate >= 0))
-            continue;
+        bool slow = by_process && (i == FOLD_READ || i == FOLD_WRITTEN) && known(self->rates[i].from);
+        double seconds = i == FOLD_CPU ? between_reads : sample->elapsed;
+        double rate = take_rate(&self->rates[i], totals[i], seconds, slow ? self->samples_per_io_rate : 1);
         readings_add(self->part->readings, series[i], NULL, rate);
-        if (i == FOLD_CPU)
-            raise_to(&self->part->values[PART_CPU_PEAK], rate);
     }
-    self->rate_seconds = 0;
+    raise_to(&self->part->values[PART_CPU_PEAK], self->rates[FOLD_CPU].last);
 }
 
 /* An entry under the scheduler's name makes way once the driver lists the device. */
@@ -250,6 +262,10 @@ void fold_add(struct fold *self, const struct fold_sample *sample)
 {
     const struct job *job = sample->job;
     struct part *part = self->part;
+    if (!job->is.array_id) { /* the scheduler can take one back */
+        g_clear_pointer(&part->is.array_id, g_free);
+        part->is.array_index = UNKNOWN;
+    }
     job_identity_merge(&part->is, &job->is, true);
     part->values[PART_WATCHED] += sample->elapsed;
     part->values[PART_ALONE] += sample->alone ? sample->elapsed : 0;
@@ -267,15 +283,20 @@ void fold_add(struct fold *self, const struct fold_sample *sample)
 void fold_begin(struct fold *self, const struct fold_sample *first)
 {
     *self = (struct fold){ .part = part_new(),
+                           .samples_per_io_rate = 1,
+.io_by_process = known(first->job->values[JOB_IO_READ]),
                            .rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail)) };
     self->part->manager = g_strdup(first->job->manager);
     self->part->values[PART_WATCHED] = self->part->values[PART_ALONE] = 0;
     for (const struct source *source = sums; source < END(sums); source++)
         self->origins[source->from - JOB_CGROUP_METRIC_COUNT] =
             known_or(last_known(first, source->from), 0);
-    read_totals(first->job, self->rate_from);
+    double totals[FOLD_RATE_COUNT];
+    read_totals(first->job, totals);
+    for (int i = 0; i < FOLD_RATE_COUNT; i++)
+        self->rates[i] = (struct fold_rate){ .from = totals[i], .last = UNKNOWN };
     struct fold_sample sample = *first;
-    sample.elapsed = 0;
+    sample.elapsed = sample.age = 0;
     fold_add(self, &sample);
 }
 

@@ -10,16 +10,26 @@ struct fold_sample {
     const struct snapshot *snapshot; /* for the node's size and rails; may be NULL */
     double elapsed;                  /* steady seconds since the sample before */
     bool alone;                      /* no other job ran on the node in that time */
+    double age;                      /* seconds since the job's counters were read */
 };
 
-enum fold_rate { FOLD_CPU, FOLD_READ, FOLD_WRITTEN, FOLD_ENERGY, FOLD_RATE_COUNT };
+enum fold_rate_id { FOLD_CPU, FOLD_READ, FOLD_WRITTEN, FOLD_ENERGY, FOLD_RATE_COUNT };
+
+struct fold_rate {
+    double from, seconds; /* the total at the start of the stretch, and the stretch so far */
+    unsigned samples;
+    double last;
+};
 
 struct fold {
     /* The caller sets its key, watch, flags, PART_BEFORE and PART_THREADS_PER_CORE. */
     struct part *part;
+    unsigned samples_per_io_rate; /* 1, unless the caller reads the processes' IO less often */
 
     double origins[JOB_METRIC_COUNT - JOB_CGROUP_METRIC_COUNT]; /* of our own sums */
-    double rate_from[FOLD_RATE_COUNT], rate_seconds;
+    struct fold_rate rates[FOLD_RATE_COUNT];
+    double age;
+    bool io_by_process; /* and not by the disks' count */
     GArray *rails; /* of struct part_rail: the node's counters in the sample before */
 };
 
@@ -32,7 +42,12 @@ void fold_clear(struct fold *fold);
 void fold_add(struct fold *fold, const struct fold_sample *sample);
 
 /* Takes only the peaks, from a look at the job between samples. */
-void fold_peaks(struct fold *fold, const struct job *job);
+void fold_peak_values(struct fold *fold, const double values[JOB_CGROUP_METRIC_COUNT]);
+
+static inline void fold_peaks(struct fold *fold, const struct job *job)
+{
+    fold_peak_values(fold, job->values);
+}
 
 /* Rates are taken over at least this long, since less is mostly noise in the kernel's counts. */
 #define FOLD_SHORTEST_RATE_SECONDS 0.05

@@ -3,10 +3,18 @@
 
 #include "probe/cgroup/finder.h"
 #include "probe/cgroup/reader.h"
+#include "probe/lookout.h"
 #include "probe/users.h"
 #include "scheduler/manager.h"
 
 #define JOB_LIMIT 16384
+
+/* One stretch for which a folder counts as running. Times here and below are steady times. */
+struct stint {
+    double since;
+    bool sure; /* a job has been in it, and it is not merely a folder that was made or left */
+    double first[JOB_METRIC_COUNT], highest[JOB_CGROUP_METRIC_COUNT];
+};
 
 /* One folder. A job nearly always has just one on a node. */
 struct tracked_job {
@@ -14,7 +22,11 @@ struct tracked_job {
     struct tracker *tracker;
     const struct manager *manager;
     uint64_t serial; /* tells it from an earlier folder of the same name */
-    uint64_t inode;
+    /* Does that too, and is the same for the next agent. On v1 it changes as trees appear. */
+    uint64_t folder_number;
+    int folder_rank;
+    bool folder_number_is_final;
+    bool seen_start, steps_only;
 
     struct cgroup cgroup;
     struct cgroup_reader reader;
@@ -23,7 +35,14 @@ struct tracked_job {
     double empty_since;               /* steady time; unknown while it has processes */
     double counted[JOB_METRIC_COUNT]; /* the last known values, which outlast their files */
     double cpuset_size;
+    double read_at;
     double rate_cpu, rate_time; /* where the next JOB_CPU_BUSY is counted from */
+
+    struct stint stint;
+    double first_since; /* of the first sure stint, once that has ended */
+    /* More CPU time than this, in a folder that seems idle, is that of a run that we missed. */
+    double explained_cpu, quiet_since, unexplained_since;
+    struct lookout lookout;
 
     struct job_description description;
     struct event *describe_timer;
@@ -49,6 +68,9 @@ struct tracker {
     struct users *users;
     GHashTable *by_path; /* of struct tracked_job */
     uint64_t serials;
+    bool keeps_records;
+    unsigned running;
+    double company_until, last_end; /* when several jobs last ran, and when one last ended */
     bool scanned; /* jobs found from here on are new */
     bool settled; /* nobody will wait for further descriptions */
 
@@ -62,7 +84,7 @@ struct tracker {
     uint64_t gpu_readings;
 
     bool changed; /* the set of running jobs, or what one of them is or holds */
-    /* Called when a job stops running, with its last values. */
+    /* Called just before a job stops running, with its last values. */
     void (*on_ended)(struct tracked_job *job, void *data);
     void *data;
 };
@@ -80,11 +102,19 @@ struct tracked_job *tracker_find(const struct tracker *tracker, const char *path
 /* Looks whether the job has processes, and starts or ends it accordingly. */
 void tracked_check_life(struct tracked_job *tracked);
 
+/* Reads the counters at once, for they may be gone in a moment. */
+void tracked_read_last(struct tracked_job *tracked);
+
+/* Reads counters and limits, and checks the job's life. */
+void tracked_glance(struct tracked_job *tracked);
+
 /* Adds to what is known of the job. */
 void tracked_describe(struct tracked_job *tracked, const struct job_description *description);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define TRACKER_FOREACH(tracker, tracked)                                                          \
     for (GHashTableIter each_,                                                                     \
          *go_ = (g_hash_table_iter_init(&each_, (tracker)->by_path), &each_);                      \
          go_; go_ = NULL)                                                                          \
         for (struct tracked_job * tracked; g_hash_table_iter_next(&each_, NULL, (void **)&tracked);)
+// NOLINTEND(bugprone-macro-parentheses)

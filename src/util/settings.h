@@ -36,9 +36,11 @@ struct settings_schema {
     const struct settings_command *commands;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define SETTINGS_FOREACH(schema, row)                                                              \
     for (const struct setting *const *table_ = (schema)->tables; *table_; table_++)                \
         for (const struct setting *row = *table_; (row)->name; (row)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Fills the zeroed struct at values for the command with the given index. Later sources win:
  * defaults, the files, the environment, argv (whose first item is skipped). --help prints and

@@ -20,7 +20,7 @@ struct folder {
     const char *path; /* within key */
     enum controller tree;
     uint64_t inode;
-    int watch;
+    int watch, events_watch;
     unsigned scan; /* the last one that saw it */
     void *job;     /* NULL for a folder that leads to jobs */
 };
@@ -30,6 +30,7 @@ struct finder {
     struct cgroup_mounts *mounts;
     const struct finder_hooks *hooks;
     void *data;
+    bool closely, scanning;
 
     int inotify;
     struct event *readable;
@@ -41,10 +42,21 @@ struct finder {
     unsigned refused[CONTROLLER_COUNT];
 };
 
-static void watch(struct finder *finder, struct folder *folder)
+/* The kernel tells a folder's watchers of a change in cgroup.events only while it has the file's
+ * inode in memory, which a watch on the file ensures. */
+static void watch_events(const struct finder *finder, struct folder *folder, const char *path)
+{
+    g_autofree char *file = g_strconcat(path, "/cgroup.events", NULL);
+    folder->events_watch = inotify_add_watch(finder->inotify, file, IN_DELETE_SELF);
+}
+
+static void watch(struct finder *finder, struct folder *folder, bool job)
 {
     g_autofree char *path = g_strconcat(finder->root->path, "/", folder->key, NULL);
-    folder->watch = inotify_add_watch(finder->inotify, path, EVENTS);
+    bool closely = job && finder->closely;
+    folder->watch = inotify_add_watch(finder->inotify, path, EVENTS | (closely ? IN_MODIFY : 0));
+    if (closely && folder->tree == CONTROLLER_UNIFIED)
+        watch_events(finder, folder, path);
     if (folder->watch >= 0) {
         g_hash_table_insert(finder->by_watch, GINT_TO_POINTER(folder->watch), folder);
     } else if (errno != ENOENT && errno != EACCES) {
@@ -62,6 +74,8 @@ static void release(struct finder *finder, struct folder *folder)
         g_hash_table_remove(finder->by_watch, GINT_TO_POINTER(folder->watch));
         inotify_rm_watch(finder->inotify, folder->watch);
     }
+    if (folder->events_watch > 0)
+        inotify_rm_watch(finder->inotify, folder->events_watch);
     if (folder->job)
         finder->hooks->vanished(folder->job, cgroup_mounts_sharing(finder->mounts, folder->tree),
                                 finder->data);
@@ -96,9 +110,10 @@ static struct folder *add(struct finder *finder, enum controller tree, const cha
     *folder = (struct folder){ .key = g_strdup(key), .tree = tree, .inode = inode };
     folder->path = folder->key + strlen(key) - strlen(path);
     /* The watch comes first, so that nothing falls between it and the first look. */
-    watch(finder, folder);
-    unsigned controllers = cgroup_mounts_sharing(finder->mounts, tree);
-    if (job && !(folder->job = finder->hooks->appeared(path, controllers, inode, finder->data))) {
+    watch(finder, folder, job);
+    const struct job_folder found = { path, cgroup_mounts_sharing(finder->mounts, tree), inode,
+                                      !finder->scanning };
+    if (job && !(folder->job = finder->hooks->appeared(&found, finder->data))) {
         finder->refused[tree]++;
         finder->must_poll = true;
         release(finder, folder);
@@ -139,7 +154,7 @@ static void visit(struct finder *finder, enum controller tree, const char *path)
         return;
     folder->scan = finder->scan;
     if (folder->watch < 0)
-        watch(finder, folder);
+        watch(finder, folder, folder->job != NULL);
     if (folder->job)
         return;
     g_autoptr(GPtrArray) names = root_list(finder->root, ROOT_FOLDERS, "%s", key);
@@ -170,14 +185,28 @@ void finder_scan(struct finder *finder)
     finder->scan_failed = finder->must_poll = false;
     memset(finder->refused, 0, sizeof finder->refused);
     cgroup_mounts_update(finder->mounts, finder->root);
+    finder->scanning = true;
     for (int tree = 0; tree < CONTROLLER_COUNT; tree++) {
         unsigned sharing = cgroup_mounts_sharing(finder->mounts, tree);
         if (sharing && __builtin_ctz(sharing) == tree)
             visit(finder, tree, "");
     }
+    finder->scanning = false;
     finder->must_poll |= g_hash_table_size(finder->by_key) == 0;
     if (!finder->scan_failed)
         release_unseen(finder);
+}
+
+static void report_change(const struct finder *finder, void *job, const struct inotify_event *event)
+{
+    static const char *const process_files[] = { "cgroup.events", "cgroup.procs", "tasks", NULL };
+    enum folder_change change = FOLDER_FILES_REPLACED;
+    if (event->mask & IN_ISDIR)
+        change = event->mask & (IN_CREATE | IN_MOVED_TO) ? FOLDER_CHILD_MADE : FOLDER_CHILD_REMOVED;
+    if (event->mask & IN_MODIFY)
+        change = FOLDER_PROCESSES_CHANGED;
+    if (change != FOLDER_PROCESSES_CHANGED || g_strv_contains(process_files, event->name))
+        finder->hooks->changed(job, change, event->name, finder->data);
 }
 
 /* Returns false if only a scan can tell what has happened. */
@@ -194,10 +223,7 @@ static bool handle(struct finder *finder, const struct inotify_event *event)
         release(finder, folder);
         visit(finder, tree, path);
     } else if (folder->job && event->len) {
-        bool made = event->mask & (IN_CREATE | IN_MOVED_TO);
-        enum folder_change change = made ? FOLDER_CHILD_MADE : FOLDER_CHILD_REMOVED;
-        finder->hooks->changed(folder->job, event->mask & IN_ISDIR ? change : FOLDER_FILES_REPLACED,
-                               finder->data);
+        report_change(finder, folder->job, event);
     } else if (event->mask & IN_ISDIR && event->len) {
         g_autofree char *child = child_path(folder->path, event->name);
         visit(finder, folder->tree, child);
@@ -230,13 +256,14 @@ static void on_readable(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
 }
 
 struct finder *finder_new(struct event_base *base, const root *node, struct cgroup_mounts *mounts,
-                          const struct finder_hooks *hooks, void *data)
+                          bool closely, const struct finder_hooks *hooks, void *data)
 {
     struct finder *finder = g_new(struct finder, 1);
     *finder = (struct finder){ .root = node,
                                .mounts = mounts,
                                .hooks = hooks,
                                .data = data,
+ .closely = closely,
                                .inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                                .by_key = g_hash_table_new(g_str_hash, g_str_equal),
                                .by_watch = g_hash_table_new(NULL, NULL) };

@@ -6,13 +6,25 @@
 
 #include "probe/cgroup/mounts.h"
 
-enum folder_change { FOLDER_CHILD_MADE, FOLDER_CHILD_REMOVED, FOLDER_FILES_REPLACED };
+enum folder_change {
+    FOLDER_CHILD_MADE,
+    FOLDER_CHILD_REMOVED,
+    FOLDER_FILES_REPLACED,
+    FOLDER_PROCESSES_CHANGED, /* only for a finder that watches closely */
+};
+
+struct job_folder {
+    const char *path;
+    unsigned controllers;
+    uint64_t inode;
+    bool just_made; /* an event told of it, and not a scan */
+};
 
 /* On v1 one job has a folder in each of several trees, and each is reported. */
 struct finder_hooks {
     /* Returns what the other hooks get as their job, or NULL to refuse it. */
-    void *(*appeared)(const char *path, unsigned controllers, uint64_t inode, void *data);
-    void (*changed)(void *job, enum folder_change change, void *data);
+    void *(*appeared)(const struct job_folder *folder, void *data);
+    void (*changed)(void *job, enum folder_change change, const char *name, void *data);
     void (*vanished)(void *job, unsigned controllers, void *data);
 };
 
@@ -20,7 +32,7 @@ struct finder;
 
 /* The finder keeps mounts up to date. Nothing is reported before the first scan. */
 struct finder *finder_new(struct event_base *base, const root *node, struct cgroup_mounts *mounts,
-                          const struct finder_hooks *hooks, void *data);
+                          bool closely, const struct finder_hooks *hooks, void *data);
 void finder_free(struct finder *finder);
 
 void finder_scan(struct finder *finder);

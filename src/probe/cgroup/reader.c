@@ -71,6 +71,14 @@ void cgroup_reader_close(struct cgroup_reader *reader)
         close_file(reader, i, FD_CLOSED);
 }
 
+bool cgroup_reader_is_open(const struct cgroup_reader *reader)
+{
+    for (int i = 0; i < CGROUP_FILE_COUNT; i++)
+        if (reader->fds[i] >= 0)
+            return true;
+    return false;
+}
+
 void cgroup_reader_clear(struct cgroup_reader *reader)
 {
     cgroup_reader_close(reader);

@@ -35,6 +35,8 @@ void cgroup_reader_clear(struct cgroup_reader *reader);
 /* Closes the files; the next read opens them again. */
 void cgroup_reader_close(struct cgroup_reader *reader);
 
+bool cgroup_reader_is_open(const struct cgroup_reader *reader);
+
 /* Sets the metrics that come from counter files; what cannot be read becomes unknown. A thorough
  * read also looks again for missing files, and takes what needs a walk of the subtree. */
 void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgroup, bool thorough,

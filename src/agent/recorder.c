@@ -1,0 +1,280 @@
+#include "agent/recorder.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "agent/node_message.h"
+#include "model/fold.h"
+#include "probe/topology.h"
+#include "probe/tracker.h"
+#include "util/clock.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/text.h"
+
+/* So that a small spool, or a hub that refuses one part, costs few others. */
+#define ENDS_PER_MESSAGE 32
+/* How long a new job may stay out of samples while its key and its names are still to come. */
+#define SETTLING_SECONDS 2
+#define READINGS_WAIT_SECONDS 2
+#define READINGS_POLL_SECONDS 0.02
+/* The probe reads the IO of a job's processes only in every third sample. */
+#define SAMPLES_PER_IO_RATE 3
+
+struct watch {
+    struct fold fold;
+    double folded_at;
+};
+
+struct recorder {
+    probe *probe;
+    const struct tracker *tracker;
+    const struct snapshot *snapshot;
+    uplink *uplink;
+    uint64_t boot;
+    char *cluster;
+    double threads_per_core;
+
+    GHashTable *watches; /* by their struct tracked_job */
+    GPtrArray *ended;
+    struct event *ends_due, *sample_due;
+    double ticked_at, sampled_at;
+    GArray *rails; /* the node's counters in the last sample */
+};
+
+static uint64_t hash_of(const char *text)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    digest[15] = '\0';
+    return g_ascii_strtoull(digest, NULL, 16);
+}
+
+static void watch_free(void *data)
+{
+    fold_clear(&((struct watch *)data)->fold);
+    g_free(data);
+}
+
+static struct watch *watch_new(recorder *self, struct tracked_job *tracked)
+{
+    const struct stint *stint = &tracked->stint;
+    struct job first = tracked->job;
+    memcpy(first.values, stint->first, sizeof first.values);
+    struct watch *watch = g_new(struct watch, 1);
+    watch->folded_at = stint->since;
+    fold_begin(&watch->fold, &(struct fold_sample){ .job = &first });
+    watch->fold.samples_per_io_rate = SAMPLES_PER_IO_RATE;
+    /* What the rails have carried since the last sample is this job's if no other ran. */
+    if (self->tracker->last_end <= self->sampled_at)
+        g_array_append_vals(watch->fold.rails, self->rails->data, self->rails->len);
+
+    struct part *part = watch->fold.part;
+    g_autofree char *name = g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", self->boot,
+                                            tracked->folder_number, tracked->job.cgroup);
+    part->key = hash_of(name);
+    part->watch = spool_draw_epoch();
+    part->values[PART_THREADS_PER_CORE] = self->threads_per_core;
+    g_hash_table_insert(self->watches, tracked, watch);
+    return watch;
+}
+
+static double seconds_before(const struct tracked_job *tracked)
+{
+    const struct tracker *tracker = tracked->tracker;
+    double since = tracked->stint.since, start = tracked->job.is.start;
+    if (tracked->seen_start)
+        return since - known_or(tracked->first_since, since);
+    /* The start is counted from the boot, as steady time is. A saved node had another boot. */
+    double before = tracker->site->root->live ? since - (start - tracker->boot_time)
+                                              : since - clock_steady() + clock_wall() - start;
+    return before < 0 ? 0 : before;
+}
+
+static struct part *fold_job(recorder *self, struct tracked_job *tracked,
+                             const struct snapshot *snapshot, double now)
+{
+    struct watch *watch = g_hash_table_lookup(self->watches, tracked) ?: watch_new(self, tracked);
+    const struct fold_sample sample = { .job = &tracked->job,
+                                        .counted = tracked->counted,
+                                        .snapshot = snapshot,
+                                        .elapsed = now - watch->folded_at,
+                                        .alone = self->tracker->company_until <= watch->folded_at,
+                                        .age = fmax(now - tracked->read_at, 0) };
+    watch->folded_at = now;
+    fold_add(&watch->fold, &sample);
+    fold_peak_values(&watch->fold, tracked->stint.highest);
+
+    struct part *part = watch->fold.part;
+    if (!known(part->values[PART_BEFORE]))
+        part->values[PART_BEFORE] = seconds_before(tracked);
+    if (!part->is.cluster && (tracked->manager->cluster || self->tracker->options->cluster))
+        part->is.cluster = g_strdup(self->cluster);
+    part->flags = tracked->steps_only ? PART_STEPS_ONLY : 0;
+    return part;
+}
+
+/* Takes the array of parts. */
+static struct message *message_of(const recorder *self, enum message_kind kind, GPtrArray *parts)
+{
+    struct message *message = message_new();
+    message->kind = kind;
+    message->boot = self->boot;
+    message->node = g_strdup(self->snapshot->hostname);
+    message->values[MESSAGE_TIME] = clock_wall();
+    message->values[MESSAGE_STEADY] = clock_steady();
+    message->values[MESSAGE_INTERVAL] = self->tracker->options->interval;
+    message->values[MESSAGE_THREADS_PER_CORE] = self->threads_per_core;
+    g_ptr_array_unref(message->parts);
+    message->parts = parts;
+    return message;
+}
+
+static void send_ends(recorder *self)
+{
+    if (self->ended->len == 0)
+        return;
+    g_autoptr(message_t) message = message_of(self, MESSAGE_ENDS, self->ended);
+    self->ended = parts_new();
+    uplink_send(self->uplink, message);
+}
+
+static void on_ends_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *self)
+{
+    send_ends(self);
+}
+
+/* Jobs are matched with their GPUs only for a snapshot, and a short job may have been in none. */
+static void map_gpus(recorder *self, const struct tracked_job *tracked)
+{
+    bool sampled = g_hash_table_contains(self->watches, tracked);
+    if (tracked->description.claims->len > tracked->job.gpus->len ||
+        (!sampled && !known(tracked->job.values[JOB_GPUS])))
+        probe_snapshot(self->probe, G_MAXDOUBLE);
+}
+
+static void on_ended(struct tracked_job *tracked, void *data)
+{
+    recorder *self = data;
+    if (!tracked->stint.sure)
+        return;
+    map_gpus(self, tracked);
+    /* The rails have not been read since the last sample. */
+    struct snapshot node = *self->snapshot;
+    node.rails = NULL;
+    struct part *part = part_copy(fold_job(self, tracked, &node, clock_steady()));
+    g_hash_table_remove(self->watches, tracked);
+    part->flags |= PART_ENDED;
+    /* A SLUID is a name that Slurm's commands take too. */
+    part->is.id = part->is.id ?: description_text(text_last_component(tracked->job.cgroup));
+    g_ptr_array_add(self->ended, part);
+    if (self->ended->len >= ENDS_PER_MESSAGE)
+        send_ends(self);
+    else
+        event_active(self->ends_due, 0, 0);
+}
+
+/* A job that was found already running is never held back: the hub would take it for ended. */
+static bool belongs_in_sample(const recorder *self, const struct tracked_job *tracked, double now)
+{
+    if (!tracked->running || !tracked->stint.sure)
+        return false;
+    bool settled = tracked->folder_number_is_final && tracked->description.has_variables;
+    return settled || !tracked->seen_start || now - tracked->stint.since >= SETTLING_SECONDS ||
+           g_hash_table_contains(self->watches, tracked);
+}
+
+static void send_sample(recorder *self)
+{
+    send_ends(self);
+    const struct snapshot *snapshot = probe_snapshot(self->probe, G_MAXDOUBLE);
+    g_autoptr(message_t) message = message_of(self, MESSAGE_SAMPLE, g_ptr_array_new());
+    double now = message->values[MESSAGE_STEADY];
+    message->version = g_strdup(JOBGAUGE_VERSION);
+    TRACKER_FOREACH (self->tracker, tracked)
+        if (belongs_in_sample(self, tracked, now))
+            g_ptr_array_add(message->parts, fold_job(self, tracked, snapshot, now));
+    node_message_fill(message, snapshot, self->rails, now - self->sampled_at);
+    self->sampled_at = now;
+    uplink_send(self->uplink, message);
+}
+
+static void on_sample_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    recorder *self = data;
+    double patience = fmin(self->tracker->options->interval / 2, READINGS_WAIT_SECONDS);
+    if (probe_awaits_gpus(self->probe) && clock_steady() - self->ticked_at < patience)
+        loop_arm(self->sample_due, READINGS_POLL_SECONDS);
+    else
+        send_sample(self);
+}
+
+/* The first wait is for the rails and meters, which answer at once unless they hang. */
+void recorder_sample(recorder *self)
+{
+    if (evtimer_pending(self->sample_due, NULL))
+        send_sample(self);
+    self->ticked_at = clock_steady();
+    loop_arm(self->sample_due, fmin(self->tracker->options->interval / 4, READINGS_POLL_SECONDS));
+}
+
+void recorder_finish(recorder *self)
+{
+    event_del(self->sample_due);
+    probe_tick(self->probe);
+    /* No later sample will bring the jobs that are still settling. */
+    TRACKER_FOREACH (self->tracker, tracked)
+        if (tracked->running && tracked->stint.sure && tracked->folder_number_is_final &&
+            !g_hash_table_contains(self->watches, tracked))
+            watch_new(self, tracked);
+    send_sample(self);
+    uplink_finish(self->uplink);
+}
+
+recorder *recorder_new(struct event_base *base, const struct options *options, probe *source,
+                       GError **error)
+{
+    const struct tracker *tracker = probe_tracker(source);
+    const struct site *site = tracker->site;
+    g_autofree char *boot_id = root_read(site->root, "proc/sys/kernel/random/boot_id");
+    uint64_t boot = hash_of(boot_id ?: "");
+    uplink *link = uplink_new(base, &options->uplink, site->hostname, boot, error);
+    if (!link)
+        return NULL;
+    recorder *self = g_new(recorder, 1);
+    *self = (recorder){
+        .probe = source,
+        .tracker = tracker,
+        .snapshot = probe_snapshot(source, G_MAXDOUBLE),
+        .uplink = link,
+        .boot = boot,
+        .cluster = options->cluster ? description_text(options->cluster) : managers_cluster(site),
+        .threads_per_core = topology_threads_per_core(site->root),
+        .watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free),
+        .ended = parts_new(),
+        .ends_due = evtimer_new(base, on_ends_due, self),
+        .sample_due = evtimer_new(base, on_sample_due, self),
+        .rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail)),
+    };
+    probe_watch_ends(source, on_ended, self);
+    return self;
+}
+
+void recorder_free(recorder *self)
+{
+    if (!self)
+        return;
+    probe_watch_ends(self->probe, NULL, NULL);
+    uplink_free(self->uplink);
+    g_hash_table_unref(self->watches);
+    g_ptr_array_unref(self->ended);
+    event_free(self->ends_due);
+    event_free(self->sample_due);
+    g_array_unref(self->rails);
+    g_free(self->cluster);
+    g_free(self);
+}
+
+const uplink *recorder_uplink(const recorder *self)
+{
+    return self->uplink;
+}
