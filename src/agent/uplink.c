@@ -114,9 +114,9 @@ static void pack(struct errand *errand)
     if (!token)
         return;
     bool gzip = errand->gzip || g_bytes_get_size(frames) > BATCH_SIZE;
-    errand->parcel = (struct parcel){ g_bytes_ref(frames),
-                                      gzip ? gzipped(frames) : g_bytes_ref(frames), batch.count,
-                                      batch.last, g_strconcat("Bearer ", token, NULL) };
+    errand->parcel =
+        (struct parcel){ g_bytes_ref(frames), gzip ? gzipped(frames) : g_bytes_ref(frames),
+                         batch.count, batch.last, g_strconcat("Bearer ", token, NULL) };
 }
 
 static void errand_run(void *data)
@@ -217,11 +217,18 @@ static void post(uplink *self)
 {
     const struct parcel *parcel = &self->posting;
     char steady[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autofree char *clock = g_strdup_printf(
-        "%" PRIx64 " %s", self->boot, g_ascii_formatd(steady, sizeof steady, "%.6f", clock_steady()));
+    g_autofree char *clock =
+        g_strdup_printf("%" PRIx64 " %s", self->boot,
+                        g_ascii_formatd(steady, sizeof steady, "%.6f", clock_steady()));
     const char *encoding = parcel->body == parcel->frames ? NULL : "gzip";
-    const char *headers[] = { "Authorization",    parcel->bearer, "Content-Type", BATCH_CONTENT_TYPE,
-                              "Content-Encoding", encoding,       CLOCK_HEADER,   clock,
+    const char *headers[] = { "Authorization",
+                              parcel->bearer,
+                              "Content-Type",
+                              BATCH_CONTENT_TYPE,
+                              "Content-Encoding",
+                              encoding,
+                              CLOCK_HEADER,
+                              clock,
                               NULL };
     const struct http_call call = { INGEST_PATH,  headers,   parcel->body,
                                     POST_SECONDS, on_answer, self };
@@ -316,7 +323,8 @@ void uplink_finish(uplink *self)
     event_del(self->retry);
     proceed(self);
     for (;;) {
-        double left = start - clock_steady() + (self->spool ? LAST_POST_SECONDS : LAST_WRITE_SECONDS);
+        double left =
+            start - clock_steady() + (self->spool ? LAST_POST_SECONDS : LAST_WRITE_SECONDS);
         if (left <= 0 || (self->spool && !self->posting.body))
             break;
         loop_arm(alarm, left);

@@ -1,9 +1,259 @@
+/* Starts the hub, learns its address from its log, and then starts an agent that sends there. */
 #include "cli/commands.h"
 
-#include "util/log.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-int command_serve(char **argv G_GNUC_UNUSED)
+#include "cli/serve/arguments.h"
+#include "cli/serve/member.h"
+#include "net/tls.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define ANNOUNCEMENT "jobgauge: hub listening on "
+#define STOP_MILLISECONDS 20000
+
+struct serve {
+    struct serve_arguments arguments;
+    struct options own, of_hub, of_agent;
+    const struct passwd *user; /* NULL to stay who we are */
+    char *data;
+
+    struct member hub, agent;
+    GString *hub_line;
+    bool joined, stopping;
+    int status;
+};
+
+static bool load(struct options *options, enum command command, const GPtrArray *words,
+                 GError **error)
 {
-    log_warning("serve is not written yet");
-    return 1;
+    g_auto(GStrv) argv = words_copy(words);
+    return options_load(options, command, argv, error);
+}
+
+static bool find_user(struct serve *self, GError **error)
+{
+    const char *name = self->own.user;
+    guint64 uid;
+    if (!name)
+        return true;
+    const struct passwd *user = getpwnam(name);
+    if (!user && g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT32, &uid, NULL))
+        user = getpwuid((uid_t)uid);
+    if (!user)
+        return fail_as(error, ERROR_USAGE, "--user: there is no user \"%s\"", name);
+    self->user = user->pw_uid == geteuid() ? NULL : user;
+    return !self->user || geteuid() == 0 ||
+           fail_as(error, ERROR_USAGE, "--user: only root can start the hub as %s", name);
+}
+
+static char *default_data_folder(void)
+{
+    return geteuid() == 0 ? g_strdup("/var/lib/jobgauge")
+                          : g_build_filename(g_get_user_data_dir(), "jobgauge", NULL);
+}
+
+/* A folder that is new or empty becomes the hub's user's. */
+static bool prepare_data(struct serve *self, GError **error)
+{
+    self->data = g_strdup(self->of_hub.hub.data) ?: default_data_folder();
+    words_add_option(self->arguments.hub, "data", self->data);
+    if (!self->user)
+        return true;
+    g_autofree char *path = g_strdup(self->data);
+    while (strlen(path) > 1 && g_str_has_suffix(path, "/"))
+        path[strlen(path) - 1] = '\0';
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_mkdir_with_parents(parent, 0755);
+    g_mkdir_with_parents(path, 0700);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    return folder &&
+           (g_dir_read_name(folder) || lchown(path, self->user->pw_uid, self->user->pw_gid) == 0 ||
+            fail_with(error, "cannot give %s to %s: %s", path, self->user->pw_name,
+                      g_strerror(errno)));
+}
+
+/* A hub that listens on every address is reached on loopback. */
+static char *reachable_url(const char *announced)
+{
+    g_autofree char *url = g_strndup(announced, strcspn(announced, " \n"));
+    const char *host = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
+    const char *port = text_after(host, "0.0.0.0:") ?: text_after(host, ":");
+    const char *v6_port = text_after(host, "[::]:");
+    if (!port && !v6_port)
+        return g_steal_pointer(&url);
+    return g_strdup_printf("%.*s%s:%s", (int)(host - url), url, port ? "127.0.0.1" : "[::1]",
+                           port ?: v6_port);
+}
+
+/* The hub's user owns the folder, and must not make root's agent show it some other file. */
+static char *token_path(const struct serve *self, GError **error)
+{
+    g_autofree char *path = g_build_filename(self->data, "agent.token", NULL);
+    if (!self->user)
+        return g_steal_pointer(&path);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (fd >= 0)
+        return g_strdup_printf("/proc/self/fd/%d", fd);
+    fail_with(error, "cannot read the token file %s: %s", path, g_strerror(errno));
+    return NULL;
+}
+
+static bool start_agent(struct serve *self, const char *announced, GError **error)
+{
+    GPtrArray *words = self->arguments.agent;
+    const char *certificate = self->of_hub.tls_cert;
+    g_autofree char *url = reachable_url(announced);
+    g_autofree char *spool = g_build_filename(self->data, "spool", NULL);
+    g_autofree char *token = token_path(self, error);
+    g_autofree char *name = token && certificate ? tls_certificate_name(certificate, error) : NULL;
+    if (!token || (certificate && !name))
+        return false;
+    words_add_option(words, "hub", url);
+    words_add_option(words, "token-file", token);
+    words_add_option(words, "spool", self->of_agent.uplink.spool ?: spool);
+    if (certificate) {
+        words_add_option(words, "hub-ca", certificate);
+        words_add_option(words, "hub-name", name);
+    }
+    bool any_port = g_str_has_suffix(self->of_hub.listen, ":0");
+    if (self->own.listen || any_port)
+        words_add_option(words, "listen", self->own.listen ?: "127.0.0.1:0");
+    return member_start(&self->agent, words, NULL, STDERR_FILENO, error);
+}
+
+/* The agent goes first, so that the hub can take its last sample. */
+static void stop(struct serve *self)
+{
+    self->stopping = true;
+    member_signal(self->agent.pid ? &self->agent : &self->hub, SIGTERM);
+}
+
+static void on_hub_line(struct serve *self, const char *line)
+{
+    g_autoptr(GError) error = NULL;
+    const char *announced = text_after(line, ANNOUNCEMENT);
+    fputs(line, stderr);
+    if (!announced || self->joined || self->stopping)
+        return;
+    self->joined = true;
+    if (!start_agent(self, announced, &error)) {
+        self->status = error_report(error);
+        stop(self);
+    }
+}
+
+/* False once the log has ended. */
+static bool relay_log(struct serve *self, int fd)
+{
+    char bytes[4096];
+    ssize_t count;
+    while ((count = read(fd, bytes, sizeof bytes)) > 0)
+        for (ssize_t i = 0; i < count; i++) {
+            g_string_append_c(self->hub_line, bytes[i]);
+            if (bytes[i] != '\n')
+                continue;
+            on_hub_line(self, self->hub_line->str);
+            g_string_truncate(self->hub_line, 0);
+        }
+    return count < 0;
+}
+
+static void on_ended(struct serve *self, const struct member *member)
+{
+    int status = member->status;
+    bool as_told =
+        self->stopping && (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
+    if (!as_told && WIFSIGNALED(status))
+        log_info("the %s was ended by signal %d (%s), so serve ends too", member->name,
+                 WTERMSIG(status), strsignal(WTERMSIG(status)));
+    else if (!as_told)
+        log_info("the %s has ended with status %d, so serve ends too", member->name,
+                 WEXITSTATUS(status));
+    if (!as_told && !self->status)
+        self->status =
+            WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+    stop(self);
+}
+
+static void on_signal(struct serve *self, int signals, int log)
+{
+    struct signalfd_siginfo got;
+    if (read(signals, &got, sizeof got) > 0 && got.ssi_signo != SIGCHLD && !self->stopping)
+        stop(self);
+    if (member_reap(&self->hub)) {
+        self->joined = true;
+        relay_log(self, log);
+        on_ended(self, &self->hub);
+    }
+    if (member_reap(&self->agent))
+        on_ended(self, &self->agent);
+}
+
+static void supervise(struct serve *self, int signals, int log)
+{
+    struct pollfd fds[] = { { .fd = signals, .events = POLLIN }, { .fd = log, .events = POLLIN } };
+    while (self->hub.pid || self->agent.pid) {
+        if (poll(fds, G_N_ELEMENTS(fds), self->stopping ? STOP_MILLISECONDS : -1) == 0)
+            member_signal(self->agent.pid ? &self->agent : &self->hub, SIGKILL);
+        if (fds[1].revents && !relay_log(self, log))
+            fds[1].fd = -1;
+        if (fds[0].revents)
+            on_signal(self, signals, log);
+    }
+}
+
+static int watch_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static bool run(struct serve *self, GError **error)
+{
+    int log[2], signals = watch_signals();
+    if (signals < 0 || pipe2(log, O_CLOEXEC) != 0)
+        return fail_with(error, "cannot start the hub: %s", g_strerror(errno));
+    fcntl(log[0], F_SETFL, O_NONBLOCK);
+    bool started = member_start(&self->hub, self->arguments.hub, self->user, log[1], error);
+    close(log[1]);
+    supervise(self, signals, log[0]);
+    close(log[0]);
+    close(signals);
+    return started;
+}
+
+int command_serve(char **argv)
+{
+    struct serve self = { .hub.name = "hub", .agent.name = "agent", .hub_line = g_string_new("") };
+    g_autoptr(GError) error = NULL;
+    serve_arguments_split(&self.arguments, argv);
+    bool ran = load(&self.own, COMMAND_SERVE, self.arguments.own, &error) &&
+               load(&self.of_hub, COMMAND_HUB, self.arguments.hub, &error) &&
+               load(&self.of_agent, COMMAND_AGENT, self.arguments.agent, &error) &&
+               find_user(&self, &error) && prepare_data(&self, &error) && run(&self, &error);
+    options_clear(&self.own);
+    options_clear(&self.of_hub);
+    options_clear(&self.of_agent);
+    serve_arguments_clear(&self.arguments);
+    g_string_free(self.hub_line, TRUE);
+    g_free(self.data);
+    return ran ? self.status : error_report(error);
 }

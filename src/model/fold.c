@@ -124,9 +124,11 @@ static void fold_rates(struct fold *self, const struct fold_sample *sample)
         self->rates[FOLD_READ].from = self->rates[FOLD_WRITTEN].from = UNKNOWN;
     self->io_by_process = by_process;
     for (int i = 0; i < FOLD_RATE_COUNT; i++) {
-        bool slow = by_process && (i == FOLD_READ || i == FOLD_WRITTEN) && known(self->rates[i].from);
+        bool slow =
+            by_process && (i == FOLD_READ || i == FOLD_WRITTEN) && known(self->rates[i].from);
         double seconds = i == FOLD_CPU ? between_reads : sample->elapsed;
-        double rate = take_rate(&self->rates[i], totals[i], seconds, slow ? self->samples_per_io_rate : 1);
+        double rate =
+            take_rate(&self->rates[i], totals[i], seconds, slow ? self->samples_per_io_rate : 1);
         readings_add(self->part->readings, series[i], NULL, rate);
     }
     raise_to(&self->part->values[PART_CPU_PEAK], self->rates[FOLD_CPU].last);
@@ -284,7 +286,7 @@ void fold_begin(struct fold *self, const struct fold_sample *first)
 {
     *self = (struct fold){ .part = part_new(),
                            .samples_per_io_rate = 1,
-.io_by_process = known(first->job->values[JOB_IO_READ]),
+                           .io_by_process = known(first->job->values[JOB_IO_READ]),
                            .rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail)) };
     self->part->manager = g_strdup(first->job->manager);
     self->part->values[PART_WATCHED] = self->part->values[PART_ALONE] = 0;

@@ -30,7 +30,7 @@ struct fold {
     struct fold_rate rates[FOLD_RATE_COUNT];
     double age;
     bool io_by_process; /* and not by the disks' count */
-    GArray *rails; /* of struct part_rail: the node's counters in the sample before */
+    GArray *rails;      /* of struct part_rail: the node's counters in the sample before */
 };
 
 /* Begins a watch with its first sample, whose elapsed time is not used. Energy, the processes' IO

@@ -152,7 +152,11 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
 void tracked_glance(struct tracked_job *tracked)
 {
     cgroup_readers_prepare(&tracked->tracker->readers, &tracked->tracker->mounts);
+    double cpus = tracked->cpuset_size;
     read_thoroughly(tracked);
+    /* The folder may be half gone by now. */
+    tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
+    set_cpus(tracked);
     check_life(tracked, false);
 }
 
@@ -364,7 +368,8 @@ void tracker_start(struct tracker *tracker)
     tracker->keeps_records = tracker->options->listen && uplink_is_set(&tracker->options->uplink);
     tracker->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tracked_free);
     tracker->users = users_new(tracker->workers, node, on_user_found, tracker);
-    tracker->finder = finder_new(tracker->base, node, &tracker->mounts, tracker->keeps_records, &hooks, tracker);
+    tracker->finder =
+        finder_new(tracker->base, node, &tracker->mounts, tracker->keeps_records, &hooks, tracker);
     cgroup_readers_init(&tracker->readers, node);
     asker_init(tracker);
     finder_scan(tracker->finder);

@@ -71,8 +71,8 @@ struct tracker {
     bool keeps_records;
     unsigned running;
     double company_until, last_end; /* when several jobs last ran, and when one last ended */
-    bool scanned; /* jobs found from here on are new */
-    bool settled; /* nobody will wait for further descriptions */
+    bool scanned;                   /* jobs found from here on are new */
+    bool settled;                   /* nobody will wait for further descriptions */
 
     unsigned first_descriptions; /* that are under way */
     struct event *ask_timer;

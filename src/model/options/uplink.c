@@ -18,5 +18,9 @@ const struct setting uplink_settings[] = {
               "~/.local/share/jobgauge/spool)" },
     { OPTION("spool-size", SIZE, uplink.spool_size, AGENT), "SIZE", "64M",
       .help = "The most that the spool may hold", .minimum = "16K", .maximum = "64G" },
+
+    { OPTION("agent-listen", TEXT, listen, SERVE), "HOST:PORT",
+      .help = "The agent's address (127.0.0.1:10770); --listen is the hub's" },
+    { OPTION("user", TEXT, user, SERVE), "NAME", .help = "Run the hub as this user" },
     { 0 },
 };

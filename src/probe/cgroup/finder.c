@@ -263,7 +263,7 @@ struct finder *finder_new(struct event_base *base, const root *node, struct cgro
                                .mounts = mounts,
                                .hooks = hooks,
                                .data = data,
- .closely = closely,
+                               .closely = closely,
                                .inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                                .by_key = g_hash_table_new(g_str_hash, g_str_equal),
                                .by_watch = g_hash_table_new(NULL, NULL) };

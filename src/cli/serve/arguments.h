@@ -1,0 +1,18 @@
+/* Serve takes the options of the hub and of the agent, and hands each its own. */
+#pragma once
+
+#include "model/options.h"
+
+/* Each is an array of words that starts with its command's name. */
+struct serve_arguments {
+    GPtrArray *own, *hub, *agent;
+};
+
+/* What is nobody's option stays among serve's own, to be refused there. --help prints and exits. */
+void serve_arguments_split(struct serve_arguments *arguments, char **argv);
+void serve_arguments_clear(struct serve_arguments *arguments);
+
+void words_add_option(GPtrArray *words, const char *name, const char *value);
+
+/* A new array that ends with NULL. */
+GStrv words_copy(const GPtrArray *words);
