@@ -64,7 +64,8 @@ def test_png_has_300_dots_an_inch(plot, tmp_path):
     plot(OLD)
     png = (tmp_path / "in.png").read_bytes()
     assert struct.unpack(">I", png[16:20]) == (9 * 300,)
-    assert struct.unpack(">4sIIBI", png[37:54]) == (b"pHYs", 11811, 11811, 1, zlib.crc32(png[37:50]))
+    assert struct.unpack(">4sIIB", png[37:50]) == (b"pHYs", 11811, 11811, 1)
+    assert struct.unpack(">I", png[50:54]) == (zlib.crc32(png[37:50]),)
 
 
 @pytest.mark.parametrize("arguments, name", [
@@ -112,7 +113,7 @@ SAME = {
     "semicolons and points": "sep=;\n" + OLD.replace(",", ";"),
     "tabs": OLD.replace(",", "\t").replace("\n", "\r"),
     "quoted": "".join('"' + line.replace(";", '","') + '"\n' for line in GERMAN.splitlines()),
-    "title and gaps": 'The "big" run, 2026\n\n' + OLD.replace("\n", "\n,,,\n") + "a note\nSum,7,523",
+    "title and gaps": 'A "big" run,\n\n' + OLD.replace("\n", "\n,,,\n") + "a note\nSum,7,523",
     "typed": OLD.replace(",", " , ").replace("nodes", "Nodes").replace("False", "no").strip(),
     "joined with cat": OLD + OLD.splitlines()[0] + "\ngromacs/2018,8,?,15,False,draco,?,,,\n",
 }
@@ -129,8 +130,8 @@ def test_every_form_of_a_file_plots_the_same(svg, form):
     (V3_HEADER, "no benchmark below the header"),
     (OLD.encode("utf-16"), "not UTF-8"),
     (OLD.replace("draco", "dräco").encode("latin-1"), 'under "host" is not UTF-8'),
-    (OLD.replace("178.044", '"178,044"').replace(".0,", ","), "line 3: \"178,044\" under \"ns/day\" "
-     "may be 178.044 or 178044"),
+    (OLD.replace("178.044", '"178,044"').replace(".0,", ","),
+     'line 3: "178,044" under "ns/day" may be 178.044 or 178044'),
     (OLD.replace("178.044", "178,044").replace(",,,", ",32,1,False"), "line 3: 11 cells"),
     (GERMAN.replace("246,973", "24.697.299.999.999.900"), "line 4: \"24.697.299.999.999.900\""),
     (OLD.replace(",2,", ",1-5,"), 'line 3: "1-5" under "nodes" is not a number'),
@@ -179,7 +180,7 @@ def test_choosing_series(words, arguments, modules):
     (["--dpi", "0"], 2, "--dpi must be from"),
     (["--font-size", "big"], 2, "--font-size"),
     (["--plot-cores", "--plot-gpus"], 2, "only one of"),
-    (["stray.csv"], 2, "after --csv"),
+    (["stray.csv"], 2, "stray.csv"),
 ])
 def test_refusals(plot, arguments, status, message):
     assert message in plot(MIXED, *arguments, status=status).stderr
@@ -195,6 +196,11 @@ def test_words_of_a_plot(words):
     assert "jobgauge" not in text
     assert "64 128 Number of cores Cost (node-hours/ns)" in text
     assert not re.search(r"\b32\b", text)
+
+
+def test_other_engine_arguments_are_no_repeats(words):
+    text = words("nodes,performance,engine_args\n1,100,\n1,120,'-nstlist 200\n")
+    assert "default 100 -nstlist 200 120" in text
 
 
 def test_sweeps_inside_one_node(plot, words):
@@ -235,7 +241,7 @@ def test_straight_from_a_folder_with_unfinished_benchmarks(plot, svg, tmp_path):
             "gpu": False, "started": nodes in SPEEDS}))
         if nodes in SPEEDS:
             (leaf / "md.log").write_text(
-                f"       (ns/day)    (hour/ns)\nPerformance:  {SPEEDS[nodes]}  0.2\nFinished mdrun\n")
+                f"  (ns/day)  (hour/ns)\nPerformance:  {SPEEDS[nodes]}  0.2\nFinished mdrun\n")
     result = plot(None, "-f", "svg")
     assert result.stdout == "Plotted 3 benchmarks in 1 series to benchmarks.svg\n"
     assert "left out 1 of 4 benchmarks: no result" in result.stderr

@@ -150,6 +150,20 @@ static bool has_scaling(const struct entry *entries, guint count)
     return false;
 }
 
+static bool check_count(guint series, GError **error)
+{
+    /* Energy is the one metric that a finished benchmark can lack. */
+    if (!series)
+        return fail_with(error, "no benchmark has a figure for energy; it takes jobgauge and a "
+                                "readable power meter on the compute nodes");
+    if (series > CHART_SERIES_LIMIT)
+        return fail_as(error, ERROR_TOO_LARGE,
+                       "%u series do not fit in one picture, which takes %d; choose with "
+                       "--module, --host, --no-cpu, --no-gpu or --best",
+                       series, CHART_SERIES_LIMIT);
+    return true;
+}
+
 chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric metric, guint best,
                  GError **error)
 {
@@ -165,7 +179,7 @@ chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric
         return NULL;
     }
 
-    g_autoptr(chart) self = g_new(chart, 1);
+    chart *self = g_new(chart, 1);
     *self = (chart){ across, metric, x_labels[across], y_labels[metric],
                      .series = g_ptr_array_new_with_free_func(series_free) };
     g_autoptr(GPtrArray) examples = g_ptr_array_new();
@@ -178,22 +192,14 @@ chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric
             g_ptr_array_add(examples, (void *)span.first);
         }
     }
-    if (!examples->len) {
-        fail_with(error, "no benchmark has a figure for energy; it takes jobgauge and a readable "
-                         "power meter on the compute nodes");
-        return NULL;
-    }
-    if (examples->len > CHART_SERIES_LIMIT) {
-        fail_as(error, ERROR_TOO_LARGE,
-                "%u series do not fit in one picture, which takes %d; choose "
-                "with --module, --host, --no-cpu, --no-gpu or --best",
-                examples->len, CHART_SERIES_LIMIT);
+    if (!check_count(examples->len, error)) {
+        chart_free(self);
         return NULL;
     }
     name_series(self, examples);
     if (metric == CHART_ENERGY)
         prefer_kilowatt_hours(self);
-    return g_steal_pointer(&self);
+    return self;
 }
 
 void chart_free(chart *self)

@@ -64,6 +64,10 @@ static struct entry describe(const struct row *row)
             [LAYOUT] = layout(row),
             [HYPERTHREADING] = row->hyperthreading == 1 ? "hyperthreading" : "",
             [COPIES] = row->copies > 1 ? phrase("sum of %.0f simulations", row->copies) : "",
+            [PARTITION] = *row->partition ? phrase("partition %s", row->partition) : "",
+            [LAUNCHER] = row->launcher,
+            [EXECUTABLE] = row->executable,
+            [ENGINE_ARGS] = row->engine_args,
             [SOURCE] = "",
         },
     };

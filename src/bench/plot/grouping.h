@@ -13,6 +13,10 @@ enum trait {
     LAYOUT,
     HYPERTHREADING,
     COPIES,
+    PARTITION,
+    LAUNCHER,
+    EXECUTABLE,
+    ENGINE_ARGS,
     SOURCE,
     TRAITS
 };

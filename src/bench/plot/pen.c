@@ -5,6 +5,14 @@
 
 #define LINE_SPACING 1.3
 
+#ifdef __SANITIZE_ADDRESS__
+/* fontconfig keeps its settings behind offsets, not pointers, which looks like a leak. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfontconfig";
+}
+#endif
+
 /* The first six are Okabe and Ito's, which colour-blind readers can tell apart. */
 static const unsigned colours[] = { 0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00,
                                     0x56b4e9, 0x333333, 0x7b3fa0, 0x8c8c1a, 0x9c2038 };

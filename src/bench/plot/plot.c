@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bench/arguments.h"
 #include "bench/plot/picture.h"
 #include "bench/plot/request.h"
 #include "bench/results.h"
@@ -181,6 +182,6 @@ bool bench_plot(char **argv, GError **error)
     g_autofree char *name = text_clean(request.output, PATH_MAX);
     g_autoptr(GString) report = g_string_new("");
     g_string_printf(report, "Plotted %u benchmark%s in %u series to %s\n", shown->drawn,
-                    shown->drawn == 1 ? "" : "s", shown->series->len, name);
+                    plural(shown->drawn), shown->series->len, name);
     return program_print(report, error);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bench/arguments.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -11,86 +12,50 @@ static const char *const formats[] = { "png", "pdf", "svg", "ps", NULL };
 static const char *const metrics[] = { "performance", "speedup", "efficiency",
                                        "cost",        "energy",  NULL };
 
-/* Texts are "file names" so that GLib passes their bytes on in any locale. */
-#define TEXT(name, letter, field, placeholder, help)                                               \
+#define NUMBER_ARGUMENT(name, place, help)                                                         \
     {                                                                                              \
-        name, letter, 0, G_OPTION_ARG_FILENAME, &self->field, help, placeholder                    \
+        name, 0, 0, G_OPTION_ARG_INT, place, help, "N"                                             \
     }
-#define LIST(name, letter, field, placeholder, help)                                               \
-    {                                                                                              \
-        name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->field, help, placeholder              \
-    }
-#define NUMBER(name, field, help)                                                                  \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_INT, &self->field, help, "N"                                      \
-    }
-#define ON(name, letter, field, help)                                                              \
-    {                                                                                              \
-        name, letter, 0, G_OPTION_ARG_NONE, &self->field, help, NULL                               \
-    }
-#define OFF(name, field, help)                                                                     \
-    {                                                                                              \
-        name, 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &self->field, help, NULL                \
-    }
-
-static GOptionContext *context_new(plot_request *self)
-{
-    const GOptionEntry entries[] = {
-        LIST("csv", 0, csvs, "FILE", "Plot this file of results; may be repeated"),
-        LIST("directory", 'd', directories, "DIR", "Plot the benchmarks below this folder (.)"),
-        TEXT("output-name", 'o', output, "FILE", "Write the picture here"),
-        TEXT("output-format", 'f', format, "FORMAT", "png (the default), pdf, svg or ps"),
-        TEXT("metric", 0, metric_name, "NAME",
-             "performance (the default), speedup, efficiency, cost or energy"),
-        LIST("module", 'm', modules, "NAME", "Only this module or engine; may be repeated"),
-        LIST("host", 't', hosts, "NAME", "Only this host; may be repeated"),
-        LIST("template", 0, hosts, "NAME", "The same as --host"),
-        ON("cpu", 'c', cpu, "Show benchmarks without GPUs (the default)"),
-        OFF("no-cpu", cpu, "Leave them out; also -nc"),
-        ON("gpu", 'g', gpu, "Show benchmarks with GPUs (the default)"),
-        OFF("no-gpu", gpu, "Leave them out; also -ng"),
-        NUMBER("best", best, "Only the N fastest series"),
-        ON("plot-nodes", 0, by_nodes, "Count nodes on the x axis, even in a sweep of GPUs"),
-        ON("plot-cores", 0, by_cores, "Count cores on the x axis, not nodes"),
-        ON("plot-gpus", 0, by_gpus, "Count GPUs on the x axis, not nodes"),
-        ON("log-scale", 0, logarithmic, "Use logarithmic axes"),
-        ON("fit", 0, ideal, "Draw the line of ideal scaling (the default)"),
-        OFF("no-fit", ideal, "Leave it out"),
-        ON("watermark", 0, watermark, "Write \"jobgauge\" in the corner (the default)"),
-        OFF("no-watermark", watermark, "Leave it out"),
-        TEXT("title", 0, title, "TEXT", "Write this above the plot"),
-        NUMBER("font-size", font_size, "Size of the axis labels, in points (16)"),
-        NUMBER("dpi", dpi, "Resolution of a PNG (300)"),
-        NUMBER("xtick-step", x_tick_step, "Put a tick at every Nth size"),
-        { NULL },
-    };
-    g_set_prgname("jobgauge bench plot");
-    GOptionContext *context = g_option_context_new(NULL);
-    g_option_context_set_summary(
-        context, "Draws how a simulation scales, from benchmark folders or CSV files.");
-    g_option_context_add_main_entries(context, entries, NULL);
-    return context;
-}
 
 static bool read_options(plot_request *self, char **argv, GError **error)
 {
-    g_auto(GStrv) words = g_strdupv(argv);
-    /* To GLib, these would be two letters each. */
-    for (char **word = words; *word; word++) {
-        if (g_str_equal(*word, "-nc") || g_str_equal(*word, "-ng")) {
-            char *spelled = g_strdup_printf("--no-%cpu", (*word)[2]);
-            g_free(*word);
-            *word = spelled;
-        }
-    }
-    g_autoptr(GOptionContext) context = context_new(self);
-    g_autoptr(GError) cause = NULL;
-    if (!g_option_context_parse_strv(context, &words, &cause))
-        return fail_as(error, ERROR_USAGE, "%s; see \"jobgauge bench plot --help\"",
-                       cause->message);
-    if (words[1])
-        return fail_as(error, ERROR_USAGE, "give \"%s\" after --csv or --directory", words[1]);
-    return true;
+    const GOptionEntry entries[] = {
+        LIST_ARGUMENT("csv", 0, &self->csvs, "FILE", "Plot this file of results; may be repeated"),
+        LIST_ARGUMENT("directory", 'd', &self->directories, "DIR",
+                      "Plot the benchmarks below this folder (.)"),
+        TEXT_ARGUMENT("output-name", 'o', &self->output, "FILE", "Write the picture here"),
+        TEXT_ARGUMENT("output-format", 'f', &self->format, "FORMAT",
+                      "png (the default), pdf, svg or ps"),
+        TEXT_ARGUMENT("metric", 0, &self->metric_name, "NAME",
+                      "performance (the default), speedup, efficiency, cost or energy"),
+        LIST_ARGUMENT("module", 'm', &self->modules, "NAME",
+                      "Only this module or engine; may be repeated"),
+        LIST_ARGUMENT("host", 't', &self->hosts, "NAME", "Only this host; may be repeated"),
+        LIST_ARGUMENT("template", 0, &self->hosts, "NAME", "The same as --host"),
+        FLAG_ARGUMENT("cpu", 'c', &self->cpu, "Show benchmarks without GPUs (the default)"),
+        OFF_ARGUMENT("no-cpu", &self->cpu, "Leave them out; also -nc"),
+        FLAG_ARGUMENT("gpu", 'g', &self->gpu, "Show benchmarks with GPUs (the default)"),
+        OFF_ARGUMENT("no-gpu", &self->gpu, "Leave them out; also -ng"),
+        NUMBER_ARGUMENT("best", &self->best, "Only the N fastest series"),
+        FLAG_ARGUMENT("plot-nodes", 0, &self->by_nodes,
+                      "Count nodes on the x axis, even in a sweep of GPUs"),
+        FLAG_ARGUMENT("plot-cores", 0, &self->by_cores, "Count cores on the x axis, not nodes"),
+        FLAG_ARGUMENT("plot-gpus", 0, &self->by_gpus, "Count GPUs on the x axis, not nodes"),
+        FLAG_ARGUMENT("log-scale", 0, &self->logarithmic, "Use logarithmic axes"),
+        FLAG_ARGUMENT("fit", 0, &self->ideal, "Draw the line of ideal scaling (the default)"),
+        OFF_ARGUMENT("no-fit", &self->ideal, "Leave it out"),
+        FLAG_ARGUMENT("watermark", 0, &self->watermark,
+                      "Write \"jobgauge\" in the corner (the default)"),
+        OFF_ARGUMENT("no-watermark", &self->watermark, "Leave it out"),
+        TEXT_ARGUMENT("title", 0, &self->title, "TEXT", "Write this above the plot"),
+        NUMBER_ARGUMENT("font-size", &self->font_size, "Size of the axis labels, in points (16)"),
+        NUMBER_ARGUMENT("dpi", &self->dpi, "Resolution of a PNG (300)"),
+        NUMBER_ARGUMENT("xtick-step", &self->x_tick_step, "Put a tick at every Nth size"),
+        { NULL },
+    };
+    return arguments_parse(argv,
+                           "Draws how a simulation scales, from benchmark folders or CSV files.",
+                           entries, error);
 }
 
 static int index_of(const char *const *words, const char *word)

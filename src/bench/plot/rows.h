@@ -10,6 +10,7 @@
 /* A text is "" and a number UNKNOWN where the file does not give it. Texts are interned. */
 struct row {
     const char *source, *name, *module, *host, *gpu_type, *offload;
+    const char *partition, *executable, *launcher, *engine_args;
     double nodes; /* always known */
     double cores, gpus_per_node, ranks, threads, ranks_per_gpu, copies;
     double gpu, hyperthreading; /* 1 or 0 */
