@@ -139,7 +139,7 @@ def test_every_form_of_a_file_plots_the_same(svg, form):
     (OLD.replace("False", "maybe"), "neither True nor False"),
     (OLD + "gromacs/2018,8,30", "line 5: 3 cells, but the header has 10"),
     (OLD + '"gromacs', "ends inside quotation marks"),
-    (re.sub(r"\d+\.\d{3}", "", OLD), "no benchmark has a result yet"),
+    (re.sub(r"\d+\.\d{3}", "", OLD), "no benchmark has a result in ns/day"),
     ("nodes,ns/day\n" + "1,1\n" * 100_001, "more than 100000 benchmarks"),
     ("host,nodes,ns/day\n" + "".join(f"h{i},1,1\n" for i in range(121)), "121 series do not fit"),
 ], ids=lambda text: repr(text[-20:]))
@@ -201,6 +201,13 @@ def test_words_of_a_plot(words):
 def test_other_engine_arguments_are_no_repeats(words):
     text = words("nodes,performance,engine_args\n1,100,\n1,120,'-nstlist 200\n")
     assert "default 100 -nstlist 200 120" in text
+
+
+def test_runs_without_a_time_unit_plot_their_steps(plot, words):
+    csv = "nodes,performance,steps_per_second\n1,,400\n2,,700\n"
+    assert "Performance (steps/s)" in words(csv)
+    assert "ns/day" in plot(csv, "--metric", "cost", status=1).stderr
+    assert "left out 2 of 3" in plot(csv + "4,9,900\n", "-f", "svg").stderr
 
 
 def test_sweeps_inside_one_node(plot, words):

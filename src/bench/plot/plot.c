@@ -132,15 +132,28 @@ static void note_left_out(guint before, guint after, const char *lack)
         log_info("left out %u of %u benchmarks: no %s", before - after, before, lack);
 }
 
+/* LAMMPS in reduced units has no ns/day. If no row has, steps per second take its place. */
+static bool fall_back_to_steps(GArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++)
+        if (known(ROW(rows, i)->ns_per_day))
+            return false;
+    for (guint i = 0; i < rows->len; i++)
+        ROW(rows, i)->ns_per_day = ROW(rows, i)->steps_per_second;
+    return true;
+}
+
 static chart *make_chart(GArray *rows, const plot_request *request, GError **error)
 {
     guint chosen = rows->len;
+    bool in_steps = request->metric <= CHART_EFFICIENCY && fall_back_to_steps(rows);
     KEEP(rows, known(row->ns_per_day));
     if (!rows->len) {
-        fail_with(error, "no benchmark has a result yet; \"jobgauge bench analyze\" tells why");
+        fail_with(error,
+                  "no benchmark has a result in ns/day; \"jobgauge bench analyze\" tells why");
         return NULL;
     }
-    note_left_out(chosen, rows->len, "result");
+    note_left_out(chosen, rows->len, in_steps ? "result" : "result in ns/day");
 
     guint finished = rows->len;
     enum chart_across across = choose_across(rows, request);
@@ -155,6 +168,8 @@ static chart *make_chart(GArray *rows, const plot_request *request, GError **err
     chart *made = chart_new(rows, across, request->metric, (guint)request->best, error);
     if (made && !request->best)
         note_left_out(rows->len, made->drawn, "figure for energy");
+    if (made && in_steps && request->metric == CHART_PERFORMANCE)
+        made->y_label = "Performance (steps/s)";
     return made;
 }
 

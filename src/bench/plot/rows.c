@@ -44,6 +44,7 @@ static const struct column {
     { { "rankspergpu" }, COLUMN_COUNT, offsetof(struct row, ranks_per_gpu), 1e6 },
     { { "multidir" }, COLUMN_COUNT, offsetof(struct row, copies), 1e6 },
     { { "hyperthreading" }, COLUMN_BOOLEAN, offsetof(struct row, hyperthreading), 1 },
+    { { "stepspersecond" }, COLUMN_MEASURE, offsetof(struct row, steps_per_second), 1e12 },
     { { "joulesperns" }, COLUMN_MEASURE, offsetof(struct row, joules_per_ns), 1e15 },
 };
 #define COLUMNS G_N_ELEMENTS(columns)

@@ -14,7 +14,7 @@ struct row {
     double nodes; /* always known */
     double cores, gpus_per_node, ranks, threads, ranks_per_gpu, copies;
     double gpu, hyperthreading; /* 1 or 0 */
-    double ns_per_day, joules_per_ns;
+    double ns_per_day, steps_per_second, joules_per_ns;
 };
 
 /* Both append to an array of struct row. Errors name the source and the line. */
