@@ -93,9 +93,11 @@ static const size_t texts[] = {
 };
 
 static const size_t numbers[] = {
-    offsetof(struct job_identity, array_index), offsetof(struct job_identity, uid),
-    offsetof(struct job_identity, restarts),    offsetof(struct job_identity, nodes),
-    offsetof(struct job_identity, start),       offsetof(struct job_identity, time_limit),
+    offsetof(struct job_identity, array_index),    offsetof(struct job_identity, uid),
+    offsetof(struct job_identity, restarts),       offsetof(struct job_identity, nodes),
+    offsetof(struct job_identity, start),          offsetof(struct job_identity, time_limit),
+    offsetof(struct job_identity, tasks),          offsetof(struct job_identity, cpus_per_task),
+    offsetof(struct job_identity, memory_per_cpu),
 };
 
 const char *gpu_kind_name(enum gpu_kind kind)

@@ -76,6 +76,8 @@ struct job_identity {
     double nodes;    /* in the whole job */
     double start;    /* on this node, in Unix seconds */
     double time_limit;
+    /* How the request was worded, which advice must follow; each is unknown if it was not said. */
+    double tasks, cpus_per_task, memory_per_cpu;
 };
 
 struct job {

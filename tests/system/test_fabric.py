@@ -49,4 +49,5 @@ def test_the_io_of_processes_that_have_ended(lab):
     """Two dd wrote 80 MiB, a fifth of it to tmpfs, where the cgroup's counter does not see it."""
     def written(metrics):
         return metrics.value("job_io_bytes_total", jobid=lab.jobs["files"].id, direction="write")
-    assert written(lab.agent.wait_for(lambda metrics: (written(metrics) or 0) >= 80 * MIB)) < 81 * MIB
+    metrics = lab.agent.wait_for(lambda metrics: (written(metrics) or 0) >= 80 * MIB)
+    assert written(metrics) < 81 * MIB
