@@ -30,6 +30,15 @@ void message_free(struct message *self)
     g_free(self);
 }
 
+void message_swap_sample(struct message *a, struct message *b)
+{
+    struct message first = *a, second = *b;
+    *a = second;
+    *b = first;
+    a->parts = first.parts;
+    b->parts = second.parts;
+}
+
 const struct message_resource *message_resource(const struct message *self, const char *name)
 {
     for (unsigned i = 0; i < self->resources->len; i++)

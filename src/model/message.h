@@ -13,6 +13,7 @@ enum message_value {
     MESSAGE_STEADY,   /* clock_steady at the same moment */
     MESSAGE_INTERVAL, /* the sampling period */
     MESSAGE_THREADS_PER_CORE,
+    MESSAGE_SAMPLED, /* set by the hub: when the last sample was taken */
     MESSAGE_VALUE_COUNT
 };
 
@@ -77,6 +78,9 @@ struct message *message_new(void);
 void message_free(struct message *message);
 typedef struct message message_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
+
+/* Exchanges all but the parts. */
+void message_swap_sample(struct message *a, struct message *b);
 
 /* NULL if the node has none of that name. */
 const struct message_resource *message_resource(const struct message *message, const char *name);

@@ -129,6 +129,13 @@ struct part_rail *part_rail(struct part *self, const char *name)
     return &g_array_index(self->rails, struct part_rail, self->rails->len - 1);
 }
 
+void part_place(struct part *self, double first_seen)
+{
+    self->first_seen = first_seen;
+    self->start = first_seen - known_or(self->values[PART_BEFORE], 0);
+    self->end = first_seen + known_or(self->values[PART_WATCHED], 0);
+}
+
 static double join(double a, double b, enum joining joining, enum part_relation relation)
 {
     switch (joining) {

@@ -134,6 +134,9 @@ GPtrArray *parts_new(void);
 struct part_gpu *part_gpu(struct part *part, const char *uuid);
 struct part_rail *part_rail(struct part *part, const char *name);
 
+/* Sets start, first_seen and end, from when its watch began. */
+void part_place(struct part *part, double first_seen);
+
 enum part_relation {
     PART_LATER_WATCH, /* of the same folder */
     PART_LATER_FOLDER,

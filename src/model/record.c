@@ -4,8 +4,6 @@
 
 #include "util/number.h"
 
-#define JOULES_PER_KWH 3.6e6
-
 const char *const record_value_names[RECORD_VALUE_COUNT] = {
     [RECORD_START] = "start",
     [RECORD_END] = "end",

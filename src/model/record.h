@@ -92,13 +92,14 @@ struct record {
     char *state;
     double values[RECORD_VALUE_COUNT];
     GPtrArray *node_names; /* of char *, the unseen ones too */
-    GPtrArray *nodes;      /* of struct part, one for each node that was seen; none for an array */
+    GPtrArray *nodes;      /* of struct part, one for each node that was seen */
     char *gpu_model;       /* of its first GPU, or NULL */
     bool energy_estimated;
     const char *energy_covers; /* "node", "cpu+gpu", "cpu", "gpu", "mixed" or NULL */
     char *currency;
     /* For an element of an array, or for a whole array, whose amounts are its elements' sums; the
-     * peaks, limits and what was held are then the largest element's. Otherwise NULL. */
+     * peaks, limits and what was held are then the largest of any element, and the nodes those of
+     * the one with the most memory. Otherwise NULL. */
     struct array_summary *array;
     GArray *findings; /* of struct finding */
 };
@@ -125,6 +126,8 @@ void record_add_finding(struct record *record, const char *rule, char *message, 
 
 /* Notes that some of its energy covers this, which may be NULL. */
 void record_cover_energy(struct record *record, const char *covers);
+
+#define JOULES_PER_KWH 3.6e6
 
 struct tariff {
     double price, co2_grams; /* for a kWh; either may be unknown */

@@ -60,6 +60,16 @@ static void name_state(struct record *whole, const struct record *element)
     whole->state = g_strdup(state);
 }
 
+static void copy_nodes(struct record *whole, const struct record *element)
+{
+    g_ptr_array_set_size(whole->nodes, 0);
+    g_ptr_array_set_size(whole->node_names, 0);
+    for (unsigned i = 0; i < element->nodes->len; i++)
+        g_ptr_array_add(whole->nodes, part_copy(element->nodes->pdata[i]));
+    for (unsigned i = 0; i < element->node_names->len; i++)
+        g_ptr_array_add(whole->node_names, g_strdup(element->node_names->pdata[i]));
+}
+
 /* Keeps a mean in which each element counts by its weight. */
 static double weighted(double mean, double weight_so_far, double value, double weight)
 {
@@ -76,6 +86,8 @@ struct record *record_add_element(struct record *whole, const struct record *ele
     const double *own = element->values;
     double before[RECORD_VALUE_COUNT], *values = whole->values;
     memcpy(before, values, sizeof before);
+    if (!whole->nodes->len || own[RECORD_NODE_MEMORY_PEAK] > before[RECORD_NODE_MEMORY_PEAK])
+        copy_nodes(whole, element);
     count(whole->array, element);
     name_state(whole, element);
 

@@ -300,7 +300,13 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     record->run = 1;
     join_nodes(record, parts);
     if (verdict) {
+        /* An agent's --cluster is meant to replace the scheduler's name. */
+        char *cluster = g_steal_pointer(&record->is.cluster);
         job_identity_merge(&record->is, &verdict->is, true);
+        if (cluster) {
+            g_free(record->is.cluster);
+            record->is.cluster = cluster;
+        }
         record->manager = record->manager ?: g_strdup(verdict->manager);
     }
     name_nodes(record, verdict ? verdict->host_names : NULL);

@@ -2,6 +2,10 @@
 
 #include "util/number.h"
 
+const char *const state_names[] = { STATE_RUNNING, STATE_ENDED, STATE_LOST, "completed",
+                                    "failed",      "cancelled", "timeout",  "out_of_memory",
+                                    "node_fail",   "preempted", "requeued", NULL };
+
 struct verdict *verdict_new(void)
 {
     struct verdict *self = g_new0(struct verdict, 1);

@@ -20,16 +20,16 @@ enum verdict_value {
 #define STATE_RUNNING "running"
 #define STATE_ENDED "ended" /* and no scheduler has said how */
 #define STATE_LOST "lost"   /* its node went silent */
+/* Those three, and all that a scheduler can say. Ends with NULL. */
+extern const char *const state_names[];
 
 struct verdict {
     char *manager;
     struct job_identity is; /* id is spelled as in the cgroup's name; start is not used */
-    /* "running", "completed", "failed", "cancelled", "timeout", "out_of_memory", "node_fail",
-     * "preempted" or "requeued". */
-    char *state;
-    char *hosts;           /* a list for hosts_expand, or NULL */
-    char *gpu_model;       /* the scheduler's name for it, or NULL */
-    GPtrArray *host_names; /* hosts, expanded by whoever builds a record from it; or NULL */
+    char *state;            /* one of state_names */
+    char *hosts;            /* a list for hosts_expand, or NULL */
+    char *gpu_model;        /* the scheduler's name for it, or NULL */
+    GPtrArray *host_names;  /* hosts, expanded by whoever builds a record from it; or NULL */
     double values[VERDICT_VALUE_COUNT];
 };
 

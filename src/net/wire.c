@@ -7,7 +7,6 @@
 #include "util/text.h"
 
 #define VARINT_SIZE 10
-#define LARGEST_NUMBER 1e18
 
 enum form { FORM_VARINT, FORM_DOUBLE, FORM_BYTES };
 
@@ -43,7 +42,7 @@ bool wire_get_varint(struct wire_reader *in, uint64_t *value)
 
 static bool plausible(double value)
 {
-    return value >= 0 && value <= LARGEST_NUMBER;
+    return value >= 0 && value <= WIRE_LARGEST_NUMBER;
 }
 
 static void put_tag(GString *out, unsigned number, enum form form)

@@ -14,6 +14,7 @@
 /* How many list items one decoding may make: what bounds its memory. */
 #define WIRE_ITEM_LIMIT 400000
 #define WIRE_TEXT_LIMIT 256
+#define WIRE_LARGEST_NUMBER 1e18
 
 enum wire_type {
     WIRE_TEXT,     /* char *; limit, or else WIRE_TEXT_LIMIT, caps its length */

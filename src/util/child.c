@@ -178,11 +178,12 @@ static bool collect(struct run *run, GError **error)
                            run->command->deadline);
         if (poll(run->pipes, 2, closed ? 1 : (int)fmin(ceil(left * 1000), CANCEL_CHECK_MS)) <= 0)
             continue;
-        drain(&run->pipes[0], run->output, CHILD_OUTPUT_LIMIT);
+        size_t limit = run->command->limit ?: CHILD_OUTPUT_LIMIT;
+        drain(&run->pipes[0], run->output, limit);
         drain(&run->pipes[1], run->complaint, COMPLAINT_LIMIT);
-        if (run->output->len > CHILD_OUTPUT_LIMIT)
-            return fail_as(error, ERROR_TOO_LARGE, "%s printed more than the limit of %d MiB", name,
-                           CHILD_OUTPUT_LIMIT >> 20);
+        if (run->output->len > limit)
+            return fail_as(error, ERROR_TOO_LARGE, "%s printed more than the limit of %zu MiB",
+                           name, limit >> 20);
     }
 }
 

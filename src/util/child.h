@@ -24,6 +24,7 @@ struct child_command {
     const char *const *argv;
     const char *const *variables; /* NAME=VALUE to set, or NAME to unset; may be NULL */
     double deadline;              /* seconds */
+    size_t limit;                 /* of its output; 0 for CHILD_OUTPUT_LIMIT */
     bool any_status;              /* accept the output whatever the exit status */
 };
 

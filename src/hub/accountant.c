@@ -1,0 +1,220 @@
+#include "hub/accountant.h"
+
+#include "hub/readers.h"
+#include "scheduler/accounting.h"
+#include "store/runs.h"
+#include "util/child.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/workers.h"
+
+/* A scheduler's database learns of a job's end some time after it. */
+#define OVERLAP_SECONDS 600
+#define LONGEST_WINDOW_SECONDS 86400
+#define FAILED_WAIT_FACTOR 4
+/* Listing the running jobs too is costly where there are many, so there it is done less often. */
+#define RUNNING_JOBS_PER_SECOND 100
+#define STORED_AT_ONCE 500
+
+/* For one scheduler, a round is: read how far it has been asked, ask, store, and wait. */
+struct inquiry {
+    struct accountant *accountant;
+    const struct manager *manager;
+    char *mark; /* its name among the store's numbers */
+    struct event *timer;
+    double running_due; /* on the steady clock */
+    struct accounting_query query;
+    GPtrArray *verdicts;
+    unsigned stored;
+};
+
+struct accountant {
+    struct hub *hub;
+    struct workers *workers;
+    GPtrArray *inquiries;
+};
+
+/* A worker can outlive the hub's other parts, so it has its own copy of all that it needs. */
+struct question {
+    struct inquiry *inquiry;
+    const struct manager *manager;
+    struct accounting_query query;
+    char *cluster;
+    GPtrArray *verdicts;
+    GError *error;
+};
+
+GPtrArray *accountant_ask(const struct manager *manager, const struct accounting_query *query,
+                          const char *cluster, GError **error)
+{
+    g_autoptr(GPtrArray) verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
+    double asked = clock_wall();
+    if (!manager->accounting->list(query, verdicts, error))
+        return NULL;
+    for (unsigned i = 0; i < verdicts->len; i++) {
+        struct verdict *verdict = verdicts->pdata[i];
+        verdict->values[VERDICT_ASKED] = asked;
+        if (cluster) {
+            g_free(verdict->is.cluster);
+            verdict->is.cluster = description_text(cluster);
+        }
+    }
+    return g_steal_pointer(&verdicts);
+}
+
+unsigned accountant_store_some(store_t *store, GPtrArray *verdicts, unsigned *index)
+{
+    unsigned news = 0;
+    for (unsigned end = MIN(*index + STORED_AT_ONCE, verdicts->len); *index < end; ++*index)
+        news += runs_store_verdict(store, verdicts->pdata[*index]);
+    return news;
+}
+
+static void end_round(struct inquiry *inquiry, const GError *error)
+{
+    const struct hub *hub = inquiry->accountant->hub;
+    double wait = hub->options->hub.ask_every;
+    g_clear_pointer(&inquiry->verdicts, g_ptr_array_unref);
+    if (!error)
+        log_recovered(inquiry->mark);
+    else if (!error_is(error, ERROR_NOT_FOUND) && !hub->stopping)
+        log_once(inquiry->mark, "records lack %s's final states for now: %s",
+                 inquiry->manager->title, error->message);
+    if (error)
+        wait *= FAILED_WAIT_FACTOR;
+    else if (inquiry->query.until - inquiry->query.since >= LONGEST_WINDOW_SECONDS)
+        wait = 0;
+    loop_arm(inquiry->timer, wait);
+}
+
+static bool store_verdicts(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct inquiry *inquiry = data;
+    accountant_store_some(store, inquiry->verdicts, &inquiry->stored);
+    if (inquiry->stored == inquiry->verdicts->len)
+        store_set_number(store, inquiry->mark, inquiry->query.until);
+    return true;
+}
+
+static void store_more(void *data, const GError *error);
+static const struct chore_type storing = { store_verdicts, store_more };
+
+static void store_more(void *data, const GError *error)
+{
+    struct inquiry *inquiry = data;
+    struct hub *hub = inquiry->accountant->hub;
+    if (error || hub->stopping || inquiry->stored == inquiry->verdicts->len)
+        end_round(inquiry, error);
+    else
+        writer_submit(hub->writer, &storing, inquiry);
+}
+
+static void ask(void *data)
+{
+    struct question *question = data;
+    question->verdicts =
+        accountant_ask(question->manager, &question->query, question->cluster, &question->error);
+}
+
+static void answered(void *data)
+{
+    struct question *question = data;
+    struct inquiry *inquiry = question->inquiry;
+    if (!question->verdicts) {
+        end_round(inquiry, question->error);
+        return;
+    }
+    inquiry->verdicts = g_steal_pointer(&question->verdicts);
+    inquiry->stored = 0;
+    if (question->query.with_running)
+        inquiry->running_due =
+            clock_steady() + (double)inquiry->verdicts->len / RUNNING_JOBS_PER_SECOND;
+    writer_submit(inquiry->accountant->hub->writer, &storing, inquiry);
+}
+
+static void question_free(void *data)
+{
+    struct question *question = data;
+    g_clear_pointer(&question->verdicts, g_ptr_array_unref);
+    g_clear_error(&question->error);
+    g_free(question->cluster);
+    g_free(question);
+}
+
+static bool choose_window(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct inquiry *inquiry = data;
+    double since =
+        floor(fmin(store_get_number(store, inquiry->mark), store->now) - OVERLAP_SECONDS);
+    double until = fmin(ceil(store->now), since + LONGEST_WINDOW_SECONDS);
+    inquiry->query =
+        (struct accounting_query){ since, until, store->options->scheduler_deadline,
+                                   until >= store->now && clock_steady() >= inquiry->running_due };
+    return true;
+}
+
+static void window_chosen(void *data, const GError *error)
+{
+    static const struct task_type type = { ask, answered, question_free };
+    struct inquiry *inquiry = data;
+    const struct hub *hub = inquiry->accountant->hub;
+    if (error || hub->stopping) {
+        end_round(inquiry, error);
+        return;
+    }
+    struct question *question = g_new(struct question, 1);
+    *question = (struct question){ .inquiry = inquiry,
+                                   .manager = inquiry->manager,
+                                   .query = inquiry->query,
+                                   .cluster = g_strdup(hub->options->cluster) };
+    workers_submit(inquiry->accountant->workers, &type, question);
+}
+
+static void begin_round(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    static const struct chore_type type = { choose_window, window_chosen };
+    struct inquiry *inquiry = data;
+    if (!inquiry->accountant->hub->stopping)
+        readers_submit(inquiry->accountant->hub->readers, &type, inquiry);
+}
+
+static void inquiry_free(void *data)
+{
+    struct inquiry *inquiry = data;
+    event_free(inquiry->timer);
+    g_free(inquiry->mark);
+    g_free(inquiry);
+}
+
+struct accountant *accountant_start(struct hub *hub)
+{
+    struct accountant *accountant = g_new(struct accountant, 1);
+    *accountant = (struct accountant){ hub, workers_new(hub->base),
+                                       g_ptr_array_new_with_free_func(inquiry_free) };
+    for (const struct manager *const *manager = managers; *manager; manager++) {
+        if (!(*manager)->accounting || hub->options->no_scheduler_commands)
+            continue;
+        struct inquiry *inquiry = g_new(struct inquiry, 1);
+        *inquiry = (struct inquiry){ .accountant = accountant,
+                                     .manager = *manager,
+                                     .mark = g_strconcat("asked ", (*manager)->name, NULL),
+                                     .timer = evtimer_new(hub->base, begin_round, inquiry) };
+        g_ptr_array_add(accountant->inquiries, inquiry);
+        loop_arm(inquiry->timer, 0);
+    }
+    return accountant;
+}
+
+void accountant_stop(struct accountant *accountant)
+{
+    child_cancel_all();
+    g_clear_pointer(&accountant->workers, workers_free);
+}
+
+void accountant_free(struct accountant *accountant)
+{
+    g_ptr_array_unref(accountant->inquiries);
+    g_free(accountant);
+}

@@ -1,0 +1,32 @@
+#include "hub/agent_token.h"
+
+#include <errno.h>
+#include <openssl/rand.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "net/http_server.h"
+#include "store/store.h"
+#include "util/error.h"
+
+static bool create(const char *path, GError **error)
+{
+    unsigned char secret[32];
+    if (RAND_bytes(secret, sizeof secret) != 1)
+        return fail_with(error, "cannot get random bytes for %s", path);
+    g_autofree char *token = g_compute_checksum_for_data(G_CHECKSUM_SHA256, secret, sizeof secret);
+    g_autofree char *line = g_strconcat(token, "\n", NULL);
+    mode_t before = umask(0177);
+    bool written = g_file_set_contents(path, line, -1, error);
+    umask(before);
+    return written;
+}
+
+char *agent_token_load(const struct options *options, GError **error)
+{
+    g_autofree char *folder = store_folder(options);
+    g_autofree char *path = g_build_filename(folder, "agent.token", NULL);
+    if (access(path, F_OK) != 0 && errno == ENOENT && !create(path, error))
+        return NULL;
+    return http_token_load(path, error);
+}

@@ -1,0 +1,21 @@
+/* Files that the build puts into the program. */
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+struct embedded_file {
+    const char *name; /* its path below the project; NULL ends the table */
+    const char *bytes;
+    size_t size;
+};
+extern const struct embedded_file embedded_files[];
+
+/* NULL if there is none. */
+static inline const struct embedded_file *embedded_file(const char *name)
+{
+    const struct embedded_file *file = embedded_files;
+    while (file->name && strcmp(file->name, name) != 0)
+        file++;
+    return file->name ? file : NULL;
+}

@@ -1,0 +1,100 @@
+#include "hub/hub.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "advice/advice.h"
+#include "hub/accountant.h"
+#include "hub/agent_token.h"
+#include "hub/census.h"
+#include "hub/readers.h"
+#include "hub/routes.h"
+#include "hub/upkeep.h"
+#include "hub/writer.h"
+#include "net/batch.h"
+#include "util/clock.h"
+#include "util/dates.h"
+#include "util/log.h"
+#include "util/loop.h"
+
+#define SPARE_DESCRIPTORS 128
+
+/* Connections must never take the descriptors that the store needs. */
+static unsigned make_room_for(double connections)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    double room = MAX((double)limit.rlim_max - SPARE_DESCRIPTORS, 8);
+    if (room < connections)
+        log_warning("the limit on open files leaves room for only %.0f connections", room);
+    return (unsigned)MIN(room, connections);
+}
+
+static bool listen_for_requests(struct hub *hub, GError **error)
+{
+    const struct options *options = hub->options;
+    const struct http_server_config config = {
+        .listen = options->listen,
+        .tls_cert = options->tls_cert,
+        .tls_key = options->tls_key,
+        .max_connections = make_room_for(options->hub.max_connections),
+        .max_body = BATCH_LIMIT,
+        .body_budget = 128 << 20,
+        .reply_budget = 128 << 20,
+        .idle_seconds = 120,
+        .request_seconds = 60,
+    };
+    return (hub->server = http_server_new(hub->base, &config, routes_handle, hub, error));
+}
+
+static bool start(struct hub *hub, GError **error)
+{
+    const struct options *options = hub->options;
+    hub->zone_name = dates_zone_name(options->hub.time_zone);
+    hub->census = census_cache_new();
+    hub->readers = readers_new(hub->base, options);
+    return advice_check(&options->advice, error) &&
+           (hub->zone = dates_zone(options->hub.time_zone, error)) &&
+           (hub->writer = writer_new(hub->base, options, error)) &&
+           (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
+}
+
+static void serve(struct hub *hub)
+{
+    g_autofree char *folder = store_folder(hub->options);
+    struct upkeep *upkeep = upkeep_start(hub);
+    struct accountant *accountant = accountant_start(hub);
+    log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), folder);
+    loop_run(hub->base);
+
+    hub->stopping = true;
+    accountant_stop(accountant);
+    readers_interrupt(hub->readers);
+    while (writer_waiting(hub->writer) || readers_waiting(hub->readers))
+        event_base_loop(hub->base, EVLOOP_ONCE);
+    /* Once more, to send the last answers. */
+    event_base_loop(hub->base, EVLOOP_NONBLOCK);
+    accountant_free(accountant);
+    upkeep_free(upkeep);
+}
+
+bool hub_run(const struct options *options, GError **error)
+{
+    g_autoptr(event_base) base = loop_new();
+    /* A limit on the size of files is a full disk, not a reason to die. */
+    signal(SIGXFSZ, SIG_IGN);
+    struct hub hub = { .base = base, .options = options, .started = clock_steady() };
+    bool started = start(&hub, error);
+    if (started)
+        serve(&hub);
+    g_clear_pointer(&hub.server, http_server_free);
+    readers_free(hub.readers);
+    g_clear_pointer(&hub.writer, writer_free);
+    census_cache_free(hub.census);
+    g_clear_pointer(&hub.zone, g_time_zone_unref);
+    g_free(hub.zone_name);
+    g_free(hub.agent_token);
+    return started;
+}

@@ -1,0 +1,25 @@
+/* The hub. Its loop only moves bytes: one worker at a time writes to the store, and others read. */
+#pragma once
+
+#include "model/options.h"
+#include "net/http_server.h"
+
+struct hub {
+    struct event_base *base;
+    const struct options *options;
+    GTimeZone *zone;
+    char *zone_name;
+    char *agent_token;
+    double started; /* on the steady clock */
+
+    http_server *server;
+    struct writer *writer;
+    struct readers *readers;
+    struct census_cache *census;
+    bool stopping;
+
+    /* Changed on the loop, and read from anywhere. */
+    _Atomic uint64_t batches_taken, batches_refused, bytes_taken;
+};
+
+bool hub_run(const struct options *options, GError **error);

@@ -1,0 +1,109 @@
+/* What agents and "jobgauge run" post. */
+#include "hub/routes.h"
+
+#include <string.h>
+
+#include "hub/writer.h"
+#include "net/batch.h"
+#include "store/intake.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+
+#define RUN_LIMIT (256 << 10)
+
+struct delivery {
+    struct hub *hub;
+    struct http_request *request;
+    GBytes *body;
+    bool gzipped;
+    struct arrival arrival;
+    double exit_code, signal;
+};
+
+static bool store_batch(store_t *store, void *data, GError **error)
+{
+    const struct delivery *delivery = data;
+    return intake_batch(store, delivery->body, delivery->gzipped, &delivery->arrival, error);
+}
+
+static bool store_run(store_t *store, void *data, GError **error)
+{
+    const struct delivery *delivery = data;
+    size_t size;
+    const void *frame = g_bytes_get_data(delivery->body, &size);
+    if (size < FRAME_HEADER_SIZE || size > RUN_LIMIT || frame_size(frame, NULL) != size)
+        return fail_as(error, ERROR_USAGE, "this route takes one plain frame of up to 256 KiB");
+    g_autoptr(message_t) message = frame_decode(frame, size, error);
+    return message && intake_run(store, message, delivery->exit_code, delivery->signal, error);
+}
+
+static void acknowledge(void *data, const GError *error)
+{
+    struct delivery *delivery = data;
+    struct hub *hub = delivery->hub;
+    if (!error) {
+        hub->batches_taken++;
+        hub->bytes_taken += g_bytes_get_size(delivery->body);
+        log_recovered("ingest");
+        g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
+        http_reply(delivery->request, 204, "text/plain", nothing);
+    } else {
+        hub->batches_refused++;
+        if (error_is(error, ERROR_FAILED))
+            log_once("ingest", "refusing batches, which agents keep meanwhile: %s", error->message);
+        reply_failure(delivery->request, error);
+    }
+    g_bytes_unref(delivery->body);
+    g_free(delivery);
+}
+
+static struct arrival arrival_of(const struct http_request *request)
+{
+    struct arrival arrival = { clock_wall(), .steady = UNKNOWN };
+    const char *header = http_request_header(request, CLOCK_HEADER);
+    char *rest;
+    if (header) {
+        arrival.boot = g_ascii_strtoull(header, &rest, 16);
+        arrival.steady = *rest == ' ' ? known_or(g_ascii_strtod(rest, NULL), UNKNOWN) : UNKNOWN;
+    }
+    return arrival;
+}
+
+static void deliver(struct hub *hub, struct http_request *request, const struct chore_type *type)
+{
+    const char *encoding = http_request_header(request, "Content-Encoding") ?: "identity";
+    bool gzipped = g_ascii_strcasecmp(encoding, "gzip") == 0;
+    if (!http_request_has_token(request, hub->agent_token)) {
+        hub->batches_refused++;
+        http_reply_header(request, "WWW-Authenticate", "Bearer");
+        reply_error(
+            request, 401,
+            "the token is wrong or missing; --token-file needs a copy of the hub's agent.token");
+    } else if (!gzipped && g_ascii_strcasecmp(encoding, "identity") != 0) {
+        reply_error(request, 415, "a batch is plain or gzipped");
+    } else {
+        struct delivery *delivery = g_new(struct delivery, 1);
+        *delivery = (struct delivery){ hub,
+                                       request,
+                                       http_request_body(request),
+                                       gzipped,
+                                       arrival_of(request),
+                                       parse_count(http_request_parameter(request, "exit_code")),
+                                       parse_count(http_request_parameter(request, "signal")) };
+        writer_submit(hub->writer, type, delivery);
+    }
+}
+
+void route_ingest(struct hub *hub, struct http_request *request)
+{
+    static const struct chore_type type = { store_batch, acknowledge };
+    deliver(hub, request, &type);
+}
+
+void route_runs(struct hub *hub, struct http_request *request)
+{
+    static const struct chore_type type = { store_run, acknowledge };
+    deliver(hub, request, &type);
+}

@@ -1,0 +1,129 @@
+/* Job records. Advice is worked out as they are read, so that new thresholds apply to old jobs. */
+#include "hub/routes.h"
+
+#include "advice/advice.h"
+#include "export/record_json.h"
+#include "hub/census.h"
+#include "store/jobs.h"
+#include "util/error.h"
+#include "util/number.h"
+
+#define PAGE_LIMIT 1000
+
+GHashTable *present_arrays_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)record_free);
+}
+
+static void attach_array(const struct call *call, struct record *record, GHashTable *arrays)
+{
+    const struct job_identity *is = &record->is;
+    char *key = g_strjoin("\n", record->manager, is->array_id, is->cluster ?: "", is->user, NULL);
+    struct record *whole = g_hash_table_lookup(arrays, key);
+    if (whole)
+        g_free(key);
+    else
+        g_hash_table_insert(arrays, key, whole = search_array(call->store, record, &call->scope));
+    if (whole)
+        record->array = g_memdup(whole->array, sizeof *whole->array);
+}
+
+json_t *present_record(const struct call *call, struct record *taken, bool detail,
+                       GHashTable *arrays)
+{
+    const struct options *options = call->hub->options;
+    g_autoptr(record_t) record = taken;
+    g_autoptr(census_t) census =
+        record->gpu_model ? census_get(call->hub->census, call->store, CENSUS_OLD) : NULL;
+    const GArray *profiles = census ? census->mig_profiles : NULL;
+    advice_apply(record, &options->advice, profiles);
+    /* Reading a whole array is slow, and in a list only advice needs it. */
+    if (record->is.array_id && !record->array && (detail || record->findings->len)) {
+        attach_array(call, record, arrays);
+        advice_apply(record, &options->advice, profiles);
+    }
+    if (!detail)
+        g_clear_pointer(&record->array, g_free);
+    record_price(record, &options->hub.tariff);
+    return record_json(record, detail);
+}
+
+bool call_find_job(const struct call *call, struct job_match *match, GError **error)
+{
+    g_auto(job_filter_t) given;
+    if (!call_filter(call, &given, error))
+        return false;
+    struct job_filter filter = { &call->scope,     given.cluster,    given.manager,
+                                 .since = UNKNOWN, .until = UNKNOWN, .run = given.run ?: UNKNOWN };
+    *match = search_id(call->store, call->subject, &filter);
+    if (match->job)
+        return true;
+    if (known(filter.run))
+        return fail_as(error, ERROR_NOT_FOUND, "no record of run %.0f of job %s", filter.run,
+                       call->subject);
+    return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
+}
+
+bool route_job(struct call *call, GError **error)
+{
+    struct job_match match;
+    if (!call_find_job(call, &match, error))
+        return false;
+    g_autoptr(record_t) record = jobs_load(call->store, match.job);
+    if (record && match.whole_array) {
+        g_autoptr(record_t) element = record;
+        record = search_array(call->store, element, &call->scope);
+    }
+    if (!record)
+        return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
+    g_autoptr(GHashTable) arrays = present_arrays_new();
+    json_t *answer = present_record(call, g_steal_pointer(&record), true, arrays);
+    json_object_set_new(answer, "runs", json_integer(match.runs));
+    return call_answer(call, answer);
+}
+
+/* A page starts after a place, so that jobs which arrive meanwhile shift nothing. */
+static json_t *page_after(const struct job_place *place)
+{
+    char value[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autofree char *text =
+        g_strdup_printf("%" G_GINT64_FORMAT "_%s", place->job,
+                        g_ascii_formatd(value, sizeof value, "%.17g", place->value));
+    return json_string(text);
+}
+
+static bool read_page(const char *text, struct job_place *place, GError **error)
+{
+    char *rest;
+    place->job = g_ascii_strtoll(text, &rest, 10);
+    place->value = *rest == '_' && rest[1] ? g_ascii_strtod(rest + 1, &rest) : UNKNOWN;
+    return (known(place->value) && !*rest) ||
+           fail_as(error, ERROR_USAGE, "page must be the \"next\" of the reply before");
+}
+
+bool route_jobs(struct call *call, GError **error)
+{
+    g_auto(job_filter_t) filter;
+    unsigned order = ORDER_START;
+    double limit = 100;
+    struct job_place after;
+    const char *page = call_text(call, "page");
+    if (!call_filter(call, &filter, error) ||
+        !call_choice(call, "sort", job_order_names, &order, error) ||
+        !call_count(call, "limit", 1, PAGE_LIMIT, &limit, error) ||
+        (page && !read_page(page, &after, error)))
+        return false;
+    g_autoptr(GArray) places =
+        search_jobs(call->store, &filter, order, page ? &after : NULL, (unsigned)limit + 1);
+    g_autoptr(GHashTable) arrays = present_arrays_new();
+    json_t *jobs = json_array(), *next = json_null();
+    for (unsigned i = 0; i < MIN(places->len, limit); i++) {
+        const struct job_place *place = &g_array_index(places, struct job_place, i);
+        struct record *record = jobs_load(call->store, place->job);
+        if (record)
+            json_array_append_new(jobs, present_record(call, record, false, arrays));
+        if (i + 1 == limit && places->len > limit)
+            next = page_after(place);
+    }
+    return call_answer(call, json_pack("{soso}", "jobs", jobs, "next", next));
+}

@@ -1,0 +1,142 @@
+#include "hub/upkeep.h"
+
+#include "hub/census.h"
+#include "hub/readers.h"
+#include "store/intake.h"
+#include "store/jobs.h"
+#include "store/series.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/number.h"
+#include "util/period.h"
+
+#define TICK_SECONDS 1
+#define EXPIRY_SECONDS 600
+#define NAMED_NODES 5
+/* The part of a core that sampling the cluster may take. */
+#define CENSUS_SHARE 0.005
+
+/* Its chores run one after the other, so each has all of it to itself. */
+struct upkeep {
+    struct hub *hub;
+    struct period_timer *timer;
+    bool busy;
+    double silence_due, expiry_due, census_due; /* on the steady clock */
+    census_t *census;                           /* to be stored */
+    GPtrArray *silenced;
+};
+
+/* One of a few periods, since a series whose interval keeps changing packs badly. */
+static double census_period(const census_t *census)
+{
+    static const double periods[] = { 1, 10, 60, 300 };
+    size_t i = 0;
+    while (i + 1 < G_N_ELEMENTS(periods) &&
+           periods[i] < fmax(fmin(census->interval, 60), census->cost / CENSUS_SHARE))
+        i++;
+    return periods[i];
+}
+
+static void store_census(store_t *store, const census_t *census)
+{
+    double period = census_period(census), previous = store_get_number(store, "census");
+    /* Another hub may have done it. */
+    if (!census->readings->len || fabs(store->now - previous) < period / 2)
+        return;
+    g_autoptr(message_t) sample = message_new();
+    sample->values[MESSAGE_TIME] = store->now;
+    sample->values[MESSAGE_INTERVAL] = period;
+    g_array_append_vals(sample->readings, census->readings->data, census->readings->len);
+    store->series->append(store, CLUSTER_NODE, sample, previous);
+    store_set_number(store, "census", store->now);
+}
+
+static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct upkeep *upkeep = data;
+    const struct hub_options *options = &store->options->hub;
+    double now = clock_steady();
+    if (now >= upkeep->silence_due && !intake_mark_silent(store, upkeep->silenced))
+        upkeep->silence_due = now + options->silent_after / 10;
+    jobs_settle_due(store);
+    if (upkeep->census)
+        store_census(store, upkeep->census);
+    if (now >= upkeep->expiry_due &&
+        !store->series->expire(store, store->now - options->keep_series))
+        upkeep->expiry_due = now + fmin(EXPIRY_SECONDS, options->keep_series / 4);
+    return true;
+}
+
+static void log_silenced(GPtrArray *names)
+{
+    unsigned count = names->len;
+    g_ptr_array_set_size(names, (int)MIN(count, NAMED_NODES));
+    g_ptr_array_add(names, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    log_warning("%u %s silent: %s%s", count, count == 1 ? "node has gone" : "nodes have gone", list,
+                count > NAMED_NODES ? ", ..." : "");
+}
+
+static void tidied(void *data, const GError *error)
+{
+    struct upkeep *upkeep = data;
+    if (error)
+        log_once("upkeep", "cannot keep the records up to date: %s", error->message);
+    else
+        log_recovered("upkeep");
+    if (!error && upkeep->silenced->len)
+        log_silenced(upkeep->silenced);
+    /* Nodes cannot be blamed for the time in which the hub could not hear them. */
+    if (error)
+        upkeep->silence_due = clock_steady() + upkeep->hub->options->hub.silent_after;
+    g_ptr_array_set_size(upkeep->silenced, 0);
+    g_clear_pointer(&upkeep->census, census_unref);
+    upkeep->busy = false;
+}
+
+static bool take_census(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct upkeep *upkeep = data;
+    upkeep->census = census_get(upkeep->hub->census, store, CENSUS_FRESH);
+    upkeep->census_due = clock_steady() + census_period(upkeep->census) - TICK_SECONDS / 2.0;
+    return true;
+}
+
+static void start_tidying(void *data, const GError *error)
+{
+    static const struct chore_type type = { tidy, tidied };
+    struct upkeep *upkeep = data;
+    if (error)
+        g_clear_pointer(&upkeep->census, census_unref);
+    writer_submit(upkeep->hub->writer, &type, upkeep);
+}
+
+static void tick(int64_t number G_GNUC_UNUSED, void *data)
+{
+    static const struct chore_type census = { take_census, start_tidying };
+    struct upkeep *upkeep = data;
+    if (upkeep->busy || upkeep->hub->stopping)
+        return;
+    upkeep->busy = true;
+    if (clock_steady() >= upkeep->census_due)
+        readers_submit(upkeep->hub->readers, &census, upkeep);
+    else
+        start_tidying(upkeep, NULL);
+}
+
+struct upkeep *upkeep_start(struct hub *hub)
+{
+    struct upkeep *upkeep = g_new0(struct upkeep, 1);
+    upkeep->hub = hub;
+    upkeep->silence_due = hub->started + hub->options->hub.silent_after;
+    upkeep->silenced = g_ptr_array_new_with_free_func(g_free);
+    upkeep->timer = period_timer_new(hub->base, TICK_SECONDS, tick, upkeep);
+    return upkeep;
+}
+
+void upkeep_free(struct upkeep *upkeep)
+{
+    period_timer_free(upkeep->timer);
+    g_ptr_array_unref(upkeep->silenced);
+    g_free(upkeep);
+}

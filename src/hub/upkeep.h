@@ -1,0 +1,9 @@
+/* What the hub does unasked: it settles jobs, marks silent nodes, samples the cluster's sums and
+ * drops old series. */
+#pragma once
+
+#include "hub/hub.h"
+
+struct upkeep *upkeep_start(struct hub *hub);
+/* None of its chores may be waiting. */
+void upkeep_free(struct upkeep *upkeep);

@@ -1,0 +1,22 @@
+/* All writing to the store. Chores that wait together share one transaction, and so one fsync. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "store/store.h"
+
+struct chore_type {
+    /* On a worker. If it fails, nothing that it wrote is kept. */
+    bool (*run)(store_t *store, void *data, GError **error);
+    /* On the loop. error is NULL only if what run wrote is on disk. */
+    void (*done)(void *data, const GError *error);
+};
+
+struct writer *writer_new(struct event_base *base, const struct options *options, GError **error);
+/* No chore may be waiting. */
+void writer_free(struct writer *writer);
+
+void writer_submit(struct writer *writer, const struct chore_type *type, void *data);
+
+/* How many chores are not yet done. Any thread may ask. */
+unsigned writer_waiting(const struct writer *writer);

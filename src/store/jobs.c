@@ -1,0 +1,237 @@
+#include "store/jobs.h"
+
+#include <string.h>
+
+#include "net/layouts.h"
+#include "scheduler/hosts.h"
+#include "store/charge.h"
+#include "store/nodes.h"
+#include "util/number.h"
+
+/* Settling a run at each of its parts would take the square of its nodes. */
+#define SMALL_RUN_PARTS "8"
+#define REFRESH_SECONDS 2
+#define REFRESH_AT_ONCE 100
+/* The scheduler's word that a job runs is believed for this long after it was last repeated. */
+#define VERDICT_SECONDS 3600
+/* For ranking waste, an idle GPU counts as much as this many idle CPUs. */
+#define CPUS_PER_GPU 16
+
+struct verdict *jobs_decode_verdict(store_t *store, struct sql_value bytes)
+{
+    if (bytes.type == SQL_NULL)
+        return NULL;
+    g_autoptr(verdict_t) verdict = verdict_new();
+    return store_decode(store, bytes, &verdict_layout, verdict) ? g_steal_pointer(&verdict) : NULL;
+}
+
+static struct part *latest_of(store_t *store, int64_t node_id, struct part *stored)
+{
+    const struct stored_node *node =
+        stored->flags & PART_CLOSED ? NULL : nodes_by_id(store, node_id);
+    for (unsigned i = 0; node && i < node->state->parts->len; i++) {
+        const struct part *running = node->state->parts->pdata[i];
+        if (running->key == stored->key && running->watch == stored->watch) {
+            part_free(stored);
+            return part_copy(running);
+        }
+    }
+    return stored;
+}
+
+GPtrArray *jobs_load_parts(store_t *store, int64_t job, GArray *node_ids)
+{
+    GPtrArray *parts = parts_new();
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db,
+        "SELECT node, name, data FROM parts LEFT JOIN nodes ON nodes.id = node WHERE job = $1"
+        " ORDER BY node, part_key, parts.id",
+        sql_integer(job));
+    struct part *last = NULL;
+    for (int64_t last_node = 0; sql_next(rows);) {
+        int64_t node = sql_get_integer(rows, 0);
+        struct part *stored = part_new();
+        store_decode(store, sql_get_bytes(rows, 2), &part_layout, stored);
+        g_autoptr(part_t) part = latest_of(store, node, stored);
+        if (last && node == last_node && part->key == last->key) {
+            part_join(last, part, PART_LATER_WATCH);
+            continue;
+        }
+        part->node = g_strdup(sql_get_text(rows, 1));
+        g_ptr_array_add(parts, last = g_steal_pointer(&part));
+        last_node = node;
+        if (node_ids)
+            g_array_append_val(node_ids, node);
+    }
+    return parts;
+}
+
+struct row {
+    struct record *record; /* NULL if the run has neither parts nor a verdict */
+    struct charge charge;
+    unsigned nodes_named;
+    bool steps_only;
+};
+
+static void row_clear(struct row *row)
+{
+    record_free(row->record);
+    charge_clear(&row->charge);
+}
+
+static void complete_verdict(store_t *store, struct verdict *verdict, GPtrArray *parts)
+{
+    double patience = fmax(VERDICT_SECONDS, 3 * store->options->hub.ask_every);
+    if (store->now - verdict->values[VERDICT_ASKED] > patience)
+        g_clear_pointer(&verdict->state, g_free);
+    /* A self-reported run does not make its machine one of the cluster's nodes. */
+    struct part *own = parts->len == 1 ? parts->pdata[0] : NULL;
+    if (own && !own->node)
+        own->node = g_strdup(verdict->hosts);
+    else if (verdict->hosts)
+        verdict->host_names = hosts_expand(verdict->hosts);
+}
+
+static bool load_row(store_t *store, int64_t job, struct row *row, bool with_charge)
+{
+    *row = (struct row){ .steps_only = true };
+    charge_init(&row->charge);
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db, "SELECT run, nodes_named, verdict, charge FROM jobs WHERE id = $1",
+                  sql_integer(job));
+    if (!sql_next(rows))
+        return false;
+    row->nodes_named = sql_get_integer(rows, 1);
+    if (with_charge)
+        store_decode(store, sql_get_bytes(rows, 3), &charge_layout, &row->charge);
+    g_autoptr(verdict_t) verdict = jobs_decode_verdict(store, sql_get_bytes(rows, 2));
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, job, NULL);
+    if (!verdict && !parts->len)
+        return true;
+    if (verdict)
+        complete_verdict(store, verdict, parts);
+    for (unsigned i = 0; i < parts->len; i++)
+        row->steps_only &= (((struct part *)parts->pdata[i])->flags & PART_STEPS_ONLY) != 0;
+    row->record = record_build(parts, verdict);
+    row->record->run = sql_get_integer(rows, 0);
+    return true;
+}
+
+struct record *jobs_load(store_t *store, int64_t job)
+{
+    __attribute__((cleanup(row_clear))) struct row row;
+    load_row(store, job, &row, false);
+    return g_steal_pointer(&row.record);
+}
+
+double jobs_count(store_t *store, const char *state)
+{
+    g_autofree char *name = g_strconcat("jobs ", state, NULL);
+    return known_or(store_get_number(store, name), 0);
+}
+
+static void recount(store_t *store, const char *from, const char *to)
+{
+    const char *states[] = { from, to };
+    for (int i = 0; i < 2 && g_strcmp0(from, to) != 0; i++) {
+        g_autofree char *name = g_strconcat("jobs ", states[i], NULL);
+        if (states[i])
+            store_set_number(store, name, jobs_count(store, states[i]) + (i ? 1 : -1));
+    }
+}
+
+void jobs_remove(store_t *store, int64_t job)
+{
+    g_auto(charge_t) charge;
+    charge_init(&charge);
+    sql_rows *rows =
+        sql_query(store->db, "SELECT charge FROM jobs WHERE id = $1", sql_integer(job));
+    if (sql_next(rows))
+        store_decode(store, sql_get_bytes(rows, 0), &charge_layout, &charge);
+    sql_finish(rows);
+    charge_book(store, &charge, -1);
+    recount(store, charge.state, NULL);
+    sql_run(store->db, "DELETE FROM jobs WHERE id = $1", sql_integer(job));
+}
+
+static void save_row(store_t *store, int64_t job, const struct row *row,
+                     const struct charge *charge)
+{
+    const struct record *record = row->record;
+    const struct job_identity *is = &record->is;
+    const double *values = record->values;
+    double waste = known_or(values[RECORD_CPU_WASTE], 0) +
+                   CPUS_PER_GPU * known_or(values[RECORD_GPU_WASTE], 0);
+    struct sql_value bytes = store_encode(store, &charge_layout, charge);
+    sql_run(
+        store->db,
+        "UPDATE jobs SET cluster = $2, settled = $3, start_time = $4, end_time = $5, state = $6,"
+        " array_id = $7, array_index = $8, user_name = $9, account = $10, queue = $11,"
+        " title = $12, restarts = $13, steps_only = $14, nodes_seen = $15, nodes_named = $16,"
+        " waste = $17, energy = $18, charge = $19 WHERE id = $1",
+        sql_integer(job), sql_text(is->cluster ?: ""),
+        sql_real(record_is_running(record) ? store->now : UNKNOWN), sql_real(charge->start),
+        sql_real(charge->end), sql_text(record->state), sql_text(is->array_id),
+        sql_real(is->array_index), sql_text(is->user), sql_text(is->account), sql_text(is->queue),
+        sql_text(is->name), sql_real(is->restarts),
+        sql_integer(row->steps_only && record->nodes->len), sql_integer(record->nodes->len),
+        sql_integer(record->node_names->len), sql_real(waste),
+        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes);
+    for (unsigned i = 0; record->node_names->len != row->nodes_named && i < record->node_names->len;
+         i++)
+        sql_run(store->db,
+                "INSERT INTO job_nodes (name, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                sql_text(record->node_names->pdata[i]), sql_integer(job));
+    /* What bounds the search for the jobs of a period. Doubling makes changes rare. */
+    sql_run(store->db, "UPDATE meta SET number = 2 * $1 WHERE name = 'longest' AND number < $1",
+            sql_real(charge->end - charge->start));
+}
+
+void jobs_settle(store_t *store, int64_t job)
+{
+    __attribute__((cleanup(row_clear))) struct row row;
+    if (!load_row(store, job, &row, true))
+        return;
+    if (!row.record) {
+        jobs_remove(store, job);
+        return;
+    }
+    g_auto(charge_t) charge;
+    charge_of_record(&charge, row.record);
+    charge_book(store, &row.charge, -1);
+    charge_book(store, &charge, 1);
+    recount(store, row.charge.state, charge.state);
+    save_row(store, job, &row, &charge);
+}
+
+void jobs_note_part(store_t *store, int64_t job, const struct part *part)
+{
+    if (!known(sql_number(store->db,
+                          "SELECT node FROM parts WHERE job = $1 LIMIT 1 OFFSET " SMALL_RUN_PARTS,
+                          sql_integer(job)))) {
+        jobs_settle(store, job);
+        return;
+    }
+    sql_run(store->db,
+            "UPDATE jobs SET settled = 0,"
+            " end_time = CASE WHEN end_time < $2 AND verdict IS NULL THEN $2 ELSE end_time END"
+            " WHERE id = $1",
+            sql_integer(job), sql_real(part->end));
+}
+
+void jobs_settle_due(store_t *store)
+{
+    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    sql_rows *rows =
+        sql_query(store->db,
+                  "SELECT id FROM jobs WHERE settled IS NOT NULL AND settled < $1"
+                  " ORDER BY settled LIMIT $2",
+                  sql_real(store->now - REFRESH_SECONDS), sql_integer(REFRESH_AT_ONCE));
+    while (sql_next(rows))
+        g_array_append_vals(due, &(int64_t){ sql_get_integer(rows, 0) }, 1);
+    sql_finish(rows);
+    if (due->len)
+        sql_lock(store->db, JOBS_LOCK);
+    for (unsigned i = 0; i < due->len; i++)
+        jobs_settle(store, g_array_index(due, int64_t, i));
+}

@@ -1,0 +1,309 @@
+/* An id can stand for several runs: after a requeue, or when the scheduler's numbers wrap. Nodes
+ * and the scheduler report in any order and hours apart, so each piece joins the runs that it fits
+ * in time, and runs that one piece fits are merged. */
+#include "store/runs.h"
+
+#include <string.h>
+
+#include "net/layouts.h"
+#include "scheduler/hosts.h"
+#include "store/jobs.h"
+#include "util/number.h"
+
+#define ROUNDING_SECONDS 1 /* schedulers count whole seconds */
+#define NEAR_SECONDS 10    /* how far the clocks of two nodes can be apart, as the hub dates them */
+/* How far the scheduler's clock may be off before a job would be counted twice. */
+#define SKEW_SECONDS 120
+#define BETWEEN_STEPS_SECONDS 86400
+
+struct run {
+    int64_t id;
+    char *cluster;
+    unsigned number;
+    double start, end, restarts;
+    bool running, steps_only, seen;
+    struct verdict *verdict;
+};
+
+static void run_clear(void *data)
+{
+    struct run *run = data;
+    g_free(run->cluster);
+    verdict_free(run->verdict);
+}
+
+static GArray *runs_of(store_t *store, const char *manager, const char *id)
+{
+    GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+    g_array_set_clear_func(runs, run_clear);
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db,
+        "SELECT id, cluster, run, start_time, end_time, restarts, state, steps_only, nodes_seen,"
+        " verdict FROM jobs WHERE job_id = $1 AND manager = $2 ORDER BY id",
+        sql_text(id), sql_text(manager));
+    while (sql_next(rows)) {
+        struct run run = { sql_get_integer(rows, 0),
+                           g_strdup(sql_get_text(rows, 1)),
+                           sql_get_integer(rows, 2),
+                           sql_get_real(rows, 3),
+                           sql_get_real(rows, 4),
+                           sql_get_real(rows, 5),
+                           strcmp(sql_get_text(rows, 6), STATE_RUNNING) == 0,
+                           sql_get_integer(rows, 7),
+                           sql_get_integer(rows, 8) > 0,
+                           jobs_decode_verdict(store, sql_get_bytes(rows, 9)) };
+        g_array_append_val(runs, run);
+    }
+    return runs;
+}
+
+#define RUNS_FOREACH(runs, run)                                                                    \
+    for (struct run *run = (struct run *)(runs)->data,                                             \
+                    *end_ = (runs)->len ? (run) + (runs)->len : (run);                             \
+         (run) != end_; (run)++)
+
+static bool same_cluster(const struct run *run, const char *cluster)
+{
+    return !cluster || !*run->cluster || strcmp(run->cluster, cluster) == 0;
+}
+
+static bool restarts_differ(double a, double b)
+{
+    return known(a) && known(b) && a != b;
+}
+
+static int64_t add_run(store_t *store, const GArray *runs, const char *manager,
+                       const struct job_identity *is, double start)
+{
+    unsigned number = 0;
+    RUNS_FOREACH (runs, run)
+        if (same_cluster(run, is->cluster))
+            number = MAX(number, run->number);
+    return sql_insert(
+        store->db,
+        "INSERT INTO jobs (cluster, manager, job_id, run, start_time, end_time, state)"
+        " VALUES ($1, $2, $3, $4, $5, $5, '" STATE_ENDED "')",
+        sql_text(is->cluster ?: ""), sql_text(manager), sql_text(is->id), sql_integer(number + 1),
+        sql_real(start));
+}
+
+static void save_verdict(store_t *store, int64_t job, const struct verdict *verdict)
+{
+    struct sql_value bytes = store_encode(store, &verdict_layout, verdict);
+    sql_run(store->db, "UPDATE jobs SET verdict = $2 WHERE id = $1", sql_integer(job), bytes);
+}
+
+/* Returns the one that remains: the earlier, unless only the later has a verdict. */
+static struct run *merge(store_t *store, struct run *earlier, struct run *later)
+{
+    if (!earlier)
+        return later;
+    if (earlier->verdict && later->verdict)
+        return earlier;
+    if (later->verdict) {
+        earlier->verdict = g_steal_pointer(&later->verdict);
+        save_verdict(store, earlier->id, earlier->verdict);
+    }
+    sql_run(store->db, "UPDATE parts SET job = $1 WHERE job = $2", sql_integer(earlier->id),
+            sql_integer(later->id));
+    jobs_remove(store, later->id);
+    return earlier;
+}
+
+/* True if the run was over on this node before the part began. */
+static bool was_over_here(store_t *store, const struct run *run, int64_t node,
+                          const struct part *part)
+{
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db, "SELECT data FROM parts WHERE job = $1 AND node = $2 AND part_key <> $3",
+        sql_integer(run->id), sql_integer(node), sql_integer(part->key));
+    bool over = false;
+    while (sql_next(rows)) {
+        g_autoptr(part_t) other = part_new();
+        store_decode(store, sql_get_bytes(rows, 0), &part_layout, other);
+        if (!(other->flags & PART_CLOSED) || other->flags & PART_STEPS_ONLY ||
+            other->end > part->first_seen + ROUNDING_SECONDS)
+            return false;
+        over = true;
+    }
+    return over;
+}
+
+static bool part_fits(store_t *store, const struct run *run, const struct stored_node *node,
+                      const struct part *part)
+{
+    const struct verdict *verdict = run->verdict;
+    if (!same_cluster(run, part->is.cluster) &&
+        !(verdict && verdict->hosts && hosts_contain(verdict->hosts, node->state->node)))
+        return false;
+    bool final = verdict && known(verdict->values[VERDICT_END]);
+    if (verdict) {
+        double until = known_or(verdict->values[VERDICT_END], verdict->values[VERDICT_ASKED]);
+        if (part->start < until - ROUNDING_SECONDS && part->end > run->start + ROUNDING_SECONDS)
+            return true;
+    }
+    if (restarts_differ(run->restarts, part->is.restarts))
+        return false;
+    double slack = !run->seen            ? SKEW_SECONDS
+                   : part->is.nodes == 1 ? ROUNDING_SECONDS
+                                         : NEAR_SECONDS;
+    double until = run->end + slack;
+    if (run->running)
+        until = INFINITY;
+    else if (run->steps_only && !final)
+        until = run->end + BETWEEN_STEPS_SECONDS;
+    return part->start < until && part->end > run->start - slack &&
+           !was_over_here(store, run, node->id, part);
+}
+
+/* former is the run that has a watch of this part already, or 0. */
+static int64_t run_for_part(store_t *store, const struct stored_node *node, const struct part *part,
+                            int64_t former)
+{
+    g_autoptr(GArray) runs = runs_of(store, part->manager, part->is.id);
+    struct run *chosen = NULL;
+    RUNS_FOREACH (runs, run) {
+        /* Its description may have come only now, and show that it is a later run's. */
+        bool stays = run->id == former &&
+                     (run->verdict || !restarts_differ(run->restarts, part->is.restarts));
+        if (stays && chosen && chosen->verdict && run->verdict)
+            chosen = run;
+        else if (stays || part_fits(store, run, node, part))
+            chosen = merge(store, chosen, run);
+    }
+    return chosen ? chosen->id : add_run(store, runs, part->manager, &part->is, part->start);
+}
+
+static void save_part(store_t *store, int64_t row, int64_t job, int64_t node,
+                      const struct part *part)
+{
+    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct reading));
+    struct part stored = *part;
+    stored.readings = none;
+    struct sql_value data = store_encode(store, &part_layout, &stored);
+    if (row)
+        sql_run(store->db, "UPDATE parts SET data = $2 WHERE id = $1", sql_integer(row), data);
+    else
+        sql_run(store->db,
+                "INSERT INTO parts (job, node, part_key, watch, data) VALUES ($1, $2, $3, $4, $5)",
+                sql_integer(job), sql_integer(node), sql_integer(part->key),
+                sql_integer(part->watch), data);
+}
+
+/* Returns the row of this very watch, or 0, and sets *job to the run of any watch of the part. */
+static int64_t find_watch(store_t *store, int64_t node, struct part *part, int64_t *job)
+{
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db, "SELECT id, job, watch, data FROM parts WHERE node = $1 AND part_key = $2",
+        sql_integer(node), sql_integer(part->key));
+    while (sql_next(rows)) {
+        *job = sql_get_integer(rows, 1);
+        if ((uint64_t)sql_get_integer(rows, 2) != part->watch)
+            continue;
+        g_autoptr(part_t) stored = part_new();
+        if (store_decode(store, sql_get_bytes(rows, 3), &part_layout, stored))
+            part_place(part, stored->first_seen);
+        return sql_get_integer(rows, 0);
+    }
+    return 0;
+}
+
+void runs_store_part(store_t *store, const struct stored_node *node, struct part *part)
+{
+    if (!part->is.id && !(part->flags & PART_CLOSED))
+        return;
+    if (!part->is.id)
+        part->is.id = g_strdup_printf("unknown-%016" G_GINT64_MODIFIER "x", part->key);
+    sql_lock(store->db, JOBS_LOCK);
+    int64_t former = 0, row = find_watch(store, node->id, part, &former);
+    int64_t job = run_for_part(store, node, part, former);
+    save_part(store, row, job, node->id, part);
+    if (former && former != job) {
+        sql_run(store->db, "UPDATE parts SET job = $1 WHERE node = $2 AND part_key = $3",
+                sql_integer(job), sql_integer(node->id), sql_integer(part->key));
+        jobs_settle(store, former);
+    }
+    jobs_note_part(store, job, part);
+}
+
+static bool is_same_run(const struct verdict *stored, const struct verdict *said)
+{
+    const double *was = stored->values, *is = said->values;
+    if (fabs(was[VERDICT_START] - is[VERDICT_START]) < ROUNDING_SECONDS)
+        return true;
+    /* Slurm moves the start of a job whose nodes had to boot first. */
+    return !known(was[VERDICT_END]) && is[VERDICT_START] < was[VERDICT_ASKED] + SKEW_SECONDS &&
+           is[VERDICT_START] > was[VERDICT_START] && stored->is.restarts == said->is.restarts;
+}
+
+/* Sites do name a cluster in two ways, and a job must not count twice for that. */
+static bool same_place(store_t *store, const struct run *run, const struct verdict *verdict)
+{
+    if (same_cluster(run, verdict->is.cluster))
+        return true;
+    g_autoptr(GPtrArray) hosts = verdict->hosts ? hosts_expand(verdict->hosts) : NULL;
+    return hosts && hosts->len &&
+           sql_number(store->db, "SELECT count(*) FROM job_nodes WHERE name = $1 AND job = $2",
+                      sql_text(hosts->pdata[0]), sql_integer(run->id)) > 0;
+}
+
+static bool says_the_same(store_t *store, const struct verdict *a, const struct verdict *b)
+{
+    g_autoptr(GString) first = g_string_new(NULL);
+    wire_encode(first, &verdict_layout, a);
+    store_encode(store, &verdict_layout, b);
+    return g_string_equal(first, store->scratch);
+}
+
+bool runs_store_verdict(store_t *store, struct verdict *verdict)
+{
+    double start = verdict->values[VERDICT_START];
+    double end = known_or(verdict->values[VERDICT_END], INFINITY);
+    if (!verdict->is.id || !verdict->manager || !(start > 0) ||
+        start > store->now + BETWEEN_STEPS_SECONDS)
+        return false;
+    if (known(end))
+        verdict->values[VERDICT_ASKED] = UNKNOWN;
+    sql_lock(store->db, JOBS_LOCK);
+    g_autoptr(GArray) runs = runs_of(store, verdict->manager, verdict->is.id);
+    struct run *chosen = NULL, *nearest = NULL;
+    double nearest_gap = SKEW_SECONDS;
+    bool merged = false, seen = false;
+    RUNS_FOREACH (runs, run) {
+        if (!same_place(store, run, verdict))
+            continue;
+        double middle = (run->start + run->end) / 2, gap = fmax(run->start - end, start - run->end);
+        if (run->verdict ? is_same_run(run->verdict, verdict)
+                         : middle >= start && middle <= end + ROUNDING_SECONDS) {
+            merged |= chosen != NULL;
+            seen |= run->seen;
+            chosen = merge(store, chosen, run);
+        } else if (!run->verdict && gap < nearest_gap &&
+                   (gap < 0 || !restarts_differ(run->restarts, verdict->is.restarts))) {
+            nearest_gap = gap;
+            nearest = run;
+        }
+    }
+    if (nearest && !seen)
+        chosen = merge(store, chosen, nearest);
+    else if (!merged && chosen && chosen->verdict && says_the_same(store, chosen->verdict, verdict))
+        return false;
+    int64_t job = chosen ? chosen->id : add_run(store, runs, verdict->manager, &verdict->is, start);
+    save_verdict(store, job, verdict);
+    jobs_settle(store, job);
+    return true;
+}
+
+void runs_store_own(store_t *store, const struct part *part, const struct verdict *verdict)
+{
+    sql_lock(store->db, JOBS_LOCK);
+    g_autoptr(GArray) runs = runs_of(store, part->manager, part->is.id);
+    if (runs->len)
+        return;
+    int64_t job = add_run(store, runs, part->manager, &part->is, part->start);
+    struct verdict with_host = *verdict;
+    with_host.hosts = part->node;
+    save_part(store, 0, job, 0, part);
+    save_verdict(store, job, &with_host);
+    jobs_settle(store, job);
+}

@@ -1,0 +1,15 @@
+/* Which run of which job a part or a verdict belongs to. */
+#pragma once
+
+#include "model/verdict.h"
+#include "store/nodes.h"
+
+/* Stores a part that is placed in time. If its watch is known already, it is moved back to where
+ * that began. */
+void runs_store_part(store_t *store, const struct stored_node *node, struct part *part);
+
+/* The verdict's VERDICT_ASKED must be set. Returns whether no record had it in this form. */
+bool runs_store_verdict(store_t *store, struct verdict *verdict);
+
+/* A self-reported run, unless its id is taken. */
+void runs_store_own(store_t *store, const struct part *part, const struct verdict *verdict);

@@ -1,0 +1,120 @@
+#include "store/schema.h"
+
+#include "util/error.h"
+
+/* A released step never changes. Times are Unix seconds, and bytes are as in net/wire.h. */
+const char *const schema_steps[] = {
+    "CREATE TABLE meta (name TEXT PRIMARY KEY, number DOUBLE PRECISION, words TEXT);"
+
+    /* state is the last sample with the running parts, so that a sample rewrites just one row. */
+    "CREATE TABLE nodes (id {KEY}, name TEXT NOT NULL UNIQUE, seen DOUBLE PRECISION NOT NULL,"
+    "  silent BIGINT NOT NULL, state {BYTES});"
+    "CREATE TABLE epochs (node BIGINT NOT NULL, epoch BIGINT NOT NULL, sequence BIGINT NOT NULL,"
+    "  PRIMARY KEY (node, epoch)) {CLUSTERED};"
+
+    /* A row for each watch of a part. While it runs, its node's state has later values. */
+    "CREATE TABLE parts (id {KEY}, job BIGINT NOT NULL, node BIGINT NOT NULL,"
+    "  part_key BIGINT NOT NULL, watch BIGINT NOT NULL, data {BYTES} NOT NULL);"
+    "CREATE INDEX parts_of_job ON parts (job, node);"
+    "CREATE INDEX parts_of_node ON parts (node, part_key);"
+
+    /* A row for each run. All but the key and the verdict follows from the parts and the verdict,
+     * and serves searches. end_time is the last moment at which it is known to have run. settled
+     * is 0 while the row is behind its parts, the time of its last update while the job runs, and
+     * otherwise NULL. */
+    "CREATE TABLE jobs (id {KEY}, cluster TEXT NOT NULL, manager TEXT NOT NULL,"
+    "  job_id TEXT NOT NULL, run BIGINT NOT NULL, settled DOUBLE PRECISION,"
+    "  start_time DOUBLE PRECISION NOT NULL, end_time DOUBLE PRECISION NOT NULL,"
+    "  state TEXT NOT NULL, array_id TEXT, array_index DOUBLE PRECISION, user_name TEXT,"
+    "  account TEXT, queue TEXT, title TEXT, restarts DOUBLE PRECISION,"
+    "  steps_only BIGINT NOT NULL DEFAULT 0, nodes_seen BIGINT NOT NULL DEFAULT 0,"
+    "  nodes_named BIGINT NOT NULL DEFAULT 0, waste DOUBLE PRECISION NOT NULL DEFAULT 0,"
+    "  energy DOUBLE PRECISION NOT NULL DEFAULT 0, charge {BYTES}, verdict {BYTES});"
+    "CREATE INDEX jobs_by_id ON jobs (job_id);"
+    "CREATE INDEX jobs_by_array ON jobs (array_id, array_index) WHERE array_id IS NOT NULL;"
+    "CREATE INDEX jobs_by_time ON jobs (start_time, end_time);"
+    "CREATE INDEX jobs_by_user ON jobs (user_name, start_time);"
+    "CREATE INDEX jobs_by_account ON jobs (account, start_time) WHERE account IS NOT NULL;"
+    "CREATE INDEX jobs_by_waste ON jobs (waste);"
+    "CREATE INDEX jobs_unsettled ON jobs (settled) WHERE settled IS NOT NULL;"
+    "CREATE TABLE job_nodes (name TEXT NOT NULL, job BIGINT NOT NULL,"
+    "  PRIMARY KEY (name, job)) {CLUSTERED};"
+
+    /* The charges of ended jobs, summed up by day: see store/charge.h. */
+    "CREATE TABLE usage_days (day BIGINT NOT NULL, cluster TEXT NOT NULL, user_name TEXT NOT NULL,"
+    "  account TEXT NOT NULL, queue TEXT NOT NULL, gpu_model TEXT NOT NULL, known BIGINT NOT NULL,"
+    "  entries BIGINT NOT NULL, started BIGINT NOT NULL, carried BIGINT NOT NULL,"
+    "  cpu_held DOUBLE PRECISION NOT NULL, cpu_measured DOUBLE PRECISION NOT NULL,"
+    "  cpu_used DOUBLE PRECISION NOT NULL, gpu_held DOUBLE PRECISION NOT NULL,"
+    "  gpu_measured DOUBLE PRECISION NOT NULL, gpu_used DOUBLE PRECISION NOT NULL,"
+    "  energy DOUBLE PRECISION NOT NULL,"
+    "  PRIMARY KEY (day, cluster, user_name, account, queue, gpu_model, known)) {CLUSTERED};"
+
+    /* Series: see store/series_sql.c. These times are milliseconds. */
+    "CREATE TABLE recent (node BIGINT NOT NULL, at BIGINT NOT NULL, data {BYTES} NOT NULL,"
+    "  PRIMARY KEY (node, at)) {CLUSTERED};"
+    "CREATE TABLE chunks (id {KEY}, node BIGINT NOT NULL, owner BIGINT NOT NULL,"
+    "  first_at BIGINT NOT NULL, last_at BIGINT NOT NULL, data {BYTES} NOT NULL);"
+    "CREATE INDEX chunks_of_owner ON chunks (node, owner, last_at);"
+    "CREATE INDEX chunks_by_age ON chunks (last_at);"
+    "INSERT INTO meta (name, number) VALUES ('version', 0), ('longest', 86400);",
+    NULL,
+};
+
+static char *replace(char *text, const char *word, const char *with)
+{
+    g_auto(GStrv) pieces = g_strsplit(text, word, -1);
+    g_free(text);
+    return g_strjoinv(with, pieces);
+}
+
+static void take_step(struct sql *db, const char *step)
+{
+    char *text = replace(g_strdup(step), "{KEY}", db->engine->key_type);
+    text = replace(text, "{BYTES}", db->engine->bytes_type);
+    text = replace(text, "{CLUSTERED}", db->engine->clustered);
+    sql_script(db, text);
+    g_free(text);
+}
+
+static double stored_version(struct sql *db)
+{
+    if (!db->engine->has_table(db, "meta"))
+        return 0;
+    return sql_number(db, "SELECT number FROM meta WHERE name = $1", sql_text("version"));
+}
+
+bool schema_migrate(struct sql *db, const char *const *steps, GError **error)
+{
+    unsigned latest = g_strv_length((char **)steps);
+    double version = stored_version(db);
+    if (!sql_take_error(db, error))
+        return false;
+    if (version > latest)
+        return fail_with(error,
+                         "%s has version %.0f, from a newer jobgauge; this one reads up to %u. "
+                         "Upgrade jobgauge",
+                         db->name, version, latest);
+    if (!(version >= 0))
+        return fail_with(error, "%s is not a jobgauge database", db->name);
+    if (db->engine->adopt)
+        db->engine->adopt(db);
+    if (version == latest)
+        return sql_take_error(db, error);
+
+    sql_script(db, db->engine->begin_write);
+    sql_lock(db, "schema");
+    /* Another hub may have been quicker. */
+    version = stored_version(db);
+    for (unsigned step = 0; step < latest; step++)
+        if (step >= version)
+            take_step(db, steps[step]);
+    sql_run(db, "UPDATE meta SET number = $1 WHERE name = 'version' AND number < $1",
+            sql_real(latest));
+    sql_script(db, "COMMIT");
+    if (sql_take_error(db, error))
+        return true;
+    sql_script(db, "ROLLBACK");
+    sql_take_error(db, NULL);
+    return false;
+}

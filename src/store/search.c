@@ -1,0 +1,168 @@
+#include "store/search.h"
+
+#include <string.h>
+
+#include "store/jobs.h"
+#include "util/number.h"
+
+/* By how much the row of a running job can be behind. */
+#define STALEST_SECONDS 86400
+
+const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste", "wall", "energy" };
+static const char *const order_columns[ORDER_COUNT] = { "start_time", "waste",
+                                                        "end_time - start_time", "energy" };
+
+bool scope_includes(const struct scope *scope, const char *user, const char *account)
+{
+    return scope->all || (user && g_strcmp0(scope->user, user) == 0) ||
+           (account && scope->accounts && g_strv_contains((const char **)scope->accounts, account));
+}
+
+void scope_restrict(const struct scope *scope, sql_draft *draft)
+{
+    if (scope->all)
+        return;
+    sql_draft_add(draft, " AND (user_name = ?", sql_text(scope->user));
+    for (char **account = scope->accounts; account && *account; account++)
+        sql_draft_add(draft, " OR account = ?", sql_text(*account));
+    g_string_append_c(draft->text, ')');
+}
+
+double search_earliest_start(store_t *store, double time)
+{
+    return time - store_get_number(store, "longest") - STALEST_SECONDS;
+}
+
+static void add_states(sql_draft *draft, char **states)
+{
+    if (!states || !*states)
+        return;
+    /* The running are few, and have an index of their own. */
+    if (!states[1] && strcmp(*states, STATE_RUNNING) == 0)
+        g_string_append(draft->text, " AND id IN (SELECT id FROM jobs WHERE settled IS NOT NULL)");
+    for (char **state = states; *state; state++)
+        sql_draft_add(draft, state == states ? " AND state IN (?" : ", ?", sql_text(*state));
+    g_string_append_c(draft->text, ')');
+}
+
+static void add_filter(store_t *store, sql_draft *draft, const struct job_filter *filter)
+{
+    scope_restrict(filter->scope, draft);
+    sql_draft_add_if(draft, " AND cluster = ?", sql_text(filter->cluster));
+    sql_draft_add_if(draft, " AND manager = ?", sql_text(filter->manager));
+    sql_draft_add_if(draft, " AND user_name = ?", sql_text(filter->user));
+    sql_draft_add_if(draft, " AND account = ?", sql_text(filter->account));
+    sql_draft_add_if(draft, " AND queue = ?", sql_text(filter->queue));
+    sql_draft_add_if(draft, " AND array_id = ?", sql_text(filter->array));
+    sql_draft_add_if(draft, " AND id IN (SELECT job FROM job_nodes WHERE name = ?)",
+                     sql_text(filter->node));
+    sql_draft_add_if(draft,
+                     " AND (job_id = ? OR array_id = ? OR user_name = ? OR account = ?"
+                     " OR length(replace(lower(title), lower(?), '')) < length(title))",
+                     sql_text(filter->search));
+    add_states(draft, filter->states);
+    sql_draft_add_if(draft, " AND start_time < ?", sql_real(filter->until));
+    if (!known(filter->since))
+        return;
+    sql_draft_add(draft, " AND start_time >= ?",
+                  sql_real(search_earliest_start(store, filter->since)));
+    sql_draft_add(draft, " AND (end_time > ? OR start_time >= ? OR state = '" STATE_RUNNING "')",
+                  sql_real(filter->since));
+}
+
+GArray *search_jobs(store_t *store, const struct job_filter *filter, enum job_order order,
+                    const struct job_place *after, unsigned limit)
+{
+    const char *column = order_columns[order];
+    g_auto(sql_draft) draft = sql_draft_new("");
+    g_string_printf(draft.text, "SELECT %s, id FROM jobs WHERE TRUE", column);
+    add_filter(store, &draft, filter);
+    if (after) {
+        g_autofree char *below = g_strdup_printf(" AND %s <= ? AND (%s < ?", column, column);
+        sql_draft_add(&draft, below, sql_real(after->value));
+        sql_draft_add(&draft, " OR id < ?)", sql_integer(after->job));
+    }
+    g_string_append_printf(draft.text, " ORDER BY %s DESC, id DESC", column);
+    sql_draft_add(&draft, " LIMIT ?", sql_integer(limit));
+
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(struct job_place));
+    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
+    while (sql_next(rows)) {
+        struct job_place place = { sql_get_real(rows, 0), sql_get_integer(rows, 1) };
+        g_array_append_val(places, place);
+    }
+    return places;
+}
+
+struct found {
+    struct job_match match;
+    double start;
+};
+
+/* Looks through the rows that meet the condition, whose first parameter is the text. */
+static struct found latest(store_t *store, const struct job_filter *filter, const char *condition,
+                           const char *text, double index)
+{
+    g_auto(sql_draft) draft = sql_draft_new("SELECT id, start_time, run FROM jobs WHERE ");
+    sql_draft_add(&draft, condition, sql_text(text));
+    sql_draft_add_if(&draft, " AND array_index = ?", sql_real(index));
+    add_filter(store, &draft, filter);
+    struct found found = { .start = -INFINITY };
+    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
+    for (; sql_next(rows); found.match.runs++) {
+        if (sql_get_real(rows, 1) < found.start ||
+            (known(filter->run) && sql_get_real(rows, 2) != filter->run))
+            continue;
+        found.match.job = sql_get_integer(rows, 0);
+        found.start = sql_get_real(rows, 1);
+    }
+    return found;
+}
+
+static struct found latest_element(store_t *store, const struct job_filter *filter, const char *id)
+{
+    size_t length = strcspn(id, "_[");
+    const char *rest = id + length + (id[length] != '\0');
+    uint64_t index;
+    if (!id[length] || !scan_digits(&rest, &index) ||
+        strcmp(rest, id[length] == '[' ? "]" : "") != 0)
+        return (struct found){ 0 };
+    g_autofree char *array = g_strndup(id, length);
+    return latest(store, filter, "array_id = ?", array, (double)index);
+}
+
+struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter)
+{
+    struct found own = latest(store, filter, "job_id = ?", id, UNKNOWN);
+    struct found array = latest(store, filter, "array_id = ?", id, UNKNOWN);
+    /* Under Slurm one of the elements has the array's id for its own. */
+    if (array.match.job && array.start >= own.start && !(own.match.job && known(filter->run)))
+        return (struct job_match){ array.match.job, 1, true };
+    return own.match.job ? own.match : latest_element(store, filter, id).match;
+}
+
+struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)
+{
+    const struct job_identity *is = &element->is;
+    g_auto(sql_draft) draft =
+        sql_draft_new("SELECT id, array_index, cluster, user_name, account FROM jobs");
+    sql_draft_add(&draft, " WHERE array_id = ?", sql_text(is->array_id));
+    sql_draft_add(&draft, " AND manager = ? ORDER BY array_index, start_time DESC",
+                  sql_text(element->manager));
+    struct record *whole = NULL;
+    double last_index = UNKNOWN;
+    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
+    while (sql_next(rows)) {
+        const char *cluster = sql_get_text(rows, 2), *user = sql_get_text(rows, 3);
+        bool foreign = (*cluster && is->cluster && strcmp(cluster, is->cluster) != 0) ||
+                       (user && is->user && strcmp(user, is->user) != 0);
+        if (foreign || sql_get_real(rows, 1) == last_index ||
+            !scope_includes(scope, user, sql_get_text(rows, 4)))
+            continue;
+        last_index = sql_get_real(rows, 1);
+        g_autoptr(record_t) other = jobs_load(store, sql_get_integer(rows, 0));
+        if (other)
+            whole = record_add_element(whole, other);
+    }
+    return whole;
+}

@@ -1,0 +1,50 @@
+/* One connection to the hub's records and series, for one thread at a time. All state is in the
+ * database, so that any number of connections, in any number of processes, can share it.
+ *
+ * Every other function of store/ is called inside a transaction. One that fails there leaves
+ * results empty and makes store_commit fail. */
+#pragma once
+
+#include "model/options.h"
+#include "net/wire.h"
+#include "store/sql.h"
+
+typedef struct store {
+    struct sql *db;
+    const struct series_engine *series;
+    const struct options *options;
+    GTimeZone *day_zone; /* in which usage is summed up by day */
+    double now;          /* when the transaction began */
+    GHashTable *nodes;   /* those that this transaction has read: see store/nodes.h */
+    GString *scratch;
+} store_t;
+
+/* The data folder: --data, or its default. A new string. */
+char *store_folder(const struct options *options);
+
+/* Creates or migrates the database if needed. The options must outlive the store. */
+store_t *store_open(const struct options *options, GError **error);
+void store_close(store_t *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
+
+enum store_mode { STORE_READ, STORE_WRITE };
+void store_begin(store_t *store, enum store_mode mode);
+
+/* True only if all that was written is on disk. Otherwise none of it was kept. */
+bool store_commit(store_t *store, GError **error);
+
+/* Work that can be undone without the rest of the transaction. If the store failed in it, it is
+ * undone and error is set. */
+void store_begin_piece(store_t *store);
+void store_end_piece(store_t *store, bool keep, GError **error);
+
+/* Numbers that outlast the hub. Unknown if never set. */
+double store_get_number(store_t *store, const char *name);
+void store_set_number(store_t *store, const char *name, double number);
+
+/* A struct as a column's bytes, which last until the next call. */
+struct sql_value store_encode(store_t *store, const struct wire_layout *layout, const void *value);
+
+/* False for NULL. Bytes that are damaged fail the transaction. */
+bool store_decode(store_t *store, struct sql_value bytes, const struct wire_layout *layout,
+                  void *value);
