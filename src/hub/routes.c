@@ -17,11 +17,6 @@ static void route_health(struct hub *hub G_GNUC_UNUSED, struct http_request *req
     http_reply_text(request, 200, "ok");
 }
 
-static void route_index(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
-{
-    http_reply_text(request, 200, "jobgauge hub: see /api/v1/openapi.json");
-}
-
 static void route_openapi(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
 {
     const struct embedded_file *file = embedded_file("src/hub/openapi.json");
@@ -40,7 +35,8 @@ static void route_version(struct hub *hub G_GNUC_UNUSED, struct http_request *re
 static const struct route routes[] = {
     { INGEST_PATH, POST, .handle = route_ingest },
     { RUNS_PATH, POST, .handle = route_runs },
-    { "/", GET, .handle = route_index },
+    { "/", GET, .handle = route_web },
+    { "/web/*", GET, .handle = route_web },
     { "/healthz", GET, .handle = route_health },
     { "/version", GET | POST, .handle = route_version },
     { "/api/v1/openapi.json", GET, .handle = route_openapi },

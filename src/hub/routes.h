@@ -14,6 +14,7 @@ struct route {
 http_handler routes_handle;
 
 void route_ingest(struct hub *hub, struct http_request *request);
+void route_web(struct hub *hub, struct http_request *request);
 void route_runs(struct hub *hub, struct http_request *request);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,

@@ -1,0 +1,15 @@
+# Makes the table of hub/embedded.h from files, each named by its path below the project.
+function(embed_files output)
+  set(text "#include \"hub/embedded.h\"\n\nconst struct embedded_file embedded_files[] = {\n")
+  foreach(name ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+    file(READ ${PROJECT_SOURCE_DIR}/${name} bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    file(SIZE ${PROJECT_SOURCE_DIR}/${name} size)
+    string(APPEND text "    { \"${name}\", \"${bytes}\", ${size} },\n")
+  endforeach()
+  file(WRITE ${output}.new "${text}    { 0 },\n};\n")
+  configure_file(${output}.new ${output} COPYONLY)
+endfunction()
+
+embed_files(${PROJECT_BINARY_DIR}/embedded.c src/hub/openapi.json)
