@@ -5,4 +5,5 @@
 
 struct run_options {
     char *json_file;
+    bool quiet, process_tree;
 };

@@ -1,0 +1,18 @@
+/* The command's part of the machine's meters. Its totals grow in the job's values. */
+#pragma once
+
+#include "model/job.h"
+#include "model/options.h"
+#include "util/root.h"
+#include "util/workers.h"
+
+struct energy;
+struct energy *energy_new(struct workers *workers, root *node, const struct options *options,
+                          struct job *job);
+
+/* Starts a reading of the meters if one is due, or if it is the last. */
+void energy_sample(struct energy *self, bool last);
+bool energy_busy(const struct energy *self);
+
+/* Takes the job's part of what the GPUs have gained. It must have been mapped to the reading. */
+void energy_take_gpus(struct energy *self, const struct gpu_reading *reading);

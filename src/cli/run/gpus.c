@@ -1,0 +1,92 @@
+#include "cli/run/gpus.h"
+
+#include <string.h>
+
+#include "probe/gpu/mapping.h"
+#include "probe/gpu/monitor.h"
+#include "util/clock.h"
+#include "util/number.h"
+
+/* A start of nvidia-smi costs a hundred times as much as a reading from NVML. */
+#define NVML_SECONDS 1
+#define SMI_SECONDS 10
+
+static struct gpu_placement place(int pid, void *data)
+{
+    struct run_gpus *self = data;
+    char name[PROCESS_FILE_SIZE];
+    bool found = process_read(pid, "comm", name);
+    bool ours = self->own_job ? own_job_has(self->own_job, pid) : tree_has(self->tree, pid);
+    return (struct gpu_placement){ found || ours, ours ? self->job : NULL,
+                                   found && strcmp(name, "nvidia-cuda-mps\n") == 0 };
+}
+
+static void on_reading(void *data)
+{
+    struct run_gpus *self = data;
+    const struct gpu_reading *reading = gpu_monitor_reading(self->monitor);
+    const struct job_description *held = self->own_job ? &self->own_job->description : NULL;
+    g_autoptr(GArray) none = claims_new();
+    const struct gpu_holder holder = {
+        .job = self->job,
+        .claims = held ? held->claims : none,
+        .claims_complete = held && held->evidence >= EVIDENCE_COMPLETE,
+        .may_use_any = !held || held->holding != HOLDING_UNKNOWN,
+        .seen_by_reading = true,
+    };
+    gpu_map(reading, &holder, 1, place, self);
+    energy_take_gpus(self->energy, reading);
+}
+
+void run_gpus_start(struct run_gpus *self, struct event_base *base, struct workers *workers,
+                    root *node, const struct options *options)
+{
+    self->present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    self->monitor = gpu_monitor_new(base, workers, node, options, on_reading, self);
+    self->asked_at = clock_steady();
+    gpu_monitor_request(self->monitor);
+}
+
+static void note_presence(struct run_gpus *self, const struct gpu *gpu, double elapsed)
+{
+    double *seconds = g_hash_table_lookup(self->present, gpu->label);
+    if (!seconds)
+        g_hash_table_insert(self->present, g_strdup(gpu->label), seconds = g_new0(double, 1));
+    *seconds += elapsed;
+}
+
+void run_gpus_sample(struct run_gpus *self, double elapsed, bool last)
+{
+    const GArray *entries = self->job->gpus;
+    for (unsigned i = 0; i < entries->len; i++)
+        if (g_array_index(entries, struct job_gpu, i).gpu)
+            note_presence(self, g_array_index(entries, struct job_gpu, i).gpu, elapsed);
+    bool by_smi = strcmp(gpu_monitor_reading(self->monitor)->backend, "nvidia-smi") == 0;
+    double due = self->asked_at + (by_smi ? SMI_SECONDS : NVML_SECONDS);
+    if (last ? entries->len == 0 : clock_steady() < due)
+        return;
+    self->asked_at = clock_steady();
+    gpu_monitor_request(self->monitor);
+}
+
+bool run_gpus_busy(const struct run_gpus *self)
+{
+    bool concerns_us =
+        self->job->gpus->len > 0 || (self->own_job && self->own_job->description.claims->len > 0);
+    return concerns_us && gpu_monitor_busy(self->monitor);
+}
+
+void run_gpus_complete(const struct run_gpus *self, struct part *part)
+{
+    if (self->own_job)
+        return;
+    double cards = gpu_monitor_reading(self->monitor)->presence == GPUS_UNKNOWN ? UNKNOWN : 0;
+    for (unsigned i = 0; i < part->gpus->len; i++) {
+        struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
+        const double *present = g_hash_table_lookup(self->present, gpu->label);
+        if (present)
+            gpu->values[PART_GPU_MEASURED] += part->values[PART_WATCHED] - *present;
+        cards = add_known(cards, gpu->values[PART_GPU_FRACTION]);
+    }
+    part->values[PART_GPUS] = cards;
+}

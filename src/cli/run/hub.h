@@ -1,0 +1,14 @@
+/* The hub, with little patience: the command has ended, and its caller waits. */
+#pragma once
+
+#include "model/options.h"
+#include "model/part.h"
+#include "util/json.h"
+
+/* The record of the part's job or, with the suffix "/series", its series. */
+json_t *run_hub_get(const struct options *options, const struct part *part, const char *suffix,
+                    GError **error);
+
+/* status is as from wait(2). */
+bool run_hub_post(const struct options *options, const struct part *part, int status,
+                  GError **error);

@@ -1,0 +1,171 @@
+#include "cli/run/outcome.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "advice/advice.h"
+#include "cli/run/hub.h"
+#include "cli/view/report.h"
+#include "export/record_json.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+
+/* A command is not the whole job if more than this came before it: a part of its own length. */
+#define PRELUDE_PART 0.1
+#define PRELUDE_SECONDS 5
+
+static struct record *record_of(const struct outcome *self)
+{
+    g_autoptr(verdict_t) verdict = verdict_new();
+    bool signalled = WIFSIGNALED(self->status);
+    verdict->values[VERDICT_END] = self->part->end;
+    verdict->values[signalled ? VERDICT_SIGNAL : VERDICT_EXIT_CODE] =
+        signalled ? WTERMSIG(self->status) : WEXITSTATUS(self->status);
+    verdict->state = g_strdup(self->status == 0                        ? "completed"
+                              : self->part->values[PART_OOM_KILLS] > 0 ? "out_of_memory"
+                                                                       : "failed");
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    g_ptr_array_add(parts, self->part);
+    return record_build(parts, verdict);
+}
+
+/* A request that fits the command could kill what the job ran before it. */
+static void spare_earlier_work(const struct own_job *job, const double *values, GPtrArray *off)
+{
+    double prelude = values[RECORD_START] - job->description.is.start;
+    double earlier_peak =
+        job->before[JOB_MEMORY_CHARGED_PEAK] - known_or(job->before[JOB_MEMORY_CACHE], 0);
+    bool is_the_job = prelude <= fmax(PRELUDE_PART * values[RECORD_WALL], PRELUDE_SECONDS);
+    if (!is_the_job)
+        g_ptr_array_add(off, "time-oversized");
+    if (known(earlier_peak) ? earlier_peak > values[RECORD_MEMORY_PEAK] : !is_the_job)
+        g_ptr_array_add(off, "memory-oversized");
+}
+
+static void advise(const struct outcome *self, struct advice_options options, struct record *record)
+{
+    g_autoptr(GPtrArray) off = g_ptr_array_new();
+    for (GStrv rule = options.off; rule && *rule; rule++)
+        g_ptr_array_add(off, *rule);
+    if (self->own_job)
+        spare_earlier_work(self->own_job, record->values, off);
+    g_ptr_array_add(off, NULL);
+    options.off = (GStrv)off->pdata;
+    advice_apply(record, &options, NULL);
+}
+
+struct report {
+    json_t *record, *series;
+    GString *notes;
+};
+
+G_GNUC_PRINTF(2, 3) static void note(struct report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(report->notes, format, arguments);
+    va_end(arguments);
+    g_string_append_c(report->notes, '\n');
+}
+
+static void report_locally(const struct outcome *self, const struct options *options,
+                           struct report *report)
+{
+    g_autoptr(record_t) record = record_of(self);
+    record_price(record, &options->hub.tariff);
+    const struct manager *unseen = self->own_job ? NULL : own_job_claimed();
+    if (!unseen && !record_is_partial(record))
+        advise(self, options->advice, record);
+    if (unseen && !options->run.process_tree)
+        note(report,
+             "This %s job has no cgroup to read here: ranks that %s starts are not counted.",
+             unseen->title, unseen->title);
+    report->record = record_json(record, true);
+    report->series = timeline_json(&self->timeline, self->part->start);
+    json_object_set_new(report->record, "source",
+                        json_string(self->own_job ? "cgroup" : "process_tree"));
+}
+
+/* To the hub the job still runs, so the command's end is ours to add. */
+static void prefer_hub(const struct outcome *self, const struct options *options,
+                       struct report *report)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) whole = run_hub_get(options, self->part, "", &error);
+    if (!whole || !json_is_false(json_object_get(whole, "partial"))) {
+        note(report, "The other nodes are missing: %s",
+             error ? error->message : "the hub has not seen all of them yet");
+        return;
+    }
+    json_object_set(whole, "exit_code", json_object_get(report->record, "exit_code"));
+    json_object_set(whole, "signal", json_object_get(report->record, "signal"));
+    json_object_set_new(whole, "source", json_string("hub"));
+    json_decref(report->record);
+    json_decref(report->series);
+    report->record = g_steal_pointer(&whole);
+    report->series = options->run.quiet ? NULL : run_hub_get(options, self->part, "/series", NULL);
+    note(report, "These are the hub's figures for the whole job so far, on all of its nodes.");
+}
+
+/* In place, since it may be a pipe or a device. */
+static bool write_json(const char *path, json_t *record)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_append(text, json_incref(record), JSON_INDENT(2));
+    FILE *file = fopen(path, "we");
+    bool written = file && fprintf(file, "%s\n", text->str) > 0;
+    if (file && fclose(file) == 0 && written)
+        return true;
+    log_info("cannot write %s: %s", path, g_strerror(errno));
+    return false;
+}
+
+static void print(const struct report *report)
+{
+    g_autoptr(GString) text = g_string_new("\n");
+    report_write(text, report->record, report->series, stderr);
+    if (report->notes->len > 0)
+        g_string_append_printf(text, "\n%s", report->notes->str);
+    fputs(text->str, stderr);
+}
+
+static void complete_identity(struct job_identity *is, const struct site *site,
+                              const struct options *options)
+{
+    is->uid = known_or(is->uid, getuid());
+    if (!is->user && is->uid == getuid())
+        is->user = description_text(g_get_user_name());
+    if (options->cluster)
+        g_clear_pointer(&is->cluster, g_free);
+    is->cluster = is->cluster ?: description_text(options->cluster) ?: managers_cluster(site);
+}
+
+void outcome_deliver(struct outcome *self, const struct site *site, const struct options *options)
+{
+    const struct run_options *run = &options->run;
+    bool has_hub = uplink_is_set(&options->uplink);
+    complete_identity(&self->part->is, site, options);
+    g_autoptr(GString) notes = g_string_new(NULL);
+    struct report report = { .notes = notes };
+    report_locally(self, options, &report);
+    if (has_hub && self->own_job && self->part->is.nodes > 1)
+        prefer_hub(self, options, &report);
+    json_object_set_new(report.record, "left_running", json_integer(self->left_running));
+    if (self->left_running > 0)
+        note(&report, "%u of its processes %s still running, and counted only up to here.",
+             self->left_running, self->left_running == 1 ? "is" : "are");
+    /* If the file fails, the report is all there is. */
+    if ((run->json_file && !write_json(run->json_file, report.record)) || !run->quiet)
+        print(&report);
+    json_decref(report.record);
+    json_decref(report.series);
+
+    g_autoptr(GError) error = NULL;
+    if (has_hub && !self->own_job && !own_job_claimed() &&
+        !run_hub_post(options, self->part, self->status, &error) && !run->quiet)
+        log_info("the run is not recorded: %s", error->message);
+}

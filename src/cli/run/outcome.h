@@ -1,0 +1,17 @@
+/* What becomes of the measurements: the report, the JSON file, and the hub's record. */
+#pragma once
+
+#include "cli/run/own_job.h"
+#include "cli/run/timeline.h"
+#include "model/record.h"
+
+struct outcome {
+    struct part *part; /* placed in time */
+    struct timeline timeline;
+    const struct own_job *own_job; /* NULL for a process tree */
+    int status;                    /* as from wait(2) */
+    unsigned left_running;         /* processes that have outlived the command */
+};
+
+void outcome_deliver(struct outcome *outcome, const struct site *site,
+                     const struct options *options);

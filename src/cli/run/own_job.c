@@ -1,0 +1,142 @@
+#include "cli/run/own_job.h"
+
+#include <string.h>
+
+#include "probe/allotment.h"
+#include "probe/process.h"
+#include "util/clock.h"
+#include "util/number.h"
+#include "util/text.h"
+
+/* That takes a walk over all of the job's processes. */
+#define IO_SECONDS 10
+
+static const enum job_metric counters[] = {
+    JOB_CPU_SECONDS,     JOB_CPU_USER,    JOB_CPU_SYSTEM,   JOB_CPU_THROTTLED,
+    JOB_OOM_KILLS,       JOB_DISK_READ,   JOB_DISK_WRITTEN, JOB_PRESSURE_CPU,
+    JOB_PRESSURE_MEMORY, JOB_PRESSURE_IO, JOB_IO_READ,      JOB_IO_WRITTEN,
+};
+
+static GPtrArray *cgroups_of(const struct own_job *self, const char *process)
+{
+    g_autofree char *text = root_read(self->site->root, "proc/%s/cgroup", process);
+    return cgroup_mounts_paths_of(&self->mounts, text ?: "");
+}
+
+/* The outermost job counts, as it does for the agent. */
+static bool find_folder(struct own_job *self)
+{
+    g_autoptr(GPtrArray) paths = cgroups_of(self, "self");
+    for (unsigned i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        for (const char *end = path; *end;) {
+            end = strchrnul(end + 1, '/');
+            g_autofree char *folder = g_strndup(path, end - path);
+            self->manager = manager_of_job(folder, &self->description.is);
+            if (self->manager) {
+                self->cgroup =
+                    (struct cgroup){ self->site->root, &self->mounts, g_intern_string(folder), 0 };
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void read_raw(struct own_job *self, bool with_io, double values[JOB_METRIC_COUNT])
+{
+    cgroup_readers_prepare(&self->readers, &self->mounts);
+    cgroup_reader_read(&self->reader, &self->cgroup, true, values);
+    values[JOB_IO_READ] = values[JOB_IO_WRITTEN] = UNKNOWN;
+    if (!with_io)
+        return;
+    process_io_read(&self->io, &self->cgroup);
+    self->io_read_at = clock_steady();
+    values[JOB_IO_READ] = self->io.bytes[IO_READ];
+    values[JOB_IO_WRITTEN] = self->io.bytes[IO_WRITTEN];
+}
+
+struct own_job *own_job_find(const struct site *site)
+{
+    struct own_job *self = g_new0(struct own_job, 1);
+    self->site = site;
+    job_description_init(&self->description);
+    cgroup_mounts_update(&self->mounts, site->root);
+    set_unknown(self->before, JOB_METRIC_COUNT);
+    if (find_folder(self)) {
+        for (int c = 0; c < CONTROLLER_COUNT; c++)
+            if (self->mounts.point[c] &&
+                root_exists(site->root, "%s/%s", self->mounts.point[c], self->cgroup.path))
+                self->cgroup.controllers |= 1U << c;
+        cgroup_readers_init(&self->readers, site->root);
+        cgroup_reader_init(&self->reader, &self->readers);
+        process_io_init(&self->io);
+        read_raw(self, true, self->before);
+        if (known(self->before[JOB_CPU_SECONDS]))
+            return self;
+        process_io_clear(&self->io);
+        cgroup_reader_clear(&self->reader);
+        cgroup_readers_clear(&self->readers);
+    }
+    job_description_clear(&self->description);
+    g_free(self);
+    return NULL;
+}
+
+void own_job_describe(struct own_job *self, double boot_time, struct job *job)
+{
+    struct job_view view;
+    job_view_read(&view, &self->cgroup, self->manager->variables);
+    g_autofree char *devices = NULL;
+    if (self->manager->reads_fences) {
+        view.devices = devices =
+            allotment_read(&self->cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        view.memory_reserved = allotment_reserved_memory(&self->cgroup);
+    }
+    struct job_description seen;
+    job_description_init(&seen);
+    self->manager->describe(self->site, &view, &seen);
+    seen.is.start = job_view_start(&view, boot_time);
+    job_description_merge(&self->description, &seen);
+    job_description_clear(&seen);
+    job_view_clear(&view);
+
+    job_identity_merge(&job->is, &self->description.is, true);
+    job->memory_requested = self->description.memory;
+    job->values[JOB_CPUS] =
+        known_or(allotment_cpus(self->manager, &self->cgroup), self->description.cpus);
+    job->values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&self->cgroup, self->manager->limit_folder);
+}
+
+void own_job_read(struct own_job *self, bool last, double values[JOB_METRIC_COUNT])
+{
+    double read = values[JOB_IO_READ], written = values[JOB_IO_WRITTEN];
+    read_raw(self, last || clock_steady() > self->io_read_at + IO_SECONDS, values);
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
+        values[counters[i]] -= known_or(self->before[counters[i]], 0);
+    values[JOB_IO_READ] = known_or(values[JOB_IO_READ], read);
+    values[JOB_IO_WRITTEN] = known_or(values[JOB_IO_WRITTEN], written);
+    /* Until it rises, the kernel's peak is that of something that ran before the command. */
+    if (!(values[JOB_MEMORY_CHARGED_PEAK] > self->before[JOB_MEMORY_CHARGED_PEAK]))
+        values[JOB_MEMORY_CHARGED_PEAK] = UNKNOWN;
+}
+
+bool own_job_has(const struct own_job *self, pid_t pid)
+{
+    g_autofree char *name = g_strdup_printf("%d", pid);
+    g_autoptr(GPtrArray) paths = cgroups_of(self, name);
+    for (unsigned i = 0; i < paths->len; i++) {
+        const char *rest = text_after(paths->pdata[i], self->cgroup.path);
+        if (rest && (!*rest || *rest == '/'))
+            return true;
+    }
+    return false;
+}
+
+const struct manager *own_job_claimed(void)
+{
+    for (const struct manager *const *manager = managers; *manager; manager++)
+        if ((*manager)->dialect && (*manager)->job_variable && g_getenv((*manager)->job_variable))
+            return *manager;
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* The scheduler's job that we are in. Only its own cgroup is read, and the scheduler is not asked:
+ * a node may have a run for each of its cores. */
+#pragma once
+
+#include "probe/cgroup/reader.h"
+#include "probe/process_io.h"
+#include "scheduler/manager.h"
+
+struct own_job {
+    const struct site *site;
+    const struct manager *manager;
+    struct cgroup_mounts mounts;
+    struct cgroup cgroup;
+    struct cgroup_readers readers;
+    struct cgroup_reader reader;
+    struct process_io io;
+    double io_read_at;
+    struct job_description description;
+    double before[JOB_METRIC_COUNT]; /* the job's values when the command started */
+};
+
+/* Takes the counters' starting values. NULL outside a job, or if its cgroup counts no CPU time. */
+struct own_job *own_job_find(const struct site *site);
+
+/* Sets who the job is and what it holds. It can block. */
+void own_job_describe(struct own_job *self, double boot_time, struct job *job);
+
+/* Sets the values, with counters from the command's start. */
+void own_job_read(struct own_job *self, bool last, double values[JOB_METRIC_COUNT]);
+
+bool own_job_has(const struct own_job *self, pid_t pid);
+
+/* The scheduler whose variables say that we are in one of its jobs, or NULL. */
+const struct manager *own_job_claimed(void);

@@ -1,0 +1,258 @@
+#include "cli/run/sampler.h"
+
+#include <sched.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/run/gpus.h"
+#include "cli/run/outcome.h"
+#include "model/fold.h"
+#include "probe/gpu/monitor.h"
+#include "probe/node.h"
+#include "probe/power/meters.h"
+#include "probe/topology.h"
+#include "util/child.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/text.h"
+
+/* Samples come this often at first, and then this many times in the time that has passed. */
+#define FIRST_PERIOD 0.1
+#define SAMPLES_PER_AGE 20
+/* They thin out to cost no more than this part of the command's CPU time, or of one CPU's. */
+#define CPU_BUDGET 0.004
+/* Clock ticks blur the busy CPUs of a shorter time. */
+#define PEAK_SECONDS 1
+#define LAST_READING_SECONDS 2
+#define LATE_SECONDS 0.05
+
+struct sampler {
+    const struct options *options;
+    const struct progress *progress;
+    const struct helper *channel;
+    struct event_base *base;
+    struct event *timer;
+    struct site *site;
+    struct tree *tree;
+    struct own_job *own_job;
+    struct run_gpus gpus;
+    struct job job;
+    struct fold fold;
+    struct outcome outcome;
+    double first_look;
+    double sampled;                            /* seconds after the command's start */
+    double cpu_peak, peak_from, peak_from_cpu; /* the same, and the CPU seconds by then */
+};
+
+static double own_cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+static double age(const struct progress *progress)
+{
+    return (progress->ended ? progress->end : clock_steady()) - progress->start;
+}
+
+static void take_cpu_peak(struct sampler *self)
+{
+    double seconds = self->sampled - self->peak_from, cpu = self->job.values[JOB_CPU_SECONDS];
+    if (seconds < PEAK_SECONDS)
+        return;
+    self->cpu_peak = fmax(self->cpu_peak, (cpu - self->peak_from_cpu) / seconds);
+    self->peak_from = self->sampled;
+    self->peak_from_cpu = cpu;
+}
+
+static void fold_in(struct sampler *self, double elapsed)
+{
+    fold_add(&self->fold, &(struct fold_sample){ .job = &self->job, .elapsed = elapsed });
+}
+
+static void sample(struct sampler *self, bool last)
+{
+    double elapsed = fmax(age(self->progress) - self->sampled, 0);
+    self->sampled += elapsed;
+    if (self->own_job)
+        own_job_read(self->own_job, last, self->job.values);
+    else
+        tree_read(self->tree, self->job.values);
+    fold_in(self, elapsed);
+    take_cpu_peak(self);
+    /* The last look finds the command gone, which says nothing of the time before. */
+    if (last) {
+        GArray *readings = self->fold.part->readings;
+        for (unsigned i = 0; i < readings->len; i++)
+            if (g_array_index(readings, struct reading, i).series == SERIES_MEMORY_USED)
+                g_array_remove_index(readings, i--);
+    }
+    timeline_add(&self->outcome.timeline, self->sampled, self->fold.part->readings);
+    run_gpus_sample(&self->gpus, elapsed, last);
+    energy_sample(self->gpus.energy, last);
+}
+
+static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct sampler *self = data;
+    if (self->progress->ended)
+        return;
+    double before = own_cpu_seconds();
+    sample(self, false);
+    double cost = own_cpu_seconds() - before;
+    double busy = fmax(readings_find(self->fold.part->readings, SERIES_CPUS_BUSY, NULL), 1);
+    double wanted =
+        fmin(fmax(self->sampled / SAMPLES_PER_AGE, FIRST_PERIOD), self->options->interval);
+    loop_arm(self->timer, fmin(fmax(wanted, cost / (CPU_BUDGET * busy)), METERS_LONGEST_GAP));
+}
+
+static void on_news(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    const struct sampler *self = data;
+    if (!helper_receive(self->channel, &(char){ 0 }, 1, 0))
+        _exit(1);
+}
+
+/* It reads this machine's /proc whatever --root says, since the command runs here. */
+static void take_first_look(struct sampler *self)
+{
+    g_autoptr(GError) error = NULL;
+    self->site = site_new(self->options, &error);
+    if (!self->site) {
+        log_warning("the command runs unmeasured: %s", error->message);
+        _exit(0);
+    }
+    self->tree = tree_new(self->progress);
+    if (!self->options->run.process_tree)
+        self->own_job = own_job_find(self->site);
+    self->first_look = clock_steady();
+}
+
+static void describe_tree(struct sampler *self)
+{
+    struct job *job = &self->job;
+    cpu_set_t cpus[16];
+    if (sched_getaffinity(0, sizeof cpus, cpus) == 0)
+        job->values[JOB_CPUS] = CPU_COUNT_S(sizeof cpus, cpus);
+    job->is.id = g_strdup_printf("run-%08x%04x", g_random_int(), g_random_int() >> 16);
+    job->is.name = description_text(text_last_component(*self->options->operands));
+    job->is.uid = getuid();
+    job->is.nodes = 1;
+}
+
+static void begin(struct sampler *self, struct workers *workers)
+{
+    struct job *job = &self->job;
+    root *files = self->site->root;
+    job_init(job, self->own_job ? self->own_job->manager->name : MANAGER_RUN);
+    job->values[JOB_CPU_SECONDS] = job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = 0;
+    fold_begin(&self->fold, &(struct fold_sample){ .job = job });
+    double *values = self->fold.part->values;
+    job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = UNKNOWN;
+    values[PART_IO_READ] = values[PART_IO_WRITTEN] = UNKNOWN;
+    self->gpus = (struct run_gpus){ .job = job,
+                                    .tree = self->tree,
+                                    .own_job = self->own_job,
+                                    .energy = energy_new(workers, files, self->options, job) };
+    energy_sample(self->gpus.energy, false);
+
+    struct node node;
+    double node_values[NODE_METRIC_COUNT];
+    node_init(&node, files);
+    node_read(&node, true, node_values);
+    values[PART_NODE_CPUS] = node.cpus;
+    values[PART_NODE_MEMORY] = node_values[NODE_MEMORY_TOTAL];
+    values[PART_THREADS_PER_CORE] = topology_threads_per_core(files);
+    if (self->own_job)
+        own_job_describe(self->own_job, node.boot_time, job);
+    else
+        describe_tree(self);
+    run_gpus_start(&self->gpus, self->base, workers, files, self->options);
+}
+
+static void await_last_readings(struct sampler *self)
+{
+    loop_arm(self->timer, LAST_READING_SECONDS);
+    while (evtimer_pending(self->timer, NULL) &&
+           (run_gpus_busy(&self->gpus) || energy_busy(self->gpus.energy)))
+        event_base_loop(self->base, EVLOOP_ONCE);
+    fold_in(self, 0);
+}
+
+static void place_part(struct sampler *self, struct part *part)
+{
+    const struct progress *progress = self->progress;
+    part->node = g_strdup(self->site->hostname);
+    part->first_seen = part->start = progress->start_time;
+    part->end = part->start + self->sampled;
+    part->flags = PART_ENDED;
+    part->key = part->watch = (uint64_t)g_random_int() << 32 | g_random_int();
+    part->values[PART_BEFORE] = 0;
+    part->values[PART_CPU_PEAK] =
+        fmax(self->cpu_peak, part->values[PART_CPU_SECONDS] / fmax(self->sampled, PEAK_SECONDS));
+    double late = self->first_look - progress->start;
+    if (!self->own_job) {
+        part->values[PART_MEMORY_NEED_PEAK] =
+            fmax(part->values[PART_MEMORY_NEED_PEAK], part->values[PART_MEMORY_CHARGED_PEAK]);
+        part->values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    } else if (late > LATE_SECONDS) {
+        part->flags |= PART_UNSEEN_START;
+        part->first_seen += late;
+    }
+    run_gpus_complete(&self->gpus, part);
+}
+
+static void finish(struct sampler *self)
+{
+    sample(self, true);
+    struct outcome *outcome = &self->outcome;
+    outcome->left_running = tree_count_living(self->tree);
+    await_last_readings(self);
+    place_part(self, self->fold.part);
+    outcome->part = self->fold.part;
+    outcome->own_job = self->own_job;
+    outcome->status = self->progress->status;
+    outcome_deliver(outcome, self->site, self->options);
+}
+
+static void drop_warning(const char *message G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+}
+
+/* Such as /dev/stdout or a shell's /dev/fd/63. */
+static bool names_descriptor(const char *path)
+{
+    return path && (text_after(path, "/dev/") || text_after(path, "/proc/")) &&
+           !text_after(path, "/dev/shm/");
+}
+
+void sampler_main(const struct options *options, const struct progress *progress,
+                  const struct helper *channel)
+{
+    static struct sampler self;
+    self = (struct sampler){ options, progress, channel, .cpu_peak = UNKNOWN };
+    setpgid(0, 0);
+    if (!names_descriptor(options->run.json_file))
+        release_descriptors();
+    take_first_look(&self);
+    helper_send(channel, "", 1);
+    /* The node's troubles are for its admin, and must not land among the command's output. */
+    log_redirect_warnings(drop_warning, NULL);
+    self.base = loop_new();
+    self.timer = evtimer_new(self.base, on_timer, &self);
+    event_add(event_new(self.base, channel->channel, EV_READ | EV_PERSIST, on_news, &self), NULL);
+    while (!progress->started)
+        event_base_loop(self.base, EVLOOP_ONCE);
+    struct workers *workers = workers_new(self.base);
+    begin(&self, workers);
+    loop_arm(self.timer, fmin(FIRST_PERIOD, options->interval));
+    while (!progress->ended)
+        event_base_loop(self.base, EVLOOP_ONCE);
+    if (!progress->not_executed)
+        finish(&self);
+    child_cancel_all();
+    workers_free(workers);
+    gpu_monitor_free(self.gpus.monitor);
+    _exit(0);
+}

@@ -1,0 +1,24 @@
+/* The command's values over time, in a fixed amount of memory however long it runs. */
+#pragma once
+
+#include "model/series.h"
+#include "util/json.h"
+
+#define TIMELINE_POINTS 512
+
+struct timeline_point {
+    double sum, seconds, peak;
+};
+
+/* All zeros is an empty one. */
+struct timeline {
+    unsigned doublings; /* of the step */
+    double length;
+    struct timeline_point points[SERIES_POWER + 1][TIMELINE_POINTS];
+};
+
+/* The readings stand for the time from the last call up to so many seconds after the start. */
+void timeline_add(struct timeline *self, double until, const GArray *readings);
+
+/* As the hub's API gives a job's series. */
+json_t *timeline_json(const struct timeline *self, double start);

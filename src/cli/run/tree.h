@@ -1,0 +1,36 @@
+/* The command's processes: all that descend from the supervisor, which adopts the orphans. */
+#pragma once
+
+#include "cli/run/processes.h"
+#include "cli/run/progress.h"
+#include "model/job.h"
+
+enum tree_count {
+    TREE_USER,
+    TREE_SYSTEM,
+    TREE_READ,
+    TREE_WRITTEN,
+    TREE_DISK_READ,
+    TREE_DISK_WRITTEN,
+    TREE_COUNT_COUNT
+};
+
+struct member {
+    pid_t pid;
+    struct process_stat stat;
+    double counts[TREE_COUNT_COUNT];
+    bool unclaimed; /* its parent will not take over its counts */
+};
+
+struct tree;
+
+/* Call it before the command starts. */
+struct tree *tree_new(const struct progress *progress);
+
+/* Sets the counters, the memory and the tasks. */
+void tree_read(struct tree *tree, double values[JOB_METRIC_COUNT]);
+
+bool tree_has(struct tree *tree, pid_t pid);
+
+/* How many of its processes are alive now. */
+unsigned tree_count_living(struct tree *tree);

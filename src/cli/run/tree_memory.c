@@ -1,0 +1,80 @@
+/* Anonymous and shared memory is divided among the processes that map it. Mapped files are mostly
+ * the same programs and libraries in each, and their division would depend on strangers who map
+ * them too, so the largest process's stand for all. For one process that is its resident size. */
+#include "cli/run/tree_memory.h"
+
+#include "util/number.h"
+
+/* Dividing walks every page table. It is skipped where it could change no more than this. */
+#define NEGLIGIBLE_PART 0.02
+#define NEGLIGIBLE_BYTES (2 * MIB)
+
+struct share {
+    const struct member *member;
+    double own, swap; /* anonymous and shared */
+};
+
+/* The child of a vfork shows its parent's memory as all its own, until it calls exec. */
+static bool borrows_memory(const struct member *member, const char *rollup)
+{
+    struct process_stat parent;
+    bool nothing_shared =
+        parse_keyed_count(rollup, "Private_Dirty") >= parse_keyed_count(rollup, "Anonymous");
+    return member->stat.forked_only && nothing_shared &&
+           process_stat(member->stat.parent, &parent) &&
+           parent.virtual_size == member->stat.virtual_size;
+}
+
+/* Before Linux 5.3 there is only Pss, which has a part of the files in it too. */
+static void divide(struct share *share)
+{
+    char text[PROCESS_FILE_SIZE];
+    if (!process_read(share->member->pid, "smaps_rollup", text))
+        return;
+    double kib =
+        known_or(parse_keyed_count(text, "Pss_Anon") + parse_keyed_count(text, "Pss_Shmem"),
+                 parse_keyed_count(text, "Pss"));
+    share->own = fmin(share->own, kib * KIB);
+    share->swap = fmin(share->swap, parse_keyed_count(text, "SwapPss") * KIB);
+    if (borrows_memory(share->member, text))
+        share->own = share->swap = 0;
+}
+
+/* A process that ends while we read leaves its part to those read after it, and both count. */
+static bool has_let_go(const struct share *share, double negligible)
+{
+    struct process_stat now;
+    return share->own > negligible && (!process_stat(share->member->pid, &now) ||
+                                       now.resident < share->member->stat.resident / 2);
+}
+
+void tree_memory_read(const GPtrArray *members, double values[JOB_METRIC_COUNT])
+{
+    g_autofree struct share *shares = g_new0(struct share, members->len);
+    double sum = 0, largest = 0, files = 0, swap = 0;
+    for (unsigned i = 0; i < members->len; i++) {
+        char text[PROCESS_FILE_SIZE] = "";
+        const struct member *member = members->pdata[i];
+        process_read(member->pid, "status", text);
+        double own = parse_keyed_count(text, "RssAnon") + parse_keyed_count(text, "RssShmem");
+        shares[i] = (struct share){ member, known_or(own, 0) * KIB,
+                                    known_or(parse_keyed_count(text, "VmSwap"), 0) * KIB };
+        sum += shares[i].own;
+        largest = fmax(largest, shares[i].own);
+        files = fmax(files, parse_keyed_count(text, "RssFile") * KIB);
+        values[JOB_MEMORY_CHARGED_PEAK] =
+            fmax(values[JOB_MEMORY_CHARGED_PEAK], parse_keyed_count(text, "VmHWM") * KIB);
+    }
+    double negligible = fmax(largest * NEGLIGIBLE_PART, NEGLIGIBLE_BYTES);
+    bool dividing = sum - largest > negligible, steady = true;
+    for (unsigned i = 0; dividing && i < members->len; i++)
+        divide(&shares[i]);
+    sum = 0;
+    for (unsigned i = 0; i < members->len; i++) {
+        steady &= !dividing || !has_let_go(&shares[i], negligible);
+        sum += shares[i].own;
+        swap += shares[i].swap;
+    }
+    values[JOB_MEMORY_USED] = steady && sum > 0 ? sum + files : UNKNOWN;
+    values[JOB_SWAP_USED] = steady ? swap : UNKNOWN;
+}

@@ -1,0 +1,17 @@
+/* The command stays in our process group, so that pipelines and terminals work as without us. A
+ * signal for the group, or for all of a job's processes, thus reaches it unaided, and passing it on
+ * would make it two: many programs take a second one as the order to stop without saving. Nothing
+ * in a signal says whom else it went to. So an idle process sits in the group and is asked. */
+#pragma once
+
+#include <signal.h>
+
+#include "cli/run/helper.h"
+
+void witness_start(struct helper *witness, char **argv);
+
+/* Whether the same sender has signalled the witness too. */
+bool witness_shares(struct helper *witness, const siginfo_t *signal);
+
+/* Stops this process with the signal, until it or the command is continued. */
+void witness_stop_along(struct helper *witness, pid_t command, int number);
