@@ -26,9 +26,10 @@ static void read_wording(const struct review *review, struct request *held)
 {
     const struct part *own = review->node;
     const struct manager *manager = manager_named(review->record->manager);
-    double largest_limit = UNKNOWN;
+    double all_cpus = 0, largest_limit = UNKNOWN;
     for (unsigned n = 0; n < review->record->nodes->len; n++) {
         const struct part *node = review->record->nodes->pdata[n];
+        all_cpus += node->values[PART_CPUS];
         largest_limit = fmax(largest_limit, node->values[PART_MEMORY_LIMIT]);
     }
     held->cpus = own->values[PART_CPUS];
@@ -36,7 +37,14 @@ static void read_wording(const struct review *review, struct request *held)
     if (!manager || manager->cpuset_is_allocation)
         held->threads_per_core = fmax(known_or(own->values[PART_THREADS_PER_CORE], 1), 1);
 
+    const struct job_identity *is = &review->record->is;
+    if (is->tasks >= 1)
+        held->tasks = fmax(round(is->tasks * held->cpus / all_cpus), 1);
+    if (is->cpus_per_task >= 1)
+        held->cpus_per_task = is->cpus_per_task;
     double limit = own->values[PART_MEMORY_LIMIT];
+    if (is->memory_per_cpu > 0)
+        held->memory_parts = fmax(fmin(floor(limit / is->memory_per_cpu), held->cpus), 1);
     if (review->dialect == &lsf_dialect && g_strcmp0(review->options->lsf_memory, "slot") == 0)
         held->memory_parts = held->cpus;
     held->memory = known_or(known(held->memory_parts) ? limit : largest_limit, held->memory);

@@ -262,6 +262,7 @@ void report_write(GString *out, const json_t *record, const json_t *series, FILE
     report_draw_timelines(&page, record, series);
     end_section(&page, &top);
     report_draw_nodes(&page, record);
+    end_section(&page, &top);
     report_draw_gpus(&page, record);
     end_section(&page, &top);
     draw_facts(&page, record);

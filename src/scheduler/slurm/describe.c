@@ -112,6 +112,9 @@ static void read_allocation(const struct job_process *process, struct job_descri
     double mebibytes = known_or(count_of(process, "SLURM_MEM_PER_NODE"),
                                 count_of(process, "SLURM_MEM_PER_CPU") * out->cpus);
     out->memory = mebibytes > 0 ? mebibytes * MIB : UNKNOWN;
+    out->is.tasks = count_of(process, "SLURM_NTASKS");
+    out->is.cpus_per_task = count_of(process, "SLURM_CPUS_PER_TASK");
+    out->is.memory_per_cpu = count_of(process, "SLURM_MEM_PER_CPU") * MIB;
 }
 
 /* Marks a claim as a part of its GPU. False if the variables leave that part in doubt. */

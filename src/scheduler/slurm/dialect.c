@@ -22,11 +22,11 @@ static bool set_cpus(struct request *request, double cpus, bool serial)
     /* One CPU brings its whole core, but whether the sibling brings memory depends on the site. */
     if (cpus <= threads && !known(request->memory_parts))
         each = 1;
-    double result = fmax(each * tasks * unit, threads);
+    double result = ceil(each * tasks * unit / threads) * threads;
     if (cpus < request->cpus && result >= request->cpus)
         return false;
 
-    if (serial || !known(request->cpus_per_task))
+    if (known(request->tasks) || !known(request->cpus_per_task))
         request->tasks = tasks;
     request->cpus_per_task = each;
     request->cpus = result;
@@ -55,16 +55,18 @@ static void write_gpus(const struct request *request, struct directives *out)
         LINE(out, "--gres=gpu:%s%s:1", request->mig_prefix ?: "", request->mig_profile);
     else
         LINE(out, "--gres=gpu:%.0f", request->gpus);
-    g_string_append(out->notes, request->mig_profile || request->gpus == 0
-                                    ? " Remove any --gpus line."
-                                    : " Remove any --gpus line, and keep any GPU type you name.");
+    g_string_append(out->notes,
+                    request->mig_profile || request->gpus == 0
+                        ? " Remove any --gpus line."
+                        : " Remove any --gpus line, and keep the GPU type if you name one.");
 }
 
 static void write_lines(const struct request *request, unsigned items, struct directives *out)
 {
-    /* On fewer nodes, more tasks would have to share one node's --mem. */
-    bool keep_spread =
-        items & REQUEST_MEMORY && request->nodes > 1 && !known(request->memory_parts);
+    /* On fewer nodes more tasks would share one --mem. On more, a large task would lose the
+     * --mem-per-cpu that its neighbours leave. */
+    bool keep_spread = items & REQUEST_MEMORY &&
+                       (request->nodes > 1 || (request->tasks > 1 && known(request->memory_parts)));
     if (items & REQUEST_NODES || keep_spread)
         LINE(out, "--nodes=%.0f", request->nodes);
     if (known(request->tasks) && request->nodes == 1 &&

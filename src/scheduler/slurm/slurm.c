@@ -99,6 +99,8 @@ static const char *const variables[] = {
     "SLURM_ARRAY_TASK_ID",
     "SLURM_RESTART_COUNT",
     "SLURM_CPUS_ON_NODE",
+    "SLURM_NTASKS",
+    "SLURM_CPUS_PER_TASK",
     "SLURM_MEM_PER_NODE",
     "SLURM_MEM_PER_CPU",
     "SLURM_JOB_GPUS",

@@ -1,0 +1,447 @@
+#include "test_advice_jobs.h"
+
+#define JOB(...) (&(struct made_job){ __VA_ARGS__ })
+#define NODE(parts, n) ((struct part *)(parts)->pdata[n])
+
+static struct options options;
+static GArray *profiles;
+static GString *told, *messages;
+
+/* "rule[line;line] rule", with the lines' prefix left out. Frees the record. */
+static const char *tell(struct record *record)
+{
+    advice_apply(record, &options.advice, profiles);
+    g_string_truncate(told, 0);
+    g_string_truncate(messages, 0);
+    for (unsigned i = 0; i < record->findings->len; i++) {
+        const struct finding *finding = &g_array_index(record->findings, struct finding, i);
+        g_string_append_printf(told, "%s%s", i ? " " : "", finding->rule);
+        g_string_append_printf(messages, "%s\n", finding->message);
+        g_auto(GStrv) lines = g_strsplit(finding->suggestion ?: "", "\n", -1);
+        for (char **line = lines; *line; line++) {
+            assert_true(g_regex_match_simple("^#(SBATCH|BSUB|PBS) -", *line, 0, 0));
+            g_string_append_printf(told, "%c%s%s", line == lines ? '[' : ';',
+                                   strchr(*line, ' ') + 1, line[1] ? "" : "]");
+        }
+    }
+    assert_null(strstr(messages->str, "nan"));
+    record_free(record);
+    return told->str;
+}
+
+static const char *tell_parts(const struct made_job *job, const GPtrArray *parts)
+{
+    return tell(made_record(job, parts));
+}
+
+static const char *tell_job(const struct made_job *job)
+{
+    g_autoptr(GPtrArray) parts = made_parts(job);
+    return tell_parts(job, parts);
+}
+
+#define EXPECT(expected, ...) assert_string_equal(tell_job(JOB(__VA_ARGS__)), expected)
+#define EXPECT_PARTS(expected) assert_string_equal(tell_parts(job, parts), expected)
+#define GIVEN(...)                                                                                 \
+    struct made_job *job = JOB(__VA_ARGS__);                                                       \
+    g_autoptr(GPtrArray) parts = made_parts(job)
+
+static void a_fitting_or_short_job_gets_nothing(void **state G_GNUC_UNUSED)
+{
+    EXPECT("", .cpus = 8, .busy = 7.5, .limit = 8 * GIB, .time_limit = 2 * HOUR);
+    EXPECT("", .wall = 59, .cpus = 8, .busy = 1, .memory = MIB, .limit = 8 * GIB,
+           .time_limit = HOUR);
+    EXPECT("", .busy = 0.01, .time_limit = INFINITY);
+}
+
+static void unknown_values_give_nothing(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.cpus = 8, .limit = 64 * GIB);
+    double *values = NODE(parts, 0)->values;
+    values[PART_CPU_SECONDS] = values[PART_CPU_PEAK] = values[PART_MEMORY_NEED_PEAK] = UNKNOWN;
+    made_gpu(NODE(parts, 0), UNKNOWN, UNKNOWN)->values[PART_GPU_MEASURED] = UNKNOWN;
+    EXPECT_PARTS("");
+}
+
+static void memory_keeps_the_jobs_wording(void **state G_GNUC_UNUSED)
+{
+#define SMALL .cpus = 4, .memory = 4.5 * GIB, .limit = 64 * GIB
+    EXPECT("memory-oversized[--mem=6G]", SMALL);
+    assert_contains(messages->str, "4.5G of its 64G of memory (7%). 6.0G would do");
+    EXPECT("memory-oversized[--mem-per-cpu=1536M]", SMALL, .memory_per_cpu = 16 * GIB);
+    EXPECT("memory-oversized[--nodes=1;--mem-per-cpu=1536M]", SMALL, .memory_per_cpu = 16 * GIB,
+           .tasks = 4);
+    EXPECT("memory-oversized[-M 6GB;-R \"rusage[mem=6GB/host]\"]", SMALL, .manager = "lsf");
+    EXPECT("memory-oversized[-l select=1:ncpus=4:mem=6gb]", SMALL, .manager = "openpbs");
+    EXPECT("memory-oversized", SMALL, .manager = "yarn");
+    EXPECT("memory-oversized", SMALL, .manager = MANAGER_RUN);
+    strcpy(options.advice.lsf_memory, "slot");
+    EXPECT("memory-oversized[-M 1536MB;-R \"rusage[mem=1536MB]\"]", SMALL, .manager = "lsf");
+    strcpy(options.advice.lsf_memory, "host");
+}
+
+static void memory_is_sized_from_the_worst_node_with_its_swap(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.nodes = 3, .cpus = 4, .memory = GIB, .limit = 64 * GIB);
+    NODE(parts, 1)->values[PART_MEMORY_NEED_PEAK] = 12 * GIB;
+    NODE(parts, 1)->values[PART_SWAP_PEAK] = 4 * GIB;
+    EXPECT_PARTS("memory-oversized[--nodes=3;--mem=20G]");
+    g_ptr_array_remove_index(parts, 1);
+    EXPECT_PARTS("");
+}
+
+static void a_whole_node_keeps_its_memory(void **state G_GNUC_UNUSED)
+{
+    EXPECT("", .cpus = 64, .memory = GIB, .limit = 250 * GIB);
+    EXPECT("cpu-serial", .cpus = 64, .busy = 1, .memory = GIB, .limit = 250 * GIB);
+    EXPECT("cpu-serial", .cpus = 64, .cpus_per_task = 4, .busy = 1, .memory = GIB,
+           .limit = 64 * GIB);
+    assert_contains(messages->str, "whole node");
+}
+
+static void only_a_finished_run_is_sized(void **state G_GNUC_UNUSED)
+{
+#define WASTEFUL .cpus = 8, .busy = 1, .memory = GIB, .limit = 64 * GIB, .time_limit = 24 * HOUR
+    const char *const states[] = { "running", "failed", "cancelled", "timeout", "lost" };
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++)
+        EXPECT("cpu-serial memory-oversized", WASTEFUL, .state = states[i]);
+    EXPECT("cpu-serial[--ntasks=1;--cpus-per-task=1;--mem=1280M] memory-oversized[--mem=1280M] "
+           "time-oversized[--time=01:30:00]",
+           WASTEFUL);
+}
+
+static void an_unwatched_stretch_leaves_only_what_the_kernel_knows(void **state G_GNUC_UNUSED)
+{
+    GIVEN(WASTEFUL);
+    NODE(parts, 0)->flags |= PART_UNSEEN_START;
+    NODE(parts, 0)->first_seen += HOUR / 2;
+    NODE(parts, 0)->values[PART_WATCHED] /= 2;
+    EXPECT_PARTS("cpu-serial");
+    NODE(parts, 0)->values[PART_MEMORY_CHARGED_PEAK] = 8 * GIB;
+    NODE(parts, 0)->values[PART_MEMORY_CACHE_PEAK] = 0;
+    EXPECT_PARTS("cpu-serial memory-oversized[--mem=10G]");
+}
+
+static void a_kill_for_memory_counts_at_once(void **state G_GNUC_UNUSED)
+{
+    EXPECT("memory-oom[--mem=8G]", .state = "out_of_memory", .wall = 2, .limit = 4 * GIB);
+    EXPECT("memory-oom[--mem=230G]", .state = "out_of_memory", .limit = 200 * GIB);
+    EXPECT("memory-oom", .state = "out_of_memory", .limit = 240 * GIB);
+    EXPECT("memory-oom", .state = "out_of_memory");
+    GIVEN(.memory = MIB, .limit = 4 * GIB, .time_limit = 24 * HOUR);
+    NODE(parts, 0)->values[PART_OOM_KILLS] = 1;
+    EXPECT_PARTS("memory-oom[--mem=8G]");
+}
+
+static void a_job_that_no_agent_saw(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(verdict_t) said = verdict_new();
+    said->manager = g_strdup("slurm");
+    said->state = g_strdup("completed");
+    said->is.nodes = 2;
+    said->is.time_limit = 48 * HOUR;
+    said->values[VERDICT_START] = START;
+    said->values[VERDICT_END] = START + HOUR;
+    said->values[VERDICT_CPUS] = 16;
+    said->values[VERDICT_MEMORY] = 8 * GIB;
+    assert_string_equal(tell(record_build(NULL, said)), "time-oversized[--time=01:30:00]");
+    g_free(said->state);
+    said->state = g_strdup("out_of_memory");
+    assert_string_equal(tell(record_build(NULL, said)), "memory-oom[--nodes=2;--mem=8G]");
+}
+
+static void time_limits(void **state G_GNUC_UNUSED)
+{
+    EXPECT("time-oversized[--time=30:00:00]", .wall = 20 * HOUR, .time_limit = 168 * HOUR);
+    EXPECT("time-oversized[-W 00:05]", .manager = "lsf", .wall = 70, .time_limit = HOUR);
+    EXPECT("time-oversized[-l walltime=01:30:00]", .manager = "openpbs", .time_limit = 9 * HOUR);
+    EXPECT("", .wall = 70, .time_limit = 600);
+    GIVEN(.time_limit = 24 * HOUR);
+    NODE(parts, 0)->is.restarts = 1;
+    EXPECT_PARTS("");
+}
+
+static void fewer_cpus_keep_the_memory(void **state G_GNUC_UNUSED)
+{
+#define SERIAL .cpus = 8, .busy = 0.98, .peak = 1.05, .limit = 16 * GIB
+    EXPECT("cpu-serial[--cpus-per-task=1;--mem=16G]", SERIAL, .cpus_per_task = 8);
+    EXPECT("cpu-serial[--ntasks=1;--cpus-per-task=1;--mem-per-cpu=16G]", SERIAL, .tasks = 8,
+           .memory_per_cpu = 2 * GIB);
+    EXPECT("cpu-serial[-n 1;-M 16GB;-R \"rusage[mem=16GB/host]\"]", SERIAL, .manager = "lsf");
+}
+
+static void cpus_are_sized_from_the_peak_and_keep_the_tasks(void **state G_GNUC_UNUSED)
+{
+    EXPECT("cpu-low[--cpus-per-task=6]", .cpus = 16, .cpus_per_task = 16, .busy = 4, .peak = 5.5);
+    EXPECT("cpu-low[--cpus-per-task=2]", .cpus = 32, .tasks = 4, .cpus_per_task = 8, .busy = 7);
+    EXPECT("cpu-low[--cpus-per-task=2]", .nodes = 2, .cpus = 32, .tasks = 8, .cpus_per_task = 8,
+           .busy = 7);
+    EXPECT("cpu-low", .cpus = 16, .tasks = 16, .busy = 4);
+    EXPECT("cpu-low", .nodes = 2, .cpus = 16, .busy = 4);
+    EXPECT("cpu-low", .nodes = 2, .cpus = 16, .busy = 4, .manager = "lsf");
+    EXPECT("cpu-low", .cpus = 16, .busy = 2, .peak = 16);
+    EXPECT("", .cpus = 16, .busy = 8, .peak = 16);
+}
+
+static void hardware_threads_are_judged_by_the_core(void **state G_GNUC_UNUSED)
+{
+    EXPECT("", .threads = 2, .cpus = 2, .cpus_per_task = 1, .busy = 1);
+    EXPECT("", .threads = 2, .cpus = 32, .tasks = 16, .busy = 16);
+    EXPECT("cpu-low[--cpus-per-task=8]", .threads = 2, .cpus = 32, .cpus_per_task = 32, .busy = 4);
+    /* With --hint=nomultithread, where memory comes for each core. */
+    EXPECT("cpu-low[--cpus-per-task=4;--mem-per-cpu=4G]", .threads = 2, .cpus = 32,
+           .cpus_per_task = 16, .busy = 4, .memory_per_cpu = GIB, .limit = 16 * GIB);
+}
+
+static void starved_for_cpus(void **state G_GNUC_UNUSED)
+{
+    EXPECT("cpu-starved[-n 8]", .manager = "lsf", .cpus = 2, .busy = 8);
+    GIVEN(.cpus = 4, .cpus_per_task = 4, .memory_per_cpu = GIB, .limit = 4 * GIB);
+    NODE(parts, 0)->values[PART_PRESSURE_CPU] = 0.9 * HOUR;
+    EXPECT_PARTS("cpu-starved[--cpus-per-task=8;--mem-per-cpu=512M]");
+    NODE(parts, 0)->values[PART_CPU_SECONDS] = NODE(parts, 0)->values[PART_CPU_PEAK] = 1;
+    EXPECT_PARTS("cpu-starved");
+}
+
+static void a_gpu_job_keeps_its_cores(void **state G_GNUC_UNUSED)
+{
+    const char *const expected[] = { "", "cpu-low[--cpus-per-task=5]" };
+    for (int many = 0; many < 2; many++) {
+        GIVEN(.cpus = many ? 32 : 8, .cpus_per_task = many ? 32 : 8, .busy = 1, .peak = 4);
+        made_gpu(NODE(parts, 0), 0.9, 40 * GIB);
+        EXPECT_PARTS(expected[many]);
+    }
+}
+
+static void idle_gpus(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.limit = 8 * GIB);
+    made_gpu(NODE(parts, 0), 0, UNKNOWN);
+    EXPECT_PARTS("gpu-idle[--gres=gpu:0;--mem=8G]");
+    made_gpu(NODE(parts, 0), 0.9, GIB);
+    EXPECT_PARTS("gpu-idle[--gres=gpu:1;--mem=8G]");
+    assert_contains(messages->str, "1 of its 2 GPUs was never busy");
+    /* The program opens this one, and would fail without it. */
+    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = GIB;
+    EXPECT_PARTS("gpu-idle");
+}
+
+static void a_slice_is_one_that_exists_and_fits(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.time_limit = 2.5 * HOUR);
+    struct part_gpu *gpu = made_gpu(NODE(parts, 0), 0.1, 5 * GIB);
+    EXPECT_PARTS("gpu-low");
+    const struct mig_profile offered[] = { { "NVIDIA A100", "3g.40gb", 39 * GIB, 3 / 7.0 },
+                                           { "NVIDIA A100", "1g.10gb", 9.5 * GIB, 1 / 7.0 },
+                                           { "NVIDIA A100", "1g\n#SBATCH", 70 * GIB, 0.11 } };
+    g_array_append_vals(profiles, offered, G_N_ELEMENTS(offered));
+    EXPECT_PARTS("gpu-oversized[--gres=gpu:1g.10gb:1]");
+    NODE(parts, 0)->is.time_limit = 24 * HOUR;
+    EXPECT_PARTS("gpu-oversized[--gres=gpu:1g.10gb:1] time-oversized[--time=02:30:00]");
+    NODE(parts, 0)->is.time_limit = 2 * HOUR;
+    EXPECT_PARTS("gpu-oversized[--gres=gpu:3g.40gb:1]");
+    gpu->values[PART_GPU_MEMORY_PEAK] = 35 * GIB;
+    EXPECT_PARTS("gpu-low");
+    gpu->values[PART_GPU_FRACTION] = 3 / 7.0;
+    EXPECT_PARTS("");
+    g_array_set_size(profiles, 0);
+}
+
+static void a_share_is_judged_by_its_size(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.cpus = 1);
+    made_gpu(NODE(parts, 0), 0.2, GIB)->values[PART_GPU_SHARE] = 0.25;
+    EXPECT_PARTS("");
+}
+
+static void trespass(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.manager = "lsf");
+    made_gpu(NODE(parts, 0), 0.9, GIB);
+    struct part_gpu *other = made_gpu(NODE(parts, 0), 0.9, GIB);
+    other->held = HELD_NO;
+    other->values[PART_GPU_TRESPASS] = 600;
+    NODE(parts, 0)->values[PART_GPUS] = 1;
+    EXPECT_PARTS("gpu-trespass[-gpu \"num=2\"]");
+    assert_contains(messages->str, "GPU 1 of n1 for 10m00s");
+    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_BUSY] = 0;
+    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = 0;
+    EXPECT_PARTS("gpu-trespass gpu-idle");
+}
+
+static void waiting_for_disks(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.busy = 0.3);
+    NODE(parts, 0)->values[PART_PRESSURE_IO] = 0.2 * HOUR;
+    EXPECT_PARTS("");
+    NODE(parts, 0)->values[PART_PRESSURE_IO] = 0.6 * HOUR;
+    EXPECT_PARTS("io-bound");
+}
+
+static void nodes_out_of_balance(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.nodes = 2, .cpus = 8, .tasks = 16);
+    NODE(parts, 1)->values[PART_CPU_SECONDS] = 2 * HOUR;
+    EXPECT_PARTS("node-imbalance");
+    NODE(parts, 1)->values[PART_CPU_SECONDS] = 0.1;
+    EXPECT_PARTS("node-imbalance[--nodes=1;--ntasks=8]");
+    NODE(parts, 0)->values[PART_CPU_SECONDS] = HOUR;
+    NODE(parts, 0)->values[PART_CPU_PEAK] = 1;
+    EXPECT_PARTS("node-imbalance[--nodes=1;--ntasks=1;--cpus-per-task=1] "
+                 "cpu-serial[--nodes=1;--ntasks=1;--cpus-per-task=1]");
+}
+
+static void idle_rails(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.nodes = 2);
+    struct part *node = NODE(parts, 1);
+    made_rail(node, "mlx5_0:1", "infiniband", 1000 * GIB);
+    made_rail(node, "eno1:1", "ethernet", MIB);
+    made_rail(node, "mlx5_9:1", "roce", 0);
+    EXPECT_PARTS("");
+    made_rail(node, "mlx5_1:1", "infiniband", MIB);
+    EXPECT_PARTS("rail-imbalance");
+    assert_contains(messages->str, "1 of 2 infiniband rails idle (mlx5_1:1)");
+    node->values[PART_ALONE] /= 2;
+    EXPECT_PARTS("");
+    made_rail(node, "mlx5_0:1", "infiniband", GIB);
+    EXPECT_PARTS("");
+    made_rail(node, "eno1:1", "ethernet", 1000 * GIB);
+    EXPECT_PARTS("rail-imbalance");
+}
+
+/* Advice for the first element, in an array with the second. */
+static const char *tell_element(const struct made_job *first, const struct made_job *second)
+{
+    g_autoptr(GPtrArray) parts = made_parts(first);
+    g_autoptr(GPtrArray) other_parts = made_parts(second);
+    struct record *element = made_record(first, parts), *other = made_record(second, other_parts);
+    struct record *whole = record_add_element(record_add_element(NULL, element), other);
+    element->array = g_steal_pointer(&whole->array);
+    record_free(whole);
+    record_free(other);
+    return tell(element);
+}
+
+static void an_element_is_sized_from_its_whole_array(void **state G_GNUC_UNUSED)
+{
+#define ASKED .cpus = 16, .cpus_per_task = 16, .limit = 64 * GIB, .time_limit = 24 * HOUR
+    struct made_job *small = JOB(ASKED, .busy = 1, .memory = GIB);
+    assert_string_equal(
+        tell_element(small, JOB(ASKED, .busy = 4, .memory = 8 * GIB, .wall = 2 * HOUR)),
+        "cpu-low[--cpus-per-task=4;--mem=10G] memory-oversized[--mem=10G] "
+        "time-oversized[--time=03:00:00]");
+    assert_string_equal(tell_element(small, JOB(ASKED, .wall = 20 * HOUR)), "");
+    assert_string_equal(
+        tell_element(small, JOB(ASKED, .busy = 1, .memory = GIB, .state = "running")),
+        "cpu-serial memory-oversized");
+    assert_string_equal(tell_element(small, JOB(ASKED, .state = "out_of_memory")),
+                        "memory-oom[--mem=128G]");
+}
+
+static void a_rule_can_be_turned_off(void **state G_GNUC_UNUSED)
+{
+    options.advice.off = (char *[]){ "memory-oversized", NULL };
+    assert_true(advice_check(&options.advice, NULL));
+    EXPECT("cpu-serial[--cpus-per-task=1;--mem=64G]", .cpus = 8, .cpus_per_task = 8, .busy = 1,
+           .memory = GIB, .limit = 64 * GIB);
+    options.advice.off = (char *[]){ "memory", NULL };
+    assert_false(advice_check(&options.advice, NULL));
+    options.advice.off = NULL;
+}
+
+/* The number after name in the latest advice, scaled by its unit; 0 if there is none. */
+static double asked(const char *name)
+{
+    const char *at = strstr(told->str, name);
+    char *end;
+    double number = at ? g_ascii_strtod(at + strlen(name), &end) : 0;
+    if (at && *end == ':')
+        return number * HOUR + g_ascii_strtod(end + 1, NULL) * 60;
+    return at && *end == 'G' ? number * GIB : at && *end == 'M' ? number * MIB : number;
+}
+
+/* What Slurm gives for a wording: whole cores, and memory for each CPU that was asked for. */
+static void allocate(struct made_job *job)
+{
+    double cpus = job->tasks / job->nodes * job->cpus_per_task;
+    job->cpus = ceil(cpus / job->threads) * job->threads;
+    job->limit = job->memory_per_cpu > 0 ? job->memory_per_cpu * cpus : job->limit;
+}
+
+static struct made_job random_job(GRand *random)
+{
+    struct made_job job = { .nodes = g_rand_int_range(random, 1, 3),
+                            .threads = g_rand_int_range(random, 1, 3),
+                            .cpus_per_task = g_rand_int_range(random, 1, 13),
+                            .wall = exp(g_rand_double_range(random, 4.2, 12)),
+                            .limit = g_rand_int_range(random, 64, 200000) * MIB };
+    job.tasks = job.nodes * g_rand_int_range(random, 1, 5);
+    job.memory_per_cpu = g_rand_boolean(random) ? g_rand_int_range(random, 16, 4000) * MIB : 0;
+    allocate(&job);
+    job.peak = job.cpus * pow(g_rand_double_range(random, 0.05, 1), 2);
+    job.busy = job.peak * g_rand_double_range(random, 0.3, 1);
+    job.memory = job.limit * pow(g_rand_double_range(random, 0.01, 1), 3);
+    job.time_limit = ceil(job.wall / g_rand_double_range(random, 0.01, 1) / 60) * 60;
+    return job;
+}
+
+static void lines_cover_what_was_used_and_need_no_more(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    unsigned changed = 0;
+    for (int i = 0; i < 5000; i++) {
+        struct made_job job = random_job(random), next = job;
+        g_autofree char *first = g_strdup(tell_job(&job));
+        changed += strchr(first, '[') != NULL;
+        assert_true(asked(job.memory_per_cpu > 0 ? "--mem=" : "--mem-per-cpu=") == 0);
+        next.tasks = asked("--ntasks=") ?: job.tasks;
+        next.cpus_per_task = asked("--cpus-per-task=") ?: job.cpus_per_task;
+        next.memory_per_cpu = asked("--mem-per-cpu=") ?: job.memory_per_cpu;
+        next.limit = asked("--mem=") ?: job.limit;
+        next.time_limit = asked("--time=") ?: job.time_limit;
+        allocate(&next);
+        if (next.limit < fmin(job.limit, job.memory * 1.25) ||
+            next.time_limit < fmin(job.time_limit, job.wall * 1.5) || next.cpus < job.peak - 0.25 ||
+            next.cpus > job.cpus || (next.tasks != job.tasks && job.peak > 1.25) ||
+            strchr(tell_job(&next), '['))
+            fail_msg("job %d: %s, then %s", i, first, told->str);
+    }
+    assert_true(changed > 2500);
+}
+
+int main(void)
+{
+    load_defaults(&options);
+    profiles = g_array_new(FALSE, FALSE, sizeof(struct mig_profile));
+    told = g_string_new(NULL);
+    messages = g_string_new(NULL);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fitting_or_short_job_gets_nothing),
+        cmocka_unit_test(unknown_values_give_nothing),
+        cmocka_unit_test(memory_keeps_the_jobs_wording),
+        cmocka_unit_test(memory_is_sized_from_the_worst_node_with_its_swap),
+        cmocka_unit_test(a_whole_node_keeps_its_memory),
+        cmocka_unit_test(only_a_finished_run_is_sized),
+        cmocka_unit_test(an_unwatched_stretch_leaves_only_what_the_kernel_knows),
+        cmocka_unit_test(a_kill_for_memory_counts_at_once),
+        cmocka_unit_test(a_job_that_no_agent_saw),
+        cmocka_unit_test(time_limits),
+        cmocka_unit_test(fewer_cpus_keep_the_memory),
+        cmocka_unit_test(cpus_are_sized_from_the_peak_and_keep_the_tasks),
+        cmocka_unit_test(hardware_threads_are_judged_by_the_core),
+        cmocka_unit_test(starved_for_cpus),
+        cmocka_unit_test(a_gpu_job_keeps_its_cores),
+        cmocka_unit_test(idle_gpus),
+        cmocka_unit_test(a_slice_is_one_that_exists_and_fits),
+        cmocka_unit_test(a_share_is_judged_by_its_size),
+        cmocka_unit_test(trespass),
+        cmocka_unit_test(waiting_for_disks),
+        cmocka_unit_test(nodes_out_of_balance),
+        cmocka_unit_test(idle_rails),
+        cmocka_unit_test(an_element_is_sized_from_its_whole_array),
+        cmocka_unit_test(a_rule_can_be_turned_off),
+        cmocka_unit_test(lines_cover_what_was_used_and_need_no_more),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
