@@ -1,17 +1,33 @@
 #include <locale.h>
 
+#include "hub/access_token_command.h"
 #include "hub/hub.h"
 #include "hub/import.h"
+#include "hub/store_command.h"
 #include "util/error.h"
+
+/* The first is the one that runs unless the program's title ends with another's name. */
+static const struct action {
+    enum command command;
+    bool (*run)(const struct options *options, GError **error);
+} actions[] = {
+    { COMMAND_HUB, hub_run },
+    { COMMAND_IMPORT, import_run },
+    { COMMAND_STORE, store_command_run },
+    { COMMAND_TOKEN, token_run },
+};
 
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    bool importing = g_str_has_suffix(argv[0], "import");
+    const struct action *action = actions;
+    for (size_t index = 0; index < G_N_ELEMENTS(actions); index++)
+        if (g_str_has_suffix(argv[0], options_schema.commands[actions[index].command].name))
+            action = &actions[index];
     struct options options;
     g_autoptr(GError) error = NULL;
-    bool done = options_load(&options, importing ? COMMAND_IMPORT : COMMAND_HUB, argv, &error) &&
-                (importing ? import_run : hub_run)(&options, &error);
+    bool done =
+        options_load(&options, action->command, argv, &error) && action->run(&options, &error);
     options_clear(&options);
     return done ? 0 : error_report(error);
 }

@@ -1,12 +1,15 @@
 /* Every option of every command. The tables in options/ describe them, by subject. */
 #pragma once
 
+#include "model/options/access.h"
 #include "model/options/advice.h"
+#include "model/options/alert.h"
 #include "model/options/compat.h"
 #include "model/options/hub.h"
 #include "model/options/meter.h"
 #include "model/options/query.h"
 #include "model/options/run.h"
+#include "model/options/storage.h"
 #include "model/options/uplink.h"
 
 enum command {
@@ -14,6 +17,7 @@ enum command {
     COMMAND_REPORT,
     COMMAND_JOBS,
     COMMAND_USAGE,
+    COMMAND_LOGIN,
     COMMAND_TOP,
     COMMAND_GPUS,
     COMMAND_FABRIC,
@@ -22,6 +26,8 @@ enum command {
     COMMAND_AGENT,
     COMMAND_HUB,
     COMMAND_IMPORT,
+    COMMAND_STORE,
+    COMMAND_TOKEN,
     COMMAND_DOCTOR,
     COMMAND_CAPTURE,
     COMMAND_COUNT
@@ -46,12 +52,15 @@ struct options {
     char *user, *sort;
     bool json, release, resume;
 
+    struct access_options access;
     struct advice_options advice;
+    struct alert_options alert;
     struct compat_options compat;
     struct hub_options hub;
     struct meter_options meter;
     struct query_options query;
     struct run_options run;
+    struct storage_options storage;
     struct uplink_options uplink;
 };
 

@@ -15,10 +15,14 @@ enum {
     JOBS = 1 << COMMAND_JOBS,
     USAGE = 1 << COMMAND_USAGE,
     IMPORT = 1 << COMMAND_IMPORT,
+    STORE = 1 << COMMAND_STORE,
+    TOKEN = 1 << COMMAND_TOKEN,
+    LOGIN = 1 << COMMAND_LOGIN,
     DOCTOR = 1 << COMMAND_DOCTOR,
     CAPTURE = 1 << COMMAND_CAPTURE,
     READS_NODE = AGENT | TOP | GPUS | FABRIC | RUN | DOCTOR | CAPTURE,
-    ASKS_HUB = RUN | REPORT | JOBS | USAGE,
+    ASKS_HUB = RUN | REPORT | JOBS | USAGE | LOGIN,
+    OPENS_STORE = HUB | IMPORT | STORE | TOKEN,
 };
 
 #define OPTION(option, kind, field, takers)                                                        \
@@ -26,4 +30,5 @@ enum {
     .commands = (takers)
 
 extern const struct setting node_settings[], meter_settings[], compat_settings[], uplink_settings[],
-    hub_settings[], query_settings[], advice_settings[], run_settings[];
+    hub_settings[], query_settings[], advice_settings[], run_settings[], storage_settings[],
+    access_settings[], alert_settings[];

@@ -1,0 +1,8 @@
+#include "hub/access_token_command.h"
+
+#include "util/error.h"
+
+bool token_run(const struct options *options G_GNUC_UNUSED, GError **error)
+{
+    return fail_with(error, "this build lacks the command");
+}

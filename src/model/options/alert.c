@@ -1,0 +1,5 @@
+#include "model/options/table.h"
+
+const struct setting alert_settings[] = {
+    { 0 },
+};

@@ -1,0 +1,5 @@
+#include "model/options/table.h"
+
+const struct setting storage_settings[] = {
+    { 0 },
+};

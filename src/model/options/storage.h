@@ -1,0 +1,8 @@
+/* The engines that keep records and series past one machine. */
+#pragma once
+
+#include "util/settings.h"
+
+struct storage_options {
+    char *database, *tsdb;
+};
