@@ -229,11 +229,11 @@ void fold_rail_gain(GArray *before, const struct rail *rail, double gained[PART_
     }
 }
 
-static void fold_rail(struct fold *self, const struct rail *rail, double elapsed)
+static void fold_rail(struct fold *self, const struct rail *rail, const struct fold_sample *sample)
 {
-    double gained[PART_RAIL_VALUE_COUNT];
+    double gained[PART_RAIL_VALUE_COUNT], elapsed = sample->elapsed;
     fold_rail_gain(self->rails, rail, gained);
-    if (rail->values[RAIL_UP] != 1 || !known(add_known(gained[0], gained[1])))
+    if (!sample->alone || rail->values[RAIL_UP] != 1 || !known(add_known(gained[0], gained[1])))
         return;
     char name[SERIES_DEVICE_SIZE];
     fold_rail_name(rail, name);
@@ -248,16 +248,16 @@ static void fold_rail(struct fold *self, const struct rail *rail, double elapsed
     }
 }
 
-/* A job in company keeps no counters, which spares a full node the work. */
+/* A job that still has company keeps no counters, which spares a full node the work. */
 static void fold_rails(struct fold *self, const struct fold_sample *sample)
 {
     const GArray *rails = sample->snapshot ? sample->snapshot->rails : NULL;
-    if (!sample->alone || !rails) {
+    if (!rails || (!sample->alone && sample->snapshot->jobs && sample->snapshot->jobs->len > 1)) {
         g_array_set_size(self->rails, 0);
         return;
     }
     for (unsigned i = 0; i < rails->len; i++)
-        fold_rail(self, &g_array_index(rails, struct rail, i), sample->elapsed);
+        fold_rail(self, &g_array_index(rails, struct rail, i), sample);
 }
 
 void fold_add(struct fold *self, const struct fold_sample *sample)
