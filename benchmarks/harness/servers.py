@@ -12,6 +12,7 @@ from typing import Optional
 from urllib.parse import urlsplit
 
 from harness.process import cpu_seconds_at_rest
+from support.hub import Hub
 from support.node import Node
 from support.programs import Server, wait_until
 
@@ -87,10 +88,11 @@ def _scrape(connection: http.client.HTTPConnection, encoding: str) -> bytes:
 
 @contextlib.contextmanager
 def agent(node: Node, interval: str, certificate: Optional[Certificate] = None) -> Iterator[Target]:
-    """An agent that takes a fresh sample for every scrape."""
+    """An agent that takes a fresh sample for every scrape, and sends to a hub of its own."""
     tls = ["--tls-cert", certificate.chain, "--tls-key", certificate.key] if certificate else []
-    with Server("agent", "--root", node, "--max-age", "0", "--interval", interval, *tls,
-                env={"G_SLICE": ""}) as server:
+    with (tempfile.TemporaryDirectory() as folder, Hub(f"{folder}/data") as hub,
+          Server("agent", "--root", node, "--max-age", "0", "--interval", interval, *tls,
+                 *hub.uplink(), env={"G_SLICE": ""}) as server):
         yield Target(server.process.pid, server.url, certificate)
 
 

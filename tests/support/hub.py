@@ -21,13 +21,13 @@ class Hub(Server):
         listen = urllib.parse.urlsplit(self.url).netloc
         Hub.__init__(self, self.data, *self.arguments, **{**self.options, "listen": listen})
 
-    def uplink(self, name="node1"):
-        """The options with which the agent of that node sends here."""
-        return ["--hub", self.url, "--token-file", self.token_file, "--hostname", name,
-                "--spool", self.data.parent / "spool"]
+    def uplink(self, name=None, via=None):
+        """The options with which an agent sends here: under that node name, and by that address."""
+        return ["--hub", via or self.url, "--token-file", self.token_file,
+                "--spool", self.data.parent / "spool", *(["--hostname", name] if name else [])]
 
-    def agent(self, root, *arguments, name="node1", **options):
-        return Agent(root, *self.uplink(name), *arguments, **options)
+    def agent(self, root, *arguments, name=None, via=None, **options):
+        return Agent(root, *self.uplink(name, via), *arguments, **options)
 
     def jobs(self, **query):
         """The records of every page."""
