@@ -371,6 +371,7 @@ void tracker_start(struct tracker *tracker)
     tracker->finder =
         finder_new(tracker->base, node, &tracker->mounts, tracker->keeps_records, &hooks, tracker);
     cgroup_readers_init(&tracker->readers, node);
+    cgroup_readers_check_swap(&tracker->readers);
     asker_init(tracker);
     finder_scan(tracker->finder);
     summary_warn_of_missing_parents(tracker);
@@ -393,10 +394,13 @@ void tracker_read(struct tracker *tracker, bool periodic)
 {
     finder_catch_up(tracker->finder, periodic);
     cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
+    if (periodic)
+        cgroup_readers_check_swap(&tracker->readers);
+    cgroup_pass_begin();
     TRACKER_FOREACH (tracker, tracked) {
         if (tracked->running && periodic) {
             read_thoroughly(tracked);
-            take_rate(tracked, clock_steady());
+            take_rate(tracked, tracked->read_at);
             name_owner(tracked);
         } else if (tracked->running) {
             read_counters(tracked, false);
@@ -404,6 +408,7 @@ void tracker_read(struct tracker *tracker, bool periodic)
         if (periodic)
             tracked_check_life(tracked);
     }
+    cgroup_pass_end();
 }
 
 struct tracked_job *tracker_find(const struct tracker *tracker, const char *path)

@@ -39,6 +39,12 @@ void cgroup_readers_clear(struct cgroup_readers *readers)
     g_hash_table_unref(readers->disks.stacked);
 }
 
+void cgroup_readers_check_swap(struct cgroup_readers *readers)
+{
+    g_autofree char *memory = root_read(readers->disks.root, "proc/meminfo");
+    readers->swapless = parse_keyed_count(memory, "SwapTotal") == 0;
+}
+
 void cgroup_readers_prepare(struct cgroup_readers *readers, const struct cgroup_mounts *mounts)
 {
     if (!mounts->point[CONTROLLER_MEMORY])
@@ -90,8 +96,7 @@ static bool read_file(struct cgroup_reader *reader, const struct cgroup *cgroup,
 {
     if (reader->fds[index] < 0) {
         const struct cgroup_file *file = &cgroup_files[index];
-        int fd = root_open(cgroup->root, "%s/%s/%s", cgroup->mounts->point[file->controller],
-                           cgroup->path, file->name);
+        int fd = cgroup_open(cgroup, file->controller, "", file->name);
         if (fd < 0) {
             reader->fds[index] = errno == EMFILE || errno == ENFILE ? FD_CLOSED : FD_MISSING;
             return false;
@@ -180,6 +185,13 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
     bool has_task_counter = false;
     for (int i = 0; i < CGROUP_FILE_COUNT; i++) {
         const struct cgroup_file *file = &cgroup_files[i];
+        /* With no swap on the node, a count of 0 stays, and its descriptor is better spent. */
+        if (file->fields[0].value == JOB_SWAP_USED && reader->shared->swapless &&
+            values[JOB_SWAP_USED] == 0) {
+            close_file(reader, i, FD_CLOSED);
+            raw[JOB_SWAP_USED] = 0;
+            continue;
+        }
         if (!cgroup_has(cgroup, file->controller) || (reader->fds[i] == FD_MISSING && !thorough) ||
             !read_file(reader, cgroup, i, text))
             continue;
@@ -207,11 +219,12 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
 
 static double limit_in(const struct cgroup *cgroup, const char *folder)
 {
-    g_autofree char *text =
-        cgroup_has(cgroup, CONTROLLER_MEMORY)
-            ? cgroup_read(cgroup, CONTROLLER_MEMORY, folder, "memory.limit_in_bytes")
-            : cgroup_read(cgroup, CONTROLLER_UNIFIED, folder, "memory.max");
-    return cgroup_parse_limit(text);
+    bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
+    char text[64];
+    return cgroup_read_start(cgroup, v1 ? CONTROLLER_MEMORY : CONTROLLER_UNIFIED, folder,
+                             v1 ? "memory.limit_in_bytes" : "memory.max", text, sizeof text)
+               ? cgroup_parse_limit(text)
+               : UNKNOWN;
 }
 
 double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder)
@@ -223,8 +236,9 @@ double cgroup_cpus(const struct cgroup *cgroup)
 {
     enum controller controller =
         cgroup_has(cgroup, CONTROLLER_CPUSET) ? CONTROLLER_CPUSET : CONTROLLER_UNIFIED;
-    g_autofree char *own = cgroup_read(cgroup, controller, "", "cpuset.cpus");
-    if (!own)
-        own = cgroup_read(cgroup, controller, "", "cpuset.cpus.effective");
-    return parse_ranges(own, NULL, NULL);
+    char own[FILE_LIMIT];
+    bool found =
+        cgroup_read_start(cgroup, controller, "", "cpuset.cpus", own, sizeof own) ||
+        cgroup_read_start(cgroup, controller, "", "cpuset.cpus.effective", own, sizeof own);
+    return parse_ranges(found ? own : NULL, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 /* What all readers of a node share. */
 struct cgroup_readers {
     int spare_descriptors;
+    bool swapless;
     struct disk_filter disks;
     double node_oom_kills; /* v1 needs a walk for OOM kills, which is saved while this stands */
 };
@@ -15,6 +16,9 @@ struct cgroup_readers {
 /* Raises the limit on open files as far as the budget could use. */
 void cgroup_readers_init(struct cgroup_readers *readers, const root *node);
 void cgroup_readers_clear(struct cgroup_readers *readers);
+
+/* Call now and then: swap can be switched on at any time. */
+void cgroup_readers_check_swap(struct cgroup_readers *readers);
 
 /* Call before each pass over the jobs. */
 void cgroup_readers_prepare(struct cgroup_readers *readers, const struct cgroup_mounts *mounts);

@@ -19,6 +19,19 @@ static inline bool cgroup_has(const struct cgroup *cgroup, enum controller contr
     return cgroup->controllers & 1U << controller;
 }
 
+/* Between these two calls, this thread opens the files of v2 jobs from their parent folder, which
+ * spares the kernel most of each path. */
+void cgroup_pass_begin(void);
+void cgroup_pass_end(void);
+
+/* A descriptor as from root_open. The folder is "" or a child's path. */
+int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *folder,
+                const char *file);
+
+/* Reads the start of a file, and ends it with a null. False if it cannot be read. */
+bool cgroup_read_start(const struct cgroup *cgroup, enum controller controller, const char *folder,
+                       const char *file, char *text, size_t size);
+
 /* A file of the cgroup or, with a folder other than "", of a child. NULL if it cannot be read. */
 char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *folder,
                   const char *file);
