@@ -53,6 +53,7 @@ static struct evidence read_logs(const benchmark *one)
         all.log.timed &= log.timed;
         all.log.ended &= log.ended;
         all.log.without_gpu |= log.without_gpu;
+        all.log.cut_short |= log.cut_short;
         if (!*all.log.failure)
             engine_log_fail(&all.log, log.failure);
     }
@@ -113,6 +114,8 @@ enum state outcome_of_log(const struct engine_log *log, double modified, const c
     if (*reason)
         return STATE_FAILED;
     if (log->timed && (log->ended || has_figure(log))) {
+        if (log->cut_short)
+            *reason = "a signal cut the run short, so start-up may weigh on its speed";
         if (!known(log->ns_per_day))
             *reason = has_figure(log) ? "its units have no ns/day"
                                       : "the log has no ns/day, as after a minimisation";

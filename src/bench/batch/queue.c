@@ -11,6 +11,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/log.h"
+#include "util/text.h"
 
 #define LIST_DEADLINE 30
 #define STOP_DEADLINE 120
@@ -70,7 +71,9 @@ static void read_line(GHashTable *listing, const struct batch_system *system, ch
                                                                 : JOB_UNKNOWN;
     if (presence == JOB_GONE)
         return;
-    if (system->lists_folder && presence && rest && *rest == '/') {
+    char *script = system->lists_folder && presence && rest ? strrchr(rest, '\t') : NULL;
+    if (script && strcmp(text_last_component(script + 1), JOB_SCRIPT) == 0) {
+        *script = '\0';
         /* "--chdir ./" is listed as it was typed. */
         g_autofree char *folder = realpath(rest, NULL);
         add_entry(listing, g_strdup(folder ?: rest), id, presence);

@@ -19,7 +19,7 @@ const struct batch_system slurm_system = {
     .submit = "sbatch",
     .cancel = "scancel",
     .accepted = "(?:batch job |^)([0-9]+)(?:$|;| on )",
-    .list = WORDS("squeue", "--noheader", "--all", "--format=%i %T %Z", "--user"),
+    .list = WORDS("squeue", "--noheader", "--all", "--format=%i %T %Z\t%o", "--user"),
     .state_column = 1,
     .waiting = WORDS("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "RESV_DEL_HOLD"),
     .running = WORDS("RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "STAGE_OUT"),

@@ -18,7 +18,7 @@ struct batch_system {
     const char *empty_list; /* how it says, as an error, that there are none */
     int state_column;
     const char *const *waiting, *const *running, *const *ended;
-    bool lists_folder; /* the rest of the line is the job's working directory */
+    bool lists_folder; /* then come the working directory, a tab, and the script */
 };
 
 extern const struct batch_system slurm_system;

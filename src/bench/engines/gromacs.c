@@ -118,6 +118,8 @@ static void read_line(struct engine_log *log, const char *line)
         log->without_gpu |= strstr(rest, " 0 compatible GPU") != NULL;
     } else if (text_after(line, "GPU support:")) {
         log->without_gpu = strstr(line, "disabled") != NULL;
+    } else if (text_after(line, "Received the ") && strstr(line, " signal")) {
+        log->cut_short = true;
     } else if (text_after(line, "Finished mdrun")) {
         log->timed = log->ended = true;
     } else if (text_after(line, ":-) G") || text_after(line, "GROMACS:") ||

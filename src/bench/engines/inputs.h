@@ -11,6 +11,7 @@ typedef struct inputs {
     GString *named;      /* see setup.inputs */
     GHashTable *sources; /* by their paths in a benchmark's folder */
     bool user_copies;    /* --copy was given, and may cover what the input names unclearly */
+    unsigned seen;       /* the engine's own, from line to line */
 } inputs;
 
 inputs *inputs_new(void);

@@ -15,6 +15,7 @@ struct engine_log {
     bool timed;       /* a run has reported its timing, though maybe not in ns/day */
     bool ended;       /* the engine has come to its regular end */
     bool without_gpu; /* it says that it has no GPU */
+    bool cut_short;   /* by a signal, after which it still reported its timing */
     char failure[LOG_REASON_LIMIT];
     int state; /* the engine's own, from line to line */
 };

@@ -1,38 +1,51 @@
 #include <string.h>
 
 #include "bench/engines/engine.h"
+#include "bench/files.h"
 #include "util/number.h"
 #include "util/text.h"
 
+#define KEYWORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+enum { HAS_STRUCTURE = 1, HAS_COORDINATES = 2 };
+
 static bool read_setting(inputs *found, char **words, GError **error)
 {
-    static const char *const required[] = { "parameters", "structure",      "coordinates",
-                                            "velocities", "binvelocities",  "bincoordinates",
-                                            "parmfile",   "extendedsystem", "ambercoor",
-                                            NULL };
     g_autofree char *keyword = g_ascii_strdown(words[0], -1);
-    if (g_strv_contains(required, keyword))
+    unsigned gives = g_strv_contains(KEYWORDS("structure", "parmfile", "grotopfile"), keyword)
+                         ? HAS_STRUCTURE
+                     : g_strv_contains(KEYWORDS("coordinates", "ambercoor", "grocoorfile"), keyword)
+                         ? HAS_COORDINATES
+                         : 0;
+    if (*words[1] != '/' || file_is_regular(words[1]))
+        found->seen |= gives;
+    if (gives || g_strv_contains(KEYWORDS("parameters", "velocities", "binvelocities",
+                                          "bincoordinates", "extendedsystem"),
+                                 keyword))
         return inputs_add_reference(found, words[1], error);
-    /* These name files only when another setting is on. */
-    if (g_str_has_suffix(keyword, "file") && !strstr(keyword, "dcd") && !strstr(keyword, "xst"))
-        inputs_add_beside(found, words[1]);
-    if (g_strv_contains((const char *[]){ "source", "consref", "colvarsconfig", NULL }, keyword))
+    /* These are read only when another setting is on, or may be Tcl's own. */
+    if (g_strv_contains(KEYWORDS("source", "consref", "colvarsconfig"), keyword) ||
+        (g_str_has_suffix(keyword, "file") && !strstr(keyword, "dcd") && !strstr(keyword, "xst")))
         inputs_add_beside(found, words[1]);
     return true;
+}
+
+/* NAME.psf and NAME.pdb go along, and are required unless the configuration names others. */
+static bool add_companion(inputs *found, const char *ending, unsigned replaced_by, GError **error)
+{
+    g_autofree char *file = g_strconcat(found->name, ending, NULL);
+    return inputs_add_beside(found, file) || found->seen & replaced_by ||
+           inputs_require(found, KEYWORDS(ending), error);
 }
 
 static bool find_inputs(inputs *found, const char *given, GError **error)
 {
     static const char *const endings[] = { ".namd", ".conf", NULL };
     inputs_set_name(found, given, endings);
-    if (!inputs_require(found, endings, error) ||
-        !inputs_scan(found, found->named->str, read_setting, error))
-        return false;
-    g_autofree char *structure = g_strconcat(found->name, ".psf", NULL);
-    g_autofree char *coordinates = g_strconcat(found->name, ".pdb", NULL);
-    inputs_add_beside(found, structure);
-    inputs_add_beside(found, coordinates);
-    return true;
+    return inputs_require(found, endings, error) &&
+           inputs_scan(found, found->named->str, read_setting, error) &&
+           add_companion(found, ".psf", HAS_STRUCTURE, error) &&
+           add_companion(found, ".pdb", HAS_COORDINATES, error);
 }
 
 static bool runs_alone(G_GNUC_UNUSED const struct setup *setup)
