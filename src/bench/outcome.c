@@ -63,7 +63,7 @@ static struct evidence read_logs(const benchmark *one)
 /* What the scheduler, the shell or the launcher said. */
 struct complaint {
     int weight;
-    char text[LOG_REASON_LIMIT];
+    char text[LOG_REASON_LIMIT], first_line[LOG_REASON_LIMIT];
 };
 
 static void weigh_line(const char *line, void *data)
@@ -75,6 +75,8 @@ static void weigh_line(const char *line, void *data)
         "walltime",  "term_runlimit",      "due to time limit"
     };
     struct complaint *complaint = data;
+    if (!*complaint->first_line && g_ascii_isalpha(*line))
+        g_strlcpy(complaint->first_line, line, sizeof complaint->first_line);
     for (int i = G_N_ELEMENTS(signs); i > complaint->weight; i--)
         if (strcasestr(line, signs[i - 1])) {
             complaint->weight = i;
@@ -147,9 +149,10 @@ static enum state judge(const benchmark *one, enum presence presence, struct evi
         *reason = NULL;
         return STATE_RUNNING;
     }
-    *reason = complaint->weight ? complaint->text
-              : log->engine     ? NO_RESULT
-                                : "the job ended without a log";
+    *reason = complaint->weight        ? complaint->text
+              : log->engine            ? NO_RESULT
+              : *complaint->first_line ? complaint->first_line
+                                       : "the job ended without a log";
     return STATE_FAILED;
 }
 

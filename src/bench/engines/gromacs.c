@@ -62,8 +62,11 @@ enum { IN_ERROR = -2, OTHER_UNIT = -1, IN_TEXT = 0 };
 
 static void read_performance(struct engine_log *log, const char *numbers)
 {
-    /* hour/ns always follows, which shows that the line is whole. */
-    bool whole = log->state > 0 && strchr(numbers, '.') != strrchr(numbers, '.');
+    /* hour/ns always follows ns/day, which shows that the number is whole. */
+    int count = 0;
+    for (const char *at = numbers; *at; at++)
+        count += *at == '.';
+    bool whole = log->state > 0 && count > log->state;
     if (!whole && log->state != OTHER_UNIT)
         return;
     log->ns_per_day = whole ? number_at(numbers, log->state - 1) : UNKNOWN;
