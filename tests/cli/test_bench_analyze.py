@@ -9,6 +9,8 @@ import time
 import pytest
 
 from support.bench import GROMACS, Workplace, categories, gromacs_log, old_benchmark
+from support.hub import Hub
+from support.node import Node
 from support.programs import CORPUS, JOBGAUGE, environment
 
 needs_corpus = pytest.mark.skipif(not CORPUS, reason="JOBGAUGE_CORPUS is not set")
@@ -115,7 +117,7 @@ def test_which_logs_count(work):
             work.write(f"{leaf}/{place}/md.log", gromacs_log(4))
     namd = old_benchmark(work.folder / "4", module="namd/2.14")
     for job, days in ((9, 0.5), (10, 0.25)):
-        work.write(f"{namd}/md.out.{job}", f"Info: Benchmark time: 8 CPUs 1 s/step {days} days/ns\n")
+        work.write(f"{namd}/md.out.{job}", f"Info: Benchmark time: 8 CPUs {days} days/ns\n")
     (namd / "md-out.coor").write_bytes(b"\1\0\0\0\nInfo: Benchmark time: 8 CPUs 1 s/step 9 days/ns")
     assert column(work.analyze(), "ns_per_day") == [10, 8, None, 4]
 
@@ -142,6 +144,30 @@ def test_only_records_of_the_whole_job_count(work):
                for row in json.loads(result.stdout)]
     assert figures == [(0.9, 0.6, 500000)] + [(None, None, None)] * 3
     assert "3 benchmarks: only a part" in result.stderr
+
+
+def test_the_hub_has_the_whole_job(work, tmp_path):
+    work.slurm()
+    leaves = work.generate(*GROMACS, "--min-nodes", 2, "--max-nodes", 5)
+    work.run("submit", "-y")
+    finish(leaves, 10, 20, 30, 40)
+    for leaf in leaves:
+        file = leaf / ".datreant/jobgauge.json"
+        notes = json.loads(file.read_text())
+        notes["job"].update(user="alice", submitted=0)
+        file.write_text(json.dumps(notes))
+    nodes = [Node(tmp_path / name, hostname=name) for name in ("n1", "n2")]
+    for node in nodes:
+        node.slurm_job(101, variables={"SLURM_JOB_NUM_NODES": 2})
+        node.slurm_job(102, variables={"SLURM_JOB_NUM_NODES": 3})
+    with Hub(tmp_path / "hub") as hub:
+        with hub.agent(nodes[0], name="n1"), hub.agent(nodes[1], name="n2"):
+            for job in (101, 102):
+                hub.wait_job(job, lambda record: len(record["by_node"]) == 2)
+        rows = work.analyze("--hub", hub.url)
+        expected = hub.job(101)["cpu_efficiency"]
+    assert column(rows, "cpu_utilization") == [pytest.approx(expected, rel=0.1), None, None, None]
+    assert work.run("analyze", "--hub", hub.url).stderr.count("without the hub") == 1
 
 
 def test_the_production_script(work):
