@@ -157,15 +157,20 @@ def test_the_hub_has_the_whole_job(work, tmp_path):
         notes["job"].update(user="alice", submitted=0)
         file.write_text(json.dumps(notes))
     nodes = [Node(tmp_path / name, hostname=name) for name in ("n1", "n2")]
-    for node in nodes:
-        node.slurm_job(101, variables={"SLURM_JOB_NUM_NODES": 2})
-        node.slurm_job(102, variables={"SLURM_JOB_NUM_NODES": 3})
     with Hub(tmp_path / "hub") as hub:
+        for node in nodes:
+            node.slurm_job(1)
         with hub.agent(nodes[0], name="n1"), hub.agent(nodes[1], name="n2"):
-            for job in (101, 102):
-                hub.wait_job(job, lambda record: len(record["by_node"]) == 2)
+            hub.wait_job(1, lambda record: len(record["by_node"]) == 2)
+            for job, size in ((101, 2), (102, 3)):
+                for node in nodes:
+                    node.slurm_job(job, variables={"SLURM_JOB_NUM_NODES": size})
+            hub.wait_job(102, lambda record: record["partial"] and len(record["by_node"]) == 2)
+            hub.wait_job(101, lambda record: len(record["by_node"]) == 2
+                         and record["coverage"] > 0.95)
         rows = work.analyze("--hub", hub.url)
         expected = hub.job(101)["cpu_efficiency"]
+    assert expected > 0
     assert column(rows, "cpu_utilization") == [pytest.approx(expected, rel=0.1), None, None, None]
     assert work.run("analyze", "--hub", hub.url).stderr.count("without the hub") == 1
 

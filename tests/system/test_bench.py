@@ -18,7 +18,14 @@ TOPOLOGY = """#include "oplsaa.ff/forcefield.itp"
 water
 [ molecules ]
 """
-PARAMETERS = "integrator = md\ndt = 0.002\nnsteps = 100\ncoulombtype = PME\n"
+PARAMETERS = """dt = 0.001
+nsteps = 100
+coulombtype = PME
+rcoulomb = 0.8
+rvdw = 0.8
+"""
+# Two whole copies of GROMACS's equilibrated box: a cut one has clashes at its faces.
+BOX = "3.72412 1.86206 1.86206"
 COPPER = """units metal
 lattice fcc 3.615
 region box block 0 5 0 5 0 5
@@ -38,7 +45,8 @@ def water(tmp_path_factory):
     folder = tmp_path_factory.mktemp("water")
     (folder / "topol.top").write_text(TOPOLOGY)
     (folder / "grompp.mdp").write_text(PARAMETERS)
-    for command in ("solvate -cs spc216 -box 2.6 -o conf.gro -p topol.top", "grompp -o water.tpr"):
+    for command in (f"solvate -cs spc216 -box {BOX} -o conf.gro -p topol.top",
+                    "grompp -o water.tpr"):
         subprocess.run(["gmx", *command.split()], cwd=folder, check=True, capture_output=True)
     return folder / "water.tpr"
 
@@ -92,10 +100,10 @@ def test_gromacs_on_this_machine(desk, water):
 
 def test_gromacs_says_why_it_failed(desk, water):
     shutil.copy(water, desk.folder)
-    desk.bench("generate -n water -m gromacs --host local --physical-cores 61 -y")
+    desk.bench("generate -n water -m gromacs --host local -nc --offload pme+bonded -y")
     desk.bench("submit -y", status=1)
     row, = desk.results()
-    assert row["state"] == "failed" and "61" in row["reason"]
+    assert row["state"] == "failed" and "GPU" in row["reason"], row
 
 
 def test_lammps_on_this_machine(desk):
