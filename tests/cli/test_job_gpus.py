@@ -141,6 +141,43 @@ def test_a_record_forged_in_a_job_name_is_not_believed(node, gpus):
     assert metrics.value("job_gpus") is None
 
 
+@pytest.mark.parametrize("name", ["x\n UserId=alice(2001)", "x\nPriority=1 Account=physics"])
+def test_a_field_forged_in_a_job_name_is_not_believed(node, gpus, name):
+    node.slurm_job(7, batch=False)
+    answer = scontrol_record(7, "gpu:1(IDX:0)", name=name)
+    metrics = sample(node, env={**gpus.env, **answering(node, "scontrol", answer)})
+    labels = metrics.labels("job_info")
+    assert (labels["user"], labels["account"]) == ("", "")
+
+
+def test_scontrol_takes_back_an_inherited_array_id(node, gpus):
+    job = node.slurm_job(7, batch=False)
+    job.step(0, {"SLURM_ARRAY_JOB_ID": 3, "SLURM_ARRAY_TASK_ID": 1})
+    answer = answering(node, "scontrol", scontrol_record(7, "gpu:1(IDX:0)"))
+    assert sample_json(node, env=gpus.env)["jobs"][0]["array_id"] == "3"
+    assert sample_json(node, env={**gpus.env, **answer})["jobs"][0]["array_id"] is None
+
+
+def test_gres_conf_is_read_under_slurms_name_for_the_node(node, gpus):
+    node.write("etc/slurm/gres.conf", "NodeName=gpu-a Name=gpu File=/dev/nvidia[0-3]\n")
+    node.slurm_job(1, variables={"SLURM_JOB_GPUS": 0, "SLURMD_NODENAME": "gpu-a"})
+    assert shares(sample(node, env=gpus.env), 1) == whole(1)
+
+
+def test_jobs_keep_their_cards_when_an_earlier_one_leaves_the_list(node, gpus):
+    node.write("etc/slurm/gres.conf", "AutoDetect=nvml\n")
+    for position in range(3):
+        node.slurm_job(position + 1, variables={"SLURM_JOB_GPUS": position})
+    uuids = [card.uuid for card in gpus.cards[:3]]
+    with Agent(node, env=gpus.env) as agent:
+        agent.wait_for(lambda metrics: len(metrics.find("job_gpu_share")) == 3)
+        with gpus.change():
+            gpus.cards.pop(0)
+        metrics = agent.wait_for(lambda metrics: metrics.value("gpu_up", uuid=uuids[0]) == 0
+                                 and metrics.value("gpu_up", uuid=uuids[2]) == 1)
+    assert [metrics.labels("job_gpu_share", jobid=n)["uuid"] for n in (1, 2, 3)] == uuids
+
+
 def test_one_command_serves_a_burst_and_is_not_repeated(node, gpus):
     for jobid in range(1, 21):
         node.slurm_job(jobid, batch=False)
