@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "net/spool_place.h"
 #include "probe/probe.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
@@ -261,6 +262,16 @@ static void report_access(GString *out, const root *node)
     }
 }
 
+static void report_spool(GString *out, const struct uplink_options *uplink)
+{
+    if (!uplink_is_set(uplink) && !uplink->spool)
+        return;
+    g_autofree char *risk = spool_place_warning(uplink);
+    g_autofree char *place = spool_place(uplink);
+    g_string_append(out, "\nSpool\n");
+    say(out, risk ? "fix" : "ok", "%s", risk ?: place);
+}
+
 static void collect_warning(const char *message, void *warnings)
 {
     say(warnings, "fix", "%s", message);
@@ -291,6 +302,7 @@ bool command_doctor(const struct options *options, GError **error)
     report_energy(out, snapshot->meters, options->meter.node_meter);
     report_gaps(out, tracker, snapshot);
     report_access(out, tracker->site->root);
+    report_spool(out, &options->uplink);
     if (warnings->len)
         g_string_append_printf(out, "\nWarnings\n%s", warnings->str);
     return program_print(out, error);

@@ -124,6 +124,9 @@ static void on_rails_read(void *data)
 static void on_job_ended(struct tracked_job *tracked, void *data)
 {
     probe *self = data;
+    /* A job that was shorter than an interval may never have been given its GPUs. */
+    if (tracked->description.claims->len > 0 && tracked->job.gpus->len == 0)
+        job_gpus_map(&self->tracker, self->gpu_locations);
     if (self->power)
         power_monitor_end(self->power, tracked);
     job_io_forget(&self->io, tracked);

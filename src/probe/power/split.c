@@ -84,7 +84,7 @@ static struct marks *marks_of(struct split *split, const struct tracked_job *job
     marks->gpu_joules = known_or(job->counted[JOB_ENERGY_GPU], 0);
     /* A new cgroup counts from 0. One that was empty for a while has been paid for its past. */
     for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
-        marks->cpu_seconds[s] = known(job->counted[JOB_ENERGY_CPU + s]) ? UNKNOWN : 0;
+        marks->cpu_seconds[s] = job->explained_cpu;
     g_hash_table_insert(split->marks, (void *)job, marks);
     return marks;
 }
