@@ -1,13 +1,12 @@
-/* The spool, the token file and gzip are the business of a worker, one errand at a time. Between
- * errands the loop collects frames and posts the batch that the last one brought. */
+/* A worker runs one errand at a time. Meanwhile the loop collects frames for the next, and posts
+ * the batch that the last one brought. */
 #include "agent/uplink.h"
 
 #include <inttypes.h>
 #include <signal.h>
 
+#include "agent/errand.h"
 #include "net/batch.h"
-#include "net/gzip.h"
-#include "net/http_server.h"
 #include "net/hub_client.h"
 #include "net/spool_place.h"
 #include "util/clock.h"
@@ -16,8 +15,6 @@
 #include "util/number.h"
 #include "util/workers.h"
 
-/* Below the limit that proxies have by default. */
-#define BATCH_SIZE ((size_t)512 << 10)
 #define REPLY_LIMIT (64 << 10)
 #define POST_SECONDS 30
 #define FIRST_WAIT_SECONDS 0.2
@@ -26,29 +23,6 @@
 #define BACKLOG_LIMIT (8 << 20)
 #define LAST_POST_SECONDS 2
 #define LAST_WRITE_SECONDS 5
-
-struct parcel {
-    GBytes *frames, *body; /* the same unless gzipped */
-    unsigned count;
-    uint64_t last;
-    char *bearer;
-};
-
-struct errand {
-    uplink *uplink;
-    spool *spool;
-
-    GQueue frames;
-    uint64_t acknowledged; /* or 0 */
-    GBytes *refused;
-    size_t wanted; /* the size of a batch to bring, or 0 */
-    bool gzip;
-    char *token_file;
-
-    struct parcel parcel;
-    GError *token_error;
-    struct spool_figures figures;
-};
 
 struct uplink {
     struct event_base *base;
@@ -72,67 +46,6 @@ struct uplink {
 };
 
 static void proceed(uplink *self);
-
-static void parcel_clear(struct parcel *parcel)
-{
-    g_bytes_unref(parcel->frames);
-    g_bytes_unref(parcel->body);
-    g_free(parcel->bearer);
-    *parcel = (struct parcel){ 0 };
-}
-
-static void errand_free(void *data)
-{
-    struct errand *errand = data;
-    spool_close(errand->spool);
-    g_list_free_full(errand->frames.head, (GDestroyNotify)g_bytes_unref);
-    g_bytes_unref(errand->refused);
-    g_free(errand->token_file);
-    parcel_clear(&errand->parcel);
-    g_clear_error(&errand->token_error);
-    g_free(errand);
-}
-
-static GBytes *gzipped(GBytes *plain)
-{
-    struct evbuffer *buffer = evbuffer_new();
-    GBytes *packed = gzip_compress(plain, buffer)
-                         ? g_bytes_new(evbuffer_pullup(buffer, -1), evbuffer_get_length(buffer))
-                         : g_bytes_ref(plain);
-    evbuffer_free(buffer);
-    return packed;
-}
-
-/* The token is read for every batch, since it can come late and can be changed. */
-static void pack(struct errand *errand)
-{
-    struct spool_batch batch;
-    if (!spool_peek(errand->spool, errand->wanted, &batch))
-        return;
-    g_autoptr(GBytes) frames = g_string_free_to_bytes(batch.frames);
-    g_autofree char *token = http_token_load(errand->token_file, &errand->token_error);
-    if (!token)
-        return;
-    bool gzip = errand->gzip || g_bytes_get_size(frames) > BATCH_SIZE;
-    errand->parcel =
-        (struct parcel){ g_bytes_ref(frames), gzip ? gzipped(frames) : g_bytes_ref(frames),
-                         batch.count, batch.last, g_strconcat("Bearer ", token, NULL) };
-}
-
-static void errand_run(void *data)
-{
-    struct errand *errand = data;
-    if (errand->refused)
-        spool_set_aside(errand->spool, errand->refused);
-    if (errand->acknowledged)
-        spool_acknowledge(errand->spool, errand->acknowledged);
-    for (GBytes *frame; (frame = g_queue_pop_head(&errand->frames)); g_bytes_unref(frame))
-        spool_add(errand->spool, frame);
-    spool_sync(errand->spool);
-    if (errand->wanted)
-        pack(errand);
-    errand->figures = spool_figures(errand->spool);
-}
 
 /* Each hub is tried at once, and then all of them again after a wait. The jitter keeps a cluster's
  * agents from coming back to a hub together. */

@@ -88,12 +88,9 @@ static char *reachable_url(const char *announced)
 {
     g_autofree char *url = g_strndup(announced, strcspn(announced, " \n"));
     const char *host = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
-    const char *port = text_after(host, "0.0.0.0:") ?: text_after(host, ":");
-    const char *v6_port = text_after(host, "[::]:");
-    if (!port && !v6_port)
-        return g_steal_pointer(&url);
-    return g_strdup_printf("%.*s%s:%s", (int)(host - url), url, port ? "127.0.0.1" : "[::1]",
-                           port ?: v6_port);
+    const char *port = text_after(host, "0.0.0.0:") ?: text_after(host, "[::]:");
+    return port ? g_strdup_printf("%.*s127.0.0.1:%s", (int)(host - url), url, port)
+                : g_steal_pointer(&url);
 }
 
 /* The hub's user owns the folder, and must not make root's agent show it some other file. */
@@ -107,6 +104,15 @@ static char *token_path(const struct serve *self, GError **error)
         return g_strdup_printf("/proc/self/fd/%d", fd);
     fail_with(error, "cannot read the token file %s: %s", path, g_strerror(errno));
     return NULL;
+}
+
+/* A "listen" that the settings file gives to all commands is the hub's. */
+static const char *default_agent_address(const struct serve *self)
+{
+    if (g_str_has_suffix(self->of_hub.listen, ":0"))
+        return "127.0.0.1:0";
+    bool shared = strcmp(self->of_agent.listen, self->of_hub.listen) == 0;
+    return shared ? "127.0.0.1:10770" : self->of_agent.listen;
 }
 
 static bool start_agent(struct serve *self, const char *announced, GError **error)
@@ -126,9 +132,7 @@ static bool start_agent(struct serve *self, const char *announced, GError **erro
         words_add_option(words, "hub-ca", certificate);
         words_add_option(words, "hub-name", name);
     }
-    bool any_port = g_str_has_suffix(self->of_hub.listen, ":0");
-    if (self->own.listen || any_port)
-        words_add_option(words, "listen", self->own.listen ?: "127.0.0.1:0");
+    words_add_option(words, "listen", self->own.listen ?: default_agent_address(self));
     return member_start(&self->agent, words, NULL, STDERR_FILENO, error);
 }
 

@@ -3,167 +3,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "probe/allotment.h"
 #include "probe/asker.h"
 #include "probe/describer.h"
+#include "probe/life.h"
 #include "probe/summary.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/number.h"
 #include "util/text.h"
-
-/* A rate over less time than this is mostly the noise of the kernel's accounting. */
-#define SHORTEST_RATE_SECONDS 0.05
-/* How long a new folder gets to show a process, before we judge by other signs. */
-#define DOUBT_SECONDS 1
-/* A job's last process is still charged a little after it has left the list. */
-#define EXIT_CPU_SECONDS 0.05
-
-static void set_cpus(struct tracked_job *tracked)
-{
-    tracked->job.values[JOB_CPUS] = known_or(tracked->cpuset_size, tracked->description.cpus);
-}
-
-static void read_counters(struct tracked_job *tracked, bool thorough)
-{
-    const double *values = tracked->job.values;
-    double *highest = tracked->stint.highest;
-    cgroup_reader_read(&tracked->reader, &tracked->cgroup, thorough, tracked->job.values);
-    tracked->read_at = clock_steady();
-    for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++) {
-        if (!known(values[m]))
-            continue;
-        tracked->counted[m] = values[m];
-        highest[m] = highest[m] > values[m] ? highest[m] : values[m];
-    }
-}
-
-static void read_thoroughly(struct tracked_job *tracked)
-{
-    const struct manager *manager = tracked->manager;
-    double *values = tracked->job.values;
-    values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
-    tracked->cpuset_size = allotment_cpus(manager, &tracked->cgroup);
-    set_cpus(tracked);
-    read_counters(tracked, true);
-}
-
-void tracked_read_last(struct tracked_job *tracked)
-{
-    struct cgroup_readers *readers = &tracked->tracker->readers;
-    read_counters(tracked, false);
-    cgroup_readers_prepare(readers, &tracked->tracker->mounts);
-    if (known(readers->node_oom_kills) && readers->node_oom_kills != tracked->reader.node_oom_kills)
-        read_counters(tracked, false);
-}
-
-static void take_rate(struct tracked_job *tracked, double now)
-{
-    double *values = tracked->job.values, elapsed = now - tracked->rate_time;
-    if (elapsed < SHORTEST_RATE_SECONDS)
-        return;
-    double busy = (values[JOB_CPU_SECONDS] - tracked->rate_cpu) / elapsed;
-    values[JOB_CPU_BUSY] = busy >= 0 ? busy : UNKNOWN;
-    tracked->rate_cpu = values[JOB_CPU_SECONDS];
-    tracked->rate_time = now;
-}
-
-static void start(struct tracked_job *tracked)
-{
-    struct tracker *tracker = tracked->tracker;
-    struct stint *stint = &tracked->stint;
-    tracked->running = true;
-    if (++tracker->running > 1)
-        tracker->company_until = INFINITY;
-    stint->sure = false;
-    set_unknown(stint->highest, JOB_CGROUP_METRIC_COUNT);
-    read_thoroughly(tracked);
-    memcpy(stint->first, tracked->job.values, sizeof stint->first);
-    tracked->rate_cpu = tracked->job.values[JOB_CPU_SECONDS];
-    stint->since = tracked->rate_time = tracked->read_at;
-    describer_start(tracked);
-}
-
-static void end(struct tracked_job *tracked)
-{
-    struct tracker *tracker = tracked->tracker;
-    if (tracker->on_ended)
-        tracker->on_ended(tracked, tracker->data);
-    tracked->running = false;
-    tracker->last_end = clock_steady();
-    if (--tracker->running == 1)
-        tracker->company_until = tracker->last_end;
-    if (!tracked->stint.sure)
-        return;
-    tracked->first_since = known_or(tracked->first_since, tracked->stint.since);
-    tracked->explained_cpu = tracked->counted[JOB_CPU_SECONDS] + EXIT_CPU_SECONDS;
-    tracked->quiet_since = tracker->last_end;
-    tracked->unexplained_since = UNKNOWN;
-}
-
-static void set_running(struct tracked_job *tracked, bool running)
-{
-    if (tracked->running == running)
-        return;
-    (running ? start : end)(tracked);
-    tracked->tracker->changed = true;
-    /* The lookout still has use for the files of a folder that is yet to get its job. */
-    if (!running && (tracked->stint.sure || !tracked->tracker->keeps_records))
-        cgroup_reader_close(&tracked->reader);
-}
-
-/* Processes that came and went between two looks leave only their CPU time. */
-static void start_missed_run(struct tracked_job *tracked, bool being_removed, double now)
-{
-    if (!tracked->tracker->keeps_records || (tracked->running && tracked->stint.sure) ||
-        !(tracked->counted[JOB_CPU_SECONDS] > tracked->explained_cpu))
-        return;
-    tracked->unexplained_since = known_or(tracked->unexplained_since, now);
-    if (!being_removed && now - tracked->unexplained_since < DOUBT_SECONDS)
-        return;
-    set_running(tracked, true);
-    tracked->stint.sure = true;
-    tracked->stint.since = fmax(tracked->quiet_since,
-                                tracked->unexplained_since - tracked->tracker->options->interval);
-}
-
-/* On v1 a job's folders go one by one, and the last of them may never go. */
-static void check_life(struct tracked_job *tracked, bool being_removed)
-{
-    double now = clock_steady();
-    enum population population = cgroup_population(&tracked->cgroup, &tracked->witness);
-    if (population == POPULATION_UNKNOWN && !tracked->running && tracked->stint.sure)
-        return;
-    if (population != POPULATION_NONE) {
-        tracked->empty_since = UNKNOWN;
-        set_running(tracked, true);
-        tracked->stint.sure |= population == POPULATION_SOME || !tracked->seen_start ||
-                               now - tracked->stint.since >= DOUBT_SECONDS;
-        return;
-    }
-    tracked->empty_since = being_removed ? -G_MAXDOUBLE : known_or(tracked->empty_since, now);
-    bool running = now - tracked->empty_since < tracked->manager->empty_seconds;
-    if (!running && tracked->running && tracked->tracker->keeps_records && !being_removed)
-        tracked_read_last(tracked);
-    start_missed_run(tracked, being_removed, now);
-    set_running(tracked, running);
-}
-
-void tracked_glance(struct tracked_job *tracked)
-{
-    cgroup_readers_prepare(&tracked->tracker->readers, &tracked->tracker->mounts);
-    double cpus = tracked->cpuset_size;
-    read_thoroughly(tracked);
-    /* The folder may be half gone by now. */
-    tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
-    set_cpus(tracked);
-    check_life(tracked, false);
-}
-
-void tracked_check_life(struct tracked_job *tracked)
-{
-    check_life(tracked, false);
-}
 
 static void name_owner(struct tracked_job *tracked)
 {
@@ -202,7 +49,7 @@ void tracked_describe(struct tracked_job *tracked, const struct job_description 
     }
     job->memory_requested = tracked->description.memory;
     name_owner(tracked);
-    set_cpus(tracked);
+    life_set_cpus(tracked);
     job_changed(job);
     tracker->changed = true;
 }
@@ -310,10 +157,7 @@ static void *on_appeared(const struct job_folder *folder, void *data)
     /* The first scan has the other trees still to come. */
     if (!tracker->scanned)
         return tracked;
-    if (tracked->running || tracker->keeps_records)
-        read_thoroughly(tracked);
-    tracked->empty_since = UNKNOWN;
-    tracked_check_life(tracked);
+    life_folder_appeared(tracked);
     describer_start(tracked);
     lookout_alert(tracked);
     return tracked;
@@ -351,20 +195,16 @@ static void on_vanished(void *job, unsigned controllers, void *data)
     struct tracker *tracker = data;
     read_and_close(tracked);
     tracked->cgroup.controllers &= ~controllers;
-    if (tracked->cgroup.controllers) {
-        if (tracked->running)
-            check_life(tracked, true);
-        return;
-    }
-    start_missed_run(tracked, true, clock_steady());
-    set_running(tracked, false);
-    g_hash_table_remove(tracker->by_path, tracked->job.cgroup);
+    life_folder_vanished(tracked);
+    if (!tracked->cgroup.controllers)
+        g_hash_table_remove(tracker->by_path, tracked->job.cgroup);
 }
 
 void tracker_start(struct tracker *tracker)
 {
     static const struct finder_hooks hooks = { on_appeared, on_changed, on_vanished };
     root *node = tracker->site->root;
+    /* Other commands know a hub too, but only the agent listens. */
     tracker->keeps_records = tracker->options->listen && uplink_is_set(&tracker->options->uplink);
     tracker->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tracked_free);
     tracker->users = users_new(tracker->workers, node, on_user_found, tracker);
@@ -398,15 +238,9 @@ void tracker_read(struct tracker *tracker, bool periodic)
         cgroup_readers_check_swap(&tracker->readers);
     cgroup_pass_begin();
     TRACKER_FOREACH (tracker, tracked) {
-        if (tracked->running && periodic) {
-            read_thoroughly(tracked);
-            take_rate(tracked, tracked->read_at);
+        if (tracked->running && periodic)
             name_owner(tracked);
-        } else if (tracked->running) {
-            read_counters(tracked, false);
-        }
-        if (periodic)
-            tracked_check_life(tracked);
+        life_read(tracked, periodic);
     }
     cgroup_pass_end();
 }
