@@ -1,3 +1,10 @@
 add_executable(bench-floor floor.c)
 set_target_properties(bench-floor PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                              ${PROJECT_BINARY_DIR}/benchmarks)
+
+if(TARGET hub)
+  add_executable(bench-history history.c)
+  target_link_libraries(bench-history PRIVATE hub)
+  set_target_properties(bench-history PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                 ${PROJECT_BINARY_DIR}/benchmarks)
+endif()

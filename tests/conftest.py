@@ -1,5 +1,9 @@
+import contextlib
+import itertools
+
 import pytest
 
+from support.hub import Hub
 from support.node import Node
 
 
@@ -13,3 +17,24 @@ def node(tmp_path):
 def any_node(request, tmp_path):
     """The same, once for each cgroup version."""
     return Node(tmp_path / "node", version=request.param)
+
+
+@pytest.fixture
+def store_options():
+    """Gives the options for a new, empty store; SQLite needs none."""
+    return list
+
+
+@pytest.fixture
+def start_hub(tmp_path, store_options):
+    """Starts a hub with a store of its own, which ends with the test. Its zone is UTC."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as hubs:
+        yield lambda *arguments, **options: hubs.enter_context(
+            Hub(tmp_path / f"data{next(numbers)}", "--time-zone", "UTC", *store_options(),
+                *arguments, **options))
+
+
+@pytest.fixture
+def hub(start_hub):
+    return start_hub()

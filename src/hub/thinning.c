@@ -92,7 +92,7 @@ void thinning_add(const struct series_point *point, void *data)
     double last = ceil((point->time - grid->start) / grid->step - 0.5) - 1;
     if (first > last)
         first = last = floor(((from + point->time) / 2 - grid->start) / grid->step);
-    if (point->time >= grid->start && last < 0)
+    if (last < 0 && (point->time > grid->start || grid->points == 1))
         first = last = 0;
     if (last < 0 || first >= grid->points)
         return;

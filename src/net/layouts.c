@@ -15,12 +15,21 @@
     }
 
 static const struct wire_field identity_fields[] = {
-    { WIRE_FIELD(job_identity, id, TEXT) },      { WIRE_FIELD(job_identity, array_id, TEXT) },
-    { WIRE_FIELD(job_identity, user, TEXT) },    { WIRE_FIELD(job_identity, account, TEXT) },
-    { WIRE_FIELD(job_identity, queue, TEXT) },   { WIRE_FIELD(job_identity, name, TEXT) },
-    { WIRE_FIELD(job_identity, cluster, TEXT) }, { WIRE_FIELD(job_identity, array_index, NUMBER) },
-    { WIRE_FIELD(job_identity, uid, NUMBER) },   { WIRE_FIELD(job_identity, restarts, NUMBER) },
-    { WIRE_FIELD(job_identity, nodes, NUMBER) }, { WIRE_FIELD(job_identity, time_limit, NUMBER) },
+    { WIRE_FIELD(job_identity, id, TEXT) },
+    { WIRE_FIELD(job_identity, array_id, TEXT) },
+    { WIRE_FIELD(job_identity, user, TEXT) },
+    { WIRE_FIELD(job_identity, account, TEXT) },
+    { WIRE_FIELD(job_identity, queue, TEXT) },
+    { WIRE_FIELD(job_identity, name, TEXT) },
+    { WIRE_FIELD(job_identity, cluster, TEXT) },
+    { WIRE_FIELD(job_identity, array_index, NUMBER) },
+    { WIRE_FIELD(job_identity, uid, NUMBER) },
+    { WIRE_FIELD(job_identity, restarts, NUMBER) },
+    { WIRE_FIELD(job_identity, nodes, NUMBER) },
+    { WIRE_FIELD(job_identity, time_limit, NUMBER) },
+    { WIRE_FIELD(job_identity, tasks, NUMBER) },
+    { WIRE_FIELD(job_identity, cpus_per_task, NUMBER) },
+    { WIRE_FIELD(job_identity, memory_per_cpu, NUMBER) },
 };
 static const struct wire_layout identity_layout = LAYOUT(identity_fields, NULL);
 

@@ -198,6 +198,10 @@ static bool take_message(struct message *message, void *data, GError **error)
         return true;
     node->seen = intake->arrival->received;
     node->silent = false;
+    for (unsigned i = 0; i < message->parts->len; i++) {
+        struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
+        is->cluster = is->cluster ?: g_strdup(intake->store->options->cluster);
+    }
     update_node(intake->store, node, message, date_message(message, node->state, intake->arrival));
     return true;
 }

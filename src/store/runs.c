@@ -129,6 +129,16 @@ static bool was_over_here(store_t *store, const struct run *run, int64_t node,
     return over;
 }
 
+/* A service or a container of --jobs-under has the same name on every node, and is no one job. */
+static bool is_elsewhere(store_t *store, const struct run *run, int64_t node,
+                         const struct part *part)
+{
+    return strcmp(part->manager, "cgroup") == 0 &&
+           !known(sql_number(store->db,
+                             "SELECT node FROM parts WHERE job = $1 AND node = $2 LIMIT 1",
+                             sql_integer(run->id), sql_integer(node)));
+}
+
 static bool part_fits(store_t *store, const struct run *run, const struct stored_node *node,
                       const struct part *part)
 {
@@ -153,7 +163,7 @@ static bool part_fits(store_t *store, const struct run *run, const struct stored
     else if (run->steps_only && !final)
         until = run->end + BETWEEN_STEPS_SECONDS;
     return part->start < until && part->end > run->start - slack &&
-           !was_over_here(store, run, node->id, part);
+           !is_elsewhere(store, run, node->id, part) && !was_over_here(store, run, node->id, part);
 }
 
 /* former is the run that has a watch of this part already, or 0. */

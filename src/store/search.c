@@ -4,6 +4,7 @@
 
 #include "store/jobs.h"
 #include "util/number.h"
+#include "util/text.h"
 
 /* By how much the row of a running job can be behind. */
 #define STALEST_SECONDS 86400
@@ -131,14 +132,31 @@ static struct found latest_element(store_t *store, const struct job_filter *filt
     return latest(store, filter, "array_id = ?", array, (double)index);
 }
 
+/* PBS writes a whole array as 2026[].server, and MapReduce an application as job_... */
+static char *array_spelling(const char *id)
+{
+    const char *brackets = strstr(id, "[]"), *digits = text_after(id, "job_");
+    if (digits)
+        return g_strconcat("application_", digits, NULL);
+    return g_strndup(id, brackets ? (size_t)(brackets - id) : strlen(id));
+}
+
 struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter)
 {
+    g_autofree char *array_id = array_spelling(id);
     struct found own = latest(store, filter, "job_id = ?", id, UNKNOWN);
-    struct found array = latest(store, filter, "array_id = ?", id, UNKNOWN);
+    struct found array = latest(store, filter, "array_id = ?", array_id, UNKNOWN);
     /* Under Slurm one of the elements has the array's id for its own. */
     if (array.match.job && array.start >= own.start && !(own.match.job && known(filter->run)))
         return (struct job_match){ array.match.job, 1, true };
-    return own.match.job ? own.match : latest_element(store, filter, id).match;
+    if (!own.match.job)
+        own = latest_element(store, filter, id);
+    /* PBS's users leave out the server after the dot, and a slash is the character after a dot. */
+    if (!own.match.job)
+        own =
+            latest(store, filter, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'",
+                   id, UNKNOWN);
+    return own.match;
 }
 
 struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)

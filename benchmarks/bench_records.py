@@ -1,0 +1,55 @@
+"""Queries on a store with ten times the records.
+
+Both stores hold the jobs of 200 users in one year, so the larger one's months are ten times as
+full. Each figure is the median wall time of the whole command, with the files in the page cache.
+"""
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from harness.report import positive, print_table, print_target
+from support.hub import Hub
+from support.programs import BUILD, jobgauge
+
+ROUNDS = 31
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--records", type=positive, default=5_000_000,
+                        help="in the larger store; a million take about 0.7 GB of disk")
+
+
+def queries(records: int, turn: int) -> dict[str, list[str]]:
+    return {"report": ["report", str(1 + records * turn // ROUNDS)],
+            "a user's jobs": ["jobs", "--user", f"user{turn}"],
+            "a month's usage": ["usage", "--period", f"2025-{1 + turn % 12:02}"]}
+
+
+def start_hub(data: Path, records: int) -> Hub:
+    subprocess.run([BUILD / "benchmarks" / "bench-history", data, "1", str(records)], check=True)
+    return Hub(data, "--time-zone", "Europe/Berlin")
+
+
+def run(settings: argparse.Namespace) -> None:
+    sizes = [settings.records // 10, settings.records]
+    times: dict[tuple[str, int], list[float]] = {}
+    with tempfile.TemporaryDirectory() as folder, start_hub(Path(folder, "a"), sizes[0]) as small, \
+            start_hub(Path(folder, "b"), sizes[1]) as large:
+        for turn in range(ROUNDS):
+            for hub, records in zip((small, large), sizes):
+                for name, command in queries(records, turn).items():
+                    start = time.perf_counter()
+                    jobgauge(*command, "--hub", hub.url)
+                    times.setdefault((name, records), []).append(time.perf_counter() - start)
+        disk = (large.data / "jobgauge.db").stat().st_size / sizes[1]
+    medians = {name: [statistics.median(times[name, records]) for records in sizes]
+               for name in queries(0, 0)}
+    print_table([["records", *(f"{records:,}" for records in sizes)],
+                 *([name, *(f"{seconds * 1000:.1f} ms" for seconds in pair)]
+                   for name, pair in medians.items())])
+    for name, (few, many) in medians.items():
+        print_target(f"{name}, at ten times the records", many / few, 2, "x")
+    print(f"       disk for a record: {disk:.0f} bytes")
