@@ -24,7 +24,7 @@ struct segment {
 
 /* A segment that is not on disk yet. */
 struct segment *segment_new(uint64_t first, const char *queue);
-void segment_free(struct segment *segment);
+void segment_free(struct segment *self);
 
 /* Splits a file's name. False if it is not a segment's of any version. */
 bool segment_parse_name(const char *name, uint64_t *first, char queue[16], unsigned *version);
@@ -33,8 +33,8 @@ GBytes *segment_record_new(uint64_t serial, GBytes *frame);
 uint64_t segment_record_serial(GBytes *record);
 
 /* Adds all of the record or, with errno set, none of it. */
-bool segment_append(struct segment *segment, int folder, GBytes *record);
-void segment_close(struct segment *segment);
+bool segment_append(struct segment *self, int folder, GBytes *record);
+void segment_close(struct segment *self);
 
 /* Goes through a segment's intact records, and passes over anything else. */
 struct segment_reader {
@@ -49,9 +49,8 @@ struct segment_reader {
 
 /* Moves to the first record whose serial is above done. False, with errno set, if the file cannot
  * be read for now. Clear the reader whatever the result. */
-bool segment_read(struct segment_reader *reader, struct segment *segment, int folder,
-                  uint64_t done);
-void segment_next(struct segment_reader *reader);
-void segment_reader_clear(struct segment_reader *reader);
+bool segment_read(struct segment_reader *self, struct segment *segment, int folder, uint64_t done);
+void segment_next(struct segment_reader *self);
+void segment_reader_clear(struct segment_reader *self);
 typedef struct segment_reader segment_reader;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(segment_reader, segment_reader_clear)

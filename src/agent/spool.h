@@ -12,7 +12,6 @@ typedef struct spool spool;
 /* Opens and locks the host's folder below place, making both if need be. */
 spool *spool_open(const char *place, const char *host, size_t limit, GError **error);
 void spool_close(spool *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(spool, spool_close)
 
 /* Makes room by dropping the oldest samples. Ends go only when nothing else is left, and only for
  * newer ends. */

@@ -109,18 +109,20 @@ static bool open_folder(spool *self, GError **error)
 
 spool *spool_open(const char *place, const char *host, size_t limit, GError **error)
 {
-    g_autoptr(spool) self = g_new(spool, 1);
+    spool *self = g_new(spool, 1);
     g_autofree char *name = g_uri_escape_string(host, NULL, FALSE);
     *self = (spool){ .path = g_build_filename(place, name, NULL), .folder = -1, .limit = limit };
     g_autoptr(GDir) files = open_folder(self, error) ? g_dir_open(self->path, 0, error) : NULL;
-    if (!files)
+    if (!files) {
+        spool_close(self);
         return NULL;
+    }
     for (const char *file; (file = g_dir_read_name(files));)
         adopt(self, file);
     for (int id = 0; id < QUEUE_COUNT; id++)
         g_queue_sort(&self->queues[id].segments, oldest_first, NULL);
     queue_refused(self);
-    return g_steal_pointer(&self);
+    return self;
 }
 
 void spool_close(spool *self)

@@ -13,7 +13,6 @@ typedef struct uplink uplink;
 uplink *uplink_new(struct event_base *base, const struct uplink_options *options, const char *host,
                    uint64_t boot, GError **error);
 void uplink_free(uplink *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(uplink, uplink_free)
 
 /* Gives the message its epoch and sequence, and queues a copy. */
 void uplink_send(uplink *self, struct message *message);

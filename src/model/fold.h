@@ -35,18 +35,18 @@ struct fold {
 
 /* Begins a watch with its first sample, whose elapsed time is not used. Energy, the processes' IO
  * and rails count from here; a sum that is unknown now counts from 0. */
-void fold_begin(struct fold *fold, const struct fold_sample *first);
-void fold_clear(struct fold *fold);
+void fold_begin(struct fold *self, const struct fold_sample *first);
+void fold_clear(struct fold *self);
 
 /* Adds a sample, and replaces the part's readings with its own. */
-void fold_add(struct fold *fold, const struct fold_sample *sample);
+void fold_add(struct fold *self, const struct fold_sample *sample);
 
 /* Takes only the peaks, from a look at the job between samples. */
-void fold_peak_values(struct fold *fold, const double values[JOB_CGROUP_METRIC_COUNT]);
+void fold_peak_values(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT]);
 
-static inline void fold_peaks(struct fold *fold, const struct job *job)
+static inline void fold_peaks(struct fold *self, const struct job *job)
 {
-    fold_peak_values(fold, job->values);
+    fold_peak_values(self, job->values);
 }
 
 /* Rates are taken over at least this long, since less is mostly noise in the kernel's counts. */

@@ -15,8 +15,8 @@ struct address {
 
 /* Takes an http or https URL, or HOST[:PORT], which is plain HTTP and by default at bare_port.
  * Fails with ERROR_USAGE. */
-bool address_parse(struct address *address, const char *text, int bare_port, GError **error);
-void address_clear(struct address *address);
+bool address_parse(struct address *self, const char *text, int bare_port, GError **error);
+void address_clear(struct address *self);
 
 /* The host's numeric addresses, best first; NULL with an error. It can block unless only_numeric
  * is set, which fails for any name. */

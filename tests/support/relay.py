@@ -23,7 +23,8 @@ def frames(body):
 
 class Post:
     def __init__(self, request):
-        self.path, self.headers, self.port = request.path, request.headers, request.client_address[1]
+        self.path, self.headers = request.path, request.headers
+        self.port = request.client_address[1]
         self.sent = request.rfile.read(int(self.headers["Content-Length"]))
         packed = self.headers["Content-Encoding"] == "gzip"
         self.frames = frames(gzip.decompress(self.sent) if packed else self.sent)

@@ -9,8 +9,8 @@ struct serve_arguments {
 };
 
 /* What is nobody's option stays among serve's own, to be refused there. --help prints and exits. */
-void serve_arguments_split(struct serve_arguments *arguments, char **argv);
-void serve_arguments_clear(struct serve_arguments *arguments);
+void serve_arguments_split(struct serve_arguments *self, char **argv);
+void serve_arguments_clear(struct serve_arguments *self);
 
 void words_add_option(GPtrArray *words, const char *name, const char *value);
 

@@ -13,10 +13,10 @@ struct member {
 
 /* Runs jobgauge-NAME with the words after the first, and with log_fd as its standard error. user
  * may be NULL. It is in a session of its own, so that serve decides who stops first. */
-bool member_start(struct member *member, const GPtrArray *words, const struct passwd *user,
+bool member_start(struct member *self, const GPtrArray *words, const struct passwd *user,
                   int log_fd, GError **error);
 
 /* True if it has ended since the last call. */
-bool member_reap(struct member *member);
+bool member_reap(struct member *self);
 
-void member_signal(const struct member *member, int number);
+void member_signal(const struct member *self, int number);
