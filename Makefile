@@ -11,7 +11,7 @@ build:
 	@scripts/build build
 
 run: build
-	build/bin/jobgauge agent $(ARGS)
+	@scripts/demo $(ARGS)
 
 test:
 	@scripts/install-packages build test

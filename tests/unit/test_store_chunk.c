@@ -27,7 +27,7 @@ static GString *random_chunk(GRand *random, GArray *points)
             point.reading.series = series / 2;
             g_strlcpy(point.reading.device, series % 2 ? "2.5" : "", SERIES_DEVICE_SIZE);
             point.reading.value =
-                g_rand_int_range(random, 0, 3) ? 0 : g_rand_double(random) * pow(100, series);
+                g_rand_int_range(random, 0, 3) ? 0 : g_rand_double(random) * pow(50, series);
             if (g_rand_int_range(random, 0, 5) == 0)
                 continue;
             chunk_add(chunk, &point);
