@@ -57,7 +57,9 @@ struct lookup {
 static void disconnect(http_client *self)
 {
     g_clear_pointer(&self->connection, evhttp_connection_free);
-    ERR_clear_error();
+    /* Any call starts OpenSSL up, which costs a plain client a megabyte. */
+    if (self->tls)
+        ERR_clear_error();
 }
 
 static void forget_call(http_client *self)
