@@ -4,6 +4,9 @@
 #include "model/verdict.h"
 #include "util/number.h"
 
+/* Of a command's output, where the question cannot be split: half a million of Slurm's jobs. */
+#define ACCOUNTING_OUTPUT_LIMIT (192 << 20)
+
 struct accounting_query {
     double since, until; /* Unix seconds */
     double deadline;     /* seconds that each of the scheduler's commands may take */

@@ -199,6 +199,7 @@ static bool list(const struct accounting_query *query, GPtrArray *verdicts, GErr
                                   "-o", FIELDS, NULL },
         .variables = (const char *[]){ "TZ=UTC", "LC_ALL=C", "LSB_DISPLAY_YEAR=Y", NULL },
         .deadline = query->deadline,
+        .limit = ACCOUNTING_OUTPUT_LIMIT,
         .any_status = true, /* it fails when there is no job */
     };
     g_autoptr(GString) output = child_run(&command, error);

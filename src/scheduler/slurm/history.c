@@ -12,6 +12,7 @@
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 #define EARLIEST 86400.0 /* to sacct, the time 0 means today */
+#define SHORTEST_WINDOW 2
 #define IDS_PER_COMMAND 2000
 
 /* The user's own defaults would hide jobs. */
@@ -30,9 +31,12 @@ struct search {
     GPtrArray *runs; /* of struct slurm_run */
 };
 
-static GString *ask(const struct search *search, const char *const *argv, GError **error)
+static GString *ask(const struct search *search, const char *const *argv, bool can_split,
+                    GError **error)
 {
-    const struct child_command command = { argv, variables, .deadline = search->query->deadline };
+    const struct child_command command = { argv, variables, .deadline = search->query->deadline,
+                                           .limit = can_split ? CHILD_OUTPUT_LIMIT
+                                                              : ACCOUNTING_OUTPUT_LIMIT };
     return child_run(&command, error);
 }
 
@@ -44,19 +48,31 @@ static char *time_option(const char *name, double time)
 }
 
 /* The window is a second wider at each end, since Slurm's versions differ on what an end holds. */
-static bool ask_sacct(struct search *search, double since, double until, const char *filter,
-                      const char *second_filter, GError **error)
+static bool ask_sacct(struct search *search, double since, double until, const char *states,
+                      const char *ids, GError **error)
 {
     struct field_mark mark = field_mark_new();
     g_autofree char *format = slurm_table_format(TABLE_SACCT, mark.text);
     g_autofree char *start = time_option("--starttime=", since - 1);
     g_autofree char *end = time_option("--endtime=", until + 1);
     g_autofree char *delimiter = g_strconcat("--delimiter=", mark.text, NULL);
-    const char *const argv[] = { "sacct",   "--allusers", "--allocations", "--duplicates",
-                                 "--local", "--noheader", "--noconvert",   "--parsable",
-                                 delimiter, "--format",   format,          start,
-                                 end,       filter,       second_filter,   NULL };
-    g_autoptr(GString) output = ask(search, argv, error);
+    const char *const argv[] = { "sacct",
+                                 "--allusers",
+                                 "--allocations",
+                                 "--duplicates",
+                                 "--local",
+                                 "--noheader",
+                                 "--noconvert",
+                                 "--parsable",
+                                 delimiter,
+                                 "--format",
+                                 format,
+                                 start,
+                                 end,
+                                 states ?: ids,
+                                 states ? ids : NULL,
+                                 NULL };
+    g_autoptr(GString) output = ask(search, argv, !ids && until - since >= SHORTEST_WINDOW, error);
     return output && slurm_table_read(TABLE_SACCT, output->str, mark.text, search->runs, error);
 }
 
@@ -74,7 +90,7 @@ static bool ask_window(struct search *search, double since, double until, const 
     g_autoptr(GError) cause = NULL;
     if (ask_sacct(search, since, until, states, NULL, &cause))
         return true;
-    if (!asked_too_much(cause) || until - since < 2) {
+    if (!asked_too_much(cause) || until - since < SHORTEST_WINDOW) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
@@ -100,7 +116,7 @@ static bool ask_again(struct search *search,
             g_string_append_printf(ids, "%c%s", listed++ ? ',' : '=', run->verdict->is.id);
         if (listed == 0 || (listed < IDS_PER_COMMAND && i + 1 < count))
             continue;
-        if (!ask_sacct(search, EARLIEST, clock_wall() + 86400, ids->str, states, error))
+        if (!ask_sacct(search, EARLIEST, clock_wall() + 86400, states, ids->str, error))
             return false;
         g_string_assign(ids, "--jobs");
         listed = 0;
@@ -124,9 +140,10 @@ static bool ask_database(struct search *search, GError **error)
     const struct accounting_query *query = search->query;
     double until = ceil(fmin(fmax(query->until, EARLIEST), clock_wall() + 86400));
     double since = floor(fmin(fmax(query->since, EARLIEST), until));
-    const char *states =
-        query->with_running ? "--state=" ENDED_STATES ",R,S" : "--state=" ENDED_STATES;
-    return ask_window(search, since, until, states, error) &&
+    /* A job that ran in the window and did not end in it was running at its end. */
+    double last = fmin(until, floor(clock_wall()));
+    return (!query->with_running || ask_sacct(search, last, last, "--state=R,S", NULL, error)) &&
+           ask_window(search, since, until, "--state=" ENDED_STATES, error) &&
            ask_again(search, goes_on, NULL, error) &&
            ask_again(search, may_have_begun_earlier, "--state=RS", error);
 }
@@ -138,7 +155,7 @@ static bool ask_controller(struct search *search, GError **error)
     const char *states = search->query->with_running ? "--states=all" : "--states=" ENDED_STATES;
     const char *const argv[] = { "squeue", "--all",    "--local", "--noheader",
                                  states,   "--Format", format,    NULL };
-    g_autoptr(GString) output = ask(search, argv, error);
+    g_autoptr(GString) output = ask(search, argv, false, error);
     return output && slurm_table_read(TABLE_SQUEUE, output->str, mark.text, search->runs, error);
 }
 
@@ -223,9 +240,9 @@ static GPtrArray *whole_runs(GPtrArray *runs)
 static void count_gpus(const struct search *search)
 {
     g_autoptr(GString) config =
-        ask(search, (const char *[]){ "scontrol", "show", "config", NULL }, NULL);
+        ask(search, (const char *[]){ "scontrol", "show", "config", NULL }, false, NULL);
     const char *const argv[] = { "sinfo", "--all", "--local", "--noheader", "-o", "%N %G", NULL };
-    g_autoptr(GString) nodes = config ? ask(search, argv, NULL) : NULL;
+    g_autoptr(GString) nodes = config ? ask(search, argv, false, NULL) : NULL;
     g_autoptr(gpu_census) census =
         gpu_census_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
     for (unsigned i = 0; i < search->runs->len; i++) {
