@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from support.gpus import GIB, MIB, Card, Gpus, Process
+from support.hub import Hub
 from support.meters import rapl_package
 from support.node import Node
 from support.processes import child_named, wait_for_work
@@ -229,3 +230,38 @@ def test_a_silent_hub_costs_one_line():
         result = jobgauge("run", "--hub", f"127.0.0.1:{silent.getsockname()[1]}", "false",
                           status=1, env=PATH)
     assert result.stderr.endswith("the run is not recorded: the hub gave no answer in 4 s\n")
+
+
+def test_a_hub_records_it_with_the_agents_token(tmp_path):
+    with Hub(tmp_path / "data") as hub:
+        refused = jobgauge("run", "--hub", hub.url, "true", env=PATH)
+        assert refused.stderr.count("jobgauge: ") == 1 and "not recorded" in refused.stderr
+        assert jobgauge("run", "--quiet", "--hub", hub.url, "true", env=PATH).stderr == ""
+        own = measure("spin(0.1)", "--hub", hub.url, "--token-file", hub.token_file)
+        (kept,) = hub.jobs()
+        assert hub.json("/api/v1/usage")["rows"] == []
+    for key in "id", "name", "user", "state", "exit_code", "self_reported", "memory_peak_bytes":
+        assert kept[key] == own[key]
+    for key in "cpu_seconds", "wall_seconds", "coverage":
+        assert kept[key] == pytest.approx(own[key], abs=0.01)
+
+
+def test_several_nodes_come_from_the_hub(tmp_path):
+    variables = {"SLURM_JOB_NUM_NODES": 2}
+    node, _ = job_of_ours(tmp_path, variables=variables)
+    other = Node(tmp_path / "other")
+    other.slurm_job(77, variables=variables, user_seconds=50, system_seconds=0)
+
+    def record_of_run():
+        with paused(tmp_path, "--root", node, "--hub", hub.url) as record:
+            pass
+        return record
+    with Hub(tmp_path / "data") as hub, hub.agent(node.root, name="n1"):
+        hub.wait_job(77, lambda job: job["node_count"] == 2)
+        early = record_of_run()
+        with hub.agent(other.root, name="n2"):
+            hub.wait_job(77, lambda job: not job["partial"])
+            late = record_of_run()
+    assert early["partial"] and "The other nodes are missing" in early["report"]
+    assert (late["source"], late["nodes"], late["cpu_seconds"]) == ("hub", ["n1", "n2"], 160)
+    assert late["exit_code"] == 0 and "the whole job so far" in late["report"]
