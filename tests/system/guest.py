@@ -7,7 +7,7 @@ from support.gpus import Gpus
 from support.programs import BUILD, Metrics, wait_until
 
 LAB = Path(__file__).resolve().parent / "lab"
-PATIENCE = 240  # emulation is slow, and slower on a busy host
+PATIENCE = 400  # emulation is slow, and slower on a busy host
 
 
 def command_line(*words):
@@ -26,7 +26,7 @@ class Guest:
         with open(self.log, "w") as log:
             self.process = subprocess.Popen(
                 [LAB / "guest", "--cgroup", cgroup, "--out", self.out, "--share", BUILD,
-                 "--share", LAB, "--timeout", "1200", *options, "--", LAB / "serve"],
+                 "--share", LAB, "--timeout", "3600", *options, "--", LAB / "serve"],
                 cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def __enter__(self):
