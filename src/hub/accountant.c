@@ -1,6 +1,6 @@
 #include "hub/accountant.h"
 
-#include "hub/readers.h"
+#include "hub/writer.h"
 #include "scheduler/accounting.h"
 #include "store/runs.h"
 #include "util/child.h"
@@ -13,18 +13,23 @@
 /* A scheduler's database learns of a job's end some time after it. */
 #define OVERLAP_SECONDS 600
 #define LONGEST_WINDOW_SECONDS 86400
-#define FAILED_WAIT_FACTOR 4
+/* A hub that cannot ask waits for longer than its turn lasts, so that another can try. */
+#define TURN_FACTOR 3
+#define FAILED_WAIT_FACTOR 5
 /* Listing the running jobs too is costly where there are many, so there it is done less often. */
 #define RUNNING_JOBS_PER_SECOND 100
 #define STORED_AT_ONCE 500
 
-/* For one scheduler, a round is: read how far it has been asked, ask, store, and wait. */
+/* For one scheduler, a round is: take the turn, read how far it has been asked, ask, store, and
+ * wait. */
 struct inquiry {
     struct accountant *accountant;
     const struct manager *manager;
     char *mark; /* its name among the store's numbers */
     struct event *timer;
-    double running_due; /* on the steady clock */
+    double running_due, begun; /* on the steady clock */
+    double duration;           /* of the last good round */
+    bool has_turn;
     struct accounting_query query;
     GPtrArray *verdicts;
     unsigned stored;
@@ -77,14 +82,18 @@ static void end_round(struct inquiry *inquiry, const GError *error)
     const struct hub *hub = inquiry->accountant->hub;
     double wait = hub->options->hub.ask_every;
     g_clear_pointer(&inquiry->verdicts, g_ptr_array_unref);
+    inquiry->duration = error ? 0 : clock_steady() - inquiry->begun;
+    /* A failing store has its own line. */
     if (!error)
         log_recovered(inquiry->mark);
-    else if (!error_is(error, ERROR_NOT_FOUND) && !hub->stopping)
+    else if (!error_is(error, ERROR_NOT_FOUND) && !hub->stopping &&
+             writer_failed_at(hub->writer) < inquiry->begun)
         log_once(inquiry->mark, "records lack %s's final states for now: %s",
                  inquiry->manager->title, error->message);
     if (error)
         wait *= FAILED_WAIT_FACTOR;
-    else if (inquiry->query.until - inquiry->query.since >= LONGEST_WINDOW_SECONDS)
+    else if (inquiry->has_turn &&
+             inquiry->query.until - inquiry->query.since >= LONGEST_WINDOW_SECONDS)
         wait = 0;
     loop_arm(inquiry->timer, wait);
 }
@@ -146,6 +155,10 @@ static void question_free(void *data)
 static bool choose_window(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
+    const struct hub *hub = inquiry->accountant->hub;
+    inquiry->has_turn =
+        store_take_turn(store, inquiry->manager->name, hub->name,
+                        TURN_FACTOR * (hub->options->hub.ask_every + inquiry->duration));
     double since =
         floor(fmin(store_get_number(store, inquiry->mark), store->now) - OVERLAP_SECONDS);
     double until = fmin(ceil(store->now), since + LONGEST_WINDOW_SECONDS);
@@ -160,7 +173,7 @@ static void window_chosen(void *data, const GError *error)
     static const struct task_type type = { ask, answered, question_free };
     struct inquiry *inquiry = data;
     const struct hub *hub = inquiry->accountant->hub;
-    if (error || hub->stopping) {
+    if (error || hub->stopping || !inquiry->has_turn) {
         end_round(inquiry, error);
         return;
     }
@@ -176,8 +189,9 @@ static void begin_round(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
 {
     static const struct chore_type type = { choose_window, window_chosen };
     struct inquiry *inquiry = data;
+    inquiry->begun = clock_steady();
     if (!inquiry->accountant->hub->stopping)
-        readers_submit(inquiry->accountant->hub->readers, &type, inquiry);
+        writer_submit(inquiry->accountant->hub->writer, &type, inquiry);
 }
 
 static void inquiry_free(void *data)

@@ -24,8 +24,11 @@ static bool create(const char *path, GError **error)
 
 char *agent_token_load(const struct options *options, GError **error)
 {
+    if (options->storage.token_file)
+        return http_token_load(options->storage.token_file, error);
     g_autofree char *folder = store_folder(options);
     g_autofree char *path = g_build_filename(folder, "agent.token", NULL);
+    g_mkdir_with_parents(folder, 0700);
     if (access(path, F_OK) != 0 && errno == ENOENT && !create(path, error))
         return NULL;
     return http_token_load(path, error);

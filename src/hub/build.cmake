@@ -1,8 +1,19 @@
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.26)
+pkg_check_modules(STORE REQUIRED IMPORTED_TARGET sqlite3>=3.26 libpq libcurl libprotobuf-c)
+find_library(SNAPPY snappy REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
 
 include(src/hub/embed.cmake)
 
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/remote_write.pb-c.c ${generated}/remote_write.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=${generated} remote_write.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/store
+  DEPENDS src/store/remote_write.proto)
+
 add_folders(hub store hub)
-target_sources(hub PRIVATE ${PROJECT_BINARY_DIR}/embedded.c)
-target_link_libraries(hub PUBLIC core PkgConfig::SQLITE)
+target_sources(hub PRIVATE ${PROJECT_BINARY_DIR}/embedded.c ${generated}/remote_write.pb-c.c)
+target_include_directories(hub SYSTEM PRIVATE ${generated})
+target_link_libraries(hub PUBLIC core PkgConfig::STORE ${SNAPPY})
 add_program(jobgauge-hub hub)

@@ -61,19 +61,38 @@ static bool start(struct hub *hub, GError **error)
            (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
 }
 
+static void finish_chores(struct hub *hub)
+{
+    while (writer_waiting(hub->writer) || readers_waiting(hub->readers))
+        event_base_loop(hub->base, EVLOOP_ONCE);
+}
+
+static bool give_up_turns(store_t *store, void *hub, GError **error G_GNUC_UNUSED)
+{
+    store_give_up_turns(store, ((struct hub *)hub)->name);
+    return true;
+}
+
+/* Turns also lapse by themselves. */
+static void ignore_outcome(void *hub G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
+{
+}
+
 static void serve(struct hub *hub)
 {
-    g_autofree char *folder = store_folder(hub->options);
+    g_autofree char *place = writer_place(hub->writer);
+    hub->name = g_strconcat(g_get_host_name(), " ", http_server_url(hub->server), NULL);
     struct upkeep *upkeep = upkeep_start(hub);
     struct accountant *accountant = accountant_start(hub);
-    log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), folder);
+    log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);
     loop_run(hub->base);
 
     hub->stopping = true;
     accountant_stop(accountant);
     readers_interrupt(hub->readers);
-    while (writer_waiting(hub->writer) || readers_waiting(hub->readers))
-        event_base_loop(hub->base, EVLOOP_ONCE);
+    finish_chores(hub);
+    writer_submit(hub->writer, &(const struct chore_type){ give_up_turns, ignore_outcome }, hub);
+    finish_chores(hub);
     /* Once more, to send the last answers. */
     event_base_loop(hub->base, EVLOOP_NONBLOCK);
     accountant_free(accountant);
@@ -94,6 +113,7 @@ bool hub_run(const struct options *options, GError **error)
     g_clear_pointer(&hub.writer, writer_free);
     census_cache_free(hub.census);
     g_clear_pointer(&hub.zone, g_time_zone_unref);
+    g_free(hub.name);
     g_free(hub.zone_name);
     g_free(hub.agent_token);
     return started;

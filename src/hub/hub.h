@@ -8,6 +8,7 @@ struct hub {
     struct event_base *base;
     const struct options *options;
     GTimeZone *zone;
+    char *name; /* among the hubs that share a store: see store_take_turn */
     char *zone_name;
     char *agent_token;
     double started; /* on the steady clock */

@@ -13,6 +13,9 @@
 #define TICK_SECONDS 1
 #define EXPIRY_SECONDS 600
 #define NAMED_NODES 5
+#define TURN_SECONDS 10
+/* A store that has not failed for this long has recovered. */
+#define CALM_SECONDS 60
 /* The part of a core that sampling the cluster may take. */
 #define CENSUS_SHARE 0.005
 
@@ -20,7 +23,7 @@
 struct upkeep {
     struct hub *hub;
     struct period_timer *timer;
-    bool busy;
+    bool busy, has_turn;
     double silence_due, expiry_due, census_due; /* on the steady clock */
     census_t *census;                           /* to be stored */
     GPtrArray *silenced;
@@ -56,6 +59,9 @@ static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
     struct upkeep *upkeep = data;
     const struct hub_options *options = &store->options->hub;
     double now = clock_steady();
+    upkeep->has_turn = store_take_turn(store, "upkeep", upkeep->hub->name, TURN_SECONDS);
+    if (!upkeep->has_turn)
+        return true;
     if (now >= upkeep->silence_due && !intake_mark_silent(store, upkeep->silenced))
         upkeep->silence_due = now + options->silent_after / 10;
     jobs_settle_due(store);
@@ -80,15 +86,14 @@ static void log_silenced(GPtrArray *names)
 static void tidied(void *data, const GError *error)
 {
     struct upkeep *upkeep = data;
+    /* Under the key of refused batches, so that one fault makes one line. */
     if (error)
-        log_once("upkeep", "cannot keep the records up to date: %s", error->message);
-    else
-        log_recovered("upkeep");
+        log_once("ingest", "cannot store anything for now; agents keep their data: %s",
+                 error->message);
+    else if (clock_steady() > writer_failed_at(upkeep->hub->writer) + CALM_SECONDS)
+        log_recovered("ingest");
     if (!error && upkeep->silenced->len)
         log_silenced(upkeep->silenced);
-    /* Nodes cannot be blamed for the time in which the hub could not hear them. */
-    if (error)
-        upkeep->silence_due = clock_steady() + upkeep->hub->options->hub.silent_after;
     g_ptr_array_set_size(upkeep->silenced, 0);
     g_clear_pointer(&upkeep->census, census_unref);
     upkeep->busy = false;
@@ -118,7 +123,10 @@ static void tick(int64_t number G_GNUC_UNUSED, void *data)
     if (upkeep->busy || upkeep->hub->stopping)
         return;
     upkeep->busy = true;
-    if (clock_steady() >= upkeep->census_due)
+    /* Nodes cannot be blamed for the time in which the hub could not hear them. */
+    upkeep->silence_due = fmax(upkeep->silence_due, writer_failed_at(upkeep->hub->writer) +
+                                                        upkeep->hub->options->hub.silent_after);
+    if (upkeep->has_turn && clock_steady() >= upkeep->census_due)
         readers_submit(upkeep->hub->readers, &census, upkeep);
     else
         start_tidying(upkeep, NULL);

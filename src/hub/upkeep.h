@@ -1,5 +1,5 @@
 /* What the hub does unasked: it settles jobs, marks silent nodes, samples the cluster's sums and
- * drops old series. */
+ * drops old series. Of several hubs, one does. */
 #pragma once
 
 #include "hub/hub.h"

@@ -1,5 +1,8 @@
 #include "hub/writer.h"
 
+#include <math.h>
+
+#include "store/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/log.h"
@@ -25,7 +28,7 @@ struct writer {
     GQueue waiting;
     _Atomic unsigned count;
     bool busy;
-    double last_begun, last_gap;
+    double last_begun, last_gap, failed_at;
 
     /* The worker's, while busy. */
     GQueue taken, finished;
@@ -44,7 +47,7 @@ static void write_taken(void *data)
         bool keep = chore->type->run(store, chore->data, &chore->error);
         store_end_piece(store, keep, keep ? &chore->error : NULL);
         g_queue_push_tail(&writer->finished, chore);
-    } while (writer->taken.length && clock_steady() < end);
+    } while (writer->taken.length && clock_steady() < end && !store->db->error);
     store_commit(store, &writer->error);
 }
 
@@ -63,6 +66,12 @@ static void answer_finished(void *data)
     g_autoptr(GError) failure = g_steal_pointer(&writer->error);
     while (writer->taken.length)
         g_queue_push_head(&writer->waiting, g_queue_pop_tail(&writer->taken));
+    if (failure) {
+        writer->failed_at = clock_steady();
+        /* Each would wait out the same time-out, while another hub may be able to help. */
+        while (writer->waiting.length)
+            g_queue_push_tail(&writer->finished, g_queue_pop_head(&writer->waiting));
+    }
     for (struct chore *chore; (chore = g_queue_pop_head(&writer->finished)); g_free(chore)) {
         const GError *error = chore->error ?: failure;
         writer->count--;
@@ -94,6 +103,7 @@ struct writer *writer_new(struct event_base *base, const struct options *options
         return NULL;
     struct writer *writer = g_new0(struct writer, 1);
     writer->store = store;
+    writer->failed_at = -INFINITY;
     writer->workers = workers_new(base);
     writer->timer = evtimer_new(base, begin, writer);
     return writer;
@@ -119,4 +129,16 @@ void writer_submit(struct writer *writer, const struct chore_type *type, void *d
 unsigned writer_waiting(const struct writer *writer)
 {
     return writer->count;
+}
+
+double writer_failed_at(const struct writer *writer)
+{
+    return writer->failed_at;
+}
+
+char *writer_place(const struct writer *writer)
+{
+    const store_t *store = writer->store;
+    return g_strconcat(store->db->name, store->tsdb ? " and its series in " : NULL,
+                       store->tsdb ? tsdb_name(store->tsdb) : NULL, NULL);
 }

@@ -20,3 +20,9 @@ void writer_submit(struct writer *writer, const struct chore_type *type, void *d
 
 /* How many chores are not yet done. Any thread may ask. */
 unsigned writer_waiting(const struct writer *writer);
+
+/* When a whole transaction last failed, on the steady clock; -INFINITY if none has. */
+double writer_failed_at(const struct writer *writer);
+
+/* Where records and series are kept, as a new string. */
+char *writer_place(const struct writer *writer);

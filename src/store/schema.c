@@ -2,13 +2,14 @@
 
 #include "util/error.h"
 
-/* A released step never changes. Times are Unix seconds, and bytes are as in net/wire.h. */
+/* A released step never changes, and every table has a primary key.
+ * Times are Unix seconds, and bytes are as in net/wire.h. */
 const char *const schema_steps[] = {
     "CREATE TABLE meta (name TEXT PRIMARY KEY, number DOUBLE PRECISION, words TEXT);"
 
     /* state is the last sample with the running parts, so that a sample rewrites just one row. */
     "CREATE TABLE nodes (id {KEY}, name TEXT NOT NULL UNIQUE, seen DOUBLE PRECISION NOT NULL,"
-    "  silent BIGINT NOT NULL, state {BYTES});"
+    "  silent BIGINT NOT NULL, state {BYTES}) {REWRITTEN};"
     "CREATE TABLE epochs (node BIGINT NOT NULL, epoch BIGINT NOT NULL, sequence BIGINT NOT NULL,"
     "  PRIMARY KEY (node, epoch)) {CLUSTERED};"
 
@@ -73,6 +74,8 @@ static void take_step(struct sql *db, const char *step)
     char *text = replace(g_strdup(step), "{KEY}", db->engine->key_type);
     text = replace(text, "{BYTES}", db->engine->bytes_type);
     text = replace(text, "{CLUSTERED}", db->engine->clustered);
+    text = replace(text, " TEXT", db->engine->text_type);
+    text = replace(text, "{REWRITTEN}", db->engine->rewritten);
     sql_script(db, text);
     g_free(text);
 }
@@ -102,7 +105,7 @@ bool schema_migrate(struct sql *db, const char *const *steps, GError **error)
     if (version == latest)
         return sql_take_error(db, error);
 
-    sql_script(db, db->engine->begin_write);
+    sql_begin(db, true);
     sql_lock(db, "schema");
     /* Another hub may have been quicker. */
     version = stored_version(db);
@@ -111,10 +114,5 @@ bool schema_migrate(struct sql *db, const char *const *steps, GError **error)
             take_step(db, steps[step]);
     sql_run(db, "UPDATE meta SET number = $1 WHERE name = 'version' AND number < $1",
             sql_real(latest));
-    sql_script(db, "COMMIT");
-    if (sql_take_error(db, error))
-        return true;
-    sql_script(db, "ROLLBACK");
-    sql_take_error(db, NULL);
-    return false;
+    return sql_commit(db, error);
 }

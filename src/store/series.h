@@ -10,12 +10,14 @@
 struct series_source {
     int64_t node;
     uint64_t owner; /* a part's key, or 0 for the node itself */
+    double step;    /* an engine may sum up the points of each such stretch of time; or 0 */
 };
 
 /* A reading stands for the interval that ends at its time. */
 struct series_point {
     double time, interval;
     struct reading reading;
+    double peak; /* of the points that it sums up, if it does */
 };
 typedef void series_visit(const struct series_point *point, void *data);
 
@@ -28,6 +30,13 @@ struct series_engine {
                  series_visit *visit, void *data);
     /* Drops some of what is older, and returns whether more remains. */
     bool (*expire)(store_t *store, double before);
+    /* Ends the series of a node's last sample that the next message, which is dated, does not go on
+     * with; all of them if that is NULL. May be NULL. */
+    void (*retire)(store_t *store, const struct message *last, const struct message *next);
 };
 
-extern const struct series_engine series_in_sql;
+extern const struct series_engine series_in_sql, series_in_tsdb;
+
+/* Visits all that the database holds of a node and its parts, each series in order of time. */
+typedef void owned_visit(uint64_t owner, const struct series_point *point, void *data);
+void series_in_sql_each(store_t *store, int64_t node, owned_visit *visit, void *data);

@@ -26,8 +26,6 @@ static void put_owner(GString *out, uint64_t owner, const GArray *readings)
         }
 }
 
-typedef void owned_visit(uint64_t owner, const struct series_point *point, void *data);
-
 static bool read_row(struct sql_value row, double time, owned_visit *visit, void *data)
 {
     struct wire_reader in = { (const uint8_t *)row.bytes, (const uint8_t *)row.bytes + row.size };
@@ -167,6 +165,32 @@ static void read_series(store_t *store, struct series_source source, double sinc
     read_recent(store, source.node, first, last, select_owned, &selection);
 }
 
+struct naming {
+    uint64_t owner;
+    owned_visit *visit;
+    void *data;
+};
+
+static void name_owner(const struct series_point *point, void *data)
+{
+    const struct naming *naming = data;
+    naming->visit(naming->owner, point, naming->data);
+}
+
+void series_in_sql_each(store_t *store, int64_t node, owned_visit *visit, void *data)
+{
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db, "SELECT owner, data FROM chunks WHERE node = $1 ORDER BY owner, last_at",
+        sql_integer(node));
+    while (sql_next(rows)) {
+        struct naming naming = { sql_get_integer(rows, 0), visit, data };
+        struct sql_value chunk = sql_get_bytes(rows, 1);
+        if (!chunk_decode(chunk.bytes, chunk.size, name_owner, &naming))
+            sql_fail(store->db, "a chunk of series is damaged");
+    }
+    read_recent(store, node, 0, INT64_MAX, visit, data);
+}
+
 static bool expire(store_t *store, double before)
 {
     struct sql_value cut = sql_integer(series_milliseconds(before));
@@ -181,4 +205,4 @@ static bool expire(store_t *store, double before)
     return false;
 }
 
-const struct series_engine series_in_sql = { append, read_series, expire };
+const struct series_engine series_in_sql = { append, read_series, expire, NULL };

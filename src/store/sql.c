@@ -63,6 +63,27 @@ void sql_lock(struct sql *db, const char *name)
         db->engine->lock(db, name);
 }
 
+bool sql_try_lock(struct sql *db, const char *name)
+{
+    return !db->error && (!db->engine->try_lock || db->engine->try_lock(db, name));
+}
+
+void sql_begin(struct sql *db, bool write)
+{
+    if (!db->error)
+        db->engine->begin(db, write);
+}
+
+bool sql_commit(struct sql *db, GError **error)
+{
+    sql_script(db, "COMMIT");
+    if (sql_take_error(db, error))
+        return true;
+    sql_script(db, "ROLLBACK");
+    sql_take_error(db, NULL); /* the engine may have rolled back by itself */
+    return false;
+}
+
 sql_rows *sql_query_with(struct sql *db, const char *text, const struct sql_value *values,
                          unsigned count)
 {

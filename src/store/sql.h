@@ -23,12 +23,12 @@ struct sql_value sql_real(double value);
 struct sql_value sql_text(const char *text);
 struct sql_value sql_bytes(const GString *bytes);
 
-struct sql {
+typedef struct sql {
     const struct sql_engine *engine;
     char *name; /* for messages; holds no password */
     GError *error;
     const _Atomic bool *interrupted; /* while this is true, statements fail; may be NULL */
-};
+} sql_t;
 
 /* An engine's own structs begin with these. */
 typedef struct sql_rows {
@@ -36,10 +36,10 @@ typedef struct sql_rows {
 } sql_rows;
 
 struct sql_engine {
-    /* What stands for {KEY}, {BYTES} and {CLUSTERED} in the schema. */
-    const char *key_type, *bytes_type, *clustered;
-    const char *begin_read, *begin_write;
+    /* What stands for {KEY}, {BYTES}, " TEXT", {CLUSTERED} and {REWRITTEN} in the schema. */
+    const char *key_type, *bytes_type, *text_type, *clustered, *rewritten;
 
+    void (*begin)(struct sql *db, bool write);
     void (*script)(struct sql *db, const char *text);
     sql_rows *(*query)(struct sql *db, const char *text, const struct sql_value *values,
                        unsigned count);
@@ -51,6 +51,7 @@ struct sql_engine {
     /* Keeps other writers from the named thing until the transaction ends. NULL where a
      * transaction has the whole database to itself. */
     void (*lock)(struct sql *db, const char *name);
+    bool (*try_lock)(struct sql *db, const char *name);
     /* Called once the database is known to be ours and no newer than we are. May be NULL. */
     void (*adopt)(struct sql *db);
     void (*close)(struct sql *db);
@@ -58,16 +59,27 @@ struct sql_engine {
 
 /* Creates the file if it is missing. */
 struct sql *sqlite_open(const char *path, GError **error);
+struct sql *postgres_open(const char *url, GError **error);
 void sql_close(struct sql *db);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_t, sql_close)
+
+/* Copies one moment of a database that others may be writing to into an empty one. */
+void sqlite_copy(struct sql *to, struct sql *from);
 
 /* For engines. */
 void sql_fail(struct sql *db, const char *cause);
 /* Moves a failure to error, and returns whether there was none. */
 bool sql_take_error(struct sql *db, GError **error);
 
+void sql_begin(struct sql *db, bool write);
+/* Rolls back after a failure, which it moves to error. */
+bool sql_commit(struct sql *db, GError **error);
+
 /* Statements without parameters. */
 void sql_script(struct sql *db, const char *text);
 void sql_lock(struct sql *db, const char *name);
+/* False if another connection has the lock. */
+bool sql_try_lock(struct sql *db, const char *name);
 
 /* NULL after a failure, which the functions below take as no rows. */
 sql_rows *sql_query_with(struct sql *db, const char *text, const struct sql_value *values,

@@ -37,6 +37,11 @@ static void script(struct sql *db, const char *text)
         note_failure(db);
 }
 
+static void begin(struct sql *db, bool write)
+{
+    script(db, write ? "BEGIN IMMEDIATE" : "BEGIN");
+}
+
 static void statement_free(void *data)
 {
     struct statement *statement = data;
@@ -159,8 +164,9 @@ static const struct sql_engine engine = {
     .key_type = "INTEGER PRIMARY KEY AUTOINCREMENT",
     .bytes_type = "BLOB",
     .clustered = "WITHOUT ROWID",
-    .begin_read = "BEGIN",
-    .begin_write = "BEGIN IMMEDIATE",
+    .text_type = " TEXT",
+    .rewritten = "",
+    .begin = begin,
     .script = script,
     .query = query,
     .next = next,
@@ -185,4 +191,15 @@ struct sql *sqlite_open(const char *path, GError **error)
     }
     sqlite3_busy_timeout(self->handle, BUSY_MILLISECONDS);
     return &self->base;
+}
+
+void sqlite_copy(struct sql *to, struct sql *from)
+{
+    sqlite3_backup *backup =
+        sqlite3_backup_init(connection_of(to)->handle, "main", connection_of(from)->handle, "main");
+    /* In one step, since any write between two steps would start it over. */
+    int status = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+    sqlite3_backup_finish(backup);
+    if (status != SQLITE_DONE)
+        sql_fail(to, sqlite3_errstr(status));
 }

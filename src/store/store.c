@@ -1,11 +1,14 @@
 #include "store/store.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "store/nodes.h"
 #include "store/schema.h"
 #include "store/series.h"
+#include "store/tsdb.h"
 #include "util/clock.h"
 #include "util/dates.h"
 #include "util/error.h"
@@ -19,53 +22,107 @@ char *store_folder(const struct options *options)
     return g_build_filename(geteuid() == 0 ? "/var/lib" : g_get_user_data_dir(), "jobgauge", NULL);
 }
 
-static struct sql *open_database(const struct options *options, GError **error)
+/* All who use the embedded database share a lock on its folder, which a copy takes alone. Where
+ * the file system has no such locks, they do without. */
+static bool lock_folder(store_t *store, int how)
 {
-    g_autofree char *folder = store_folder(options);
-    if (g_mkdir_with_parents(folder, 0700) != 0) {
-        fail_with(error, "cannot make %s: %s; set --data", folder, g_strerror(errno));
-        return NULL;
-    }
-    g_autofree char *path = g_build_filename(folder, DATABASE_FILE, NULL);
-    return sqlite_open(path, error);
+    return flock(store->folder_lock, how | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-static char *stored_zone(struct sql *db)
+bool store_take_alone(store_t *store, GError **error)
+{
+    return lock_folder(store, LOCK_EX) ||
+           fail_with(error, "%s is in use; stop the hub first. Agents keep their data meanwhile",
+                     store->db->name);
+}
+
+static struct sql *open_database(store_t *store, bool create, GError **error)
+{
+    if (store->options->storage.database)
+        return postgres_open(store->options->storage.database, error);
+    g_autofree char *folder = store_folder(store->options);
+    g_autofree char *path = g_build_filename(folder, DATABASE_FILE, NULL);
+    if (!create && access(path, R_OK) != 0)
+        fail_with(error, "cannot read %s: %s; set --data", path, g_strerror(errno));
+    else if (g_mkdir_with_parents(folder, 0700) != 0 ||
+             (store->folder_lock = open(folder, O_RDONLY | O_CLOEXEC)) < 0)
+        fail_with(error, "cannot make %s: %s; set --data", folder, g_strerror(errno));
+    else if (!lock_folder(store, LOCK_SH))
+        fail_with(error, "%s is being copied by \"jobgauge store copy\"; wait for that", path);
+    else
+        return sqlite_open(path, error);
+    return NULL;
+}
+
+char *store_get_words(store_t *store, const char *name)
 {
     g_autoptr(sql_rows) rows =
-        sql_query(db, "SELECT words FROM meta WHERE name = $1", sql_text("zone"));
+        sql_query(store->db, "SELECT words FROM meta WHERE name = $1", sql_text(name));
     return sql_next(rows) ? g_strdup(sql_get_text(rows, 0)) : NULL;
+}
+
+/* The words that the first to ever ask has proposed. */
+static char *agree_on(store_t *store, const char *name, const char *proposal)
+{
+    char *words = store_get_words(store, name);
+    if (words)
+        return words;
+    sql_run(store->db, "INSERT INTO meta (name, words) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            sql_text(name), sql_text(proposal));
+    return store_get_words(store, name);
 }
 
 /* Days stay those of the zone that the database began in, since its sums were made for them. */
 static bool choose_day_zone(store_t *store, GError **error)
 {
-    g_autofree char *name = stored_zone(store->db);
-    if (!name) {
-        g_autofree char *site = dates_zone_name(store->options->hub.time_zone);
-        sql_run(store->db,
-                "INSERT INTO meta (name, words) VALUES ('zone', $1) ON CONFLICT DO NOTHING",
-                sql_text(site));
-        name = stored_zone(store->db);
-    }
+    g_autofree char *site = dates_zone_name(store->options->hub.time_zone);
+    g_autofree char *name = agree_on(store, "zone", site);
     return sql_take_error(store->db, error) && (store->day_zone = dates_zone(name, error));
 }
 
-store_t *store_open(const struct options *options, GError **error)
+static bool choose_series(store_t *store, GError **error)
+{
+    const struct storage_options *options = &store->options->storage;
+    g_autofree char *drawn = g_strdup_printf("%08x", g_random_int());
+    g_autofree char *identity = agree_on(store, "identity", drawn);
+    store->series = options->tsdb ? &series_in_tsdb : &series_in_sql;
+    if (!options->tsdb && options->tsdb_read)
+        return fail_as(error, ERROR_USAGE, "--tsdb-read needs --tsdb");
+    return sql_take_error(store->db, error) &&
+           (!options->tsdb || (store->tsdb = tsdb_new(options, identity, error)));
+}
+
+static store_t *open_store(const struct options *options, bool create, GError **error)
 {
     g_autoptr(GTimeZone) site_zone = dates_zone(options->hub.time_zone, error);
     if (!site_zone)
         return NULL;
     g_autoptr(store_t) store = g_new0(store_t, 1);
     store->options = options;
-    store->series = &series_in_sql;
+    store->folder_lock = -1;
     store->scratch = g_string_new(NULL);
     store->nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stored_node_free);
-    store->db = open_database(options, error);
+    store->db = open_database(store, create, error);
     if (!store->db || !schema_migrate(store->db, schema_steps, error) ||
-        !choose_day_zone(store, error))
+        !choose_day_zone(store, error) || !choose_series(store, error))
         return NULL;
     return g_steal_pointer(&store);
+}
+
+store_t *store_open_to_tend(const struct options *options, GError **error)
+{
+    return open_store(options, false, error);
+}
+
+store_t *store_open(const struct options *options, GError **error)
+{
+    g_autoptr(store_t) store = open_store(options, true, error);
+    g_autofree char *unfinished = store ? store_get_words(store, STORE_UNFINISHED) : NULL;
+    if (!unfinished)
+        return g_steal_pointer(&store);
+    fail_with(error, "%s holds an unfinished copy; run \"jobgauge store copy\" again",
+              store->db->name);
+    return NULL;
 }
 
 void store_close(store_t *store)
@@ -73,6 +130,9 @@ void store_close(store_t *store)
     if (!store)
         return;
     sql_close(store->db);
+    tsdb_free(store->tsdb);
+    if (store->folder_lock >= 0)
+        close(store->folder_lock);
     g_clear_pointer(&store->day_zone, g_time_zone_unref);
     g_hash_table_unref(store->nodes);
     g_string_free(store->scratch, TRUE);
@@ -81,20 +141,19 @@ void store_close(store_t *store)
 
 void store_begin(store_t *store, enum store_mode mode)
 {
-    const struct sql_engine *engine = store->db->engine;
-    sql_script(store->db, mode == STORE_WRITE ? engine->begin_write : engine->begin_read);
+    sql_begin(store->db, mode == STORE_WRITE);
     store->now = clock_wall();
 }
 
 bool store_commit(store_t *store, GError **error)
 {
     g_hash_table_remove_all(store->nodes);
-    sql_script(store->db, "COMMIT");
-    if (sql_take_error(store->db, error))
-        return true;
-    sql_script(store->db, "ROLLBACK");
-    sql_take_error(store->db, NULL); /* the engine may have rolled back by itself */
-    return false;
+    /* First, since a batch that is committed is never taken again. */
+    if (store->tsdb && !store->db->error)
+        tsdb_flush(store->tsdb, &store->db->error);
+    if (store->tsdb)
+        tsdb_discard(store->tsdb);
+    return sql_commit(store->db, error);
 }
 
 static void run(store_t *store, const char *statement)
@@ -105,6 +164,8 @@ static void run(store_t *store, const char *statement)
 void store_begin_piece(store_t *store)
 {
     run(store, "SAVEPOINT piece");
+    if (store->tsdb)
+        tsdb_mark(store->tsdb);
 }
 
 void store_end_piece(store_t *store, bool keep, GError **error)
@@ -113,6 +174,8 @@ void store_end_piece(store_t *store, bool keep, GError **error)
     g_autoptr(GError) failure = g_steal_pointer(&store->db->error);
     if (!keep || failure)
         run(store, "ROLLBACK TO piece");
+    if ((!keep || failure) && store->tsdb)
+        tsdb_undo(store->tsdb);
     run(store, "RELEASE piece");
     if (!failure)
         return;

@@ -12,6 +12,8 @@
 typedef struct store {
     struct sql *db;
     const struct series_engine *series;
+    struct tsdb *tsdb; /* or NULL */
+    int folder_lock;
     const struct options *options;
     GTimeZone *day_zone; /* in which usage is summed up by day */
     double now;          /* when the transaction began */
@@ -24,8 +26,16 @@ char *store_folder(const struct options *options);
 
 /* Creates or migrates the database if needed. The options must outlive the store. */
 store_t *store_open(const struct options *options, GError **error);
+/* For "jobgauge store": the embedded database must exist, and an unfinished copy is opened too. */
+store_t *store_open_to_tend(const struct options *options, GError **error);
 void store_close(store_t *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
+
+/* The row of meta that a database has while it is being copied into. */
+#define STORE_UNFINISHED "unfinished copy"
+
+/* Keeps all other processes from the embedded database until the store is closed. */
+bool store_take_alone(store_t *store, GError **error);
 
 enum store_mode { STORE_READ, STORE_WRITE };
 void store_begin(store_t *store, enum store_mode mode);
@@ -41,6 +51,15 @@ void store_end_piece(store_t *store, bool keep, GError **error);
 /* Numbers that outlast the hub. Unknown if never set. */
 double store_get_number(store_t *store, const char *name);
 void store_set_number(store_t *store, const char *name, double number);
+
+/* Words that outlast the hub: a new string, or NULL. */
+char *store_get_words(store_t *store, const char *name);
+
+/* For a periodic task that only one of several hubs should do; call it before each round, in a
+ * transaction that writes. True if the turn is this holder's (hub->name). It stays so for at least
+ * three quarters of the given time, and passes to another hub once that time is over unrenewed. */
+bool store_take_turn(store_t *store, const char *task, const char *holder, double seconds);
+void store_give_up_turns(store_t *store, const char *holder);
 
 /* A struct as a column's bytes, which last until the next call. */
 struct sql_value store_encode(store_t *store, const struct wire_layout *layout, const void *value);

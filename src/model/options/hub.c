@@ -10,7 +10,7 @@ const struct setting hub_settings[] = {
     { OPTION("tls-key", TEXT, tls_key, HUB), "FILE", .help = "The certificate's PEM key" },
     { OPTION("max-connections", NUMBER, hub.max_connections, HUB), "N", "12000",
       .help = "Refuse connections past this many", .minimum = "8", .maximum = "1000000" },
-    { OPTION("keep-series", DURATION, hub.keep_series, HUB), "DURATION", "90d",
+    { OPTION("keep-series", DURATION, hub.keep_series, HUB | STORE), "DURATION", "90d",
       .help = "How long time series are kept; records stay", .minimum = "1s" },
     { OPTION("silent-after", DURATION, hub.silent_after, HUB), "DURATION", "5m",
       .help = "Mark a node that has sent nothing for this long", .minimum = "1s" },

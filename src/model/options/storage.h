@@ -4,5 +4,6 @@
 #include "util/settings.h"
 
 struct storage_options {
-    char *database, *tsdb;
+    char *database, *tsdb, *tsdb_read, *tsdb_ca;
+    char *token_file; /* the agents', which several hubs must share */
 };
