@@ -7,7 +7,6 @@
 #define MEAN_NOISE 0.05
 /* A job that nothing confines is over its request from here on. */
 #define OVERUSE 1.25
-#define WHOLE_MEMORY 0.9
 
 /* In CPUs, on the node that is busiest for its size, scaled to the size of review->node. */
 struct load {
@@ -81,23 +80,13 @@ static bool set_cpus(struct review *review, double cpus, bool serial, unsigned *
     return true;
 }
 
-/* Whether the job got a whole node, which it would get with a smaller request too. */
-static bool is_exclusive(const struct review *review)
-{
-    const struct request *held = &review->held;
-    double asked = known_or(held->tasks, 1) * known_or(held->cpus_per_task, 1);
-    bool unasked = review->dialect == &slurm_dialect && asked * held->threads_per_core < held->cpus;
-    return review_holds_all_cpus(review) &&
-           (unasked || held->memory >= WHOLE_MEMORY * review->node->values[PART_NODE_MEMORY]);
-}
-
 /* Cuts the request if that is safe, and returns the sentence that says what to do. */
 static char *cut(struct review *review, double cores, bool serial, unsigned *items)
 {
     const char *doubt = review_unsure(review);
     if (doubt)
         return g_strdup(doubt);
-    if (is_exclusive(review))
+    if (review_is_exclusive(review))
         return g_strdup_printf(
             " It had the whole node: where nodes are shared, %.0f core%s would do.", cores,
             plural(cores));

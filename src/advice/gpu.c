@@ -116,6 +116,8 @@ char *judge_gpu_idle(struct review *review, unsigned *items)
     GString *text = g_string_new(NULL);
     if (tally.held == 1)
         g_string_assign(text, "Its GPU was never busy.");
+    else if (tally.idle == tally.held)
+        g_string_printf(text, "None of its %.0f GPUs was ever busy.", tally.held);
     else
         g_string_printf(text, "%.0f of its %.0f GPUs %s never busy.", tally.idle, tally.held,
                         tally.idle == 1 ? "was" : "were");
@@ -137,7 +139,7 @@ char *judge_gpu_idle(struct review *review, unsigned *items)
         else
             g_string_append_printf(text, " %.0f%s would do.", wanted,
                                    review->held.nodes > 1 ? " on each node" : "");
-        if (holds_whole_cards(review)) {
+        if (holds_whole_cards(review) && !review_is_exclusive(review)) {
             review->next.gpus = wanted;
             *items = REQUEST_GPUS;
         }

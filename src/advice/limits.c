@@ -50,7 +50,7 @@ char *judge_memory_oom(struct review *review, unsigned *items)
                   floor(room / memory_step(room)) * memory_step(room));
     if (wanted > limit) {
         g_string_append_printf(text, " What it needs is not known: try %s.",
-                               units_bytes(wanted).text);
+                               dialect_size(wanted, "M", "G").text);
         review->next.memory = wanted;
         *items = REQUEST_MEMORY;
     } else {
@@ -101,7 +101,7 @@ char *judge_memory_oversized(struct review *review, unsigned *items)
         return NULL;
 
     const char *doubt = review_unfinished(review);
-    g_autofree char *cure = g_strdup_printf(" %s would do.", units_bytes(wanted).text);
+    g_autofree char *cure = g_strdup_printf(" %s would do.", dialect_size(wanted, "M", "G").text);
     if (!doubt) {
         review->next.memory = wanted;
         *items = REQUEST_MEMORY;

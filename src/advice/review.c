@@ -4,7 +4,7 @@
 
 #include "scheduler/manager.h"
 
-/* Sites keep a few cores of a node for the system. */
+/* Sites keep a little of a node for the system. */
 #define WHOLE_NODE 0.9
 
 static double devices_held(const struct review *review)
@@ -105,6 +105,15 @@ bool review_ran_out_of_memory(const struct review *review)
 bool review_holds_all_cpus(const struct review *review)
 {
     return review->next.cpus >= WHOLE_NODE * review->node->values[PART_NODE_CPUS];
+}
+
+bool review_is_exclusive(const struct review *review)
+{
+    const struct request *held = &review->held;
+    double asked = known_or(held->tasks, 1) * known_or(held->cpus_per_task, 1);
+    bool unasked = review->dialect == &slurm_dialect && asked * held->threads_per_core < held->cpus;
+    return review_holds_all_cpus(review) &&
+           (unasked || held->memory >= WHOLE_NODE * review->node->values[PART_NODE_MEMORY]);
 }
 
 const char *review_unfinished(const struct review *review)

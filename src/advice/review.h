@@ -48,6 +48,9 @@ bool review_was_watched(const struct review *review);
 bool review_ran_out_of_memory(const struct review *review);
 bool review_holds_all_cpus(const struct review *review);
 
+/* Whether the job got a whole node, which it would get with a smaller request too. */
+bool review_is_exclusive(const struct review *review);
+
 /* Why the job's figures may fall short of what a whole run needs, as a sentence that begins with a
  * space; NULL if they do not. The second also minds what only sampling can see. */
 const char *review_unfinished(const struct review *review);

@@ -119,7 +119,7 @@ def test_the_table_fits_a_terminal_and_is_whole_in_a_pipe(site):
         narrow = site.ask("jobs", "--sort", sort, env={"COLUMNS": 80}).stdout.splitlines()
         assert len(narrow) == 7 and max(map(len, narrow)) <= 80
         assert ("IDLE-CPU-H" in narrow[0]) == (sort == "waste")
-    heading, *rows = (line.split() for line in site.ask("jobs", "--array", 1003).stdout.splitlines())
+    heading, *rows = map(str.split, site.ask("jobs", "--array", 1003).stdout.splitlines())
     row = next(dict(zip(heading, row)) for row in rows if row[0] == "1003_2")
     assert (row["USER"], row["MEM"], row["MEM%"], row["NAME"]) == ("bob", "2.0G", "25%", "solver")
 
@@ -166,7 +166,8 @@ def test_an_unknown_job_gets_one_line(site, jobid):
 def test_mistakes_with_no_hub(arguments, status, cause):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        result = jobgauge(*arguments, "--hub", f"127.0.0.1:{closed.getsockname()[1]}", status=status)
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        result = jobgauge(*arguments, "--hub", address, status=status)
     assert cause in result.stderr and result.stderr.count("\n") == 1 and result.stdout == ""
 
 

@@ -67,7 +67,7 @@ static void memory_keeps_the_jobs_wording(void **state G_GNUC_UNUSED)
 {
 #define SMALL .cpus = 4, .memory = 4.5 * GIB, .limit = 64 * GIB
     EXPECT("memory-oversized[--mem=6G]", SMALL);
-    assert_contains(messages->str, "4.5G of its 64G of memory (7%). 6.0G would do");
+    assert_contains(messages->str, "4.5G of its 64G of memory (7%). 6G would do");
     EXPECT("memory-oversized[--mem-per-cpu=1536M]", SMALL, .memory_per_cpu = 16 * GIB);
     EXPECT("memory-oversized[--nodes=1;--mem-per-cpu=1536M]", SMALL, .memory_per_cpu = 16 * GIB,
            .tasks = 4);
@@ -223,6 +223,11 @@ static void idle_gpus(void **state G_GNUC_UNUSED)
     assert_contains(messages->str, "1 of its 2 GPUs was never busy");
     /* The program opens this one, and would fail without it. */
     part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = GIB;
+    EXPECT_PARTS("gpu-idle");
+    /* With --exclusive it would get both again. */
+    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = 0;
+    NODE(parts, 0)->values[PART_CPUS] = 64;
+    NODE(parts, 0)->values[PART_CPU_SECONDS] = 64 * HOUR;
     EXPECT_PARTS("gpu-idle");
 }
 

@@ -37,16 +37,8 @@ static bool set_cpus(struct request *request, double cpus, bool serial)
 
 static void write_memory(const struct request *request, struct directives *out)
 {
-    if (known(request->memory_parts)) {
-        LINE(out, "--mem-per-cpu=%s",
-             dialect_size(request->memory / request->memory_parts, "M", "G").text);
-        return;
-    }
-    LINE(out, "--mem=%s", dialect_size(request->memory, "M", "G").text);
-    if (!known(request->cpus))
-        g_string_append(out->notes, " Remove any --mem-per-cpu or --mem-per-gpu line.");
-    else if (known(request->gpus))
-        g_string_append(out->notes, " Remove any --mem-per-gpu line.");
+    LINE(out, "%s=%s", known(request->memory_parts) ? "--mem-per-cpu" : "--mem",
+         dialect_size(request->memory / known_or(request->memory_parts, 1), "M", "G").text);
 }
 
 static void write_gpus(const struct request *request, struct directives *out)
@@ -55,10 +47,28 @@ static void write_gpus(const struct request *request, struct directives *out)
         LINE(out, "--gres=gpu:%s%s:1", request->mig_prefix ?: "", request->mig_profile);
     else
         LINE(out, "--gres=gpu:%.0f", request->gpus);
-    g_string_append(out->notes,
-                    request->mig_profile || request->gpus == 0
-                        ? " Remove any --gpus line."
-                        : " Remove any --gpus line, and keep the GPU type if you name one.");
+    if (!request->mig_profile && request->gpus > 0)
+        g_string_append(out->notes, " Keep the GPU type, if you name one.");
+}
+
+/* Options that the job may have had without our knowing, and that cannot stand beside ours. */
+static void note_conflicts(const struct request *request, unsigned items, GString *notes)
+{
+    bool gpus = known(request->gpus),
+         whole_memory = items & REQUEST_MEMORY && !known(request->memory_parts);
+    const char *names[] = {
+        items & REQUEST_GPUS ? "--gpus" : NULL,
+        items & REQUEST_CPUS && gpus ? "--cpus-per-gpu" : NULL,
+        whole_memory && gpus ? "--mem-per-gpu" : NULL,
+        whole_memory && !known(request->cpus) ? "--mem-per-cpu" : NULL,
+    };
+    size_t before = notes->len;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (names[i])
+            g_string_append_printf(notes, "%s%s", notes->len > before ? " or " : " Remove any ",
+                                   names[i]);
+    if (notes->len > before)
+        g_string_append(notes, " line.");
 }
 
 static void write_lines(const struct request *request, unsigned items, struct directives *out)
@@ -72,17 +82,15 @@ static void write_lines(const struct request *request, unsigned items, struct di
     if (known(request->tasks) && request->nodes == 1 &&
         (items & REQUEST_NODES || (items & REQUEST_CPUS && request->tasks == 1)))
         LINE(out, "--ntasks=%.0f", request->tasks);
-    if (items & REQUEST_CPUS) {
+    if (items & REQUEST_CPUS)
         LINE(out, "--cpus-per-task=%.0f", request->cpus_per_task);
-        if (known(request->gpus))
-            g_string_append(out->notes, " Remove any --cpus-per-gpu line.");
-    }
     if (items & REQUEST_GPUS)
         write_gpus(request, out);
     if (items & REQUEST_MEMORY)
         write_memory(request, out);
     if (items & REQUEST_TIME)
         LINE(out, "--time=%s:00", dialect_hours(request->time).text);
+    note_conflicts(request, items, out->notes);
 }
 
 const struct dialect slurm_dialect = { set_cpus, write_lines };
