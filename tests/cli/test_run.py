@@ -161,6 +161,13 @@ def test_gpus_count_by_process(tmp_path):
     assert record["energy_joules"] == 300 / 4 and record["energy_estimated"]
 
 
+def test_a_gpu_process_from_another_pid_namespace_may_be_ours(tmp_path):
+    gpus = Gpus(tmp_path, Card(processes=[Process(2**22 + 1)]))
+    with paused(tmp_path, env=gpus.env) as record:
+        wait_for_work(wait_until(lambda: child_named(record["sampler"])))
+    assert record["gpus"] is None
+
+
 def test_a_hung_gpu_driver_does_not_hold_it(tmp_path):
     gpus = Gpus(tmp_path, Card(hang="nvmlDeviceGetUtilizationRates"))
     with paused(tmp_path, "--gpu-deadline", "10m", env=gpus.env) as record:

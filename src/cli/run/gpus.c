@@ -17,6 +17,7 @@ static struct gpu_placement place(int pid, void *data)
     char name[PROCESS_FILE_SIZE];
     bool found = process_read(pid, "comm", name);
     bool ours = self->own_job ? own_job_has(self->own_job, pid) : tree_has(self->tree, pid);
+    self->unplaced |= !found && !ours;
     return (struct gpu_placement){ found || ours, ours ? self->job : NULL,
                                    found && strcmp(name, "nvidia-cuda-mps\n") == 0 };
 }
@@ -80,7 +81,8 @@ void run_gpus_complete(const struct run_gpus *self, struct part *part)
 {
     if (self->own_job)
         return;
-    double cards = gpu_monitor_reading(self->monitor)->presence == GPUS_UNKNOWN ? UNKNOWN : 0;
+    bool unsure = self->unplaced || gpu_monitor_reading(self->monitor)->presence == GPUS_UNKNOWN;
+    double cards = unsure ? UNKNOWN : 0;
     for (unsigned i = 0; i < part->gpus->len; i++) {
         struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
         const double *present = g_hash_table_lookup(self->present, gpu->label);

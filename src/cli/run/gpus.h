@@ -15,6 +15,7 @@ struct run_gpus {
 
     struct gpu_monitor *monitor;
     double asked_at;
+    bool unplaced; /* a GPU has had a process that we cannot see, which may be the command's */
     GHashTable *present; /* the seconds for which the command was on a device, by its label */
 };
 

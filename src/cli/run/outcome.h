@@ -13,5 +13,4 @@ struct outcome {
     unsigned left_running;         /* processes that have outlived the command */
 };
 
-void outcome_deliver(struct outcome *outcome, const struct site *site,
-                     const struct options *options);
+void outcome_deliver(struct outcome *self, const struct site *site, const struct options *options);

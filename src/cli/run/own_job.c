@@ -89,8 +89,8 @@ void own_job_describe(struct own_job *self, double boot_time, struct job *job)
     job_view_read(&view, &self->cgroup, self->manager->variables);
     g_autofree char *devices = NULL;
     if (self->manager->reads_fences) {
-        view.devices = devices =
-            allotment_read(&self->cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        devices = allotment_read(&self->cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        view.devices = devices;
         view.memory_reserved = allotment_reserved_memory(&self->cgroup);
     }
     struct job_description seen;

@@ -28,9 +28,9 @@ struct tree;
 struct tree *tree_new(const struct progress *progress);
 
 /* Sets the counters, the memory and the tasks. */
-void tree_read(struct tree *tree, double values[JOB_METRIC_COUNT]);
+void tree_read(struct tree *self, double values[JOB_METRIC_COUNT]);
 
-bool tree_has(struct tree *tree, pid_t pid);
+bool tree_has(struct tree *self, pid_t pid);
 
 /* How many of its processes are alive now. */
-unsigned tree_count_living(struct tree *tree);
+unsigned tree_count_living(struct tree *self);

@@ -50,7 +50,7 @@ static bool has_let_go(const struct share *share, double negligible)
 
 void tree_memory_read(const GPtrArray *members, double values[JOB_METRIC_COUNT])
 {
-    g_autofree struct share *shares = g_new0(struct share, members->len);
+    struct share *shares = g_new0(struct share, members->len);
     double sum = 0, largest = 0, files = 0, swap = 0;
     for (unsigned i = 0; i < members->len; i++) {
         char text[PROCESS_FILE_SIZE] = "";
@@ -75,6 +75,7 @@ void tree_memory_read(const GPtrArray *members, double values[JOB_METRIC_COUNT])
         sum += shares[i].own;
         swap += shares[i].swap;
     }
+    g_free(shares);
     values[JOB_MEMORY_USED] = steady && sum > 0 ? sum + files : UNKNOWN;
     values[JOB_SWAP_USED] = steady ? swap : UNKNOWN;
 }

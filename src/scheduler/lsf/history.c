@@ -9,9 +9,9 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-#define FIELDS                                                                                     \
-    "jobid jobindex user queue proj_name job_name stat exit_code exit_reason start_time "          \
-    "finish_time run_time runtimelimit alloc_slot nalloc_slot gpu_alloc"
+static const char fields[] =
+    "jobid jobindex user queue proj_name job_name stat exit_code exit_reason start_time "
+    "finish_time run_time runtimelimit alloc_slot nalloc_slot gpu_alloc";
 
 /* An exit reason comes as its name, its sentence, or both. The first that fits counts. */
 static const char *const reasons[][3] = {
@@ -196,7 +196,7 @@ static bool list(const struct accounting_query *query, GPtrArray *verdicts, GErr
 {
     const struct child_command command = {
         .argv = (const char *[]){ "bjobs", "-u", "all", query->with_running ? "-a" : "-d", "-json",
-                                  "-o", FIELDS, NULL },
+                                  "-o", fields, NULL },
         .variables = (const char *[]){ "TZ=UTC", "LC_ALL=C", "LSB_DISPLAY_YEAR=Y", NULL },
         .deadline = query->deadline,
         .limit = ACCOUNTING_OUTPUT_LIMIT,
