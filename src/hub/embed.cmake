@@ -1,3 +1,5 @@
+include_guard()
+
 # Makes the table of hub/embedded.h from files, each named by its path below the project.
 function(embed_files output)
   set(text "#include \"hub/embedded.h\"\n\nconst struct embedded_file embedded_files[] = {\n")
@@ -6,10 +8,22 @@ function(embed_files output)
     file(READ ${PROJECT_SOURCE_DIR}/${name} bytes HEX)
     string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
     file(SIZE ${PROJECT_SOURCE_DIR}/${name} size)
-    string(APPEND text "    { \"${name}\", \"${bytes}\", ${size} },\n")
+    file(SHA256 ${PROJECT_SOURCE_DIR}/${name} digest)
+    string(APPEND text "    { \"${name}\", \"${bytes}\", ${size}, \"${digest}\" },\n")
   endforeach()
   file(WRITE ${output}.new "${text}    { 0 },\n};\n")
   configure_file(${output}.new ${output} COPYONLY)
 endfunction()
 
-embed_files(${PROJECT_BINARY_DIR}/embedded.c src/hub/openapi.json)
+set(uplot web/vendor/uPlot.LICENSE web/vendor/uPlot.min.css web/vendor/uPlot.iife.min.js)
+
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} web/*.html web/*.css web/*.js
+     web/*.svg)
+list(REMOVE_ITEM pages web/report.js)
+embed_files(${PROJECT_BINARY_DIR}/embedded.c src/hub/openapi.json ${uplot} ${pages})
+
+# "report --html" joins these into one file, so each module stands after those that it imports.
+set(report)
+list(TRANSFORM report PREPEND web/)
+embed_files(${PROJECT_BINARY_DIR}/embedded_report.c ${uplot} ${report})
+target_sources(cli PRIVATE ${PROJECT_BINARY_DIR}/embedded_report.c)

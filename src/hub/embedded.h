@@ -8,6 +8,7 @@ struct embedded_file {
     const char *name; /* its path below the project; NULL ends the table */
     const char *bytes;
     size_t size;
+    const char *digest; /* of the bytes, in hexadecimal */
 };
 extern const struct embedded_file embedded_files[];
 

@@ -1,0 +1,13 @@
+/* The hub's job page as one file that needs no network. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/json.h"
+
+/* The file cannot ask for more when its reader zooms in. */
+#define REPORT_HTML_POINTS "1000"
+
+/* From the API's replies; series may be NULL. */
+bool report_html_write(const char *path, const json_t *record, const json_t *series,
+                       GError **error);
