@@ -50,19 +50,25 @@ static void read_wording(const struct review *review, struct request *held)
     held->memory = known_or(known(held->memory_parts) ? limit : largest_limit, held->memory);
 }
 
+static const struct part *smallest(const GPtrArray *nodes)
+{
+    const struct part *least = nodes->pdata[0];
+    for (unsigned n = 1; n < nodes->len; n++) {
+        const struct part *node = nodes->pdata[n];
+        if (node->values[PART_CPUS] < least->values[PART_CPUS])
+            least = node;
+    }
+    return least;
+}
+
 void review_choose_nodes(struct review *review, const struct part *only)
 {
     const struct record *record = review->record;
     g_ptr_array_set_size(review->nodes, 0);
-    review->node = NULL;
-    for (unsigned n = 0; n < record->nodes->len; n++) {
-        const struct part *node = record->nodes->pdata[n];
-        if (only && node != only)
-            continue;
-        g_ptr_array_add(review->nodes, (void *)node);
-        if (!review->node || node->values[PART_CPUS] < review->node->values[PART_CPUS])
-            review->node = node;
-    }
+    for (unsigned n = 0; n < record->nodes->len; n++)
+        if (!only || record->nodes->pdata[n] == only)
+            g_ptr_array_add(review->nodes, record->nodes->pdata[n]);
+    review->node = review->nodes->len > 0 ? smallest(review->nodes) : NULL;
     review->held = (struct request){
         .nodes = only ? 1 : record->values[RECORD_NODES],
         .time = record->values[RECORD_TIME_LIMIT],

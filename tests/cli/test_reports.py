@@ -7,12 +7,14 @@ import os
 import pty
 import socket
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from support.gpus import GIB, Card, Gpus
 from support.hub import Hub
+from support.messages import ENDS, Part, Sender
 from support.node import Node
 from support.programs import JOBGAUGE, REPOSITORY, environment, jobgauge, wait_until
 
@@ -130,6 +132,19 @@ def test_csv_keeps_a_name_as_text(site):
     assert rows["1001"]["start"].endswith("+09:00") and rows["1006"]["end"] == ""
     assert rows["1001"]["advice"] == "cpu-low memory-oversized"
     assert site.ask("jobs", "--csv", "--user", "nobody").stdout.count("\n") == 1
+
+
+def test_a_long_list_comes_page_by_page(hub):
+    start, sender = int(time.time()) - 100, Sender(hub)
+    sender.send(sender.message(ENDS, start + 9, [Part(number, start).at(start + 9)
+                                                 for number in range(1, 1201)]))
+
+    def listed(*arguments):
+        return jobgauge("jobs", "--hub", hub.url, *arguments)
+    assert len({job["id"] for job in json.loads(listed("--json", "--limit", 0).stdout)}) == 1200
+    assert len(set(listed("--csv", "--limit", 1100).stdout.splitlines())) == 1101
+    cut = listed()
+    assert cut.stdout.count("\n") == 101 and "--limit 0" in cut.stderr
 
 
 def test_usage_agrees_with_the_jobs(site):

@@ -19,7 +19,7 @@ const struct setting query_settings[] = {
     { OPTION("node", TEXT, query.node, JOBS), "NAME", .help = "Only jobs that ran on this node" },
     { OPTION("array", TEXT, query.array, JOBS), "ID", .help = "Only this array's elements" },
     { OPTION("search", TEXT, query.search, JOBS), "TEXT",
-      .help = "Only jobs with this in their name" },
+      .help = "Only jobs with this in their name, or as their id, user or account" },
     { OPTION("cluster", TEXT, cluster, REPORT | JOBS | USAGE), "NAME",
       .help = "Only this cluster's jobs" },
     { OPTION("manager", TEXT, query.manager, REPORT | JOBS), "NAME",
