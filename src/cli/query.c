@@ -30,6 +30,8 @@ bool query_check(const struct options *options, GError **error)
     const struct query_options *query = &options->query;
     if (options->json && query->csv)
         return fail_as(error, ERROR_USAGE, "give --json or --csv, not both");
+    if (options->json && query->html)
+        return fail_as(error, ERROR_USAGE, "give --json or --html, not both");
     if (query->period && (query->since || query->until))
         return fail_as(error, ERROR_USAGE, "give --period, or --since and --until, not both");
     return check_date("since", query->since, error) && check_date("until", query->until, error) &&

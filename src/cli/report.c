@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "cli/query.h"
+#include "cli/report_html.h"
 #include "cli/view/report.h"
 #include "model/verdict.h"
 #include "util/clock.h"
@@ -64,7 +65,7 @@ static json_t *fetch_series(const struct options *options, const json_t *record)
     g_autoptr(GString) path = job_path(json_get_text(record, "id") ?: "", "/series", run);
     query_add(path, "cluster", json_get_text(record, "cluster"));
     query_add(path, "manager", json_get_text(record, "manager"));
-    query_add(path, "points", TIMELINE_POINTS);
+    query_add(path, "points", options->query.html ? REPORT_HTML_POINTS : TIMELINE_POINTS);
     g_autoptr(GError) error = NULL;
     json_t *series = query_ask(options, path, "series", &error);
     if (!series)
@@ -84,6 +85,8 @@ bool command_report(const struct options *options, GError **error)
     if (options->json)
         return query_print_json(record, error);
     g_autoptr(json_t) series = fetch_series(options, record);
+    if (options->query.html)
+        return report_html_write(options->query.html, record, series, error);
     g_autoptr(GString) out = g_string_new(NULL);
     report_write(out, record, series, stdout);
     return program_print(out, error);

@@ -36,5 +36,7 @@ const struct setting query_settings[] = {
       .maximum = "1000000000" },
     { OPTION("json", FLAG, json, REPORT | JOBS | USAGE), .help = "Print JSON" },
     { OPTION("csv", FLAG, query.csv, JOBS | USAGE), .help = "Print CSV" },
+    { OPTION("html", TEXT, query.html, REPORT), "FILE",
+      .help = "Write the job's web page as one file" },
     { 0 },
 };
