@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support.gpus import Card, Gpus
+from support.hub import Hub
 from support.meters import Folder, Rapl, acpi_meter, cray_counters, rapl_package
 from support.programs import REPOSITORY, Agent, jobgauge, sample, sample_json
 
@@ -117,6 +118,20 @@ def test_jobs_and_the_rest_add_up(any_node):
         assert metrics.value("job_energy_estimated", jobid=1) == 1
         small.remove()
         assert divided(agent.wait_for(lambda metrics: metrics.jobs() == {"1"})) == divided(metrics)
+
+
+def test_a_job_between_two_samples_has_energy_in_its_record(node, tmp_path):
+    package, _ = rapl_package(node)
+    node.slurm_job(1)
+    with Hub(tmp_path / "data") as hub, hub.agent(node, "--interval", "1h") as agent:
+        job = node.slurm_job(2, user_seconds=0, system_seconds=0)
+        agent.wait_for(lambda metrics: "2" in metrics.jobs())
+        job.set(user_seconds=750)
+        node.write("proc/stat", "cpu  101000 20 300 40000 50 6 7 8 0 0\n")
+        package.use(1000)
+        agent.wait_for(lambda metrics: metrics.total("job_cpu_seconds_total", jobid=2) == 750)
+        job.remove()
+        assert hub.wait_ended(2)["energy_joules"] == pytest.approx(750)
 
 
 def test_a_whole_gpu_is_measured(node, tmp_path):

@@ -88,8 +88,10 @@ static double read_counter(struct pass *pass, enum rail_metric metric)
     if (!source)
         return UNKNOWN;
     if (!(count < ALL_ONES)) {
-        if (reason && reason != ENOENT)
-            counter->pause = (1U << MIN(counter->failures++, LONGEST_PAUSE_EXPONENT)) - 1;
+        if (reason && reason != ENOENT) {
+            counter->pause = (1U << counter->failures) - 1;
+            counter->failures += counter->failures < LONGEST_PAUSE_EXPONENT;
+        }
         complain(pass, &counter->warned, source->files, sysfs_reason(reason));
         return UNKNOWN;
     }

@@ -49,7 +49,7 @@ static void set_rapl_family(struct meter *meter, const GArray *gauges, const cha
     g_autofree char *family = text_clean(name, METER_NAME_SIZE - 1);
     char *dash = strrchr(family, '-');
     double number = dash ? parse_count(dash + 1) : UNKNOWN;
-    if (number < GAUGE_LIMIT)
+    if (dash && number < GAUGE_LIMIT)
         *dash = '\0';
     g_strlcpy(meter->family, family, sizeof meter->family);
     meter->index = number < GAUGE_LIMIT ? (int)number : (int)count_of(gauges, METER_RAPL, family);

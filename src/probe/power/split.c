@@ -137,6 +137,7 @@ void split_settle(struct split *split, enum energy_source source, const GPtrArra
     }
     for (unsigned i = 0; i < jobs->len; i++)
         claims[i] = claim(window, uses[i], window->pool.pending, busy, now);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
     pool_settle(&window->pool, claims, jobs->len, now->steady);
     for (unsigned i = 0; i < jobs->len; i++)
         if (known(cpu_seconds_of(jobs->pdata[i])) || claims[i] > 0)
