@@ -15,9 +15,14 @@
 
 static bool covers_job(const json_t *record, const benchmark *one)
 {
-    size_t nodes = setup_is_local(&one->setup) ? 1 : (size_t)one->setup.nodes;
+    bool local = setup_is_local(&one->setup) ||
+                 g_strcmp0(json_get_text(benchmark_job(one), "system"), LOCAL_HOST) == 0;
+    /* Ranks that a scheduler starts are not in the command's process tree. */
+    if (!local && g_strcmp0(json_get_text(record, "source"), "process_tree") == 0)
+        return false;
     return !json_is_true(json_object_get(record, "partial")) &&
-           json_array_size(json_object_get(record, "nodes")) >= nodes &&
+           json_array_size(json_object_get(record, "nodes")) >=
+               (local ? 1 : (size_t)one->setup.nodes) &&
            !(json_get_measure(record, "coverage") < LEAST_COVERAGE);
 }
 
