@@ -12,8 +12,8 @@
 #define NOTES_VERSION 1
 #define COUNT_LIMIT 1000000
 
-const char *const state_names[STATE_COUNT] = { "new",      "queued", "running",
-                                               "finished", "failed", "cancelled" };
+const char *const benchmark_states[STATE_COUNT] = { "new",      "queued", "running",
+                                                    "finished", "failed", "cancelled" };
 
 struct field {
     const char *key;
@@ -160,13 +160,14 @@ static bool read_setup(benchmark *self, GError **error)
 
 benchmark *benchmark_read(const char *path, const char *first_generation_file, GError **error)
 {
-    g_autoptr(benchmark) self = allocate(path);
+    benchmark *self = allocate(path);
     self->first_generation_file = g_strdup(first_generation_file);
-    if (!read_files(self, error))
-        return NULL;
-    if (read_setup(self, error))
-        return g_steal_pointer(&self);
-    g_prefix_error(error, "the metadata of %s is corrupt: ", path);
+    if (read_files(self, error)) {
+        if (read_setup(self, error))
+            return self;
+        g_prefix_error(error, "the metadata of %s is corrupt: ", path);
+    }
+    benchmark_free(self);
     return NULL;
 }
 

@@ -19,7 +19,7 @@ enum state {
     STATE_CANCELLED,
     STATE_COUNT
 };
-extern const char *const state_names[STATE_COUNT];
+extern const char *const benchmark_states[STATE_COUNT];
 
 typedef struct benchmark {
     char *path;

@@ -12,6 +12,9 @@
 #include "util/error.h"
 #include "util/text.h"
 
+/* Its nanoseconds still fit into 63 bits. */
+#define LATEST_SECOND 9000000000LL
+
 int outputs_place_count(const benchmark *self)
 {
     return MAX(self->setup.multidir, 1);
@@ -70,7 +73,8 @@ static bool is_product(const benchmark *self, const char *name)
 
 static json_int_t nanoseconds(const struct stat *status)
 {
-    return (json_int_t)((guint64)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec);
+    json_int_t seconds = CLAMP(status->st_mtim.tv_sec, 0, LATEST_SECOND);
+    return seconds * 1000000000 + status->st_mtim.tv_nsec;
 }
 
 /* The names, relative to the benchmark's folder, in all places where a run writes. */

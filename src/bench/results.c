@@ -56,7 +56,7 @@ static json_t *row_json(const benchmark *one)
         { "hyperthreading", setup->ranks ? json_boolean(setup->hyperthreading) : json_null() },
         { "multidir", count_json(setup->multidir) },
 
-        { "state", json_text(state_names[one->state]) },
+        { "state", json_text(benchmark_states[one->state]) },
         { "speedup", json_measure(one->speedup) },
         { "parallel_efficiency", json_measure(one->parallel_efficiency) },
         { "node_hours_per_ns", json_measure(one->node_hours_per_ns) },

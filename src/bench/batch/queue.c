@@ -220,7 +220,7 @@ static bool cancel_one(queue *self, benchmark *one, GError **error)
         return local_check_reachable(seen.job, error) && mark_cancelled(one, error) &&
                local_stop(seen.job, error);
     if (!seen.id)
-        return fail_with(error, "its job id is not known; cancel it with %s", seen.system->cancel);
+        return fail_with(error, "its job id is not known; cancel it with the scheduler's command");
     if (!seen.job)
         queue_note_job(one, seen.system->name, seen.id, 0);
     return batch_cancel(seen.system, seen.id, error) && mark_cancelled(one, error);

@@ -25,7 +25,7 @@ static json_t *read_log(const char *path, unsigned *unread)
                     exists && S_ISDIR(status.st_mode) ? "; give a folder with -d" : "");
         ++*unread;
     } else if (log.engine) {
-        state = state_names[outcome_of_log(&log, exists ? status.st_mtime : UNKNOWN, &reason)];
+        state = benchmark_states[outcome_of_log(&log, exists ? status.st_mtime : UNKNOWN, &reason)];
     }
     g_autofree char *file = g_utf8_make_valid(path, -1);
     g_autofree char *why = reason ? g_utf8_make_valid(reason, -1) : NULL;

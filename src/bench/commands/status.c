@@ -17,7 +17,7 @@ static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **erro
         outcome_read(one, jobs);
         box_add(table, "Benchmark", 0, one->path);
         box_add(table, "Job", BOX_NUMBER, json_get_text(benchmark_job(one), "id"));
-        box_add(table, "State", 0, state_names[one->state]);
+        box_add(table, "State", 0, benchmark_states[one->state]);
     }
     g_autoptr(GString) out = g_string_new(NULL);
     box_write(table, out);

@@ -133,7 +133,7 @@ static void follow_local_run(struct submission *all, benchmark *one, GPid proces
     one = after ?: one;
     outcome_read(one, jobs);
     g_autofree char *speed = report_speed(known_or(one->ns_per_day, one->steps_per_second));
-    printf("%s: %s", label, state_names[one->state]);
+    printf("%s: %s", label, benchmark_states[one->state]);
     if (known(one->ns_per_day) || known(one->steps_per_second))
         printf(", %s %s", speed, known(one->ns_per_day) ? "ns/day" : "steps/s");
     printf("%s%s\n", one->reason ? ": " : "", one->reason ?: "");

@@ -77,18 +77,19 @@ static char *fill_placeholders(const char *text, const struct command_line *line
 }
 
 /* Splits as a shell would, and expands nothing but our placeholders. */
-static bool split(const char *option, const char *text, const struct command_line *line,
-                  GStrv *words, GError **error)
+static GStrv split(const char *option, const char *text, const struct command_line *line,
+                   GError **error)
 {
     g_autofree char *filled = g_strstrip(fill_placeholders(text ?: "", line));
     g_autoptr(GError) cause = NULL;
-    if (!g_utf8_validate(filled, -1, NULL) || strpbrk(filled, "\r\n"))
-        return fail_as(error, ERROR_USAGE, "--%s must be one line of UTF-8", option);
+    GStrv words = NULL;
     if (!*filled)
-        *words = g_new0(char *, 1);
-    else if (!g_shell_parse_argv(filled, NULL, words, &cause))
-        return fail_as(error, ERROR_USAGE, "--%s: %s", option, cause->message);
-    return true;
+        return g_strsplit(filled, " ", 0);
+    if (!g_utf8_validate(filled, -1, NULL) || strpbrk(filled, "\r\n"))
+        fail_as(error, ERROR_USAGE, "--%s must be one line of UTF-8", option);
+    else if (!g_shell_parse_argv(filled, NULL, &words, &cause))
+        fail_as(error, ERROR_USAGE, "--%s: %s", option, cause->message);
+    return words;
 }
 
 static const char *choose_launcher(const struct command_line *line, const struct engine *engine,
@@ -104,8 +105,8 @@ static const char *choose_launcher(const struct command_line *line, const struct
 static bool add_launcher(struct command_line *line, const struct engine *engine,
                          const char *launcher, GError **error)
 {
-    g_auto(GStrv) words = NULL;
-    if (!split("launcher", launcher, line, &words, error))
+    g_auto(GStrv) words = split("launcher", launcher, line, error);
+    if (!words)
         return false;
     append_words(line->text, words);
     line->launched = *words != NULL;
@@ -126,8 +127,8 @@ char *command_write(const struct setup *setup, const struct engine *engine,
     struct command_line line = {
         .setup = setup, .production = production, .tasks = setup->nodes * setup->ranks, .text = text
     };
-    bool valid = split("executable", setup->executable, &line, &line.executable, error) &&
-                 split("engine-args", setup->engine_args, &line, &line.user_arguments, error) &&
+    bool valid = (line.executable = split("executable", setup->executable, &line, error)) &&
+                 (line.user_arguments = split("engine-args", setup->engine_args, &line, error)) &&
                  add_launcher(&line, engine, choose_launcher(&line, engine, host_launcher), error);
     if (valid) {
         engine->write_command(&line);

@@ -111,8 +111,10 @@ static void read_line(struct engine_log *log, const char *line)
         log->engine = &gromacs_engine;
         log->state = IN_ERROR;
         *log->failure = '\0';
-    } else if (*line == '(' && (log->state = read_headings(line)) != IN_TEXT) {
-        log->engine = &gromacs_engine;
+    } else if (*line == '(') {
+        log->state = read_headings(line);
+        if (log->state != IN_TEXT)
+            log->engine = &gromacs_engine;
     } else if ((rest = text_after(line, "Performance:"))) {
         read_performance(log, rest);
     } else if (text_after(line, "Running on ") && (rest = strstr(line, " with total "))) {

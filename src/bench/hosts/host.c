@@ -107,9 +107,8 @@ static bool fail_unknown(const char *name, GError **error)
                    name, list, g_get_user_config_dir(), USER_FOLDER);
 }
 
-host *host_load(const char *name, GError **error)
+static bool load(host *self, const char *name, GError **error)
 {
-    g_autoptr(host) self = g_new0(host, 1);
     const struct built_in *built_in = built_in_named(name);
     self->name = g_strdup(name);
     self->file = user_file(name);
@@ -126,15 +125,22 @@ host *host_load(const char *name, GError **error)
         fail_unknown(name, error);
     }
     if (!self->text)
-        return NULL;
+        return false;
     const struct batch_system *system = self->file ? batch_system_of_script(self->text) : NULL;
     if (system && system != &slurm_system)
         self->facts.launcher = "mpirun -np {tasks}";
     self->parsed = template_parse(self->text, error);
-    if (self->parsed)
-        return g_steal_pointer(&self);
-    g_prefix_error(error, "%s: ", self->file ?: name);
-    return NULL;
+    if (!self->parsed)
+        g_prefix_error(error, "%s: ", self->file ?: name);
+    return self->parsed;
+}
+
+host *host_load(const char *name, GError **error)
+{
+    host *self = g_new0(host, 1);
+    if (!load(self, name, error))
+        g_clear_pointer(&self, host_free);
+    return self;
 }
 
 void host_free(host *self)
@@ -169,12 +175,11 @@ void host_count_own_cores(int *physical, int *logical)
     for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
         if (!CPU_ISSET_S(cpu, sizeof cpus, cpus))
             continue;
-        char *path =
+        g_autofree char *path =
             g_strdup_printf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
         char *siblings = NULL;
-        if (g_file_get_contents(path, &siblings, NULL, NULL))
-            g_free(path);
-        g_hash_table_add(cores, siblings ?: path);
+        g_file_get_contents(path, &siblings, NULL, NULL);
+        g_hash_table_add(cores, siblings ?: g_strdup(path));
     }
     *physical = MAX((int)g_hash_table_size(cores), 1);
     *logical = MAX(CPU_COUNT_S(sizeof cpus, cpus), 1);

@@ -45,7 +45,7 @@ static void add_row(box *table, const benchmark *one, bool repeated)
             setup->ranks ? setup->hyperthreading ? "True" : "False" : NULL);
     box_add_count(table, "# Simulations", BOX_FOLD, setup->multidir);
     box_add_count(table, "Repeat", 0, repeated ? setup->repeat : 0);
-    box_add(table, "State", 0, state_names[one->state]);
+    box_add(table, "State", 0, benchmark_states[one->state]);
     box_add(table, "ns/day", BOX_NUMBER, speed);
     add_figure(table, "Steps/s", known(one->ns_per_day) ? UNKNOWN : one->steps_per_second);
     box_add(table, "Speed-up", BOX_NUMBER, known(one->speedup) ? speedup : NULL);
@@ -80,7 +80,7 @@ void report_write_reasons(const GPtrArray *benchmarks, GString *out)
         if (!one->reason)
             continue;
         append_clean(out, one->path);
-        g_string_append_printf(out, ": %s: %s\n", state_names[one->state], one->reason);
+        g_string_append_printf(out, ": %s: %s\n", benchmark_states[one->state], one->reason);
     }
 }
 
@@ -92,7 +92,8 @@ void report_write_counts(const GPtrArray *benchmarks, GString *out)
     const char *separator = "";
     for (int state = 0; state < STATE_COUNT; state++)
         if (counts[state]) {
-            g_string_append_printf(out, "%s%u %s", separator, counts[state], state_names[state]);
+            g_string_append_printf(out, "%s%u %s", separator, counts[state],
+                                   benchmark_states[state]);
             separator = ", ";
         }
     g_string_append(out, ".\n");
