@@ -65,6 +65,7 @@ add_program(jobgauge-agent agent)
 add_folders(cli cli)
 target_link_libraries(cli PUBLIC core PkgConfig::CURSES)
 add_program(jobgauge cli)
+include(src/hub/embed.cmake)
 
 if(JOBGAUGE_HUB)
   include(src/hub/build.cmake OPTIONAL)

@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTEST = /usr/bin/python3 -m pytest
 
-.PHONY: build run test test-system test-gpu lint format bench install clean
+.PHONY: build run test test-system test-browser test-gpu fuzz lint format bench install clean
 .NOTPARALLEL:
 
 build:
@@ -27,6 +27,15 @@ test-system:
 	@scripts/build build -DJOBGAUGE_TESTS=ON
 	JOBGAUGE_BUILD=build $(PYTEST) tests/system
 
+test-browser:
+	@scripts/install-packages build test browser
+	@scripts/build build -DJOBGAUGE_TESTS=ON
+	JOBGAUGE_BUILD=build $(PYTEST) tests/browser
+
+fuzz:
+	@scripts/install-packages build test fuzz
+	tests/fuzz/run $(ARGS)
+
 test-gpu:
 	@scripts/install-packages build test
 	@scripts/build build -DJOBGAUGE_TESTS=ON
@@ -42,7 +51,7 @@ format:
 	@scripts/lint --format
 
 bench:
-	@scripts/install-packages build test bench
+	@scripts/install-packages build test bench browser
 	@scripts/build build -DJOBGAUGE_TESTS=ON
 	benchmarks/run $(ARGS)
 
