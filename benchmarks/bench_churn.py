@@ -13,6 +13,7 @@ from harness.report import positive, print_table, print_target
 from harness.servers import Target, agent
 from harness.synthetic import FIRST_JOB_ID, add_job, synthetic_node
 from support.node import Node
+from support.programs import wait_until
 
 STAYING_JOBS = 16
 WAVE = 250
@@ -94,6 +95,8 @@ class Churn:
     def read_at_rest(self) -> Reading:
         """The least of a few looks, since a sample has files of its own open for a moment."""
         self.target.wait_for_jobs(self.staying)
+        wait_until(lambda: b"\njobgauge_spool_queued_bytes 0\n" in self.target.scrape(), 900,
+                   "the hub to catch up")
         time.sleep(SECONDS_TO_REST)
         pid, counts = self.target.pid, []
         for _ in range(5):

@@ -1,16 +1,20 @@
 #include "agent/agent.h"
 
+#include <malloc.h>
+
 #include "agent/health.h"
 #include "agent/recorder.h"
 #include "agent/routes.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/program.h"
 
 /* So that a first scrape is whole on a healthy node, and still prompt on one where things hang. */
 #define FIRST_SAMPLE_SECONDS 1
+#define TRIM_SECONDS 1
 
 static bool print_once(event_base *base, const struct options *options, GError **error)
 {
@@ -42,10 +46,21 @@ static void write_health(GString *out, void *records)
     health_write(out, records ? recorder_uplink(records) : NULL);
 }
 
-static void on_tick(void *records)
+struct ticker {
+    recorder *records; /* or NULL */
+    double trimmed_at;
+};
+
+static void on_tick(void *data)
 {
-    if (records)
-        recorder_sample(records);
+    struct ticker *self = data;
+    /* What a burst of jobs or a backlog took lies amid the heap, where free does not return it. */
+    if (clock_steady() - self->trimmed_at >= TRIM_SECONDS) {
+        malloc_trim(0);
+        self->trimmed_at = clock_steady();
+    }
+    if (self->records)
+        recorder_sample(self->records);
 }
 
 bool agent_run(const struct options *options, GError **error)
@@ -64,8 +79,9 @@ bool agent_run(const struct options *options, GError **error)
     if (!server)
         return false;
     routes_extend_metrics(server, write_health, records);
-    probe_start(node, on_tick, records);
-    on_tick(records);
+    struct ticker ticker = { records, 0 };
+    probe_start(node, on_tick, &ticker);
+    on_tick(&ticker);
     announce(node, server);
     loop_run(base);
     if (records)

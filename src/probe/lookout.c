@@ -16,6 +16,9 @@
 #define FIRST_WAIT_SECONDS 0.02
 #define SHORTEST_YOUTH_SECONDS 4
 #define EXITS_PER_JOB 8
+#define NAMELESS_SECONDS 15
+#define NAMELESS_WAIT_SECONDS 0.25
+#define NAMELESS_ATTEMPTS 3
 
 struct awaited_exit {
     struct tracked_job *tracked;
@@ -96,10 +99,15 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     if (tracked->running && tracker->site->root->live && tracker->readers.spare_descriptors > 0)
         await_exits(tracked);
     double age = clock_steady() - tracked->lookout.young_since;
-    if (age < fmax(tracker->options->interval / 2, SHORTEST_YOUTH_SECONDS))
+    if (tracked->running && !tracked->description.has_variables && age < NAMELESS_SECONDS) {
+        /* Nothing announces a task deep in a step's folder, so the describer must not slow down. */
+        tracked->describe_attempts = MIN(tracked->describe_attempts, NAMELESS_ATTEMPTS);
+        loop_arm(tracked->lookout.timer, CLAMP(age, FIRST_WAIT_SECONDS, NAMELESS_WAIT_SECONDS));
+    } else if (age < fmax(tracker->options->interval / 2, SHORTEST_YOUTH_SECONDS)) {
         loop_arm(tracked->lookout.timer, fmax(age, FIRST_WAIT_SECONDS));
-    else if (!tracked->running)
+    } else if (!tracked->running) {
         cgroup_reader_close(&tracked->reader);
+    }
 }
 
 void lookout_attach(struct tracked_job *tracked)

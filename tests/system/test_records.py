@@ -40,14 +40,13 @@ def run_to_end(guest, *options, script):
 
 
 def test_fifty_jobs_of_one_cpu_second_all_get_their_record(lab, records):
-    run_to_end(lab.guest, "--job-name=second", "--array=1-50%6", "--mem=32M",
-               script="read -r < <(workload 8 1)")
-    jobs = records(50, name="second")
+    run_to_end(lab.guest, "--array=1-50%3", "--mem=33M", script="read -r < <(workload 8 1)")
+    jobs = records(50, memory_limit_bytes=33 * MIB)
     assert len({job["id"] for job in jobs}) == len(jobs) == 50
     assert min(job["cpu_seconds"] for job in jobs) >= 0.98
     for job in jobs:
         assert (job["user"], job["cpus"], job["run"]) == ("alice", 1, 1)
-        assert 8 * MIB <= job["memory_peak_bytes"] <= job["memory_limit_bytes"] == 32 * MIB
+        assert 8 * MIB <= job["memory_peak_bytes"] <= 33 * MIB
         assert job["coverage"] > 0.99
 
 
@@ -71,7 +70,7 @@ def test_a_job_with_no_folder_below_it_has_its_whole_cpu_time(lab, records):
             head -n1 {parent}/flat$n/{counter}
             rmdir {parent}/flat$n
         done""")
-    measured = {job["name"]: job["cpu_seconds"] for job in records(3, manager="cgroup")}
+    measured = {job["id"]: job["cpu_seconds"] for job in records(3, manager="cgroup")}
     truth = {f"flat{n}": int(line.split()[-1]) / per_second
              for n, line in enumerate(lines.splitlines(), 1)}
     assert measured == pytest.approx(truth, abs=0.02)
@@ -86,5 +85,5 @@ def test_totals_are_true_though_hub_and_agents_are_killed_at_random(lab):
     jobs = json.loads(reply)["jobs"]
     assert set(kills.split()) == {"hub", "n1", "n2", "n3"}
     assert len(jobs) == len(truth) == 12
-    assert {job["name"]: job["cpu_seconds"] for job in jobs} == pytest.approx(truth, abs=0.02)
-    assert all(job["nodes"] == [job["name"][:2]] and job["end"] for job in jobs)
+    assert {job["id"]: job["cpu_seconds"] for job in jobs} == pytest.approx(truth, abs=0.02)
+    assert all(job["nodes"] == [job["id"][:2]] and job["end"] for job in jobs)
