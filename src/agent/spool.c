@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include "net/batch.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/units.h"
 
 #define SEGMENTS 16 /* at least, in a full spool: so much is dropped at a time */
 #define SEGMENT_LIMIT ((size_t)512 << 10)
+/* A disk that is nearly full takes a write now and then, and is still one problem. */
+#define FORGET_SECONDS 7200
 
 const char *const spool_queue_names[QUEUE_COUNT] = { "samples", "refused", "ends" };
 
@@ -113,6 +116,9 @@ static bool store(spool *self, enum queue_id id, GBytes *record)
         return false;
     while (!write_record(self, id, record)) {
         int cause = errno;
+        if (clock_steady() - self->failed_at > FORGET_SECONDS)
+            log_recovered("spool-disk");
+        self->failed_at = clock_steady();
         log_once("spool-disk", "cannot write to the spool %s: %s; up to %s waits in memory",
                  self->path, g_strerror(cause), units_bytes(SPOOL_MEMORY_LIMIT).text);
         if (id == SAMPLES || (cause != ENOSPC && cause != EDQUOT) || !drop_a_file(self, SAMPLES))
@@ -262,15 +268,13 @@ static void trim(spool *self, enum queue_id id)
 
 void spool_acknowledge(spool *self, uint64_t last)
 {
-    bool disk_works = held_bytes(self) == 0;
     self->acknowledged = last;
     trim(self, SAMPLES);
     trim(self, ENDS);
-    if (self->on_disk > 0 || !disk_works)
+    if (self->on_disk > 0)
         return;
     log_recovered("spool-samples");
     log_recovered("spool-ends");
-    log_recovered("spool-disk");
 }
 
 static double bytes_in(const struct queue *queue)

@@ -22,5 +22,6 @@ struct spool {
     uint64_t serial, acknowledged;
     struct queue queues[QUEUE_COUNT];
     bool new_files;
+    double failed_at; /* the steady time of the last write that failed */
     double dropped[2];
 };
