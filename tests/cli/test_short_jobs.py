@@ -5,14 +5,7 @@ import time
 import pytest
 
 from support.gpus import Card, Gpus
-from support.hub import Hub
 from support.node import BOOT_TIME, MIB, Node
-
-
-@pytest.fixture
-def hub(tmp_path):
-    with Hub(tmp_path / "data") as server:
-        yield server
 
 
 def unsampled(hub, node, **options):

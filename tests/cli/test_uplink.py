@@ -8,16 +8,12 @@ import zlib
 
 import pytest
 
+from support.gpus import Card, Gpus, Process
 from support.hub import Hub
+from support.meters import rail, traffic
 from support.programs import jobgauge, wait_until
 from support.relay import ENDS, SAMPLE, Relay
 from support.tls import make_certificate
-
-
-@pytest.fixture
-def hub(tmp_path):
-    with Hub(tmp_path / "data") as server:
-        yield server
 
 
 @pytest.fixture
@@ -249,3 +245,19 @@ def test_commands_say_in_one_line_what_is_wrong_with_the_hub(hub, nowhere):
         line, = jobgauge("report", "1", "--hub", url, status=1).stderr.splitlines()
         assert complaint in line
     assert jobgauge("jobs", "--json", env={"JOBGAUGE_HUB": f"{nowhere}, {hub.url}/"}).stdout
+
+
+def test_samples_bring_gpu_use_traffic_and_the_node_itself(node, hub, tmp_path):
+    gpus, port = Gpus(tmp_path, Card(utilization=60)), rail(node, transmit=4000, receive=8000)
+    job = node.slurm_job(1, variables={"SLURM_JOB_GPUS": "0"})
+    with gpus.change():
+        gpus[0].processes = [Process(job.pid)]
+    with hub.agent(node, env=gpus.env):
+        hub.wait_job(1, lambda record: record["transmit_bytes"] == 0 and record["gpu_utilization"])
+        port.set(traffic(4400, 8000))
+        record = hub.wait_job(1, lambda record: record["transmit_bytes"])
+    assert (record["transmit_bytes"], record["receive_bytes"]) == (400, 0)
+    assert (record["gpus"], record["gpu_utilization"]) == (1, pytest.approx(0.6))
+    names = {series["name"] for series in hub.json("/api/v1/jobs/1/series")["series"]}
+    assert {"cpus_busy", "memory_used_bytes", "gpu_utilization"} <= names
+    assert "mlx5_0:1" in hub.get("/api/v1/nodes/n1") and gpus[0].uuid in hub.get("/api/v1/nodes/n1")
