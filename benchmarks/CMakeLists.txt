@@ -8,3 +8,10 @@ if(TARGET hub)
   set_target_properties(bench-history PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                  ${PROJECT_BINARY_DIR}/benchmarks)
 endif()
+
+if(TARGET hub)
+  add_executable(bench-fleet fleet.c fleet_node.c)
+  target_link_libraries(bench-fleet PRIVATE hub)
+  set_target_properties(bench-fleet PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                               ${PROJECT_BINARY_DIR}/benchmarks)
+endif()

@@ -88,8 +88,7 @@ static void tidied(void *data, const GError *error)
     struct upkeep *upkeep = data;
     /* Under the key of refused batches, so that one fault makes one line. */
     if (error)
-        log_once("ingest", "cannot store anything for now; agents keep their data: %s",
-                 error->message);
+        log_once("ingest", "refusing batches, which agents keep meanwhile: %s", error->message);
     else if (clock_steady() > writer_failed_at(upkeep->hub->writer) + CALM_SECONDS)
         log_recovered("ingest");
     if (!error && upkeep->silenced->len)

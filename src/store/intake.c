@@ -148,6 +148,8 @@ static void update_node(store_t *store, struct stored_node *node, struct message
     state->boot = message->boot;
     state->values[MESSAGE_TIME] = message->values[MESSAGE_TIME] = time;
     state->values[MESSAGE_STEADY] = message->values[MESSAGE_STEADY];
+    if (store->series->retire)
+        store->series->retire(store, state, message);
     if (message->kind == MESSAGE_SAMPLE) {
         store->series->append(store, node->id, message, previous);
         message->values[MESSAGE_SAMPLED] = time;
@@ -258,6 +260,8 @@ bool intake_mark_silent(store_t *store, GPtrArray *names)
             continue;
         if (marked++ == SILENT_AT_ONCE)
             return true;
+        if (store->series->retire)
+            store->series->retire(store, node->state, NULL);
         g_autoptr(GPtrArray) parts = node->state->parts;
         node->state->parts = parts_new();
         node->silent = true;

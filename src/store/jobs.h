@@ -4,8 +4,8 @@
 #include "model/record.h"
 #include "store/store.h"
 
-/* Whoever changes jobs, parts or usage_days holds this. No node has such a name. */
-#define JOBS_LOCK "\tjobs"
+/* Whoever changes jobs, parts or usage_days holds this. */
+#define JOBS_LOCK "jobs"
 
 /* NULL for NULL. */
 struct verdict *jobs_decode_verdict(store_t *store, struct sql_value bytes);

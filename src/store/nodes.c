@@ -3,6 +3,7 @@
 #include "net/layouts.h"
 
 #define SELECT_NODES "SELECT id, name, seen, silent, state FROM nodes "
+#define PAGE_NODES 500
 
 void stored_node_free(void *data)
 {
@@ -44,15 +45,22 @@ struct stored_node *nodes_by_name(store_t *store, const char *name)
     return remember(store, sql_query(store->db, SELECT_NODES "WHERE name = $1", sql_text(name)));
 }
 
+static struct stored_node *lock_node(store_t *store, const char *name)
+{
+    const char *text = store->db->engine->lock ? SELECT_NODES "WHERE name = $1 FOR UPDATE"
+                                               : SELECT_NODES "WHERE name = $1";
+    return remember(store, sql_query(store->db, text, sql_text(name)));
+}
+
 struct stored_node *nodes_claim(store_t *store, const char *name)
 {
-    sql_lock(store->db, name);
-    struct stored_node *node = nodes_by_name(store, name);
+    struct stored_node *node = lock_node(store, name);
     if (node)
         return node;
-    sql_run(store->db, "INSERT INTO nodes (name, seen, silent) VALUES ($1, $2, 0)", sql_text(name),
-            sql_real(store->now));
-    return nodes_by_name(store, name);
+    sql_run(store->db,
+            "INSERT INTO nodes (name, seen, silent) VALUES ($1, $2, 0) ON CONFLICT DO NOTHING",
+            sql_text(name), sql_real(store->now));
+    return lock_node(store, name);
 }
 
 void nodes_save(store_t *store, const struct stored_node *node)
@@ -65,12 +73,18 @@ void nodes_save(store_t *store, const struct stored_node *node)
 void nodes_each(store_t *store, const char *after, int64_t limit,
                 void (*visit)(const struct stored_node *node, void *data), void *data)
 {
-    g_autoptr(sql_rows) rows =
-        sql_query(store->db, SELECT_NODES "WHERE name > $1 ORDER BY name LIMIT $2",
-                  sql_text(after ?: ""), sql_integer(limit));
-    while (sql_next(rows)) {
-        struct stored_node *node = node_of_row(store, rows);
-        visit(node, data);
-        stored_node_free(node);
+    g_autoptr(GString) last = g_string_new(after);
+    /* In pages, since PostgreSQL hands over a whole result at once. */
+    for (int64_t count = PAGE_NODES; count == PAGE_NODES && limit > 0; limit -= count) {
+        g_autofree char *from = g_strdup(last->str);
+        g_autoptr(sql_rows) rows =
+            sql_query(store->db, SELECT_NODES "WHERE name > $1 ORDER BY name LIMIT $2",
+                      sql_text(from), sql_integer(MIN(limit, PAGE_NODES)));
+        for (count = 0; sql_next(rows); count++) {
+            struct stored_node *node = node_of_row(store, rows);
+            g_string_assign(last, sql_get_text(rows, 1));
+            visit(node, data);
+            stored_node_free(node);
+        }
     }
 }

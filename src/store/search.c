@@ -57,9 +57,11 @@ static void add_filter(store_t *store, sql_draft *draft, const struct job_filter
     sql_draft_add_if(draft, " AND array_id = ?", sql_text(filter->array));
     sql_draft_add_if(draft, " AND id IN (SELECT job FROM job_nodes WHERE name = ?)",
                      sql_text(filter->node));
+    /* coalesce gives the text the title's collation, and so its idea of lower case. */
     sql_draft_add_if(draft,
                      " AND (job_id = ? OR array_id = ? OR user_name = ? OR account = ?"
-                     " OR length(replace(lower(title), lower(?), '')) < length(title))",
+                     " OR length(replace(lower(title), lower(coalesce(?, title)), ''))"
+                     " < length(title))",
                      sql_text(filter->search));
     add_states(draft, filter->states);
     sql_draft_add_if(draft, " AND start_time < ?", sql_real(filter->until));

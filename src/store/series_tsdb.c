@@ -114,7 +114,7 @@ static const json_t *values_named_as(const json_t *results, const json_t *other)
 }
 
 static void visit_result(const json_t *result, const json_t *peaks, struct series_point point,
-                         series_visit *visit, void *data)
+                         double lag, series_visit *visit, void *data)
 {
     struct reading *reading = &point.reading;
     while (reading->series < SERIES_COUNT &&
@@ -129,6 +129,7 @@ static void visit_result(const json_t *result, const json_t *peaks, struct serie
             p++;
         const json_t *peak = json_array_get(peaks, p);
         point.peak = time_of(peak) == point.time ? value_of(peak) : UNKNOWN;
+        point.time -= lag;
         if (known(reading->value))
             visit(&point, data);
     }
@@ -161,12 +162,17 @@ static void read_series(store_t *store, struct series_source source, double sinc
     int64_t first = series_milliseconds(since), last = series_milliseconds(until);
     int64_t step = (int64_t)(1000 * (source.step > 0 ? source.step : point.interval));
     step = MAX(step, (last - first) / POINT_LIMIT + 1);
+    /* A sample belongs to the step that has the middle of its interval. */
+    int64_t lag = MIN(series_milliseconds(point.interval), step) / 2;
+    first += lag;
+    last += lag;
     json_auto_t *means = sum_up(store, "avg", selector, first, last, step);
     json_auto_t *peaks =
         json_array_size(means) ? sum_up(store, "max", selector, first, last, step) : NULL;
     for (size_t i = 0; peaks && i < json_array_size(means); i++) {
         const json_t *result = json_array_get(means, i);
-        visit_result(result, values_named_as(peaks, result), point, visit, data);
+        visit_result(result, values_named_as(peaks, result), point, (double)lag / 1000, visit,
+                     data);
     }
 }
 

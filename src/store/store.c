@@ -61,6 +61,14 @@ char *store_get_words(store_t *store, const char *name)
     return sql_next(rows) ? g_strdup(sql_get_text(rows, 0)) : NULL;
 }
 
+void store_set_words(store_t *store, const char *name, const char *words)
+{
+    sql_run(store->db,
+            "INSERT INTO meta (name, words) VALUES ($1, $2)"
+            " ON CONFLICT (name) DO UPDATE SET words = excluded.words",
+            sql_text(name), sql_text(words));
+}
+
 /* The words that the first to ever ask has proposed. */
 static char *agree_on(store_t *store, const char *name, const char *proposal)
 {

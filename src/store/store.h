@@ -54,6 +54,7 @@ void store_set_number(store_t *store, const char *name, double number);
 
 /* Words that outlast the hub: a new string, or NULL. */
 char *store_get_words(store_t *store, const char *name);
+void store_set_words(store_t *store, const char *name, const char *words);
 
 /* For a periodic task that only one of several hubs should do; call it before each round, in a
  * transaction that writes. True if the turn is this holder's (hub->name). It stays so for at least

@@ -1,0 +1,248 @@
+#include "fleet_node.h"
+
+#include "util/number.h"
+
+#define JOBS 8
+#define GPUS 4
+#define JOB_CPUS 8
+#define USERS 500
+#define NODE_MEMORY (512 * GIB)
+#define GPU_MEMORY (80 * GIB)
+#define GPU_MODEL "NVIDIA H100 80GB HBM3"
+
+struct job_plan {
+    double steps_left, cpus, memory, gpu, gpu_memory, io;
+};
+
+struct fleet_node {
+    struct fleet_plan *plan;
+    unsigned number, jobs_begun;
+    uint64_t random;
+    struct message *sample;
+    struct job_plan jobs[JOBS];
+};
+
+/* From 0 to 1. GRand's 2.5 KB for each node would make the simulator slower than the hub. */
+static double draw(struct fleet_node *self)
+{
+    self->random = self->random * 6364136223846793005U + 1442695040888963407U;
+    return (double)(self->random >> 11) * 0x1p-53;
+}
+
+static double noisy(struct fleet_node *self, double value, double spread)
+{
+    return value * (1 + spread * (2 * draw(self) - 1));
+}
+
+static void add_gpu(struct fleet_node *self, unsigned index)
+{
+    struct message_gpu gpu = { .model = GPU_MODEL };
+    g_snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-%08x-1b2c-4d3e-8f40-%012x", self->number, index);
+    g_snprintf(gpu.label, sizeof gpu.label, "%u", index);
+    gpu.values[MESSAGE_GPU_UP] = gpu.values[MESSAGE_GPU_FRACTION] = 1;
+    gpu.values[MESSAGE_GPU_MEMORY_TOTAL] = GPU_MEMORY;
+    g_array_append_val(self->sample->gpus, gpu);
+}
+
+struct fleet_node *fleet_node_new(unsigned number, struct fleet_plan *plan)
+{
+    static const struct message_resource resources[] = {
+        { "cpus", { JOBS * JOB_CPUS, JOBS * JOB_CPUS } },
+        { "gpus", { GPUS, GPUS } },
+        { "mem", { NODE_MEMORY, NODE_MEMORY } },
+        { "disk", { 2048 * GIB, 0 } },
+    };
+    static const struct message_rail rail = { "mlx5_0:1", "infiniband", { 1, 25e9, 0 } };
+    struct fleet_node *self = g_new0(struct fleet_node, 1);
+    self->plan = plan;
+    self->number = number;
+    self->random = (number + 1) * 0x9e3779b97f4a7c15U;
+    struct message *sample = self->sample = message_new();
+    sample->node = g_strdup_printf("node%05u", number);
+    sample->version = g_strdup(JOBGAUGE_VERSION);
+    sample->epoch = sample->boot = self->random >> 1 | 1;
+    sample->values[MESSAGE_INTERVAL] = plan->interval;
+    sample->values[MESSAGE_THREADS_PER_CORE] = 1;
+    g_array_append_vals(sample->resources, resources, G_N_ELEMENTS(resources));
+    g_array_append_val(sample->rails, rail);
+    for (unsigned i = 0; i < GPUS; i++)
+        add_gpu(self, i);
+    return self;
+}
+
+void fleet_node_free(struct fleet_node *self)
+{
+    message_free(self->sample);
+    g_free(self);
+}
+
+static void give_gpu(struct part *part, const struct message_gpu *card)
+{
+    struct part_gpu *gpu = part_gpu(part, card->uuid);
+    g_strlcpy(gpu->label, card->label, sizeof gpu->label);
+    g_strlcpy(gpu->model, card->model, sizeof gpu->model);
+    gpu->held = HELD_YES;
+    for (int v = 0; v < PART_GPU_VALUE_COUNT; v++)
+        gpu->values[v] = v == PART_GPU_SHARE || v == PART_GPU_FRACTION;
+    gpu->values[PART_GPU_MEMORY_TOTAL] = GPU_MEMORY;
+}
+
+static struct part *begin_job(struct fleet_node *self, unsigned slot)
+{
+    /* A statement each, since the order within an initializer is the compiler's choice. */
+    struct job_plan *job = &self->jobs[slot];
+    job->steps_left =
+        1 + floor(-log(1 - draw(self)) * self->plan->job_length / self->plan->interval);
+    job->cpus = JOB_CPUS * (0.1 + 0.85 * draw(self));
+    job->memory = (1 + 40 * draw(self)) * GIB;
+    job->gpu = draw(self) < 0.2 ? 0 : 0.2 + 0.7 * draw(self);
+    job->gpu_memory = floor(1000 + 70000 * draw(self)) * MIB;
+    job->io = draw(self) < 0.5 ? 0 : 20 * MIB * draw(self);
+    unsigned user = (unsigned)(USERS * draw(self));
+
+    struct part *part = part_new();
+    part->key = part->watch = self->random | 1;
+    part->manager = g_strdup("slurm");
+    part->is.id = g_strdup_printf("%u%06u", ++self->jobs_begun, self->number);
+    part->is.user = g_strdup_printf("user%03u", user);
+    part->is.account = g_strdup_printf("project%02u", user / 10);
+    part->is.queue = g_strdup(slot < GPUS ? "gpu" : "cpu");
+    part->is.name = g_strdup_printf("solver-%u", user);
+    part->is.cluster = g_strdup("fleet");
+    part->is.uid = 10000 + user;
+    part->is.nodes = 1;
+    part->is.restarts = 0;
+    part->is.time_limit = 86400;
+    for (int v = 0; v < PART_VALUE_COUNT; v++)
+        part->values[v] = 0;
+    part->values[PART_CPUS] = JOB_CPUS;
+    part->values[PART_GPUS] = slot < GPUS;
+    part->values[PART_MEMORY_LIMIT] = NODE_MEMORY / JOBS;
+    part->values[PART_NODE_CPUS] = JOBS * JOB_CPUS;
+    part->values[PART_NODE_MEMORY] = NODE_MEMORY;
+    part->values[PART_THREADS_PER_CORE] = 1;
+    part->values[PART_TASKS_PEAK] = JOB_CPUS + 2;
+    if (slot < GPUS)
+        give_gpu(part, &g_array_index(self->sample->gpus, struct message_gpu, slot));
+    self->plan->truth.jobs++;
+    return part;
+}
+
+/* Returns the card's watts. */
+static double use_gpu(struct fleet_node *self, unsigned slot, struct part *part)
+{
+    struct message_gpu *card = &g_array_index(self->sample->gpus, struct message_gpu, slot);
+    double *values = g_array_index(part->gpus, struct part_gpu, 0).values;
+    double busy = round(100 * noisy(self, self->jobs[slot].gpu, 0.1)) / 100;
+    double memory = self->jobs[slot].gpu_memory, seconds = self->plan->interval;
+    values[PART_GPU_MEASURED] += seconds;
+    values[PART_GPU_BUSY] += seconds * busy;
+    values[PART_GPU_UTILIZATION_PEAK] = fmax(values[PART_GPU_UTILIZATION_PEAK], busy);
+    values[PART_GPU_MEMORY_PEAK] = memory;
+    values[PART_GPU_IDLE_FOR] += busy ? 0 : seconds;
+    GArray *lists[] = { part->readings, self->sample->readings };
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        readings_add(lists[i], SERIES_GPU_UTILIZATION, card->label, busy);
+        readings_add(lists[i], SERIES_GPU_MEMORY_USED, card->label, memory);
+    }
+    card->values[MESSAGE_GPU_TEMPERATURE] = round(35 + 40 * busy);
+    card->values[MESSAGE_GPU_POWER] = noisy(self, 70 + 600 * busy, 0.03);
+    part->values[PART_ENERGY_GPU] += card->values[MESSAGE_GPU_POWER] * seconds;
+    self->plan->truth.gpu_held_seconds += seconds;
+    return card->values[MESSAGE_GPU_POWER];
+}
+
+static void work(struct fleet_node *self, unsigned slot, struct part *part)
+{
+    struct job_plan *job = &self->jobs[slot];
+    double *values = part->values, seconds = self->plan->interval;
+    double cpus = noisy(self, job->cpus, 0.05), watts = noisy(self, 10 + 6 * cpus, 0.03);
+    double memory = 4096 * round(noisy(self, job->memory, 0.01) / 4096);
+    double read = noisy(self, job->io, 0.9), written = noisy(self, job->io / 4, 0.9);
+    job->steps_left--;
+    values[PART_WATCHED] += seconds;
+    values[PART_CPU_SECONDS] += cpus * seconds;
+    values[PART_CPU_USER] = 0.97 * values[PART_CPU_SECONDS];
+    values[PART_CPU_SYSTEM] = 0.03 * values[PART_CPU_SECONDS];
+    values[PART_CPU_PEAK] = fmax(values[PART_CPU_PEAK], cpus);
+    values[PART_MEMORY_NEED_PEAK] = fmax(values[PART_MEMORY_NEED_PEAK], memory);
+    values[PART_MEMORY_CACHE_PEAK] = GIB;
+    values[PART_MEMORY_CHARGED_PEAK] = values[PART_MEMORY_NEED_PEAK] + GIB;
+    values[PART_IO_READ] = values[PART_DISK_READ] += round(read * seconds);
+    values[PART_IO_WRITTEN] = values[PART_DISK_WRITTEN] += round(written * seconds);
+    for (int v = PART_PRESSURE_CPU; v <= PART_PRESSURE_IO; v++)
+        values[v] += 0.01 * seconds * draw(self);
+    values[PART_ENERGY_CPU] += watts * seconds;
+    g_array_set_size(part->readings, 0);
+    watts += slot < GPUS ? use_gpu(self, slot, part) : 0;
+    values[PART_ENERGY_NODE] += watts * seconds;
+    readings_add(part->readings, SERIES_MEMORY_USED, NULL, memory);
+    readings_add(part->readings, SERIES_CPUS_BUSY, NULL, cpus);
+    readings_add(part->readings, SERIES_READ_RATE, NULL, read);
+    readings_add(part->readings, SERIES_WRITE_RATE, NULL, written);
+    readings_add(part->readings, SERIES_POWER, NULL, watts);
+    self->plan->truth.cpu_seconds += cpus * seconds;
+    self->plan->truth.cpu_held_seconds += JOB_CPUS * seconds;
+}
+
+static void read_node(struct fleet_node *self)
+{
+    static const enum series_id summed[] = { SERIES_CPUS_BUSY, SERIES_MEMORY_USED, SERIES_POWER };
+    struct message *sample = self->sample;
+    for (size_t s = 0; s < G_N_ELEMENTS(summed); s++) {
+        double sum = 0;
+        for (unsigned i = 0; i < sample->parts->len; i++) {
+            const struct part *part = sample->parts->pdata[i];
+            sum = add_known(sum, readings_find(part->readings, summed[s], NULL));
+        }
+        readings_add(sample->readings, summed[s], NULL, sum);
+    }
+    readings_add(sample->readings, SERIES_CPUS_HELD, NULL, JOBS * JOB_CPUS);
+    readings_add(sample->readings, SERIES_GPUS_HELD, NULL, GPUS);
+    readings_add(sample->readings, SERIES_MEMORY_HELD, NULL, NODE_MEMORY);
+    readings_add(sample->readings, SERIES_TRANSMIT_RATE, "mlx5_0:1", noisy(self, 200 * MIB, 0.5));
+    readings_add(sample->readings, SERIES_RECEIVE_RATE, "mlx5_0:1", noisy(self, 200 * MIB, 0.5));
+}
+
+static void report_end(struct fleet_node *self, struct part *part, fleet_sink *sink, void *data)
+{
+    g_autoptr(message_t) ends = message_new();
+    ends->kind = MESSAGE_ENDS;
+    ends->node = g_strdup(self->sample->node);
+    ends->epoch = self->sample->epoch;
+    ends->boot = self->sample->boot;
+    ends->sequence = ++self->sample->sequence;
+    ends->values[MESSAGE_TIME] = self->sample->values[MESSAGE_TIME];
+    ends->values[MESSAGE_STEADY] = self->sample->values[MESSAGE_STEADY];
+    part->flags |= PART_ENDED;
+    g_array_set_size(part->readings, 0);
+    g_ptr_array_add(ends->parts, part);
+    sink(ends, data);
+}
+
+void fleet_node_step(struct fleet_node *self, double time, bool last, fleet_sink *sink, void *data)
+{
+    struct message *sample = self->sample;
+    GPtrArray *parts = sample->parts;
+    /* Its steady clock shows the Unix time too. */
+    sample->values[MESSAGE_TIME] = sample->values[MESSAGE_STEADY] = time;
+    g_array_set_size(sample->readings, 0);
+    for (unsigned slot = 0; slot < parts->len; slot++)
+        work(self, slot, parts->pdata[slot]);
+    read_node(self);
+    g_ptr_array_set_size(parts, JOBS);
+    for (unsigned slot = 0; slot < JOBS; slot++) {
+        if (parts->pdata[slot] && (last || self->jobs[slot].steps_left <= 0))
+            report_end(self, g_steal_pointer(&parts->pdata[slot]), sink, data);
+        if (!parts->pdata[slot] && !last)
+            parts->pdata[slot] = begin_job(self, slot);
+    }
+    if (last)
+        g_ptr_array_set_size(parts, 0);
+    self->plan->truth.samples++;
+    self->plan->truth.values += sample->readings->len;
+    for (unsigned slot = 0; slot < parts->len; slot++)
+        self->plan->truth.values += ((struct part *)parts->pdata[slot])->readings->len;
+    sample->sequence++;
+    sink(sample, data);
+}

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "store/store.h"
+
+struct check {
+    double nodes, jobs, parts, values; /* that were read */
+    GPtrArray *problems;               /* sentences; at most a few of each kind */
+};
+
+/* Reads everything, in a transaction. Free the problems. */
+struct check check_store(store_t *store);

@@ -1,0 +1,14 @@
+"""The hub's own tests, with PostgreSQL in place of SQLite."""
+# flake8: noqa: F401, F403, F811
+import pytest
+
+from cli.test_hub_api import *
+from cli.test_hub_ingest import *
+from cli.test_hub_records import *
+from cli.test_hub_usage import *
+from engine_fixtures import postgres
+
+
+@pytest.fixture
+def store_options(postgres):
+    return lambda: ["--database", postgres.create()]
