@@ -1,6 +1,7 @@
 #include "cli/run/outcome.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -137,8 +138,9 @@ static void complete_identity(struct job_identity *is, const struct site *site,
                               const struct options *options)
 {
     is->uid = known_or(is->uid, getuid());
-    if (!is->user && is->uid == getuid())
-        is->user = description_text(g_get_user_name());
+    const struct passwd *account = is->user ? NULL : getpwuid((uid_t)is->uid);
+    if (!is->user)
+        is->user = account ? description_text(account->pw_name) : g_strdup_printf("%.0f", is->uid);
     if (options->cluster)
         g_clear_pointer(&is->cluster, g_free);
     is->cluster = is->cluster ?: description_text(options->cluster) ?: managers_cluster(site);
