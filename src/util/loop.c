@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "util/clock.h"
+#include "util/notify.h"
 
 event_base *loop_new(void)
 {
@@ -28,7 +29,9 @@ void loop_run(event_base *base)
     struct event *terminate = evsignal_new(base, SIGTERM, stop, base);
     event_add(interrupt, NULL);
     event_add(terminate, NULL);
+    notify_systemd("READY=1");
     event_base_dispatch(base);
+    notify_systemd("STOPPING=1");
     event_free(interrupt);
     event_free(terminate);
 }

@@ -9,7 +9,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(event_base, event_base_free)
 /* An event loop with precise timers. SIGPIPE is ignored from here on. */
 event_base *loop_new(void);
 
-/* Runs the loop until SIGINT, SIGTERM or event_base_loopbreak. */
+/* Runs the loop until SIGINT, SIGTERM or event_base_loopbreak. systemd is told that the service is
+ * ready, so a server must be listening by now. */
 void loop_run(event_base *base);
 
 /* Arms a timer event to fire after the given time. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "util/error.h"
 
@@ -29,4 +31,12 @@ char *program_beside(const char *name)
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(self ?: ".");
     return g_build_filename(folder, name, NULL);
+}
+
+char *program_folder(const char *system, const char *own)
+{
+    struct stat status;
+    if (geteuid() == 0 || (stat(system, &status) == 0 && status.st_uid == geteuid()))
+        return g_strdup(system);
+    return g_build_filename(g_get_user_data_dir(), own, NULL);
 }

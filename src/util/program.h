@@ -11,3 +11,7 @@ bool program_print_local(const GString *text, GError **error);
 
 /* The path of a program that is installed beside this one, as a new string. */
 char *program_beside(const char *name);
+
+/* A default folder, as a new string: the system's for root and for its owner, who is the service's
+ * user; for anybody else, own below ~/.local/share. */
+char *program_folder(const char *system, const char *own);

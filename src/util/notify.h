@@ -1,0 +1,4 @@
+#pragma once
+
+/* Tells systemd of a state, such as "READY=1". Without $NOTIFY_SOCKET it does nothing. */
+void notify_systemd(const char *state);
