@@ -107,13 +107,20 @@ bool call_answer(struct call *call, json_t *object)
     return true;
 }
 
-void reply_error(struct http_request *request, int status, const char *message)
+void reply_error_with(struct http_request *request, int status, const char *message, json_t *more)
 {
     g_autofree char *clean = text_clean(message, MESSAGE_LIMIT);
     GString *text = g_string_new(NULL);
-    json_append(text, json_pack("{ss}", "error", clean), JSON_COMPACT);
+    json_t *object = more ?: json_object();
+    json_object_set_new(object, "error", json_text(clean));
+    json_append(text, object, JSON_COMPACT);
     g_autoptr(GBytes) body = g_string_free_to_bytes(g_string_append_c(text, '\n'));
     http_reply(request, status, "application/json", body);
+}
+
+void reply_error(struct http_request *request, int status, const char *message)
+{
+    reply_error_with(request, status, message, NULL);
 }
 
 void reply_failure(struct http_request *request, const GError *error)

@@ -1,20 +1,49 @@
-/* A request to read, as its route's function sees it on a worker. */
+/* A request, as its route's function sees it on a worker. */
 #pragma once
 
 #include "hub/hub.h"
 #include "store/search.h"
 #include "util/json.h"
 
+/* What a request offers. Each text is NULL if it is absent. */
+struct credentials {
+    char *peer, *path;
+    char *bearer, *munge, *session, *proxy_user;
+    bool is_agent; /* the bearer token is the agents' */
+};
+
+enum viewer {
+    VIEWER_UNKNOWN,
+    VIEWER_PUBLIC, /* anybody, on a hub without access control */
+    VIEWER_BY_MUNGE,
+    VIEWER_BY_TOKEN,
+    VIEWER_BY_SESSION,
+    VIEWER_BY_PROXY,
+};
+
 struct call {
     struct hub *hub;
     struct http_request *request; /* only its parameters may be read on the worker */
     const struct route *route;
-    char *subject; /* what stands for the * in the route's path, decoded */
-    struct scope scope;
+    char *subject;  /* what stands for the * in the route's path, decoded */
+    GBytes *posted; /* for a route that writes */
     store_t *store;
 
+    struct credentials credentials;
+    enum viewer viewer;
+    struct scope scope;
+    double uid;  /* known by MUNGE only */
+    char *grant; /* of the token or session that was shown */
+    double grant_expires;
+    bool granted_all;
+
+    int status; /* 200 unless it is set; after a failure, one of 400 or more overrides the error's
+                 */
+    bool offers_munge;
     GString *body;
-    const char *content_type; /* JSON unless the function sets it */
+    const char *content_type; /* JSON unless it is set */
+    char *cookie;
+    const char *location;
 };
 
 /* ERROR_USAGE is answered with 400, ERROR_NOT_FOUND with 404, and any other failure with 503. */
@@ -37,4 +66,6 @@ bool call_answer(struct call *call, json_t *object);
 
 /* Answers a request with {"error": ...}. */
 void reply_error(struct http_request *request, int status, const char *message);
+/* The same, in an object with more fields, which it takes; or NULL. */
+void reply_error_with(struct http_request *request, int status, const char *message, json_t *more);
 void reply_failure(struct http_request *request, const GError *error);

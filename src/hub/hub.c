@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "advice/advice.h"
+#include "hub/access.h"
 #include "hub/accountant.h"
 #include "hub/agent_token.h"
 #include "hub/census.h"
@@ -57,6 +58,7 @@ static bool start(struct hub *hub, GError **error)
     hub->readers = readers_new(hub->base, options);
     return advice_check(&options->advice, error) &&
            (hub->zone = dates_zone(options->hub.time_zone, error)) &&
+           (hub->access = access_new(options, error)) &&
            (hub->writer = writer_new(hub->base, options, error)) &&
            (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
 }
@@ -112,6 +114,7 @@ bool hub_run(const struct options *options, GError **error)
     readers_free(hub.readers);
     g_clear_pointer(&hub.writer, writer_free);
     census_cache_free(hub.census);
+    access_free(hub.access);
     g_clear_pointer(&hub.zone, g_time_zone_unref);
     g_free(hub.name);
     g_free(hub.zone_name);

@@ -13,6 +13,7 @@ struct hub {
     char *agent_token;
     double started; /* on the steady clock */
 
+    struct access *access;
     http_server *server;
     struct writer *writer;
     struct readers *readers;

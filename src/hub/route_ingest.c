@@ -1,4 +1,4 @@
-/* What agents and "jobgauge run" post. */
+/* What agents post. */
 #include "hub/routes.h"
 
 #include <string.h>
@@ -11,32 +11,18 @@
 #include "util/log.h"
 #include "util/number.h"
 
-#define RUN_LIMIT (256 << 10)
-
 struct delivery {
     struct hub *hub;
     struct http_request *request;
     GBytes *body;
     bool gzipped;
     struct arrival arrival;
-    double exit_code, signal;
 };
 
 static bool store_batch(store_t *store, void *data, GError **error)
 {
     const struct delivery *delivery = data;
     return intake_batch(store, delivery->body, delivery->gzipped, &delivery->arrival, error);
-}
-
-static bool store_run(store_t *store, void *data, GError **error)
-{
-    const struct delivery *delivery = data;
-    size_t size;
-    const void *frame = g_bytes_get_data(delivery->body, &size);
-    if (size < FRAME_HEADER_SIZE || size > RUN_LIMIT || frame_size(frame, NULL) != size)
-        return fail_as(error, ERROR_USAGE, "this route takes one plain frame of up to 256 KiB");
-    g_autoptr(message_t) message = frame_decode(frame, size, error);
-    return message && intake_run(store, message, delivery->exit_code, delivery->signal, error);
 }
 
 static void acknowledge(void *data, const GError *error)
@@ -71,8 +57,9 @@ static struct arrival arrival_of(const struct http_request *request)
     return arrival;
 }
 
-static void deliver(struct hub *hub, struct http_request *request, const struct chore_type *type)
+void route_ingest(struct hub *hub, struct http_request *request)
 {
+    static const struct chore_type type = { store_batch, acknowledge };
     const char *encoding = http_request_header(request, "Content-Encoding") ?: "identity";
     bool gzipped = g_ascii_strcasecmp(encoding, "gzip") == 0;
     if (!http_request_has_token(request, hub->agent_token)) {
@@ -85,25 +72,8 @@ static void deliver(struct hub *hub, struct http_request *request, const struct 
         reply_error(request, 415, "a batch is plain or gzipped");
     } else {
         struct delivery *delivery = g_new(struct delivery, 1);
-        *delivery = (struct delivery){ hub,
-                                       request,
-                                       http_request_body(request),
-                                       gzipped,
-                                       arrival_of(request),
-                                       parse_count(http_request_parameter(request, "exit_code")),
-                                       parse_count(http_request_parameter(request, "signal")) };
-        writer_submit(hub->writer, type, delivery);
+        *delivery = (struct delivery){ hub, request, http_request_body(request), gzipped,
+                                       arrival_of(request) };
+        writer_submit(hub->writer, &type, delivery);
     }
-}
-
-void route_ingest(struct hub *hub, struct http_request *request)
-{
-    static const struct chore_type type = { store_batch, acknowledge };
-    deliver(hub, request, &type);
-}
-
-void route_runs(struct hub *hub, struct http_request *request)
-{
-    static const struct chore_type type = { store_run, acknowledge };
-    deliver(hub, request, &type);
 }

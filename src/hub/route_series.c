@@ -33,6 +33,7 @@ static void read_source(const struct call *call, struct series_source source,
                         const struct grid *grid, thinning_t *thinning)
 {
     store_t *store = call->store;
+    source.step = grid->step;
     double kept_since = store->now - store->options->hub.keep_series;
     store->series->read(store, source, fmax(grid->start, kept_since),
                         grid->start + (grid->points + 1) * grid->step, thinning_add, thinning);
@@ -64,7 +65,8 @@ bool route_job_series(struct call *call, GError **error)
     g_autoptr(thinning_t) thinning = thinning_new(grid);
     for (unsigned i = 0; first && i < parts->len; i++) {
         const struct part *part = parts->pdata[i];
-        read_source(call, (struct series_source){ nodes[i], part->key }, &grid, thinning);
+        read_source(call, (struct series_source){ .node = nodes[i], .owner = part->key }, &grid,
+                    thinning);
         bool shown = wanted ? g_strcmp0(wanted, part->node) == 0 : node_count <= SINGLY_SHOWN_NODES;
         if (i + 1 == parts->len || nodes[i + 1] != nodes[i])
             thinning_end_node(thinning, shown ? part->node : NULL);

@@ -3,12 +3,10 @@
 #include <string.h>
 
 #include "export/mesos.h"
+#include "hub/access.h"
+#include "hub/dispatch.h"
 #include "hub/embedded.h"
-#include "hub/readers.h"
 #include "net/batch.h"
-#include "util/text.h"
-
-#define WAITING_READS_LIMIT 256
 
 enum { GET = 1 << HTTP_GET, POST = 1 << HTTP_POST };
 
@@ -33,24 +31,28 @@ static void route_version(struct hub *hub G_GNUC_UNUSED, struct http_request *re
 }
 
 static const struct route routes[] = {
-    { INGEST_PATH, POST, .handle = route_ingest },
-    { RUNS_PATH, POST, .handle = route_runs },
-    { "/", GET, .handle = route_web },
-    { "/web/*", GET, .handle = route_web },
-    { "/healthz", GET, .handle = route_health },
-    { "/version", GET | POST, .handle = route_version },
-    { "/api/v1/openapi.json", GET, .handle = route_openapi },
-    { "/api/v1/jobs", GET, .read = route_jobs },
-    { "/api/v1/jobs/*", GET, .read = route_job },
-    { "/api/v1/jobs/*/series", GET, .read = route_job_series },
-    { "/api/v1/usage", GET, .read = route_usage },
-    { "/api/v1/nodes", GET, .read = route_nodes },
-    { "/api/v1/nodes/*", GET, .read = route_node },
-    { "/api/v1/nodes/*/series", GET, .read = route_node_series },
-    { "/api/v1/cluster", GET, .read = route_cluster },
-    { "/api/v1/cluster/series", GET, .read = route_cluster_series },
-    { "/metrics", GET, .read = route_metrics },
-    { "/metrics/snapshot", GET | POST, .read = route_mesos },
+    { INGEST_PATH, POST, FOR_AGENTS, .handle = route_ingest },
+    { "/healthz", GET, FOR_AGENTS, .handle = route_health },
+    { RUNS_PATH, POST, FOR_WRITERS, .write = route_runs },
+    { "/", GET, FOR_ANYBODY, .handle = route_web },
+    { "/web/*", GET, FOR_ANYBODY, .handle = route_web },
+    { "/version", GET | POST, FOR_ANYBODY, .handle = route_version },
+    { "/api/v1/openapi.json", GET, FOR_ANYBODY, .handle = route_openapi },
+    { "/login", GET, FOR_ANYBODY, .write = route_link },
+    { "/api/v1/logout", POST, FOR_ANYBODY, .write = route_logout },
+    { "/api/v1/login", POST, FOR_USERS, .write = route_login },
+    { "/api/v1/me", GET, FOR_USERS, .read = route_me },
+    { "/api/v1/jobs", GET, FOR_USERS, .read = route_jobs },
+    { "/api/v1/jobs/*", GET, FOR_USERS, .read = route_job },
+    { "/api/v1/jobs/*/series", GET, FOR_USERS, .read = route_job_series },
+    { "/api/v1/usage", GET, FOR_USERS, .read = route_usage },
+    { "/api/v1/nodes", GET, FOR_ADMINS, .read = route_nodes },
+    { "/api/v1/nodes/*", GET, FOR_ADMINS, .read = route_node },
+    { "/api/v1/nodes/*/series", GET, FOR_ADMINS, .read = route_node_series },
+    { "/api/v1/cluster", GET, FOR_ADMINS, .read = route_cluster },
+    { "/api/v1/cluster/series", GET, FOR_ADMINS, .read = route_cluster_series },
+    { "/metrics", GET, FOR_ADMINS, .read = route_metrics },
+    { "/metrics/snapshot", GET | POST, FOR_ADMINS, .read = route_mesos },
 };
 
 /* Sets *subject, still encoded, if the pattern has a *. */
@@ -64,49 +66,6 @@ static bool matches(const char *pattern, const char *path, char **subject)
         return false;
     *subject = g_strndup(path + fixed, length);
     return true;
-}
-
-static bool run_call(store_t *store, void *data, GError **error)
-{
-    struct call *call = data;
-    call->store = store;
-    return call->route->read(call, error);
-}
-
-static void answer_call(void *data, const GError *error)
-{
-    struct call *call = data;
-    g_autoptr(GBytes) body = g_string_free_to_bytes(call->body);
-    if (error)
-        reply_failure(call->request, error);
-    else
-        http_reply(call->request, 200, call->content_type, body);
-    g_free(call->subject);
-    g_free(call->scope.user);
-    g_strfreev(call->scope.accounts);
-    g_free(call);
-}
-
-static void start_call(struct hub *hub, struct http_request *request, const struct route *route,
-                       const char *encoded)
-{
-    static const struct chore_type type = { run_call, answer_call };
-    g_autofree char *subject = g_uri_unescape_string(encoded ?: "", NULL);
-    if (!subject || !g_utf8_validate(subject, -1, NULL)) {
-        reply_error(request, 400, "the path is not percent-encoded UTF-8");
-    } else if (readers_waiting(hub->readers) >= WAITING_READS_LIMIT) {
-        reply_error(request, 503, "the hub has too many queries waiting; try again");
-    } else {
-        struct call *call = g_new(struct call, 1);
-        *call = (struct call){ hub,
-                               request,
-                               route,
-                               g_steal_pointer(&subject),
-                               { .all = true },
-                               .body = g_string_new(NULL),
-                               .content_type = "application/json" };
-        readers_submit(hub->readers, &type, call);
-    }
 }
 
 void routes_handle(struct http_request *request, void *data)
@@ -124,11 +83,14 @@ void routes_handle(struct http_request *request, void *data)
                           : route->methods == GET ? "GET, HEAD"
                                                   : "GET, HEAD, POST");
         reply_error(request, 405, "this route does not take that method");
+    } else if (route->audience != FOR_AGENTS && !access_allows_host(hub->access, request)) {
+        reply_error(request, 403,
+                    "without --access or --public, the hub answers only to localhost");
     } else if (hub->stopping) {
         reply_error(request, 503, "the hub is stopping");
     } else if (route->handle) {
         route->handle(hub, request);
     } else {
-        start_call(hub, request, route, subject);
+        dispatch_call(hub, request, route, subject);
     }
 }

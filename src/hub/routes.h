@@ -3,22 +3,31 @@
 
 #include "hub/call.h"
 
+enum audience {
+    FOR_ADMINS,
+    FOR_USERS,   /* each within their scope */
+    FOR_WRITERS, /* users known by MUNGE or a token, and agents */
+    FOR_ANYBODY,
+    FOR_AGENTS, /* anybody, by any name for the hub; the route checks a token if it needs one */
+};
+
 struct route {
     const char *path; /* a * stands for one segment */
     unsigned methods; /* a bit for each enum http_method */
-    /* One of these: on the loop, or on a worker with the store. */
+    enum audience audience;
+    /* One of these: on the loop with no store and no viewer, or on a worker with both. */
     void (*handle)(struct hub *hub, struct http_request *request);
-    call_function *read;
+    call_function *read, *write;
 };
 
 http_handler routes_handle;
 
 void route_ingest(struct hub *hub, struct http_request *request);
 void route_web(struct hub *hub, struct http_request *request);
-void route_runs(struct hub *hub, struct http_request *request);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,
-    route_job_series, route_node_series, route_cluster_series, route_metrics, route_mesos;
+    route_job_series, route_node_series, route_cluster_series, route_metrics, route_mesos,
+    route_runs, route_me, route_login, route_link, route_logout;
 
 /* The run or array that the call's subject names, or ERROR_NOT_FOUND. */
 bool call_find_job(const struct call *call, struct job_match *match, GError **error);

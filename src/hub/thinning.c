@@ -99,7 +99,7 @@ void thinning_add(const struct series_point *point, void *data)
     for (unsigned i = (unsigned)fmax(first, 0); i <= fmin(last, grid->points - 1); i++) {
         struct cell *cell = &line->cells[i];
         cell->sum += point->reading.value;
-        cell->peak = fmax(cell->peak, point->reading.value);
+        cell->peak = fmax(cell->peak, fmax(point->reading.value, point->peak));
         cell->count++;
     }
 }

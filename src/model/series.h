@@ -30,7 +30,7 @@ enum series_id {
 };
 
 struct series_type {
-    const char *name; /* in the API, and after "jobgauge_series_" in a time-series server */
+    const char *name; /* in the API, and at the end of a name in a time-series server */
     double step;      /* values are stored as whole multiples of this */
 };
 extern const struct series_type series_types[SERIES_COUNT];

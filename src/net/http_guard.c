@@ -395,6 +395,11 @@ struct http_guard *http_guard_new(struct evhttp *http, struct evconnlistener *li
     return guard;
 }
 
+void http_guard_use_tls(struct http_guard *guard, SSL_CTX *tls)
+{
+    guard->tls = tls;
+}
+
 void http_guard_free(struct http_guard *guard)
 {
     for (int phase = 0; phase < PHASE_COUNT; phase++) {

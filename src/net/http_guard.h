@@ -15,6 +15,9 @@ struct http_guard *http_guard_new(struct evhttp *http, struct evconnlistener *li
                                   SSL_CTX *tls, const struct http_server_config *config);
 
 /* Closes all connections. */
+/* For connections from now on. */
+void http_guard_use_tls(struct http_guard *guard, SSL_CTX *tls);
+
 void http_guard_free(struct http_guard *guard);
 
 /* Stops accepting for a moment. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
+#include <signal.h>
 #include <string.h>
 
 #include "net/gzip.h"
@@ -24,6 +25,8 @@ struct http_server {
     struct evconnlistener *listener;
     struct http_guard *guard;
     SSL_CTX *tls;
+    char *tls_cert, *tls_key;
+    struct event *hangup;
     char *url;
     http_handler *handler;
     void *data;
@@ -96,6 +99,23 @@ static void on_request(struct evhttp_request *evhttp, void *data)
         server->handler(request, server->data);
 }
 
+static void reload_tls(evutil_socket_t signal G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    http_server *server = data;
+    if (!server->tls)
+        return;
+    g_autoptr(GError) error = NULL;
+    SSL_CTX *renewed = tls_server_context(server->tls_cert, server->tls_key, &error);
+    if (!renewed) {
+        log_warning("keeping the certificate that is in use: %s", error->message);
+        return;
+    }
+    /* Open connections hold their own references to the old one. */
+    SSL_CTX_free(server->tls);
+    http_guard_use_tls(server->guard, server->tls = renewed);
+    log_info("reloaded the certificate %s", server->tls_cert);
+}
+
 http_server *http_server_new(struct event_base *base, const struct http_server_config *config,
                              http_handler *handler, void *data, GError **error)
 {
@@ -124,6 +144,10 @@ http_server *http_server_new(struct event_base *base, const struct http_server_c
                              .handler = handler,
                              .data = data };
     server->tls = g_steal_pointer(&tls);
+    server->tls_cert = g_strdup(config->tls_cert);
+    server->tls_key = g_strdup(config->tls_key);
+    server->hangup = evsignal_new(base, SIGHUP, reload_tls, server);
+    event_add(server->hangup, NULL);
     evhttp_set_allowed_methods(http, G_MAXUINT16);
     evhttp_set_default_content_type(http, NULL);
     evhttp_set_gencb(http, on_request, server);
@@ -145,6 +169,9 @@ void http_server_free(http_server *server)
     evhttp_free(server->http);
     if (server->tls)
         SSL_CTX_free(server->tls);
+    event_free(server->hangup);
+    g_free(server->tls_cert);
+    g_free(server->tls_key);
     g_free(server->url);
     g_free(server);
 }

@@ -1,4 +1,5 @@
-/* An HTTP/1.1 server, with or without TLS, that holds clients to stated limits. */
+/* An HTTP/1.1 server, with or without TLS, that holds clients to stated limits. SIGHUP makes it
+ * read its certificate and key again. */
 #pragma once
 
 #include <event2/event.h>

@@ -4,8 +4,10 @@
 
 #include "net/batch.h"
 #include "net/http_server.h"
+#include "net/munge.h"
 #include "util/error.h"
 #include "util/loop.h"
+#include "util/number.h"
 #include "util/text.h"
 
 #define REPLY_LIMIT (64 << 20)
@@ -64,6 +66,7 @@ struct exchange {
     GError *token_error;
 
     bool done, conclusive;
+    double munge_uid; /* of the hub, if it asks for a MUNGE credential */
     GBytes *body;
     GError *error;
 };
@@ -95,15 +98,52 @@ static void on_answer(const struct http_answer *answer, void *data)
     exchange->done = true;
     exchange->conclusive = answer->status && answer->status < 500;
     g_clear_error(&exchange->error);
+    g_autoptr(json_t) demand = answer->status == 401 ? parse(answer->body) : NULL;
+    exchange->munge_uid = json_get_measure(demand, "munge_uid");
     if (answer->status / 100 == 2)
         exchange->body = g_bytes_ref(answer->body);
     else
         explain(exchange, answer, &exchange->error);
 }
 
-static GBytes *ask(event_base *base, const struct uplink_options *uplink, struct http_call call,
-                   GError **error)
+static void call_once(event_base *base, http_client *client, struct http_call call,
+                      const char *authorization, struct exchange *exchange)
 {
+    const char *headers[] = { "Authorization", authorization, "Content-Type",
+                              call.body ? BATCH_CONTENT_TYPE : NULL, NULL };
+    call.headers = headers;
+    call.done = on_answer;
+    call.data = exchange;
+    exchange->url = http_client_url(client);
+    exchange->done = false;
+    http_client_call(client, &call);
+    while (!exchange->done)
+        event_base_loop(base, EVLOOP_ONCE);
+}
+
+/* Any user can listen at the default address, so only a hub that is named gets a credential. */
+static char *munge_authorization(const struct options *options, const char *path,
+                                 struct exchange *exchange)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *credential = uplink_is_set(&options->uplink)
+                                      ? munge_credential(options->access.munge_socket, path,
+                                                         (uid_t)exchange->munge_uid, &cause)
+                                      : NULL;
+    if (credential)
+        return g_strconcat(MUNGE_SCHEME " ", credential, NULL);
+    g_clear_error(&exchange->error);
+    fail_with(&exchange->error, "the hub at %s needs to know who you are: %s", exchange->url,
+              cause ? cause->message
+                    : "name it with --hub or in jobgauge.conf, so that it gets a MUNGE credential");
+    return NULL;
+}
+
+/* Sets *url, unless url is NULL, to the address of the hub that answered. */
+static GBytes *ask(event_base *base, const struct options *options, struct http_call call,
+                   char **url, GError **error)
+{
+    const struct uplink_options *uplink = &options->uplink;
     g_autoptr(GPtrArray) clients = hub_clients_new(base, uplink, REPLY_LIMIT, error);
     if (!clients)
         return NULL;
@@ -112,44 +152,56 @@ static GBytes *ask(event_base *base, const struct uplink_options *uplink, struct
     g_autofree char *token =
         uplink->token_file ? http_token_load(uplink->token_file, &token_error) : NULL;
     g_autofree char *bearer = token ? g_strconcat("Bearer ", token, NULL) : NULL;
-    const char *headers[] = { "Authorization", bearer, "Content-Type",
-                              call.body ? BATCH_CONTENT_TYPE : NULL, NULL };
     struct exchange exchange = { .uplink = uplink, .token_error = token_error };
-    call.headers = headers;
-    call.done = on_answer;
-    call.data = &exchange;
     for (unsigned i = 0; i < clients->len && !exchange.conclusive; i++) {
-        exchange.url = http_client_url(clients->pdata[i]);
-        exchange.done = false;
-        http_client_call(clients->pdata[i], &call);
-        while (!exchange.done)
-            event_base_loop(base, EVLOOP_ONCE);
+        call_once(base, clients->pdata[i], call, bearer, &exchange);
+        bool asks_for_munge = exchange.munge_uid >= 0 && exchange.munge_uid < G_MAXUINT32;
+        g_autofree char *munge =
+            asks_for_munge ? munge_authorization(options, call.path, &exchange) : NULL;
+        if (munge)
+            call_once(base, clients->pdata[i], call, munge, &exchange);
     }
     if (exchange.error)
         g_propagate_error(error, exchange.error);
+    if (url)
+        *url = g_strdup(exchange.url);
     return exchange.body;
 }
 
 /* Leaves SIGPIPE as it was, for a command that goes on to print or to start another. */
-static GBytes *ask_on_own_loop(const struct options *options, struct http_call call, GError **error)
+static GBytes *ask_on_own_loop(const struct options *options, struct http_call call, char **url,
+                               GError **error)
 {
     struct sigaction before;
     sigaction(SIGPIPE, NULL, &before);
     event_base *base = loop_new();
-    GBytes *body = ask(base, &options->uplink, call, error);
+    GBytes *body = ask(base, options, call, url, error);
     event_base_free(base);
     sigaction(SIGPIPE, &before, NULL);
     return body;
 }
 
-json_t *hub_get(const struct options *options, const char *path_and_query, GError **error)
+static json_t *ask_for_json(const struct options *options, struct http_call call, char **url,
+                            GError **error)
 {
-    const struct http_call call = { .path = path_and_query, .deadline = GET_SECONDS };
-    g_autoptr(GBytes) body = ask_on_own_loop(options, call, error);
+    g_autoptr(GBytes) body = ask_on_own_loop(options, call, url, error);
     json_t *reply = body ? parse(body) : NULL;
     if (body && !reply)
         fail_with(error, "the hub's reply is not JSON; check the address of --hub");
     return reply;
+}
+
+json_t *hub_get(const struct options *options, const char *path_and_query, GError **error)
+{
+    const struct http_call call = { .path = path_and_query, .deadline = GET_SECONDS };
+    return ask_for_json(options, call, NULL, error);
+}
+
+json_t *hub_act(const struct options *options, const char *path, char **url, GError **error)
+{
+    g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
+    const struct http_call call = { .path = path, .body = nothing, .deadline = GET_SECONDS };
+    return ask_for_json(options, call, url, error);
 }
 
 bool hub_post(const struct options *options, const char *path_and_query, GBytes *batch,
@@ -158,6 +210,6 @@ bool hub_post(const struct options *options, const char *path_and_query, GBytes 
     const struct http_call call = { .path = path_and_query,
                                     .body = batch,
                                     .deadline = POST_SECONDS };
-    g_autoptr(GBytes) body = ask_on_own_loop(options, call, error);
+    g_autoptr(GBytes) body = ask_on_own_loop(options, call, NULL, error);
     return body != NULL;
 }

@@ -13,6 +13,9 @@ json_t *hub_get(const struct options *options, const char *path_and_query, GErro
 bool hub_post(const struct options *options, const char *path_and_query, GBytes *batch,
               GError **error);
 
+/* Posts nothing, and sets *url to a new string: the address of the hub that answered. */
+json_t *hub_act(const struct options *options, const char *path, char **url, GError **error);
+
 /* A client for each address of --hub, in an array that owns them. */
 GPtrArray *hub_clients_new(struct event_base *base, const struct uplink_options *uplink,
                            size_t reply_limit, GError **error);

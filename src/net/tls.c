@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ static bool fail_on_file(GError **error, const char *what, const char *path, con
 {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
     ERR_clear_error();
-    if (access(path, R_OK) != 0)
+    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0)
         return fail_with(error, "cannot read the TLS %s %s: %s", what, path, g_strerror(errno));
     return fail_with(error, "cannot use the TLS %s %s (%s): %s", what, path,
                      reason ? reason : "unknown cause", cure);

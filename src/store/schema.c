@@ -51,6 +51,11 @@ const char *const schema_steps[] = {
     "  energy DOUBLE PRECISION NOT NULL,"
     "  PRIMARY KEY (day, cluster, user_name, account, queue, gpu_model, known)) {CLUSTERED};"
 
+    /* API tokens, login links and sessions: see store/secrets.h. */
+    "CREATE TABLE secrets (hash TEXT PRIMARY KEY, kind TEXT NOT NULL, grant_id TEXT NOT NULL,"
+    "  user_name TEXT NOT NULL, sees_all BIGINT NOT NULL, label TEXT,"
+    "  created DOUBLE PRECISION NOT NULL, expires DOUBLE PRECISION);"
+
     /* Series: see store/series_sql.c. These times are milliseconds. */
     "CREATE TABLE recent (node BIGINT NOT NULL, at BIGINT NOT NULL, data {BYTES} NOT NULL,"
     "  PRIMARY KEY (node, at)) {CLUSTERED};"

@@ -1,6 +1,7 @@
 #include "util/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "util/error.h"
@@ -96,9 +97,9 @@ static bool read_files(const struct settings_schema *schema, unsigned command, c
         g_build_filename(g_get_user_config_dir(), "jobgauge/jobgauge.conf", NULL);
     const char *paths[] = { SYSTEM_FILE, own };
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-        if (access(paths[i], F_OK) != 0)
+        if (faccessat(AT_FDCWD, paths[i], F_OK, AT_EACCESS) != 0)
             continue;
-        if (access(paths[i], R_OK) != 0)
+        if (faccessat(AT_FDCWD, paths[i], R_OK, AT_EACCESS) != 0)
             log_warning("going on without %s: %s", paths[i], g_strerror(errno));
         else if (!settings_read_file(schema, command, paths[i], values, error))
             return false;

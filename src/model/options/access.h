@@ -4,5 +4,13 @@
 #include "util/settings.h"
 
 struct access_options {
-    bool unused;
+    GStrv methods, admins, leads, proxies;
+    bool is_public;
+    char *proxy_header, *munge_socket, *browser_url;
+    double link_lifetime, session_lifetime;
+
+    /* Of a new token. */
+    char *label;
+    double expires;
+    bool sees_all;
 };

@@ -1,0 +1,9 @@
+/* A call's way: to a reader, which learns who is asking and runs a route that reads; on to the
+ * writer for a route that writes; and back to the loop for the answer. */
+#pragma once
+
+#include "hub/routes.h"
+
+/* subject is what the route's * stands for, still encoded; or NULL. */
+void dispatch_call(struct hub *hub, struct http_request *request, const struct route *route,
+                   const char *subject);

@@ -1,0 +1,35 @@
+/* API tokens, login links and browser sessions. Only a secret's hash is stored. */
+#pragma once
+
+#include "store/store.h"
+
+#define SECRET_TOKEN "token"
+#define SECRET_LINK "link"
+#define SECRET_SESSION "session"
+
+typedef struct secret {
+    char *grant; /* a token's public id, which the links and sessions made with it share */
+    char *user, *label;
+    bool sees_all;
+    double created, expires; /* expires may be unknown */
+} secret_t;
+void secret_clear(struct secret *secret);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(secret_t, secret_clear)
+
+/* 256 random bits in hexadecimal, as a new string. */
+char *secret_draw(void);
+
+/* Stores a new secret, and returns its text. One with no grant gets its own. */
+char *secrets_add(store_t *store, const char *kind, struct secret *secret);
+
+/* False if there is none of that kind, or it has expired. */
+bool secrets_find(store_t *store, const char *kind, const char *text, struct secret *secret);
+
+/* The same, and nobody will find it again. */
+bool secrets_take(store_t *store, const char *kind, const char *text, struct secret *secret);
+
+/* Removes a token with all that was made with it. False if there was none. */
+bool secrets_revoke(store_t *store, const char *grant);
+
+void secrets_each_token(store_t *store, void (*visit)(const struct secret *secret, void *data),
+                        void *data);

@@ -1,0 +1,54 @@
+"""Every route of the hub against every role."""
+import json
+import re
+
+from .access import JOBS, SEEN, request
+from .programs import REPOSITORY
+
+OPEN = ["/", "/web/*", "/healthz", "/version", "/api/v1/openapi.json"]
+SCOPED = ["/api/v1/me", "/api/v1/jobs", "/api/v1/jobs/*", "/api/v1/jobs/*/series", "/api/v1/usage"]
+ADMINS = ["/api/v1/nodes", "/api/v1/nodes/*", "/api/v1/nodes/*/series", "/api/v1/cluster",
+          "/api/v1/cluster/series", "/metrics", "/metrics/snapshot"]
+WITH_TESTS_OF_THEIR_OWN = ["/login", "/api/v1/login", "/api/v1/logout"]
+
+
+def check_the_table_is_whole():
+    source = (REPOSITORY / "src/hub/routes.c").read_text()
+    assert sorted(re.findall(r'^    \{ "(/[^"]*)"', source, re.MULTILINE)) == sorted(
+        OPEN + SCOPED + ADMINS + WITH_TESTS_OF_THEIR_OWN)
+
+
+def check_role(hub, role, headers_for):
+    """role is a key of SEEN, or None for somebody unknown. headers_for(path) says who asks."""
+    def get(path):
+        return request(hub, path, headers=headers_for(path))
+
+    for route in OPEN:
+        assert get(route.replace("*", "none")).status in (200, 404), route
+    for route in SCOPED + ADMINS:
+        reply = get(route.replace("*", "1" if route in SCOPED else "n1"))
+        wanted = 401 if not role else 200 if route in SCOPED or role == "admin" else 403
+        assert reply.status == wanted, (route, reply.text)
+        assert wanted == 200 or "secret" not in reply.text
+    assert request(hub, "/api/v1/ingest", "POST", headers_for("/api/v1/ingest"), b"").status in (
+        (401,) if role else (401, 204))
+    if not role:
+        return
+
+    seen = SEEN[role]
+    assert json.loads(get("/api/v1/me").text)["role"] == role
+    for query in ("", "?sort=waste", "?node=n1", "?search=secret", "?state=running"):
+        assert sorted(job["id"] for job in json.loads(get("/api/v1/jobs" + query).text)["jobs"]) == [*seen]
+    for number in JOBS:
+        for suffix in ("", "/series"):
+            reply, missing = (get(f"/api/v1/jobs/{job}{suffix}") for job in (number, 7))
+            assert (reply.status == 200) == (number in seen)
+            assert number in seen or (reply.status, reply.text.replace(number, "7")) == (
+                missing.status, missing.text)
+    elements = [number for number in seen if JOBS[number][0] == "carol"]
+    array = json.loads(get("/api/v1/jobs/90").text)
+    assert array.get("cpu_seconds", 0) == sum(10 ** int(number) for number in elements)
+    for query in ("by=user", "by=account", "by=gpu-model", "user=carol"):
+        counted = elements if query == "user=carol" else seen
+        total = json.loads(get(f"/api/v1/usage?since=1h&{query}").text)["total"]
+        assert round((total["cpu_hours_used"] or 0) * 3600) == sum(10 ** int(n) for n in counted)
