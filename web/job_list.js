@@ -1,0 +1,146 @@
+// Jobs as rows of a table.
+import { addressOf, jobAddress } from './address.js';
+import { h } from './dom.js';
+import {
+  amount,
+  bytes,
+  counted,
+  duration,
+  energy,
+  hours,
+  known,
+  phrase,
+  positive,
+  ratio,
+} from './format.js';
+import { minuteText } from './time.js';
+import { badge, link, meter, stacked, table } from './widgets.js';
+
+/** @type {Record<string, string>} */
+export const STATE_TONES = {
+  running: 'live',
+  completed: 'good',
+  failed: 'bad',
+  cancelled: '',
+  timeout: 'warn',
+  out_of_memory: 'bad',
+  node_fail: 'bad',
+  preempted: 'warn',
+  requeued: '',
+  ended: '',
+  lost: 'warn',
+};
+
+/** @param {string} state */
+export const stateText = (state) => state.replace(/_/g, ' ');
+
+/** @param {Job} job */
+export const stateBadge = ({ state }) => badge(stateText(state), STATE_TONES[state]);
+
+/**
+ * The id that its user knows: 1010_1 for Slurm's raw 1011.
+ * @param {Job} job
+ */
+export const knownId = (job) =>
+  job.manager === 'slurm' && job.array_id && known(job.array_index)
+    ? `${job.array_id}_${job.array_index}`
+    : job.id;
+
+/** @param {string} filter @param {Name} name */
+export const filterLink = (filter, name) =>
+  name && link(addressOf('jobs', { [filter]: name }), name);
+
+/** @param {Job} job */
+const wasteCell = (job) =>
+  positive(job.gpu_wasted_seconds)
+    ? stacked(`${hours(job.gpu_wasted_seconds)} GPU-h`, `${hours(job.cpu_wasted_seconds)} CPU-h`)
+    : known(job.cpu_wasted_seconds)
+      ? `${hours(job.cpu_wasted_seconds)} CPU-h`
+      : null;
+
+/** @type {Record<string, Column<Job>>} */
+const JOB_COLUMNS = {
+  job: {
+    title: 'Job',
+    cell: (job) =>
+      stacked(
+        link(jobAddress(job), h('b', '', knownId(job)), job.run > 1 && ` (run ${job.run})`),
+        h('span', { title: job.name }, job.name),
+      ),
+  },
+  user: {
+    title: 'User',
+    cell: (job) => stacked(filterLink('user', job.user), phrase(job.account, job.queue)),
+  },
+  state: { title: 'State', cell: stateBadge },
+  start: { title: 'Started', sort: 'start', cell: (job) => minuteText(job.start) },
+  wall: { title: 'Time', sort: 'wall', kind: 'number', cell: (job) => duration(job.wall_seconds) },
+  cpu: {
+    title: 'CPU use',
+    cell: (job) =>
+      stacked(meter(job.cpu_efficiency), known(job.cpus) && `of ${counted(job.cpus, 'CPU')}`),
+  },
+  memory: {
+    title: 'Memory',
+    cell: (job) =>
+      known(job.memory_limit_bytes)
+        ? stacked(
+            meter(ratio(job.memory_peak_bytes, job.memory_limit_bytes)),
+            `of ${bytes(job.memory_limit_bytes)}`,
+          )
+        : bytes(job.memory_peak_bytes),
+  },
+  gpu: {
+    title: 'GPU use',
+    cell: (job) =>
+      positive(job.gpus) || known(job.gpu_utilization)
+        ? stacked(
+            meter(job.gpu_utilization),
+            positive(job.gpus) && `of ${counted(job.gpus, 'GPU')}`,
+          )
+        : job.gpus === 0
+          ? ''
+          : null,
+  },
+  waste: { title: 'Unused', sort: 'waste', kind: 'number', cell: wasteCell },
+  energy: {
+    title: 'Energy',
+    sort: 'energy',
+    kind: 'number',
+    cell: (job) => energy(job.energy_joules),
+  },
+  findings: {
+    title: 'Findings',
+    cell: ({ advice }) =>
+      advice.length > 0 &&
+      h(
+        'span',
+        { title: advice.map((finding) => finding.message).join('\n') },
+        badge(advice[0].rule, 'warn'),
+        advice.length > 1 && h('span', 'muted', ` +${amount(advice.length - 1)}`),
+      ),
+  },
+};
+
+/**
+ * A list without GPUs, or without energy meters, has no column for them.
+ * @param {string} label
+ * @param {string} names Of its columns, with spaces between them.
+ * @param {Job[]} jobs
+ * @param {Order} [order]
+ */
+export function jobTable(label, names, jobs, order) {
+  /** @type {Record<string, boolean>} */
+  const empty = {
+    gpu: !jobs.some((job) => positive(job.gpus) || known(job.gpu_utilization)),
+    energy: !jobs.some((job) => known(job.energy_joules)),
+  };
+  const list = table(
+    label,
+    names.split(' ').map((name) => !empty[name] && JOB_COLUMNS[name]),
+    jobs,
+    order,
+  );
+  list.classList.add('jobs');
+  return list;
+}

@@ -1,0 +1,93 @@
+// How a node looks on the map: one cell for each GPU, or one for its CPUs or its memory.
+import { amount, bytes, known, meanOf, percent, phrase, positive, ratio } from './format.js';
+import { minuteText } from './time.js';
+
+/** Use below this part of what is held counts as none. */
+const IDLE = 0.02;
+
+/** The classes of cells, in the legend's order. */
+export const SHADES = {
+  free: 'Free',
+  idle: 'Held and idle',
+  use0: 'Under 25%',
+  use1: 'to 50%',
+  use2: 'to 75%',
+  use3: 'to 100%',
+  unknown: 'Use not known',
+  down: 'Lost or silent',
+};
+/** @typedef {keyof typeof SHADES} Shade */
+
+/** @param {boolean} held @param {Measure} use @param {Measure} useOfHeld @returns {Shade} */
+function shadeOf(held, use, useOfHeld = use) {
+  if (!known(use)) return held ? 'unknown' : 'free';
+  if ((useOfHeld ?? use) < IDLE) return held ? 'idle' : 'free';
+  return /** @type {Shade} */ (`use${Math.min(3, Math.floor(use * 4))}`);
+}
+
+/**
+ * The node's cards; one in MIG mode is a list of its instances.
+ * @param {BriefGpu[]} gpus
+ */
+export function cardsOf(gpus) {
+  return gpus
+    .filter(({ gpu }) => !gpu.includes('.'))
+    .map((card) => {
+      const instances = gpus.filter(({ gpu }) => gpu.startsWith(`${card.gpu}.`));
+      return instances.length && card.up !== false ? instances : [card];
+    });
+}
+
+/** @param {BriefNode} node @param {string} resource gpus, cpus or mem. @returns {Shade[][]} */
+export function cellsOf(node, resource) {
+  if (resource === 'gpus') {
+    return cardsOf(node.gpus).map((card) =>
+      card.map((gpu) =>
+        node.silent || gpu.up === false ? 'down' : shadeOf(gpu.held, gpu.utilization),
+      ),
+    );
+  }
+  if (node.silent) return [['down']];
+  const { capacity, allocated } = node.resources[resource] ?? {};
+  const used = resource === 'cpus' ? node.cpus_busy : node.memory_used_bytes;
+  if (!node.job_count && !positive(allocated)) return [['free']];
+  return [[shadeOf(true, ratio(used, capacity), ratio(used, allocated))]];
+}
+
+/**
+ * One shade for a whole node, in which trouble is never averaged away.
+ * @param {BriefNode} node
+ * @param {Shade[]} shades
+ * @returns {Shade}
+ */
+export function overallShade(node, shades) {
+  if (shades.every((shade) => shade === shades[0])) return shades[0];
+  const trouble = /** @type {Shade[]} */ (['down', 'idle']).find((shade) => shades.includes(shade));
+  if (trouble) return trouble;
+  const taken = cardsOf(node.gpus)
+    .flat()
+    .filter((_, i) => shades[i] !== 'free');
+  return shadeOf(true, meanOf(taken.map((gpu) => gpu.utilization)));
+}
+
+/** @param {BriefGpu} gpu */
+const gpuWord = ({ up, held, utilization }) => {
+  if (up === false) return 'lost';
+  return held || (utilization ?? 0) >= IDLE ? percent(utilization) : 'free';
+};
+
+/** @param {BriefNode} node */
+export function describeNode(node) {
+  if (node.silent) return `${node.name} · silent since ${minuteText(node.last_seen)}`;
+  const { cpus, mem } = node.resources;
+  const [busy, held, total] = [node.cpus_busy, cpus?.allocated, cpus?.capacity].map(amount);
+  return phrase(
+    node.name,
+    node.gpus.length > 0 &&
+      `GPUs ${cardsOf(node.gpus)
+        .map((c) => c.map(gpuWord).join('/'))
+        .join(', ')}`,
+    `CPUs ${busy} busy, ${held} held of ${total}`,
+    `memory ${bytes(node.memory_used_bytes)} of ${bytes(mem?.capacity)}`,
+  );
+}

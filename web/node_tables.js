@@ -1,0 +1,171 @@
+// A node's GPUs, rails and running jobs.
+import { addressOf, jobAddress } from './address.js';
+import { h } from './dom.js';
+import {
+  amount,
+  byteRate,
+  bytes,
+  counted,
+  duration,
+  known,
+  positive,
+  ratio,
+  watts,
+} from './format.js';
+import { filterLink } from './job_list.js';
+import { minuteText } from './time.js';
+import { aside, badge, card, link, meter, stacked, table } from './widgets.js';
+
+const LONG_IDLE_SECONDS = 60;
+
+/** @param {NodeGpu} gpu */
+export const isInstance = (gpu) => gpu.gpu.includes('.');
+
+/** @param {NodeGpu} gpu */
+export const gpuTroubles = (gpu) =>
+  [
+    gpu.up === false && 'lost',
+    gpu.throttled && 'throttled',
+    positive(gpu.ecc_uncorrected_errors) &&
+      counted(gpu.ecc_uncorrected_errors, 'uncorrected ECC error'),
+    positive(gpu.xid_errors) && counted(gpu.xid_errors, 'Xid error'),
+  ].flatMap((trouble) => trouble || []);
+
+/** @param {FullNode} node @param {NodeGpu} gpu */
+function holders(node, gpu) {
+  const jobs = node.jobs.flatMap((job) =>
+    job.gpu_devices
+      .filter((own) => own.gpu === gpu.gpu)
+      .map(({ idle_for_seconds: idle }) =>
+        h(
+          'div',
+          '',
+          link(jobAddress(job), job.id),
+          ` ${job.user ?? ''} `,
+          known(idle) && idle >= LONG_IDLE_SECONDS && badge(`idle for ${duration(idle)}`, 'warn'),
+        ),
+      ),
+  );
+  if (jobs.length) return jobs;
+  const split = node.gpus.some((other) => other.gpu.startsWith(`${gpu.gpu}.`));
+  return h('span', 'muted', gpu.held ? 'held' : split ? 'in MIG mode' : gpu.up !== false && 'free');
+}
+
+/** @param {FullNode} node */
+export const gpuTable = (node) =>
+  node.gpus.length > 0 &&
+  card(
+    'GPUs',
+    null,
+    table(
+      'GPUs',
+      [
+        {
+          title: 'GPU',
+          cell: (gpu) =>
+            h(
+              'div',
+              { class: isInstance(gpu) && 'indent', title: gpu.uuid },
+              h('b', '', gpu.gpu),
+              ' ',
+              isInstance(gpu) ? `MIG ${gpu.profile ?? ''}` : gpu.model,
+            ),
+        },
+        { title: 'Use', cell: (gpu) => meter(gpu.utilization, gpu.held ? undefined : '') },
+        {
+          title: 'Memory',
+          kind: 'number',
+          cell: (gpu) =>
+            known(gpu.memory_total_bytes)
+              ? `${bytes(gpu.memory_used_bytes)} of ${bytes(gpu.memory_total_bytes)}`
+              : null,
+        },
+        { title: 'Power', kind: 'number', cell: (gpu) => watts(gpu.power_watts) },
+        { title: '°C', kind: 'number', cell: (gpu) => amount(gpu.temperature_celsius) },
+        {
+          title: 'Health',
+          cell: (gpu) =>
+            gpuTroubles(gpu).length
+              ? gpuTroubles(gpu).map((trouble) => [
+                  badge(trouble, trouble === 'throttled' ? 'warn' : 'bad'),
+                  ' ',
+                ])
+              : gpu.up && badge('up', 'good'),
+        },
+        { title: 'Jobs', cell: (gpu) => holders(node, gpu) },
+      ],
+      node.gpus,
+    ),
+  );
+
+/** @param {FullNode} node */
+export const railTable = ({ rails }) =>
+  rails.length > 0 &&
+  card(
+    'Rails',
+    null,
+    table(
+      'Rails',
+      [
+        { title: 'Rail', cell: (rail) => h('b', '', rail.name) },
+        { title: 'Kind', cell: (rail) => rail.kind },
+        {
+          title: 'Link',
+          cell: ({ up }) => (up === null ? null : badge(up ? 'up' : 'down', up ? 'good' : 'bad')),
+        },
+        {
+          title: 'Speed',
+          kind: 'number',
+          cell: ({ rate_bytes_per_second: rate }) =>
+            known(rate) ? `${amount((rate * 8) / 1e9)} Gb/s` : null,
+        },
+        {
+          title: 'Sending',
+          kind: 'number',
+          cell: (rail) => byteRate(rail.transmit_bytes_per_second),
+        },
+        {
+          title: 'Receiving',
+          kind: 'number',
+          cell: (rail) => byteRate(rail.receive_bytes_per_second),
+        },
+        { title: 'Errors', kind: 'number', cell: (rail) => amount(rail.errors) },
+      ],
+      rails,
+    ),
+  );
+
+/** @param {FullNode} node */
+export function runningTable({ name, jobs, job_count: count }) {
+  return card(
+    'Jobs here now',
+    link(addressOf('jobs', { node: name }), 'All jobs that ran here'),
+    jobs.length > 0 &&
+      table(
+        'Jobs here now',
+        [
+          {
+            title: 'Job',
+            cell: (job) => stacked(link(jobAddress(job), h('b', '', job.id)), job.name),
+          },
+          { title: 'User', cell: (job) => h('div', 'clip', filterLink('user', job.user)) },
+          { title: 'Started', cell: (job) => minuteText(job.start) },
+          {
+            title: 'CPU use',
+            cell: ({ cpus_busy: busy, cpus }) =>
+              stacked(meter(ratio(busy, cpus)), known(cpus) && `of ${counted(cpus, 'CPU')}`),
+          },
+          {
+            title: 'Memory',
+            cell: ({ memory_used_bytes: used, memory_limit_bytes: limit }) =>
+              known(limit) ? stacked(meter(ratio(used, limit)), `of ${bytes(limit)}`) : bytes(used),
+          },
+          { title: 'GPUs', cell: (job) => job.gpu_devices.map(({ gpu }) => gpu).join(', ') },
+          { title: 'Power', kind: 'number', cell: (job) => watts(job.power_watts) },
+        ],
+        jobs,
+      ),
+    count > jobs.length && aside(`${counted(count - jobs.length, 'job')} not shown to you.`),
+    !count && aside('No job is running.'),
+  );
+}

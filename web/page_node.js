@@ -1,0 +1,164 @@
+// One node: its health, GPUs, rails and jobs.
+import { addressOf } from './address.js';
+import { ifAllowed } from './api.js';
+import { capacityTiles, otherResources, recentCharts } from './capacity.js';
+import { h, newSlot, refill } from './dom.js';
+import { amount, duration, known, phrase, sumOf, watts } from './format.js';
+import { jobTable } from './job_list.js';
+import { gpuTable, gpuTroubles, isInstance, railTable, runningTable } from './node_tables.js';
+import { minuteText, zoneName } from './time.js';
+import {
+  UNITS,
+  fabricChart,
+  gpuSeries,
+  meanAndPeak,
+  powerChart,
+  separateLines,
+  wholeLine,
+} from './timeline.js';
+import { aside, badge, card, facts, link, tile, warning } from './widgets.js';
+
+const NODE_SECONDS = 10;
+
+/** @param {FullNode} node */
+const nodeTroubles = (node) => [
+  ...node.gpus
+    .filter((gpu) => !isInstance(gpu) && gpuTroubles(gpu).length)
+    .map((gpu) => `GPU ${gpu.gpu}: ${gpuTroubles(gpu).join(', ')}`),
+  ...node.rails.filter((rail) => rail.up === false).map((rail) => `${rail.name}: down`),
+];
+
+/**
+ * A card counts by its own utilization or, if it has none, by its instances'.
+ * @param {NodeGpu[]} gpus
+ */
+const gpusBusy = (gpus) =>
+  sumOf(
+    gpus
+      .filter((gpu) => !isInstance(gpu))
+      .map(
+        (whole) =>
+          whole.utilization ??
+          sumOf(
+            gpus
+              .filter(({ gpu }) => gpu.startsWith(`${whole.gpu}.`))
+              .map(({ utilization, fraction }) =>
+                known(utilization) && known(fraction) ? utilization * fraction : null,
+              ),
+          ),
+      ),
+  );
+
+/** @param {FullNode} node */
+function nodeSummary(node) {
+  const troubles = nodeTroubles(node);
+  return [
+    h(
+      'div',
+      'job-head',
+      h(
+        'div',
+        'title',
+        h('h1', '', 'Node ', h('bdi', '', node.name)),
+        node.silent
+          ? badge('silent', 'bad')
+          : troubles.length
+            ? badge('needs a look', 'warn')
+            : badge('healthy', 'good'),
+      ),
+      facts(
+        [
+          [`Last seen (${zoneName()})`, minuteText(node.last_seen)],
+          ['Sampled every', duration(node.interval_seconds)],
+          ['Agent', node.version],
+        ],
+        'meta',
+      ),
+    ),
+    node.silent && warning('This node has stopped reporting. What follows is its last sample.'),
+    troubles.length > 0 && warning(phrase(...troubles)),
+    h(
+      'div',
+      'tiles',
+      capacityTiles(node, gpusBusy(node.gpus)),
+      tile(
+        'Running jobs',
+        amount(node.job_count),
+        known(node.power_watts) && aside(`${watts(node.power_watts)} drawn`),
+      ),
+    ),
+    otherResources(node.resources),
+  ];
+}
+
+/** @param {SeriesReply} reply @returns {ChartSpec[]} */
+function nodeCharts(reply) {
+  const gpus = gpuSeries(reply);
+  /** @param {string} name */
+  const eachGpu = (name) =>
+    separateLines(
+      gpus.filter((series) => series.name === name),
+      (one) => `GPU ${one.device}`,
+      gpus,
+    );
+  return [
+    { title: 'GPU utilization', unit: UNITS.ratio, lines: eachGpu('gpu_utilization') },
+    { title: 'GPU memory', unit: UNITS.bytes, lines: eachGpu('gpu_memory_used_bytes') },
+    {
+      title: 'CPUs',
+      unit: UNITS.count,
+      lines: [
+        ...meanAndPeak(reply, 'cpus_busy', 'Busy'),
+        ...wholeLine(reply, 'cpus_held', 'Held', 'plain', 1),
+      ],
+    },
+    {
+      title: 'Memory',
+      unit: UNITS.bytes,
+      lines: [
+        ...meanAndPeak(reply, 'memory_used_bytes', 'Used'),
+        ...wholeLine(reply, 'memory_held_bytes', 'Held', 'plain', 1),
+      ],
+    },
+    fabricChart(reply),
+    powerChart(reply),
+  ];
+}
+
+/**
+ * For a reader who may not see the node itself.
+ * @param {Visit} visit
+ */
+async function ownJobsHere({ subject: node, ask }) {
+  /** @type {JobPage} */
+  const { jobs } = await ask('jobs', { node, limit: 20 });
+  return [
+    h('h1', '', 'Node ', h('bdi', '', node)),
+    aside('You may not see this node’s own figures.'),
+    card(
+      'Your newest jobs here',
+      link(addressOf('jobs', { node }), 'All of them'),
+      jobs.length
+        ? jobTable('Jobs', 'job state start wall cpu memory gpu findings', jobs)
+        : aside('None.'),
+    ),
+  ];
+}
+
+/** @param {Visit} visit @returns {Promise<Page>} */
+export async function nodePage(visit) {
+  const title = `Node ${visit.subject}`,
+    path = `nodes/${encodeURIComponent(visit.subject)}`;
+  const first = await ifAllowed(visit.ask(path));
+  if (!first) return { title, content: await ownJobsHere(visit) };
+  const slot = newSlot(),
+    charts = recentCharts(visit, path, nodeCharts);
+  /** @param {FullNode} node */
+  function show(node) {
+    refill(slot, nodeSummary(node), gpuTable(node), runningTable(node), railTable(node));
+    return charts.timeline.refresh();
+  }
+  await show(first);
+  visit.every(NODE_SECONDS, async () => show(await visit.ask(path)));
+  return { title, content: [slot, charts.element] };
+}

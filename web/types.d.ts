@@ -1,0 +1,277 @@
+// The API's replies, as far as the pages read them, and the shapes that modules share.
+
+/** null: not known. */
+type Measure = number | null;
+type Name = string | null;
+type Child = Node | string | null | undefined | false | Child[];
+type Query = Record<string, string | number | null | undefined>;
+
+interface Me {
+  user: Name;
+  role: string;
+  accounts: string[];
+  can_log_out?: boolean;
+}
+
+type RecordValue =
+  | 'start'
+  | 'end'
+  | 'wall_seconds'
+  | 'time_limit_seconds'
+  | 'exit_code'
+  | 'signal'
+  | 'coverage'
+  | 'node_count'
+  | 'nodes_seen'
+  | 'cpus'
+  | 'cpu_seconds'
+  | 'cpu_user_seconds'
+  | 'cpu_system_seconds'
+  | 'cpu_throttled_seconds'
+  | 'cpu_efficiency'
+  | 'memory_peak_bytes'
+  | 'memory_limit_bytes'
+  | 'swap_peak_bytes'
+  | 'oom_kills'
+  | 'gpus'
+  | 'gpu_utilization'
+  | 'gpu_memory_peak_bytes'
+  | 'disk_read_bytes'
+  | 'disk_written_bytes'
+  | 'io_read_bytes'
+  | 'io_written_bytes'
+  | 'cpu_pressure_seconds'
+  | 'memory_pressure_seconds'
+  | 'io_pressure_seconds'
+  | 'transmit_bytes'
+  | 'receive_bytes'
+  | 'energy_joules'
+  | 'cost'
+  | 'co2_grams'
+  | 'cpu_wasted_seconds'
+  | 'gpu_wasted_seconds';
+type RecordValues = Record<RecordValue, Measure>;
+
+interface JobKey {
+  id: string;
+  cluster: Name;
+  manager: string;
+  run?: number;
+}
+interface Job extends JobKey, RecordValues {
+  run: number;
+  runs?: number;
+  array_id: Name;
+  array_index: Measure;
+  name: Name;
+  user: Name;
+  account: Name;
+  queue: Name;
+  state: string;
+  self_reported: boolean;
+  partial: boolean;
+  nodes: string[];
+  gpu_model: Name;
+  energy_estimated: boolean | null;
+  energy_covers: Name;
+  currency: Name;
+  array: ArraySummary | null;
+  advice: Finding[];
+  by_node?: JobOnNode[];
+  time_zone?: string;
+}
+interface JobPage {
+  jobs: Job[];
+  next: Name;
+}
+interface Finding {
+  rule: string;
+  message: string;
+  suggestion: Name;
+}
+interface ArraySummary {
+  elements: number;
+  running: number;
+  unmeasured: number;
+  out_of_memory: number;
+  timed_out: number;
+  failed: number;
+  least: RecordValues;
+  most: RecordValues;
+}
+interface JobOnNode {
+  node: string;
+  cpus: Measure;
+  cpu_efficiency: Measure;
+  memory_peak_bytes: Measure;
+  memory_limit_bytes: Measure;
+  energy_joules: Measure;
+  gpu_devices: JobGpu[];
+  rails: { name: string; transmit_bytes: Measure; receive_bytes: Measure }[];
+}
+interface JobGpu {
+  gpu: string;
+  model: Name;
+  profile: Name;
+  kind: Name;
+  held: boolean | null;
+  share: Measure;
+  utilization: Measure;
+  memory_peak_bytes: Measure;
+  memory_total_bytes: Measure;
+}
+
+interface Series {
+  name: string;
+  node: Name;
+  device: Name;
+  mean: Measure[];
+  peak: Measure[];
+}
+interface SeriesReply {
+  start: number;
+  step: number;
+  points: number;
+  series: Series[];
+}
+
+type Resources = Record<string, { capacity: Measure; allocated: Measure } | undefined>;
+interface Use {
+  cpus_busy: Measure;
+  memory_used_bytes: Measure;
+  power_watts: Measure;
+}
+interface Cluster extends Use {
+  nodes: number;
+  silent_nodes: number;
+  running_jobs: Measure;
+  resources: Resources;
+  gpus_busy: Measure;
+}
+interface BriefGpu {
+  gpu: string;
+  up: boolean | null;
+  held: boolean;
+  utilization: Measure;
+}
+interface BriefNode extends Use {
+  name: string;
+  job_count: number;
+  resources: Resources;
+  gpus: BriefGpu[];
+  silent: boolean;
+  last_seen: Measure;
+}
+interface NodeGpu extends BriefGpu {
+  uuid: Name;
+  model: Name;
+  profile: Name;
+  throttled: boolean | null;
+  memory_used_bytes: Measure;
+  memory_total_bytes: Measure;
+  temperature_celsius: Measure;
+  power_watts: Measure;
+  ecc_uncorrected_errors: Measure;
+  xid_errors: Measure;
+  fraction: Measure;
+}
+interface Rail {
+  name: string;
+  kind: Name;
+  up: boolean | null;
+  rate_bytes_per_second: Measure;
+  errors: Measure;
+  transmit_bytes_per_second: Measure;
+  receive_bytes_per_second: Measure;
+}
+interface RunningPart extends JobKey, Use {
+  name: Name;
+  user: Name;
+  start: Measure;
+  cpus: Measure;
+  memory_limit_bytes: Measure;
+  gpu_devices: { gpu: string; idle_for_seconds: Measure }[];
+}
+interface FullNode extends BriefNode {
+  gpus: NodeGpu[];
+  rails: Rail[];
+  jobs: RunningPart[];
+  version: Name;
+  interval_seconds: Measure;
+}
+
+type UsageValue =
+  | 'jobs'
+  | 'cpu_hours_held'
+  | 'cpu_hours_used'
+  | 'cpu_efficiency'
+  | 'gpu_hours_held'
+  | 'gpu_hours_used'
+  | 'gpu_efficiency'
+  | 'energy_kwh'
+  | 'cost'
+  | 'co2_grams';
+interface UsageRow extends Record<UsageValue, Measure> {
+  name: Name;
+}
+interface Usage {
+  by: string;
+  since: number;
+  until: number;
+  currency: Name;
+  rows: UsageRow[];
+  total: UsageRow;
+}
+
+/** One showing of a page, which ends when the address changes. */
+interface Visit {
+  subject: string;
+  query: Record<string, string>;
+  me: Me | null;
+  signal: AbortSignal;
+  /** The API's reply to a path below /api/v1/. */
+  ask(path: string, query?: Query): Promise<any>;
+  /** Notes a choice in the address, without showing the page anew. */
+  keep(changes: Query): void;
+  /** Repeats the work while the page is in view, until it returns false. */
+  every(seconds: number, work: () => Promise<boolean | void>, options?: { atOnce: boolean }): void;
+}
+interface Page {
+  title: string;
+  content: Child;
+}
+
+interface Column<Row> {
+  title: string;
+  cell(row: Row): Child;
+  /** number: to the right. grow: takes the spare room. */
+  kind?: string;
+  /** The value of "sort" that orders by this column. */
+  sort?: string;
+}
+
+interface Order {
+  by: string;
+  address(sort: string): string;
+}
+
+interface Unit {
+  text(value: Measure): string;
+  /** An axis reaches at least this high. */
+  least: number;
+  binary?: boolean;
+}
+interface Line {
+  label: string;
+  values: Measure[];
+  /** area: filled. peak: faint, above its mean. limit: dashed. */
+  kind: 'area' | 'plain' | 'peak' | 'limit';
+  /** A place in the palette; grey without. */
+  colour?: number;
+}
+interface ChartSpec {
+  title: string;
+  unit: Unit;
+  lines: Line[];
+}
+type Span = [since: number, until: number];
