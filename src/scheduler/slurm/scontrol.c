@@ -9,16 +9,17 @@
 #include "util/error.h"
 #include "util/number.h"
 #include "util/text.h"
+#include "util/units.h"
 
 /* A listing of all jobs that is longer than this burdens the controller more than it saves. */
 #define LARGE_LISTING (1 << 20)
 
 static bool is_wanted_line(const char *line)
 {
-    static const char *const starts[] = {
-        "UserId=",    "Priority=", "JobState=", "Requeue=", "RunTime=", "SubmitTime=", "StartTime=",
-        "Partition=", "NodeList=", "NumNodes=", "Nodes=",   "TRES=",    "AllocTRES="
-    };
+    static const char *const starts[] = { "UserId=",    "Priority=",   "JobState=",  "Requeue=",
+                                          "RunTime=",   "SubmitTime=", "StartTime=", "Partition=",
+                                          "NodeList=",  "NumNodes=",   "Nodes=",     "TRES=",
+                                          "AllocTRES=", "MinCPUsNode=" };
     line += strspn(line, " ");
     for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
         if (g_str_has_prefix(line, starts[i]))
@@ -129,6 +130,11 @@ static void read_identity(const char *record, struct job_identity *is)
         is->array_id = text_field(record, "ArrayJobId");
     g_autofree char *limit = scontrol_field(record, "TimeLimit");
     is->time_limit = slurm_duration(limit);
+    is->tasks = number_field(record, "NumTasks");
+    is->cpus_per_task = number_field(record, "CPUs/Task");
+    g_autofree char *memory = scontrol_field(record, "MinMemoryCPU");
+    if (memory)
+        units_parse_size(memory, &is->memory_per_cpu, NULL);
 }
 
 struct gres_item {
