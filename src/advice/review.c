@@ -38,7 +38,7 @@ static void read_wording(const struct review *review, struct request *held)
         held->threads_per_core = fmax(known_or(own->values[PART_THREADS_PER_CORE], 1), 1);
 
     const struct job_identity *is = &review->record->is;
-    if (is->tasks >= 1)
+    if (is->tasks > 1)
         held->tasks = fmax(round(is->tasks * held->cpus / all_cpus), 1);
     if (is->cpus_per_task >= 1)
         held->cpus_per_task = is->cpus_per_task;
