@@ -12,6 +12,7 @@
 #include "util/clock.h"
 #include "util/dates.h"
 #include "util/error.h"
+#include "util/program.h"
 
 #define DATABASE_FILE "jobgauge.db"
 
@@ -19,7 +20,7 @@ char *store_folder(const struct options *options)
 {
     if (options->hub.data)
         return g_strdup(options->hub.data);
-    return g_build_filename(geteuid() == 0 ? "/var/lib" : g_get_user_data_dir(), "jobgauge", NULL);
+    return program_folder("/var/lib/jobgauge", "jobgauge");
 }
 
 /* All who use the embedded database share a lock on its folder, which a copy takes alone. Where

@@ -4,7 +4,8 @@ const struct setting hub_settings[] = {
     { OPTION("listen", TEXT, listen, HUB), "HOST:PORT", "127.0.0.1:10771",
       .help = "Serve at this address" },
     { OPTION("data", TEXT, hub.data, OPENS_STORE), "DIR",
-      .help = "Keep the records here (/var/lib/jobgauge for root, else ~/.local/share/jobgauge)" },
+      .help = "Keep the records here (/var/lib/jobgauge for root and its owner, else "
+              "~/.local/share/jobgauge)" },
     { OPTION("tls-cert", TEXT, tls_cert, HUB), "FILE",
       .help = "Serve HTTPS with this PEM certificate chain" },
     { OPTION("tls-key", TEXT, tls_key, HUB), "FILE", .help = "The certificate's PEM key" },

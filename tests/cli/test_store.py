@@ -1,0 +1,120 @@
+"""jobgauge store on the embedded database, and what a hub says to a time-series server."""
+import contextlib
+import http.server
+import resource
+import sqlite3
+import stat
+import threading
+import time
+
+import pytest
+
+from support.engines import Fleet, differences
+from support.hub import Hub
+from support.messages import SAMPLE, Part, Sender, post
+from support.programs import jobgauge
+
+
+@pytest.fixture
+def filled(hub):
+    now = time.time()
+    with Fleet(hub, nodes=2, start=now - 4000, end=now, end_jobs=True, spool=hub.data) as fleet:
+        hub.truth = fleet.truth()
+    return hub
+
+
+def test_a_backup_of_a_running_hub_is_a_hubs_database(filled, tmp_path):
+    file = tmp_path / "restored" / "jobgauge.db"
+    file.parent.mkdir()
+    jobgauge("store", "backup", file, "--data", filled.data)
+    assert list(file.parent.iterdir()) == [file] and stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert "exists" in jobgauge("store", "backup", file, "--data", filled.data, status=1).stderr
+    assert f"{filled.truth['jobs']} jobs on 2 nodes" in jobgauge("store", "check", "--data",
+                                                                 file.parent).stdout
+    with Hub(file.parent) as restored:
+        assert restored.jobs() == filled.jobs() and differences(restored, filled.truth) == {}
+
+
+def test_a_backup_is_whole_or_absent(filled, tmp_path):
+    folder = tmp_path / "backups"
+    folder.mkdir()
+    filled.stop()
+    jobgauge("store", "backup", folder, "--data", filled.data, status=1,
+             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536)))
+    assert list(folder.iterdir()) == []
+    jobgauge("store", "backup", folder, "--data", filled.data)
+    assert len(list(folder.glob("jobgauge-2*Z.db"))) == 1
+
+
+def test_check_names_each_kind_of_damage(filled):
+    filled.stop()
+    with contextlib.closing(sqlite3.connect(filled.data / "jobgauge.db")) as database:
+        database.executescript("""
+            UPDATE chunks SET data = substr(data, 1, 9) WHERE node = 1;
+            UPDATE parts SET data = x'0e7f' WHERE id = 3;
+            DELETE FROM jobs WHERE id = 2""")
+    report = jobgauge("store", "check", "--data", filled.data, status=1).stdout
+    for finding in ("the series of node0000", "row 3 of table parts", "CPU seconds held",
+                    f"usage counts {filled.truth['jobs']} ended jobs", "belong to no job"):
+        assert finding in report
+
+
+def test_wrong_use(hub, tmp_path):
+    for words in ([], ["backup"], ["mend"], ["check", "all"]):
+        assert "backup FILE, check or copy" in jobgauge("store", *words, status=2).stderr
+    assert "--data" in jobgauge("store", "check", "--data", tmp_path / "typo", status=1).stderr
+    assert not (tmp_path / "typo").exists()
+    assert "--database" in jobgauge("store", "copy", "--data", hub.data, status=2).stderr
+    assert "stop the hub" in jobgauge("store", "copy", "--data", hub.data, "--tsdb", hub.url,
+                                      status=1).stderr
+
+
+class Receiver(http.server.BaseHTTPRequestHandler):
+    """Answers with the server's statuses, and then with the last of them. It takes an empty write."""
+
+    def do_POST(self):
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        status = 204
+        if self.path.endswith("query_range") or b"n1" in body:
+            server.seen.append((self.path, self.headers))
+            status = server.statuses[min(len(server.seen), len(server.statuses)) - 1]
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.seen, server.address = [], f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("statuses, attempts, answer", [
+    ([204], 1, 204), ([503, 429, 204], 3, 204), ([500], 3, 503), ([400], 1, 204), ([401], 1, 503)])
+def test_a_batch_is_acknowledged_by_the_rules_of_remote_write(start_hub, receiver, statuses,
+                                                              attempts, answer):
+    receiver.statuses, now = statuses, time.time()
+    hub = start_hub("--tsdb", f"http://me:s3%40cret@{receiver.address}/insert/7/prometheus")
+    batch = Sender(hub).message(SAMPLE, now, [Part(1, now).at(now, {"cpus_busy": 1})])
+    assert post(hub, batch)[0] == answer
+    assert len(receiver.seen) == attempts and len(hub.jobs()) == (answer == 204)
+    path, headers = receiver.seen[0]
+    assert path == "/insert/7/prometheus/api/v1/write"
+    assert [headers[name] for name in ("Content-Encoding", "Content-Type", "Authorization",
+                                       "X-Prometheus-Remote-Write-Version")] == [
+        "snappy", "application/x-protobuf", "Basic bWU6czNAY3JldA==", "0.1.0"]
+    assert hub.log().count("warning") == (statuses[-1] != 204) and "cret" not in hub.log()
+
+
+def test_a_cluster_is_queried_at_its_other_address(hub, receiver):
+    receiver.statuses = [502]
+    for options, path in (([], "/select/7/prometheus"),
+                          (["--tsdb-read", receiver.address + "/other"], "/other")):
+        report = jobgauge("store", "check", "--data", hub.data, *options, "--tsdb",
+                          f"http://{receiver.address}/insert/7/prometheus", status=1).stdout
+        assert receiver.seen[-1][0] == path + "/api/v1/query_range" and "status 502" in report

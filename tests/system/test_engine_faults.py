@@ -1,0 +1,148 @@
+"""Hubs and their engines fail under a fleet. Each test ends by comparing totals with the truth."""
+# flake8: noqa: F811
+import contextlib
+import signal
+import time
+
+import pytest
+
+from engine_fixtures import postgres, victoria  # noqa: F401
+from support.engines import Fleet, differences
+from support.hub import Hub
+from support.messages import Part, Sender
+from support.programs import jobgauge, wait_until
+
+FLEET = {"nodes": 20, "interval": 0.25, "job_length": 8, "end_jobs": True}
+
+
+class Site:
+    """Two hubs on the same engines."""
+
+    def __init__(self, stack, folder, postgres, victoria, *arguments, **options):
+        self.postgres, self.victoria, self.database = postgres, victoria, postgres.create()
+        self.options = ["--database", self.database, "--tsdb", victoria.url]
+        token = folder / "shared.token"
+        token.write_text("a-token-that-both-hubs-take\n")
+        self.hubs = [stack.enter_context(Hub(folder / name, *self.options, "--token-file", token,
+                                             *arguments, **options)) for name in "ab"]
+        for hub in self.hubs:
+            hub.token_file = token
+
+    def sql(self, text):
+        return self.postgres.sql(self.database, text)
+
+    def wait_for_batches(self, *hubs):
+        for hub in hubs:
+            def taken():
+                return hub.metrics().value("hub_batches_total", result="taken")
+            enough = taken() + FLEET["nodes"]
+            wait_until(lambda: taken() >= enough, 60, "batches")
+
+    def check(self, truth):
+        assert truth["retries"] > 0
+        for hub in self.hubs:
+            assert differences(hub, truth) == {}
+        assert f"{truth['jobs']} jobs" in jobgauge("store", "check", *self.options).stdout
+        identity = self.sql("SELECT words FROM meta WHERE name = 'identity'")
+        assert self.victoria.count_values(
+            truth["values"], f'{{store="{identity}",node!=""}}') == truth["values"]
+
+
+@pytest.fixture
+def start_site(tmp_path, postgres, victoria):
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: Site(stack, tmp_path, postgres, victoria, *arguments,
+                                                 **options)
+
+
+def warnings(hub):
+    return [line for line in hub.log().splitlines() if "warning" in line]
+
+
+def test_either_hub_is_killed_in_mid_batch(start_site):
+    site = start_site()
+    with Fleet(*site.hubs, **FLEET) as fleet:
+        for victim, other in (site.hubs, site.hubs[::-1]):
+            site.wait_for_batches(victim)
+            # Its transaction is open, and stays so while its series wait to be taken.
+            site.victoria.process.send_signal(signal.SIGSTOP)
+            try:
+                wait_until(lambda: site.sql("""
+                    SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'
+                    AND backend_xid IS NOT NULL AND state_change < now() - interval '0.3 s'"""))
+                victim.kill()
+            finally:
+                site.victoria.process.send_signal(signal.SIGCONT)
+            site.wait_for_batches(other)
+            victim.start_again()
+            victim.token_file = other.token_file
+        site.check(fleet.finish())
+
+
+@pytest.mark.parametrize("engine, how", [
+    ("postgres", signal.SIGINT), ("postgres", signal.SIGQUIT), ("victoria", signal.SIGINT)],
+    ids=["postgres-stopped", "postgres-crashed", "victoria-stopped"])
+def test_an_engine_is_away(start_site, engine, how):
+    site = start_site("--silent-after", "1h")
+    server = getattr(site, engine)
+    with Fleet(*site.hubs, **FLEET) as fleet:
+        site.wait_for_batches(*site.hubs)
+        server.stop(how)
+        try:
+            wait_until(lambda: all(map(warnings, site.hubs)), 60)
+            time.sleep(2)
+            lines = [warnings(hub) for hub in site.hubs]
+        finally:
+            server.start()
+        for line, in lines:
+            assert "refusing batches" in line and server.address in line
+        site.check(fleet.finish())
+
+
+def test_a_restart_between_batches_is_not_noticed(start_site):
+    site = start_site()
+    hub, now = site.hubs[0], time.time()
+    sender = Sender(hub)
+    sender.whole_job(1, now - 20, now - 10)
+    assert len(hub.jobs()) == 1
+    site.postgres.stop()
+    site.postgres.start()
+    sender.whole_job(2, now - 20, now - 10)
+    assert len(hub.jobs()) == 2
+
+
+def test_nodes_that_keep_changing_hubs_count_once(start_site):
+    """The same batches reach both hubs at once, which is what can make them deadlock."""
+    site, now = start_site(), time.time()
+    plan = {**FLEET, "start": now - 6, "end": now}
+    with Fleet(site.hubs[0], **plan) as one, Fleet(site.hubs[1], **plan) as other:
+        truth = one.truth()
+        assert other.truth()["jobs"] == truth["jobs"]
+    site.check({**truth, "retries": 1})
+
+
+def test_one_hub_marks_a_silent_node_and_the_other_takes_over(start_site):
+    site = start_site("--silent-after", "1s")
+    now = time.time()
+    Sender(site.hubs[0], "n1", 0.1).sample(now, Part(1, now - 10).at(now))
+    assert site.hubs[1].wait_ended(1)["state"] == "lost"
+    first, = wait_until(lambda: [hub for hub in site.hubs if "silent: n1" in hub.log()])
+    other, = (hub for hub in site.hubs if hub is not first)
+    first.stop()
+    Sender(other, "n2", 0.1).sample(now, Part(2, now - 10).at(now))
+    assert other.wait_ended(2, timeout=60)["state"] == "lost"
+    assert "silent: n1" not in other.log()
+
+
+def test_one_hub_asks_the_scheduler(start_site, tmp_path):
+    calls, program = tmp_path / "calls", tmp_path / "bin" / "sacct"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\necho $PPID >>{calls}\n")
+    program.chmod(0o755)
+    calls.touch()
+    site = start_site("--ask-every", "1s", env={"PATH": program.parent})
+    wait_until(lambda: len(calls.read_text().split()) >= 3)
+    asker, = set(calls.read_text().split())
+    first, other = sorted(site.hubs, key=lambda hub: hub.process.pid != int(asker))
+    first.kill()
+    wait_until(lambda: str(other.process.pid) in calls.read_text().split(), 60)

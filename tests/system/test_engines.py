@@ -1,0 +1,153 @@
+"""Series in VictoriaMetrics and Prometheus, and moving a store between engines."""
+# flake8: noqa: F811
+import time
+
+import pytest
+
+from cli.test_hub_api import series
+from engine_fixtures import postgres, prometheus, victoria  # noqa: F401
+from support.engines import Fleet, differences
+from support.hub import Hub
+from support.messages import ENDS, SAMPLE, Part, Sender
+from support.programs import jobgauge, wait_until
+
+
+@pytest.fixture(params=["victoria", "prometheus"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+def wait_shown(server, condition):
+    return wait_until(lambda: server.show() or condition(), 60)
+
+
+def test_charts_are_those_of_the_database(start_hub, server):
+    start, name = int(time.time()) - 3000, 'n"1\\{é}'
+    hubs = [start_hub(), start_hub("--tsdb", server.url + "/api/v1/write")]
+    busy = [None if 100 <= step < 130 else 7.5 if step == 77 else step % 3 for step in range(200)]
+    for hub in hubs:
+        sender, job = Sender(hub, name), Part(1, start)
+        sender.send(*(sender.message(SAMPLE, start + 10 * step, [job.at(
+            start + 10 * step, {"cpus_busy": value, ("gpu_utilization", "0"): 0.25})],
+            {"power_watts": step}) for step, value in enumerate(busy, 1) if value is not None))
+    period = f"since={start}&until={start + 2000}"
+    for path in ("jobs/1/series", "jobs/1/series?points=20", "jobs/1/series?points=5000",
+                 f"jobs/1/series?since={start + 700}&until={start + 800}",
+                 f"nodes/n%221%5C%7B%C3%A9%7D/series?{period}&points=50"):
+        def lines(hub):
+            return sorted(hub.json("/api/v1/" + path)["series"], key=str)
+        expected = lines(hubs[0])
+        assert expected
+        wait_shown(server, lambda: lines(hubs[1]) == expected)
+    assert series(hubs[1].json("/api/v1/jobs/1/series"), "cpus_busy")["mean"] == busy
+    wait_shown(server, lambda: hubs[1].json("/api/v1/cluster/series")["series"])
+
+
+def test_labels_and_the_end_of_a_series(start_hub, server):
+    hub, now = start_hub("--tsdb", server.url), int(time.time()) - 100
+    sender, short, long = Sender(hub, "ending"), Part(71, now), Part(72, now)
+    values = {"cpus_busy": 1.5, ("gpu_utilization", "0"): 0.3}
+    sender.sample(now + 10, short.at(now + 10, values), long.at(now + 10, values))
+    sender.end(now + 15, short.at(now + 15))
+    sender.sample(now + 20, long.at(now + 20, {"cpus_busy": 2}))
+
+    def found(seconds):
+        return {(*map(row["metric"].get, ("__name__", "manager", "jobid", "device")), row["value"][1])
+                for row in server.query('{node="ending"}', time=now + seconds, step="1m")}
+    cpus, gpu = "jobgauge_series_job_cpus_busy", "jobgauge_series_job_gpu_utilization"
+    wait_shown(server, lambda: len(found(12)) == 4)
+    assert (gpu, "slurm", "71", "0", "0.3") in found(12)
+    wait_shown(server, lambda: found(22) == {(cpus, "slurm", "72", None, "2")})
+
+
+def test_samples_that_are_too_old_cost_no_others(start_hub, prometheus):
+    hub, now = start_hub("--tsdb", prometheus.url), time.time() - 60
+    Sender(hub, "new").sample(now, series={"power_watts": 1})
+    sender, old = Sender(hub, "late"), now - 86400
+    sender.send(sender.message(SAMPLE, old, [], {"power_watts": 2}),
+                sender.message(ENDS, old + 5, [Part(1, old).at(old + 5, cpu_seconds=3)]),
+                sender.message(SAMPLE, now, [], {"power_watts": 3}))
+    assert hub.job(1)["cpu_seconds"] == 3
+    assert [row["value"][1] for row in prometheus.query('{node="late"}')] == ["3"]
+    assert hub.log().count("refused for good") == 1 and "out of bounds" in hub.log()
+
+
+def test_a_wrong_path_costs_no_data(start_hub, server):
+    hub = start_hub("--tsdb", server.url + "/wrong")
+    with pytest.raises(AssertionError, match="status 40"):
+        Sender(hub).sample(time.time(), series={"power_watts": 1})
+    assert hub.json("/api/v1/nodes")["nodes"] == []
+
+
+def test_a_password_is_never_shown(postgres, tmp_path):
+    address = postgres.address
+    with Hub(tmp_path, "--database", postgres.create().replace("test@", "test:s3cret@")) as hub:
+        assert f"postgresql://test@{address}/postgres" in hub.log() and "s3cret" not in hub.log()
+    for url, status, cause in ((f"postgresql://test:s3cret@{address}/none", 1, "does not exist"),
+                               (f"postgresql://test@{address}/none?password=s3cret", 1, "none"),
+                               (f"postgresql://test:x@s3cret@{address}/none", 2, "%40"),
+                               (f"postgresql://test:x/s3cret@{address}/none", 2, "%2F"),
+                               (f"postgresql://test:s3cret%@{address}/none", 2, "%25"),
+                               (f"mysql://test:s3cret@{address}/none", 2, "postgresql://")):
+        error = jobgauge("store", "check", "--database", url, status=status).stderr
+        assert cause in error and "s3cret" not in error and error.count("\n") == 1
+
+
+def test_a_database_that_cannot_hold_all_names_is_refused(postgres):
+    postgres.sql(postgres.url("postgres"),
+                 "CREATE DATABASE latin ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    assert "UTF8" in jobgauge("store", "check", "--database", postgres.url("latin"), status=1).stderr
+
+
+def fill(folder, **plan):
+    now = time.time()
+    with Hub(folder) as hub, Fleet(hub, start=now - 5400, end=now - 60, end_jobs=True, spool=folder,
+                                   **plan) as fleet:
+        return fleet.truth(), hub.jobs(), hub.json("/api/v1/jobs/1000001/series?points=7")
+
+
+def test_copy_back_up_and_restore(tmp_path, postgres, victoria):
+    data, restored = tmp_path / "data", tmp_path / "restored"
+    truth, jobs, chart = fill(data, nodes=3)
+    engines = ["--database", postgres.create(), "--tsdb", victoria.url]
+    copied = jobgauge("store", "copy", "--data", data, *engines)
+    assert "values are in" in copied.stdout and f"jobs: {len(jobs)} of {len(jobs)}" in copied.stderr
+    restored.mkdir()
+    with Hub(tmp_path / "new", *engines) as hub:
+        assert hub.jobs() == jobs and differences(hub, truth) == {}
+        assert series(hub.json("/api/v1/jobs/1000001/series?points=7"), "cpus_busy")["mean"] == (
+            pytest.approx(series(chart, "cpus_busy")["mean"], rel=0.05))
+        Sender(hub).whole_job(5, time.time() - 9, time.time() - 5)
+        jobs = hub.jobs()
+        jobgauge("store", "backup", restored / "jobgauge.db", *engines)
+    assert "holds records already" in jobgauge("store", "copy", "--data", data, *engines,
+                                               status=1).stderr
+    again = ["--database", postgres.create()]
+    jobgauge("store", "copy", "--data", restored, *again)
+    with Hub(tmp_path / "again", *again) as hub:
+        assert hub.jobs() == jobs and len(jobs) == truth["jobs"] + 1
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_copy_that_is_cut_off_goes_on(tmp_path, postgres, changed):
+    data, url = tmp_path / "data", postgres.create()
+    truth, jobs, chart = fill(data, nodes=4, job_length=50)
+    command = ["store", "copy", "--data", data, "--database", url]
+    jobgauge("store", "check", "--database", url)
+    postgres.sql(url, "ALTER TABLE jobs ADD CONSTRAINT obstacle CHECK (id < 2005)")
+    assert "obstacle" in jobgauge(*command, status=1).stderr
+    first_rows = "SELECT count(*), max(xmin::text) FROM jobs WHERE id <= 2000"
+    begun = postgres.sql(url, first_rows)
+    assert begun.startswith("2000|")
+    assert "unfinished copy" in jobgauge("hub", "--database", url, "--listen", "127.0.0.1:0",
+                                         status=1).stderr
+    postgres.sql(url, "ALTER TABLE jobs DROP CONSTRAINT obstacle")
+    if changed:
+        with Hub(data) as hub:
+            Sender(hub).whole_job(5, time.time() - 9, time.time() - 5)
+            jobs = hub.jobs()
+    jobgauge(*command)
+    assert (postgres.sql(url, first_rows) != begun) == changed
+    with Hub(tmp_path / "new", "--database", url) as hub:
+        assert hub.jobs() == jobs
+        assert hub.json("/api/v1/jobs/1000001/series?points=7") == chart
