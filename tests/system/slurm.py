@@ -75,13 +75,17 @@ class Slurm:
             return f"/sys/fs/cgroup/system.slice/node1_slurmstepd.scope/job_{job.id}"
         return f"/sys/fs/cgroup/{controller}/slurm_node1/uid_{USERS[job.user]}/job_{job.id}"
 
-    def cpu_seconds(self, *jobs):
-        """The kernel's own count for each job."""
+    def cpu_counter(self, job):
+        """The file whose first line ends in the job's CPU time, and its units in a second."""
         v2 = self.guest.cgroup == "v2"
         file, per_second = ("cpu.stat", 1e6) if v2 else ("cpuacct.usage", 1e9)
-        lines = self.guest.run(command_line(
-            "head", "-qn1", *(f"{self.cgroup(job, 'cpuacct')}/{file}" for job in jobs)))
-        return [int(line.split()[-1]) / per_second for line in lines.splitlines()]
+        return f"{self.cgroup(job, 'cpuacct')}/{file}", per_second
+
+    def cpu_seconds(self, *jobs):
+        """The kernel's own count for each job."""
+        files, units = zip(*map(self.cpu_counter, jobs))
+        lines = self.guest.run(command_line("head", "-qn1", *files))
+        return [int(line.split()[-1]) / units[0] for line in lines.splitlines()]
 
     def cancel(self, job):
         self.guest.run(f"scancel {job.id}")
