@@ -7,6 +7,7 @@
 #include "hub/access.h"
 #include "hub/accountant.h"
 #include "hub/agent_token.h"
+#include "hub/alerts/alerts.h"
 #include "hub/census.h"
 #include "hub/readers.h"
 #include "hub/routes.h"
@@ -58,7 +59,7 @@ static bool start(struct hub *hub, GError **error)
     hub->readers = readers_new(hub->base, options);
     return advice_check(&options->advice, error) &&
            (hub->zone = dates_zone(options->hub.time_zone, error)) &&
-           (hub->access = access_new(options, error)) &&
+           (hub->access = access_new(options, error)) && (hub->alerts = alerts_new(hub, error)) &&
            (hub->writer = writer_new(hub->base, options, error)) &&
            (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
 }
@@ -90,6 +91,8 @@ static void serve(struct hub *hub)
     loop_run(hub->base);
 
     hub->stopping = true;
+    while (alerts_are_busy(hub->alerts))
+        event_base_loop(hub->base, EVLOOP_ONCE);
     accountant_stop(accountant);
     readers_interrupt(hub->readers);
     finish_chores(hub);
@@ -115,6 +118,7 @@ bool hub_run(const struct options *options, GError **error)
     g_clear_pointer(&hub.writer, writer_free);
     census_cache_free(hub.census);
     access_free(hub.access);
+    alerts_free(hub.alerts);
     g_clear_pointer(&hub.zone, g_time_zone_unref);
     g_free(hub.name);
     g_free(hub.zone_name);

@@ -14,6 +14,7 @@ struct hub {
     double started; /* on the steady clock */
 
     struct access *access;
+    struct alerts *alerts;
     http_server *server;
     struct writer *writer;
     struct readers *readers;

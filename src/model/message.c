@@ -30,13 +30,26 @@ void message_free(struct message *self)
     g_free(self);
 }
 
-void message_swap_sample(struct message *a, struct message *b)
+static bool was_up(const GArray *rails, const char *name)
 {
-    struct message first = *a, second = *b;
-    *a = second;
-    *b = first;
-    a->parts = first.parts;
-    b->parts = second.parts;
+    for (unsigned i = 0; i < rails->len; i++)
+        if (strcmp(g_array_index(rails, struct message_rail, i).name, name) == 0)
+            return g_array_index(rails, struct message_rail, i).values[MESSAGE_RAIL_WAS_UP] > 0;
+    return false;
+}
+
+void message_swap_sample(struct message *state, struct message *sample)
+{
+    for (unsigned i = 0; i < sample->rails->len; i++) {
+        struct message_rail *rail = &g_array_index(sample->rails, struct message_rail, i);
+        rail->values[MESSAGE_RAIL_WAS_UP] =
+            rail->values[MESSAGE_RAIL_UP] > 0 || was_up(state->rails, rail->name);
+    }
+    struct message earlier = *state, later = *sample;
+    *state = later;
+    *sample = earlier;
+    state->parts = earlier.parts;
+    sample->parts = later.parts;
 }
 
 const struct message_resource *message_resource(const struct message *self, const char *name)

@@ -47,6 +47,7 @@ enum message_rail_value {
     MESSAGE_RAIL_UP,
     MESSAGE_RAIL_RATE, /* as RAIL_RATE */
     MESSAGE_RAIL_ERRORS,
+    MESSAGE_RAIL_WAS_UP, /* set by the hub: 1 if it is up, or ever was */
     MESSAGE_RAIL_VALUE_COUNT
 };
 
@@ -79,8 +80,8 @@ void message_free(struct message *message);
 typedef struct message message_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
 
-/* Exchanges all but the parts. */
-void message_swap_sample(struct message *a, struct message *b);
+/* Exchanges all but the parts, and remembers which rails were up. */
+void message_swap_sample(struct message *state, struct message *sample);
 
 /* NULL if the node has none of that name. */
 const struct message_resource *message_resource(const struct message *message, const char *name);

@@ -56,6 +56,12 @@ const char *const schema_steps[] = {
     "  user_name TEXT NOT NULL, sees_all BIGINT NOT NULL, label TEXT,"
     "  created DOUBLE PRECISION NOT NULL, expires DOUBLE PRECISION);"
 
+    /* Alerts: see store/alerts.h. */
+    "CREATE TABLE troubles (name TEXT PRIMARY KEY, raised DOUBLE PRECISION NOT NULL);"
+    "CREATE TABLE letters (target TEXT NOT NULL, alert TEXT NOT NULL,"
+    "  raised DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION NOT NULL, attempts BIGINT NOT NULL,"
+    "  body TEXT NOT NULL, PRIMARY KEY (target, alert));"
+
     /* Series: see store/series_sql.c. These times are milliseconds. */
     "CREATE TABLE recent (node BIGINT NOT NULL, at BIGINT NOT NULL, data {BYTES} NOT NULL,"
     "  PRIMARY KEY (node, at)) {CLUSTERED};"

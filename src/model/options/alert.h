@@ -4,5 +4,7 @@
 #include "util/settings.h"
 
 struct alert_options {
-    bool unused;
+    char *webhook, *command;
+    double idle_after;
+    GStrv off, exempt_users, exempt_queues, maintenance;
 };

@@ -1,0 +1,35 @@
+/* What is wrong in the cluster now, by the nodes' last samples. */
+#pragma once
+
+#include "store/store.h"
+#include "util/json.h"
+
+enum trouble_kind {
+    TROUBLE_GPU_IDLE,
+    TROUBLE_GPU_LOST,
+    TROUBLE_RAIL_DOWN,
+    TROUBLE_NODE_SILENT,
+    TROUBLE_KIND_COUNT
+};
+extern const char *const trouble_kind_names[TROUBLE_KIND_COUNT + 1];
+
+struct trouble {
+    enum trouble_kind kind;
+    char *node;
+    double
+        quiet_for; /* seconds since the node was heard, in units of the time until it is silent */
+    /* The alert's own fields. NULL for a device whose state is unknown, which is neither reported
+     * nor taken to have recovered, and for a silent node. */
+    json_t *alert;
+};
+
+struct troubles {
+    GHashTable *by_name; /* of struct trouble; a name starts with its kind's */
+    bool more_going_silent;
+};
+
+struct troubles *troubles_find(store_t *store);
+void troubles_free(struct troubles *troubles);
+
+/* One alert for all of these silent nodes, an array of their names. */
+json_t *troubles_silence_alert(GPtrArray *nodes);

@@ -1,0 +1,73 @@
+#include "store/alerts.h"
+
+#include "util/number.h"
+
+GHashTable *troubles_reported(store_t *store)
+{
+    GHashTable *reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(sql_rows) rows =
+        sql_query_with(store->db, "SELECT name, raised FROM troubles", NULL, 0);
+    while (sql_next(rows)) {
+        double *raised = g_new(double, 1);
+        *raised = sql_get_real(rows, 1);
+        g_hash_table_insert(reported, g_strdup(sql_get_text(rows, 0)), raised);
+    }
+    return reported;
+}
+
+void troubles_note(store_t *store, const char *name)
+{
+    sql_run(store->db, "INSERT INTO troubles VALUES ($1, $2)", sql_text(name),
+            sql_real(store->now));
+}
+
+void troubles_forget(store_t *store, const char *name)
+{
+    sql_run(store->db, "DELETE FROM troubles WHERE name = $1", sql_text(name));
+}
+
+void letter_clear(struct letter *letter)
+{
+    g_clear_pointer(&letter->id, g_free);
+    g_clear_pointer(&letter->body, g_free);
+}
+
+void letters_post(store_t *store, const char *target, const char *id, const char *body)
+{
+    sql_run(store->db, "INSERT INTO letters VALUES ($1, $2, $3, $3, 0, $4)", sql_text(target),
+            sql_text(id), sql_real(store->now), sql_text(body));
+}
+
+bool letters_next(store_t *store, const char *target, struct letter *letter)
+{
+    g_autoptr(sql_rows) rows = sql_query(store->db,
+                                         "SELECT alert, body, raised, attempts FROM letters WHERE "
+                                         "target = $1 AND due <= $2 ORDER BY due LIMIT 1",
+                                         sql_text(target), sql_real(store->now));
+    if (!sql_next(rows))
+        return false;
+    *letter = (struct letter){ g_strdup(sql_get_text(rows, 0)), g_strdup(sql_get_text(rows, 1)),
+                               sql_get_real(rows, 2), sql_get_integer(rows, 3) };
+    return true;
+}
+
+void letters_put_off(store_t *store, const char *target, const char *id, double seconds)
+{
+    sql_run(store->db,
+            "UPDATE letters SET due = $3, attempts = attempts + 1 WHERE target = $1 AND alert = $2",
+            sql_text(target), sql_text(id), sql_real(store->now + seconds));
+}
+
+void letters_remove(store_t *store, const char *target, const char *id)
+{
+    sql_run(store->db, "DELETE FROM letters WHERE target = $1 AND alert = $2", sql_text(target),
+            sql_text(id));
+}
+
+int64_t job_of_part(store_t *store, int64_t node, uint64_t key)
+{
+    return (int64_t)known_or(sql_number(store->db,
+                                        "SELECT job FROM parts WHERE node = $1 AND part_key = $2",
+                                        sql_integer(node), sql_integer(key)),
+                             0);
+}

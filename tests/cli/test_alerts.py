@@ -1,0 +1,149 @@
+"""Each trouble is reported once, to a webhook and a command that the test sets up."""
+import http.server
+import json
+import threading
+import time
+
+import pytest
+
+from support.gpus import Card, Gpus
+from support.messages import Part, Sender, held_gpu, node_gpu, node_rail
+from support.programs import jobgauge, wait_until
+
+T = time.time() - 7200
+
+
+class Webhook(http.server.ThreadingHTTPServer):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.server.open.wait()
+            status = self.server.status
+            (self.server.alerts if status == 200 else self.server.refused).append(alert)
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.alerts, self.refused, self.status, self.open = [], [], 200, threading.Event()
+        self.open.set()
+        self.options = ["--alert-webhook", f"http://127.0.0.1:{self.server_port}/secret"]
+        self.marks = 0
+
+    def so_far(self, hub):
+        """All alerts up to now: a new one is raised and awaited, twice, to flush out any others."""
+        for _ in range(2):
+            self.marks += 1
+            name = f"mark{self.marks}"
+            Sender(hub, name, 9000, gpus=[node_gpu(up=0)]).sample(time.time())
+            wait_until(lambda: any(alert["nodes"] == [name] for alert in self.alerts))
+        return [alert for alert in self.alerts if not alert["nodes"][0].startswith("mark")]
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.open.set()
+        server.shutdown()
+
+
+def idle(part, seconds, now=T + 3600):
+    return part.at(now, gpu_devices=[held_gpu("0", idle_for=seconds), held_gpu("1", idle_for=seconds)])
+
+
+def test_an_idle_job_is_reported_once_across_nodes_and_restarts(start_hub, webhook):
+    hub = start_hub(*webhook.options, "--alert-exempt-user", "bob", "--alert-exempt-queue", "viz")
+    senders = [Sender(hub, "n1"), Sender(hub, "n2")]
+    parts = [Part(1, T, name="<!channel>", account="bio"), Part(1, T)]
+    senders[0].sample(T + 3600, idle(parts[0], 1800), idle(Part(2, T), 1799), idle(Part(3, T), None),
+                      idle(Part(4, T, user="bob"), 3000), idle(Part(5, T, queue="viz"), 3000))
+    senders[1].sample(T + 3600, idle(parts[1], 1800))
+    alert, = webhook.so_far(hub)
+    assert alert["text"] == "Job 1 of alice has left GPU 0 of n1 idle for 30m00s."
+    assert [alert[key] for key in ("kind", "job", "name", "account", "idle_seconds")] == [
+        "gpu-idle", "1", "<!channel>", "bio", 1800]
+    for sender, part in zip(senders, parts):
+        sender.sample(T + 3610, idle(part, 0))
+    hub.stop()
+    hub.start_again()
+    senders[0].sample(T + 7000, idle(parts[0], 3000))
+    assert webhook.so_far(hub) == [alert]
+
+
+def test_a_lost_gpu_and_a_rail_that_went_down(start_hub, webhook):
+    hub = start_hub(*webhook.options)
+    sender = Sender(hub)
+
+    def report(up):
+        sender.gpus = [node_gpu("0"), node_gpu("1", up=up)]
+        sender.rails = [node_rail("mlx5_0:1", up), node_rail("uncabled:1", 0)]
+        sender.sample(time.time())
+        return sorted(alert["text"] for alert in webhook.so_far(hub))
+    both = ["GPU 1 of n1 does not answer.", "Rail mlx5_0:1 of n1 went down."]
+    assert [report(up) for up in (1, 0, None, 0)] == [[], both, both, both]
+    report(1)
+    assert report(0) == sorted(both * 2)
+
+
+def test_many_silent_nodes_make_one_alert(start_hub, webhook):
+    hub = start_hub(*webhook.options, "--silent-after", "3s")
+    senders = [Sender(hub, f"n{number}", 0.1) for number in range(1, 301)]
+    senders[0].send(*(sender.message(0, time.time(), []) for sender in senders))
+    wait_until(lambda: webhook.alerts)
+    alert, = webhook.so_far(hub)
+    assert (alert["kind"], alert["node_count"], alert["nodes"][-1]) == ("node-silent", 300, "n300")
+    assert alert["text"].startswith("300 nodes have gone silent: n1, n2, ")
+
+
+def test_maintenance_holds_alerts_back_until_it_is_over(start_hub, webhook):
+    hub = start_hub(*webhook.options, "--silent-after", "1s", "--maintenance", "1h ago..2h")
+    Sender(hub, interval=0.1).sample(time.time())
+    wait_until(lambda: hub.json("/api/v1/nodes/n1")["silent"])
+    time.sleep(1.2)
+    hub.stop()
+    assert webhook.alerts == []
+    hub.arguments = (*hub.arguments[:-1], "2020-01-01..2020-01-02")
+    hub.start_again()
+    assert [alert["nodes"] for alert in wait_until(lambda: webhook.alerts)] == [["n1"]]
+
+
+def test_a_failing_webhook_is_retried_and_holds_up_nothing(start_hub, webhook, tmp_path):
+    mail = tmp_path / "mail"
+    webhook.open.clear()
+    webhook.status = 500
+    hub = start_hub(*webhook.options, "--alert-command",
+                    f'read -r line; printf "%s\\n" "$line" "$JOBGAUGE_ALERT_JSON" >>{mail}', cwd=tmp_path)
+    hostile = "$(: >owned)`: >owned`'\";: >owned;"
+    Sender(hub, hostile).sample(T + 3600, idle(Part(1, T, name=hostile, user=hostile), 1800))
+    text, body = wait_until(lambda: mail.exists() and mail.read_text().count("\n") == 2
+                            and mail.read_text()).splitlines()
+    assert text.count(hostile) == 2 and json.loads(body)["name"] == hostile
+    assert not (tmp_path / "owned").exists()
+    webhook.open.set()
+    wait_until(lambda: len(webhook.refused) >= 2)
+    assert hub.log().count("alerts wait for the webhook") == 1 and "secret" not in hub.log()
+    hub.stop()
+    webhook.status = 200
+    hub.start_again()
+    assert wait_until(lambda: webhook.alerts) == [json.loads(body)]
+    assert mail.read_text().count("\n") == 2
+
+
+def test_a_real_agents_idle_gpu(start_hub, webhook, node, tmp_path):
+    hub = start_hub(*webhook.options, "--alert-idle-after", "500ms")
+    node.slurm_job(7, variables={"SLURM_JOB_GPUS": 0})
+    with hub.agent(node.root, env=Gpus(tmp_path, Card(utilization=0)).env):
+        assert [alert["job"] for alert in wait_until(lambda: webhook.alerts)] == ["7"]
+
+
+@pytest.mark.parametrize("option, value, cause", [
+    ("--alert-off", "gpu-hot", "none of"), ("--alert-webhook", "file:///x", "http://"),
+    ("--maintenance", "soon..later", "soon"), ("--maintenance", "2027-01-02..2027-01-01", "empty")])
+def test_a_wrong_setting_stops_the_hub(tmp_path, option, value, cause):
+    error = jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0", option, value, status=2).stderr
+    assert option in error and cause in error
