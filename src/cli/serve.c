@@ -17,6 +17,7 @@
 #include "net/tls.h"
 #include "util/error.h"
 #include "util/log.h"
+#include "util/program.h"
 #include "util/text.h"
 
 #define ANNOUNCEMENT "jobgauge: hub listening on "
@@ -57,16 +58,10 @@ static bool find_user(struct serve *self, GError **error)
            fail_as(error, ERROR_USAGE, "--user: only root can start the hub as %s", name);
 }
 
-static char *default_data_folder(void)
-{
-    return geteuid() == 0 ? g_strdup("/var/lib/jobgauge")
-                          : g_build_filename(g_get_user_data_dir(), "jobgauge", NULL);
-}
-
 /* A folder that is new or empty becomes the hub's user's. */
 static bool prepare_data(struct serve *self, GError **error)
 {
-    self->data = g_strdup(self->of_hub.hub.data) ?: default_data_folder();
+    self->data = g_strdup(self->of_hub.hub.data) ?: program_folder("/var/lib/jobgauge", "jobgauge");
     words_add_option(self->arguments.hub, "data", self->data);
     if (!self->user)
         return true;
@@ -193,8 +188,13 @@ static void on_ended(struct serve *self, const struct member *member)
 static void on_signal(struct serve *self, int signals, int log)
 {
     struct signalfd_siginfo got;
-    if (read(signals, &got, sizeof got) > 0 && got.ssi_signo != SIGCHLD && !self->stopping)
+    int number = read(signals, &got, sizeof got) > 0 ? (int)got.ssi_signo : 0;
+    if ((number == SIGINT || number == SIGTERM) && !self->stopping)
         stop(self);
+    if (number == SIGHUP && self->joined && !self->stopping) {
+        member_signal(&self->hub, SIGHUP);
+        member_signal(&self->agent, SIGHUP);
+    }
     if (member_reap(&self->hub)) {
         self->joined = true;
         relay_log(self, log);
@@ -224,6 +224,7 @@ static int watch_signals(void)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGHUP);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     sigprocmask(SIG_BLOCK, &set, NULL);

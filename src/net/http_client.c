@@ -26,7 +26,7 @@ struct http_client {
     struct event_base *base;
     struct address address;
     SSL_CTX *tls;
-    char *name;
+    char *trusted, *name;
     size_t reply_limit;
 
     struct workers *workers;
@@ -212,10 +212,22 @@ static void lookup_free(void *data)
     g_free(lookup);
 }
 
+/* The file may have been renewed along with the certificate that was refused. */
+static void reload_trust(http_client *self)
+{
+    SSL_CTX *context = tls_client_context(self->trusted, NULL);
+    if (!context)
+        return;
+    SSL_CTX_free(self->tls);
+    self->tls = context;
+}
+
 static void start_afresh(http_client *self)
 {
     static const struct task_type type = { lookup_run, lookup_done, lookup_free };
     disconnect(self);
+    if (self->refusal && self->trusted)
+        reload_trust(self);
     g_strfreev(self->hosts);
     self->hosts_tried = 0;
     self->hosts = address_resolve(self->address.host, true, NULL);
@@ -308,6 +320,7 @@ http_client *http_client_new(struct event_base *base, const struct http_client_c
     self->next_step = evtimer_new(base, take_next_step, self);
     if (!address_parse(&self->address, config->url, config->bare_port, error))
         return NULL;
+    self->trusted = g_strdup(config->trusted);
     self->name = g_strdup(config->name ?: self->address.host);
     if (self->address.tls && !(self->tls = tls_client_context(config->trusted, error)))
         return NULL;
@@ -326,6 +339,7 @@ void http_client_free(http_client *self)
     event_free(self->next_step);
     g_ptr_array_unref(self->headers);
     g_strfreev(self->hosts);
+    g_free(self->trusted);
     g_free(self->name);
     SSL_CTX_free(self->tls);
     address_clear(&self->address);

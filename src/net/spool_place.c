@@ -4,14 +4,12 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/vfs.h>
-#include <unistd.h>
+
+#include "util/program.h"
 
 char *spool_place(const struct uplink_options *uplink)
 {
-    if (uplink->spool)
-        return g_strdup(uplink->spool);
-    return geteuid() == 0 ? g_strdup("/var/spool/jobgauge")
-                          : g_build_filename(g_get_user_data_dir(), "jobgauge/spool", NULL);
+    return g_strdup(uplink->spool) ?: program_folder("/var/spool/jobgauge", "jobgauge/spool");
 }
 
 /* Of the folder or, while there is none, of the one that it would be made in. */

@@ -4,7 +4,9 @@ import pwd
 import re
 import signal
 import socket
+import ssl
 import tempfile
+import urllib.parse
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,11 @@ def test_serve_with_a_certificate_for_another_name(node, tmp_path):
     node.slurm_job(1)
     with Serve(node, tmp_path / "data", "--tls-cert", certificate, "--tls-key", key) as serve:
         assert serve.jobs("--hub-ca", certificate, "--hub-name", "hub.example")
+        make_certificate(tmp_path, names="DNS:hub.example")
+        serve.process.send_signal(signal.SIGHUP)
+        address = urllib.parse.urlsplit(serve.url)
+        wait_until(lambda: ssl.get_server_certificate((address.hostname, address.port))
+                   == certificate.read_text(), what="the new certificate")
 
 
 def test_both_end_when_serve_is_killed(node, tmp_path):

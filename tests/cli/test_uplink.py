@@ -228,6 +228,8 @@ def test_tls_is_verified_with_the_hubs_name(node, tmp_path):
             assert complaint in jobgauge("jobs", "--hub", url, *trust, status=1).stderr
         with hub.agent(node, "--hub-ca", stranger) as agent:
             wait_logged(agent, "certificate is not accepted")
+            stranger.write_text(certificate.read_text())
+            wait_logged(agent, "sending to the hub")
         trust = "--hub-ca", certificate, "--hub-name", "127.0.0.1"
         with hub.agent(node, *trust, via=by_name) as agent:
             agent.wait_for(lambda metrics: metrics.value("uplink_up") == 1)

@@ -14,7 +14,7 @@ const struct setting uplink_settings[] = {
       .help = "The name that the hub's certificate must bear (the address's host)" },
     { OPTION("hub-gzip", FLAG, uplink.gzip, AGENT), .help = "Compress what is sent to the hub" },
     { OPTION("spool", TEXT, uplink.spool, AGENT | DOCTOR), "DIR",
-      .help = "Keep unsent data here (/var/spool/jobgauge for root, else "
+      .help = "Keep unsent data here (/var/spool/jobgauge for root and its owner, else "
               "~/.local/share/jobgauge/spool)" },
     { OPTION("spool-size", SIZE, uplink.spool_size, AGENT), "SIZE", "64M",
       .help = "The most that the spool may hold", .minimum = "16K", .maximum = "64G" },
