@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.18)
 project(jobgauge VERSION 0.1.0 LANGUAGES C)
 
 option(JOBGAUGE_HUB "Build jobgauge-hub" ON)
@@ -15,6 +15,8 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Libraries from a module or a conda environment must still be found once installed.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
 
 add_compile_options(-Wall -Wextra -Wshadow -fstack-protector-strong -ffunction-sections
@@ -51,7 +53,8 @@ function(add_program program folder)
   add_executable(${program} src/${folder}/main.c)
   target_link_libraries(${program} PRIVATE ${folder})
   target_link_options(${program} PRIVATE -pie)
-  install(TARGETS ${program})
+  string(REPLACE -agent "" package ${program})
+  install(TARGETS ${program} RUNTIME COMPONENT ${package})
 endfunction()
 
 add_folders(core util model scheduler probe advice export net)
@@ -68,10 +71,13 @@ add_program(jobgauge cli)
 include(src/hub/embed.cmake)
 
 if(JOBGAUGE_HUB)
-  include(src/hub/build.cmake OPTIONAL)
+  include(src/hub/build.cmake)
 endif()
 if(JOBGAUGE_BENCH)
-  include(src/bench/build.cmake OPTIONAL)
+  include(src/bench/build.cmake)
+endif()
+if(NOT JOBGAUGE_SANITIZE)
+  add_subdirectory(packaging)
 endif()
 
 if(JOBGAUGE_TESTS)

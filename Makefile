@@ -1,62 +1,82 @@
 # A thin front for CMake. Each target installs the packages that it needs.
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
-PYTEST = /usr/bin/python3 -m pytest
+# OFF leaves that program, and the need for its libraries, out of "build" and "install".
+HUB ?= ON
+BENCH ?= ON
+# ON makes warnings errors in build/, so that "lint" needs no build of its own.
+WERROR ?= OFF
 
-.PHONY: build run test test-system test-browser test-gpu fuzz lint format bench install clean
+PYTEST = /usr/bin/python3 -m pytest
+ALL_PARTS = build build-hub build-bench
+CHOSEN_PARTS = build $(if $(filter ON,$(HUB)),build-hub) $(if $(filter ON,$(BENCH)),build-bench)
+WITH_TESTS = -DJOBGAUGE_HUB=ON -DJOBGAUGE_BENCH=ON -DJOBGAUGE_TESTS=ON
+LINT_FOLDER = $(if $(filter ON,$(WERROR)),build,build/lint)
+
+ifneq ($(filter-out ON OFF,$(HUB) $(BENCH) $(WERROR)),)
+$(error HUB, BENCH and WERROR are ON or OFF)
+endif
+
+.PHONY: build run install package build-tests test test-system test-browser test-gpu fuzz lint \
+	format bench clean
 .NOTPARALLEL:
 
 build:
-	@scripts/install-packages build
-	@scripts/build build
+	@scripts/install-packages $(CHOSEN_PARTS)
+	@scripts/build build -DJOBGAUGE_HUB=$(HUB) -DJOBGAUGE_BENCH=$(BENCH)
 
 run: build
 	@scripts/demo $(ARGS)
 
-test:
-	@scripts/install-packages build test
-	@scripts/build build -DJOBGAUGE_TESTS=ON
-	@scripts/build build/sanitize -DJOBGAUGE_TESTS=ON -DJOBGAUGE_SANITIZE=ON
+# It never tries sudo: on a cluster that would only alarm the admins.
+install:
+	@[ "$$(id -u)" != 0 ] || scripts/install-packages $(CHOSEN_PARTS)
+	@scripts/build build -DJOBGAUGE_HUB=$(HUB) -DJOBGAUGE_BENCH=$(BENCH)
+	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX:~/%=$(HOME)/%)'
+
+package:
+	@scripts/install-packages $(ALL_PARTS) package
+	@scripts/build build/release -DCMAKE_C_FLAGS='-D_FORTIFY_SOURCE=2 -fstack-clash-protection'
+	@scripts/package build/release build/packages
+
+build-tests:
+	@scripts/install-packages $(ALL_PARTS) test
+	@scripts/build build $(WITH_TESTS) -DJOBGAUGE_WERROR=$(WERROR)
+
+test: build-tests
 	cd build && ctest --output-on-failure -j $(JOBS)
-	cd build/sanitize && G_SLICE=always-malloc ctest --output-on-failure -j $(JOBS)
 	JOBGAUGE_BUILD=build $(PYTEST) -n $(JOBS) tests/cli
+	@scripts/build build/sanitize $(WITH_TESTS) -DJOBGAUGE_SANITIZE=ON
+	cd build/sanitize && G_SLICE=always-malloc ctest --output-on-failure -j $(JOBS)
 	JOBGAUGE_BUILD=build/sanitize $(PYTEST) -n $(JOBS) tests/cli
 
-test-system:
-	@scripts/install-packages build test system
-	@scripts/build build -DJOBGAUGE_TESTS=ON
+test-system: build-tests
+	@scripts/install-packages package system
 	JOBGAUGE_BUILD=build $(PYTEST) tests/system
 
-test-browser:
-	@scripts/install-packages build test browser
-	@scripts/build build -DJOBGAUGE_TESTS=ON
+test-browser: build-tests
+	@scripts/install-packages browser
 	JOBGAUGE_BUILD=build $(PYTEST) tests/browser
 
-fuzz:
-	@scripts/install-packages build test fuzz
-	tests/fuzz/run $(ARGS)
-
-test-gpu:
-	@scripts/install-packages build test
-	@scripts/build build -DJOBGAUGE_TESTS=ON
+test-gpu: build-tests
 	JOBGAUGE_BUILD=build $(PYTEST) tests/gpu
 
+fuzz:
+	@scripts/install-packages $(ALL_PARTS) test fuzz
+	tests/fuzz/run $(ARGS)
+
 lint:
-	@scripts/install-packages build test lint
-	@scripts/build build/lint -DJOBGAUGE_TESTS=ON -DJOBGAUGE_WERROR=ON
-	@scripts/lint build/lint
+	@scripts/install-packages $(ALL_PARTS) test lint
+	@scripts/build $(LINT_FOLDER) $(WITH_TESTS) -DJOBGAUGE_WERROR=ON
+	@scripts/lint $(LINT_FOLDER)
 
 format:
 	@scripts/install-packages lint
 	@scripts/lint --format
 
-bench:
-	@scripts/install-packages build test bench browser
-	@scripts/build build -DJOBGAUGE_TESTS=ON
+bench: build-tests
+	@scripts/install-packages bench browser
 	benchmarks/run $(ARGS)
-
-install: build
-	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
 
 clean:
 	rm -rf build

@@ -1,0 +1,90 @@
+#include "describe.h"
+
+#include "model/options.h"
+#include "util/child.h"
+#include "util/error.h"
+
+static GArray *array_of(unsigned size)
+{
+    return g_array_new(FALSE, TRUE, size);
+}
+
+static GArray *flags_of_command(enum command command)
+{
+    static const struct flag config = { "config", "Read settings from this file alone",
+                                        .placeholder = "FILE", .variable = "JOBGAUGE_CONFIG" };
+    GArray *flags = array_of(sizeof(struct flag));
+    SETTINGS_FOREACH (&options_schema, row) {
+        struct flag flag = { row->name,     row->help,    NULL,         row->placeholder,
+                             row->fallback, row->minimum, row->maximum, row->variable };
+        if (row->commands & 1U << command)
+            g_array_append_val(flags, flag);
+    }
+    return command == COMMAND_BENCH ? flags : g_array_append_val(flags, config);
+}
+
+GArray *pages_of_commands(void)
+{
+    GArray *pages = array_of(sizeof(struct page));
+    for (enum command command = 0; command < COMMAND_COUNT; command++) {
+        const struct settings_command *row = &options_schema.commands[command];
+        struct page page = { row->name, row->operands, row->summary, flags_of_command(command) };
+        g_array_append_val(pages, page);
+    }
+    return pages;
+}
+
+/* The lines of a command's --help that match, each as the list of the pattern's groups. */
+static GPtrArray *help_lines(const char *const *argv, const char *pattern, GError **error)
+{
+    const struct child_command command = { argv, (const char *[]){ "LC_ALL=C", NULL },
+                                           .deadline = 600 };
+    g_autoptr(GString) help = child_run(&command, error);
+    if (!help)
+        return NULL;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    for (g_regex_match(regex, help->str, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL))
+        g_ptr_array_add(lines, g_match_info_fetch_all(match));
+    if (lines->len)
+        return g_steal_pointer(&lines);
+    fail_with(error, "no line of %s's --help is like %s", argv[0], pattern);
+    return NULL;
+}
+
+static GArray *flags_of_bench(const char *program, const char *command, GError **error)
+{
+    g_autoptr(GPtrArray) lines =
+        help_lines((const char *[]){ program, command, "--help", NULL },
+                   "^  (?:-(\\w), )?--(?!help )([\\w-]+)(?:=(\\S+))? +(.+)$", error);
+    if (!lines)
+        return NULL;
+    GArray *flags = array_of(sizeof(struct flag));
+    for (unsigned i = 0; i < lines->len; i++) {
+        char **part = lines->pdata[i];
+        struct flag flag = { part[2], part[4], .letter = *part[1] ? part[1] : NULL,
+                             .placeholder = *part[3] ? part[3] : NULL };
+        g_array_append_val(flags, flag);
+    }
+    return flags;
+}
+
+GArray *pages_of_bench(const char *program, GError **error)
+{
+    g_autoptr(GPtrArray) lines =
+        help_lines((const char *[]){ program, "--help", NULL }, "^  ([a-z]+) +(.+)$", error);
+    if (!lines)
+        return NULL;
+    g_autoptr(GArray) pages = array_of(sizeof(struct page));
+    for (unsigned i = 0; i < lines->len; i++) {
+        char **part = lines->pdata[i];
+        struct page page = { g_strconcat("bench ", part[1], NULL), NULL, part[2],
+                             flags_of_bench(program, part[1], error) };
+        if (!page.flags)
+            return NULL;
+        g_array_append_val(pages, page);
+    }
+    return g_steal_pointer(&pages);
+}
