@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import PATIENCE, Guest, command_line
+from guest import PATIENCE, Guest
 from support.programs import BUILD, environment
 
 TOPOLOGY = """#include "oplsaa.ff/forcefield.itp"
@@ -38,6 +38,13 @@ fix 1 all nve
 run 200
 """
 FORCES = "pair_style lj/cut 6\npair_coeff 1 1 0.41 2.34\n"
+# Notes the GPUs that the job's step was given, and can keep a job running.
+WRAPPER = """#!/bin/bash
+[[ -e /tmp/hold ]] && program=(sleep 600) || program=(/usr/bin/gmx "$@")
+echo "$CUDA_VISIBLE_DEVICES" >devices
+exec "${program[@]}"
+"""
+GPU_SERIES = "slurm_gromacs/2022_gpu"
 
 
 @pytest.fixture(scope="module")
@@ -121,36 +128,48 @@ def test_gromacs_through_slurm(tmp_path, water):
     """This has a guest of its own: it needs a whole node, and the shared ones are kept full."""
     with Guest(tmp_path, "v2", "--slurm") as guest:
         shutil.copy(water, tmp_path)
+        (tmp_path / "gmx").write_text(WRAPPER)
 
         def bench(line, **options):
             return guest.run_as("alice", "jobgauge", "bench", *line.split(), **options)
 
-        def results(key):
-            return [row[key] for row in json.loads(bench("analyze --json"))]
+        def result(folder=GPU_SERIES):
+            row, = json.loads(bench(f"analyze --json -d {folder}"))
+            return row
 
         def queue():
-            return guest.run("squeue -h -o '%i %b'").splitlines()
+            return guest.run("squeue -h -o %i").split()
 
-        guest.run("install -o alice /out/water.tpr /home/alice")
-        guest.run("scontrol update PartitionName=batch State=DOWN OverSubscribe=NO")
-        guest.run_as("alice", "jobgauge", "bench", "generate", "-n", "water", "-m", "gromacs/2022",
-                     "-y", "-nc", "--gpus", 1, "--max-nodes", 1, "--executable", "gmx",
-                     "--engine-args", "-nsteps 4")
+        guest.run("install -o alice /out/water.tpr /home/alice; install /out/gmx /usr/local/bin\n"
+                  "scontrol update PartitionName=batch State=DOWN OverSubscribe=NO")
         bench("generate -n water -m gromacs/2022 -y --max-nodes 1 --partition absent")
+        guest.run_as("alice", "jobgauge", "bench", "generate", "-n", "water", "-m", "gromacs/2022",
+                     "-y", "-nc", "--gpus", 1, "--max-nodes", 1, "--executable",
+                     "/usr/local/bin/gmx", "--engine-args", "-nsteps 4")
         bench("submit -y", status=1)
-        assert results("state") == ["queued", "new"]
-        old, _ = results("job_id")
-        assert queue() == [f"{old} gres:gpu:1"]
+        assert result("slurm_gromacs/2022")["state"] == "new"
+        first = result()
+        assert first["state"] == "queued" and queue() == [first["job_id"]]
+        assert "gpu:1" in guest.run("squeue -h -o %b")
+        leaf = f"/home/alice/{first['directory']}"
 
-        folder = "slurm_gromacs/2022_gpu"
-        bench(f"submit -y --force -d {folder}")
-        new, _ = results("job_id")
-        assert new != old and queue() == [f"{new} gres:gpu:1"]
+        # As MDBenchmark leaves it: with no id, the job is found by its folder.
+        guest.run(f"rm {leaf}/.datreant/jobgauge.json")
+        bench(f"submit -y --force -d {GPU_SERIES}")
+        second = result()["job_id"]
+        assert second != first["job_id"] and queue() == [second]
 
-        guest.run("scontrol update PartitionName=batch State=UP")
+        guest.run("touch /tmp/hold; scontrol update PartitionName=batch State=UP")
+        guest.wait(f"[[ -s {leaf}/devices || ! $(squeue -h) ]]")
+        assert result()["state"] == "running"
+        guest.run("rm /tmp/hold")
+        bench(f"submit -y --force -d {GPU_SERIES}")
+        assert second not in queue() and f".out.{second}" not in guest.run(f"ls {leaf}")
+
         guest.wait("[[ ! $(squeue -h) ]]")
-        row, = json.loads(bench(f"analyze --json -d {folder}"))
+        row = result()
         assert (row["state"], row["reason"]) == ("finished", "the engine used no GPU"), row
         assert row["ns_per_day"] > 0 and 0 < row["cpu_utilization"] < 1.2
+        assert guest.run(f"cat {leaf}/devices") == "0\n"
         bench("plot -o curve")
-        guest.run(command_line("test", "-s", "/home/alice/curve.png"))
+        guest.run("test -s /home/alice/curve.png")
