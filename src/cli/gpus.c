@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cli/cluster.h"
 #include "cli/view/gpu_table.h"
 #include "export/json.h"
 #include "probe/gpu/monitor.h"
@@ -10,15 +11,9 @@
 #include "util/loop.h"
 #include "util/program.h"
 
-static bool list_gpus(const struct options *options, GError **error)
+static bool print_gpus(const struct snapshot *snapshot, const struct options *options,
+                       GError **error)
 {
-    g_autoptr(event_base) base = loop_new();
-    g_autoptr(probe) node = probe_new(base, options, error);
-    if (!node)
-        return false;
-    probe_settle(node);
-    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
-
     g_autoptr(GString) out = g_string_new(NULL);
     if (options->json) {
         json_append(out, export_json_gpus(snapshot), JSON_INDENT(2));
@@ -28,12 +23,29 @@ static bool list_gpus(const struct options *options, GError **error)
     return program_print_local(out, error);
 }
 
+static bool list_gpus(const struct options *options, GError **error)
+{
+    if (uplink_is_set(&options->uplink)) {
+        g_autoptr(cluster_snapshot_t) cluster = cluster_snapshot(options, error);
+        return cluster && print_gpus(cluster, options, error);
+    }
+    g_autoptr(event_base) base = loop_new();
+    g_autoptr(probe) node = probe_new(base, options, error);
+    if (!node)
+        return false;
+    probe_settle(node);
+    return print_gpus(probe_snapshot(node, G_MAXDOUBLE), options, error);
+}
+
 bool command_gpus(const struct options *options, GError **error)
 {
     if (options->release && options->resume)
         return fail_as(error, ERROR_USAGE, "--release and --resume undo each other; give one");
     if (!options->release && !options->resume)
         return list_gpus(options, error);
+    if (uplink_is_set(&options->uplink))
+        return fail_as(error, ERROR_USAGE,
+                       "--release and --resume act on this node; leave out --hub");
     if (!(options->release ? gpu_release : gpu_resume)(options, error))
         return false;
     puts(options->release ? "The GPU driver is released until \"jobgauge gpus --resume\"."

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/cluster.h"
 #include "cli/view/screen.h"
 #include "cli/view/top_view.h"
 #include "probe/probe.h"
@@ -21,7 +22,9 @@
 
 struct top {
     event_base *base;
-    probe *probe;
+    const struct options *options;
+    probe *probe;             /* for this node, */
+    struct snapshot *cluster; /* or else what the hub said last */
     struct terminal *terminal;
     struct top_view view;
     uint64_t generation_drawn;
@@ -59,15 +62,15 @@ static void repeat_warnings(struct top *top)
         log_warning("%s", warning);
 }
 
-static const struct snapshot *latest(probe *node)
+static const struct snapshot *latest(const struct top *top)
 {
-    return probe_snapshot(node, G_MAXDOUBLE);
+    return top->cluster ?: probe_snapshot(top->probe, G_MAXDOUBLE);
 }
 
 static void draw(void *data)
 {
     struct top *top = data;
-    const struct snapshot *snapshot = latest(top->probe);
+    const struct snapshot *snapshot = latest(top);
     top->generation_drawn = snapshot->generation;
     g_free(top->warning_drawn);
     top->warning_drawn = recent_warning(top);
@@ -83,7 +86,7 @@ static void draw_if_changed(int64_t number G_GNUC_UNUSED, void *data)
 {
     struct top *top = data;
     g_autofree char *warning = recent_warning(top);
-    if (latest(top->probe)->generation != top->generation_drawn ||
+    if (latest(top)->generation != top->generation_drawn ||
         g_strcmp0(warning, top->warning_drawn) != 0)
         draw(top);
 }
@@ -117,10 +120,24 @@ static void take_second_sample(evutil_socket_t fd G_GNUC_UNUSED, short what G_GN
     draw(top);
 }
 
+static void ask_hub(int64_t number G_GNUC_UNUSED, void *data)
+{
+    struct top *top = data;
+    g_autoptr(GError) error = NULL;
+    struct snapshot *fresh = cluster_snapshot(top->options, &error);
+    if (fresh) {
+        cluster_snapshot_free(top->cluster);
+        top->cluster = fresh;
+    } else {
+        log_warning("%s", error->message);
+    }
+    draw(top);
+}
+
 static void run_screen(struct top *top, double interval)
 {
     struct event *second_sample = evtimer_new(top->base, take_second_sample, top);
-    if (interval > 2 * SECOND_SAMPLE_SECONDS)
+    if (top->probe && interval > 2 * SECOND_SAMPLE_SECONDS)
         loop_arm(second_sample, SECOND_SAMPLE_SECONDS);
     struct event *events[] = {
         event_new(top->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_keys, top),
@@ -131,12 +148,16 @@ static void run_screen(struct top *top, double interval)
     for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
         event_add(events[i], NULL);
     struct period_timer *glance = period_timer_new(top->base, GLANCE_SECONDS, draw_if_changed, top);
-    probe_start(top->probe, draw, top);
+    struct period_timer *asking =
+        top->probe ? NULL : period_timer_new(top->base, interval, ask_hub, top);
+    if (top->probe)
+        probe_start(top->probe, draw, top);
 
     draw(top);
     loop_run(top->base);
 
     period_timer_free(glance);
+    period_timer_free(asking);
     for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
         event_free(events[i]);
     event_free(second_sample);
@@ -146,8 +167,7 @@ static bool show_live(struct top *top, const struct options *options, GError **e
 {
     g_mutex_init(&top->lock);
     log_redirect_warnings(keep_warning, top);
-    top->probe = probe_new(top->base, options, error);
-    bool started = top->probe != NULL;
+    bool started = top->cluster || (top->probe = probe_new(top->base, options, error));
     if (started)
         run_screen(top, options->interval);
     screen_close(top->terminal);
@@ -159,19 +179,9 @@ static bool show_live(struct top *top, const struct options *options, GError **e
     return started;
 }
 
-static bool print_once(event_base *base, const struct job_choice *choice,
-                       const struct options *options, GError **error)
+static bool print_table(const struct snapshot *snapshot, const struct job_choice *choice,
+                        GError **error)
 {
-    g_autoptr(probe) node = probe_new(base, options, error);
-    if (!node)
-        return false;
-    probe_settle(node);
-    struct timeval pause = clock_timeval(SECOND_SAMPLE_SECONDS);
-    event_base_loopexit(base, &pause);
-    event_base_dispatch(base);
-    probe_tick(node);
-
-    const struct snapshot *snapshot = latest(node);
     g_autoptr(GArray) rows = job_list_rows(snapshot, choice);
     struct grid grid = job_list_grid(rows, choice);
     g_autoptr(GString) out = g_string_new(NULL);
@@ -185,12 +195,33 @@ static bool print_once(event_base *base, const struct job_choice *choice,
     return true;
 }
 
+static bool print_once(event_base *base, const struct job_choice *choice,
+                       const struct options *options, GError **error)
+{
+    g_autoptr(probe) node = probe_new(base, options, error);
+    if (!node)
+        return false;
+    probe_settle(node);
+    struct timeval pause = clock_timeval(SECOND_SAMPLE_SECONDS);
+    event_base_loopexit(base, &pause);
+    event_base_dispatch(base);
+    probe_tick(node);
+    return print_table(probe_snapshot(node, G_MAXDOUBLE), choice, error);
+}
+
 bool command_top(const struct options *options, GError **error)
 {
     g_autoptr(event_base) base = loop_new();
-    struct top top = { .base = base, .view.choice.order = job_order_named(options->sort) };
+    struct top top = { .base = base,
+                       .options = options,
+                       .view.choice.order = job_order_named(options->sort) };
     g_strlcpy(top.view.choice.user, options->user ?: "", sizeof top.view.choice.user);
+    if (uplink_is_set(&options->uplink) && !(top.cluster = cluster_snapshot(options, error)))
+        return false;
     top.terminal = screen_open();
-    return top.terminal ? show_live(&top, options, error)
-                        : print_once(base, &top.view.choice, options, error);
+    bool done = top.terminal  ? show_live(&top, options, error)
+                : top.cluster ? print_table(top.cluster, &top.view.choice, error)
+                              : print_once(base, &top.view.choice, options, error);
+    cluster_snapshot_free(top.cluster);
+    return done;
 }

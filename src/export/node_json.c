@@ -138,6 +138,7 @@ json_t *running_part_json(const struct part *part)
     PUT(object, "start", json_measure(part->start));
     PUT(object, "cpus", json_measure(part->values[PART_CPUS]));
     PUT(object, "gpus", json_measure(part->values[PART_GPUS]));
+    PUT(object, "cpu_seconds", json_measure(part->values[PART_CPU_SECONDS]));
     PUT(object, "memory_limit_bytes", json_measure(part->values[PART_MEMORY_LIMIT]));
     put_use(object, part->readings);
     for (unsigned i = 0; i < part->gpus->len; i++)

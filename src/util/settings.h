@@ -23,6 +23,7 @@ struct setting {
     const char *placeholder, *fallback, *help;
     const char *minimum, *maximum; /* as typed; either may be NULL */
     const char *variable;          /* an environment variable that overrides the file */
+    bool typed_only;               /* the file's value is for other commands */
 };
 
 struct settings_command {

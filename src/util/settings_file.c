@@ -66,7 +66,7 @@ static bool read_key(const struct reader *reader, const char *section, const cha
     const char *bare = bare_value(value);
     if (!bare)
         return fail_with(error, "there is more after the closing quote; quote all of it or none");
-    bool applies = setting->commands & commands & reader->command_bit;
+    bool applies = setting->commands & commands & reader->command_bit && !setting->typed_only;
     return setting_assign(setting, bare, applies ? reader->values : NULL, error);
 }
 

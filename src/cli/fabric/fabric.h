@@ -9,3 +9,4 @@ bool fabric_read_usnic(const struct options *options, GError **error);
 
 /* Appends the tally as a table, or as one line of JSON. */
 void usnic_write(const usnic_tally *tally, bool json, GString *out);
+bool fabric_watch_cluster(const struct options *options, GError **error);

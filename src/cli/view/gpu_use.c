@@ -70,22 +70,23 @@ static enum gpu_state state_of(const struct gpu_use *use, bool released, bool ma
     return may_be_free ? GPU_STATE_FREE : GPU_STATE_UNKNOWN;
 }
 
-static struct gpu_use find_users(const struct snapshot *snapshot, const struct gpu *gpu)
+static void find_users(const struct snapshot *snapshot, GArray *uses)
 {
-    struct gpu_use use = { .gpu = gpu,
-                           .users = g_array_new(FALSE, FALSE, sizeof(struct gpu_user)),
-                           .other_processes = gpu->processes ? gpu->processes->len : 0 };
+    g_autoptr(GHashTable) by_gpu = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < uses->len; i++)
+        g_hash_table_insert(by_gpu, snapshot->gpus->gpus->pdata[i],
+                            &g_array_index(uses, struct gpu_use, i));
     for (unsigned i = 0; i < snapshot->jobs->len; i++) {
         const struct job *job = snapshot->jobs->pdata[i];
         for (unsigned j = 0; j < job->gpus->len; j++) {
             struct gpu_user user = { job, &g_array_index(job->gpus, struct job_gpu, j) };
-            if (user.use->gpu != gpu)
+            struct gpu_use *use = g_hash_table_lookup(by_gpu, user.use->gpu);
+            if (!use)
                 continue;
-            g_array_append_val(use.users, user);
-            use.other_processes -= MIN(user.use->processes, use.other_processes);
+            g_array_append_val(use->users, user);
+            use->other_processes -= MIN(user.use->processes, use->other_processes);
         }
     }
-    return use;
 }
 
 static void gpu_use_clear(void *use)
@@ -97,13 +98,20 @@ GArray *gpu_uses(const struct snapshot *snapshot)
 {
     GArray *uses = g_array_new(FALSE, FALSE, sizeof(struct gpu_use));
     g_array_set_clear_func(uses, gpu_use_clear);
-    bool holdings_known = holdings_are_known(snapshot), card_taken = false;
     for (unsigned i = 0; i < snapshot->gpus->gpus->len; i++) {
-        struct gpu_use use = find_users(snapshot, snapshot->gpus->gpus->pdata[i]);
-        if (!gpu_is_instance(use.gpu))
-            card_taken = use.users->len > 0;
-        use.state = state_of(&use, snapshot->gpus->released, holdings_known && !card_taken);
+        const struct gpu *gpu = snapshot->gpus->gpus->pdata[i];
+        struct gpu_use use = { .gpu = gpu,
+                               .users = g_array_new(FALSE, FALSE, sizeof(struct gpu_user)),
+                               .other_processes = gpu->processes ? gpu->processes->len : 0 };
         g_array_append_val(uses, use);
+    }
+    find_users(snapshot, uses);
+    bool holdings_known = holdings_are_known(snapshot), card_taken = false;
+    for (unsigned i = 0; i < uses->len; i++) {
+        struct gpu_use *use = &g_array_index(uses, struct gpu_use, i);
+        if (!gpu_is_instance(use->gpu))
+            card_taken = use->users->len > 0;
+        use->state = state_of(use, snapshot->gpus->released, holdings_known && !card_taken);
     }
     return uses;
 }

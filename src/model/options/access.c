@@ -13,7 +13,7 @@ const struct setting access_settings[] = {
       .help = "The IP address of a reverse proxy whose header names the user" },
     { OPTION("proxy-header", TEXT, access.proxy_header, HUB), "NAME", "X-Remote-User",
       .help = "That header" },
-    { OPTION("munge-socket", TEXT, access.munge_socket, HUB | ASKS_HUB), "PATH",
+    { OPTION("munge-socket", TEXT, access.munge_socket, HUB | ASKS_HUB | SHOWS_NODE), "PATH",
       .help = "munged's socket, if it is not the usual one" },
     { OPTION("browser-url", TEXT, access.browser_url, HUB), "URL",
       .help = "The hub's address for browsers, if it is not the one that commands use" },

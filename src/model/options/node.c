@@ -22,6 +22,8 @@ const struct setting node_settings[] = {
     { OPTION("user", TEXT, user, TOP), "NAME", .help = "Show only this user's jobs" },
     { OPTION("sort", CHOICE, sort, TOP), "cpu|memory|gpu|time|user|id", "cpu",
       .help = "The order of the jobs" },
+    { OPTION("hub", LIST, uplink.urls, SHOWS_NODE), "URL",
+      .help = "Show the whole cluster, as this hub last heard of it", .typed_only = true },
     { OPTION("json", FLAG, json, GPUS), .help = "Print JSON" },
     { OPTION("release", FLAG, release, GPUS), .help = "Make the agent let go of the GPU driver" },
     { OPTION("resume", FLAG, resume, GPUS), .help = "Undo --release" },
