@@ -31,9 +31,5 @@ export async function askHub(path, query = {}, options = {}) {
 /** @param {unknown} error */
 export const statusOf = (error) => (error instanceof HubError ? error.status : null);
 
-/**
- * null in place of a reply that the reader may not see.
- * @param {Promise<any>} reply
- */
-export const ifAllowed = (reply) =>
-  reply.catch((error) => (statusOf(error) === 403 ? null : Promise.reject(error)));
+/** @param {Me | null} me */
+export const seesCluster = (me) => me?.role === 'admin' || me?.role === 'public';

@@ -1,5 +1,4 @@
 // Total, held and used, for the cluster and for one node: now, and over time.
-import { ifAllowed } from './api.js';
 import { h } from './dom.js';
 import { amount, bytes, known, percent, positive, ratio } from './format.js';
 import { Timeline } from './timeline.js';
@@ -77,15 +76,13 @@ export function recentCharts(visit, path, charts) {
   /**
    * @param {string | number} since
    * @param {number} [until]
-   * @returns {Promise<SeriesReply | null>}
+   * @returns {Promise<SeriesReply>}
    */
-  const ask = (since, until) =>
-    ifAllowed(visit.ask(`${path}/series`, { since, until, points: POINTS }));
+  const ask = (since, until) => visit.ask(`${path}/series`, { since, until, points: POINTS });
   /** The few samples of a new hub would be a sliver of the range, so the charts begin with them. */
   async function loadRange() {
     const reply = await ask(range);
-    element.hidden = !reply;
-    if (!reply?.series.length) return reply;
+    if (!reply.series.length) return reply;
     const first = Math.min(...reply.series.map((series) => series.mean.findIndex(known)));
     return first > reply.points / 2 ? ask(Math.floor(reply.start + first * reply.step)) : reply;
   }

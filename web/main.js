@@ -100,10 +100,6 @@ async function signOut() {
   }
 }
 
-/** @param {unknown} error */
-const nobody = (error) =>
-  statusOf(error) === 404 ? { user: null, role: 'public', accounts: [] } : Promise.reject(error);
-
 /** @param {Me | null} who */
 function setMe(who) {
   me = who;
@@ -112,7 +108,7 @@ function setMe(who) {
     who?.user && [
       h('bdi', 'clip', who.user),
       who.role !== 'user' && badge(who.role),
-      who.can_log_out !== false && button('Sign out', signOut, { id: 'sign-out' }),
+      who.can_log_out && button('Sign out', signOut, { id: 'sign-out' }),
     ],
   );
 }
@@ -124,14 +120,17 @@ function setMe(who) {
  */
 async function buildPage(address, signal) {
   try {
-    if (!me) setMe(await askHub('me', {}, { signal }).catch(nobody));
+    setMe(await askHub('me', {}, { signal }));
     const build = PAGES.get(address.page)?.[0];
     if (!build) throw new HubError(404, 'there is no page at this address');
     return await build(visitTo(address, signal));
   } catch (error) {
     if (!(error instanceof HubError) && !signal.aborted) reportError(error);
     if (statusOf(error) === 401) setMe(null);
-    return { title: me ? 'Not shown' : 'Sign in', content: errorNotice(error) };
+    return {
+      title: statusOf(error) === 401 ? 'Sign in' : 'Not shown',
+      content: errorNotice(error),
+    };
   }
 }
 

@@ -37,7 +37,7 @@ export class NodeMap {
     });
     this.resources = newSlot();
     this.legend = h('div', 'legend shades');
-    this.detail = h('p', 'muted detail', HINT);
+    this.detail = h('p', 'muted detail', 'Loading…');
     const tell = (/** @type {Event} */ event) => this.tell(event);
     this.grid = h('div', {
       role: 'group',
@@ -58,6 +58,7 @@ export class NodeMap {
   /** @param {BriefNode[]} nodes */
   show(nodes) {
     this.nodes = nodes.sort((a, b) => naturalOrder(a.name, b.name));
+    if (!this.resources.firstChild) this.detail.textContent = HINT;
     const hasGpus = nodes.some((node) => node.gpus.length);
     if (!this.resource || (this.resource === 'gpus' && !hasGpus))
       this.resource = hasGpus ? 'gpus' : 'cpus';

@@ -65,7 +65,7 @@ export const gpuTable = (node) =>
           cell: (gpu) =>
             h(
               'div',
-              { class: isInstance(gpu) && 'indent', title: gpu.uuid },
+              { class: isInstance(gpu) ? 'clip indent' : 'clip', title: gpu.uuid },
               h('b', '', gpu.gpu),
               ' ',
               isInstance(gpu) ? `MIG ${gpu.profile ?? ''}` : gpu.model,

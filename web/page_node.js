@@ -1,6 +1,6 @@
 // One node: its health, GPUs, rails and jobs.
 import { addressOf } from './address.js';
-import { ifAllowed } from './api.js';
+import { seesCluster } from './api.js';
 import { capacityTiles, otherResources, recentCharts } from './capacity.js';
 import { h, newSlot, refill } from './dom.js';
 import { amount, duration, known, phrase, sumOf, watts } from './format.js';
@@ -134,7 +134,7 @@ async function ownJobsHere({ subject: node, ask }) {
   const { jobs } = await ask('jobs', { node, limit: 20 });
   return [
     h('h1', '', 'Node ', h('bdi', '', node)),
-    aside('You may not see this node’s own figures.'),
+    aside('Only admins see a node’s own figures.'),
     card(
       'Your newest jobs here',
       link(addressOf('jobs', { node }), 'All of them'),
@@ -149,8 +149,7 @@ async function ownJobsHere({ subject: node, ask }) {
 export async function nodePage(visit) {
   const title = `Node ${visit.subject}`,
     path = `nodes/${encodeURIComponent(visit.subject)}`;
-  const first = await ifAllowed(visit.ask(path));
-  if (!first) return { title, content: await ownJobsHere(visit) };
+  if (!seesCluster(visit.me)) return { title, content: await ownJobsHere(visit) };
   const slot = newSlot(),
     charts = recentCharts(visit, path, nodeCharts);
   /** @param {FullNode} node */
@@ -158,7 +157,7 @@ export async function nodePage(visit) {
     refill(slot, nodeSummary(node), gpuTable(node), runningTable(node), railTable(node));
     return charts.timeline.refresh();
   }
-  await show(first);
+  await show(await visit.ask(path));
   visit.every(NODE_SECONDS, async () => show(await visit.ask(path)));
   return { title, content: [slot, charts.element] };
 }

@@ -1,6 +1,6 @@
 // The cluster now. Whoever may not see the cluster is shown their own jobs.
 import { addressOf } from './address.js';
-import { ifAllowed } from './api.js';
+import { seesCluster } from './api.js';
 import { capacityTiles, otherResources, recentCharts } from './capacity.js';
 import { h, newSlot, refill } from './dom.js';
 import { amount, counted, known, phrase, watts } from './format.js';
@@ -71,14 +71,13 @@ async function wasteCard(visit) {
   );
 }
 
-/** @param {Visit} visit @returns {Promise<BriefNode[] | null>} */
+/** @param {Visit} visit @returns {Promise<BriefNode[]>} */
 async function allNodes(visit) {
   const nodes = [];
   let page = null;
   do {
-    /** @type {{nodes: BriefNode[], next: Name} | null} */
-    const reply = await ifAllowed(visit.ask('nodes', { limit: NODES_AT_ONCE, page }));
-    if (!reply) return null;
+    /** @type {{nodes: BriefNode[], next: Name}} */
+    const reply = await visit.ask('nodes', { limit: NODES_AT_ONCE, page });
     nodes.push(...reply.nodes);
     page = reply.next;
   } while (page);
@@ -127,9 +126,9 @@ function welcome(visit) {
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function overviewPage(visit) {
-  /** @type {Cluster | null} */
-  const first = await ifAllowed(visit.ask('cluster'));
-  if (!first) return ownOverview(visit);
+  if (!seesCluster(visit.me)) return ownOverview(visit);
+  /** @type {Cluster} */
+  const first = await visit.ask('cluster');
   if (!first.nodes) return welcome(visit);
 
   const tiles = newSlot(),
@@ -145,16 +144,7 @@ export async function overviewPage(visit) {
   await refresh(first);
   visit.every(OVERVIEW_SECONDS, async () => refresh(await visit.ask('cluster')));
   // The rest of the page does not wait for the map of a large cluster.
-  visit.every(
-    OVERVIEW_SECONDS,
-    async () => {
-      const nodes = await allNodes(visit);
-      if (nodes) map.show(nodes);
-      else map.element.remove();
-      return !!nodes;
-    },
-    { atOnce: true },
-  );
+  visit.every(OVERVIEW_SECONDS, async () => map.show(await allNodes(visit)), { atOnce: true });
   return {
     title: 'Overview',
     content: [

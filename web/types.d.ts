@@ -10,7 +10,7 @@ interface Me {
   user: Name;
   role: string;
   accounts: string[];
-  can_log_out?: boolean;
+  can_log_out: boolean;
 }
 
 type RecordValue =

@@ -11,7 +11,7 @@
 static char *join_files(const char *suffix)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
+    for (const struct embedded_file *file = report_files; file->name; file++)
         if (g_str_has_suffix(file->name, suffix))
             g_string_append_printf(text, "%s\n", file->bytes);
     g_autoptr(GRegex) imports = g_regex_new("^import [^;]*;\n", G_REGEX_MULTILINE, 0, NULL);

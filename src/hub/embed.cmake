@@ -1,8 +1,8 @@
 include_guard()
 
-# Makes the table of hub/embedded.h from files, each named by its path below the project.
-function(embed_files output)
-  set(text "#include \"hub/embedded.h\"\n\nconst struct embedded_file embedded_files[] = {\n")
+# Makes a table of hub/embedded.h from files, each named by its path below the project.
+function(embed_files table output)
+  set(text "#include \"hub/embedded.h\"\n\nconst struct embedded_file ${table}[] = {\n")
   foreach(name ${ARGN})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
     file(READ ${PROJECT_SOURCE_DIR}/${name} bytes HEX)
@@ -20,12 +20,12 @@ set(uplot web/vendor/uPlot.LICENSE web/vendor/uPlot.min.css web/vendor/uPlot.iif
 file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} web/*.html web/*.css web/*.js
      web/*.svg)
 list(REMOVE_ITEM pages web/report.js)
-embed_files(${PROJECT_BINARY_DIR}/embedded.c src/hub/openapi.json ${uplot} ${pages})
+embed_files(embedded_files ${PROJECT_BINARY_DIR}/embedded.c src/hub/openapi.json ${uplot} ${pages})
 
 # "report --html" joins these into one file, so each module stands after those that it imports.
 set(report base.css parts.css charts.css dom.js format.js time.js address.js widgets.js theme.js
            chart.js timeline.js job_list.js job_charts.js job_summary.js job_details.js job_view.js
            report.js)
 list(TRANSFORM report PREPEND web/)
-embed_files(${PROJECT_BINARY_DIR}/embedded_report.c ${uplot} ${report})
+embed_files(report_files ${PROJECT_BINARY_DIR}/embedded_report.c ${uplot} ${report})
 target_sources(cli PRIVATE ${PROJECT_BINARY_DIR}/embedded_report.c)

@@ -10,9 +10,10 @@ struct embedded_file {
     size_t size;
     const char *digest; /* of the bytes, in hexadecimal */
 };
-extern const struct embedded_file embedded_files[];
+/* The hub's, and those that "report --html" needs in the command. */
+extern const struct embedded_file embedded_files[], report_files[];
 
-/* NULL if there is none. */
+/* One of the hub's, or NULL. */
 static inline const struct embedded_file *embedded_file(const char *name)
 {
     const struct embedded_file *file = embedded_files;

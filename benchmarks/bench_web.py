@@ -1,0 +1,160 @@
+"""What the web pages cost: the size of replies and files, a large cluster, and slow queries"""
+import argparse
+import contextlib
+import json
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from browser import campus
+from harness.report import positive, print_table, print_target
+from support.hub import Hub
+from support.messages import ENDS, SAMPLE, Part, Sender
+from support.programs import REPOSITORY, wait_until
+
+DAY = 86400
+INTERVAL = 10
+SPIKE = 64
+FRAMES_IN_A_BATCH = 500
+SMALL_CLUSTER = 100
+ARRAY_ELEMENTS = 10000
+READERS = 4  # all that the hub has
+
+# Each reports the seconds up to the frame after its act.
+FRAME = """const done = arguments[0], start = performance.now(); %s;
+    requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));"""
+FIND = """const box = document.getElementById('find-node'); box.value = '%s';
+    box.dispatchEvent(new Event('input'))"""
+ACTS = {"colour by CPUs": "document.getElementById('Colour-by-cpus').click()",
+        "find a node": FIND % "n42", "show all again": FIND % ""}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--map-nodes", type=positive, default=10000, metavar="N",
+                        help="nodes on the overview's map (10000)")
+
+
+@contextlib.contextmanager
+def new_hub() -> Iterator[Hub]:
+    with tempfile.TemporaryDirectory() as folder, Hub(
+            Path(folder) / "data", "--no-scheduler-commands", "--silent-after", "1h",
+            env={"G_SLICE": ""}) as hub:
+        yield hub
+
+
+def send_all(sender: Sender, frames: list[bytes]) -> None:
+    for first in range(0, len(frames), FRAMES_IN_A_BATCH):
+        sender.send(*frames[first:first + FRAMES_IN_A_BATCH])
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def record_long_job(hub: Hub, days: int) -> None:
+    """It keeps 8 CPUs busy, but for one sample."""
+    end = round(time.time())
+    start = end - days * DAY
+    sender, part = Sender(hub, f"long{days}", INTERVAL), Part(days, start, cpus=SPIKE)
+    send_all(sender, [sender.message(ENDS if now == end else SAMPLE, now, [part.at(now, {
+        "cpus_busy": SPIKE if now == start + DAY // 2 else 8 + now % 997 / 997,
+        "memory_used_bytes": (1000 + now % 991) << 20})])
+        for now in range(start + INTERVAL, end + 1, INTERVAL)])
+
+
+def thinning(hub: Hub) -> None:
+    rows, sizes = [["job", "samples", "reply", "time", f"peak of {SPIKE} CPUs"]], []
+    for days in (1, 7):
+        record_long_job(hub, days)
+        path = f"/api/v1/jobs/{days}/series"
+        reply = hub.get(path)
+        took = min(seconds_of(lambda: hub.get(path)) for _ in range(5))
+        peak = max(filter(None, json.loads(reply)["series"][0]["peak"]))
+        sizes.append(len(reply))
+        rows.append([f"{days} d", str(days * DAY // INTERVAL), f"{len(reply) / 1000:.1f} KB",
+                     f"{took * 1000:.0f} ms", "kept" if peak == SPIKE else f"LOST ({peak})"])
+    print_table(rows)
+    print_target("a 7-day job's reply against a 1-day job's", sizes[1] / sizes[0], 2, "x")
+
+
+def ingest_times(sender: Sender) -> list[float]:
+    part, times = Part(1, time.time() - 60), []
+    for _ in range(100):
+        now = time.time()
+        times.append(seconds_of(lambda: sender.sample(now, part.at(now))))
+        time.sleep(0.02)
+    return sorted(times)
+
+
+def slow_queries(hub: Hub) -> None:
+    """The slow query sums a large array, which reads each of its elements."""
+    sender, now = Sender(hub, "array"), time.time()
+    send_all(sender, [sender.message(ENDS, now, [Part(
+        100 + n, now - 600, array_id="99", array_index=n).at(now, cpu_seconds=500)])
+        for n in range(ARRAY_ELEMENTS)])
+    alone, queries, stop = ingest_times(sender), [], threading.Event()
+
+    def ask() -> None:
+        while not stop.is_set():
+            queries.append(seconds_of(lambda: hub.get("/api/v1/jobs/99")))
+
+    askers = [threading.Thread(target=ask) for _ in range(READERS)]
+    for asker in askers:
+        asker.start()
+    try:
+        beside = ingest_times(sender)
+    finally:
+        stop.set()
+        for asker in askers:
+            asker.join()
+    query = statistics.median(queries)
+    print()
+    print_table([["a batch is stored in", "median", "95th percentile"], *(
+        [name, f"{times[50] * 1000:.1f} ms", f"{times[95] * 1000:.1f} ms"] for name, times in
+        [("alone", alone), (f"beside {READERS} queries of {query * 1000:.0f} ms", beside)])])
+    # A batch that waited for a query would take half of one on average.
+    print_target("a batch's 95th percentile against a slow query", beside[95] / query, 0.25, "x")
+
+
+def overview_times(browser, nodes: int) -> dict[str, float]:
+    with new_hub() as hub:
+        now = time.time()
+        machines = (campus.Machine(hub, f"n{n}", campus.Work(
+            n + 1, now - 600, n, gpus=dict.fromkeys("0123", n % 11 / 10)), cards=4)
+            for n in range(nodes))
+        send_all(Sender(hub), [machine.frames(now) for machine in machines])
+        shown = seconds_of(lambda: browser.open(hub.url))
+        mapped = seconds_of(lambda: wait_until(lambda: browser.count(".map a") == nodes, 120))
+        times = {"sums, charts and worst jobs": shown, "with the map": shown + mapped,
+                 **{name: browser.driver.execute_async_script(FRAME % act)
+                    for name, act in ACTS.items()}}
+        browser.reset()
+        return times
+
+
+def large_cluster(nodes: int) -> None:
+    from browser.chromium import Browser  # so that the other benchmarks run without selenium
+    with tempfile.TemporaryDirectory() as folder, Browser(folder) as browser:
+        overview_times(browser, 1)
+        small, large = overview_times(browser, SMALL_CLUSTER), overview_times(browser, nodes)
+    print()
+    print_table([["overview, 4 GPUs a node", f"{SMALL_CLUSTER} nodes", f"{nodes} nodes", "ratio"],
+                 *([name, f"{small[name]:.2f} s", f"{large[name]:.2f} s",
+                    f"{large[name] / small[name]:.1f}x"] for name in small)])
+    print_target(f"the whole overview of {nodes} nodes against {SMALL_CLUSTER}",
+                 large["with the map"] / small["with the map"], 10, "x", 1)
+
+
+def run(settings: argparse.Namespace) -> None:
+    with new_hub() as hub:
+        thinning(hub)
+        slow_queries(hub)
+    large_cluster(settings.map_nodes)
+    files = [file for file in (REPOSITORY / "web").rglob("*") if file.suffix in (".js", ".css")]
+    print_target("scripts and styles", sum(file.stat().st_size for file in files) / 1000, 200,
+                 " KB", 0)

@@ -1,0 +1,57 @@
+"""Signing in and out, and what each role is shown."""
+import pytest
+
+from proxy import Proxy
+from support.access import LEAD, ROLES, SEEN, USER, login_link, new_token, record_jobs
+
+pytestmark = pytest.mark.parametrize("hub", [["--access", "token", *ROLES]], indirect=True)
+
+
+def shown_jobs(browser):
+    return "".join(sorted({name[-1] for name in browser.texts("td [title^=secret]")}))
+
+
+def test_a_user_signs_in_and_out(hub, browser):
+    record_jobs(hub)
+    browser.statuses = {401, 404}
+    browser.open(hub.url, "#/jobs")
+    assert browser.text(".notice pre") == "jobgauge login" and browser.text("#who") == ""
+
+    browser.driver.get(login_link(hub, new_token(hub, USER)))
+    browser.wait_shown()
+    assert browser.driver.current_url == f"{hub.url}/"
+    assert browser.script("return document.cookie") == ""
+    assert browser.text("#who") == f"{USER} Sign out" and shown_jobs(browser) == SEEN["user"]
+    browser.open(hub.url, "#/node/n1")
+    assert "Only admins" in browser.text() and shown_jobs(browser) == SEEN["user"]
+    browser.open(hub.url, "#/job/3")
+    assert browser.text("[role=alert]") == "No record of job 3."
+
+    browser.open(hub.url, "#/job/1")
+    browser.find("#sign-out").click()
+    browser.wait_text("jobgauge login")
+    assert "secret" not in browser.text("body") and browser.text("#who") == ""
+
+
+def test_a_lead_and_then_an_admin(hub, browser):
+    record_jobs(hub)
+    browser.driver.get(login_link(hub, new_token(hub, LEAD)))
+    browser.wait_shown()
+    assert "those of bio" in browser.text(".page-head") and shown_jobs(browser) == SEEN["lead"]
+
+    browser.driver.get(login_link(hub, new_token(hub, "chief")))
+    browser.wait_text("n1", ".map")
+    assert browser.text("#who") == "chief admin Sign out" and shown_jobs(browser) == SEEN["admin"]
+
+
+def test_a_link_below_a_prefix_and_a_session_that_ends(hub, browser):
+    record_jobs(hub)
+    browser.statuses = {401}
+    browser.hurry()
+    with Proxy(hub.url) as proxy:
+        browser.driver.get(login_link(hub, new_token(hub, USER)).replace(hub.url, proxy.url))
+        browser.wait_shown()
+        browser.follow("1")
+        browser.command("Network.clearBrowserCookies")
+        browser.wait_text("jobgauge login")
+        assert all(url.startswith(f"{proxy.url}/") for url in browser.requests())
