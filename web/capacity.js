@@ -81,10 +81,13 @@ export function recentCharts(visit, path, charts) {
   const ask = (since, until) => visit.ask(`${path}/series`, { since, until, points: POINTS });
   /** The few samples of a new hub would be a sliver of the range, so the charts begin with them. */
   async function loadRange() {
-    const reply = await ask(range);
-    if (!reply.series.length) return reply;
-    const first = Math.min(...reply.series.map((series) => series.mean.findIndex(known)));
-    return first > reply.points / 2 ? ask(Math.floor(reply.start + first * reply.step)) : reply;
+    let reply = await ask(range);
+    for (let tries = 0; tries < 2 && reply.series.length; tries++) {
+      const first = Math.min(...reply.series.map((series) => series.mean.findIndex(known)));
+      if (first <= reply.points / 2) break;
+      reply = await ask(Math.floor(reply.start + first * reply.step));
+    }
+    return reply;
   }
   const timeline = new Timeline({
     load: (span) => (span ? ask(...span) : loadRange()),
@@ -97,6 +100,5 @@ export function recentCharts(visit, path, charts) {
     visit.keep({ range });
     timeline.zoom(null);
   });
-  const element = card('Over time', [timeline.tools, ranges], timeline.grid);
-  return { timeline, element };
+  return { timeline, element: card('Over time', [timeline.tools, ranges], timeline.grid) };
 }

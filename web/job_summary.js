@@ -115,11 +115,9 @@ export function coverageWarning(job) {
         'nodes, so the figures are partial.',
     );
   }
-  return (
-    known(job.coverage) &&
-    job.coverage < WELL_WATCHED &&
-    warning(`Only ${percent(job.coverage)} of the run was watched, so a peak may have been missed.`)
-  );
+  if (!known(job.coverage) || job.coverage >= WELL_WATCHED) return null;
+  const part = job.coverage < 0.01 ? 'Under 1%' : `Only ${percent(job.coverage)}`;
+  return warning(`${part} of the run was watched, so a peak may have been missed.`);
 }
 
 /** @param {string} title @param {Measure} part @param {string} note */

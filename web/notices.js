@@ -30,7 +30,7 @@ export const welcomeNotice = () =>
     aside('To try it on one machine, start hub and agent together:'),
     copyable('jobgauge serve'),
     aside('Past jobs can be loaded from the scheduler’s accounting:'),
-    copyable('jobgauge hub import --since 90d'),
+    copyable('jobgauge import --since 90d'),
   );
 
 export const noJobsNotice = () =>
