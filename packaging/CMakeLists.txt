@@ -13,8 +13,8 @@ endif()
 add_custom_command(
   OUTPUT ${made}/completion.bash
   COMMAND ${CMAKE_COMMAND} -E remove_directory ${made}
-  COMMAND describe ${CMAKE_CURRENT_SOURCE_DIR}/describe ${made} ${bench}
-  DEPENDS describe ${templates} ${bench}
+  COMMAND describe ${CMAKE_CURRENT_SOURCE_DIR}/describe ${made} $<TARGET_FILE:jobgauge> ${bench}
+  DEPENDS describe jobgauge ${templates} ${bench}
   COMMENT "Writing the man pages, jobgauge.conf and the completion")
 add_custom_target(manuals ALL DEPENDS ${made}/completion.bash)
 

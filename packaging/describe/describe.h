@@ -16,7 +16,7 @@ struct page {
 };
 
 /* Arrays of struct page. Their texts live as long as the program. */
-GArray *pages_of_commands(void);
+GArray *pages_of_commands(const char *program, GError **error);
 GArray *pages_of_bench(const char *program, GError **error);
 
 #define ARRAY_FOREACH(type, item, array)                                                           \

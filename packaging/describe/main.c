@@ -1,4 +1,4 @@
-/* describe TEMPLATES OUTPUT [JOBGAUGE_BENCH] */
+/* describe TEMPLATES OUTPUT JOBGAUGE [JOBGAUGE_BENCH] */
 #include "describe.h"
 
 #include "util/error.h"
@@ -42,9 +42,11 @@ static bool save_command_pages(const GArray *commands, GError **error)
     return true;
 }
 
-static bool describe(const char *bench_program, GError **error)
+static bool describe(const char *program, const char *bench_program, GError **error)
 {
-    g_autoptr(GArray) commands = pages_of_commands();
+    g_autoptr(GArray) commands = pages_of_commands(program, error);
+    if (!commands)
+        return false;
     g_autoptr(GArray) bench = bench_program ? pages_of_bench(bench_program, error) : NULL;
     if (bench_program && !(bench && fill("jobgauge-bench.1", man_subcommands(bench), error)))
         return false;
@@ -57,10 +59,10 @@ static bool describe(const char *bench_program, GError **error)
 
 int main(int argc, char **argv)
 {
-    if (argc < 3)
+    if (argc < 4)
         return EXIT_USAGE;
     templates = argv[1];
     output = argv[2];
     g_autoptr(GError) error = NULL;
-    return describe(argv[3], &error) ? 0 : error_report(error);
+    return describe(argv[3], argv[4], &error) ? 0 : error_report(error);
 }

@@ -20,18 +20,7 @@ static GArray *flags_of_command(enum command command)
         if (row->commands & 1U << command)
             g_array_append_val(flags, flag);
     }
-    return command == COMMAND_BENCH ? flags : g_array_append_val(flags, config);
-}
-
-GArray *pages_of_commands(void)
-{
-    GArray *pages = array_of(sizeof(struct page));
-    for (enum command command = 0; command < COMMAND_COUNT; command++) {
-        const struct settings_command *row = &options_schema.commands[command];
-        struct page page = { row->name, row->operands, row->summary, flags_of_command(command) };
-        g_array_append_val(pages, page);
-    }
-    return pages;
+    return g_array_append_val(flags, config);
 }
 
 /* The lines of a command's --help that match, each as the list of the pattern's groups. */
@@ -54,7 +43,7 @@ static GPtrArray *help_lines(const char *const *argv, const char *pattern, GErro
     return NULL;
 }
 
-static GArray *flags_of_bench(const char *program, const char *command, GError **error)
+static GArray *flags_in_help(const char *program, const char *command, GError **error)
 {
     g_autoptr(GPtrArray) lines =
         help_lines((const char *[]){ program, command, "--help", NULL },
@@ -71,6 +60,22 @@ static GArray *flags_of_bench(const char *program, const char *command, GError *
     return flags;
 }
 
+GArray *pages_of_commands(const char *program, GError **error)
+{
+    g_autoptr(GArray) pages = array_of(sizeof(struct page));
+    for (enum command command = 0; command < COMMAND_COUNT; command++) {
+        const struct settings_command *row = &options_schema.commands[command];
+        /* Only serve itself knows which of the hub's and the agent's options it takes. */
+        struct page page = { row->name, row->operands, row->summary,
+                             command == COMMAND_SERVE ? flags_in_help(program, row->name, error)
+                                                      : flags_of_command(command) };
+        if (!page.flags)
+            return NULL;
+        g_array_append_val(pages, page);
+    }
+    return g_steal_pointer(&pages);
+}
+
 GArray *pages_of_bench(const char *program, GError **error)
 {
     g_autoptr(GPtrArray) lines =
@@ -81,7 +86,7 @@ GArray *pages_of_bench(const char *program, GError **error)
     for (unsigned i = 0; i < lines->len; i++) {
         char **part = lines->pdata[i];
         struct page page = { g_strconcat("bench ", part[1], NULL), NULL, part[2],
-                             flags_of_bench(program, part[1], error) };
+                             flags_in_help(program, part[1], error) };
         if (!page.flags)
             return NULL;
         g_array_append_val(pages, page);
