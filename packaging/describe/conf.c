@@ -17,7 +17,7 @@ static void write_section(GString *out, unsigned commands, bool common)
     SETTINGS_FOREACH (&options_schema, row) {
         if (!(row->commands & commands) || is_common(row) != common)
             continue;
-        g_string_append_printf(out, "\n# %s.\n#%s = ", row->help, row->name);
+        g_string_append_printf(out, "\n# %s\n#%s = ", row->help, row->name);
         if (row->fallback || row->type == SETTING_FLAG)
             g_string_append_printf(out, "%s\n", row->fallback ?: "false");
         else
