@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -49,7 +48,8 @@ static struct {
     struct fleet_plan plan;
 
     struct event_base *base;
-    char *bearer;
+    char *bearer, *spools;
+    int spool_fd;
     tsdb_t *tsdb;
     double values_sent, began;
     int behind, unfinished;
@@ -60,6 +60,12 @@ static void check(const GError *error)
 {
     if (error)
         exit(error_report(error));
+}
+
+static void fail_on(const char *path)
+{
+    perror(path);
+    exit(1);
 }
 
 static void flush_values(void)
@@ -132,10 +138,13 @@ static void pack(struct sender *self)
         step(self, add_frame, &packing);
     while (self->spool && is_due(self) && packing.frames->len < BATCH_SIZE);
     size_t size = packing.frames->len;
-    if (self->spool)
-        self->batch = g_bytes_new_static(memcpy(self->spool, packing.frames->str, size), size);
-    else
-        self->batch = g_bytes_new(packing.frames->str, size);
+    if (!self->spool) {
+        self->batch = g_string_free_to_bytes(packing.frames);
+        return;
+    }
+    if (pwrite(fleet.spool_fd, packing.frames->str, size, self->spool - fleet.spools) != (ssize_t)size)
+        fail_on(fleet.spool_folder);
+    self->batch = g_bytes_new_static(self->spool, size);
     g_string_free(packing.frames, TRUE);
 }
 
@@ -199,22 +208,17 @@ static void send_next(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED
 }
 
 /* In a file, since the backlog of a large fleet is gigabytes. */
-static char *map_spools(void)
+static void map_spools(void)
 {
     g_autofree char *path = g_build_filename(fleet.spool_folder, "spools-XXXXXX", NULL);
     size_t size = (size_t)fleet.nodes * SPOOL_SIZE;
-    int fd = g_mkstemp(path);
-    void *spools = fd < 0 || unlink(path) != 0 || ftruncate(fd, (off_t)size) != 0
-                       ? MAP_FAILED
-                       : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (spools == MAP_FAILED) {
-        perror(path);
-        exit(1);
-    }
-    return spools;
+    int fd = fleet.spool_fd = g_mkstemp(path);
+    if (fd < 0 || unlink(path) != 0 || ftruncate(fd, (off_t)size) != 0 ||
+        (fleet.spools = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED)
+        fail_on(path);
 }
 
-static void set_up(struct sender *self, unsigned number, char *spools)
+static void set_up(struct sender *self, unsigned number)
 {
     self->node = fleet_node_new(number, &fleet.plan);
     self->next = fleet.start + fleet.plan.interval * number / fleet.nodes;
@@ -227,8 +231,8 @@ static void set_up(struct sender *self, unsigned number, char *spools)
         check(error);
     }
     self->hub = fleet.urls ? number % self->hubs->len : 0;
-    self->spool = spools ? spools + number * SPOOL_SIZE : NULL;
-    if (spools && is_due(self))
+    self->spool = fleet.spools ? fleet.spools + number * SPOOL_SIZE : NULL;
+    if (self->spool && is_due(self))
         pack(self);
 }
 
@@ -271,10 +275,11 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     read_options(argv);
     fleet.base = loop_new();
     fleet.behind = fleet.unfinished = fleet.nodes;
-    char *spools = fleet.spool_folder ? map_spools() : NULL;
+    if (fleet.spool_folder)
+        map_spools();
     g_autofree struct sender *senders = g_new0(struct sender, fleet.nodes);
     for (int i = 0; i < fleet.nodes; i++)
-        set_up(&senders[i], i, spools);
+        set_up(&senders[i], i);
     fleet.began = clock_steady();
     for (int i = 0; i < fleet.nodes; i++)
         loop_arm(senders[i].timer, senders[i].batch ? 0 : fmax(senders[i].next - clock_wall(), 0));
