@@ -28,7 +28,9 @@ def request(hub, path, method="GET", headers=None, body=None, source="127.0.0.1"
 
 
 def token_command(hub, *arguments, **options):
-    return jobgauge("token", "--data", hub.data, *arguments, **options)
+    given = dict(zip(hub.arguments, hub.arguments[1:]))
+    store = ["--database", given["--database"]] if "--database" in given else ["--data", hub.data]
+    return jobgauge("token", *store, *arguments, **options)
 
 
 def new_token(hub, user, *options):

@@ -3,13 +3,14 @@
 import contextlib
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from engine_fixtures import postgres, victoria  # noqa: F401
 from support.engines import Fleet, differences
 from support.hub import Hub
-from support.messages import Part, Sender
+from support.messages import ENDS, Part, Sender, post
 from support.programs import jobgauge, wait_until
 
 FLEET = {"nodes": 20, "interval": 0.25, "job_length": 8, "end_jobs": True}
@@ -119,6 +120,28 @@ def test_nodes_that_keep_changing_hubs_count_once(start_site):
         truth = one.truth()
         assert other.truth()["jobs"] == truth["jobs"]
     site.check({**truth, "retries": 1})
+
+
+def test_a_deadlock_costs_one_attempt(start_hub, postgres):
+    url, now = postgres.create(), time.time()
+    hub = start_hub("--database", url + "%20-cdeadlock_timeout%3D2s")
+    sender = Sender(hub)
+    sender.whole_job(1, now - 20, now - 10)
+    batch = sender.message(ENDS, now, [Part(2, now - 5).at(now)])
+    with ThreadPoolExecutor() as pool:
+        # It stands in for a hub that has the jobs, and wants the node once ours has that.
+        pool.submit(postgres.sql, url, """
+            SET deadlock_timeout = '1min';
+            SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashtext('jobs'));
+            DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted)
+                  LOOP PERFORM pg_sleep(0.01); END LOOP; END $$;
+            SELECT FROM nodes FOR UPDATE""")
+        wait_until(lambda: postgres.sql(
+            url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        status, text = post(hub, batch)
+    assert status == 503 and "deadlock" in text and len(hub.jobs()) == 1
+    sender.send(batch)
+    assert len(hub.jobs()) == 2
 
 
 def test_one_hub_marks_a_silent_node_and_the_other_takes_over(start_site):

@@ -110,6 +110,8 @@ def test_copy_back_up_and_restore(tmp_path, postgres, victoria):
     data, restored = tmp_path / "data", tmp_path / "restored"
     truth, jobs, chart = fill(data, nodes=3)
     engines = ["--database", postgres.create(), "--tsdb", victoria.url]
+    jobgauge("token", "--data", data, "create", "alice")
+    tokens = jobgauge("token", "--data", data, "list").stdout
     copied = jobgauge("store", "copy", "--data", data, *engines)
     assert "values are in" in copied.stdout and f"jobs: {len(jobs)} of {len(jobs)}" in copied.stderr
     restored.mkdir()
@@ -126,6 +128,7 @@ def test_copy_back_up_and_restore(tmp_path, postgres, victoria):
     jobgauge("store", "copy", "--data", restored, *again)
     with Hub(tmp_path / "again", *again) as hub:
         assert hub.jobs() == jobs and len(jobs) == truth["jobs"] + 1
+    assert "alice" in tokens and jobgauge("token", *again, "list").stdout == tokens
 
 
 @pytest.mark.parametrize("changed", [False, True])
@@ -151,3 +154,14 @@ def test_a_copy_that_is_cut_off_goes_on(tmp_path, postgres, changed):
     with Hub(tmp_path / "new", "--database", url) as hub:
         assert hub.jobs() == jobs
         assert hub.json("/api/v1/jobs/1000001/series?points=7") == chart
+
+
+def test_a_copy_notices_series_that_the_server_drops(tmp_path, victoria):
+    """VictoriaMetrics keeps a month by default, and takes what is older without a word."""
+    with Hub(tmp_path, "--keep-series", "100d") as hub:
+        sender = Sender(hub)
+        for days in (60, 1):
+            sender.sample(time.time() - days * 86400, series={"power_watts": days})
+    command = ["store", "copy", "--data", tmp_path, "--tsdb", victoria.url]
+    assert "only 1 of the 2 values of n1" in jobgauge(*command, status=1).stderr
+    assert "values are in" in jobgauge(*command, "--keep-series", "20d").stdout
