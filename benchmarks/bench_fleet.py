@@ -97,9 +97,10 @@ def site(engines: bool = False, prometheus: bool = False) -> Iterator[Site]:
         folder = Path(enter(tempfile.TemporaryDirectory(prefix="jobgauge-bench-")))
         postgres = enter(Postgres("-c", "shared_buffers=512MB")) if engines else None
         victoria = enter(Victoria()) if engines else None
-        options = ["--database", postgres.url("postgres"), "--tsdb", victoria.url] if engines else []
-        hub = enter(Hub(folder / "data", *options, "--no-scheduler-commands", "--silent-after", "1h",
-                        env={"G_SLICE": ""}))
+        options = ["--no-scheduler-commands", "--silent-after", "1h"]
+        if engines:
+            options += ["--database", postgres.url("postgres"), "--tsdb", victoria.url]
+        hub = enter(Hub(folder / "data", *options, env={"G_SLICE": ""}))
         yield Site(hub, postgres, victoria, enter(Prometheus()) if prometheus else None)
 
 

@@ -142,7 +142,8 @@ static void pack(struct sender *self)
         self->batch = g_string_free_to_bytes(packing.frames);
         return;
     }
-    if (pwrite(fleet.spool_fd, packing.frames->str, size, self->spool - fleet.spools) != (ssize_t)size)
+    if (pwrite(fleet.spool_fd, packing.frames->str, size, self->spool - fleet.spools) !=
+        (ssize_t)size)
         fail_on(fleet.spool_folder);
     self->batch = g_bytes_new_static(self->spool, size);
     g_string_free(packing.frames, TRUE);
@@ -178,7 +179,8 @@ static void on_answer(const struct http_answer *answer, void *data)
     }
     fleet.retries++;
     self->hub = (self->hub + 1) % self->hubs->len;
-    int rounds = (int)MIN(++self->failures / self->hubs->len, 20U);
+    self->failures++;
+    int rounds = (int)MIN(self->failures / self->hubs->len, 20U);
     double wait = fmin(ldexp(FIRST_WAIT_SECONDS, rounds - 1), LONGEST_WAIT_SECONDS);
     loop_arm(self->timer,
              self->failures % self->hubs->len ? 0 : wait * g_random_double_range(0.5, 1));
@@ -277,7 +279,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     fleet.behind = fleet.unfinished = fleet.nodes;
     if (fleet.spool_folder)
         map_spools();
-    g_autofree struct sender *senders = g_new0(struct sender, fleet.nodes);
+    struct sender *senders = g_new0(struct sender, fleet.nodes);
     for (int i = 0; i < fleet.nodes; i++)
         set_up(&senders[i], i);
     fleet.began = clock_steady();
@@ -294,5 +296,6 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         g_ptr_array_unref(senders[i].hubs);
         event_free(senders[i].timer);
     }
+    g_free(senders);
     return fleet.unfinished != 0;
 }

@@ -16,8 +16,8 @@ struct fleet_plan {
 typedef void fleet_sink(const struct message *message, void *data);
 
 struct fleet_node *fleet_node_new(unsigned number, struct fleet_plan *plan);
-void fleet_node_free(struct fleet_node *node);
+void fleet_node_free(struct fleet_node *self);
 
 /* Lives through one interval, which ends at the given time: jobs that end in it, and a sample. With
  * last set, all jobs end and none begins. */
-void fleet_node_step(struct fleet_node *node, double time, bool last, fleet_sink *sink, void *data);
+void fleet_node_step(struct fleet_node *self, double time, bool last, fleet_sink *sink, void *data);

@@ -12,7 +12,7 @@ struct stored_node {
      * sequence, and the parts that are running, placed in time. */
     struct message *state;
 };
-void stored_node_free(void *node);
+void stored_node_free(void *data);
 
 /* These belong to the store, until its transaction or piece ends. NULL if there is none. */
 struct stored_node *nodes_by_id(store_t *store, int64_t id);

@@ -129,13 +129,12 @@ static sql_rows *query(struct sql *db, const char *text, const struct sql_value 
                        unsigned count)
 {
     struct connection *self = connection_of(db);
-    __attribute__((cleanup(parameters_clear))) struct parameters all = parameters_of(values, count);
+    struct parameters all = parameters_of(values, count);
     const char *name = prepare(self, text, all.types, count);
-    if (db->error)
-        return NULL;
-    PGresult *handle = postgres_await(db, &self->handle,
-                                      PQsendQueryPrepared(self->handle, name, (int)count, all.bytes,
-                                                          all.sizes, all.formats, BINARY));
+    bool sent = !db->error && PQsendQueryPrepared(self->handle, name, (int)count, all.bytes,
+                                                  all.sizes, all.formats, BINARY);
+    parameters_clear(&all);
+    PGresult *handle = db->error ? NULL : postgres_await(db, &self->handle, sent);
     if (!handle)
         return NULL;
     struct result *result = g_new(struct result, 1);

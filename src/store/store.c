@@ -106,16 +106,17 @@ static store_t *open_store(const struct options *options, bool create, GError **
     g_autoptr(GTimeZone) site_zone = dates_zone(options->hub.time_zone, error);
     if (!site_zone)
         return NULL;
-    g_autoptr(store_t) store = g_new0(store_t, 1);
+    store_t *store = g_new0(store_t, 1);
     store->options = options;
     store->folder_lock = -1;
     store->scratch = g_string_new(NULL);
     store->nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stored_node_free);
     store->db = open_database(store, create, error);
-    if (!store->db || !schema_migrate(store->db, schema_steps, error) ||
-        !choose_day_zone(store, error) || !choose_series(store, error))
-        return NULL;
-    return g_steal_pointer(&store);
+    if (store->db && schema_migrate(store->db, schema_steps, error) &&
+        choose_day_zone(store, error) && choose_series(store, error))
+        return store;
+    store_close(store);
+    return NULL;
 }
 
 store_t *store_open_to_tend(const struct options *options, GError **error)
@@ -125,12 +126,13 @@ store_t *store_open_to_tend(const struct options *options, GError **error)
 
 store_t *store_open(const struct options *options, GError **error)
 {
-    g_autoptr(store_t) store = open_store(options, true, error);
+    store_t *store = open_store(options, true, error);
     g_autofree char *unfinished = store ? store_get_words(store, STORE_UNFINISHED) : NULL;
     if (!unfinished)
-        return g_steal_pointer(&store);
+        return store;
     fail_with(error, "%s holds an unfinished copy; run \"jobgauge store copy\" again",
               store->db->name);
+    store_close(store);
     return NULL;
 }
 

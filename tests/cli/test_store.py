@@ -70,7 +70,7 @@ def test_wrong_use(hub, tmp_path):
 
 
 class Receiver(http.server.BaseHTTPRequestHandler):
-    """Answers with the server's statuses, and then with the last of them. It takes an empty write."""
+    """Answers with the server's statuses, and then with the last. It takes an empty write."""
 
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))

@@ -75,9 +75,9 @@ class Postgres(Engine):
         self.names = (f"store{number}" for number in itertools.count())
         if self.user:
             os.chown(self.folder, pwd.getpwnam(self.user).pw_uid, -1)
-        subprocess.run([self.programs / "initdb", "-D", self.data, "-U", "test", "-A", "trust", "-N",
-                        "-E", "UTF8", "--locale", "C.UTF-8"], check=True, capture_output=True,
-                       user=self.user, cwd=self.folder)
+        subprocess.run([self.programs / "initdb", "-D", self.data, "-U", "test", "-A", "trust",
+                        "-N", "-E", "UTF8", "--locale", "C.UTF-8"], check=True,
+                       capture_output=True, user=self.user, cwd=self.folder)
 
     def command(self):
         return [self.programs / "postgres", "-D", self.data, "-h", "127.0.0.1", "-p",
@@ -166,7 +166,8 @@ class Fleet:
             options["token_file"] = hubs[0].token_file
         for name, value in options.items():
             command.append("--" + name.replace("_", "-") + ("" if value is True else f"={value}"))
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, env=environment(G_SLICE=""))
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE,
+                                        env=environment(G_SLICE=""))
 
     def caught_up(self):
         """The truth at the moment when all nodes have reached the present."""

@@ -1,5 +1,5 @@
 """Hubs and their engines fail under a fleet. Each test ends by comparing totals with the truth."""
-# flake8: noqa: F811
+# flake8: noqa: F401, F811
 import contextlib
 import signal
 import time
@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine_fixtures import postgres, victoria  # noqa: F401
+from engine_fixtures import postgres, victoria
 from support.engines import Fleet, differences
 from support.hub import Hub
 from support.messages import ENDS, Part, Sender, post

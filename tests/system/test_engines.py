@@ -1,11 +1,11 @@
 """Series in VictoriaMetrics and Prometheus, and moving a store between engines."""
-# flake8: noqa: F811
+# flake8: noqa: F401, F811
 import time
 
 import pytest
 
 from cli.test_hub_api import series
-from engine_fixtures import postgres, prometheus, victoria  # noqa: F401
+from engine_fixtures import postgres, prometheus, victoria
 from support.engines import Fleet, differences
 from support.hub import Hub
 from support.messages import ENDS, SAMPLE, Part, Sender
