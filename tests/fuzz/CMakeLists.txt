@@ -1,0 +1,20 @@
+# One program holds every target. Without libFuzzer it replays the seeds and the kept findings.
+option(JOBGAUGE_FUZZ "Link tests/fuzz with libFuzzer; tests/fuzz/run sets this" OFF)
+if(NOT TARGET hub OR NOT TARGET bench)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(fuzz-targets ${sources})
+target_link_libraries(fuzz-targets PRIVATE cli agent hub bench)
+if(JOBGAUGE_FUZZ)
+  target_compile_definitions(fuzz-targets PRIVATE WITH_LIBFUZZER)
+  target_link_options(fuzz-targets PRIVATE -fsanitize=fuzzer)
+endif()
+
+file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/seeds seeds/*)
+foreach(target ${targets})
+  file(GLOB inputs CONFIGURE_DEPENDS seeds/${target}/* findings/${target}/*)
+  add_test(NAME replay_${target} COMMAND fuzz-targets --target=${target} ${inputs})
+  set_tests_properties(replay_${target} PROPERTIES TIMEOUT 120)
+endforeach()

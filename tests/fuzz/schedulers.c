@@ -1,0 +1,143 @@
+/* What schedulers print, keep in their settings and put into jobs' variables. */
+#include "fuzz.h"
+
+#include "scheduler/devices.h"
+#include "scheduler/hosts.h"
+#include "scheduler/lsf/history.h"
+#include "scheduler/manager.h"
+#include "scheduler/slurm/config.h"
+#include "scheduler/slurm/gres.h"
+#include "scheduler/slurm/history_gpus.h"
+#include "scheduler/slurm/sacct.h"
+#include "store/runs.h"
+#include "util/number.h"
+
+static void check_identity(const struct job_identity *is)
+{
+    const char *texts[] = { is->id,    is->array_id, is->user,   is->account,
+                            is->queue, is->name,     is->cluster };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        must(is_printable(texts[i]));
+    must(!(is->time_limit < 0) && !(is->nodes < 0) && !(is->uid < 0));
+}
+
+static void check_description(const struct job_description *job)
+{
+    check_identity(&job->is);
+    must(!(job->cpus < 0) && !(job->memory < 0) && job->claims->len <= CLAIM_LIMIT);
+    for (unsigned i = 0; i < job->claims->len; i++) {
+        const struct gpu_claim *claim = &g_array_index(job->claims, struct gpu_claim, i);
+        must(*claim->name && is_printable(claim->name) && !(claim->part < 0));
+    }
+}
+
+static void read_answer(const char *manager, const char *answer)
+{
+    g_autoptr(GPtrArray) questions = job_questions_new();
+    job_questions_add(questions, "7", "job");
+    job_questions_add(questions, "42[2]", "job");
+    manager_named(manager)->read_answer(scratch_site(), answer, questions, NULL);
+    for (unsigned i = 0; i < questions->len; i++)
+        check_description(&((struct job_question *)questions->pdata[i])->answer);
+}
+
+static void store_verdict(store_t *store, struct verdict *verdict)
+{
+    check_identity(&verdict->is);
+    verdict->values[VERDICT_ASKED] = NOW;
+    runs_store_verdict(store, verdict);
+}
+
+static const struct accounting_query recent = { NOW - 86400, NOW, .with_running = true };
+
+void fuzz_scontrol(const GString *input)
+{
+    read_answer("slurm", input->str);
+}
+
+/* The rows of sacct or squeue, "scontrol show config", and sinfo's list of GRES. */
+void fuzz_sacct(const GString *input)
+{
+    g_auto(GStrv) texts = sections(input, 3);
+    g_autoptr(gpu_census) census = gpu_census_new(texts[1], texts[2]);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
+    slurm_table_read(TABLE_SACCT, texts[0], "~", runs, NULL);
+    slurm_table_read(TABLE_SQUEUE, texts[0], "~", runs, NULL);
+    store_t *store = runs->len ? trial_store_begin() : NULL;
+    for (unsigned i = 0; i < runs->len; i++) {
+        struct slurm_run *run = runs->pdata[i];
+        gpu_census_count(census, run->tres, run->verdict);
+        if (accounting_wants(&recent, run->verdict))
+            store_verdict(store, run->verdict);
+    }
+    if (store)
+        trial_store_end(store);
+}
+
+void fuzz_bjobs(const GString *input)
+{
+    read_answer("lsf", input->str);
+    g_autoptr(GPtrArray) verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
+    if (!lsf_history_read(input->str, &recent, NOW, verdicts, NULL) || !verdicts->len)
+        return;
+    store_t *store = trial_store_begin();
+    for (unsigned i = 0; i < verdicts->len; i++)
+        store_verdict(store, verdicts->pdata[i]);
+    trial_store_end(store);
+}
+
+/* gres.conf and slurm.conf. */
+void fuzz_gres(const GString *input)
+{
+    g_auto(GStrv) texts = sections(input, 2);
+    /* An include must stay in the scratch folder. */
+    if (strstr(input->str, ".."))
+        return;
+    scratch_write("etc/slurm/gres.conf", texts[0], -1);
+    scratch_write("etc/slurm/slurm.conf", texts[1], -1);
+    g_autoptr(gres) devices = gres_load(scratch_site(), "n1");
+    for (unsigned position = 0; position < 4; position++) {
+        must(gres_claim(devices, position).number >= 0);
+        for (int kind = GPU_KIND_MPS; kind <= GPU_KIND_SHARD; kind++)
+            must(!gres_offers(devices, kind) || !(gres_units(devices, kind, position) < 0));
+    }
+    g_autofree char *cluster = slurm_config_cluster(scratch_site());
+    must(is_printable(cluster));
+}
+
+void fuzz_hosts(const GString *input)
+{
+    g_autoptr(GPtrArray) names = hosts_expand(input->str);
+    g_strfreev(split_outer_commas(input->str));
+    must(!names || names->len <= HOSTS_LIMIT);
+    if (names && names->len)
+        must(hosts_contain(input->str, names->pdata[names->len - 1]));
+}
+
+/* A job's cgroup, its variables a line each, its root process's title, and devices.list. */
+void fuzz_variables(const GString *input)
+{
+    g_auto(GStrv) texts = sections(input, 4);
+    g_auto(GStrv) variables = g_strsplit(texts[1], "\n", -1);
+    struct job_process helper = { 1, 0, 1, "step_batch", texts[2], (char *[]){ NULL } };
+    struct job_process task = { 2, 2001, 2, "step_batch", NULL, variables };
+    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    g_ptr_array_add(processes, &helper);
+    g_ptr_array_add(processes, &task);
+    g_ptr_array_add(folders, task.folder);
+    struct job_description job;
+    job_description_init(&job);
+    managers_look_below(texts[0]);
+    struct job_identity is;
+    job_identity_init(&is);
+    const struct manager *manager = manager_of_job(texts[0], &is);
+    check_identity(&is);
+    job_identity_clear(&is);
+    if (manager)
+        manager->describe(scratch_site(),
+                          &(struct job_view){ texts[0], folders, processes, UNKNOWN, texts[3], 0 },
+                          &job);
+    check_description(&job);
+    job_description_clear(&job);
+}

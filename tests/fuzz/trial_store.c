@@ -1,0 +1,110 @@
+#include "fuzz.h"
+
+#include <stdio.h>
+
+#include "advice/advice.h"
+#include "cli/view/report.h"
+#include "export/record_json.h"
+#include "hub/thinning.h"
+#include "store/check.h"
+#include "store/intake.h"
+#include "store/jobs.h"
+#include "store/schema.h"
+#include "store/usage.h"
+#include "util/number.h"
+
+#define DAY 86400.0
+
+static const struct scope everybody = { .all = true };
+
+static store_t *open_in_memory(void)
+{
+    static struct options options;
+    char *argv[] = { "hub", "--data", (char *)scratch_folder(), "--time-zone", "UTC", NULL };
+    g_setenv("JOBGAUGE_CONFIG", "/dev/null", TRUE);
+    must(options_load(&options, COMMAND_HUB, argv, NULL));
+    store_t *store = store_open(&options, NULL);
+    sql_close(store->db);
+    store->db = sqlite_open(":memory:", NULL);
+    must(schema_migrate(store->db, schema_steps, NULL));
+    return store;
+}
+
+store_t *trial_store_begin(void)
+{
+    static store_t *store;
+    store = store ?: open_in_memory();
+    store_begin(store, STORE_WRITE);
+    store_begin_piece(store);
+    store->now = NOW;
+    return store;
+}
+
+static json_t *series_of(store_t *store, int64_t job)
+{
+    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, job, nodes);
+    if (!parts->len)
+        return NULL;
+    const struct part *part = parts->pdata[0];
+    struct series_source source = { g_array_index(nodes, int64_t, 0), part->key, 0 };
+    g_autoptr(thinning_t) thinning = thinning_new(grid_between(part->start, part->end, 8, 10));
+    store->series->read(store, source, part->start, part->end, thinning_add, thinning);
+    thinning_end_node(thinning, part->node);
+    return thinning_json(thinning);
+}
+
+static void present(store_t *store, struct record *record, const json_t *series)
+{
+    advice_apply(record, &store->options->advice, NULL);
+    record_price(record, &store->options->hub.tariff);
+    g_autoptr(json_t) json = record_json(record, true);
+    g_autoptr(GString) screen = g_string_new(NULL);
+    report_write(screen, json, series, stdin);
+    must(json && g_utf8_validate(screen->str, -1, NULL));
+    must(is_printable(record->is.id) && is_printable(record->is.name) &&
+         is_printable(record->is.user) && is_printable(record->is.account));
+}
+
+static void present_all(store_t *store)
+{
+    struct job_filter filter = { &everybody, .since = UNKNOWN, .until = UNKNOWN, .run = UNKNOWN };
+    g_autoptr(GArray) places = search_jobs(store, &filter, ORDER_START, NULL, 8);
+    for (unsigned i = 0; i < places->len; i++) {
+        int64_t job = g_array_index(places, struct job_place, i).job;
+        g_autoptr(record_t) record = jobs_load(store, job);
+        g_autoptr(json_t) series = series_of(store, job);
+        must(record);
+        present(store, record, series);
+        g_autoptr(record_t) whole =
+            record->is.array_id ? search_array(store, record, &everybody) : NULL;
+        if (whole)
+            present(store, whole, NULL);
+    }
+    filter.since = NOW - 3 * DAY;
+    filter.until = NOW + DAY;
+    g_autoptr(GPtrArray) rows = usage_sum(store, &filter, USAGE_BY_GPU_MODEL);
+    for (unsigned i = 0; i < rows->len; i++)
+        for (int a = 0; a < AMOUNT_COUNT; a++) {
+            double amount = ((struct usage_row *)rows->pdata[i])->amounts[a];
+            must(!(amount < 0) && !isinf(amount));
+        }
+}
+
+void trial_store_end(store_t *store)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) silent = g_ptr_array_new_with_free_func(g_free);
+    jobs_settle_due(store);
+    present_all(store);
+    store->now += DAY;
+    intake_mark_silent(store, silent);
+    jobs_settle_due(store);
+    g_autoptr(GPtrArray) problems = check_store(store).problems;
+    if (problems->len)
+        broken((char *)problems->pdata[0]);
+    /* A store that fails answers 503, and the agent would send that batch for ever. */
+    store_end_piece(store, false, &error);
+    if (error || !store_commit(store, &error))
+        broken(error->message);
+}
