@@ -35,7 +35,7 @@ static void script(struct sql *db, const char *text)
 {
     PGconn **handle = &connection_of(db)->handle;
     bool doomed = PQtransactionStatus(*handle) == PQTRANS_INERROR;
-    PQclear(postgres_await(db, handle, PQsendQuery(*handle, text)));
+    PQclear(postgres_await(db, handle, PQsendQuery(*handle, text), STATEMENT_SECONDS));
     /* The server would roll back, and call that a success. */
     if (doomed && strcmp(text, "COMMIT") == 0)
         sql_fail(db, "the transaction was rolled back");
@@ -55,7 +55,7 @@ static void begin(struct sql *db, bool write)
                              : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
     struct connection *self = connection_of(db);
     if (self->handle)
-        script(db, text);
+        PQclear(postgres_await(db, &self->handle, PQsendQuery(self->handle, text), PROMPT_SECONDS));
     if (self->handle)
         return;
     /* Only here, between transactions, can a new connection stand in for the old one. */
@@ -117,7 +117,8 @@ static const char *prepare(struct connection *self, const char *text, const Oid 
     unsigned number = g_hash_table_size(self->statements);
     g_autofree char *name = number < STATEMENT_LIMIT ? g_strdup_printf("s%u", number) : NULL;
     PQclear(postgres_await(&self->base, &self->handle,
-                           PQsendPrepare(self->handle, name ?: "", text, (int)count, types)));
+                           PQsendPrepare(self->handle, name ?: "", text, (int)count, types),
+                           STATEMENT_SECONDS));
     if (self->base.error || !name)
         return "";
     kept = name;
@@ -134,7 +135,8 @@ static sql_rows *query(struct sql *db, const char *text, const struct sql_value 
     bool sent = !db->error && PQsendQueryPrepared(self->handle, name, (int)count, all.bytes,
                                                   all.sizes, all.formats, BINARY);
     parameters_clear(&all);
-    PGresult *handle = db->error ? NULL : postgres_await(db, &self->handle, sent);
+    PGresult *handle =
+        db->error ? NULL : postgres_await(db, &self->handle, sent, STATEMENT_SECONDS);
     if (!handle)
         return NULL;
     struct result *result = g_new(struct result, 1);

@@ -7,8 +7,6 @@
 #include "util/clock.h"
 #include "util/error.h"
 
-/* Above the server's own limits, which give the better message. */
-#define ANSWER_SECONDS 70
 #define POLL_MILLISECONDS 200
 
 /* A commit is on disk when it returns, whatever the server's default. */
@@ -79,7 +77,7 @@ PGconn *postgres_connect(struct sql *db, const char *url)
     if (!g_strv_contains((const char *[]){ "UTF8", "SQL_ASCII", NULL }, encoding ?: ""))
         sql_fail(db, "its encoding cannot hold every job's name; create it with --encoding UTF8");
     else
-        PQclear(postgres_await(db, &handle, PQsendQuery(handle, SESSION)));
+        PQclear(postgres_await(db, &handle, PQsendQuery(handle, SESSION), PROMPT_SECONDS));
     if (db->error)
         g_clear_pointer(&handle, PQfinish);
     return handle;
@@ -103,9 +101,9 @@ static bool await_result(struct sql *db, PGconn *handle, double deadline)
     return false;
 }
 
-PGresult *postgres_await(struct sql *db, PGconn **handle, bool sent)
+PGresult *postgres_await(struct sql *db, PGconn **handle, bool sent, double seconds)
 {
-    double deadline = clock_steady() + ANSWER_SECONDS;
+    double deadline = clock_steady() + seconds;
     g_autoptr(PGresult) last = NULL;
     bool usable = sent;
     for (PGresult *result; usable && (usable = await_result(db, *handle, deadline)) &&

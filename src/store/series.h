@@ -10,7 +10,7 @@
 struct series_source {
     int64_t node;
     uint64_t owner; /* a part's key, or 0 for the node itself */
-    double step;    /* an engine may sum up the points of each such stretch of time; or 0 */
+    double step;    /* an engine may sum up such stretches of time, up to until; or 0 */
 };
 
 /* A reading stands for the interval that ends at its time. */

@@ -159,6 +159,8 @@ static void read_series(store_t *store, struct series_source source, double sinc
     const struct tsdb_owner owner = { .node = node ? node->state->node : NULL,
                                       .part = source.owner };
     g_autofree char *selector = tsdb_selector(store->tsdb, &owner, false);
+    if (source.step > 0)
+        since = until - ceil((until - since) / source.step - 1e-3) * source.step;
     int64_t first = series_milliseconds(since), last = series_milliseconds(until);
     int64_t step = (int64_t)(1000 * (source.step > 0 ? source.step : point.interval));
     step = MAX(step, (last - first) / POINT_LIMIT + 1);

@@ -43,6 +43,14 @@ def test_charts_are_those_of_the_database(start_hub, server):
     wait_shown(server, lambda: hubs[1].json("/api/v1/cluster/series")["series"])
 
 
+def test_a_job_that_is_older_than_the_series_are_kept(start_hub, server):
+    hub, now = start_hub("--tsdb", server.url, "--keep-series", "1d"), int(time.time()) - 60
+    Sender(hub).sample(now, Part(1, now - 500000).at(now, {"cpus_busy": 2}))
+    wait_shown(server, lambda: hub.json("/api/v1/jobs/1/series?points=4")["series"])
+    chart = hub.json("/api/v1/jobs/1/series?points=4")
+    assert series(chart, "cpus_busy")["mean"] == [None, None, None, 2]
+
+
 def test_labels_and_the_end_of_a_series(start_hub, server):
     hub, now = start_hub("--tsdb", server.url), int(time.time()) - 100
     sender, short, long = Sender(hub, "ending"), Part(71, now), Part(72, now)
