@@ -52,7 +52,7 @@ test: build-tests
 
 test-system: build-tests
 	@scripts/install-packages package system
-	JOBGAUGE_BUILD=build $(PYTEST) tests/system
+	JOBGAUGE_BUILD=build $(PYTEST) -n 2 --dist loadgroup tests/system
 
 test-browser: build-tests
 	@scripts/install-packages browser

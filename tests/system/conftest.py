@@ -23,3 +23,19 @@ def lab(request, tmp_path_factory):
         slurm = Slurm(guest)
         yield SimpleNamespace(guest=guest, gpus=gpus, driver=driver, agent=agent, slurm=slurm,
                               accounting=accounting, jobs=start_mix(slurm))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Groups for --dist loadgroup, so that no guest and no file's servers are started twice.
+
+    The guests come first, which gives each its own worker; the other files fill the gaps.
+    """
+    def group(item):
+        marked = item.get_closest_marker("xdist_group")
+        guest = item.callspec.params.get("lab") if hasattr(item, "callspec") else None
+        return guest or (marked.args[0] if marked else item.path.stem)
+
+    items.sort(key=lambda item: {"v1": 0, "v2": 1}.get(group(item), 2))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)), append=False)
