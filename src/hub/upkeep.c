@@ -6,6 +6,7 @@
 #include "store/jobs.h"
 #include "store/series.h"
 #include "util/clock.h"
+#include "util/clock_jump.h"
 #include "util/log.h"
 #include "util/number.h"
 #include "util/period.h"
@@ -59,6 +60,9 @@ static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
     struct upkeep *upkeep = data;
     const struct hub_options *options = &store->options->hub;
     double now = clock_steady();
+    /* Nodes were last seen by the clock as it was before. */
+    if (clock_has_jumped())
+        upkeep->silence_due = now + options->silent_after;
     upkeep->has_turn = store_take_turn(store, "upkeep", upkeep->hub->name, TURN_SECONDS);
     if (!upkeep->has_turn)
         return true;
