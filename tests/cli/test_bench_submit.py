@@ -189,6 +189,14 @@ def test_local_runs_report_each_result(work):
     assert "rep2: failed: libgmx.so: No such file" in output
 
 
+def test_a_module_that_is_only_a_label_does_not_stop_the_run(work):
+    local_runs(work, "cp $ROOT/work/result md.log")
+    work.program("module", "echo 'ERROR: Unable to locate a modulefile' >&2; exit 1")
+    work.run("submit", "-y")
+    assert work.states() == ["finished"] * 2
+    assert work.calls("module") == ["module load gromacs/2024"] * 2
+
+
 @pytest.mark.parametrize("how", ["cancel", "signal"])
 def test_a_local_run_can_be_stopped(work, how):
     first, _ = local_runs(work, "echo $$ >pid.new; mv pid.new pid; exec sleep 60")
