@@ -103,7 +103,8 @@ def test_a_link_works_once_and_a_session_until_its_end(guarded):
 
 
 def test_an_expired_link_is_refused(start_hub):
-    hub = start_hub("--access", "token", "--link-lifetime", "100ms", "--browser-url", "https://ood/jg")
+    hub = start_hub("--access", "token", "--link-lifetime", "100ms", "--browser-url",
+                    "https://ood/jg")
     link = login_link(hub, new_token(hub, USER))
     time.sleep(0.15)
     assert request(hub, link.removeprefix("https://ood/jg")).status == 403
@@ -131,7 +132,8 @@ def test_a_user_records_runs_as_nobody_else(guarded):
 
 def test_with_nothing_set_the_hub_serves_loopback_only(hub, tmp_path):
     port = urllib.parse.urlsplit(hub.url).port
-    for host, status in ((f"localhost:{port}", 200), ("[::1]", 200), (f"rebound.example:{port}", 403),
+    for host, status in ((f"localhost:{port}", 200), ("[::1]", 200),
+                         (f"rebound.example:{port}", 403),
                          ("127.0.0.1.example", 403), ("localhost.example", 403)):
         for path in ("/", "/api/v1/jobs", "/metrics"):
             assert request(hub, path, headers={"Host": host}).status == status
@@ -141,7 +143,8 @@ def test_with_nothing_set_the_hub_serves_loopback_only(hub, tmp_path):
 
 
 def test_a_public_hub_answers_to_any_name(start_hub):
-    assert request(start_hub("--public"), "/api/v1/jobs", headers={"Host": "hub.example"}).status == 200
+    assert request(start_hub("--public"), "/api/v1/jobs",
+                   headers={"Host": "hub.example"}).status == 200
 
 
 @pytest.mark.parametrize("options, cause", [
@@ -164,7 +167,8 @@ def test_sighup_reloads_the_certificate_or_keeps_it(tmp_path, node, program):
     with Hub(tmp_path / "data", *options) if program == "hub" else Agent(node, *options) as server:
         address = urllib.parse.urlsplit(server.url)
         first = live[0].read_text()
-        for step, (wanted, logged) in enumerate(((first, "keeping"), (renewed[0].read_text(), "reloaded"))):
+        stages = [(first, "keeping"), (renewed[0].read_text(), "reloaded")]
+        for step, (wanted, logged) in enumerate(stages):
             shutil.copy(renewed[step], live[step])
             server.process.send_signal(signal.SIGHUP)
             wait_until(lambda: logged in server.log())

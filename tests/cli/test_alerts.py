@@ -53,14 +53,16 @@ def webhook():
 
 
 def idle(part, seconds, now=T + 3600):
-    return part.at(now, gpu_devices=[held_gpu("0", idle_for=seconds), held_gpu("1", idle_for=seconds)])
+    return part.at(now,
+                   gpu_devices=[held_gpu("0", idle_for=seconds), held_gpu("1", idle_for=seconds)])
 
 
 def test_an_idle_job_is_reported_once_across_nodes_and_restarts(start_hub, webhook):
     hub = start_hub(*webhook.options, "--alert-exempt-user", "bob", "--alert-exempt-queue", "viz")
     senders = [Sender(hub, "n1"), Sender(hub, "n2")]
     parts = [Part(1, T, name="<!channel>", account="bio"), Part(1, T)]
-    senders[0].sample(T + 3600, idle(parts[0], 1800), idle(Part(2, T), 1799), idle(Part(3, T), None),
+    senders[0].sample(T + 3600, idle(parts[0], 1800), idle(Part(2, T), 1799),
+                      idle(Part(3, T), None),
                       idle(Part(4, T, user="bob"), 3000), idle(Part(5, T, queue="viz"), 3000))
     senders[1].sample(T + 3600, idle(parts[1], 1800))
     alert, = webhook.so_far(hub)
@@ -117,7 +119,8 @@ def test_a_failing_webhook_is_retried_and_holds_up_nothing(start_hub, webhook, t
     webhook.open.clear()
     webhook.status = 500
     hub = start_hub(*webhook.options, "--alert-command",
-                    f'read -r line; printf "%s\\n" "$line" "$JOBGAUGE_ALERT_JSON" >>{mail}', cwd=tmp_path)
+                    f'read -r line; printf "%s\\n" "$line" "$JOBGAUGE_ALERT_JSON" >>{mail}',
+                    cwd=tmp_path)
     hostile = "$(: >owned)`: >owned`'\";: >owned;"
     Sender(hub, hostile).sample(T + 3600, idle(Part(1, T, name=hostile, user=hostile), 1800))
     text, body = wait_until(lambda: mail.exists() and mail.read_text().count("\n") == 2
@@ -145,5 +148,6 @@ def test_a_real_agents_idle_gpu(start_hub, webhook, node, tmp_path):
     ("--alert-off", "gpu-hot", "none of"), ("--alert-webhook", "file:///x", "http://"),
     ("--maintenance", "soon..later", "soon"), ("--maintenance", "2027-01-02..2027-01-01", "empty")])
 def test_a_wrong_setting_stops_the_hub(tmp_path, option, value, cause):
-    error = jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0", option, value, status=2).stderr
+    error = jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0", option, value,
+                     status=2).stderr
     assert option in error and cause in error

@@ -12,9 +12,11 @@ from support.programs import jobgauge
 def cluster(hub):
     now, frames = time.time(), []
     for number in range(250):
-        sender = Sender(hub, f"n{number:03}", gpus=[node_gpu("0"), node_gpu("1")], rails=[node_rail()])
+        sender = Sender(hub, f"n{number:03}", gpus=[node_gpu("0"), node_gpu("1")],
+                        rails=[node_rail()])
         use = {"cpus_busy": 1.5, ("gpu_utilization", "0"): 0}
-        parts = [Part(7, now - 100, gpus=1).at(now, use, [held_gpu()])] if number in (0, 249) else []
+        job = Part(7, now - 100, gpus=1).at(now, use, [held_gpu()])
+        parts = [job] if number in (0, 249) else []
         frames.append(sender.message(SAMPLE, now, parts,
                                      {**use, ("transmit_bytes_per_second", "mlx5_0:1"): 2048}))
     sender.send(*frames)
@@ -27,7 +29,8 @@ def test_top_shows_a_job_once_with_its_sums(cluster):
 
 
 def test_gpus_lists_every_node(cluster):
-    rows = {line.split()[0]: line for line in jobgauge("gpus", "--hub", cluster.url).stdout.splitlines()}
+    rows = {line.split()[0]: line
+            for line in jobgauge("gpus", "--hub", cluster.url).stdout.splitlines()}
     assert "idle" in rows["n249/0"] and "alice" in rows["n249/0"] and "free" in rows["n100/1"]
     assert len(json.loads(jobgauge("gpus", "--json", "--hub", cluster.url).stdout)) == 500
 
@@ -41,5 +44,6 @@ def test_fabric_prints_each_rail_once_a_period(cluster):
 
 def test_a_hub_in_the_settings_leaves_them_on_this_node(cluster, node):
     node.slurm_job(1)
-    env = {"JOBGAUGE_CONFIG": node.write("conf", f"hub = {cluster.url}\n"), "JOBGAUGE_HUB": cluster.url}
+    env = {"JOBGAUGE_CONFIG": node.write("conf", f"hub = {cluster.url}\n"),
+           "JOBGAUGE_HUB": cluster.url}
     assert jobgauge("top", "--root", node, env=env).stdout.splitlines()[1].split()[0] == "1"

@@ -86,7 +86,8 @@ def test_a_later_agent(hub):
     assert status == 503 and "upgrade" in text
 
 
-@pytest.mark.parametrize("error, jump", [(-T + 5, 0), (86400 * 365, 0), (0, -7200), (0, 7200)])
+@pytest.mark.parametrize("error, jump", [(-T + 5, 0), (86400 * 365, 0), (0, -7200), (0, 7200)],
+                         ids=["1970", "next-year", "back", "forward"])
 def test_a_wrong_or_jumping_clock_changes_no_time(hub, error, jump):
     sender, job = Sender(hub), Part(1, T)
     sender.clock_error = error

@@ -65,7 +65,8 @@ def test_a_late_spool_joins_what_seemed_two_runs(hub):
 
 def test_a_job_on_many_nodes(hub):
     senders = [Sender(hub, f"n{number:03}") for number in range(300)]
-    senders[0].send(*(sender.message(ENDS, T + 60, [Part(1, T, nodes=300).at(T + 60, cpu_seconds=6)])
+    senders[0].send(*(sender.message(ENDS, T + 60,
+                                     [Part(1, T, nodes=300).at(T + 60, cpu_seconds=6)])
                       for sender in senders))
     assert pick(hub.job(1), "cpus", "cpu_seconds", "partial") == (600, 1800, False)
     wait_until(lambda: hub.jobs(node="n299"))

@@ -95,7 +95,8 @@ def test_any_period_agrees_with_a_plain_sum(start_hub):
     midnight = datetime(2025, 3, 12, tzinfo=timezone(timedelta(hours=-4))).timestamp()
     for _ in range(40):
         since, until = sorted(chance.sample(
-            [midnight, midnight + 86400, *(int(T + chance.uniform(-12, 12) * 86400) for _ in "ab")], 2))
+            [midnight, midnight + 86400, *(int(T + chance.uniform(-12, 12) * 86400) for _ in "ab")],
+            2))
         inside = [(start, end, cpus) for start, end, cpus in jobs
                   if start < until and (end > since or start >= since)]
         total = usage(hub, since=int(since), until=int(until))["total"]

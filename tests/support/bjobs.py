@@ -20,7 +20,8 @@ class Bjobs:
     def add(self, job_id, start, end=None, stat=None, hosts="n1:n1", index=0, **fields):
         self.records.append({
             "JOBID": str(job_id), "JOBINDEX": str(index), "USER": "alice", "QUEUE": "normal",
-            "PROJ_NAME": "physics", "JOB_NAME": "solver", "STAT": stat or ("DONE" if end else "RUN"),
+            "PROJ_NAME": "physics", "JOB_NAME": "solver",
+            "STAT": stat or ("DONE" if end else "RUN"),
             "START_TIME": _date(start), "FINISH_TIME": _date(end), "ALLOC_SLOT": hosts,
             "NALLOC_SLOT": str(len(hosts.split(":"))), "GPU_ALLOC": "", **fields})
         self.save()

@@ -24,7 +24,7 @@ def check_role(hub, role, headers_for):
         return request(hub, path, headers=headers_for(path))
 
     for route in OPEN:
-        assert get(route.replace("*", "none")).status in (200, 404), route
+        assert get(route.replace("*", "base.css")).status == 200, route
     for route in SCOPED + ADMINS:
         reply = get(route.replace("*", "1" if route in SCOPED else "n1"))
         wanted = 401 if not role else 200 if route in SCOPED or role == "admin" else 403
@@ -38,7 +38,8 @@ def check_role(hub, role, headers_for):
     seen = SEEN[role]
     assert json.loads(get("/api/v1/me").text)["role"] == role
     for query in ("", "?sort=waste", "?node=n1", "?search=secret", "?state=running"):
-        assert sorted(job["id"] for job in json.loads(get("/api/v1/jobs" + query).text)["jobs"]) == [*seen]
+        assert sorted(job["id"]
+                      for job in json.loads(get("/api/v1/jobs" + query).text)["jobs"]) == [*seen]
     for number in JOBS:
         for suffix in ("", "/series"):
             reply, missing = (get(f"/api/v1/jobs/{job}{suffix}") for job in (number, 7))

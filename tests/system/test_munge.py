@@ -80,7 +80,8 @@ def test_a_credential_is_good_once_and_for_its_route_alone(site):
     headers = credential(site, USER, "jobgauge /api/v1/me")
     assert [request(site.hub, "/api/v1/me", headers=headers).status for _ in range(2)] == [200, 401]
     for payload in ("jobgauge /api/v1/jobs", ""):
-        assert request(site.hub, "/api/v1/me", headers=credential(site, USER, payload)).status == 401
+        assert request(site.hub, "/api/v1/me",
+                       headers=credential(site, USER, payload)).status == 401
 
 
 def test_without_munged_the_command_says_why(site):
