@@ -1,0 +1,2 @@
+add_executable(metric-tables metric_tables.c)
+target_link_libraries(metric-tables PRIVATE core)
