@@ -66,7 +66,7 @@ static void a_report_has_every_part(void **state G_GNUC_UNUSED)
                                   "18G of 128G at the peak",
                                   "▁▅",
                                   "█  up to 32",
-                                  "1.0 kWh, 0.30 EUR, 400 g of CO2 (CPUs and GPUs only)",
+                                  "1.0 kWh, 0.30 EUR, 400 g of CO2 (measured; CPUs and GPUs only)",
                                   "1.0T sent",
                                   "\nrail-imbalance",
                                   "\n#SBATCH --nodes=2\n#SBATCH --gres=gpu:1\n#SBATCH --mem=12G\n"

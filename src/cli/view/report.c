@@ -11,6 +11,7 @@
 #define NODES_NAMED 3
 #define RULE_WIDTH 18
 #define LINE_LIMIT 256
+#define MOSTLY_ALONE 0.95
 #define JOULES_PER_KWH 3.6e6
 
 G_GNUC_PRINTF(2, 3) static void add_item(GString *list, const char *format, ...)
@@ -21,6 +22,17 @@ G_GNUC_PRINTF(2, 3) static void add_item(GString *list, const char *format, ...)
         g_string_append(list, ", ");
     g_string_append_vprintf(list, format, arguments);
     va_end(arguments);
+}
+
+/* The hub keeps a YARN application as an array of its containers. */
+static bool is_of_yarn(const json_t *record)
+{
+    return g_strcmp0(json_get_text(record, "manager"), "yarn") == 0;
+}
+
+static const char *array_word(const json_t *record)
+{
+    return is_of_yarn(record) ? "YARN" : "Array";
 }
 
 static void draw_title(struct canvas *page, const json_t *record)
@@ -39,14 +51,14 @@ static void draw_title(struct canvas *page, const json_t *record)
     g_autoptr(GString) title = g_string_new(NULL);
     bool by_itself = json_is_true(json_object_get(record, "self_reported"));
     g_string_printf(title, "%s %s",
-                    report_is_whole_array(record) ? "Array"
+                    report_is_whole_array(record) ? array_word(record)
                     : by_itself                   ? "Run"
                                                   : "Job",
                     id);
     if (json_get_measure(record, "runs") > 1 && !report_is_whole_array(record))
         g_string_append_printf(title, " (run %.0f of %.0f)", json_get_measure(record, "run"),
                                json_get_measure(record, "runs"));
-    if (json_get_text(record, "name"))
+    if (json_get_text(record, "name") && g_strcmp0(json_get_text(record, "name"), id) != 0)
         g_string_append_printf(title, ": %s", json_get_text(record, "name"));
     canvas_field(page, STYLE_STRONG, title->str, page->width - (int)ending->len - 2, ALIGN_LEFT);
     canvas_write(page, style_of_state(state), "  %s", ending->str);
@@ -121,13 +133,14 @@ static void draw_array(struct canvas *page, const json_t *record)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
     double elements = json_get_measure(array, "elements");
-    add_item(text, "%.0f element%s", elements, elements == 1 ? "" : "s");
+    add_item(text, "%.0f %s%s", elements, is_of_yarn(record) ? "container" : "element",
+             elements == 1 ? "" : "s");
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         if (json_get_measure(array, counts[i][0]) > 0)
             add_item(text, "%.0f %s", json_get_measure(array, counts[i][0]), counts[i][1]);
     if (report_is_whole_array(record))
         g_string_append(text, "; memory and time above are the highest");
-    draw_fact(page, "Array", STYLE_PLAIN, text);
+    draw_fact(page, array_word(record), STYLE_PLAIN, text);
 
     g_string_truncate(text, 0);
     for (size_t i = 0; i < G_N_ELEMENTS(spreads); i++) {
@@ -141,25 +154,34 @@ static void draw_array(struct canvas *page, const json_t *record)
 }
 
 static void draw_moved(struct canvas *page, const json_t *record, const char *label,
-                       const char *const words[4])
+                       const char *const words[4], const char *remark)
 {
     double one = json_get_measure(record, words[0]), other = json_get_measure(record, words[2]);
     g_autoptr(GString) text = g_string_new(NULL);
     if (one + other >= MIB)
-        add_item(text, "%s %s, %s %s", units_bytes(one).text, words[1], units_bytes(other).text,
-                 words[3]);
+        add_item(text, "%s %s, %s %s%s", units_bytes(one).text, words[1], units_bytes(other).text,
+                 words[3], remark ?: "");
     draw_fact(page, label, STYLE_PLAIN, text);
+}
+
+char *report_energy_kind(const json_t *object)
+{
+    static const char *const sources[][2] = {
+        { "node", "all that the nodes draw" },
+        { "cpu+gpu", "CPUs and GPUs only" },
+        { "cpu", "CPUs only" },
+        { "gpu", "GPUs only" },
+        { "mixed", "what it covers differs by node or job" },
+    };
+    bool estimated = json_is_true(json_object_get(object, "energy_estimated"));
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        if (g_strcmp0(json_get_text(object, "energy_covers"), sources[i][0]) == 0)
+            return g_strconcat(estimated ? "estimated; " : "measured; ", sources[i][1], NULL);
+    return NULL;
 }
 
 static void draw_energy(struct canvas *page, const json_t *record)
 {
-    static const char *const sources[][2] = {
-        { "node", "all that its nodes draw" },
-        { "cpu+gpu", "CPUs and GPUs only" },
-        { "cpu", "CPUs only" },
-        { "gpu", "GPUs only" },
-        { "mixed", "meters that differ by node" },
-    };
     double kwh = json_get_measure(record, "energy_joules") / JOULES_PER_KWH;
     double cost = json_get_measure(record, "cost"), grams = json_get_measure(record, "co2_grams");
     const char *currency = json_get_text(record, "currency");
@@ -172,10 +194,9 @@ static void draw_energy(struct canvas *page, const json_t *record)
         add_item(text, currency ? "%s %s" : "cost %s%s", money_text(cost).text, currency ?: "");
     if (known(grams))
         add_item(text, "%s of CO2", mass_text(grams).text);
-    bool estimated = json_is_true(json_object_get(record, "energy_estimated"));
-    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
-        if (g_strcmp0(json_get_text(record, "energy_covers"), sources[i][0]) == 0)
-            g_string_append_printf(text, " (%s%s)", estimated ? "estimated; " : "", sources[i][1]);
+    g_autofree char *kind = report_energy_kind(record);
+    if (kind)
+        g_string_append_printf(text, " (%s)", kind);
     draw_fact(page, "Energy", STYLE_PLAIN, text);
 }
 
@@ -195,15 +216,33 @@ static void draw_coverage(struct canvas *page, const json_t *record)
     draw_fact(page, "Coverage", coverage < 0.9 || partial ? STYLE_WARNING : STYLE_PLAIN, text);
 }
 
+/* A rail's traffic is the job's only while no other runs on the node. */
+static char *remark_on_company(const json_t *record)
+{
+    double alone = 0, watched = 0;
+    size_t i;
+    const json_t *node;
+    json_array_foreach (json_object_get(record, "by_node"), i, node) {
+        alone += json_get_measure(node, "alone_seconds");
+        watched += json_get_measure(node, "watched_seconds");
+    }
+    if (report_is_whole_array(record) || !(alone < MOSTLY_ALONE * watched))
+        return NULL;
+    return g_strdup_printf(" (in the %s of the run with no other job beside it)",
+                           units_percent(alone / watched).text);
+}
+
 static void draw_facts(struct canvas *page, const json_t *record)
 {
     bool by_calls = known(json_get_measure(record, "io_read_bytes"));
     draw_array(page, record);
     draw_moved(page, record, by_calls ? "Files" : "Disks",
                (const char *[]){ by_calls ? "io_read_bytes" : "disk_read_bytes", "read",
-                                 by_calls ? "io_written_bytes" : "disk_written_bytes", "written" });
+                                 by_calls ? "io_written_bytes" : "disk_written_bytes", "written" },
+               NULL);
+    g_autofree char *remark = remark_on_company(record);
     draw_moved(page, record, "Fabric",
-               (const char *[]){ "transmit_bytes", "sent", "receive_bytes", "received" });
+               (const char *[]){ "transmit_bytes", "sent", "receive_bytes", "received" }, remark);
     draw_energy(page, record);
     draw_coverage(page, record);
 }

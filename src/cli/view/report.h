@@ -9,3 +9,6 @@
  * is as the API gives it, or NULL. stream is where out will go: it decides on width, colour and
  * whether Unicode will do. */
 void report_write(GString *out, const json_t *record, const json_t *series, FILE *stream);
+
+/* Of a record or a row of usage, as a new string: "estimated; CPUs only". NULL without energy. */
+char *report_energy_kind(const json_t *object);

@@ -182,7 +182,7 @@ void port_read(struct port *port, const root *node, bool thorough)
     g_autofree char *complaint = pass.complaint;
     if (!complaint || !check_presence(port, node))
         return;
-    g_autofree char *more = g_strdup_printf(" (and %u more values)", pass.complaints - 1);
+    g_autofree char *more = g_strdup_printf(" (and %u more)", pass.complaints - 1);
     log_warning("%s port %d: %s%s", port->rail.device, port->rail.port, complaint,
                 pass.complaints > 1 ? more : "");
 }
