@@ -220,7 +220,7 @@ void recorder_sample(recorder *self)
 void recorder_finish(recorder *self)
 {
     event_del(self->sample_due);
-    probe_tick(self->probe);
+    probe_finish(self->probe);
     /* No later sample will bring the jobs that are still settling. */
     TRACKER_FOREACH (self->tracker, tracked)
         if (tracked->running && tracked->stint.sure && tracked->folder_number_is_final &&

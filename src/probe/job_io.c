@@ -102,7 +102,7 @@ static struct account *open_account(struct job_io *self, struct tracked_job *job
     return account;
 }
 
-void job_io_sample(struct job_io *self)
+static void sample(struct job_io *self, unsigned every)
 {
     TRACKER_FOREACH (self->tracker, job) {
         if (!job->running)
@@ -110,10 +110,20 @@ void job_io_sample(struct job_io *self)
         struct account *account = g_hash_table_lookup(self->accounts, job);
         if (!account)
             submit(self, job, open_account(self, job));
-        else if (!account->task && (job->serial + self->samples) % READ_EVERY_SAMPLES == 0)
+        else if (!account->task && (job->serial + self->samples) % every == 0)
             submit(self, job, account);
     }
     self->samples++;
+}
+
+void job_io_sample(struct job_io *self)
+{
+    sample(self, READ_EVERY_SAMPLES);
+}
+
+void job_io_sample_all(struct job_io *self)
+{
+    sample(self, 1);
 }
 
 void job_io_forget(struct job_io *self, const struct tracked_job *job)

@@ -20,4 +20,7 @@ void job_io_clear(struct job_io *self);
  * but in an agent that prints once, where there would be nothing to show. */
 void job_io_sample(struct job_io *self);
 
+/* Starts to read every job, whether or not it is its turn. */
+void job_io_sample_all(struct job_io *self);
+
 void job_io_forget(struct job_io *self, const struct tracked_job *job);

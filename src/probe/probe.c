@@ -18,6 +18,7 @@
 /* How long probe_settle waits for processes, names and the disk while none of them answers. */
 #define PATIENCE_SECONDS 5
 #define SETTLE_POLL_SECONDS 0.1
+#define FINISH_SECONDS 2
 
 struct probe {
     struct tracker tracker;
@@ -315,6 +316,18 @@ void probe_tick(probe *self)
     note_read(self, true);
     sample_meters(self);
     gpu_monitor_request(self->monitor);
+}
+
+void probe_finish(probe *self)
+{
+    g_clear_pointer(&self->timer, period_timer_free);
+    /* A reading that is under way may be older than the tick below. */
+    double end = clock_steady() + FINISH_SECONDS;
+    probe_warm_up(self, FINISH_SECONDS / 2.0);
+    probe_tick(self);
+    if (self->power)
+        job_io_sample_all(&self->io);
+    probe_warm_up(self, end - clock_steady());
 }
 
 static void on_period(int64_t number G_GNUC_UNUSED, void *data)

@@ -26,6 +26,10 @@ bool probe_awaits_gpus(const probe *self);
 /* Takes a periodic sample: counters, limits and rates now, the GPUs as soon as they answer. */
 void probe_tick(probe *self);
 
+/* Ends the periodic samples with one that leaves nothing to a later one: it reads every job's IO,
+ * and runs the loop for a moment until GPUs, meters and rails have answered. */
+void probe_finish(probe *self);
+
 /* Calls probe_tick at every --interval from now on, and then on_tick, which may be NULL. */
 void probe_start(probe *self, void (*on_tick)(void *data), void *data);
 

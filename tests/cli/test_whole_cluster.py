@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from support.gpus import Card, Gpus
-from support.meters import rail, rapl_package, traffic
+from support.meters import process_io, rail, rapl_package, traffic
 from support.node import MIB, Node
 from support.programs import jobgauge, wait_until
 
@@ -112,6 +112,18 @@ def test_traffic_beside_another_job_is_nobodys(node, hub):
     assert "of the run with no other job beside it)" in ask(hub, "report", 1)
 
 
+def test_a_restarted_agent_splits_by_new_work_only(node, hub):
+    package, _ = rapl_package(node)
+    old, new = (node.lsf_job(number, user_seconds=0, system_seconds=0) for number in (1, 2))
+    for busy, joules in (old, 3000), (new, 700):
+        with hub.agent(node, "--interval", "1h"):
+            hub.wait_job(1)
+            hub.wait_job(2)
+            busy.set(user_seconds=1000)
+            package.use(joules)
+    assert [hub.job(number)["energy_joules"] for number in (1, 2)] == [3000, 700]
+
+
 def test_run_prices_its_energy(node, tmp_path):
     package, _ = rapl_package(node, joules=0)
     work = (f"import os, time\nwhile time.process_time() < 0.2: pass\n"
@@ -124,3 +136,33 @@ def test_run_prices_its_energy(node, tmp_path):
     assert 0 < kwh <= 100_000 / KWH
     assert (record["cost"], record["co2_grams"]) == approx((kwh * 0.3, kwh * 400), abs=1e-5)
     assert "of CO2 (estimated; CPUs only)" in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("interval, killed", [("100ms", True), ("1h", False)], ids=["kill", "stop"])
+def test_energy_and_io_over_restarts_of_the_agent(node, hub, tmp_path, interval, killed):
+    """An agent that is stopped sends what came after its last sample too."""
+    gpus = Gpus(tmp_path, Card())
+    jobs = [node.lsf_job(number) for number in (2, 3)]
+    jobs.append(node.slurm_job(1, variables={"SLURM_JOB_GPUS": 0}))
+
+    def figures():
+        return [hub.job(1)["energy_joules"], *(hub.job(n)["io_read_bytes"] for n in (1, 2, 3))]
+
+    for job in jobs:
+        process_io(node, job.pid, 0, 0)
+    for turn in 1, 2, 3:
+        wanted = [1000 * turn] + [500 * turn] * 3
+        with hub.agent(node, "--interval", interval, env=gpus.env) as agent:
+            agent.wait_for(lambda metrics: len(metrics.find("job_io_bytes_total")) == 6
+                           and metrics.find("job_gpu_share"))
+            for number in 1, 2, 3:
+                hub.wait_job(number)
+            with gpus.change():
+                gpus[0].energy += 1000
+            for job in jobs:
+                process_io(node, job.pid, 500 * turn, 0)
+            if killed:
+                wait_until(lambda: figures() == wanted)
+                agent.kill()
+        assert figures() == wanted
+    assert hub.job(1)["runs"] == 1
