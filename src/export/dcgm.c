@@ -16,7 +16,7 @@ enum { DERIVED_FREE = GPU_METRIC_COUNT, DERIVED_RESERVED, DERIVED_XID, DERIVED_E
     {                                                                                              \
         .name = (text), .kind = METRIC_COUNTER, .help = (about)                                    \
     }
-#define MEBIBYTES(text, about)                                                                     \
+#define WHOLE(text, about)                                                                         \
     {                                                                                              \
         .name = (text), .help = (about)                                                            \
     }
@@ -47,9 +47,9 @@ static const struct field {
     { GAUGE("DEV_DEC_UTIL", "Use of the video decoder, in percent."), GPU_DECODER_UTILIZATION, 100,
       true },
     { GAUGE("DEV_XID_ERRORS", "Number of the latest Xid error, or 0."), DERIVED_XID, 1, false },
-    { MEBIBYTES("DEV_FB_FREE", "GPU memory that is free, in MiB."), DERIVED_FREE, 1 / MIB, true },
-    { MEBIBYTES("DEV_FB_USED", "GPU memory in use, in MiB."), GPU_MEMORY_USED, 1 / MIB, true },
-    { MEBIBYTES("DEV_FB_RESERVED", "GPU memory that the driver keeps, in MiB."), DERIVED_RESERVED,
+    { WHOLE("DEV_FB_FREE", "GPU memory that is free, in MiB."), DERIVED_FREE, 1 / MIB, true },
+    { WHOLE("DEV_FB_USED", "GPU memory in use, in MiB."), GPU_MEMORY_USED, 1 / MIB, true },
+    { WHOLE("DEV_FB_RESERVED", "GPU memory that the driver keeps, in MiB."), DERIVED_RESERVED,
       1 / MIB, true },
     { COUNTER("DEV_UNCORRECTABLE_REMAPPED_ROWS", "Memory rows replaced for uncorrectable errors."),
       GPU_ROWS_UNCORRECTABLE, 1, false },
@@ -59,6 +59,16 @@ static const struct field {
       GPU_ROW_REMAP_FAILED, 1, false },
     { GAUGE("PROF_SM_ACTIVE", "Part of the time in which an average SM had work."), GPU_SM_ACTIVITY,
       1, true },
+    { GAUGE("PROF_GR_ENGINE_ACTIVE", "Part of the time in which the GPU had any work."),
+      GPU_ENGINE_ACTIVITY, 1, true },
+    { GAUGE("PROF_PIPE_TENSOR_ACTIVE", "Part of the time in which the tensor cores had work."),
+      GPU_TENSOR_ACTIVITY, 1, true },
+    { GAUGE("PROF_DRAM_ACTIVE", "Part of the memory's bandwidth that was used."), GPU_DRAM_ACTIVITY,
+      1, true },
+    { WHOLE("PROF_PCIE_TX_BYTES", "Bytes a second that the card sent on PCIe."),
+      GPU_PCIE_TRANSMIT_RATE, 1, false },
+    { WHOLE("PROF_PCIE_RX_BYTES", "Bytes a second that the card received on PCIe."),
+      GPU_PCIE_RECEIVE_RATE, 1, false },
 };
 
 /* One set of labels: a card or a MIG instance, and one of its jobs. */

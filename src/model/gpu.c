@@ -59,6 +59,11 @@ const struct metric gpu_metrics[GPU_METRIC_COUNT] = {
     [GPU_ROWS_CORRECTABLE] = { "remapped_rows_correctable", .kind = METRIC_COUNTER },
     [GPU_ROWS_UNCORRECTABLE] = { "remapped_rows_uncorrectable", .kind = METRIC_COUNTER },
     [GPU_ROW_REMAP_FAILED] = { "row_remap_failed" },
+    [GPU_ENGINE_ACTIVITY] = { "engine_activity", .unit = UNIT_RATIO },
+    [GPU_TENSOR_ACTIVITY] = { "tensor_activity", .unit = UNIT_RATIO },
+    [GPU_DRAM_ACTIVITY] = { "dram_activity", .unit = UNIT_RATIO },
+    [GPU_PCIE_TRANSMIT_RATE] = { "pcie_transmit_bytes_per_second", .unit = UNIT_BYTES },
+    [GPU_PCIE_RECEIVE_RATE] = { "pcie_receive_bytes_per_second", .unit = UNIT_BYTES },
 };
 
 struct gpu *gpu_new(void)

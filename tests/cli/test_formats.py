@@ -299,6 +299,18 @@ def test_dcgm_series_are_repeated_for_each_job(gpu_node):
     assert not metrics.find("DCGM_FI_DEV_GPU_UTIL", gpu=1)
 
 
+def test_dcgm_profiling_series(node, tmp_path):
+    card, instance = Card(sm_activity=20), Instance(1, sm_activity=90)
+    vars(card).update(gpm_1=80, gpm_5=15, gpm_10=40, gpm_20=3, gpm_21=0.5)
+    gpus = Gpus(tmp_path, card, Card(), Card(instances=[instance]))
+    metrics = sample(node, "--compat", "dcgm", env=gpus.env)
+    assert {name.removeprefix("DCGM_FI_PROF_"): {labels["gpu"]: value for labels, value in series}
+            for name, series in metrics.series.items() if "_PROF_" in name} == {
+        "GR_ENGINE_ACTIVE": {"0": 0.8}, "SM_ACTIVE": {"0": 0.2, "2": 0.9},
+        "PIPE_TENSOR_ACTIVE": {"0": 0.15}, "DRAM_ACTIVE": {"0": 0.4},
+        "PCIE_TX_BYTES": {"0": 3 << 20}, "PCIE_RX_BYTES": {"0": 1 << 19}}
+
+
 @needs_corpus
 def test_dcgm_from_a_real_capture(node, tmp_path):
     program = nvidia_smi_from_file(tmp_path, CORPUS / "nvidia-smi/v13-gb200-x4.xml")

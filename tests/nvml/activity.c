@@ -159,8 +159,10 @@ int nvmlEventSetWait_v2(struct event_set *set, struct event *event, unsigned mil
     return SUCCESS;
 }
 
+#define GPM_IDS 32
+
 struct gpm_sample {
-    double activity;
+    double values[GPM_IDS];
     gint64 time;
 };
 
@@ -196,7 +198,11 @@ int nvmlGpmSampleFree(struct gpm_sample *sample)
 
 static int take_sample(const json_t *source, struct gpm_sample *sample)
 {
-    *sample = (struct gpm_sample){ number(source, "sm_activity"), g_get_monotonic_time() };
+    sample->time = g_get_monotonic_time();
+    for (unsigned id = 0; id < GPM_IDS; id++) {
+        g_autofree char *key = id == 2 ? g_strdup("sm_activity") : g_strdup_printf("gpm_%u", id);
+        sample->values[id] = has(source, key) ? number(source, key) : -1;
+    }
     return has(source, "sm_activity") ? SUCCESS : NOT_SUPPORTED;
 }
 
@@ -223,9 +229,10 @@ int nvmlGpmMetricsGet(struct gpm_request *request)
     if (request->second->time - request->first->time <= 100 * G_TIME_SPAN_MILLISECOND)
         return INVALID_ARGUMENT;
     for (unsigned i = 0; i < G_N_ELEMENTS(request->metrics); i++) {
-        bool served = i < request->count && request->metrics[i].id == 2;
+        unsigned id = request->metrics[i].id;
+        bool served = i < request->count && id < GPM_IDS && request->second->values[id] >= 0;
         request->metrics[i].code = served ? SUCCESS : NOT_SUPPORTED;
-        request->metrics[i].value = served ? request->second->activity : 0;
+        request->metrics[i].value = served ? request->second->values[id] : 0;
     }
     return SUCCESS;
 }

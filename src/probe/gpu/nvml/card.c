@@ -243,7 +243,7 @@ static void measure(struct nvml_card *card, struct gpu *gpu, GPtrArray *gpus)
     read_memory(card, card->device, gpu);
     read_sensors(card, gpu);
     read_details(card, gpu);
-    nvml_read_sm_activity(card, gpus);
+    nvml_read_activity(card, gpus);
 }
 
 GPtrArray *nvml_card_measure(struct nvml_card *card, struct gpu *gpu)

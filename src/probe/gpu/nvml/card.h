@@ -38,4 +38,4 @@ void nvml_read_process_utilization(struct nvml_card *card, struct gpu *gpu);
 void nvml_read_processes(struct nvml_card *card, nv_device *device, struct gpu *gpu);
 
 /* gpm.c: gpus are the card and its instances. */
-void nvml_read_sm_activity(struct nvml_card *card, GPtrArray *gpus);
+void nvml_read_activity(struct nvml_card *card, GPtrArray *gpus);
