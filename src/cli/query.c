@@ -105,6 +105,8 @@ void query_csv_row(GString *out, const char *const *keys, const json_t *object, 
             g_string_append(out, dates_format(json_number_value(value), zone, DATE_ISO).text);
         else if (json_is_number(value))
             csv_append_number(out, json_number_value(value));
+        else if (json_is_boolean(value))
+            g_string_append(out, json_is_true(value) ? "true" : "false");
         else if (json_is_array(value))
             append_list(out, value);
         else

@@ -2,6 +2,7 @@
 
 #include "cli/query.h"
 #include "cli/view/record_text.h"
+#include "cli/view/report.h"
 #include "cli/view/table.h"
 #include "util/dates.h"
 #include "util/number.h"
@@ -27,6 +28,8 @@ static const char *const csv_keys[] = {
     "co2_grams",
     "since",
     "until",
+    "energy_estimated",
+    "energy_covers",
     NULL,
 };
 
@@ -74,6 +77,9 @@ static void write_notes(GString *out, const json_t *reply, const json_t *total)
     g_autoptr(GString) notes = g_string_new(NULL);
     note_unmeasured(notes, total, "CPU", "cpu_hours_held", "cpu_hours_measured");
     note_unmeasured(notes, total, "GPU", "gpu_hours_held", "gpu_hours_measured");
+    g_autofree char *kind = report_energy_kind(total);
+    if (kind && json_get_measure(total, "energy_kwh") > 0)
+        g_string_append_printf(notes, "The energy is %s.\n", kind);
     g_autofree char *currency = text_clean(json_get_text(reply, "currency"), CURRENCY_LIMIT);
     if (currency && json_get_measure(total, "cost") > 0)
         g_string_append_printf(notes, "The cost is that of the energy, in %s.\n", currency);

@@ -35,6 +35,9 @@ static json_t *row_json(const struct usage_row *row, const struct tariff *tariff
     put_hours(object, "cpu", row->amounts + AMOUNT_CPU_HELD);
     put_hours(object, "gpu", row->amounts + AMOUNT_GPU_HELD);
     json_object_set_new(object, "energy_kwh", json_measure(kwh));
+    json_object_set_new(object, "energy_estimated",
+                        json_boolean(row->energy_marks & ENERGY_MARK_ESTIMATED));
+    json_object_set_new(object, "energy_covers", json_text(energy_marks_cover(row->energy_marks)));
     json_object_set_new(object, "cost", json_measure(kwh * tariff->price));
     json_object_set_new(object, "co2_grams", json_measure(kwh * tariff->co2_grams));
     return object;
@@ -78,6 +81,7 @@ bool route_usage(struct call *call, GError **error)
         const struct usage_row *row = sums->pdata[i];
         json_array_append_new(rows, row_json(row, tariff));
         total.jobs += row->jobs;
+        total.energy_marks |= row->energy_marks;
         for (int a = 0; a < AMOUNT_COUNT; a++)
             total.amounts[a] = add_known(total.amounts[a], row->amounts[a]);
     }

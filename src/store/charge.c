@@ -23,9 +23,30 @@ static const struct wire_field charge_fields[] = {
     { WIRE_FIELD(charge, queue, TEXT) },
     { WIRE_FIELD(charge, lines, ARRAY), &line_layout, MODEL_LIMIT },
     { WIRE_FIELD(charge, state, TEXT) },
+    { WIRE_FIELD(charge, energy_marks, UNSIGNED) },
 };
 const struct wire_layout charge_layout = { .fields = charge_fields,
                                            .count = G_N_ELEMENTS(charge_fields) };
+
+/* In the order of their bits, which follow ENERGY_MARK_ESTIMATED. */
+static const char *const covers[] = { "node", "cpu+gpu", "cpu", "gpu", "mixed" };
+
+static uint64_t energy_marks_of(const struct record *record)
+{
+    uint64_t marks = record->energy_estimated ? ENERGY_MARK_ESTIMATED : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(covers); i++)
+        marks |= g_strcmp0(record->energy_covers, covers[i]) == 0 ? 2U << i : 0;
+    return marks;
+}
+
+const char *energy_marks_cover(uint64_t marks)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(covers); i++)
+        if (marks & 2U << i)
+            found = found ? "mixed" : covers[i];
+    return found;
+}
 
 void charge_init(struct charge *charge)
 {
@@ -98,6 +119,7 @@ void charge_of_record(struct charge *charge, const struct record *record)
     charge->account = g_strdup(record->is.account);
     charge->queue = g_strdup(record->is.queue);
     charge->state = g_strdup(record->state);
+    charge->energy_marks = energy_marks_of(record);
 
     double *amounts = line_for(charge, record->gpu_model ?: "")->amounts;
     for (int a = 0; a < AMOUNT_COUNT; a++)
@@ -139,7 +161,7 @@ static void book_line(store_t *store, const struct charge *charge, unsigned inde
                       double part, int sign)
 {
     const struct charge_line *line = &g_array_index(charge->lines, struct charge_line, index);
-    int64_t known_amounts = 0;
+    int64_t known_amounts = index == 0 ? (int64_t)(charge->energy_marks << ENERGY_MARKS_SHIFT) : 0;
     struct sql_value sums[AMOUNT_COUNT];
     for (int a = 0; a < AMOUNT_COUNT; a++) {
         known_amounts |= known(line->amounts[a]) << a;

@@ -21,6 +21,14 @@ enum amount {
 };
 #define AMOUNT_SCALE 1000
 
+/* What kinds of figure went into a sum of energy: one bit for an estimate, and one for each thing
+ * that meters can cover. They are stored, in usage_days above the bits of the known amounts. */
+#define ENERGY_MARK_ESTIMATED 1
+#define ENERGY_MARKS_SHIFT 16
+
+/* As a record's energy_covers; NULL if there is no energy. */
+const char *energy_marks_cover(uint64_t marks);
+
 /* One for each GPU model of the run. The first also has all that is not a GPU's. */
 struct charge_line {
     char gpu_model[GPU_TEXT_SIZE];
@@ -31,6 +39,7 @@ typedef struct charge {
     double start, end; /* of a running job: the last moment at which it was seen */
     uint64_t booked;   /* whether it is in usage_days */
     char *cluster, *user, *account, *queue, *state;
+    uint64_t energy_marks;
     GArray *lines; /* of struct charge_line; none for a self-reported run */
 } charge_t;
 extern const struct wire_layout charge_layout;

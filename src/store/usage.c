@@ -62,6 +62,7 @@ static void add_days(struct summing *summing, double since, double until)
     while (sql_next(rows)) {
         struct usage_row *row = row_named(summing, sql_get_text(rows, 0));
         row->jobs += (int64_t)sql_get_real(rows, 2);
+        row->energy_marks |= (uint64_t)sql_get_integer(rows, 1) >> ENERGY_MARKS_SHIFT;
         for (int a = 0; a < AMOUNT_COUNT; a++)
             if (sql_get_integer(rows, 1) & 1 << a)
                 row->amounts[a] =
@@ -88,6 +89,7 @@ static void add_charge(struct summing *summing, const struct charge *charge, dou
         const char *names[] = { charge->user, charge->account, charge->queue, line->gpu_model };
         struct usage_row *row = row_named(summing, names[summing->key] ?: "");
         row->jobs += i == 0 && (since == filter->since || charge->start >= since);
+        row->energy_marks |= i == 0 ? charge->energy_marks : 0;
         for (int a = 0; a < AMOUNT_COUNT; a++)
             row->amounts[a] = add_known(row->amounts[a], line->amounts[a] * part);
     }

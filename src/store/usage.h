@@ -17,6 +17,7 @@ struct usage_row {
     char *name; /* empty if unknown */
     int64_t jobs;
     double amounts[AMOUNT_COUNT]; /* each over the jobs for which it is known */
+    uint64_t energy_marks;
 };
 
 /* Of struct usage_row, in no order. Of the filter it takes the scope, the period, which must be

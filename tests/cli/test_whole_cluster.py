@@ -1,5 +1,6 @@
 """From a node's files, through agents and a hub, to what report, usage and Mesos's readers show."""
 import contextlib
+import csv
 import json
 import sys
 
@@ -7,8 +8,8 @@ import pytest
 from pytest import approx
 
 from support.gpus import Card, Gpus
-from support.meters import process_io, rail, rapl_package, traffic
-from support.node import MIB, Node
+from support.meters import cray_counters, process_io, rail, rapl_package, traffic
+from support.node import BOOT_TIME, MIB, Node
 from support.programs import jobgauge, wait_until
 
 GIB = 1 << 30
@@ -110,6 +111,39 @@ def test_traffic_beside_another_job_is_nobodys(node, hub):
                      < 0.9 * record["by_node"][0]["watched_seconds"])
     assert (hub.job(1)["transmit_bytes"], hub.job(2)["transmit_bytes"]) == (GIB, None)
     assert "of the run with no other job beside it)" in ask(hub, "report", 1)
+
+
+def test_energy_says_what_it_is(node, start_hub, tmp_path):
+    """A card that was held alone is measured; a part of a node's meter is an estimate."""
+    hub, gpus = start_hub(*TARIFF), Gpus(tmp_path, Card())
+    other = Node(tmp_path / "n2", hostname="n2")
+    meter = cray_counters(other, energy=0)
+    jobs = [node.slurm_job(1, variables={"SLURM_JOB_GPUS": 0}), other.slurm_job(2, user="bob")]
+    with hub.agent(node, env=gpus.env), hub.agent(other, "--interval", "1h"):
+        hub.wait_job(1, lambda record: record["energy_joules"] == 0)
+        hub.wait_job(2)
+        with gpus.change():
+            gpus[0].energy += 2000
+        jobs[1].set(user_seconds=1000)
+        meter.set(energy="3600 J")
+    # New agents know no pace, so they advance no energy for a job's last moment.
+    with agents(hub, [node, other]):
+        for job in jobs:
+            job.remove()
+            hub.wait_ended(job.jobid)
+    assert "Energy 0.56 Wh, <0.01 EUR, 0.22 g of CO2 (measured; GPUs only)" in ask(hub, "report", 1)
+    assert "(estimated; all that the nodes draw)" in ask(hub, "report", 2)
+
+    whole_day = hub.json("/api/v1/usage?period=yesterday&user=bob")["total"]
+    assert (whole_day["energy_estimated"], whole_day["energy_covers"]) == (True, "node")
+    period = "--since", BOOT_TIME
+    assert "The energy is measured; GPUs only." in ask(hub, "usage", "--user", "alice", *period)
+    assert "The energy is estimated; what it covers differs" in ask(hub, "usage", *period)
+    rows = csv.DictReader(jobgauge("usage", "--csv", "--hub", hub.url, *period).stdout.splitlines())
+    assert {row["name"]: (float(row["energy_kwh"]), float(row["cost"]), float(row["co2_grams"]),
+                          row["energy_estimated"], row["energy_covers"]) for row in rows} == {
+        name: (*(approx(joules / KWH * factor, rel=0.01) for factor in (1, 0.3, 400)), *kind)
+        for name, joules, *kind in [("alice", 2000, "false", "gpu"), ("bob", 3600, "true", "node")]}
 
 
 def test_a_restarted_agent_splits_by_new_work_only(node, hub):
