@@ -14,11 +14,13 @@ void broken(const char *why) G_GNUC_NORETURN;
 #define NOW 1790010000.0
 
 /* Each has the folder of its name in seeds/, and perhaps in findings/. */
-#define TARGETS(each)                                                                              \
-    each(batch) each(sacct) each(spool) each(chunk) each(template) each(bjobs) each(scontrol)      \
-        each(variables) each(gres) each(hosts) each(cgroup) each(proc) each(nvidia_smi)            \
-            each(gpu_reading) each(usnic) each(engine_log) each(dates) each(metadata)              \
-                each(plot_csv) each(settings)
+// clang-format off
+#define TARGETS(each) \
+    each(batch) each(bjobs) each(cgroup) each(chunk) each(dates) each(engine_log) \
+    each(gpu_reading) each(gres) each(hosts) each(metadata) each(nvidia_smi) each(plot_csv) \
+    each(proc) each(sacct) each(scontrol) each(settings) each(spool) each(template) each(usnic) \
+    each(variables)
+// clang-format on
 
 /* A null follows the input, so that it is a text too. */
 #define DECLARE_TARGET(name) void fuzz_##name(const GString *input);
