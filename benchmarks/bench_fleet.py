@@ -32,6 +32,8 @@ QUERIES = ["/api/v1/cluster", "/api/v1/jobs?state=running&sort=waste&limit=20", 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fleet-parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--fleet-nodes", type=positive, default=10_000, metavar="N")
+    parser.add_argument("--engine-nodes", type=positive, default=2000, metavar="N",
+                        help="for PostgreSQL, where 10,000 take minutes to begin their jobs")
     parser.add_argument("--fleet-seconds", type=positive, default=INTERVAL, metavar="S",
                         help="of each measurement in real time")
     parser.add_argument("--fleet-hours", type=positive, default=12, metavar="H",
@@ -239,9 +241,9 @@ def run_outage(settings: argparse.Namespace) -> None:
 
 
 def run_engines(settings: argparse.Namespace) -> None:
-    steady(settings.fleet_nodes, settings.fleet_seconds, engines=True)
+    steady(settings.engine_nodes, settings.fleet_seconds, engines=True)
     history(settings.fleet_hours, engines=True)
-    outage(max(settings.fleet_nodes // 10, 8), settings.outage_minutes, engines=True)
+    outage(max(settings.engine_nodes // 10, 8), settings.outage_minutes, engines=True)
 
 
 def run(settings: argparse.Namespace) -> None:
