@@ -20,7 +20,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
 
 add_compile_options(-Wall -Wextra -Wshadow -fstack-protector-strong -ffunction-sections
-                    -fdata-sections)
+                    -fdata-sections -fno-semantic-interposition)
 # GLib 2.56 is RHEL 8's: anything newer is a compiler warning.
 add_compile_definitions(_GNU_SOURCE JOBGAUGE_VERSION="${PROJECT_VERSION}"
                         GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56

@@ -48,8 +48,12 @@ install(FILES ${made}/jobgauge.conf grafana/dashboard.json prometheus/alerts.yml
         DESTINATION ${share}/jobgauge)
 install(DIRECTORY hooks DESTINATION ${share}/jobgauge USE_SOURCE_PERMISSIONS)
 install(DIRECTORY ../docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# Packages need no modulefile, and have their own place for licences.
 install(FILES modulefile DESTINATION ${share}/modulefiles/jobgauge RENAME ${PROJECT_VERSION}
-        COMPONENT modulefile)
+        COMPONENT unpackaged)
+install(FILES ../LICENSE ../web/vendor/uPlot.LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        COMPONENT unpackaged)
 
 if(TARGET jobgauge-hub)
   install_service(hub jobgauge-hub)
