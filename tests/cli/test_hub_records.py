@@ -9,8 +9,15 @@ from support.bjobs import Bjobs
 from support.messages import ENDS, HELD_NO, STEPS_ONLY, Part, Sender, held_gpu, post
 from support.programs import jobgauge, wait_until
 
-T = int(time.time()) - 500
+T = None
 GIB = 1 << 30
+
+
+@pytest.fixture(autouse=True)
+def recent_past():
+    """A new hub asks the scheduler only about the last ten minutes."""
+    global T
+    T = int(time.time()) - 320
 
 
 def pick(record, *keys):
