@@ -1,6 +1,7 @@
 #include "bench/benchmark.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "bench/files.h"
 #include "util/error.h"
@@ -128,6 +129,8 @@ static bool read_files(benchmark *self, GError **error)
     g_autoptr(json_t) object = file_read_object(path, error);
     if (!object)
         return false;
+    struct stat status;
+    self->modified = stat(path, &status) == 0 ? (double)status.st_mtime : UNKNOWN;
     self->categories =
         json_incref(self->first_generation_file ? json_object_get(object, "categories") : object);
     g_autofree char *notes = benchmark_file(self, NOTES_FILE);

@@ -28,6 +28,7 @@ typedef struct benchmark {
     struct setup setup;
     const struct engine *engine;
     bool started;
+    double modified; /* of the metadata, which MDBenchmark last wrote when it submitted the job */
 
     /* See outcome.h. */
     enum state state;

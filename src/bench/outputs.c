@@ -9,11 +9,14 @@
 
 #include "bench/batch/system.h"
 #include "bench/files.h"
+#include "bench/template/template.h"
 #include "util/error.h"
 #include "util/text.h"
 
 /* Its nanoseconds still fit into 63 bits. */
 #define LATEST_SECOND 9000000000LL
+/* Between the clocks of nodes, and between the files of a folder that was copied. */
+#define SLACK_SECONDS 2
 
 int outputs_place_count(const benchmark *self)
 {
@@ -170,13 +173,47 @@ static char *path_aside(const benchmark *self, unsigned index)
     return g_strdup_printf("%s/" METADATA_FOLDER "/earlier.%u", self->path, index);
 }
 
-/* Copying a tree changes the times in it, so the same size is enough to spare a file. */
+/* Copying a tree changes the times in it, so the same size is enough to spare a file. Its name may
+ * have changed too: GROMACS moves what is in its way to #NAME.1# or NAME_prev.cpt. */
+static bool was_present(const benchmark *self, const char *name, const struct stat *status)
+{
+    bool backup = *text_last_component(name) == '#' || strstr(name, "_prev.");
+    const char *earlier;
+    json_t *file;
+    json_object_foreach (json_object_get(self->notes, "present"), earlier, file)
+        if ((backup || strcmp(earlier, name) == 0) &&
+            (was_present_with(self, earlier, "size", status->st_size) ||
+             (!backup && was_present_with(self, earlier, "modified", nanoseconds(status)))))
+            return true;
+    return false;
+}
+
+/* MDBenchmark noted no job id, no job name and no files. Its script and its metadata's age tell. */
+static bool seems_users_own(const benchmark *self, const char *name, const struct stat *status)
+{
+    if (!is_stream(self, name))
+        return !matches(self, *self->engine->logs, name) &&
+               (double)status->st_mtime < self->modified - SLACK_SECONDS;
+    g_autofree char *stem = g_strndup(name, (size_t)(strrchr(name, '.') - name));
+    if (g_str_has_suffix(stem, ".out") || g_str_has_suffix(stem, ".err"))
+        *strrchr(stem, '.') = '\0';
+    g_autofree char *path = benchmark_file(self, JOB_SCRIPT);
+    g_autofree char *script = file_read_text(path, TEMPLATE_OUTPUT_LIMIT, NULL);
+    g_autofree char *literal = g_regex_escape_string(stem, -1);
+    g_autofree char *directive = g_strdup_printf("^#.*[ =/\"']%s(?![-\\w])", literal);
+    return g_strcmp0(stem, self->setup.name) != 0 && strcmp(stem, JOB_SCRIPT) != 0 &&
+           !text_after(stem, "slurm-") &&
+           !g_regex_match_simple(directive, script ?: "", G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
 static bool was_made_by_run(const benchmark *self, const char *name)
 {
     struct stat status;
-    return is_product(self, text_last_component(name)) && stat_file(self, name, &status) &&
-           !was_present_with(self, name, "modified", nanoseconds(&status)) &&
-           !was_present_with(self, name, "size", status.st_size);
+    if (!is_product(self, text_last_component(name)) || !stat_file(self, name, &status))
+        return false;
+    return json_object_get(self->notes, "present")
+               ? !was_present(self, name, &status)
+               : !seems_users_own(self, text_last_component(name), &status);
 }
 
 GPtrArray *outputs_put_aside(const benchmark *self, GError **error)

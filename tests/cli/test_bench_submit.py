@@ -1,4 +1,5 @@
 """bench submit, status and cancel, with scripts in place of the batch systems and engines."""
+import os
 import shutil
 import signal
 import subprocess
@@ -89,6 +90,49 @@ def test_force_clears_only_the_runs_files_and_its_job(work, leaves):
     assert "cancels 2 jobs" in work.run("submit", "-f", "-y").stdout
     assert work.queued() == [104, 105, 106] and work.states() == ["queued"] * 3
     assert {path.name for path in leaves[0].iterdir()} == {*own, "bench.job", ".datreant"}
+
+
+def test_force_spares_a_users_file_that_gromacs_moved_aside(work, leaves):
+    moves = {"md.xtc": "#md.xtc.1#", "md.cpt": "md_prev.cpt"}
+    for name, backup in moves.items():
+        (leaves[0] / name).write_text(f"mine, soon {backup}")
+    work.run("submit", "-y")
+    for name, backup in moves.items():
+        (leaves[0] / name).rename(leaves[0] / backup)
+        (leaves[0] / name).write_text("the run's")
+    for _ in range(2):
+        work.run("submit", "-fy")
+    assert {path.name for path in leaves[0].iterdir()} == {*moves.values(), "md.tpr", "bench.job",
+                                                           ".datreant"}
+
+
+@pytest.mark.parametrize("rejected_first", [False, True])
+def test_force_spares_a_users_files_in_mdbenchmarks_folder(work, rejected_first):
+    work.slurm()
+    leaf = old_benchmark(work.folder / "1", gromacs_log(10))
+    (leaf / "bench.job").write_text("#SBATCH -o ./tag.out.%j\necho results\n")
+    own = {"md.cpt", "results.out.1", "fit.e2", "ta.out.3"}
+    for name in own | {"md.edr", "tag.out.7", "tag.err.7", "md.o7", "slurm-7.out"}:
+        (leaf / name).write_text("x")
+    for name in ("md.cpt", "md.log"):
+        os.utime(leaf / name, (1e9, 1e9))
+    if rejected_first:
+        (leaf / "reject").touch()
+        work.run("submit", "-fy", status=1)
+        (leaf / "reject").unlink()
+        own.add("md.edr")  # It may be older than the metadata by now.
+    assert "output of 1 earlier run" in work.run("submit", "-fy").stdout
+    assert {path.name for path in leaf.iterdir()} | (own & {"md.edr"}) == {*own, "bench.job",
+                                                                           ".datreant"}
+
+
+def test_force_names_the_jobs_that_it_cannot_end(work):
+    work.program("qsub", "echo 42.server")
+    for name, log in (("waiting", None), ("done", gromacs_log(10))):
+        (old_benchmark(work.folder / name, log) / "bench.job").write_text("#PBS -N md\n")
+    complaint = work.run("submit", "--force", "--dry-run").stderr
+    assert "waiting may still have a job" in complaint and "qdel" in complaint
+    assert "done" not in complaint
 
 
 def test_force_clears_each_simulation_of_a_multidir(work):

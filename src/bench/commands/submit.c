@@ -93,7 +93,10 @@ static bool start(benchmark *one, const struct batch_system *system, GPid *proce
     if (system ? !batch_submit(system, one->path, JOB_SCRIPT, &id, error)
                : !(*process = local_start(one, error))) {
         outputs_put_back(one, earlier);
-        json_object_set_new(one->notes, "present", json_incref(present) ?: json_object());
+        if (present)
+            json_object_set(one->notes, "present", present);
+        else
+            json_object_del(one->notes, "present");
         mark_rejected(one);
         return false;
     }
@@ -196,6 +199,22 @@ static void end_old_jobs(struct submission *all, queue *jobs, const GPtrArray *l
     all->refused += staying->len;
 }
 
+/* Only Slurm's list has the folders by which jobs without a noted id are found. */
+static void warn_of_unknown_jobs(const struct submission *all, queue *jobs, const GPtrArray *chosen)
+{
+    for (unsigned i = 0; i < chosen->len; i++) {
+        benchmark *one = chosen->pdata[i];
+        const struct batch_system *system = g_hash_table_lookup(all->systems, one);
+        if (!one->started || benchmark_job(one) || !system || system->lists_folder)
+            continue;
+        outcome_read(one, jobs);
+        if (one->state == STATE_QUEUED || one->state == STATE_RUNNING)
+            log_warning(
+                "%s may still have a job, whose id MDBenchmark did not keep; end it with %s",
+                one->path, system->cancel);
+    }
+}
+
 static bool submit(struct submission *all, GError **error)
 {
     const struct given *given = all->given;
@@ -210,7 +229,7 @@ static bool submit(struct submission *all, GError **error)
             continue;
         if (!choose_system(all, one, error))
             return false;
-        restarts += one->started;
+        restarts += one->started || benchmark_job(one);
         g_ptr_array_add(chosen, one);
     }
     if (chosen->len == 0)
@@ -222,6 +241,7 @@ static bool submit(struct submission *all, GError **error)
     if (restarts || live->len)
         printf("This clears the output of %u earlier run%s and cancels %u job%s.\n", restarts,
                plural(restarts), live->len, plural(live->len));
+    warn_of_unknown_jobs(all, jobs, chosen);
     if (!given->dry_run && !given->yes && !confirm("Submit these benchmarks?", error))
         return false;
     if (!given->dry_run)
