@@ -203,6 +203,17 @@ def test_log_files(work):
     work.run("analyze", "-d", ".", "notes", status=2)
 
 
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_line_ends_of_logs(work, ending):
+    failed = gromacs_log(error="no domain\ndecomposition").replace("\n", ending)
+    # The line end in the reason lies across two of the reader's blocks.
+    padding = "\n" * (65535 - failed.index(f"{ending}decomposition"))
+    work.write("good.log", gromacs_log(10).replace("\n", ending))
+    work.write("failed.log", padding + failed)
+    good, bad = work.analyze("good.log", "failed.log")
+    assert (good["ns_per_day"], good["cores"], bad["reason"]) == (10, 40, "no domain decomposition")
+
+
 def test_a_large_log_takes_no_more_memory(work):
     def peak_kib(megabytes):
         with subprocess.Popen([JOBGAUGE, "bench", "analyze", "--json", "/dev/stdin"],

@@ -141,6 +141,12 @@ def test_namd_brings_the_files_that_it_names(work):
     assert "apo.psf is missing" in work.refuse(*namd, status=1)
 
 
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_line_ends_of_inputs(work, ending):
+    work.write("in.melt", ending.join(["# copper", "", "read_data melt.data", "run 10", ""]))
+    assert 'line 3: "melt.data" is missing' in work.refuse("-n", "melt", "-m", "lammps", status=1)
+
+
 def test_lammps_and_amber(work):
     work.write("in.melt", "include setup.lmp\npair_coeff * * Cu.eam Cu\nrun 100\n")
     work.write("setup.lmp", "read_data melt.data\ninclude setup.lmp\n")

@@ -146,9 +146,9 @@ bool inputs_add_copy(inputs *self, const char *path, GError **error)
 static GStrv words_of(char *line)
 {
     GPtrArray *words = g_ptr_array_new();
-    for (char *at = line; *(at += strspn(at, " \t\r=")) && !strchr("#;", *at);) {
+    for (char *at = line; *(at += strspn(at, " \t=")) && !strchr("#;", *at);) {
         char quote[] = { strchr("\"'", *at) ? *at++ : '\0', '\0' };
-        size_t length = strcspn(at, *quote ? quote : words->len ? " \t\r#;" : " \t\r#;=");
+        size_t length = strcspn(at, *quote ? quote : words->len ? " \t#;" : " \t#;=");
         g_ptr_array_add(words, g_strndup(at, length));
         at += length + (*quote && at[length]);
     }
@@ -165,7 +165,10 @@ bool inputs_scan(inputs *self, const char *path,
         return false;
     int number = 1;
     for (char *rest = text; rest; number++) {
-        g_auto(GStrv) words = words_of(strsep(&rest, "\n"));
+        bool two_marks = text_after(rest + strcspn(rest, "\r\n"), "\r\n");
+        g_auto(GStrv) words = words_of(strsep(&rest, "\r\n"));
+        if (two_marks)
+            rest++;
         if (words[0] && words[1] && !visit(self, words, error)) {
             g_prefix_error(error, "%s: line %d: ", source, number);
             return false;

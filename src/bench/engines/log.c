@@ -17,6 +17,7 @@ struct line_reader {
     void (*visit)(const char *line, void *data);
     void *data;
     size_t length;
+    bool after_return; /* a newline that comes now belongs to the same line end */
     char line[LOG_LINE_LIMIT + 1];
 };
 
@@ -30,17 +31,17 @@ static void end_line(struct line_reader *reader)
     reader->visit(line + strspn(line, " \t"), reader->data);
 }
 
+/* The block is followed by a zero, and may hold more. */
 static void split_block(struct line_reader *reader, const char *at, const char *end)
 {
-    while (at < end) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        size_t length = MIN((size_t)((newline ?: end) - at), LOG_LINE_LIMIT - reader->length);
+    for (; at < end; at++) {
+        size_t span = strcspn(at, "\r\n"), length = MIN(span, LOG_LINE_LIMIT - reader->length);
         memcpy(reader->line + reader->length, at, length);
         reader->length += length;
-        if (!newline)
-            return;
-        end_line(reader);
-        at = newline + 1;
+        at += span;
+        if (*at == '\r' || (*at == '\n' && (span || !reader->after_return)))
+            end_line(reader);
+        reader->after_return = *at == '\r';
     }
 }
 
@@ -51,11 +52,12 @@ bool lines_read(const char *path, void (*visit)(const char *line, void *data), v
     if (fd < 0)
         return fail_with(error, "cannot read %s: %s", path, g_strerror(errno));
     struct line_reader reader = { .visit = visit, .data = data };
-    char block[65536];
+    char block[65536 + 1];
     ssize_t length;
-    for (bool first = true; (length = read(fd, block, sizeof block)) > 0; first = false) {
+    for (bool first = true; (length = read(fd, block, sizeof block - 1)) > 0; first = false) {
         if (first && memchr(block, '\0', MIN((size_t)length, BINARY_PROBE)))
             break;
+        block[length] = '\0';
         split_block(&reader, block, block + length);
     }
     int reason = errno;
