@@ -1,6 +1,7 @@
 #include "bench/files.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -59,6 +60,17 @@ bool file_write(const char *path, const char *bytes, gssize length, GError **err
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return fail_with(error, "cannot make the folder %s: %s", folder, g_strerror(errno));
     return g_file_set_contents(path, bytes, length, error);
+}
+
+bool file_save(const char *path, const char *text, GError **error)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode))
+        return file_write(path, text, -1, error);
+    FILE *file = fopen(path, "we");
+    bool written = file && fputs(text, file) >= 0;
+    return (file && fclose(file) == 0 && written) ||
+           fail_with(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
 bool file_copy(const char *source, const char *path, GError **error)

@@ -16,7 +16,10 @@ json_t *file_read_object(const char *path, GError **error);
 /* Replaces the file atomically, and makes the folders above it. */
 bool file_write(const char *path, const char *bytes, gssize length, GError **error);
 
-/* The same with a copy of source, which stays executable if it was. */
+/* The same for a name that the user gave: a link, pipe or device is written to, not replaced. */
+bool file_save(const char *path, const char *text, GError **error);
+
+/* file_write with a copy of source, which stays executable if it was. */
 bool file_copy(const char *source, const char *path, GError **error);
 
 /* The sorted names in a folder; none if it cannot be read. */

@@ -4,7 +4,27 @@
 #include "bench/scaling.h"
 #include "bench/usage.h"
 #include "util/csv.h"
+#include "util/log.h"
 #include "util/number.h"
+
+/* Many projects call their input md or topol, and nothing else tells two molecules apart. */
+static void warn_of_twins(const GPtrArray *benchmarks)
+{
+    const benchmark *before = NULL;
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        const benchmark *one = benchmarks->pdata[i];
+        if (one->state != STATE_FINISHED)
+            continue;
+        if (before && setup_compare(&before->setup, &one->setup) == 0 &&
+            before->setup.repeat == one->setup.repeat) {
+            log_warning("%s and %s have the same name and settings, so they count as repeats; "
+                        "if the inputs differ, name one tree with -d",
+                        before->path, one->path);
+            return;
+        }
+        before = one;
+    }
+}
 
 bool results_read(results *self, const char *directory, const char *hub, GError **error)
 {
@@ -14,6 +34,7 @@ bool results_read(results *self, const char *directory, const char *hub, GError 
     g_autoptr(queue) jobs = queue_new();
     for (unsigned i = 0; i < self->benchmarks->len; i++)
         outcome_read(self->benchmarks->pdata[i], jobs);
+    warn_of_twins(self->benchmarks);
     self->configurations = scaling_work_out(self->benchmarks);
     return usage_read(self->benchmarks, hub, error);
 }

@@ -25,6 +25,16 @@ static struct configuration summarize(benchmark *const *repeats, unsigned count)
     return all;
 }
 
+static bool share_unit(const struct configuration *a, const struct configuration *b)
+{
+    return known(a->first->ns_per_day) == known(b->first->ns_per_day);
+}
+
+static bool share_curve(const struct configuration *a, const struct configuration *b)
+{
+    return setup_compare_series(&a->first->setup, &b->first->setup) == 0 && share_unit(a, b);
+}
+
 GArray *scaling_work_out(const GPtrArray *benchmarks)
 {
     GArray *configurations = g_array_new(FALSE, FALSE, sizeof(struct configuration));
@@ -37,7 +47,7 @@ GArray *scaling_work_out(const GPtrArray *benchmarks)
         struct configuration one = summarize(all + first, end - first);
         if (!one.first)
             continue;
-        if (!base.first || setup_compare_series(&base.first->setup, setup) != 0)
+        if (!base.first || !share_curve(&base, &one))
             base = one;
         double growth = setup_size(setup) / setup_size(&base.first->setup);
         for (unsigned i = first; i < end; i++) {
@@ -54,8 +64,7 @@ GArray *scaling_work_out(const GPtrArray *benchmarks)
 static bool compete(const struct configuration *a, const struct configuration *b)
 {
     return g_strcmp0(a->first->setup.name, b->first->setup.name) == 0 &&
-           g_strcmp0(a->first->setup.host, b->first->setup.host) == 0 &&
-           known(a->first->ns_per_day) == known(b->first->ns_per_day);
+           g_strcmp0(a->first->setup.host, b->first->setup.host) == 0 && share_unit(a, b);
 }
 
 static double speed_per_node(const struct configuration *one)
@@ -69,8 +78,7 @@ static bool is_largest_efficient(const struct configuration *one, const struct c
 {
     if (one->efficiency < least)
         return false;
-    for (const struct configuration *next = one + 1;
-         next < end && setup_compare_series(&one->first->setup, &next->first->setup) == 0; next++)
+    for (const struct configuration *next = one + 1; next < end && share_curve(one, next); next++)
         if (next->efficiency >= least)
             return false;
     return true;

@@ -26,6 +26,32 @@ static bool covers_job(const json_t *record, const benchmark *one)
            !(json_get_measure(record, "coverage") < LEAST_COVERAGE);
 }
 
+static int larger_first(const void *first, const void *second)
+{
+    double a = *(const double *)first, b = *(const double *)second;
+    return (a < b) - (a > b);
+}
+
+/* Slurm gives an exclusive job all of a node's GPUs, and the script hides those beyond --gpus. */
+static double utilization_of_chosen(const json_t *record, unsigned gpus)
+{
+    double sum = 0, count = 0;
+    size_t n, g;
+    const json_t *node, *device;
+    json_array_foreach (json_object_get(record, "by_node"), n, node) {
+        g_autoptr(GArray) busy = g_array_new(FALSE, FALSE, sizeof(double));
+        json_array_foreach (json_object_get(node, "gpu_devices"), g, device) {
+            double utilization = json_get_measure(device, "utilization");
+            if (known(utilization))
+                g_array_append_val(busy, utilization);
+        }
+        g_array_sort(busy, larger_first);
+        for (unsigned i = 0; i < MIN(busy->len, gpus); i++, count++)
+            sum += g_array_index(busy, double, i);
+    }
+    return count > 0 ? sum / count : UNKNOWN;
+}
+
 static void take_figures(benchmark *one, const json_t *record)
 {
     one->cpu_utilization = json_get_measure(record, "cpu_efficiency");
@@ -37,6 +63,9 @@ static void take_figures(benchmark *one, const json_t *record)
                          one->setup.ranks / one->setup.threads,
                      one->cpu_utilization);
     one->gpu_utilization = one->setup.gpu ? json_get_measure(record, "gpu_utilization") : UNKNOWN;
+    if (one->setup.gpus_chosen)
+        one->gpu_utilization = known_or(utilization_of_chosen(record, (unsigned)one->setup.gpus),
+                                        one->gpu_utilization);
     double watts = json_get_measure(record, "energy_joules") / seconds;
     one->joules_per_ns = watts * SECONDS_A_DAY / one->ns_per_day;
 }

@@ -61,6 +61,34 @@ def test_inputs_do_not_compete(work):
     assert "several inputs" in work.run("analyze", "--job-script", "x", status=1).stderr
 
 
+def test_the_same_name_in_two_trees_is_pointed_out(work):
+    finish(work.generate(*GROMACS, "--max-nodes", 1, "--repeats", 2), 10, 11)
+    assert work.run("analyze").stderr == ""
+    for project in ("lysozyme", "membrane"):
+        old_benchmark(work.folder / project, gromacs_log(10))
+    assert "lysozyme and membrane have the same name" in work.run("analyze").stderr
+
+
+@pytest.mark.parametrize("units", [("ns", "tau"), ("tau", "ns")])
+def test_speeds_in_different_units_are_not_compared(work, units):
+    for nodes, unit in enumerate(units, 1):
+        leaf = old_benchmark(work.folder / unit, module="lammps", nodes=nodes)
+        (leaf / "log.lammps").write_text(f"Performance: 100 {unit}/day, 9 timesteps/s\n")
+    rows = work.analyze()
+    assert column(rows, "speedup") == [1, 1]
+    assert column(rows, "chosen") == [["fastest", "cheapest", "efficient"]] * 2
+
+
+def test_outputs_go_through_links(work):
+    old_benchmark(work.folder / "1", gromacs_log(10))
+    for name in ("out.csv", "run.job"):
+        (work.folder / name).symlink_to(work.write(f"elsewhere/{name}", "old"))
+    work.run("analyze", "-s", "out", "--job-script", "run.job")
+    assert (work.folder / "elsewhere/out.csv").read_text().startswith("module,")
+    assert (work.folder / "elsewhere/run.job").read_text().startswith("#!")
+    assert "Is a directory" in work.run("analyze", "--job-script", "1", status=1).stderr
+
+
 def test_csv(work):
     finish(work.generate(*GROMACS, "--max-nodes", 2)[:1], 98.147)
     old_benchmark(work.folder / "old", gromacs_log(error='=HYPERLINK("x"), y'))
@@ -145,6 +173,16 @@ def test_only_records_of_the_whole_job_count(work):
                for row in json.loads(result.stdout)]
     assert figures == [(0.9, 0.6, 500000)] + [(None, None, None)] * 4
     assert "4 benchmarks: only a part" in result.stderr
+
+
+def test_gpus_that_a_sweep_leaves_out_do_not_count_as_idle(work):
+    leaves = work.generate(*GROMACS, "-nc", "--gpus", "1,2", "--max-nodes", 1)
+    finish(leaves, 10, 15)
+    for leaf, busy in zip(leaves, ([0, 0.8, 0, 0], [0.7, 0.5, 0, None])):
+        (leaf / "bench.record.json").write_text(json.dumps({
+            "nodes": ["a"], "gpu_utilization": 0.2,
+            "by_node": [{"gpu_devices": [{"utilization": value} for value in busy]}]}))
+    assert column(work.analyze(), "gpu_utilization") == [0.8, 0.6]
 
 
 def test_the_hub_has_the_whole_job(work, tmp_path):

@@ -80,7 +80,7 @@ static bool write_production_script(const GArray *all_choices, const struct wish
         return false;
     struct setup setup = production_setup(chosen, on, wishes->hours);
     g_autofree char *script = script_render(on, &setup, true, error);
-    if (!script || !file_write(path, script, -1, error))
+    if (!script || !file_save(path, script, error))
         return false;
     g_autofree char *description = setup_describe(&setup);
     log_info("wrote %s for %s and %d hour%s; submit it from the folder of the input", path,
@@ -92,7 +92,7 @@ static bool save_csv(const GPtrArray *benchmarks, const char *name, GError **err
 {
     g_autofree char *path = g_strconcat(name, g_str_has_suffix(name, ".csv") ? "" : ".csv", NULL);
     g_autoptr(GString) text = results_csv(benchmarks);
-    if (!file_write(path, text->str, (gssize)text->len, error))
+    if (!file_save(path, text->str, error))
         return false;
     log_info("wrote %s", path);
     return true;
