@@ -194,6 +194,22 @@ def test_own_templates_and_their_search_order(work):
     assert "{{ gpus }}" in work.refuse(*GROMACS, "--gpus", 1, host="mogon.sh", status=2)
 
 
+def test_options_that_an_old_template_ignores_are_pointed_out(work):
+    (work.templates / "old").write_text("srun gmx_mpi mdrun -deffnm {{ name }}")
+    (work.templates / "new").write_text("-n {{ number_of_ranks }} {{ multidir }}")
+    for host in ("old", "new", "local"):
+        complaint = work.run("generate", "-y", "-t", host, *GROMACS, *ONE, "--physical-cores", 4,
+                             "--ranks", 4, "--multidir", 2).stderr
+        assert ("--ranks" in complaint, "--multidir" in complaint) == (host == "old",) * 2
+
+
+def test_replacing_another_inputs_benchmarks_is_announced(work):
+    work.write("other.tpr", "input")
+    work.generate(*GROMACS, "--max-nodes", 2)
+    output = work.run("generate", *GROMACS, "-n", "other", "-t", "cobra", status=1).stdout
+    assert "metadata in 2 folders" in output and "Overwrite them?" in output
+
+
 def test_a_printed_template_gives_the_same_script(work):
     (work.templates / "mine").write_text(work.run("generate", "-t", "cobra",
                                                   "--print-template").stdout)

@@ -102,6 +102,12 @@ static bool find_inputs(const struct given *given, struct request *request, GErr
     return true;
 }
 
+static bool template_uses(const host *on, const char *variable)
+{
+    g_autofree char *pattern = g_strdup_printf("\\{[{%%][^}]*\\b%s\\b", variable);
+    return g_regex_match_simple(pattern, on->text, G_REGEX_RAW, 0);
+}
+
 /* An option that a template ignores would give benchmarks that are not what their labels say. */
 static bool check_template_uses(const struct given *given, const host *on, GError **error)
 {
@@ -118,16 +124,30 @@ static bool check_template_uses(const struct given *given, const host *on, GErro
         { given->launcher, "launcher", "command" },
         { given->engine_args, "engine-args", "command" },
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
-        g_autofree char *pattern = g_strdup_printf("\\{[{%%][^}]*\\b%s\\b", needs[i].variable);
-        if (needs[i].value && !g_regex_match_simple(pattern, on->text, G_REGEX_RAW, 0))
+    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
+        if (needs[i].value && !template_uses(on, needs[i].variable))
             return fail_as(error, ERROR_USAGE,
                            "--%s would have no effect: the template %s does "
                            "not use {{ %s }}",
                            needs[i].option, on->file ?: on->name,
                            *needs[i].variable == '(' ? "command" : needs[i].variable);
-    }
     return true;
+}
+
+/* MDBenchmark takes all of these, so a template that was written for it is not refused. */
+static void warn_of_ignored(const struct given *given, const host *on,
+                            const struct request *request)
+{
+    if (template_uses(on, "command"))
+        return;
+    if (given->ranks && !strstr(on->text, "number_of_ranks"))
+        log_warning("--ranks changes only the labels: %s does not use {{ number_of_ranks }}",
+                    on->file);
+    GArray *copies = request->multidirs;
+    if (copies->len && g_array_index(copies, int, copies->len - 1) > 1 &&
+        !strstr(on->text, "multidir"))
+        log_warning("jobs with --multidir will find no input: %s does not use {{ multidir }}",
+                    on->file);
 }
 
 static bool read_request(const struct given *given, const host *on, struct request *request,
@@ -170,11 +190,13 @@ static bool check_scripts(const GPtrArray *plan, const host *on, GError **error)
     return true;
 }
 
-static bool count_results(const GPtrArray *plan, unsigned *results, GError **error)
+static bool count_earlier(const GPtrArray *plan, unsigned *folders, unsigned *results,
+                          GError **error)
 {
     g_autoptr(queue) jobs = queue_new();
     for (unsigned i = 0; i < plan->len; i++) {
         const benchmark *one = plan->pdata[i];
+        *folders += g_file_test(one->path, G_FILE_TEST_IS_DIR);
         g_autoptr(benchmark) old = benchmark_read(one->path, NULL, NULL);
         if (!old)
             continue;
@@ -191,13 +213,16 @@ static bool count_results(const GPtrArray *plan, unsigned *results, GError **err
 
 static bool ask_first(const GPtrArray *plan, bool yes, GError **error)
 {
-    unsigned results = 0;
-    if (!count_results(plan, &results, error) || !summary_print(plan, error))
+    unsigned folders = 0, results = 0;
+    if (!count_earlier(plan, &folders, &results, error) || !summary_print(plan, error))
         return false;
+    if (folders)
+        printf("This replaces the inputs, script and metadata in %u folder%s.\n", folders,
+               plural(folders));
     if (results)
         printf("%u of them already %s finished results, which will no longer count.\n", results,
                results == 1 ? "has" : "have");
-    return yes || confirm(results ? "Overwrite them?" : "Generate these benchmarks?", error);
+    return yes || confirm(folders ? "Overwrite them?" : "Generate these benchmarks?", error);
 }
 
 static bool write_benchmark(benchmark *one, const inputs *files, const host *on, GError **error)
@@ -222,6 +247,7 @@ static bool fulfil(const struct given *given, const host *on, struct request *re
 {
     if (!read_request(given, on, request, error))
         return false;
+    warn_of_ignored(given, on, request);
     g_autoptr(GPtrArray) plan = plan_make(request, on, error);
     if (!plan || !check_scripts(plan, on, error) || !ask_first(plan, given->yes, error))
         return false;
