@@ -116,14 +116,13 @@ def test_force_spares_a_users_files_in_mdbenchmarks_folder(work, rejected_first)
         (leaf / name).write_text("x")
     for name in ("md.cpt", "md.log"):
         os.utime(leaf / name, (1e9, 1e9))
+    os.utime(leaf / "md.edr", (4e9, 4e9))
     if rejected_first:
         (leaf / "reject").touch()
         work.run("submit", "-fy", status=1)
         (leaf / "reject").unlink()
-        own.add("md.edr")  # It may be older than the metadata by now.
     assert "output of 1 earlier run" in work.run("submit", "-fy").stdout
-    assert {path.name for path in leaf.iterdir()} | (own & {"md.edr"}) == {*own, "bench.job",
-                                                                           ".datreant"}
+    assert {path.name for path in leaf.iterdir()} == {*own, "bench.job", ".datreant"}
 
 
 def test_force_names_the_jobs_that_it_cannot_end(work):
