@@ -16,6 +16,8 @@
 #define ENDS_PER_MESSAGE 32
 /* How long a new job may stay out of samples while its key and its names are still to come. */
 #define SETTLING_SECONDS 2
+/* A folder that stays empty for less than this is removed in the usual way. */
+#define LINGER_SECONDS 0.5
 #define READINGS_WAIT_SECONDS 2
 #define READINGS_POLL_SECONDS 0.02
 /* The probe reads the IO of a job's processes only in every third sample. */
@@ -94,17 +96,21 @@ static struct part *fold_job(recorder *self, struct tracked_job *tracked,
                              const struct snapshot *snapshot, double now)
 {
     struct watch *watch = g_hash_table_lookup(self->watches, tracked) ?: watch_new(self, tracked);
+    /* The job's clock stands while its folder is empty, and catches up if a process comes. */
+    double until = fmax(fmin(tracked_emptied_at(tracked), now), watch->folded_at);
     const struct fold_sample sample = { .job = &tracked->job,
                                         .counted = tracked->counted,
                                         .snapshot = snapshot,
-                                        .elapsed = now - watch->folded_at,
+                                        .elapsed = until - watch->folded_at,
                                         .alone = self->tracker->company_until <= watch->folded_at,
-                                        .age = fmax(now - tracked->read_at, 0) };
-    watch->folded_at = now;
+                                        .age = fmax(until - tracked->read_at, 0) };
+    watch->folded_at = until;
     fold_add(&watch->fold, &sample);
     fold_peak_values(&watch->fold, tracked->stint.highest);
 
     struct part *part = watch->fold.part;
+    if (until < now)
+        g_array_set_size(part->readings, 0);
     if (!known(part->values[PART_BEFORE]))
         part->values[PART_BEFORE] = seconds_before(tracked);
     if (!part->is.cluster && (tracked->manager->cluster || self->tracker->options->cluster))
@@ -129,18 +135,20 @@ static struct message *message_of(const recorder *self, enum message_kind kind, 
     return message;
 }
 
-static void send_ends(recorder *self)
+static void send_ends(recorder *self, double seconds_ago)
 {
     if (self->ended->len == 0)
         return;
     g_autoptr(message_t) message = message_of(self, MESSAGE_ENDS, self->ended);
+    message->values[MESSAGE_TIME] -= seconds_ago;
+    message->values[MESSAGE_STEADY] -= seconds_ago;
     self->ended = parts_new();
     uplink_send(self->uplink, message);
 }
 
 static void on_ends_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *self)
 {
-    send_ends(self);
+    send_ends(self, 0);
 }
 
 /* Jobs are matched with their GPUs only for a snapshot, and a short job may have been in none. */
@@ -161,14 +169,19 @@ static void on_ended(struct tracked_job *tracked, void *data)
     /* The rails have not been read since the last sample. */
     struct snapshot node = *self->snapshot;
     node.rails = NULL;
-    struct part *part = part_copy(fold_job(self, tracked, &node, clock_steady()));
+    /* The hub dates a job by the first message that it is in. */
+    double now = clock_steady(), lingered = now - tracked_emptied_at(tracked);
+    bool late = lingered > LINGER_SECONDS && !g_hash_table_contains(self->watches, tracked);
+    if (late)
+        send_ends(self, 0);
+    struct part *part = part_copy(fold_job(self, tracked, &node, now));
     g_hash_table_remove(self->watches, tracked);
     part->flags |= PART_ENDED;
     /* A SLUID is a name that Slurm's commands take too. */
     part->is.id = part->is.id ?: description_text(text_last_component(tracked->job.cgroup));
     g_ptr_array_add(self->ended, part);
-    if (self->ended->len >= ENDS_PER_MESSAGE)
-        send_ends(self);
+    if (late || self->ended->len >= ENDS_PER_MESSAGE)
+        send_ends(self, late ? lingered : 0);
     else
         event_active(self->ends_due, 0, 0);
 }
@@ -178,14 +191,16 @@ static bool belongs_in_sample(const recorder *self, const struct tracked_job *tr
 {
     if (!tracked->running || !tracked->stint.sure)
         return false;
+    if (!tracked->seen_start || g_hash_table_contains(self->watches, tracked))
+        return true;
     bool settled = tracked->folder_number_is_final && tracked->description.has_variables;
-    return settled || !tracked->seen_start || now - tracked->stint.since >= SETTLING_SECONDS ||
-           g_hash_table_contains(self->watches, tracked);
+    return !known(tracked_emptied_at(tracked)) &&
+           (settled || now - tracked->stint.since >= SETTLING_SECONDS);
 }
 
 static void send_sample(recorder *self)
 {
-    send_ends(self);
+    send_ends(self, 0);
     const struct snapshot *snapshot = probe_snapshot(self->probe, G_MAXDOUBLE);
     g_autoptr(message_t) message = message_of(self, MESSAGE_SAMPLE, g_ptr_array_new());
     double now = message->values[MESSAGE_STEADY];

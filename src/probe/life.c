@@ -72,6 +72,7 @@ static void start(struct tracked_job *tracked)
     if (++tracker->running > 1)
         tracker->company_until = INFINITY;
     stint->sure = false;
+    stint->emptied_at = UNKNOWN;
     set_unknown(stint->highest, JOB_CGROUP_METRIC_COUNT);
     read_thoroughly(tracked);
     memcpy(stint->first, tracked->job.values, sizeof stint->first);
@@ -123,6 +124,23 @@ static void start_missed_run(struct tracked_job *tracked, bool being_removed, do
                                 tracked->unexplained_since - tracked->tracker->options->interval);
 }
 
+double tracked_emptied_at(const struct tracked_job *tracked)
+{
+    const struct stint *stint = &tracked->stint;
+    bool idle = tracked->counted[JOB_CPU_SECONDS] <= stint->emptied_cpu + EXIT_CPU_SECONDS;
+    return idle ? stint->emptied_at : UNKNOWN;
+}
+
+static void note_population(struct tracked_job *tracked, enum population population, double now)
+{
+    if (population == POPULATION_SOME) {
+        tracked->stint.emptied_at = UNKNOWN;
+    } else if (population == POPULATION_NONE && !known(tracked_emptied_at(tracked))) {
+        tracked->stint.emptied_at = now;
+        tracked->stint.emptied_cpu = tracked->counted[JOB_CPU_SECONDS];
+    }
+}
+
 /* On v1 a job's folders go one by one, and the last of them may never go. */
 static void check_life(struct tracked_job *tracked, bool being_removed)
 {
@@ -130,6 +148,7 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
     enum population population = cgroup_population(&tracked->cgroup, &tracked->witness);
     if (population == POPULATION_UNKNOWN && !tracked->running && tracked->stint.sure)
         return;
+    note_population(tracked, population, now);
     if (population != POPULATION_NONE) {
         tracked->empty_since = UNKNOWN;
         set_running(tracked, true);

@@ -13,6 +13,8 @@
 struct stint {
     double since;
     bool sure; /* a job has been in it, and it is not merely a folder that was made or left */
+    double emptied_at,
+        emptied_cpu; /* when its last process was found gone, and its CPU time then */
     double first[JOB_METRIC_COUNT], highest[JOB_CGROUP_METRIC_COUNT];
 };
 
@@ -101,6 +103,9 @@ struct tracked_job *tracker_find(const struct tracker *tracker, const char *path
 
 /* Looks whether the job has processes, and starts or ends it accordingly. */
 void tracked_check_life(struct tracked_job *tracked);
+
+/* Since when a running job's folder has been empty and idle; unknown if it is in use. */
+double tracked_emptied_at(const struct tracked_job *tracked);
 
 /* Reads the counters at once, for they may be gone in a moment. */
 void tracked_read_last(struct tracked_job *tracked);
