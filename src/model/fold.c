@@ -66,7 +66,6 @@ static void fold_holdings(double *values, const struct fold_sample *sample)
 {
     const struct job *job = sample->job;
     set_known(&values[PART_CPUS], last_known(sample, JOB_CPUS));
-    set_known(&values[PART_GPUS], job->values[JOB_GPUS]);
     set_known(&values[PART_MEMORY_LIMIT],
               known_or(last_known(sample, JOB_MEMORY_LIMIT), job->memory_requested));
     if (!sample->snapshot || sample->snapshot->resources->len <= RESOURCE_MEM)
@@ -193,23 +192,28 @@ static void fold_gpu_use(double *values, const struct job_gpu *entry, double ela
     raise_to(&values[PART_GPU_UTILIZATION_PEAK], utilization);
 }
 
-static void fold_gpu(struct part *part, const struct job_gpu *entry, double elapsed)
+/* Returns the cards by which the job's mean share of the device is above its present one. */
+static double fold_gpu(struct part *part, const struct job_gpu *entry, double elapsed)
 {
     if (entry->gpu)
         forget_claim(part, entry);
     struct part_gpu *own = entry->gpu ? listed_gpu(part, entry->gpu) : unlisted_gpu(part, entry);
     if (!own)
-        return;
+        return 0;
+    /* Another kind corrects what was known, as when a whole GPU turns out to be a shard. */
+    double earlier = entry->kind == own->kind ? 1 - elapsed / part->values[PART_WATCHED] : 0;
+    double *share = &own->values[PART_GPU_SHARE];
+    *share = part_mean_share(*share, entry->values[JOB_GPU_SHARE], earlier);
     if (entry->held >= own->held) {
         own->held = entry->held;
         own->kind = entry->kind;
     }
-    set_known(&own->values[PART_GPU_SHARE], entry->values[JOB_GPU_SHARE]);
     fold_gpu_use(own->values, entry, elapsed);
     readings_add(part->readings, SERIES_GPU_UTILIZATION, own->label,
                  entry->values[JOB_GPU_UTILIZATION]);
     readings_add(part->readings, SERIES_GPU_MEMORY_USED, own->label,
                  entry->values[JOB_GPU_MEMORY_USED]);
+    return known_or((*share - entry->values[JOB_GPU_SHARE]) * own->values[PART_GPU_FRACTION], 0);
 }
 
 void fold_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE])
@@ -277,8 +281,10 @@ void fold_add(struct fold *self, const struct fold_sample *sample)
     fold_counters(self, sample);
     fold_peaks(self, job);
     fold_rates(self, sample);
+    double cards = job->values[JOB_GPUS];
     for (unsigned i = 0; i < job->gpus->len; i++)
-        fold_gpu(part, &g_array_index(job->gpus, struct job_gpu, i), sample->elapsed);
+        cards += fold_gpu(part, &g_array_index(job->gpus, struct job_gpu, i), sample->elapsed);
+    set_known(&part->values[PART_GPUS], cards);
     fold_rails(self, sample);
 }
 

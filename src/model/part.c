@@ -8,7 +8,7 @@ const struct part_field part_fields[PART_VALUE_COUNT] = {
     [PART_WATCHED] = { "watched_seconds", JOIN_SUM },
     [PART_BEFORE] = { NULL, JOIN_LATEST },
     [PART_CPUS] = { "cpus", JOIN_LATEST },
-    [PART_GPUS] = { "gpus", JOIN_LATEST },
+    [PART_GPUS] = { "gpus", JOIN_SHARE },
     [PART_MEMORY_LIMIT] = { "memory_limit_bytes", JOIN_LATEST },
     [PART_NODE_CPUS] = { "node_cpus", JOIN_LATEST },
     [PART_NODE_MEMORY] = { "node_memory_bytes", JOIN_LATEST },
@@ -39,7 +39,7 @@ const struct part_field part_fields[PART_VALUE_COUNT] = {
 };
 
 const struct part_field part_gpu_fields[PART_GPU_VALUE_COUNT] = {
-    [PART_GPU_SHARE] = { "share", JOIN_LATEST },
+    [PART_GPU_SHARE] = { "share", JOIN_SHARE },
     [PART_GPU_FRACTION] = { "fraction", JOIN_LATEST },
     [PART_GPU_MEASURED] = { "measured_seconds", JOIN_SUM },
     [PART_GPU_BUSY] = { "busy_seconds", JOIN_SUM },
@@ -136,9 +136,13 @@ void part_place(struct part *self, double first_seen)
     self->end = first_seen + known_or(self->values[PART_WATCHED], 0);
 }
 
-static double join(double a, double b, enum joining joining, enum part_relation relation)
+/* first_part is how much of the time of both watches was the first one's. */
+static double join(double a, double b, enum joining joining, enum part_relation relation,
+                   double first_part)
 {
     switch (joining) {
+    case JOIN_SHARE:
+        return relation == PART_LATER_WATCH ? part_mean_share(a, b, first_part) : fmax(a, b);
     case JOIN_LATEST:
         return relation == PART_LATER_WATCH ? known_or(b, a) : fmax(a, b);
     case JOIN_COUNTER:
@@ -151,13 +155,14 @@ static double join(double a, double b, enum joining joining, enum part_relation 
 }
 
 static void join_all(double *into, const double *from, const struct part_field *fields, int count,
-                     enum part_relation relation)
+                     enum part_relation relation, double first_part)
 {
     for (int i = 0; i < count; i++)
-        into[i] = join(into[i], from[i], fields[i].joining, relation);
+        into[i] = join(into[i], from[i], fields[i].joining, relation, first_part);
 }
 
-static void join_devices(struct part *into, const struct part *from, enum part_relation relation)
+static void join_devices(struct part *into, const struct part *from, enum part_relation relation,
+                         double first_part)
 {
     /* Folders side by side see the same device over the same seconds. */
     enum part_relation of_device = relation == PART_BESIDE ? PART_LATER_FOLDER : relation;
@@ -165,7 +170,8 @@ static void join_devices(struct part *into, const struct part *from, enum part_r
         struct part_gpu later = g_array_index(from->gpus, struct part_gpu, i);
         struct part_gpu *gpu = part_gpu(into, later.uuid);
         double measured = fmax(gpu->values[PART_GPU_MEASURED], later.values[PART_GPU_MEASURED]);
-        join_all(gpu->values, later.values, part_gpu_fields, PART_GPU_VALUE_COUNT, of_device);
+        join_all(gpu->values, later.values, part_gpu_fields, PART_GPU_VALUE_COUNT, of_device,
+                 first_part);
         if (relation == PART_BESIDE)
             gpu->values[PART_GPU_MEASURED] = measured;
         memcpy(later.values, gpu->values, sizeof later.values);
@@ -176,7 +182,8 @@ static void join_devices(struct part *into, const struct part *from, enum part_r
         const struct part_rail *later = &g_array_index(from->rails, struct part_rail, i);
         struct part_rail *rail = part_rail(into, later->name);
         memcpy(rail->kind, later->kind, sizeof rail->kind);
-        join_all(rail->values, later->values, part_rail_fields, PART_RAIL_VALUE_COUNT, of_device);
+        join_all(rail->values, later->values, part_rail_fields, PART_RAIL_VALUE_COUNT, of_device,
+                 first_part);
     }
 }
 
@@ -186,8 +193,9 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
     double overlap = fmin(into->end, from->end) - fmax(into->first_seen, from->first_seen);
     double cpus = add_known(values[PART_CPUS], from->values[PART_CPUS]);
     double limit = add_known(values[PART_MEMORY_LIMIT], from->values[PART_MEMORY_LIMIT]);
-    join_all(values, from->values, part_fields, PART_VALUE_COUNT, relation);
-    join_devices(into, from, relation);
+    double first_part = values[PART_WATCHED] / (values[PART_WATCHED] + from->values[PART_WATCHED]);
+    join_all(values, from->values, part_fields, PART_VALUE_COUNT, relation, first_part);
+    join_devices(into, from, relation, first_part);
     job_identity_merge(&into->is, &from->is, false);
     if (relation == PART_BESIDE) {
         values[PART_WATCHED] -= fmax(overlap, 0);

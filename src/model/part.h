@@ -9,10 +9,12 @@
 
 #include "model/job.h"
 #include "model/series.h"
+#include "util/number.h"
 
 /* How two figures for one thing make one. */
 enum joining {
     JOIN_LATEST,  /* something that the job was given */
+    JOIN_SHARE,   /* the same, but it changes as other jobs come and go */
     JOIN_COUNTER, /* the kernel's, which runs whether or not we watch */
     JOIN_PEAK,
     JOIN_SUM, /* our own, over one watch */
@@ -27,7 +29,7 @@ enum part_value {
     PART_WATCHED, /* seconds of this watch, on a clock that never jumps */
     PART_BEFORE,  /* seconds that the job had run here before this watch; 0 if we saw it start */
     PART_CPUS,    /* hardware threads */
-    PART_GPUS,    /* cards; a slice or a share counts as its fraction */
+    PART_GPUS,    /* cards, on average; a slice or a share counts as its fraction */
     PART_MEMORY_LIMIT, /* the cgroup's, or else what the scheduler gave; unknown if there is none */
     PART_NODE_CPUS,
     PART_NODE_MEMORY,
@@ -60,7 +62,7 @@ enum part_value {
 extern const struct part_field part_fields[PART_VALUE_COUNT];
 
 enum part_gpu_value {
-    PART_GPU_SHARE,    /* of the device; unknown unless it is held */
+    PART_GPU_SHARE,    /* of the device, on average; unknown unless it is held */
     PART_GPU_FRACTION, /* of its card that the device is: 3/7 for a 3g MIG instance */
     PART_GPU_MEASURED, /* seconds for which the job's utilization of it was known */
     PART_GPU_BUSY,     /* those seconds, each weighted with that utilization */
@@ -154,6 +156,13 @@ double part_energy(const struct part *part);
 static inline double part_gpu_utilization(const struct part_gpu *gpu)
 {
     return gpu->values[PART_GPU_BUSY] / gpu->values[PART_GPU_MEASURED]; /* 0/0 is unknown */
+}
+
+/* The mean of a share that was held for the first part of a time, and of one held after it. */
+static inline double part_mean_share(double before, double after, double first_part)
+{
+    return before > 0 && after > 0 && first_part >= 0 ? after + (before - after) * first_part
+                                                      : known_or(after, before);
 }
 
 /* The cards that the job holds with this device; unknown unless it is held. */

@@ -11,6 +11,9 @@
 /* One folder can go a moment after the next has come. */
 #define HANDOVER_SECONDS 1
 
+/* So a job may share a GPU with the next for a moment, and has still held all of it. */
+#define WHOLE_SHARE 0.98
+
 #define NODE(record, i) ((const struct part *)(record)->nodes->pdata[i])
 
 static int by_node_and_time(const void *a, const void *b)
@@ -18,6 +21,21 @@ static int by_node_and_time(const void *a, const void *b)
     const struct part *one = *(void *const *)a, *other = *(void *const *)b;
     return g_strcmp0(one->node, other->node)
                ?: (one->start > other->start) - (one->start < other->start);
+}
+
+static void round_shares(struct part *node)
+{
+    for (unsigned i = 0; i < node->gpus->len; i++) {
+        double *values = g_array_index(node->gpus, struct part_gpu, i).values;
+        if (!(values[PART_GPU_SHARE] > WHOLE_SHARE))
+            continue;
+        node->values[PART_GPUS] +=
+            known_or((1 - values[PART_GPU_SHARE]) * values[PART_GPU_FRACTION], 0);
+        values[PART_GPU_SHARE] = 1;
+    }
+    /* Advice rounds cards up, so the sum must not be a hair above a whole number. */
+    if (fabs(node->values[PART_GPUS] - round(node->values[PART_GPUS])) < 1e-6)
+        node->values[PART_GPUS] = round(node->values[PART_GPUS]);
 }
 
 static void join_nodes(struct record *record, const GPtrArray *parts)
@@ -38,6 +56,8 @@ static void join_nodes(struct record *record, const GPtrArray *parts)
         job_identity_merge(&record->is, &part->is, false);
         record->manager = record->manager ?: g_strdup(part->manager);
     }
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        round_shares(record->nodes->pdata[i]);
 }
 
 static void name_nodes(struct record *record, const GPtrArray *given)

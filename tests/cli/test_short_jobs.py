@@ -110,3 +110,34 @@ def test_the_key_does_not_depend_on_which_tree_came_first(tmp_path, hub):
         job.set(user_seconds=11)
         record = hub.wait_job(7, lambda record: record["cpu_seconds"] > 10)
     assert (record["cpu_seconds"], record["runs"]) == (11, 1)
+
+
+@pytest.mark.parametrize("interval", ["100ms", "1h"])
+def test_a_folder_that_lingers_empty_adds_no_time(node, hub, interval):
+    with hub.agent(node, "--interval", interval) as agent:
+        began = time.time()
+        job = node.slurm_job(7)
+        wait_described(agent, 7)
+        job.end_processes()
+        shutil.rmtree(job.file("step_batch"))
+        for _ in range(3):
+            agent.metrics()
+        emptied = time.time()
+        time.sleep(1.5)
+        job.remove()
+        record = hub.wait_ended(7)
+    assert began - 0.5 < record["start"] < record["end"] < emptied + 1
+
+
+def test_a_gpu_that_was_shared_for_a_while_is_held_for_the_mean(node, hub, tmp_path):
+    gpus = Gpus(tmp_path, Card())
+    with hub.agent(node, env=gpus.env):
+        first = node.slurm_job(7, variables={"SLURM_JOB_GPUS": "0"})
+        alone = hub.wait_job(7, lambda record: record["gpus"] == 1)["wall_seconds"]
+        hub.wait_job(7, lambda record: record["wall_seconds"] > alone + 1)
+        node.slurm_job(8, variables={"SLURM_JOB_GPUS": "0"})
+        hub.wait_job(7, lambda record: record["gpus"] < 0.9)
+        first.remove()
+        record = hub.wait_ended(7)
+    assert 0.5 < record["gpus"] < 0.9
+    assert record["by_node"][0]["gpu_devices"][0]["share"] == pytest.approx(record["gpus"])

@@ -187,7 +187,7 @@ static void totals_and_peaks_never_fall_whatever_is_read(void **state)
         add(rig, g_rand_double(random), g_rand_boolean(random));
         for (int i = 0; i < PART_VALUE_COUNT; i++)
             assert_true(!known(before[i]) ||
-                        values[i] >= (part_fields[i].joining == JOIN_LATEST ? 0 : before[i]));
+                        values[i] >= (part_fields[i].joining <= JOIN_SHARE ? 0 : before[i]));
     }
 }
 
