@@ -79,7 +79,7 @@ struct finding {
 /* The elements of an array, each by its latest run. */
 struct array_summary {
     unsigned elements, running;
-    unsigned unmeasured;                       /* those that were not seen on all of their nodes */
+    unsigned unmeasured;                       /* those not seen on all nodes, or to their end */
     unsigned out_of_memory, timed_out, failed; /* failed: ended in any state but completed */
     /* Over the elements for which the value is known. */
     double least[RECORD_VALUE_COUNT], most[RECORD_VALUE_COUNT];
@@ -114,6 +114,9 @@ typedef struct record record_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(record_t, record_free)
 
 bool record_is_running(const struct record *record);
+
+/* Whether neither its nodes nor a scheduler told its end, so that coverage says too much. */
+bool record_may_have_gone_on(const struct record *record);
 
 /* Whether the job had nodes that were not seen. */
 static inline bool record_is_partial(const struct record *record)

@@ -38,7 +38,8 @@ static void count(struct array_summary *array, const struct record *element)
     bool running = record_is_running(element);
     array->elements++;
     array->running += running;
-    array->unmeasured += record_is_partial(element) || element->nodes->len == 0;
+    array->unmeasured +=
+        record_is_partial(element) || element->nodes->len == 0 || record_may_have_gone_on(element);
     array->out_of_memory +=
         is_in(element, "out_of_memory") || element->values[RECORD_OOM_KILLS] > 0;
     array->timed_out += is_in(element, "timeout");
