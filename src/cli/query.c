@@ -1,5 +1,7 @@
 #include "cli/query.h"
 
+#include <string.h>
+
 #include "net/hub_client.h"
 #include "util/clock.h"
 #include "util/csv.h"
@@ -25,6 +27,13 @@ static bool check_whole(const char *option, double number, GError **error)
            fail_as(error, ERROR_USAGE, "--%s: %g is not a whole number", option, number);
 }
 
+/* A list, as sacct takes it, would select no job and so bill nothing. */
+static bool check_name(const char *option, const char *name, GError **error)
+{
+    return !name || !strpbrk(name, ",[") ||
+           fail_as(error, ERROR_USAGE, "--%s takes one name, and \"%s\" is a list", option, name);
+}
+
 bool query_check(const struct options *options, GError **error)
 {
     const struct query_options *query = &options->query;
@@ -35,7 +44,9 @@ bool query_check(const struct options *options, GError **error)
     if (query->period && (query->since || query->until))
         return fail_as(error, ERROR_USAGE, "give --period, or --since and --until, not both");
     return check_date("since", query->since, error) && check_date("until", query->until, error) &&
-           check_date("period", query->period, error) &&
+           check_date("period", query->period, error) && check_name("user", options->user, error) &&
+           check_name("account", query->account, error) &&
+           check_name("queue", query->queue, error) && check_name("node", query->node, error) &&
            check_whole("limit", query->limit, error) && check_whole("run", query->run, error);
 }
 

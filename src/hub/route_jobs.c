@@ -48,6 +48,17 @@ json_t *present_record(const struct call *call, struct record *taken, bool detai
     return record_json(record, detail);
 }
 
+/* The job of a step as sacct shows it (11.batch, 11.0), or the array of squeue's 10_[2-9]. */
+static char *job_within(const char *id)
+{
+    g_autoptr(GRegex) regex = g_regex_new(
+        "^(\\d[\\d_]*?)(\\.(batch|extern|interactive|\\d+)|_\\[[-\\d,:%]+])$", 0, 0, NULL);
+    g_autoptr(GMatchInfo) found = NULL;
+    return g_utf8_validate(id, -1, NULL) && g_regex_match(regex, id, 0, &found)
+               ? g_match_info_fetch(found, 1)
+               : NULL;
+}
+
 bool call_find_job(const struct call *call, struct job_match *match, GError **error)
 {
     g_auto(job_filter_t) given;
@@ -56,6 +67,9 @@ bool call_find_job(const struct call *call, struct job_match *match, GError **er
     struct job_filter filter = { &call->scope,     given.cluster,    given.manager,
                                  .since = UNKNOWN, .until = UNKNOWN, .run = given.run ?: UNKNOWN };
     *match = search_id(call->store, call->subject, &filter);
+    g_autofree char *job = match->job ? NULL : job_within(call->subject);
+    if (job)
+        *match = search_id(call->store, job, &filter);
     if (match->job)
         return true;
     if (known(filter.run))
@@ -76,6 +90,11 @@ bool route_job(struct call *call, GError **error)
     }
     if (!record)
         return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
+    /* The same id in another cluster is no run of this job. */
+    struct job_filter own = { &call->scope,     record->is.cluster, record->manager,
+                              .since = UNKNOWN, .until = UNKNOWN,   .run = record->run };
+    if (match.runs > 1)
+        match.runs = MAX(search_id(call->store, record->is.id, &own).runs, record->run);
     g_autoptr(GHashTable) arrays = present_arrays_new();
     json_t *answer = present_record(call, g_steal_pointer(&record), true, arrays);
     json_object_set_new(answer, "runs", json_integer(match.runs));

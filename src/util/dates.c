@@ -336,6 +336,9 @@ bool dates_parse(const char *text, GTimeZone *zone, double now, struct span *spa
     g_date_set_dmy(&parser.today, (GDateDay)g_date_time_get_day_of_month(local),
                    g_date_time_get_month(local), (GDateYear)g_date_time_get_year(local));
 
+    g_autoptr(GMatchInfo) capital = match("^\\s*-?\\d+ ?M\\s*$", text);
+    if (capital)
+        return fail_as(error, ERROR_USAGE, "\"%s\" is ambiguous: write min or mo", text);
     g_autofree char *plain = tidy(text);
     if (read_instant(&parser, plain, span))
         return true;

@@ -141,6 +141,22 @@ def test_the_same_id_elsewhere_is_another_job(hub):
         Sender(hub, node).whole_job("sshd.service", T, T + 10, manager="cgroup")
     assert [len(record["nodes"]) for record in hub.jobs()] == [1] * 5
     assert hub.job(1, cluster="west", manager="slurm")["nodes"] == ["n2"]
+    assert hub.job(1)["runs"] == 1
+
+
+def test_a_step_as_sacct_shows_it_stands_for_its_job(hub):
+    Sender(hub).whole_job(11, T, T + 10, array_id="10", array_index=1)
+    spellings = ["11.batch", "11.extern", "11.0", "10_1.batch", "10_[2-9%2]"]
+    assert [hub.job(text)["id"] for text in spellings] == ["11"] * 4 + ["10"]
+    assert hub.job("11.other") is None
+
+
+def test_a_share_of_a_gpu_is_the_mean_over_an_agents_restart(hub):
+    sender, first = Sender(hub), Part(1, T, gpus=1)
+    sender.sample(T + 90, first.at(T + 90, gpu_devices=[held_gpu()]))
+    second = Part(1, T + 90, key=first.key, before=90, gpus=0.5)
+    sender.end(T + 100, second.at(T + 100, gpu_devices=[held_gpu(share=0.5)]))
+    assert hub.job(1)["gpus"] == 0.95
 
 
 def test_an_id_that_comes_late(hub):
@@ -294,3 +310,8 @@ def test_import_loads_history_beside_a_running_hub(hub, bjobs):
     assert "neither sacct nor bjobs" in jobgauge(*command, status=1).stderr
     assert "--since" in jobgauge("import", status=2).stderr
     assert "whenever" in jobgauge("import", "--since", "whenever", status=2).stderr
+
+
+@pytest.mark.parametrize("arguments", ["usage --user alice,bob", "jobs --node n[1-2]"])
+def test_a_list_of_names_is_refused_and_not_matched_with_nothing(hub, arguments):
+    assert "is a list" in jobgauge(*arguments.split(), "--hub", hub.url, status=2).stderr

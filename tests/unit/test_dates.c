@@ -138,6 +138,7 @@ static void refusals_name_the_cause(void **state G_GNUC_UNUSED)
         { "3-4-2026", "ambiguous" },
         { "3/4", "ambiguous" },
         { "3.11.26", "ambiguous" },
+        { "3M", "ambiguous" },
         { "2026-02-30", "no such date" },
         { "2026-13", "no such date" },
         { "2026-11-00", "no such date" },
