@@ -8,6 +8,7 @@
 #include "probe/summary.h"
 #include "probe/tracker.h"
 #include "util/clock.h"
+#include "util/clock_jump.h"
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/program.h"
@@ -54,6 +55,7 @@ struct ticker {
 static void on_tick(void *data)
 {
     struct ticker *self = data;
+    clock_has_jumped(); /* for its warning */
     /* What a burst of jobs or a backlog took lies amid the heap, where free does not return it. */
     if (clock_steady() - self->trimmed_at >= TRIM_SECONDS) {
         malloc_trim(0);
