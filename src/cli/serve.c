@@ -91,6 +91,8 @@ static char *reachable_url(const char *announced)
 /* The hub's user owns the folder, and must not make root's agent show it some other file. */
 static char *token_path(const struct serve *self, GError **error)
 {
+    if (self->of_hub.storage.token_file)
+        return g_strdup(self->of_hub.storage.token_file);
     g_autofree char *path = g_build_filename(self->data, "agent.token", NULL);
     if (!self->user)
         return g_steal_pointer(&path);

@@ -107,3 +107,12 @@ def test_the_hub_runs_as_another_user(node):
             assert serve.jobs()
             serve.kill()
             serve.wait_for_children_to_end()
+
+
+def test_the_agent_gets_the_token_that_the_hub_is_given(node, tmp_path):
+    node.slurm_job(1)
+    token = tmp_path / "token"
+    token.write_text("0123456789abcdef" * 4 + "\n")
+    token.chmod(0o600)
+    with Serve(node, tmp_path / "data", "--token-file", token) as serve:
+        assert wait_until(serve.jobs)[0]["id"] == "1"
