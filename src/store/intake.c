@@ -7,6 +7,7 @@
 #include "store/runs.h"
 #include "store/series.h"
 #include "util/error.h"
+#include "util/log.h"
 #include "util/number.h"
 
 /* A node's clock is believed if it is this close to what its steady clock implies. */
@@ -200,6 +201,9 @@ static bool take_message(struct message *message, void *data, GError **error)
         return true;
     node->seen = intake->arrival->received;
     node->silent = false;
+    if (message->boot != node->state->boot && node->state->parts->len)
+        log_info("%s has rebooted; the jobs that ran on it end at their last sample",
+                 message->node);
     for (unsigned i = 0; i < message->parts->len; i++) {
         struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
         is->cluster = is->cluster ?: g_strdup(intake->store->options->cluster);

@@ -15,6 +15,7 @@
 /* How far the scheduler's clock may be off before a job would be counted twice. */
 #define SKEW_SECONDS 120
 #define BETWEEN_STEPS_SECONDS 86400
+#define MANY_RUNS "16"
 
 struct run {
     int64_t id;
@@ -32,15 +33,15 @@ static void run_clear(void *data)
     verdict_free(run->verdict);
 }
 
-static GArray *runs_of(store_t *store, const char *manager, const char *id)
+#define SELECT_RUNS                                                                                \
+    "SELECT id, cluster, run, start_time, end_time, restarts, state, steps_only, nodes_seen,"      \
+    " verdict FROM jobs "
+
+static GArray *read_runs(store_t *store, sql_rows *query)
 {
     GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct run));
     g_array_set_clear_func(runs, run_clear);
-    g_autoptr(sql_rows) rows = sql_query(
-        store->db,
-        "SELECT id, cluster, run, start_time, end_time, restarts, state, steps_only, nodes_seen,"
-        " verdict FROM jobs WHERE job_id = $1 AND manager = $2 ORDER BY id",
-        sql_text(id), sql_text(manager));
+    g_autoptr(sql_rows) rows = query;
     while (sql_next(rows)) {
         struct run run = { sql_get_integer(rows, 0),
                            g_strdup(sql_get_text(rows, 1)),
@@ -55,6 +56,35 @@ static GArray *runs_of(store_t *store, const char *manager, const char *id)
         g_array_append_val(runs, run);
     }
     return runs;
+}
+
+static GArray *runs_of(store_t *store, const char *manager, const char *id)
+{
+    return read_runs(store, sql_query(store->db,
+                                      SELECT_RUNS "WHERE job_id = $1 AND manager = $2 ORDER BY id",
+                                      sql_text(id), sql_text(manager)));
+}
+
+/* A service of --jobs-under is a run on every node. Of those, only this node's can fit the part,
+ * and the newest gives the next number. */
+static GArray *runs_for_part(store_t *store, int64_t node, const struct part *part)
+{
+    struct sql_value id = sql_text(part->is.id);
+    if (strcmp(part->manager, "cgroup") != 0 ||
+        !known(sql_number(store->db,
+                          "SELECT id FROM jobs WHERE job_id = $1 LIMIT 1 OFFSET " MANY_RUNS, id)))
+        return runs_of(store, part->manager, part->is.id);
+    double newest = sql_number(store->db,
+                               "SELECT id FROM jobs WHERE job_id = $1 AND manager = 'cgroup'"
+                               " AND ($2 = '' OR cluster IN ('', $2)) ORDER BY id DESC LIMIT 1",
+                               id, sql_text(part->is.cluster ?: ""));
+    /* The || keeps the planner from the index of ids. */
+    return read_runs(store,
+                     sql_query(store->db,
+                               SELECT_RUNS
+                               "WHERE id IN (SELECT job FROM parts WHERE node = $2 UNION SELECT $3)"
+                               " AND job_id || '' = $1 AND manager = 'cgroup' ORDER BY id",
+                               id, sql_integer(node), sql_integer((int64_t)known_or(newest, 0))));
 }
 
 #define RUNS_FOREACH(runs, run)                                                                    \
@@ -170,7 +200,7 @@ static bool part_fits(store_t *store, const struct run *run, const struct stored
 static int64_t run_for_part(store_t *store, const struct stored_node *node, const struct part *part,
                             int64_t former)
 {
-    g_autoptr(GArray) runs = runs_of(store, part->manager, part->is.id);
+    g_autoptr(GArray) runs = runs_for_part(store, node->id, part);
     struct run *chosen = NULL;
     RUNS_FOREACH (runs, run) {
         /* Its description may have come only now, and show that it is a later run's. */

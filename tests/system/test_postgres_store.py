@@ -5,6 +5,7 @@ import pytest
 from cli.test_hub_api import *
 from cli.test_hub_ingest import *
 from cli.test_hub_records import *
+from cli.test_hub_services import *
 from cli.test_hub_usage import *
 from engine_fixtures import postgres
 
