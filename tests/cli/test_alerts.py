@@ -92,6 +92,25 @@ def test_a_lost_gpu_and_a_rail_that_went_down(start_hub, webhook):
     assert report(0) == sorted(both * 2)
 
 
+def test_a_card_that_a_sample_leaves_out_has_not_recovered(start_hub, webhook):
+    hub = start_hub(*webhook.options)
+    sender = Sender(hub)
+    for sender.gpus in ([node_gpu(up=0)], [], [node_gpu(up=0)]):
+        sender.sample(time.time())
+        assert len(webhook.so_far(hub)) == 1
+
+
+def test_nodes_that_fell_silent_while_the_hub_was_away_make_one_alert(start_hub, webhook):
+    hub = start_hub(*webhook.options, "--silent-after", "1h")
+    senders = [Sender(hub, f"n{number}", 0.1) for number in range(450)]
+    senders[0].send(*(sender.message(0, time.time(), []) for sender in senders))
+    hub.stop()
+    hub.arguments = (*hub.arguments[:-1], "1s")
+    time.sleep(2)
+    hub.start_again()
+    assert wait_until(lambda: webhook.alerts)[0]["node_count"] == 450
+
+
 def test_many_silent_nodes_make_one_alert(start_hub, webhook):
     hub = start_hub(*webhook.options, "--silent-after", "3s")
     senders = [Sender(hub, f"n{number}", 0.1) for number in range(1, 301)]

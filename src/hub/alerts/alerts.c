@@ -19,8 +19,10 @@
 #define LOOKING_SHARE 0.005
 /* A job is reported once, even if its GPU works in between. */
 #define IDLE_MEMORY_SECONDS (30 * 86400)
-/* How long silent nodes wait for others, in units of the time until a node is silent. */
-#define GATHERING 3
+/* In units of the time until a node is silent: silent nodes wait for another that has been quiet
+ * for so long, and was last heard at most so much later than the first of them. */
+#define SUSPECT_AFTER 0.5
+#define TOGETHER_WITHIN 2.5
 
 struct alerts {
     struct hub *hub;
@@ -45,20 +47,21 @@ static void raise_alert(store_t *store, json_t *alert)
 
 static void forget_recovered(store_t *store, GHashTable *reported, const struct troubles *troubles)
 {
+    for (unsigned i = 0; i < troubles->recovered->len; i++)
+        troubles_forget(store, troubles->recovered->pdata[i]);
     GHashTableIter each;
     g_hash_table_iter_init(&each, reported);
-    for (void *name, *raised; g_hash_table_iter_next(&each, &name, &raised);) {
-        bool remembered = g_str_has_prefix(name, trouble_kind_names[TROUBLE_GPU_IDLE]) &&
-                          store->now - *(double *)raised < IDLE_MEMORY_SECONDS;
-        if (!remembered && !g_hash_table_contains(troubles->by_name, name))
+    for (void *name, *raised; g_hash_table_iter_next(&each, &name, &raised);)
+        if (g_str_has_prefix(name, trouble_kind_names[TROUBLE_GPU_IDLE]) &&
+            store->now - *(double *)raised >= IDLE_MEMORY_SECONDS &&
+            !g_hash_table_contains(troubles->by_name, name))
             troubles_forget(store, name);
-    }
 }
 
 static void report_new(store_t *store, GHashTable *reported, const struct troubles *troubles)
 {
     g_autoptr(GPtrArray) silent_names = g_ptr_array_new(), silent_nodes = g_ptr_array_new();
-    bool gathering = troubles->more_going_silent;
+    bool gathering = troubles->quietest > SUSPECT_AFTER;
     GHashTableIter each;
     g_hash_table_iter_init(&each, troubles->by_name);
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);) {
@@ -68,8 +71,8 @@ static void report_new(store_t *store, GHashTable *reported, const struct troubl
         if (trouble->kind == TROUBLE_NODE_SILENT) {
             g_ptr_array_add(silent_names, name);
             g_ptr_array_add(silent_nodes, trouble->node);
-            gathering &= trouble->quiet_for < GATHERING;
-        } else if (trouble->alert) {
+            gathering &= trouble->quiet_for - troubles->quietest < TOGETHER_WITHIN;
+        } else {
             troubles_note(store, name);
             raise_alert(store, json_incref(trouble->alert));
         }

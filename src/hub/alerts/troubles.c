@@ -17,6 +17,7 @@ const char *const trouble_kind_names[TROUBLE_KIND_COUNT + 1] = { "gpu-idle", "gp
 struct search {
     store_t *store;
     struct troubles *troubles;
+    GHashTable *reported;
     const struct stored_node *node;
 };
 
@@ -56,11 +57,22 @@ static struct trouble *add(struct search *search, enum trouble_kind kind, const 
     return trouble;
 }
 
+static void add_sound(struct search *search, enum trouble_kind kind, const char *thing)
+{
+    g_autofree char *name =
+        g_strjoin(" ", trouble_kind_names[kind], search->node->state->node, thing, NULL);
+    if (g_hash_table_contains(search->reported, name))
+        g_ptr_array_add(search->troubles->recovered, g_steal_pointer(&name));
+}
+
 static void add_device(struct search *search, enum trouble_kind kind, const char *device, double up)
 {
     const char *node = search->node->state->node;
-    struct trouble *trouble = up > 0 ? NULL : add(search, kind, node, device);
-    if (!trouble || !known(up) || search->node->silent)
+    if (up > 0)
+        add_sound(search, kind, device);
+    struct trouble *trouble =
+        up == 0 && !search->node->silent ? add(search, kind, node, device) : NULL;
+    if (!trouble)
         return;
     char *text = kind == TROUBLE_GPU_LOST
                      ? g_strdup_printf("GPU %s of %s does not answer.", device, node)
@@ -118,7 +130,10 @@ static void look_at_node(const struct stored_node *node, void *data)
         node->silent ? add(search, TROUBLE_NODE_SILENT, sample->node, NULL) : NULL;
     if (silence)
         silence->quiet_for = quiet_for;
-    search->troubles->more_going_silent |= !node->silent && quiet_for > 0.5;
+    if (!node->silent) {
+        add_sound(search, TROUBLE_NODE_SILENT, NULL);
+        search->troubles->quietest = fmax(search->troubles->quietest, quiet_for);
+    }
 
     for (unsigned i = 0; i < sample->gpus->len; i++) {
         const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
@@ -139,14 +154,17 @@ struct troubles *troubles_find(store_t *store)
 {
     struct troubles *troubles = g_new0(struct troubles, 1);
     troubles->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, trouble_free);
+    troubles->recovered = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) reported = troubles_reported(store);
     nodes_each(store, NULL, INT64_MAX, look_at_node,
-               &(struct search){ .store = store, .troubles = troubles });
+               &(struct search){ .store = store, .troubles = troubles, .reported = reported });
     return troubles;
 }
 
 void troubles_free(struct troubles *troubles)
 {
     g_hash_table_unref(troubles->by_name);
+    g_ptr_array_unref(troubles->recovered);
     g_free(troubles);
 }
 

@@ -16,16 +16,16 @@ extern const char *const trouble_kind_names[TROUBLE_KIND_COUNT + 1];
 struct trouble {
     enum trouble_kind kind;
     char *node;
-    double
-        quiet_for; /* seconds since the node was heard, in units of the time until it is silent */
-    /* The alert's own fields. NULL for a device whose state is unknown, which is neither reported
-     * nor taken to have recovered, and for a silent node. */
-    json_t *alert;
+    double quiet_for; /* in units of the time until the node is silent */
+    json_t *alert;    /* its own fields; NULL for a silent node */
 };
 
 struct troubles {
     GHashTable *by_name; /* of struct trouble; a name starts with its kind's */
-    bool more_going_silent;
+    /* The names of reported troubles whose device or node is seen to work. One that is unknown, or
+     * that a sample leaves out, has not recovered. */
+    GPtrArray *recovered;
+    double quietest; /* the highest quiet_for of the nodes that are not yet marked silent */
 };
 
 struct troubles *troubles_find(store_t *store);
