@@ -36,7 +36,7 @@ const WELL_WATCHED = 0.9;
 
 /** @type {Record<string, string>} */
 const ENERGY_SOURCES = {
-  node: 'all that its nodes draw',
+  node: 'its share of all that the nodes draw',
   'cpu+gpu': 'CPUs and GPUs only',
   cpu: 'CPUs only',
   gpu: 'GPUs only',

@@ -160,7 +160,10 @@ export function runningTable({ name, jobs, job_count: count }) {
             cell: ({ memory_used_bytes: used, memory_limit_bytes: limit }) =>
               known(limit) ? stacked(meter(ratio(used, limit)), `of ${bytes(limit)}`) : bytes(used),
           },
-          { title: 'GPUs', cell: (job) => job.gpu_devices.map(({ gpu }) => gpu).join(', ') },
+          {
+            title: 'GPUs',
+            cell: (job) => job.gpu_devices.map(({ gpu }) => `GPU ${gpu}`).join(', '),
+          },
           { title: 'Power', kind: 'number', cell: (job) => watts(job.power_watts) },
         ],
         jobs,
