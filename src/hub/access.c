@@ -219,7 +219,6 @@ static bool identify_by_secret(struct call *call, const char *kind, const char *
     call->viewer = viewer;
     call->scope.user = g_steal_pointer(&secret.user);
     call->grant = g_steal_pointer(&secret.grant);
-    call->grant_expires = secret.expires;
     call->scope.all = call->granted_all = secret.sees_all;
     return true;
 }

@@ -34,7 +34,6 @@ struct call {
     struct scope scope;
     double uid;  /* known by MUNGE only */
     char *grant; /* of the token or session that was shown */
-    double grant_expires;
     bool granted_all;
 
     int status; /* 200 unless it is set; after a failure, one of 400 or more overrides the error's
@@ -44,6 +43,7 @@ struct call {
     const char *content_type; /* JSON unless it is set */
     char *cookie;
     const char *location;
+    const char *refusal_page; /* shown in place of the error, to a person in a browser */
 };
 
 /* ERROR_USAGE is answered with 400, ERROR_NOT_FOUND with 404, and any other failure with 503. */

@@ -57,6 +57,10 @@ static void refuse(const struct call *call, const GError *error)
         reply_failure(call->request, error);
         return;
     }
+    if (call->refusal_page) {
+        reply_file(call->request, call->status, call->refusal_page);
+        return;
+    }
     /* A client makes its credential for this user alone, so that nobody else can replay it. */
     json_t *more =
         call->offers_munge ? json_pack("{sI}", "munge_uid", (json_int_t)geteuid()) : NULL;
@@ -136,7 +140,6 @@ void dispatch_call(struct hub *hub, struct http_request *request, const struct r
                            .subject = g_steal_pointer(&subject),
                            .posted = route->write ? http_request_body(request) : NULL,
                            .uid = UNKNOWN,
-                           .grant_expires = UNKNOWN,
                            .status = 200,
                            .body = g_string_new(NULL),
                            .content_type = "application/json" };

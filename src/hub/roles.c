@@ -18,11 +18,13 @@ bool roles_check(const struct access_options *options, GError **error)
         const char *group = strchr(*lead, '=');
         bool every = g_str_has_prefix(*lead, "*="), sound = group && group != *lead && group[1];
         const char *star = strchr(*lead + every, '*');
+        sound &= !strstr(*lead, " =") && !strstr(*lead, "= ");
         if (!sound || (every ? !star || strchr(star + 1, '*') : star != NULL))
-            return fail_as(error, ERROR_USAGE,
-                           "--account-lead \"%s\": write ACCOUNT=GROUP, or for every account "
-                           "*=GROUP with one * in the group's name",
-                           *lead);
+            return fail_as(
+                error, ERROR_USAGE,
+                "--account-lead \"%s\": write ACCOUNT=GROUP without spaces, or for every "
+                "account *=GROUP with one * in the group's name",
+                *lead);
     }
     return true;
 }

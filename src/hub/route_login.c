@@ -36,7 +36,8 @@ bool route_login(struct call *call, GError **error)
     if (call->viewer != VIEWER_PUBLIC) {
         if (!access_pace(call->hub->access, call, "links", LINKS_A_MINUTE, error))
             return false;
-        expires = fmin(call->store->now + options->link_lifetime, call->grant_expires);
+        expires = fmin(call->store->now + options->link_lifetime,
+                       secrets_token_end(call->store, call->grant));
         g_auto(secret_t) link = { g_strdup(call->grant), g_strdup(call->scope.user),
                                   .sees_all = call->granted_all, .expires = expires };
         g_autofree char *code = secrets_add(call->store, SECRET_LINK, &link);
@@ -47,14 +48,14 @@ bool route_login(struct call *call, GError **error)
                                        "seconds", json_measure(round(expires - call->store->now))));
 }
 
+/* With no Path it goes to the link's folder only, and so not to a proxy's other services. */
 static void set_cookie(struct call *call, const char *session, double seconds)
 {
     const struct options *options = call->hub->options;
     bool secure = g_str_has_prefix(
         options->access.browser_url ?: http_server_url(call->hub->server), "https:");
-    call->cookie =
-        g_strdup_printf(SESSION_COOKIE "=%s; Max-Age=%.0f; Path=/; HttpOnly; SameSite=Lax%s",
-                        session, seconds, secure ? "; Secure" : "");
+    call->cookie = g_strdup_printf(SESSION_COOKIE "=%s; Max-Age=%.0f; HttpOnly; SameSite=Lax%s",
+                                   session, seconds, secure ? "; Secure" : "");
 }
 
 bool route_link(struct call *call, GError **error)
@@ -66,10 +67,11 @@ bool route_link(struct call *call, GError **error)
     if (!secrets_take(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret)) {
         access_note_failure(access, call, SECRET_LINK);
         call->status = 403;
-        return fail_with(error,
-                         "this link is used up or has expired; get a new one with: jobgauge login");
+        call->refusal_page = "/web/used_link.html";
+        return fail_with(error, "this link is used up or has expired");
     }
-    secret.expires = call->store->now + call->hub->options->access.session_lifetime;
+    secret.expires = fmin(call->store->now + call->hub->options->access.session_lifetime,
+                          secrets_token_end(call->store, secret.grant));
     g_autofree char *session = secrets_add(call->store, SECRET_SESSION, &secret);
     set_cookie(call, session, secret.expires - call->store->now);
     call->status = 303;
@@ -80,10 +82,8 @@ bool route_link(struct call *call, GError **error)
 bool route_logout(struct call *call, GError **error G_GNUC_UNUSED)
 {
     g_auto(secret_t) secret = { 0 };
-    if (call->credentials.session) {
+    if (call->credentials.session)
         secrets_take(call->store, SECRET_SESSION, call->credentials.session, &secret);
-        set_cookie(call, "", 0);
-    }
     call->status = 204;
     return true;
 }

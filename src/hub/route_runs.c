@@ -10,7 +10,7 @@
 #define RUN_LIMIT (256 << 10)
 #define RUNS_A_MINUTE 600
 
-/* A user records runs as that user, and for no account. */
+/* A user records runs as that user, and for no account or queue. */
 static void stamp(const struct call *call, struct message *message)
 {
     for (unsigned i = 0; i < message->parts->len; i++) {
@@ -19,6 +19,7 @@ static void stamp(const struct call *call, struct message *message)
         is->user = g_strdup(call->scope.user);
         is->uid = call->uid;
         g_clear_pointer(&is->account, g_free);
+        g_clear_pointer(&is->queue, g_free);
     }
 }
 

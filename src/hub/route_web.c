@@ -38,9 +38,9 @@ static const struct embedded_file *find_file(const char *path)
     return embedded_file(own) ?: embedded_file(vendored);
 }
 
-void route_web(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
+void reply_file(struct http_request *request, int status, const char *path)
 {
-    const struct embedded_file *file = find_file(http_request_path(request));
+    const struct embedded_file *file = find_file(path);
     if (!file) {
         reply_error(request, 404, "no such file");
         return;
@@ -51,5 +51,10 @@ void route_web(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
     http_reply_header(request, "ETag", tag);
     bool kept = strstr(http_request_header(request, "If-None-Match") ?: "", file->digest);
     g_autoptr(GBytes) body = g_bytes_new_static(file->bytes, kept ? 0 : file->size);
-    http_reply(request, kept ? 304 : 200, content_type(file->name), body);
+    http_reply(request, kept ? 304 : status, content_type(file->name), body);
+}
+
+void route_web(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
+{
+    reply_file(request, 200, http_request_path(request));
 }

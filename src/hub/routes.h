@@ -24,6 +24,8 @@ http_handler routes_handle;
 
 void route_ingest(struct hub *hub, struct http_request *request);
 void route_web(struct hub *hub, struct http_request *request);
+/* Answers with what route_web has at this path. */
+void reply_file(struct http_request *request, int status, const char *path);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,
     route_job_series, route_node_series, route_cluster_series, route_metrics, route_mesos,

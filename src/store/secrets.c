@@ -14,7 +14,7 @@ void secret_clear(struct secret *secret)
     g_free(secret->label);
 }
 
-char *secret_draw(void)
+static char *secret_draw(void)
 {
     unsigned char bits[32];
     if (RAND_bytes(bits, sizeof bits) != 1)
@@ -67,6 +67,12 @@ bool secrets_take(store_t *store, const char *kind, const char *text, struct sec
         return false;
     sql_run(store->db, "DELETE FROM secrets WHERE hash = $1", sql_text(hash));
     return true;
+}
+
+double secrets_token_end(store_t *store, const char *grant)
+{
+    return sql_number(store->db, "SELECT expires FROM secrets WHERE grant_id = $1 AND kind = $2",
+                      sql_text(grant), sql_text(SECRET_TOKEN));
 }
 
 bool secrets_revoke(store_t *store, const char *grant)

@@ -16,9 +16,6 @@ typedef struct secret {
 void secret_clear(struct secret *secret);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(secret_t, secret_clear)
 
-/* 256 random bits in hexadecimal, as a new string. */
-char *secret_draw(void);
-
 /* Stores a new secret, and returns its text. One with no grant gets its own. */
 char *secrets_add(store_t *store, const char *kind, struct secret *secret);
 
@@ -27,6 +24,9 @@ bool secrets_find(store_t *store, const char *kind, const char *text, struct sec
 
 /* The same, and nobody will find it again. */
 bool secrets_take(store_t *store, const char *kind, const char *text, struct secret *secret);
+
+/* When the token of this grant expires. Unknown if it never does, or the grant is no token's. */
+double secrets_token_end(store_t *store, const char *grant);
 
 /* Removes a token with all that was made with it. False if there was none. */
 bool secrets_revoke(store_t *store, const char *grant);

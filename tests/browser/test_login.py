@@ -13,9 +13,11 @@ def shown_jobs(browser):
 
 def test_a_user_signs_in_and_out(hub, browser):
     record_jobs(hub)
-    browser.statuses = {401, 404}
+    browser.statuses = {401, 403, 404}
     browser.open(hub.url, "#/jobs")
     assert browser.text(".notice pre") == "jobgauge login" and browser.text("#who") == ""
+    browser.driver.get(f"{hub.url}/login?code=old")
+    assert browser.text(".notice pre") == "jobgauge login" and "used up" in browser.text("h1")
 
     browser.driver.get(login_link(hub, new_token(hub, USER)))
     browser.wait_shown()
@@ -52,6 +54,8 @@ def test_a_link_below_a_prefix_and_a_session_that_ends(hub, browser):
         browser.driver.get(login_link(hub, new_token(hub, USER)).replace(hub.url, proxy.url))
         browser.wait_shown()
         browser.follow("1")
+        cookie, = browser.driver.get_cookies()
+        assert proxy.url.endswith(cookie["path"]), "the site's other services must not get it"
         browser.command("Network.clearBrowserCookies")
         browser.wait_text("jobgauge login")
         assert all(url.startswith(f"{proxy.url}/") for url in browser.requests())

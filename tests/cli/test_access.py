@@ -1,5 +1,6 @@
 """Who may see what, by tokens, links and a proxy. MUNGE is in tests/system."""
 import json
+import shlex
 import shutil
 import signal
 import ssl
@@ -95,11 +96,18 @@ def test_a_link_works_once_and_a_session_until_its_end(guarded):
     assert {"HttpOnly", "SameSite=Lax"} <= set(reply.headers["Set-Cookie"].split("; "))
     again = request(guarded, path)
     assert again.status == 403 and "Set-Cookie" not in again.headers
+    assert "<h1>This link is used up" in again.text and "Content-Security-Policy" in again.headers
     session = {"Cookie": "other=1; " + reply.headers["Set-Cookie"].split(";")[0]}
     assert json.loads(request(guarded, "/api/v1/me", headers=session).text)["user"] == USER
     assert request(guarded, "/api/v1/login", "POST", session, b"").status == 401
     assert request(guarded, "/api/v1/logout", "POST", session, b"").status == 204
     assert request(guarded, "/api/v1/me", headers=session).status == 401
+
+
+def test_a_session_ends_with_its_token(guarded):
+    link = login_link(guarded, new_token(guarded, USER, "--expires", "10m"))
+    cookie = request(guarded, link.removeprefix(guarded.url)).headers["Set-Cookie"]
+    assert 0 < int(cookie.split("Max-Age=")[1].split(";")[0]) <= 600
 
 
 def test_an_expired_link_is_refused(start_hub):
@@ -122,12 +130,13 @@ def test_failed_logins_are_rate_limited_by_address(guarded):
 
 
 def test_a_user_records_runs_as_nobody_else(guarded):
-    run = Part("run-1", time.time(), manager="run", user="carol", uid=0, account="bio")
+    run = Part("run-1", time.time(), manager="run", user="carol", uid=0, account="bio",
+               queue="gpu")
     batch = Sender(guarded).message(ENDS, time.time(), [run.at(run.start + 1)])
     token = new_token(guarded, USER)
     assert post(guarded, batch, "/api/v1/runs?exit_code=0", token)[0] == 204
     record = json.loads(guarded.get("/api/v1/jobs/run-1", bearer(token)))
-    assert (record["user"], record["uid"], record["account"]) == (USER, None, None)
+    assert [record[key] for key in ("user", "uid", "account", "queue")] == [USER, None, None, None]
 
 
 def test_with_nothing_set_the_hub_serves_loopback_only(hub, tmp_path):
@@ -152,10 +161,11 @@ def test_a_public_hub_answers_to_any_name(start_hub):
     ("--admin chief", "without --access"), ("--access proxy", "--proxy ADDRESS"),
     ("--access proxy --proxy ood.example", "IP address"),
     ("--access token --account-lead bio", "ACCOUNT=GROUP"),
+    ("--access token --account-lead 'bio = leads'", "without spaces"),
     ("--access token --account-lead *=pi", "one *")])
 def test_a_wrong_setting_stops_the_hub(tmp_path, options, cause):
-    assert cause in jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0", *options.split(),
-                             status=2).stderr
+    assert cause in jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0",
+                             *shlex.split(options), status=2).stderr
 
 
 @pytest.mark.parametrize("program", ["hub", "agent"])
