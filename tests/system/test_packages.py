@@ -92,7 +92,9 @@ def test_installing_makes_the_users_and_purging_keeps_the_records(lab, packages)
         [[ $(dpkg-query -Wf '${Conffiles}' jobgauge) == ' /etc/jobgauge/jobgauge.conf '* ]]
         install -d -o jobgauge -m 700 /var/lib/jobgauge
         setpriv --reuid=jobgauge --regid=jobgauge --init-groups --reset-env \\
-            /usr/bin/jobgauge token create alice""")
+            /usr/bin/jobgauge hub --listen 127.0.0.1:0 --no-scheduler-commands 2>/var/log/hub.log &
+        until grep -qs 'listening on' /var/log/hub.log; do kill -0 $!; sleep 0.2; done
+        kill $!; wait $!""")
     assert lab.guest.run(f"""
         dpkg --purge {" ".join(NAMES)} >&2
         find /etc /usr/bin /usr/share /usr/lib/systemd/system /var/spool /var/lib/jobgauge \\
