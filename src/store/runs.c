@@ -159,11 +159,12 @@ static bool was_over_here(store_t *store, const struct run *run, int64_t node,
     return over;
 }
 
-/* A service or a container of --jobs-under has the same name on every node, and is no one job. */
+/* A job of one node has run again. A service or a container of --jobs-under has the same name on
+ * every node, and is no one job. */
 static bool is_elsewhere(store_t *store, const struct run *run, int64_t node,
                          const struct part *part)
 {
-    return strcmp(part->manager, "cgroup") == 0 &&
+    return ((run->seen && part->is.nodes == 1) || strcmp(part->manager, "cgroup") == 0) &&
            !known(sql_number(store->db,
                              "SELECT node FROM parts WHERE job = $1 AND node = $2 LIMIT 1",
                              sql_integer(run->id), sql_integer(node)));
@@ -196,6 +197,12 @@ static bool part_fits(store_t *store, const struct run *run, const struct stored
            !is_elsewhere(store, run, node->id, part) && !was_over_here(store, run, node->id, part);
 }
 
+/* For a part that fits two runs of the scheduler's, of which the first may have no known end. */
+static bool is_of_later(const struct part *part, double earlier_start, double later_start)
+{
+    return part->start > fmax((earlier_start + later_start) / 2, later_start - NEAR_SECONDS);
+}
+
 /* former is the run that has a watch of this part already, or 0. */
 static int64_t run_for_part(store_t *store, const struct stored_node *node, const struct part *part,
                             int64_t former)
@@ -206,10 +213,13 @@ static int64_t run_for_part(store_t *store, const struct stored_node *node, cons
         /* Its description may have come only now, and show that it is a later run's. */
         bool stays = run->id == former &&
                      (run->verdict || !restarts_differ(run->restarts, part->is.restarts));
-        if (stays && chosen && chosen->verdict && run->verdict)
-            chosen = run;
-        else if (stays || part_fits(store, run, node, part))
+        if (!stays && !part_fits(store, run, node, part))
+            continue;
+        if (!chosen || !chosen->verdict || !run->verdict)
             chosen = merge(store, chosen, run);
+        else if (stays || (chosen->id != former && chosen->start < run->start &&
+                           is_of_later(part, chosen->start, run->start)))
+            chosen = run;
     }
     return chosen ? chosen->id : add_run(store, runs, part->manager, &part->is, part->start);
 }
@@ -266,14 +276,52 @@ void runs_store_part(store_t *store, const struct stored_node *node, struct part
     jobs_note_part(store, job, part);
 }
 
-static bool is_same_run(const struct verdict *stored, const struct verdict *said)
+static bool was_seen_before(store_t *store, const struct run *run, double later_start)
 {
-    const double *was = stored->values, *is = said->values;
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
+    for (unsigned i = 0; i < parts->len; i++)
+        if (!is_of_later(parts->pdata[i], run->start, later_start))
+            return true;
+    return false;
+}
+
+static bool is_same_run(store_t *store, const struct run *run, const struct verdict *said)
+{
+    const double *was = run->verdict->values, *is = said->values;
     if (fabs(was[VERDICT_START] - is[VERDICT_START]) < ROUNDING_SECONDS)
         return true;
     /* Slurm moves the start of a job whose nodes had to boot first. */
-    return !known(was[VERDICT_END]) && is[VERDICT_START] < was[VERDICT_ASKED] + SKEW_SECONDS &&
-           is[VERDICT_START] > was[VERDICT_START] && stored->is.restarts == said->is.restarts;
+    return strcmp(said->manager, "slurm") == 0 && !known(was[VERDICT_END]) &&
+           is[VERDICT_START] > was[VERDICT_START] &&
+           (run->seen ? !was_seen_before(store, run, is[VERDICT_START])
+                      : is[VERDICT_START] < was[VERDICT_ASKED] + SKEW_SECONDS);
+}
+
+/* bjobs and squeue show only a job's last run, so an earlier one may never get its end. Until the
+ * later one was heard of, it seemed to go on, and took that one's parts. */
+static void supersede(store_t *store, struct run *run, int64_t later, double later_start)
+{
+    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, nodes);
+    bool changed = false;
+    for (unsigned i = 0; i < parts->len; i++) {
+        const struct part *part = parts->pdata[i];
+        if (!is_of_later(part, run->start, later_start))
+            continue;
+        sql_run(store->db, "UPDATE parts SET job = $1 WHERE node = $2 AND part_key = $3",
+                sql_integer(later), sql_integer(g_array_index(nodes, int64_t, i)),
+                sql_integer(part->key));
+        changed = true;
+    }
+    struct verdict *verdict = run->verdict;
+    if (!known(verdict->values[VERDICT_END])) {
+        g_clear_pointer(&verdict->state, g_free);
+        verdict->values[VERDICT_ASKED] = fmin(verdict->values[VERDICT_ASKED], later_start);
+        save_verdict(store, run->id, verdict);
+        changed = true;
+    }
+    if (changed)
+        jobs_settle(store, run->id);
 }
 
 /* Sites do name a cluster in two ways, and a job must not count twice for that. */
@@ -306,14 +354,14 @@ bool runs_store_verdict(store_t *store, struct verdict *verdict)
         verdict->values[VERDICT_ASKED] = UNKNOWN;
     sql_lock(store->db, JOBS_LOCK);
     g_autoptr(GArray) runs = runs_of(store, verdict->manager, verdict->is.id);
-    struct run *chosen = NULL, *nearest = NULL;
+    struct run *chosen = NULL, *nearest = NULL, *before = NULL;
     double nearest_gap = SKEW_SECONDS;
     bool merged = false, seen = false;
     RUNS_FOREACH (runs, run) {
         if (!same_place(store, run, verdict))
             continue;
         double middle = (run->start + run->end) / 2, gap = fmax(run->start - end, start - run->end);
-        if (run->verdict ? is_same_run(run->verdict, verdict)
+        if (run->verdict ? is_same_run(store, run, verdict)
                          : middle >= start && middle <= end + ROUNDING_SECONDS) {
             merged |= chosen != NULL;
             seen |= run->seen;
@@ -322,14 +370,19 @@ bool runs_store_verdict(store_t *store, struct verdict *verdict)
                    (gap < 0 || !restarts_differ(run->restarts, verdict->is.restarts))) {
             nearest_gap = gap;
             nearest = run;
+        } else if (run->verdict && run->start < start && (!before || run->start > before->start)) {
+            before = run;
         }
     }
+    bool is_new = !chosen || !chosen->verdict;
     if (nearest && !seen)
         chosen = merge(store, chosen, nearest);
     else if (!merged && chosen && chosen->verdict && says_the_same(store, chosen->verdict, verdict))
         return false;
     int64_t job = chosen ? chosen->id : add_run(store, runs, verdict->manager, &verdict->is, start);
     save_verdict(store, job, verdict);
+    if (before && is_new)
+        supersede(store, before, job, start);
     jobs_settle(store, job);
     return true;
 }
