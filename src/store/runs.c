@@ -203,11 +203,42 @@ static bool is_of_later(const struct part *part, double earlier_start, double la
     return part->start > fmax((earlier_start + later_start) / 2, later_start - NEAR_SECONDS);
 }
 
-/* former is the run that has a watch of this part already, or 0. */
-static int64_t run_for_part(store_t *store, const struct stored_node *node, const struct part *part,
-                            int64_t former)
+/* True if the run has its verdict only for being near it, and the part shows whose it is. */
+static bool has_verdict_of(store_t *store, const struct run *run, int64_t node,
+                           const struct part *part)
 {
-    g_autoptr(GArray) runs = runs_for_part(store, node->id, part);
+    if (!run->verdict || !run->seen || !same_cluster(run, part->is.cluster) ||
+        part->end < run->start || part->start >= run->verdict->values[VERDICT_END] ||
+        !(restarts_differ(run->restarts, part->is.restarts) ||
+          is_elsewhere(store, run, node, part) || was_over_here(store, run, node, part)))
+        return false;
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
+    for (unsigned i = 0; i < parts->len; i++) {
+        const struct part *other = parts->pdata[i];
+        if (other->key != part->key && other->end > run->start + ROUNDING_SECONDS)
+            return false;
+    }
+    return true;
+}
+
+/* Returns NULL, or a verdict to store again once the part has its run. */
+static struct verdict *take_back_verdict(store_t *store, GArray *runs, int64_t node,
+                                         const struct part *part)
+{
+    RUNS_FOREACH (runs, run) {
+        if (!has_verdict_of(store, run, node, part))
+            continue;
+        sql_run(store->db, "UPDATE jobs SET verdict = NULL WHERE id = $1", sql_integer(run->id));
+        jobs_settle(store, run->id);
+        return g_steal_pointer(&run->verdict);
+    }
+    return NULL;
+}
+
+/* former is the run that has a watch of this part already, or 0. */
+static int64_t run_for_part(store_t *store, GArray *runs, const struct stored_node *node,
+                            const struct part *part, int64_t former)
+{
     struct run *chosen = NULL;
     RUNS_FOREACH (runs, run) {
         /* Its description may have come only now, and show that it is a later run's. */
@@ -266,7 +297,13 @@ void runs_store_part(store_t *store, const struct stored_node *node, struct part
         part->is.id = g_strdup_printf("unknown-%016" G_GINT64_MODIFIER "x", part->key);
     sql_lock(store->db, JOBS_LOCK);
     int64_t former = 0, row = find_watch(store, node->id, part, &former);
-    int64_t job = run_for_part(store, node, part, former);
+    g_autoptr(GArray) runs = runs_for_part(store, node->id, part);
+    g_autoptr(verdict_t) verdict = take_back_verdict(store, runs, node->id, part);
+    if (verdict) {
+        g_array_unref(runs);
+        runs = runs_for_part(store, node->id, part);
+    }
+    int64_t job = run_for_part(store, runs, node, part, former);
     save_part(store, row, job, node->id, part);
     if (former && former != job) {
         sql_run(store->db, "UPDATE parts SET job = $1 WHERE node = $2 AND part_key = $3",
@@ -274,6 +311,8 @@ void runs_store_part(store_t *store, const struct stored_node *node, struct part
         jobs_settle(store, former);
     }
     jobs_note_part(store, job, part);
+    if (verdict)
+        runs_store_verdict(store, verdict);
 }
 
 static bool was_seen_before(store_t *store, const struct run *run, double later_start)

@@ -57,6 +57,28 @@ def test_a_run_that_no_agent_saw_ends_when_the_next_begins(start_hub, tmp_path):
     assert runs(hub, "state", "wall_seconds") == [("ended", 100), ("completed", 300)]
 
 
+@pytest.mark.parametrize("node, restarts", [("n1", (None, None)), ("n2", (0, 1))])
+@pytest.mark.parametrize("scheduler_first", [False, True])
+def test_a_run_with_no_verdict_does_not_keep_the_next_ones(start_hub, tmp_path, scheduler_first,
+                                                           node, restarts):
+    bjobs = Bjobs(tmp_path)
+    hub = start_hub("--ask-every", "100ms", env=bjobs.env)
+    Sender(hub).end(T + 10, lsf_part(T, restarts=restarts[0]).at(T + 10, cpu_seconds=1))
+    sender, second = Sender(hub, node), lsf_part(T + 15.5, restarts=restarts[1])
+    steps = [lambda: sender.sample(T + 17, second.at(T + 17)),
+             lambda: (bjobs.add(7, T + 15), hub.wait_job(7, lambda record: record["queue"]))]
+    for step in reversed(steps) if scheduler_first else steps:
+        step()
+    sender.end(T + 30, second.at(T + 30, cpu_seconds=2))
+    bjobs.records.clear()
+    bjobs.add(7, T + 15, T + 30)
+    hub.wait_job(7, lambda record: record["state"] == "completed")
+    assert runs(hub, "run", "state", "wall_seconds", "cpu_seconds") == [
+        (1, "ended", 10, 1), (2, "completed", 15, 2)]
+    assert hub.json(f"/api/v1/usage?since={T}")["total"]["cpu_hours_held"] == approx(
+        2 * 25 / 3600, abs=1e-6)
+
+
 SACCT = r"""#!/bin/sh
 for word; do case $word in --delimiter=*) mark=${word#*=};; esac; done
 /bin/sed "s/;/$mark/g" "${0%/*}/row"
