@@ -28,11 +28,10 @@ static void attach_array(const struct call *call, struct record *record, GHashTa
         record->array = g_memdup(whole->array, sizeof *whole->array);
 }
 
-json_t *present_record(const struct call *call, struct record *taken, bool detail,
+json_t *present_record(const struct call *call, struct record *record, bool detail,
                        GHashTable *arrays)
 {
     const struct options *options = call->hub->options;
-    g_autoptr(record_t) record = taken;
     g_autoptr(census_t) census =
         record->gpu_model ? census_get(call->hub->census, call->store, CENSUS_OLD) : NULL;
     const GArray *profiles = census ? census->mig_profiles : NULL;
@@ -45,7 +44,9 @@ json_t *present_record(const struct call *call, struct record *taken, bool detai
     if (!detail)
         g_clear_pointer(&record->array, g_free);
     record_price(record, &options->hub.tariff);
-    return record_json(record, detail);
+    json_t *json = record_json(record, detail);
+    record_free(record);
+    return json;
 }
 
 /* The job of a step as sacct shows it (11.batch, 11.0), or the array of squeue's 10_[2-9]. */

@@ -57,14 +57,14 @@ const struct part_field part_rail_fields[PART_RAIL_VALUE_COUNT] = {
 
 struct part *part_new(void)
 {
-    struct part *self = g_new0(struct part, 1);
-    job_identity_init(&self->is);
-    set_unknown(self->values, PART_VALUE_COUNT);
-    self->start = self->end = self->first_seen = UNKNOWN;
-    self->gpus = g_array_new(FALSE, FALSE, sizeof(struct part_gpu));
-    self->rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail));
-    self->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
-    return self;
+    struct part *part = g_new0(struct part, 1);
+    job_identity_init(&part->is);
+    set_unknown(part->values, PART_VALUE_COUNT);
+    part->start = part->end = part->first_seen = UNKNOWN;
+    part->gpus = g_array_new(FALSE, FALSE, sizeof(struct part_gpu));
+    part->rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail));
+    part->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
+    return part;
 }
 
 static GArray *array_copy(GArray *array)
@@ -73,31 +73,31 @@ static GArray *array_copy(GArray *array)
     return g_array_append_vals(copy, array->data, array->len);
 }
 
-struct part *part_copy(const struct part *from)
+struct part *part_copy(const struct part *part)
 {
-    struct part *self = g_new(struct part, 1);
-    *self = *from;
-    self->manager = g_strdup(from->manager);
-    self->node = g_strdup(from->node);
-    job_identity_init(&self->is);
-    job_identity_merge(&self->is, &from->is, true);
-    self->gpus = array_copy(from->gpus);
-    self->rails = array_copy(from->rails);
-    self->readings = array_copy(from->readings);
-    return self;
+    struct part *copy = g_new(struct part, 1);
+    *copy = *part;
+    copy->manager = g_strdup(part->manager);
+    copy->node = g_strdup(part->node);
+    job_identity_init(&copy->is);
+    job_identity_merge(&copy->is, &part->is, true);
+    copy->gpus = array_copy(part->gpus);
+    copy->rails = array_copy(part->rails);
+    copy->readings = array_copy(part->readings);
+    return copy;
 }
 
-void part_free(struct part *self)
+void part_free(struct part *part)
 {
-    if (!self)
+    if (!part)
         return;
-    g_free(self->manager);
-    g_free(self->node);
-    job_identity_clear(&self->is);
-    g_array_unref(self->gpus);
-    g_array_unref(self->rails);
-    g_array_unref(self->readings);
-    g_free(self);
+    g_free(part->manager);
+    g_free(part->node);
+    job_identity_clear(&part->is);
+    g_array_unref(part->gpus);
+    g_array_unref(part->rails);
+    g_array_unref(part->readings);
+    g_free(part);
 }
 
 GPtrArray *parts_new(void)
@@ -105,35 +105,35 @@ GPtrArray *parts_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)part_free);
 }
 
-struct part_gpu *part_gpu(struct part *self, const char *uuid)
+struct part_gpu *part_gpu(struct part *part, const char *uuid)
 {
-    for (unsigned i = 0; i < self->gpus->len; i++)
-        if (strcmp(g_array_index(self->gpus, struct part_gpu, i).uuid, uuid) == 0)
-            return &g_array_index(self->gpus, struct part_gpu, i);
+    for (unsigned i = 0; i < part->gpus->len; i++)
+        if (strcmp(g_array_index(part->gpus, struct part_gpu, i).uuid, uuid) == 0)
+            return &g_array_index(part->gpus, struct part_gpu, i);
     struct part_gpu gpu = { 0 };
     g_strlcpy(gpu.uuid, uuid, sizeof gpu.uuid);
     set_unknown(gpu.values, PART_GPU_VALUE_COUNT);
-    g_array_append_val(self->gpus, gpu);
-    return &g_array_index(self->gpus, struct part_gpu, self->gpus->len - 1);
+    g_array_append_val(part->gpus, gpu);
+    return &g_array_index(part->gpus, struct part_gpu, part->gpus->len - 1);
 }
 
-struct part_rail *part_rail(struct part *self, const char *name)
+struct part_rail *part_rail(struct part *part, const char *name)
 {
-    for (unsigned i = 0; i < self->rails->len; i++)
-        if (strcmp(g_array_index(self->rails, struct part_rail, i).name, name) == 0)
-            return &g_array_index(self->rails, struct part_rail, i);
+    for (unsigned i = 0; i < part->rails->len; i++)
+        if (strcmp(g_array_index(part->rails, struct part_rail, i).name, name) == 0)
+            return &g_array_index(part->rails, struct part_rail, i);
     struct part_rail rail = { 0 };
     g_strlcpy(rail.name, name, sizeof rail.name);
     set_unknown(rail.values, PART_RAIL_VALUE_COUNT);
-    g_array_append_val(self->rails, rail);
-    return &g_array_index(self->rails, struct part_rail, self->rails->len - 1);
+    g_array_append_val(part->rails, rail);
+    return &g_array_index(part->rails, struct part_rail, part->rails->len - 1);
 }
 
-void part_place(struct part *self, double first_seen)
+void part_place(struct part *part, double first_seen)
 {
-    self->first_seen = first_seen;
-    self->start = first_seen - known_or(self->values[PART_BEFORE], 0);
-    self->end = first_seen + known_or(self->values[PART_WATCHED], 0);
+    part->first_seen = first_seen;
+    part->start = first_seen - known_or(part->values[PART_BEFORE], 0);
+    part->end = first_seen + known_or(part->values[PART_WATCHED], 0);
 }
 
 /* first_part is how much of the time of both watches was the first one's. */
@@ -214,16 +214,16 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
     into->end = fmax(into->end, from->end);
 }
 
-double part_memory_peak(const struct part *self)
+double part_memory_peak(const struct part *part)
 {
-    const double *values = self->values;
+    const double *values = part->values;
     return fmax(values[PART_MEMORY_NEED_PEAK],
                 values[PART_MEMORY_CHARGED_PEAK] - values[PART_MEMORY_CACHE_PEAK]);
 }
 
-double part_energy(const struct part *self)
+double part_energy(const struct part *part)
 {
-    const double *values = self->values;
+    const double *values = part->values;
     return known_or(values[PART_ENERGY_NODE],
                     add_known(values[PART_ENERGY_CPU], values[PART_ENERGY_GPU]));
 }

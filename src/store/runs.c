@@ -87,10 +87,12 @@ static GArray *runs_for_part(store_t *store, int64_t node, const struct part *pa
                                id, sql_integer(node), sql_integer((int64_t)known_or(newest, 0))));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define RUNS_FOREACH(runs, run)                                                                    \
     for (struct run *run = (struct run *)(runs)->data,                                             \
                     *end_ = (runs)->len ? (run) + (runs)->len : (run);                             \
          (run) != end_; (run)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static bool same_cluster(const struct run *run, const char *cluster)
 {
