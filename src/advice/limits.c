@@ -117,14 +117,7 @@ static bool wall_is_whole(const struct review *review)
     /* A requeued job may have gone on from a checkpoint. */
     if (record->is.restarts > 0)
         return false;
-    if (strcmp(record->state, STATE_ENDED) != 0)
-        return true;
-    for (unsigned n = 0; n < record->nodes->len; n++) {
-        const struct part *node = record->nodes->pdata[n];
-        if (node->flags & (PART_UNSEEN_END | PART_LOST))
-            return false;
-    }
-    return review_was_watched(review);
+    return strcmp(record->state, STATE_ENDED) != 0 || review_was_watched(review);
 }
 
 char *judge_time_oversized(struct review *review, unsigned *items)
