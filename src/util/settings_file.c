@@ -54,7 +54,7 @@ static const struct setting *find_setting(const struct reader *reader, const cha
 }
 
 static bool read_key(const struct reader *reader, const char *section, const char *key,
-                     unsigned commands, GError **error)
+                     bool repeated, unsigned commands, GError **error)
 {
     g_autofree char *name = canonical_name(key);
     const struct setting *setting = find_setting(reader, name, commands);
@@ -62,6 +62,8 @@ static bool read_key(const struct reader *reader, const char *section, const cha
         return fail_with(error, "no such setting; the keys are the options in --help");
     if (!setting)
         return fail_with(error, "no such setting in [%s]; see that command's --help", section);
+    if (repeated && setting->type == SETTING_LIST)
+        return fail_with(error, "it stands twice; put all its values on one line, with commas");
     g_autofree char *value = g_key_file_get_value(reader->file, section, key, NULL);
     const char *bare = bare_value(value);
     if (!bare)
@@ -91,7 +93,8 @@ static bool read_sections(const struct reader *reader, bool common, GError **err
             continue;
         g_auto(GStrv) keys = g_key_file_get_keys(reader->file, *section, NULL, NULL);
         for (char **key = keys; *key; key++)
-            if (!read_key(reader, *section, *key, commands, error)) {
+            if (!read_key(reader, *section, *key, g_strv_contains((const char **)key + 1, *key),
+                          commands, error)) {
                 g_prefix_error(error, "%s: ", *key);
                 return false;
             }

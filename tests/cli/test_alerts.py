@@ -170,3 +170,11 @@ def test_a_wrong_setting_stops_the_hub(tmp_path, option, value, cause):
     error = jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0", option, value,
                      status=2).stderr
     assert option in error and cause in error
+
+
+def test_a_second_line_of_windows_does_not_silently_replace_the_first(tmp_path):
+    file = tmp_path / "jobgauge.conf"
+    file.write_text("[hub]\nmaintenance = 2027-01-09\nmaintenance = 2027-02-06\n")
+    error = jobgauge("hub", "--data", tmp_path, "--listen", "127.0.0.1:0", "--config", file,
+                     status=2, timeout=20).stderr
+    assert "maintenance: it stands twice" in error
