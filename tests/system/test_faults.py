@@ -211,7 +211,7 @@ def test_a_node_reboots_in_mid_job_with_data_in_its_spool(work, hub):
         work.wait_known(hub, requeued)
         requeued.remove()
         work.compare(hub)
-    assert_warnings(hub, "n1 has rebooted")
+    assert hub.log().count("n1 has rebooted") == 1
 
 
 @pytest.mark.parametrize("jump", [DAY, -DAY], ids=["ahead", "back"])
