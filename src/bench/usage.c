@@ -35,8 +35,8 @@ static int larger_first(const void *first, const void *second)
 /* Slurm gives an exclusive job all of a node's GPUs, and the script hides those beyond --gpus. */
 static double utilization_of_chosen(const json_t *record, unsigned gpus)
 {
-    double sum = 0, count = 0;
-    size_t n, g;
+    double sum = 0;
+    size_t n, g, count = 0;
     const json_t *node, *device;
     json_array_foreach (json_object_get(record, "by_node"), n, node) {
         g_autoptr(GArray) busy = g_array_new(FALSE, FALSE, sizeof(double));
@@ -49,7 +49,7 @@ static double utilization_of_chosen(const json_t *record, unsigned gpus)
         for (unsigned i = 0; i < MIN(busy->len, gpus); i++, count++)
             sum += g_array_index(busy, double, i);
     }
-    return count > 0 ? sum / count : UNKNOWN;
+    return count > 0 ? sum / (double)count : UNKNOWN;
 }
 
 static void take_figures(benchmark *one, const json_t *record)

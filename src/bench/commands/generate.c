@@ -135,17 +135,17 @@ static bool check_template_uses(const struct given *given, const host *on, GErro
 }
 
 /* MDBenchmark takes all of these, so a template that was written for it is not refused. */
-static void warn_of_ignored(const struct given *given, const host *on,
-                            const struct request *request)
+static void warn_of_ignored(const struct given *given, const host *on, const GPtrArray *plan)
 {
     if (template_uses(on, "command"))
         return;
     if (given->ranks && !strstr(on->text, "number_of_ranks"))
         log_warning("--ranks changes only the labels: %s does not use {{ number_of_ranks }}",
                     on->file);
-    GArray *copies = request->multidirs;
-    if (copies->len && g_array_index(copies, int, copies->len - 1) > 1 &&
-        !strstr(on->text, "multidir"))
+    bool several = false;
+    for (unsigned i = 0; i < plan->len; i++)
+        several |= ((const benchmark *)plan->pdata[i])->setup.multidir > 1;
+    if (several && !strstr(on->text, "multidir"))
         log_warning("jobs with --multidir will find no input: %s does not use {{ multidir }}",
                     on->file);
 }
@@ -247,9 +247,11 @@ static bool fulfil(const struct given *given, const host *on, struct request *re
 {
     if (!read_request(given, on, request, error))
         return false;
-    warn_of_ignored(given, on, request);
     g_autoptr(GPtrArray) plan = plan_make(request, on, error);
-    if (!plan || !check_scripts(plan, on, error) || !ask_first(plan, given->yes, error))
+    if (!plan || !check_scripts(plan, on, error))
+        return false;
+    warn_of_ignored(given, on, plan);
+    if (!ask_first(plan, given->yes, error))
         return false;
     for (unsigned i = 0; i < plan->len; i++) {
         benchmark *one = plan->pdata[i];
