@@ -14,7 +14,6 @@
 #define CLOCK_TOLERANCE_SECONDS 10
 #define EARLIEST_TIME 1577836800 /* 2020: a clock that shows less was never set */
 #define LONGEST_JOB_SECONDS (5 * 365 * 86400.0)
-#define SILENT_INTERVALS 3
 #define SILENT_AT_ONCE 200
 
 struct intake {
@@ -258,9 +257,7 @@ bool intake_mark_silent(store_t *store, GPtrArray *names)
     for (unsigned i = 0, marked = 0; i < suspects->len; i++) {
         g_hash_table_remove_all(store->nodes);
         struct stored_node *node = nodes_claim(store, suspects->pdata[i]);
-        if (!node || node->silent ||
-            store->now - node->seen <
-                fmax(patience, SILENT_INTERVALS * node->state->values[MESSAGE_INTERVAL]))
+        if (!node || node->silent || store->now - node->seen < nodes_patience(store, node))
             continue;
         if (marked++ == SILENT_AT_ONCE)
             return true;

@@ -1,7 +1,10 @@
 #include "store/nodes.h"
 
+#include <math.h>
+
 #include "net/layouts.h"
 
+#define SILENT_INTERVALS 3
 #define SELECT_NODES "SELECT id, name, seen, silent, state FROM nodes "
 #define PAGE_NODES 500
 
@@ -68,6 +71,12 @@ void nodes_save(store_t *store, const struct stored_node *node)
     struct sql_value state = store_encode(store, &message_layout, node->state);
     sql_run(store->db, "UPDATE nodes SET seen = $2, silent = $3, state = $4 WHERE id = $1",
             sql_integer(node->id), sql_real(node->seen), sql_integer(node->silent), state);
+}
+
+double nodes_patience(const store_t *store, const struct stored_node *node)
+{
+    return fmax(store->options->hub.silent_after,
+                SILENT_INTERVALS * node->state->values[MESSAGE_INTERVAL]);
 }
 
 void nodes_each(store_t *store, const char *after, int64_t limit,

@@ -22,6 +22,9 @@ struct stored_node *nodes_by_name(store_t *store, const char *name);
 struct stored_node *nodes_claim(store_t *store, const char *name);
 void nodes_save(store_t *store, const struct stored_node *node);
 
+/* For how many seconds a node may send nothing before it is silent. */
+double nodes_patience(const store_t *store, const struct stored_node *node);
+
 /* Visits up to limit nodes whose names come after the given one, in order. */
 void nodes_each(store_t *store, const char *after, int64_t limit,
                 void (*visit)(const struct stored_node *node, void *data), void *data);

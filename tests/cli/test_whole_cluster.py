@@ -132,7 +132,7 @@ def test_energy_says_what_it_is(node, start_hub, tmp_path):
             job.remove()
             hub.wait_ended(job.jobid)
     assert "Energy 0.56 Wh, <0.01 EUR, 0.22 g of CO2 (measured; GPUs only)" in ask(hub, "report", 1)
-    assert "(estimated; all that the nodes draw)" in ask(hub, "report", 2)
+    assert "(estimated; a share of all that the nodes draw)" in ask(hub, "report", 2)
 
     whole_day = hub.json("/api/v1/usage?period=yesterday&user=bob")["total"]
     assert (whole_day["energy_estimated"], whole_day["energy_covers"]) == (True, "node")

@@ -167,7 +167,7 @@ static void draw_moved(struct canvas *page, const json_t *record, const char *la
 char *report_energy_kind(const json_t *object)
 {
     static const char *const sources[][2] = {
-        { "node", "all that the nodes draw" },
+        { "node", "a share of all that the nodes draw" },
         { "cpu+gpu", "CPUs and GPUs only" },
         { "cpu", "CPUs only" },
         { "gpu", "GPUs only" },

@@ -7,7 +7,6 @@
 #include "util/number.h"
 #include "util/units.h"
 
-#define SILENT_INTERVALS 3 /* as in store/intake.c */
 #define SPOKEN_NODES 10
 #define LISTED_NODES 500
 
@@ -123,8 +122,7 @@ static void look_at_node(const struct stored_node *node, void *data)
     struct search *search = data;
     const struct message *sample = node->state;
     search->node = node;
-    double patience = fmax(search->store->options->hub.silent_after,
-                           SILENT_INTERVALS * sample->values[MESSAGE_INTERVAL]);
+    double patience = nodes_patience(search->store, node);
     double quiet_for = (search->store->now - node->seen) / patience;
     struct trouble *silence =
         node->silent ? add(search, TROUBLE_NODE_SILENT, sample->node, NULL) : NULL;
