@@ -47,7 +47,7 @@ static void read_loads(const root *files, double *values)
     for (int load = NODE_LOAD_1; load <= NODE_LOAD_15; load++) {
         char *end;
         double value = g_ascii_strtod(at, &end);
-        values[load] = end > at && *end == ' ' && value >= 0 ? value : UNKNOWN;
+        values[load] = end > at && *end == ' ' && value >= 0 && known(value) ? value : UNKNOWN;
         at = end;
     }
 }
