@@ -92,7 +92,7 @@ static bool copy(const struct options *options, GError **error)
     if (!source || !store_take_alone(source, error))
         return false;
     g_autoptr(store_t) target =
-        options->storage.database ? store_open_to_tend(options, error) : NULL;
+        options->storage.database ? store_open_to_fill(options, error) : NULL;
     g_autofree char *stamp = target || !options->storage.database ? stamp_of(source, error) : NULL;
     if (!stamp || (target && !copy_claim(target, source, stamp, error)))
         return false;

@@ -31,11 +31,16 @@ static struct connection *connection_of(struct sql *db)
     return (struct connection *)db;
 }
 
+static double patience(const struct sql *db)
+{
+    return db->patient ? INFINITY : STATEMENT_SECONDS;
+}
+
 static void script(struct sql *db, const char *text)
 {
     PGconn **handle = &connection_of(db)->handle;
     bool doomed = PQtransactionStatus(*handle) == PQTRANS_INERROR;
-    PQclear(postgres_await(db, handle, PQsendQuery(*handle, text), STATEMENT_SECONDS));
+    PQclear(postgres_await(db, handle, PQsendQuery(*handle, text), patience(db)));
     /* The server would roll back, and call that a success. */
     if (doomed && strcmp(text, "COMMIT") == 0)
         sql_fail(db, "the transaction was rolled back");
@@ -43,6 +48,7 @@ static void script(struct sql *db, const char *text)
 
 static void reconnect(struct connection *self)
 {
+    PQfinish(self->handle);
     g_hash_table_remove_all(self->statements);
     self->handle = postgres_connect(&self->base, self->url);
 }
@@ -56,12 +62,15 @@ static void begin(struct sql *db, bool write)
     struct connection *self = connection_of(db);
     if (self->handle)
         PQclear(postgres_await(db, &self->handle, PQsendQuery(self->handle, text), PROMPT_SECONDS));
-    if (self->handle)
-        return;
-    /* Only here, between transactions, can a new connection stand in for the old one. */
-    g_clear_error(&db->error);
-    reconnect(self);
-    sql_script(db, text);
+    /* Only here, between transactions, can a new connection stand in for the old one. That one may
+     * be alive, and lead to what a fail-over has left as a standby. */
+    if (!self->handle || db->error) {
+        g_clear_error(&db->error);
+        reconnect(self);
+        sql_script(db, text);
+    }
+    if (db->patient)
+        sql_script(db, "SET LOCAL statement_timeout = 0");
 }
 
 struct parameters {
@@ -135,8 +144,7 @@ static sql_rows *query(struct sql *db, const char *text, const struct sql_value 
     bool sent = !db->error && PQsendQueryPrepared(self->handle, name, (int)count, all.bytes,
                                                   all.sizes, all.formats, BINARY);
     parameters_clear(&all);
-    PGresult *handle =
-        db->error ? NULL : postgres_await(db, &self->handle, sent, STATEMENT_SECONDS);
+    PGresult *handle = db->error ? NULL : postgres_await(db, &self->handle, sent, patience(db));
     if (!handle)
         return NULL;
     struct result *result = g_new(struct result, 1);

@@ -23,11 +23,11 @@ static const char *option_of(const PQconninfoOption *options, const char *keywor
     return NULL;
 }
 
-/* With a bare @ or / in it, a password would be read as a host's name, and be shown as one. */
+/* With a bare @, / or ? near it, a password would be read as a name, and be shown as one. */
 static bool is_unambiguous(const char *url)
 {
     const char *rest = strstr(url, "://") + strlen("://"), *at = strrchr(rest, '@');
-    return !at || at == rest + strcspn(rest, "@/");
+    return !at || at == rest + strcspn(rest, "@/?");
 }
 
 char *postgres_name(const char *url, GError **error)
@@ -37,7 +37,7 @@ char *postgres_name(const char *url, GError **error)
     if (!options) {
         fail_as(error, ERROR_USAGE,
                 "--database must have the form postgresql://USER@HOST:PORT/NAME?OPTION=VALUE, with "
-                "libpq's options; write any other @, / or %% as %%40, %%2F or %%25");
+                "libpq's options; write any other @, /, ? or %% as %%40, %%2F, %%3F or %%25");
         return NULL;
     }
     const char *user = option_of(options, "user"), *port = option_of(options, "port");

@@ -101,6 +101,14 @@ static bool choose_series(store_t *store, GError **error)
            (!options->tsdb || (store->tsdb = tsdb_new(options, identity, error)));
 }
 
+/* Else a wrong name would pass every check, and give an empty backup. */
+static bool is_in_use(struct sql *db, GError **error)
+{
+    if (!db->engine->has_table(db, "meta"))
+        sql_fail(db, "no hub has ever used it; check --data or --database");
+    return sql_take_error(db, error);
+}
+
 static store_t *open_store(const struct options *options, bool create, GError **error)
 {
     g_autoptr(GTimeZone) site_zone = dates_zone(options->hub.time_zone, error);
@@ -112,16 +120,29 @@ static store_t *open_store(const struct options *options, bool create, GError **
     store->scratch = g_string_new(NULL);
     store->nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stored_node_free);
     store->db = open_database(store, create, error);
-    if (store->db && schema_migrate(store->db, schema_steps, error) &&
-        choose_day_zone(store, error) && choose_series(store, error))
+    if (store->db && (create || is_in_use(store->db, error)) &&
+        schema_migrate(store->db, schema_steps, error) && choose_day_zone(store, error) &&
+        choose_series(store, error))
         return store;
     store_close(store);
     return NULL;
 }
 
+static store_t *with_patience(store_t *store)
+{
+    if (store)
+        store->db->patient = true;
+    return store;
+}
+
 store_t *store_open_to_tend(const struct options *options, GError **error)
 {
-    return open_store(options, false, error);
+    return with_patience(open_store(options, false, error));
+}
+
+store_t *store_open_to_fill(const struct options *options, GError **error)
+{
+    return with_patience(open_store(options, true, error));
 }
 
 store_t *store_open(const struct options *options, GError **error)

@@ -26,8 +26,11 @@ char *store_folder(const struct options *options);
 
 /* Creates or migrates the database if needed. The options must outlive the store. */
 store_t *store_open(const struct options *options, GError **error);
-/* For "jobgauge store": the embedded database must exist, and an unfinished copy is opened too. */
+/* For "jobgauge store": a hub must have used the database. An unfinished copy is opened too, and
+ * statements have no time limit. */
 store_t *store_open_to_tend(const struct options *options, GError **error);
+/* The same for the target of a copy, which may be new. */
+store_t *store_open_to_fill(const struct options *options, GError **error);
 void store_close(store_t *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
 

@@ -64,6 +64,8 @@ def test_wrong_use(hub, tmp_path):
         assert "backup FILE, check or copy" in jobgauge("store", *words, status=2).stderr
     assert "--data" in jobgauge("store", "check", "--data", tmp_path / "typo", status=1).stderr
     assert not (tmp_path / "typo").exists()
+    (tmp_path / "jobgauge.db").touch()
+    assert "no hub has ever" in jobgauge("store", "check", "--data", tmp_path, status=1).stderr
     assert "--database" in jobgauge("store", "copy", "--data", hub.data, status=2).stderr
     assert "stop the hub" in jobgauge("store", "copy", "--data", hub.data, "--tsdb", hub.url,
                                       status=1).stderr

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from engine_fixtures import postgres, victoria
-from support.engines import Fleet, differences
+from support.engines import Fleet, Postgres, differences
 from support.hub import Hub
 from support.messages import ENDS, Part, Sender, post
 from support.programs import jobgauge, wait_until
@@ -110,6 +110,22 @@ def test_a_restart_between_batches_is_not_noticed(start_site):
     site.postgres.start()
     sender.whole_job(2, now - 20, now - 10)
     assert len(hub.jobs()) == 2
+
+
+def test_a_hub_does_not_stay_with_a_standby(start_hub):
+    with Postgres("-c", "fsync=off") as primary, Postgres("-c", "fsync=off") as standby:
+        standby.stop()
+        (standby.data / "standby.signal").touch()
+        standby.start()
+        hub = start_hub("--database",
+                        f"postgresql://test@{primary.address},{standby.address}/postgres")
+        now = time.time()
+        batch = Sender(hub).message(ENDS, now, [Part(1, now - 9).at(now, cpu_seconds=3)])
+        primary.stop()
+        assert post(hub, batch)[0] == 503
+        primary.start()
+        assert post(hub, batch)[0] == 204
+        assert hub.job(1)["cpu_seconds"] == 3
 
 
 def test_nodes_that_keep_changing_hubs_count_once(start_site):

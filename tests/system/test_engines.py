@@ -96,6 +96,7 @@ def test_a_password_is_never_shown(postgres, tmp_path):
                                (f"postgresql://test:x@s3cret@{address}/none", 2, "%40"),
                                (f"postgresql://test:x/s3cret@{address}/none", 2, "%2F"),
                                (f"postgresql://test:s3cret%@{address}/none", 2, "%25"),
+                               (f"postgresql://localhost?password=s3cret@{address}", 2, "%3F"),
                                (f"mysql://test:s3cret@{address}/none", 2, "postgresql://")):
         error = jobgauge("store", "check", "--database", url, status=status).stderr
         assert cause in error and "s3cret" not in error and error.count("\n") == 1
@@ -112,6 +113,33 @@ def fill(folder, **plan):
     with Hub(folder) as hub, Fleet(hub, start=now - 5400, end=now - 60, end_jobs=True, spool=folder,
                                    **plan) as fleet:
         return fleet.truth(), hub.jobs(), hub.json("/api/v1/jobs/1000001/series?points=7")
+
+
+def make_tables(folder, postgres, url):
+    with Hub(folder / "first", "--database", url):
+        pass
+    postgres.sql(url, "DELETE FROM recent")
+
+
+def test_a_database_that_no_hub_has_used_is_neither_sound_nor_backed_up(tmp_path, postgres):
+    url = postgres.create()
+    for words in (["store", "check"], ["store", "backup", tmp_path], ["token", "list"]):
+        assert "no hub has ever used it" in jobgauge(*words, "--database", url, status=1).stderr
+    assert list(tmp_path.iterdir()) == []
+    assert postgres.sql(url, "SELECT to_regclass('meta')") == ""
+
+
+def test_a_copy_has_no_time_limit_and_a_hub_has_one(tmp_path, postgres):
+    """Counting the rows of a large table takes longer than any statement of a hub may."""
+    data, url = tmp_path / "data", postgres.create()
+    with Hub(data) as hub:
+        Sender(hub).whole_job(1, time.time() - 9, time.time() - 5)
+    make_tables(tmp_path, postgres, url)
+    postgres.sql(url, "ALTER TABLE jobs ADD allowed text DEFAULT current_setting('statement_timeout')")
+    jobgauge("store", "copy", "--data", data, "--database", url)
+    with Hub(tmp_path / "new", "--database", url) as hub:
+        Sender(hub).whole_job(2, time.time() - 4, time.time() - 2)
+    assert postgres.sql(url, "SELECT allowed FROM jobs ORDER BY id").split() == ["0", "1min"]
 
 
 def test_copy_back_up_and_restore(tmp_path, postgres, victoria):
@@ -144,7 +172,7 @@ def test_a_copy_that_is_cut_off_goes_on(tmp_path, postgres, changed):
     data, url = tmp_path / "data", postgres.create()
     truth, jobs, chart = fill(data, nodes=4, job_length=50)
     command = ["store", "copy", "--data", data, "--database", url]
-    jobgauge("store", "check", "--database", url)
+    make_tables(tmp_path, postgres, url)
     postgres.sql(url, "ALTER TABLE jobs ADD CONSTRAINT obstacle CHECK (id < 2005)")
     assert "obstacle" in jobgauge(*command, status=1).stderr
     first_rows = "SELECT count(*), max(xmin::text) FROM jobs WHERE id <= 2000"
