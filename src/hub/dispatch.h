@@ -4,6 +4,6 @@
 
 #include "hub/routes.h"
 
-/* subject is what the route's * stands for, still encoded; or NULL. */
+/* encoded is what the route's * stands for, or NULL. */
 void dispatch_call(struct hub *hub, struct http_request *request, const struct route *route,
-                   const char *subject);
+                   const char *encoded);

@@ -31,22 +31,23 @@ bool roles_check(const struct access_options *options, GError **error)
 
 char *roles_user_name(uid_t uid)
 {
-    g_autofree char *buffer = g_malloc(ENTRY_SIZE);
+    g_autoptr(GString) buffer = g_string_sized_new(ENTRY_SIZE);
     struct passwd entry, *found = NULL;
-    getpwuid_r(uid, &entry, buffer, ENTRY_SIZE, &found);
+    getpwuid_r(uid, &entry, buffer->str, ENTRY_SIZE, &found);
     return found ? text_clean(found->pw_name, WIRE_TEXT_LIMIT) : g_strdup_printf("%u", uid);
 }
 
 static GPtrArray *groups_of(const struct passwd *user)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *buffer = g_malloc(ENTRY_SIZE);
-    g_autofree gid_t *ids = g_new(gid_t, GROUP_LIMIT);
+    g_autoptr(GString) buffer = g_string_sized_new(ENTRY_SIZE);
+    g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(gid_t), GROUP_LIMIT);
+    gid_t *ids = (gid_t *)room->data;
     int count = GROUP_LIMIT;
     getgrouplist(user->pw_name, user->pw_gid, ids, &count);
     for (int i = 0; i < MIN(count, GROUP_LIMIT); i++) {
         struct group entry, *found = NULL;
-        getgrgid_r(ids[i], &entry, buffer, ENTRY_SIZE, &found);
+        getgrgid_r(ids[i], &entry, buffer->str, ENTRY_SIZE, &found);
         if (found)
             g_ptr_array_add(names, g_strdup(found->gr_name));
     }
@@ -73,9 +74,9 @@ static bool is_admin(const struct access_options *options, const char *name)
 
 void roles_apply(const struct access_options *options, struct scope *scope)
 {
-    g_autofree char *buffer = g_malloc(ENTRY_SIZE);
+    g_autoptr(GString) buffer = g_string_sized_new(ENTRY_SIZE);
     struct passwd entry, *user = NULL;
-    getpwnam_r(scope->user, &entry, buffer, ENTRY_SIZE, &user);
+    getpwnam_r(scope->user, &entry, buffer->str, ENTRY_SIZE, &user);
     /* The hub's own user could as well read the database. */
     scope->all |= (*scope->user != '@' && is_admin(options, scope->user)) ||
                   (user && (user->pw_uid == 0 || user->pw_uid == geteuid()));

@@ -6,28 +6,28 @@
 
 struct message *message_new(void)
 {
-    struct message *self = g_new0(struct message, 1);
-    set_unknown(self->values, MESSAGE_VALUE_COUNT);
-    self->parts = parts_new();
-    self->resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource));
-    self->gpus = g_array_new(FALSE, FALSE, sizeof(struct message_gpu));
-    self->rails = g_array_new(FALSE, FALSE, sizeof(struct message_rail));
-    self->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
-    return self;
+    struct message *message = g_new0(struct message, 1);
+    set_unknown(message->values, MESSAGE_VALUE_COUNT);
+    message->parts = parts_new();
+    message->resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource));
+    message->gpus = g_array_new(FALSE, FALSE, sizeof(struct message_gpu));
+    message->rails = g_array_new(FALSE, FALSE, sizeof(struct message_rail));
+    message->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
+    return message;
 }
 
-void message_free(struct message *self)
+void message_free(struct message *message)
 {
-    if (!self)
+    if (!message)
         return;
-    g_free(self->node);
-    g_free(self->version);
-    g_ptr_array_unref(self->parts);
-    g_array_unref(self->resources);
-    g_array_unref(self->gpus);
-    g_array_unref(self->rails);
-    g_array_unref(self->readings);
-    g_free(self);
+    g_free(message->node);
+    g_free(message->version);
+    g_ptr_array_unref(message->parts);
+    g_array_unref(message->resources);
+    g_array_unref(message->gpus);
+    g_array_unref(message->rails);
+    g_array_unref(message->readings);
+    g_free(message);
 }
 
 static bool was_up(const GArray *rails, const char *name)
@@ -52,10 +52,10 @@ void message_swap_sample(struct message *state, struct message *sample)
     sample->parts = later.parts;
 }
 
-const struct message_resource *message_resource(const struct message *self, const char *name)
+const struct message_resource *message_resource(const struct message *message, const char *name)
 {
-    for (unsigned i = 0; i < self->resources->len; i++)
-        if (strcmp(g_array_index(self->resources, struct message_resource, i).name, name) == 0)
-            return &g_array_index(self->resources, struct message_resource, i);
+    for (unsigned i = 0; i < message->resources->len; i++)
+        if (strcmp(g_array_index(message->resources, struct message_resource, i).name, name) == 0)
+            return &g_array_index(message->resources, struct message_resource, i);
     return NULL;
 }

@@ -139,4 +139,4 @@ struct tariff {
 void record_price(struct record *record, const struct tariff *tariff);
 
 /* Adds an element to a whole array's record; NULL starts one. */
-struct record *record_add_element(struct record *array, const struct record *element);
+struct record *record_add_element(struct record *whole, const struct record *element);

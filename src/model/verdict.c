@@ -8,21 +8,21 @@ const char *const state_names[] = { STATE_RUNNING, STATE_ENDED, STATE_LOST, "com
 
 struct verdict *verdict_new(void)
 {
-    struct verdict *self = g_new0(struct verdict, 1);
-    job_identity_init(&self->is);
-    set_unknown(self->values, VERDICT_VALUE_COUNT);
-    return self;
+    struct verdict *verdict = g_new0(struct verdict, 1);
+    job_identity_init(&verdict->is);
+    set_unknown(verdict->values, VERDICT_VALUE_COUNT);
+    return verdict;
 }
 
-void verdict_free(struct verdict *self)
+void verdict_free(struct verdict *verdict)
 {
-    if (!self)
+    if (!verdict)
         return;
-    job_identity_clear(&self->is);
-    g_free(self->manager);
-    g_free(self->state);
-    g_free(self->hosts);
-    g_clear_pointer(&self->host_names, g_ptr_array_unref);
-    g_free(self->gpu_model);
-    g_free(self);
+    job_identity_clear(&verdict->is);
+    g_free(verdict->manager);
+    g_free(verdict->state);
+    g_free(verdict->hosts);
+    g_clear_pointer(&verdict->host_names, g_ptr_array_unref);
+    g_free(verdict->gpu_model);
+    g_free(verdict);
 }

@@ -8,7 +8,7 @@
 struct node {
     root *root;
     const struct tracker *tracker; /* set by the probe, for the resources that jobs hold */
-    double boot_time; /* Unix seconds */
+    double boot_time;              /* Unix seconds */
     double cpus, disk_bytes;
     double rate_busy, rate_time;
 };

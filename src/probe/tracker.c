@@ -200,6 +200,13 @@ static void on_vanished(void *job, unsigned controllers, void *data)
         g_hash_table_remove(tracker->by_path, tracked->job.cgroup);
 }
 
+/* On v1 Slurm can fail to remove an ended job's folder from one tree, such as the freezer's. */
+static bool is_left_over(const struct tracked_job *tracked)
+{
+    unsigned counting = 1 << CONTROLLER_CPUACCT | 1 << CONTROLLER_MEMORY | 1 << CONTROLLER_UNIFIED;
+    return !(tracked->cgroup.controllers & counting);
+}
+
 void tracker_start(struct tracker *tracker)
 {
     static const struct finder_hooks hooks = { on_appeared, on_changed, on_vanished };
@@ -218,7 +225,7 @@ void tracker_start(struct tracker *tracker)
     tracker->scanned = tracker->changed = true;
     cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
     TRACKER_FOREACH (tracker, tracked)
-        tracked_check_life(tracked);
+        check_life(tracked, is_left_over(tracked));
 }
 
 void tracker_clear(struct tracker *tracker)

@@ -69,6 +69,8 @@ static double walk_ranges(const char *text, void (*visit)(unsigned, unsigned, vo
 double parse_ranges(const char *text, void (*visit)(unsigned first, unsigned last, void *data),
                     void *data)
 {
-    double count = text ? walk_ranges(text, NULL, NULL) : UNKNOWN;
+    if (!text)
+        return UNKNOWN;
+    double count = walk_ranges(text, NULL, NULL);
     return known(count) && visit ? walk_ranges(text, visit, data) : count;
 }

@@ -110,6 +110,16 @@ def test_job_name_stays_text(node, name, shown):
     assert sample_json(node)["jobs"][0]["name"] == shown
 
 
+def test_a_folder_that_slurm_left_in_one_tree_is_no_job(tmp_path):
+    node = Node(tmp_path, version=1)
+    node.slurm_job(1)
+    ended = node.slurm_job(2)
+    ended.end_processes()
+    ended.mounts = [mount for mount in ended.mounts if mount != "freezer"]
+    ended.remove()
+    assert sample(node).jobs() == {"1"}
+
+
 def test_lsf_jobs_arrays_and_stale_folders(any_node):
     any_node.lsf_job(42, slots=3)
     any_node.lsf_job("43[2]", user="bob")

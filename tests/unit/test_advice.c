@@ -75,9 +75,9 @@ static void memory_keeps_the_jobs_wording(void **state G_GNUC_UNUSED)
     EXPECT("memory-oversized[-l select=1:ncpus=4:mem=6gb]", SMALL, .manager = "openpbs");
     EXPECT("memory-oversized", SMALL, .manager = "yarn");
     EXPECT("memory-oversized", SMALL, .manager = MANAGER_RUN);
-    strcpy(options.advice.lsf_memory, "slot");
+    g_strlcpy(options.advice.lsf_memory, "slot", sizeof "slot");
     EXPECT("memory-oversized[-M 1536MB;-R \"rusage[mem=1536MB]\"]", SMALL, .manager = "lsf");
-    strcpy(options.advice.lsf_memory, "host");
+    g_strlcpy(options.advice.lsf_memory, "host", sizeof "host");
 }
 
 static void memory_is_sized_from_the_worst_node_with_its_swap(void **state G_GNUC_UNUSED)

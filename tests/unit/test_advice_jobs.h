@@ -62,8 +62,8 @@ static inline struct part_gpu *made_gpu(struct part *part, double use, double me
 {
     struct short_text label = units_number(part->gpus->len);
     struct part_gpu *gpu = part_gpu(part, label.text);
-    strcpy(gpu->label, label.text);
-    strcpy(gpu->model, "NVIDIA A100");
+    g_strlcpy(gpu->label, label.text, sizeof gpu->label);
+    g_strlcpy(gpu->model, "NVIDIA A100", sizeof gpu->model);
     gpu->held = HELD_YES;
     gpu->values[PART_GPU_SHARE] = gpu->values[PART_GPU_FRACTION] = 1;
     gpu->values[PART_GPU_MEASURED] = part->values[PART_WATCHED];
@@ -77,7 +77,7 @@ static inline struct part_gpu *made_gpu(struct part *part, double use, double me
 static inline void made_rail(struct part *part, const char *name, const char *kind, double bytes)
 {
     struct part_rail *rail = part_rail(part, name);
-    strcpy(rail->kind, kind);
+    g_strlcpy(rail->kind, kind, sizeof rail->kind);
     rail->values[PART_RAIL_TRANSMIT] = rail->values[PART_RAIL_RECEIVE] = bytes / 2;
     part->values[PART_ALONE] = part->values[PART_WATCHED];
 }

@@ -69,8 +69,8 @@ static void a_report_has_every_part(void **state G_GNUC_UNUSED)
                                   "1.0 kWh, 0.30 EUR, 400 g of CO2 (measured; CPUs and GPUs only)",
                                   "1.0T sent",
                                   "\nrail-imbalance",
-                                  "\n#SBATCH --nodes=2\n#SBATCH --gres=gpu:1\n#SBATCH --mem=12G\n"
-                                  "#SBATCH --time=01:30:00\n" };
+                                  ("\n#SBATCH --nodes=2\n#SBATCH --gres=gpu:1\n#SBATCH --mem=12G\n"
+                                   "#SBATCH --time=01:30:00\n") };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         assert_contains(text, parts[i]);
 }
