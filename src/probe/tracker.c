@@ -224,8 +224,11 @@ void tracker_start(struct tracker *tracker)
     summary_warn_of_missing_parents(tracker);
     tracker->scanned = tracker->changed = true;
     cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
-    TRACKER_FOREACH (tracker, tracked)
-        check_life(tracked, is_left_over(tracked));
+    TRACKER_FOREACH (tracker, tracked) {
+        if (is_left_over(tracked))
+            tracked->empty_since = -G_MAXDOUBLE;
+        tracked_check_life(tracked);
+    }
 }
 
 void tracker_clear(struct tracker *tracker)
