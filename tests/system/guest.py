@@ -75,7 +75,7 @@ class Guest:
     def wait(self, condition):
         """Waits until the bash text succeeds."""
         self.run(f"end=$((SECONDS + {PATIENCE - 20}))\n"
-                 f"until {condition}; do ((SECONDS < end)); sleep 0.5; done")
+                 f"until {condition}; do ((SECONDS < end)); sleep 1; done")
 
     def get(self, url):
         return self.run(command_line("busybox", "wget", "-qO-", url))

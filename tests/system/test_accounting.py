@@ -80,6 +80,7 @@ def history(lab):
         wait_for_ends()
 
         def final_runs():
+            guest.run("sleep 2")
             runs = hub.runs()
             return (sum(run["state"] in ("failed", "completed") for run in runs.values()) == 3
                     and runs)

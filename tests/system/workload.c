@@ -29,6 +29,7 @@ int main(int argc, char **argv)
         fputs("usage: workload MIB CPU_SECONDS\n", stderr);
         return 2;
     }
+    clock_t start = clock();
     size_t size = strtoul(argv[1], NULL, 10) << 20;
     double seconds = strtod(argv[2], NULL);
 
@@ -39,7 +40,8 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; i < size; i += 4096)
         memory[i] = 1;
-    while ((double)clock() < seconds * CLOCKS_PER_SEC)
+    /* What the process used before it was this program may have been outside the job. */
+    while ((double)(clock() - start) < seconds * CLOCKS_PER_SEC)
         for (volatile int i = 0; i < 1000000; i++)
             continue;
 
