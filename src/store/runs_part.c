@@ -28,15 +28,28 @@ static bool was_over_here(store_t *store, const struct run *run, int64_t node,
     return over;
 }
 
-/* A job of one node has run again. A service or a container of --jobs-under has the same name on
- * every node, and is no one job. */
+static bool ran_beside(store_t *store, const struct run *run, const struct part *part)
+{
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
+    for (unsigned i = 0; i < parts->len; i++) {
+        const struct part *other = parts->pdata[i];
+        if (other->key != part->key && part->start < other->end && other->start < part->end)
+            return true;
+    }
+    return false;
+}
+
+/* A job of one node has run again, unless it was on both at once and its owner hid that. A service
+ * or a container of --jobs-under has the same name on every node, and is no one job. */
 static bool is_elsewhere(store_t *store, const struct run *run, int64_t node,
                          const struct part *part)
 {
-    return ((run->seen && part->is.nodes == 1) || strcmp(part->manager, "cgroup") == 0) &&
+    bool service = strcmp(part->manager, "cgroup") == 0;
+    return (service || (run->seen && part->is.nodes == 1)) &&
            !known(sql_number(store->db,
                              "SELECT node FROM parts WHERE job = $1 AND node = $2 LIMIT 1",
-                             sql_integer(run->id), sql_integer(node)));
+                             sql_integer(run->id), sql_integer(node))) &&
+           (service || !ran_beside(store, run, part));
 }
 
 static bool part_fits(store_t *store, const struct run *run, const struct stored_node *node,
