@@ -8,6 +8,8 @@ BENCH ?= ON
 WERROR ?= OFF
 
 PYTEST = /usr/bin/python3 -m pytest
+# The command tests mostly wait.
+TEST_JOBS = $$(($(JOBS) + 2))
 ALL_PARTS = build build-hub build-bench
 CHOSEN_PARTS = build $(if $(filter ON,$(HUB)),build-hub) $(if $(filter ON,$(BENCH)),build-bench)
 WITH_TESTS = -DJOBGAUGE_HUB=ON -DJOBGAUGE_BENCH=ON -DJOBGAUGE_TESTS=ON
@@ -17,7 +19,7 @@ ifneq ($(filter-out ON OFF,$(HUB) $(BENCH) $(WERROR)),)
 $(error HUB, BENCH and WERROR are ON or OFF)
 endif
 
-.PHONY: build run install package build-tests test test-system test-browser test-gpu fuzz lint \
+.PHONY: build run install package build-tests test test-system test-long test-browser test-gpu fuzz lint \
 	format bench clean
 .NOTPARALLEL:
 
@@ -45,14 +47,18 @@ build-tests:
 
 test: build-tests
 	cd build && ctest --output-on-failure -j $(JOBS)
-	JOBGAUGE_BUILD=build $(PYTEST) -n $(JOBS) tests/cli
+	JOBGAUGE_BUILD=build $(PYTEST) -n $(TEST_JOBS) tests/cli
 	@scripts/build build/sanitize $(WITH_TESTS) -DJOBGAUGE_SANITIZE=ON
 	cd build/sanitize && G_SLICE=always-malloc ctest --output-on-failure -j $(JOBS)
-	JOBGAUGE_BUILD=build/sanitize $(PYTEST) -n $(JOBS) tests/cli
+	JOBGAUGE_BUILD=build/sanitize $(PYTEST) -n $(TEST_JOBS) tests/cli
 
 test-system: build-tests
 	@scripts/install-packages package system
-	JOBGAUGE_BUILD=build $(PYTEST) -n 2 --dist loadgroup tests/system
+	JOBGAUGE_BUILD=build $(PYTEST) -n 2 --dist loadgroup -m 'not long' tests/system
+
+test-long: build-tests
+	@scripts/install-packages package system
+	JOBGAUGE_BUILD=build $(PYTEST) -n 2 --dist loadgroup -m long tests/system
 
 test-browser: build-tests
 	@scripts/install-packages browser

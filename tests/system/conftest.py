@@ -38,4 +38,6 @@ def pytest_collection_modifyitems(items):
 
     items.sort(key=lambda item: {"v1": 0, "v2": 1}.get(group(item), 2))
     for item in items:
+        if item.get_closest_marker("long_on_v1") and group(item) == "v1":
+            item.add_marker(pytest.mark.long)
         item.add_marker(pytest.mark.xdist_group(group(item)), append=False)

@@ -8,6 +8,7 @@ import pytest
 from guest import PATIENCE
 from support.programs import wait_until
 
+pytestmark = pytest.mark.long_on_v1
 FORGING_NAME = "x|\n9999|9999|lab|root\n\nJobId=9999 JobName=y\n   UserId=root(0)"
 
 

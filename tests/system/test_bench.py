@@ -124,6 +124,7 @@ def test_lammps_on_this_machine(desk):
         assert f"with {ranks} MPI tasks" in log
 
 
+@pytest.mark.long
 def test_gromacs_through_slurm(tmp_path, water):
     """This has a guest of its own: it needs a whole node, and the shared ones are kept full."""
     with Guest(tmp_path, "v2", "--slurm") as guest:

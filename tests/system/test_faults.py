@@ -116,6 +116,7 @@ def test_a_full_disk_under_the_hub(work, tmp_path):
         with work.agent(hub) as agent:
             lasting = work.start(1)
             work.whole(agent, 2)
+            hub.wait_job(1)
             hub.wait_ended(2)
             disk.fill()
             wait_logged(agent, "cannot send")

@@ -79,6 +79,7 @@ def test_the_packaged_serve_run_and_report(unpacked, node, tmp_path):
 
 
 @pytest.mark.parametrize("lab", ["v1"], indirect=True)
+@pytest.mark.long
 def test_installing_makes_the_users_and_purging_keeps_the_records(lab, packages):
     for name in NAMES:
         shutil.copy(packages[name], lab.guest.out)

@@ -39,6 +39,7 @@ def run_to_end(guest, *options, script):
     return jobid
 
 
+@pytest.mark.long
 def test_fifty_jobs_of_one_cpu_second_all_get_their_record(lab, records):
     run_to_end(lab.guest, "--array=1-50%3", "--mem=33M", script="read -r < <(workload 8 1)")
     jobs = records(50, memory_limit_bytes=33 * MIB)
@@ -76,6 +77,7 @@ def test_a_job_with_no_folder_below_it_has_its_whole_cpu_time(lab, records):
     assert measured == pytest.approx(truth, abs=0.02)
 
 
+@pytest.mark.long
 def test_totals_are_true_though_hub_and_agents_are_killed_at_random(lab):
     if lab.guest.cgroup == "v1":
         pytest.skip("one cgroup version is enough")
