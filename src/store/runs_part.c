@@ -33,7 +33,7 @@ static bool ran_beside(store_t *store, const struct run *run, const struct part 
     g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
     for (unsigned i = 0; i < parts->len; i++) {
         const struct part *other = parts->pdata[i];
-        if (other->key != part->key && part->start < other->end && other->start < part->end)
+        if (part->start < other->end && other->start < part->end)
             return true;
     }
     return false;
