@@ -2,6 +2,8 @@
  * do. A smaller request is sized from the busiest sampling period, so the job runs no slower. */
 #include "advice/review.h"
 
+#include "util/text.h"
+
 /* CPUs that a job's shell and its scheduler's helpers add, at their peak and on average. */
 #define PEAK_NOISE 0.25
 #define MEAN_NOISE 0.05
@@ -50,11 +52,6 @@ static double waiting(const struct review *review)
                     fmax(node_rate(node, PART_PRESSURE_CPU), node_rate(node, PART_CPU_THROTTLED)));
     }
     return most > 1 ? 1 : most;
-}
-
-static const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
 }
 
 /* "8 CPUs busy", "16 CPUs (8 cores) busy on its busiest node" */

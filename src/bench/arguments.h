@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "util/text.h"
+
 /* As file names, GOption leaves the bytes of values alone whatever the locale. */
 #define FLAG_ARGUMENT(name, letter, place, help)                                                   \
     {                                                                                              \
@@ -40,8 +42,3 @@ GArray *argument_integers(const char *option, char **texts, int least, int most,
 
 /* Asks on standard output. Anything but a yes is an error. */
 bool confirm(const char *question, GError **error);
-
-static inline const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
-}

@@ -1,20 +1,18 @@
 #include "hub/agent_token.h"
 
 #include <errno.h>
-#include <openssl/rand.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "net/http_server.h"
-#include "store/store.h"
+#include "store/secrets.h"
 #include "util/error.h"
 
 static bool create(const char *path, GError **error)
 {
-    unsigned char secret[32];
-    if (RAND_bytes(secret, sizeof secret) != 1)
+    g_autofree char *token = secret_draw();
+    if (!token)
         return fail_with(error, "cannot get random bytes for %s", path);
-    g_autofree char *token = g_compute_checksum_for_data(G_CHECKSUM_SHA256, secret, sizeof secret);
     g_autofree char *line = g_strconcat(token, "\n", NULL);
     mode_t before = umask(0177);
     bool written = g_file_set_contents(path, line, -1, error);

@@ -39,11 +39,6 @@ static const struct source peaks[] = {
 
 #define END(table) ((table) + G_N_ELEMENTS(table))
 
-static void set_known(double *place, double value)
-{
-    *place = known_or(value, *place);
-}
-
 static void raise_to(double *place, double value)
 {
     if (known(value) && !(*place >= value))

@@ -51,11 +51,3 @@ void message_swap_sample(struct message *state, struct message *sample)
     state->parts = earlier.parts;
     sample->parts = later.parts;
 }
-
-const struct message_resource *message_resource(const struct message *message, const char *name)
-{
-    for (unsigned i = 0; i < message->resources->len; i++)
-        if (strcmp(g_array_index(message->resources, struct message_resource, i).name, name) == 0)
-            return &g_array_index(message->resources, struct message_resource, i);
-    return NULL;
-}

@@ -82,6 +82,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
 
 /* Exchanges all but the parts, and remembers which rails were up. */
 void message_swap_sample(struct message *state, struct message *sample);
-
-/* NULL if the node has none of that name. */
-const struct message_resource *message_resource(const struct message *message, const char *name);

@@ -2,11 +2,7 @@
 
 #include "scheduler/cgroup/cgroup.h"
 #include "util/log.h"
-
-static const char *plural(unsigned count)
-{
-    return count == 1 ? "" : "s";
-}
+#include "util/text.h"
 
 char *summary_of_jobs(const struct snapshot *snapshot)
 {

@@ -14,11 +14,11 @@ void secret_clear(struct secret *secret)
     g_free(secret->label);
 }
 
-static char *secret_draw(void)
+char *secret_draw(void)
 {
     unsigned char bits[32];
     if (RAND_bytes(bits, sizeof bits) != 1)
-        g_error("the system gives no random bytes");
+        return NULL;
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, bits, sizeof bits);
 }
 
@@ -31,6 +31,8 @@ static char *hash_of(const char *text)
 char *secrets_add(store_t *store, const char *kind, struct secret *secret)
 {
     char *text = secret_draw();
+    if (!text)
+        g_error("the system gives no random bytes");
     g_autofree char *hash = hash_of(text);
     secret->grant = secret->grant ?: g_strndup(hash, GRANT_DIGITS);
     sql_run(store->db, "DELETE FROM secrets WHERE expires < $1", sql_real(store->now));

@@ -16,6 +16,9 @@ typedef struct secret {
 void secret_clear(struct secret *secret);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(secret_t, secret_clear)
 
+/* 256 random bits in hexadecimal, as a new string; NULL if the system gives none. */
+char *secret_draw(void);
+
 /* Stores a new secret, and returns its text. One with no grant gets its own. */
 char *secrets_add(store_t *store, const char *kind, struct secret *secret);
 

@@ -28,6 +28,12 @@ static inline double add_known(double a, double b)
     return known(a) ? a + known_or(b, 0) : b;
 }
 
+/* An unknown value leaves the place as it is. */
+static inline void set_known(double *place, double value)
+{
+    *place = known_or(value, *place);
+}
+
 static inline void set_unknown(double *values, size_t count)
 {
     for (size_t i = 0; i < count; i++)

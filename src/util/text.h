@@ -12,3 +12,9 @@ const char *text_after(const char *text, const char *prefix);
 
 /* The last component of a path, without a copy. */
 const char *text_last_component(const char *path);
+
+/* The ending of an English noun for this many. */
+static inline const char *plural(double count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -9,12 +9,6 @@
 #define NANO 1e9
 #define DEVICE_LIMIT 4096
 
-static void set_known(double *place, double value)
-{
-    if (known(value))
-        *place = value;
-}
-
 static void parse_pressure(const struct cgroup_file *file, const char *text,
                            struct disk_filter *disks G_GNUC_UNUSED, double *values)
 {

@@ -18,7 +18,6 @@ struct meters {
     GArray *gauges;
     double search_time;
     double gained[ENERGY_SOURCE_COUNT];
-    bool estimated[ENERGY_SOURCE_COUNT];
 };
 
 meters *meters_new_of(root *node, unsigned sources, char *const *node_zones)
@@ -31,11 +30,6 @@ meters *meters_new_of(root *node, unsigned sources, char *const *node_zones)
                       .search_time = -INFINITY };
     set_unknown(self->gained, ENERGY_SOURCE_COUNT);
     return self;
-}
-
-meters *meters_new(root *node)
-{
-    return meters_new_of(node, METERS_ALL, NULL);
 }
 
 void meters_free(meters *self)
@@ -116,18 +110,12 @@ void meters_read(meters *self, double now)
             continue;
         enum energy_source source = gauge->meter.scope == METER_OF_NODE ? ENERGY_NODE : ENERGY_CPU;
         self->gained[source] = add_known(self->gained[source], step);
-        self->estimated[source] |= !*gauge->energy_file;
     }
 }
 
 double meters_gained(const meters *self, enum energy_source source)
 {
     return self->gained[source];
-}
-
-bool meters_estimated(const meters *self, enum energy_source source)
-{
-    return self->estimated[source];
 }
 
 void meters_list(const meters *self, GArray *list)

@@ -12,10 +12,8 @@ enum { METERS_RAPL = 1U << METER_RAPL, METERS_ALL = (1U << (METER_CRAY + 1)) - 1
 
 typedef struct meters meters;
 
-/* All of the node's meters. They are looked for at the first read, and now and then after it. */
-meters *meters_new(root *node);
-
-/* Those of the sources whose bits are set. node_zones is the value of --node-meter, or NULL. */
+/* The meters of the sources whose bits are set. They are looked for at the first read, and now and
+ * then after it. node_zones is the value of --node-meter, or NULL. */
 meters *meters_new_of(root *node, unsigned sources, char *const *node_zones);
 
 void meters_free(meters *self);
@@ -30,9 +28,6 @@ void meters_read(meters *self, double now);
 /* The joules of ENERGY_CPU or ENERGY_NODE since the first read. Unknown until a meter of that
  * source has answered. */
 double meters_gained(const meters *self, enum energy_source source);
-
-/* Whether some of those joules were integrated from power readings. */
-bool meters_estimated(const meters *self, enum energy_source source);
 
 /* Appends each struct meter as of the last read. */
 void meters_list(const meters *self, GArray *list);
