@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -13,7 +14,7 @@ from support.gpus import GIB, MIB, Card, Gpus, Process
 from support.hub import Hub
 from support.meters import rapl_package
 from support.node import Node
-from support.processes import child_named, wait_for_work
+from support.processes import child_named, state, wait_for_work
 from support.programs import JOBGAUGE, environment, jobgauge, wait_until
 
 PATH = {"PATH": "/usr/bin:/bin"}
@@ -47,7 +48,7 @@ def paused(tmp_path, *options, script="pause()", env=None):
                            *map(str, options), "--", sys.executable, "-Sc", PRELUDE + script],
                           env=environment(**PATH, **(env or {})), text=True, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
-        record = {"pid": int(run.stdout.readline()),
+        record = {"pid": int(run.stdout.readline()), "input": run.stdin,
                   "sampler": child_named(run.pid, "gauge-sampler")}
         yield record
         record["report"] = run.communicate(timeout=60)[1]
@@ -159,6 +160,28 @@ def test_gpus_count_by_process(tmp_path):
     assert (device["gpu"], record["gpus"], record["gpu_memory_peak_bytes"]) == ("0", 1, 2 * GIB)
     assert 0 < record["gpu_utilization"] <= 0.2
     assert record["energy_joules"] == 300 / 4 and record["energy_estimated"]
+
+
+def test_a_reading_under_way_at_the_end_is_not_the_last(tmp_path):
+    gpus = Gpus(tmp_path, Card(), Card())
+    with paused(tmp_path, "--gpu-deadline", "10m", env=gpus.env) as record:
+        driver = wait_until(lambda: child_named(record["sampler"]))
+        with gpus.change():
+            gpus[0].processes = [Process(record["pid"], utilization=20)]
+            gpus[0].utilization = 20
+        wait_for_work(driver)
+        with gpus.change():
+            gpus[1].hang = "nvmlDeviceGetUtilizationRates"
+        wait_for_work(driver, 1)
+        time.sleep(0.2)  # for that reading to be done with the first card; the second holds it
+        with gpus.change():
+            gpus[0].energy = 5300
+        print(file=record["input"], flush=True)
+        wait_until(lambda: state(record["pid"]) == "Z")
+        time.sleep(0.1)  # for the sampler to hear of it
+        with gpus.change():
+            gpus[1].hang = None
+    assert record["energy_joules"] == 300
 
 
 def test_a_gpu_process_from_another_pid_namespace_may_be_ours(tmp_path):

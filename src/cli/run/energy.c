@@ -124,7 +124,7 @@ static double part_of(const struct job *job, const struct gpu *gpu)
 }
 
 /* A stretch in which the command came or went is given to it whole. */
-void energy_take_gpus(struct energy *self, const struct gpu_reading *reading)
+void energy_take_gpus(struct energy *self, const struct gpu_reading *reading, bool outdated)
 {
     for (unsigned i = 0; i < reading->gpus->len; i++) {
         const struct gpu *gpu = reading->gpus->pdata[i];
@@ -140,6 +140,7 @@ void energy_take_gpus(struct energy *self, const struct gpu_reading *reading)
             self->node_gpu += gpu_is_instance(gpu) ? 0 : gained;
             credit(self, ENERGY_GPU, gained * known_or(part, device->part), true);
         }
-        *device = (struct device){ known_or(joules, device->joules), part };
+        *device = (struct device){ known_or(joules, device->joules),
+                                   outdated ? known_or(part, device->part) : part };
     }
 }

@@ -14,5 +14,6 @@ struct energy *energy_new(struct workers *workers, root *node, const struct opti
 void energy_sample(struct energy *self, bool last);
 bool energy_busy(const struct energy *self);
 
-/* Takes the job's part of what the GPUs have gained. It must have been mapped to the reading. */
-void energy_take_gpus(struct energy *self, const struct gpu_reading *reading);
+/* Takes the job's part of what the GPUs have gained. It must have been mapped to the reading.
+ * An outdated one began before the command's end, so the stretch after it is the command's too. */
+void energy_take_gpus(struct energy *self, const struct gpu_reading *reading, bool outdated);

@@ -36,7 +36,10 @@ static void on_reading(void *data)
         .seen_by_reading = true,
     };
     gpu_map(reading, &holder, 1, place, self);
-    energy_take_gpus(self->energy, reading);
+    energy_take_gpus(self->energy, reading, self->ask_again);
+    if (self->ask_again)
+        gpu_monitor_request(self->monitor);
+    self->ask_again = false;
 }
 
 void run_gpus_start(struct run_gpus *self, struct event_base *base, struct workers *workers,
@@ -67,13 +70,15 @@ void run_gpus_sample(struct run_gpus *self, double elapsed, bool last)
     if (last ? entries->len == 0 : clock_steady() < due)
         return;
     self->asked_at = clock_steady();
+    self->awaits_last = last;
+    self->ask_again = last && gpu_monitor_busy(self->monitor);
     gpu_monitor_request(self->monitor);
 }
 
 bool run_gpus_busy(const struct run_gpus *self)
 {
     bool concerns_us =
-        self->job->gpus->len > 0 || (self->own_job && self->own_job->description.claims->len > 0);
+        self->awaits_last || (self->own_job && self->own_job->description.claims->len > 0);
     return concerns_us && gpu_monitor_busy(self->monitor);
 }
 

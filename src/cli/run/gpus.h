@@ -15,7 +15,9 @@ struct run_gpus {
 
     struct gpu_monitor *monitor;
     double asked_at;
-    bool unplaced; /* a GPU has had a process that we cannot see, which may be the command's */
+    bool awaits_last; /* the command was on a GPU when it was last seen */
+    bool ask_again;   /* the reading under way began before the command ended */
+    bool unplaced;    /* a GPU has had a process that we cannot see, which may be the command's */
     GHashTable *present; /* the seconds for which the command was on a device, by its label */
 };
 
