@@ -153,6 +153,12 @@ static void refuse(struct connection *connection, const char *status, const char
         hang_up(g_queue_peek_head(refusing));
 }
 
+static void refuse_body(struct connection *connection)
+{
+    refuse(connection, "413 Content Too Large", "the body is over the limit of %zu bytes",
+           connection->guard->limits.max_body);
+}
+
 static void check_head(struct connection *connection)
 {
     if (connection->head.size > HTTP_HEADER_LIMIT ||
@@ -160,6 +166,8 @@ static void check_head(struct connection *connection)
         refuse(connection, "431 Request Header Fields Too Large",
                "the request's headers are over the limit of %d KiB or %d lines",
                HTTP_HEADER_LIMIT >> 10, HTTP_HEADER_COUNT_LIMIT);
+    else if (connection->head.content_length > (double)connection->guard->limits.max_body)
+        refuse_body(connection);
 }
 
 /* evhttp has seen the last read and still wants more, so all of that read was body. */
@@ -170,8 +178,7 @@ static void charge_last_read(struct connection *connection)
     guard->body_bytes += connection->last_read;
     /* evhttp limits the body itself, but not the framing of its chunks. */
     if (connection->body_bytes > 2 * guard->limits.max_body + HTTP_HEADER_LIMIT)
-        refuse(connection, "413 Content Too Large", "the body is over the limit of %zu bytes",
-               guard->limits.max_body);
+        refuse_body(connection);
     else if (connection->last_read > 0 && guard->body_bytes > guard->limits.body_budget)
         refuse(connection, "503 Service Unavailable",
                "too many request bodies at once (the limit is %zu bytes); try again later",

@@ -1,9 +1,24 @@
 #include "net/http_head.h"
 
+#include <glib.h>
+
+static void note_content_length(struct http_head *head, char byte)
+{
+    static const char name[] = "content-length:";
+    if (head->matched == sizeof name - 1 && g_ascii_isdigit(byte))
+        head->content_length = head->content_length * 10 + g_ascii_digit_value(byte);
+    else if (head->matched == head->column && name[head->matched] &&
+             name[head->matched] == g_ascii_tolower(byte) && ++head->matched == sizeof name - 1)
+        head->content_length = 0;
+    head->column++;
+}
+
 static void take_byte(struct http_head *head, char byte)
 {
     head->size++;
+    note_content_length(head, byte);
     if (byte == '\n') {
+        head->column = head->matched = 0;
         head->complete = !head->line_has_text;
         head->lines += head->line_has_text;
         head->line_has_text = false;

@@ -1,5 +1,6 @@
 /* Measures a request's line and headers as they arrive. evhttp parses them, but answers a head that
- * is too long with a bare 400, and does not say where the body begins. */
+ * is too long with a bare 400 and a body that is with a bare 413, and does not say where the body
+ * begins. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -12,6 +13,9 @@ struct http_head {
     size_t size;
     unsigned lines;
     bool line_has_text, complete;
+    unsigned column,
+        matched; /* in this line; matched is how far it starts as Content-Length does */
+    double content_length;
 };
 
 /* Takes in the last count bytes of input, and returns how many of them lie past the head. */

@@ -23,7 +23,7 @@ def padding(size):
 
 
 @pytest.mark.parametrize("sizes, zipped, words", [
-    ([8 * MIB], False, "Too Large"),
+    ([8 * MIB], False, "limit of 8388608 bytes"),
     ([16 * MIB + HEADER], True, "16 MiB"),
     ([16 * MIB] * 4, True, "64 MiB")], ids=["sent", "frame", "unpacked"])
 def test_a_batch(hub, sizes, zipped, words):

@@ -243,8 +243,8 @@ static void headers_are_limited(void **state G_GNUC_UNUSED)
 static void bodies_are_limited(void **state G_GNUC_UNUSED)
 {
     start();
-    expect(post("/", 100001, 0), "413", "");
-    expect(post("/", 1 << 20, 1 << 20), "413", "");
+    expect(post("/", 100001, 0), "413", "100000 bytes");
+    expect(post("/", 1 << 20, 1 << 20), "413", "100000 bytes");
     g_autofree char *endless_size = g_strnfill(240000, '0');
     int fd = say(dial(), "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
     expect(say(fd, endless_size), "413", "100000 bytes");
