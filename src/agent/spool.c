@@ -236,7 +236,8 @@ static void merge(struct front *a, struct front *b, size_t most, struct spool_ba
         batch->frames = batch->frames ?: g_string_sized_new(next->frame_size);
         g_string_append_len(batch->frames, next->frame, (gssize)next->frame_size);
         batch->count++;
-        batch->last = next->serial;
+        /* A damaged file may repeat a block, and an acknowledgement must never go back. */
+        batch->last = MAX(batch->last, next->serial);
         front_next(front);
         if (!next->frame && front->more)
             return;

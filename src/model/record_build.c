@@ -30,7 +30,7 @@ static void round_shares(struct part *node)
         if (!(values[PART_GPU_SHARE] > WHOLE_SHARE))
             continue;
         node->values[PART_GPUS] +=
-            known_or((1 - values[PART_GPU_SHARE]) * values[PART_GPU_FRACTION], 0);
+            known_or(fmax(1 - values[PART_GPU_SHARE], 0) * values[PART_GPU_FRACTION], 0);
         values[PART_GPU_SHARE] = 1;
     }
     /* Advice rounds cards up, so the sum must not be a hair above a whole number. */
