@@ -63,8 +63,7 @@ static void on_accept_error(struct evconnlistener *listener, void *evhttp G_GNUC
     http_server *server = server_of(listener);
     if (clock_steady() >= server->quiet_until) {
         server->quiet_until = clock_steady() + QUIET_SECONDS;
-        log_warning("cannot accept connections for now: %s%s", g_strerror(cause),
-                    cause == EMFILE ? "; raise the limit (ulimit -n, or LimitNOFILE)" : "");
+        log_warning("cannot accept connections for now: %s", g_strerror(cause));
     }
     http_guard_pause(server->guard);
 }

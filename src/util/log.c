@@ -1,18 +1,35 @@
 #include "util/log.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "util/clock.h"
 #include "util/text.h"
 
 #define MESSAGE_LIMIT 2000
 /* Keys can come from devices and files, so their number needs a bound. */
 #define KEY_LIMIT 1024
+#define SHORTAGE_QUIET_SECONDS 600
 
 static GMutex lock;
 static GHashTable *reported;
 static void (*warning_sink)(const char *, void *);
 static void *warning_data;
+
+/* When descriptors run out, every part fails at once, each in its own words. */
+static void warn_of_shortage(const char *message)
+{
+    static double quiet_until;
+    if (clock_steady() < quiet_until)
+        return;
+    quiet_until = clock_steady() + SHORTAGE_QUIET_SECONDS;
+    fprintf(stderr,
+            "jobgauge: warning: descriptors have run out; raise the limit (ulimit -n, or "
+            "LimitNOFILE). First to fail: %s\n",
+            message);
+}
 
 G_GNUC_PRINTF(2, 0) static void emit(bool warning, const char *format, va_list arguments)
 {
@@ -21,6 +38,8 @@ G_GNUC_PRINTF(2, 0) static void emit(bool warning, const char *format, va_list a
     g_mutex_lock(&lock);
     if (warning && warning_sink)
         warning_sink(message, warning_data);
+    else if (warning && strstr(message, g_strerror(EMFILE)))
+        warn_of_shortage(message);
     else
         fprintf(stderr, "jobgauge: %s%s\n", warning ? "warning: " : "", message);
     g_mutex_unlock(&lock);

@@ -274,7 +274,7 @@ def test_the_hub_runs_out_of_descriptors(work, hub):
                 agent.kill()
     with work.agent(hub):
         work.compare(hub)
-    assert_warnings(hub, "Too many open files")
+    assert_warnings(hub, "descriptors have run out")
 
 
 def test_the_agent_runs_out_of_descriptors(work, hub):
@@ -296,6 +296,4 @@ def test_the_agent_runs_out_of_descriptors(work, hub):
         lasting.remove()
         newcomer.remove()
         work.compare(hub)
-    warnings = [line for line in agent.log().splitlines() if "warning: " in line]
-    assert warnings and all("Too many open files" in line for line in warnings)
-    assert len(set(warnings)) == len(warnings)
+    assert_warnings(agent, "descriptors have run out")
