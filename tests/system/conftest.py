@@ -1,3 +1,4 @@
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from guest import Guest, GuestAgent, GuestGpus
 from slurm import Slurm, start_mix
 from support.gpus import Card
+from support.programs import BUILD, REPOSITORY
 
 
 @pytest.fixture(scope="session", params=["v1", "v2"])
@@ -23,6 +25,15 @@ def lab(request, tmp_path_factory):
         slurm = Slurm(guest)
         yield SimpleNamespace(guest=guest, gpus=gpus, driver=driver, agent=agent, slurm=slurm,
                               accounting=accounting, jobs=start_mix(slurm))
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    """Each .deb file by its package's name, and the source RPM."""
+    folder = tmp_path_factory.mktemp("packages")
+    subprocess.run([REPOSITORY / "scripts/package", BUILD, folder], check=True)
+    return {file.name.split("_")[0]: file for file in folder.glob("*.deb")} | {
+        "source": file for file in folder.glob("*.src.rpm")}
 
 
 @pytest.hookimpl(tryfirst=True)
