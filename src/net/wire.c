@@ -276,8 +276,10 @@ static bool get_field(struct decoding *decoding, const struct item *item,
         return true;
     case WIRE_TEXT:
         g_free(*(char **)place);
-        *(char **)place =
-            item->integer ? get_text(item->bytes, field->limit ?: WIRE_TEXT_LIMIT) : NULL;
+        *(char **)place = get_text(item->bytes, field->limit ?: WIRE_TEXT_LIMIT);
+        /* An empty text is not written, so it would come back from the store as none. */
+        if (!**(char **)place)
+            g_clear_pointer((char **)place, g_free);
         return true;
     case WIRE_CHARS:
         get_chars(item->bytes, place, field->size);

@@ -9,6 +9,9 @@
 #include "store/run_list.h"
 #include "util/number.h"
 
+/* An end that is further ahead is garbled, and would be booked day by day. */
+#define WORST_CLOCK_SECONDS 86400
+
 static bool was_seen_before(store_t *store, const struct run *run, double later_start)
 {
     g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
@@ -81,7 +84,8 @@ bool runs_store_verdict(store_t *store, struct verdict *verdict)
     double start = verdict->values[VERDICT_START];
     double end = known_or(verdict->values[VERDICT_END], INFINITY);
     if (!verdict->is.id || !verdict->manager || !(start > 0) ||
-        start > store->now + BETWEEN_STEPS_SECONDS)
+        start > store->now + BETWEEN_STEPS_SECONDS ||
+        verdict->values[VERDICT_END] > store->now + WORST_CLOCK_SECONDS)
         return false;
     if (known(end))
         verdict->values[VERDICT_ASKED] = UNKNOWN;
