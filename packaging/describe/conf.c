@@ -7,7 +7,7 @@
 static bool is_common(const struct setting *setting)
 {
     SETTINGS_FOREACH (&options_schema, row)
-        if (row != setting && g_str_equal(row->name, setting->name))
+        if (row != setting && !row->typed_only && g_str_equal(row->name, setting->name))
             return false;
     return __builtin_popcount(setting->commands) > 1;
 }

@@ -30,6 +30,7 @@ struct settings_command {
     const char *name;     /* also its section in the file; NULL ends the table */
     const char *operands; /* as shown by --help; NULL if it takes none */
     const char *summary;
+    const char *heeds; /* another section, for the options that both take; or NULL */
 };
 
 struct settings_schema {

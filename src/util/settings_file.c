@@ -15,7 +15,7 @@
 struct reader {
     const struct settings_schema *schema;
     GKeyFile *file;
-    unsigned command_bit;
+    unsigned command_bit, heeded_bit;
     void *values;
 };
 
@@ -68,7 +68,8 @@ static bool read_key(const struct reader *reader, const char *section, const cha
     const char *bare = bare_value(value);
     if (!bare)
         return fail_with(error, "there is more after the closing quote; quote all of it or none");
-    bool applies = setting->commands & commands & reader->command_bit && !setting->typed_only;
+    bool applies = setting->commands & reader->command_bit && !setting->typed_only &&
+                   commands & (reader->command_bit | reader->heeded_bit);
     return setting_assign(setting, bare, applies ? reader->values : NULL, error);
 }
 
@@ -81,7 +82,10 @@ static unsigned section_commands(const struct settings_schema *schema, const cha
     return strcmp(name, COMMON_SECTION) == 0 ? ~0U : 0;
 }
 
-static bool read_sections(const struct reader *reader, bool common, GError **error)
+/* In the order in which they override each other. */
+enum rank { COMMON, HEEDED, OWN };
+
+static bool read_sections(const struct reader *reader, enum rank rank, GError **error)
 {
     g_auto(GStrv) sections = g_key_file_get_groups(reader->file, NULL);
     for (char **section = sections; *section; section++) {
@@ -89,7 +93,7 @@ static bool read_sections(const struct reader *reader, bool common, GError **err
         if (!commands)
             return fail_with(error, "[%s]: no such section; use [%s] or a command's name", *section,
                              COMMON_SECTION);
-        if (common != (commands == ~0U))
+        if (rank != (commands == ~0U ? COMMON : commands == reader->heeded_bit ? HEEDED : OWN))
             continue;
         g_auto(GStrv) keys = g_key_file_get_keys(reader->file, *section, NULL, NULL);
         for (char **key = keys; *key; key++)
@@ -147,10 +151,12 @@ bool settings_read_file(const struct settings_schema *schema, unsigned command, 
                         void *values, GError **error)
 {
     g_autoptr(GKeyFile) file = g_key_file_new();
-    struct reader reader = { schema, file, 1U << command, values };
+    const char *heeds = schema->commands[command].heeds;
+    struct reader reader = { schema, file, 1U << command,
+                             heeds ? section_commands(schema, heeds) : 0, values };
     g_autoptr(GError) cause = NULL;
-    if (parse_file(file, path, &cause) && read_sections(&reader, true, &cause) &&
-        read_sections(&reader, false, &cause))
+    if (parse_file(file, path, &cause) && read_sections(&reader, COMMON, &cause) &&
+        read_sections(&reader, HEEDED, &cause) && read_sections(&reader, OWN, &cause))
         return true;
     return fail_as(error, ERROR_USAGE, "%s: %s", path, cause->message);
 }

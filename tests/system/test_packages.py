@@ -23,14 +23,6 @@ def output(*words, **options):
 
 
 @pytest.fixture(scope="session")
-def packages(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("packages")
-    output(REPOSITORY / "scripts/package", BUILD, folder)
-    return {name: file for name in NAMES for file in folder.glob(f"{name}_*.deb")} | {
-        "source": file for file in folder.glob("*.src.rpm")}
-
-
-@pytest.fixture(scope="session")
 def unpacked(packages, tmp_path_factory):
     root = tmp_path_factory.mktemp("unpacked")
     for name in NAMES:
@@ -186,7 +178,7 @@ def test_every_option_is_in_a_man_page_and_is_completed(unpacked):
     ("jobgauge re", "report"), ("jobgauge store c", "check copy"), ("mdbenchmark an", "analyze"),
     ("jobgauge agent --format ", "prometheus json"), ("jobgauge top --sort = m", "memory"),
     ("jobgauge agent --tls-key ", ""), ("jobgauge run -- sha256s", "sha256sum"),
-    ("jobgauge run -- ls --j", "")])
+    ("jobgauge run -- ls --j", ""), ("jobgauge store backup ", "")])
 def test_completion(unpacked, line, offers):
     assert complete(unpacked, line) == set(offers.split())
 
@@ -195,6 +187,7 @@ def test_every_line_of_the_settings_file_can_be_uncommented(unpacked, node):
     text = (unpacked / "etc/jobgauge/jobgauge.conf").read_text()
     keys = {f"--{key}" for key in re.findall(r"^#([\w-]+) = ", text, re.MULTILINE)}
     assert keys == (options_of("agent") | options_of("hub")) - {"--help", "--config"}
+    assert text.index("\n#hub = ") < text.index("\n[agent]")
     file = node.write("jobgauge.conf", re.sub(r"^#([\w-]+ = [^<])", r"\1", text, flags=re.M))
     assert "jobgauge_node_jobs 0" in jobgauge("agent", "--once", "--root", node, "--config",
                                               file).stdout

@@ -29,7 +29,7 @@ static const struct setting settings[] = {
     { 0 },
 };
 static const struct settings_command commands[] = {
-    { "serve", NULL, "" }, { "show", "[FILE]", "" }, { "run", "-- COMMAND", "" }, { 0 }
+    { "serve", NULL, "", NULL }, { "show", "[FILE]", "", NULL }, { "run", "-- COMMAND", "", NULL }, { 0 }
 };
 static const struct setting *const tables[] = { settings, NULL };
 static const struct settings_schema schema = { tables, commands };
