@@ -26,9 +26,8 @@ struct inquiry {
     struct accountant *accountant;
     const struct manager *manager;
     char *mark; /* its name among the store's numbers */
-    struct event *timer;
+    struct event *timer, *renewal;
     double running_due, begun; /* on the steady clock */
-    double duration;           /* of the last good round */
     bool has_turn;
     struct accounting_query query;
     GPtrArray *verdicts;
@@ -82,7 +81,7 @@ static void end_round(struct inquiry *inquiry, const GError *error)
     const struct hub *hub = inquiry->accountant->hub;
     double wait = hub->options->hub.ask_every;
     g_clear_pointer(&inquiry->verdicts, g_ptr_array_unref);
-    inquiry->duration = error ? 0 : clock_steady() - inquiry->begun;
+    evtimer_del(inquiry->renewal);
     /* A failing store has its own line. */
     if (!error)
         log_recovered(inquiry->mark);
@@ -152,13 +151,39 @@ static void question_free(void *data)
     g_free(question);
 }
 
+static bool take_turn(store_t *store, const struct inquiry *inquiry)
+{
+    const struct hub *hub = inquiry->accountant->hub;
+    return store_take_turn(store, inquiry->manager->name, hub->name,
+                           TURN_FACTOR * hub->options->hub.ask_every);
+}
+
+static bool renew_turn(store_t *store, void *inquiry, GError **error G_GNUC_UNUSED)
+{
+    take_turn(store, inquiry);
+    return true;
+}
+
+static void renewed(void *data G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
+{
+}
+
+/* A slow scheduler is the last that two hubs should ask at once. */
+static void on_renewal(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    static const struct chore_type type = { renew_turn, renewed };
+    struct inquiry *inquiry = data;
+    struct hub *hub = inquiry->accountant->hub;
+    if (hub->stopping)
+        return;
+    writer_submit(hub->writer, &type, inquiry);
+    loop_arm(inquiry->renewal, hub->options->hub.ask_every);
+}
+
 static bool choose_window(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
-    const struct hub *hub = inquiry->accountant->hub;
-    inquiry->has_turn =
-        store_take_turn(store, inquiry->manager->name, hub->name,
-                        TURN_FACTOR * (hub->options->hub.ask_every + inquiry->duration));
+    inquiry->has_turn = take_turn(store, inquiry);
     double since =
         floor(fmin(store_get_number(store, inquiry->mark), store->now) - OVERLAP_SECONDS);
     double until = fmin(ceil(store->now), since + LONGEST_WINDOW_SECONDS);
@@ -183,6 +208,7 @@ static void window_chosen(void *data, const GError *error)
                                    .query = inquiry->query,
                                    .cluster = g_strdup(hub->options->cluster) };
     workers_submit(inquiry->accountant->workers, &type, question);
+    loop_arm(inquiry->renewal, hub->options->hub.ask_every);
 }
 
 static void begin_round(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -198,6 +224,7 @@ static void inquiry_free(void *data)
 {
     struct inquiry *inquiry = data;
     event_free(inquiry->timer);
+    event_free(inquiry->renewal);
     g_free(inquiry->mark);
     g_free(inquiry);
 }
@@ -214,7 +241,8 @@ struct accountant *accountant_start(struct hub *hub)
         *inquiry = (struct inquiry){ .accountant = accountant,
                                      .manager = *manager,
                                      .mark = g_strconcat("asked ", (*manager)->name, NULL),
-                                     .timer = evtimer_new(hub->base, begin_round, inquiry) };
+                                     .timer = evtimer_new(hub->base, begin_round, inquiry),
+                                     .renewal = evtimer_new(hub->base, on_renewal, inquiry) };
         g_ptr_array_add(accountant->inquiries, inquiry);
         loop_arm(inquiry->timer, 0);
     }

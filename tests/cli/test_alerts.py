@@ -17,6 +17,7 @@ class Webhook(http.server.ThreadingHTTPServer):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.server.called.set()
             self.server.open.wait()
             status = self.server.status
             (self.server.alerts if status == 200 else self.server.refused).append(alert)
@@ -30,6 +31,7 @@ class Webhook(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), self.Handler)
         self.alerts, self.refused, self.status, self.open = [], [], 200, threading.Event()
         self.open.set()
+        self.called = threading.Event()
         self.options = ["--alert-webhook", f"http://127.0.0.1:{self.server_port}/secret"]
         self.marks = 0
 

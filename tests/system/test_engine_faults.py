@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cli.test_alerts import webhook
 from engine_fixtures import postgres, victoria
 from support.engines import Fleet, Postgres, differences
 from support.hub import Hub
-from support.messages import ENDS, Part, Sender, post
+from support.messages import ENDS, Part, Sender, node_gpu, post
 from support.programs import jobgauge, wait_until
 
 FLEET = {"nodes": 20, "interval": 0.25, "job_length": 8, "end_jobs": True}
@@ -173,10 +174,47 @@ def test_one_hub_marks_a_silent_node_and_the_other_takes_over(start_site):
     assert "silent: n1" not in other.log()
 
 
+def test_a_hub_that_was_cut_off_from_its_engine_marks_no_node_silent(start_site):
+    site = start_site("--silent-after", "4s")
+    sender, part = Sender(site.hubs[0], "n1", 0.1), Part(1, time.time() - 10)
+    sender.sample(time.time(), part.at(time.time()))
+    site.postgres.stop()
+    time.sleep(5)
+    site.postgres.start()
+    time.sleep(1.5)  # for upkeep to draw a wrong conclusion, if it will
+    sender.sample(time.time(), part.at(time.time()))
+    assert not any("silent" in hub.log() for hub in site.hubs)
+
+
+def test_an_alert_is_sent_once_though_the_database_goes_away_meanwhile(start_site, webhook):
+    site = start_site(*webhook.options)
+    webhook.open.clear()
+    Sender(site.hubs[0], "n1", 9000, gpus=[node_gpu(up=0)]).sample(time.time())
+    wait_until(webhook.called.is_set)
+    turn = "name LIKE 'turn %webhook'"
+    holder = site.sql(f"SELECT words FROM meta WHERE {turn}")
+    sender, other = sorted(site.hubs, key=lambda hub: not holder.endswith(hub.url))
+    site.postgres.stop()
+    webhook.open.set()
+    wait_until(lambda: all(map(warnings, site.hubs)))
+    time.sleep(1)  # for both couriers to find it away
+    # The outage has outlasted the sender's turn, and the other hub is back first.
+    sender.process.send_signal(signal.SIGSTOP)
+    try:
+        site.postgres.start()
+        site.sql(f"UPDATE meta SET number = 0 WHERE {turn}")
+        time.sleep(0.7)
+    finally:
+        sender.process.send_signal(signal.SIGCONT)
+    assert [alert["nodes"] for alert in webhook.so_far(other)] == [["n1"]]
+
+
 def test_one_hub_asks_the_scheduler(start_site, tmp_path):
+    """Its first answer takes longer than a turn lasts."""
     calls, program = tmp_path / "calls", tmp_path / "bin" / "sacct"
     program.parent.mkdir()
-    program.write_text(f"#!/bin/sh\necho $PPID >>{calls}\n")
+    program.write_text(f"#!/bin/sh\necho $PPID >>{calls}\n"
+                       f"[ -e {calls}.slow ] || {{ : >{calls}.slow; /bin/sleep 5; }}\n")
     program.chmod(0o755)
     calls.touch()
     site = start_site("--ask-every", "1s", env={"PATH": program.parent})

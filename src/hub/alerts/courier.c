@@ -8,6 +8,8 @@
 #include "util/workers.h"
 
 #define POLL_SECONDS 0.5
+/* When the store is back, another hub may still have to note what it has delivered. */
+#define HOLD_BACK_SECONDS 10
 #define LONGEST_WAIT_SECONDS 300
 #define GIVE_UP_SECONDS 86400
 
@@ -19,7 +21,7 @@ struct courier {
     bool busy;
     struct letter letter;
     GError *failure; /* of the letter's delivery */
-    bool outcome_unstored;
+    bool outcome_unstored, store_was_away;
 };
 
 static bool store_outcome_or_pick(store_t *store, void *data, GError **error G_GNUC_UNUSED)
@@ -28,7 +30,8 @@ static bool store_outcome_or_pick(store_t *store, void *data, GError **error G_G
     const struct letter *letter = &courier->letter;
     const char *target = courier->target->name;
     if (!courier->outcome_unstored) {
-        if (store_take_turn(store, target, courier->hub->name, 2 * DELIVERY_SECONDS))
+        if (!courier->store_was_away &&
+            store_take_turn(store, target, courier->hub->name, 2 * DELIVERY_SECONDS))
             letters_next(store, target, &courier->letter);
     } else if (courier->failure && store->now - letter->raised < GIVE_UP_SECONDS) {
         letters_put_off(store, target, letter->id,
@@ -80,8 +83,10 @@ static void back_from_store(void *data, const GError *error)
         letter_clear(&courier->letter);
         g_clear_error(&courier->failure);
     }
+    bool hold_back = !error && courier->store_was_away;
+    courier->store_was_away = error != NULL;
     courier->busy = false;
-    loop_arm(courier->timer, go_on ? 0 : POLL_SECONDS);
+    loop_arm(courier->timer, go_on ? 0 : hold_back ? HOLD_BACK_SECONDS : POLL_SECONDS);
 }
 
 static void visit_store(struct courier *courier)
