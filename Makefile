@@ -10,6 +10,9 @@ WERROR ?= OFF
 PYTEST = /usr/bin/python3 -m pytest
 # The command tests mostly wait.
 TEST_JOBS = $$(($(JOBS) + 2))
+# The tests try every stated limit, and so show that none needs more memory than this. ASan reserves
+# far more at its start.
+CAPPED = prlimit --data=1073741824
 ALL_PARTS = build build-hub build-bench
 CHOSEN_PARTS = build $(if $(filter ON,$(HUB)),build-hub) $(if $(filter ON,$(BENCH)),build-bench)
 WITH_TESTS = -DJOBGAUGE_HUB=ON -DJOBGAUGE_BENCH=ON -DJOBGAUGE_TESTS=ON
@@ -46,8 +49,8 @@ build-tests:
 	@scripts/build build $(WITH_TESTS) -DJOBGAUGE_WERROR=$(WERROR)
 
 test: build-tests
-	cd build && ctest --output-on-failure -j $(JOBS)
-	JOBGAUGE_BUILD=build $(PYTEST) -n $(TEST_JOBS) tests/cli
+	cd build && $(CAPPED) ctest --output-on-failure -j $(JOBS)
+	JOBGAUGE_BUILD=build $(CAPPED) $(PYTEST) -n $(TEST_JOBS) tests/cli
 	@scripts/build build/sanitize $(WITH_TESTS) -DJOBGAUGE_SANITIZE=ON
 	cd build/sanitize && G_SLICE=always-malloc ctest --output-on-failure -j $(JOBS)
 	JOBGAUGE_BUILD=build/sanitize $(PYTEST) -n $(TEST_JOBS) tests/cli

@@ -1,5 +1,6 @@
 """Stated limits from both sides, where the test of their own subject tries only one or neither."""
 import gzip
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ from support.access import bearer, new_token, request
 from support.bench import GROMACS, Workplace
 from support.gpus import Card, Gpus, Instance, Process
 from support.messages import field, fields, frame, post
-from support.programs import jobgauge, sample
+from support.programs import jobgauge, sample, wait_until
 
 MIB = 1 << 20
 HEADER = 12
@@ -106,3 +107,30 @@ def test_the_pixels_of_a_picture(tmp_path):
     result = jobgauge("bench", "plot", "--csv", table, "--dpi", 1200, "-o", tmp_path / "plot.png",
                       status=1)
     assert "pixels is too large; lower --dpi" in result.stderr
+
+
+def test_a_scheduler_that_never_stops_talking(tmp_path):
+    sacct = tmp_path / "sacct"
+    sacct.write_text("#!/bin/sh\nexec /usr/bin/yes\n")
+    sacct.chmod(0o755)
+    result = jobgauge("import", "--since", "1h", "--data", tmp_path / "data", status=1,
+                      env={"PATH": tmp_path})
+    assert "192 MiB" in result.stderr
+
+
+def test_what_waits_for_a_spool_that_hangs(node, hub, tmp_path):
+    """A token file that is a pipe holds up the spool's worker, as a disk that hangs would."""
+    for jobid in range(200):
+        node.slurm_job(jobid + 1, variables={"SLURM_JOB_NAME": "n" * 200})
+    pipe = tmp_path / "token"
+    os.mkfifo(pipe)
+    with hub.agent(node, "--token-file", pipe, "--interval", "10ms") as agent:
+        wait_until(lambda: "oldest samples are dropped" in agent.log(), 60)
+        metrics = agent.metrics()
+        assert 7 * MIB < metrics.value("spool_queued_bytes") < 9 * MIB
+        assert metrics.value("spool_dropped_total", kind="sample") > 0
+        with open(pipe, "w") as held:
+            pipe.unlink()
+            pipe.write_text(hub.token_file.read_text())
+            held.write(hub.token_file.read_text())
+        hub.wait_job(200)

@@ -2,9 +2,11 @@
 # flake8: noqa: F401, F403, F811
 import pytest
 
+from cli.test_hub_advice import *
 from cli.test_hub_api import *
 from cli.test_hub_ingest import *
 from cli.test_hub_records import *
+from cli.test_hub_reruns import *
 from cli.test_hub_services import *
 from cli.test_hub_usage import *
 from engine_fixtures import postgres
