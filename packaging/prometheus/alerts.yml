@@ -38,7 +38,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The hub on {{ $labels.instance }} keeps refusing batches."
-          description: "The usual causes are a full disk, a database that is away and an old token."
+          description: "The usual causes are a full disk, a series server that is away and an old token."
+      - alert: JobgaugeHubDropsSamples
+        expr: increase(jobgauge_hub_samples_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The time-series server refuses samples from the hub on {{ $labels.instance }}."
+          description: "Charts will have gaps. The hub's log has the server's words."
       - alert: JobgaugeHubBehind
         expr: jobgauge_hub_queue_length{queue="write"} > 1000
         for: 15m

@@ -93,14 +93,19 @@ static bool copy(const struct options *options, GError **error)
         return false;
     g_autoptr(store_t) target =
         options->storage.database ? store_open_to_fill(options, error) : NULL;
-    g_autofree char *stamp = target || !options->storage.database ? stamp_of(source, error) : NULL;
+    if (options->storage.database && (!target || !store_take_alone(target, error)))
+        return false;
+    g_autofree char *stamp = stamp_of(source, error);
     if (!stamp || (target && !copy_claim(target, source, stamp, error)))
         return false;
     if (source->tsdb) {
-        double values = copy_series(source, stamp, show_progress, error);
-        if (!known(values))
+        struct copied_values values;
+        if (!copy_series(source, stamp, show_progress, &values, error))
             return false;
-        printf("%.0f values are in %s, as counted there\n", values, tsdb_name(source->tsdb));
+        printf("%.0f values are in %s, as counted there\n", values.verified,
+               tsdb_name(source->tsdb));
+        if (values.too_old)
+            printf("%.0f values are left out for their age; see --keep-series\n", values.too_old);
     }
     if (target) {
         double rows = copy_records(target, source, show_progress, error);

@@ -131,6 +131,11 @@ unsigned writer_waiting(const struct writer *writer)
     return writer->count;
 }
 
+uint64_t writer_dropped_samples(const struct writer *writer)
+{
+    return writer->store->tsdb ? tsdb_dropped_groups(writer->store->tsdb) : 0;
+}
+
 double writer_failed_at(const struct writer *writer)
 {
     return writer->failed_at;

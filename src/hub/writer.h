@@ -21,6 +21,9 @@ void writer_submit(struct writer *writer, const struct chore_type *type, void *d
 /* How many chores are not yet done. Any thread may ask. */
 unsigned writer_waiting(const struct writer *writer);
 
+/* How many nodes' samples the time-series server has refused for good. Any thread may ask. */
+uint64_t writer_dropped_samples(const struct writer *writer);
+
 /* When a whole transaction last failed, on the steady clock; -INFINITY if none has. */
 double writer_failed_at(const struct writer *writer);
 

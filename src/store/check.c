@@ -160,9 +160,6 @@ struct check check_store(store_t *store)
     struct checking self = { store,
                              { .problems = g_ptr_array_new_with_free_func(g_free) },
                              .states = states };
-    g_autofree char *unfinished = store_get_words(store, STORE_UNFINISHED);
-    if (unfinished)
-        complain(&self, "it is an unfinished copy; run \"jobgauge store copy\" again");
     if (!store->options->storage.database)
         check_file(&self);
     check_series(&self, CLUSTER_NODE, "the cluster");

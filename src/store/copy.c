@@ -74,7 +74,8 @@ bool copy_claim(store_t *to, store_t *from, const char *stamp, GError **error)
         if (begun)
             empty(to->db, tables->pdata[i]);
         else if (table_count(to->db, tables->pdata[i]) > 0)
-            sql_fail(to->db, "it holds records already; copy into an empty database");
+            sql_fail(to->db, "it holds records already, perhaps of a finished copy; a copy needs "
+                             "an empty database");
     store_set_words(to, STORE_UNFINISHED, stamp);
     return sql_commit(to->db, error);
 }

@@ -16,9 +16,14 @@ struct digest copy_digest(struct sql *db, const GPtrArray *tables, const char *c
 /* Marks an empty database as being copied into, so that no hub uses it, or takes up that copy. */
 bool copy_claim(store_t *to, store_t *from, const char *stamp, GError **error);
 
-/* Both return how many rows or values they have verified, or unknown with an error. */
+/* Returns how many rows it has verified, or unknown with an error. */
 double copy_records(store_t *to, store_t *from, copy_progress *progress, GError **error);
-double copy_series(store_t *from, const char *stamp, copy_progress *progress, GError **error);
+
+struct copied_values {
+    double verified, too_old;
+};
+bool copy_series(store_t *from, const char *stamp, copy_progress *progress,
+                 struct copied_values *values, GError **error);
 
 /* Writes one moment of the database, whatever its engine, to a new SQLite file. */
 bool copy_to_file(store_t *store, const char *path, GError **error);

@@ -15,6 +15,7 @@
 /* A server shows new samples only after a while. */
 #define VISIBLE_SECONDS 20
 #define PAUSE_MICROSECONDS 300000
+#define MARGIN_SECONDS 600
 
 struct node_copy {
     store_t *store;
@@ -22,7 +23,7 @@ struct node_copy {
     struct tsdb_owner owner;
     char *manager, *jobid;
     double since;
-    double values, first, last;
+    double values, too_old, first, last;
 };
 
 static void look_up_part(struct node_copy *self, uint64_t part)
@@ -58,8 +59,10 @@ static void send_point(uint64_t owner, const struct series_point *point, void *d
 static void count_point(uint64_t owner G_GNUC_UNUSED, const struct series_point *point, void *data)
 {
     struct node_copy *self = data;
-    if (point->time < self->since)
+    if (point->time < self->since) {
+        self->too_old++;
         return;
+    }
     self->values++;
     self->first = fmin(self->first, point->time);
     self->last = fmax(self->last, point->time);
@@ -110,22 +113,33 @@ static void verify_node(struct node_copy *self)
     }
 }
 
-/* Returns the sum of the nodes' values. */
-static double each_node(store_t *store, double since, void (*act)(struct node_copy *self),
-                        const char *what, copy_progress *progress)
+/* The server's retention moves on during the copy, so what is about to pass it is not counted on.
+ */
+static double oldest_to_copy(const store_t *store)
 {
-    double values = 0, done = 0;
+    double kept = store->options->hub.keep_series;
+    return clock_wall() - kept + fmin(kept / 100, MARGIN_SECONDS);
+}
+
+static struct copied_values each_node(store_t *store, void (*act)(struct node_copy *self),
+                                      const char *what, copy_progress *progress)
+{
+    struct copied_values values = { 0 };
+    double done = 0;
     double total =
         1 + sql_first_real(sql_query_with(store->db, "SELECT count(*) FROM nodes", NULL, 0));
     g_autofree char *name = NULL;
     for (int64_t id = CLUSTER_NODE;;) {
-        struct node_copy self = { store, id, { .node = name }, .since = since, .first = INFINITY };
+        struct node_copy self = {
+            store, id, { .node = name }, .since = oldest_to_copy(store), .first = INFINITY
+        };
         act(&self);
         g_free(self.manager);
         g_free(self.jobid);
         if (store->db->error)
-            return UNKNOWN;
-        values += self.values;
+            return values;
+        values.verified += self.values;
+        values.too_old += self.too_old;
         progress(what, ++done, total);
         g_autoptr(sql_rows) rows =
             sql_query(store->db, "SELECT id, name FROM nodes WHERE id > $1 ORDER BY id LIMIT 1",
@@ -138,16 +152,17 @@ static double each_node(store_t *store, double since, void (*act)(struct node_co
     }
 }
 
-double copy_series(store_t *from, const char *stamp, copy_progress *progress, GError **error)
+bool copy_series(store_t *from, const char *stamp, copy_progress *progress,
+                 struct copied_values *values, GError **error)
 {
-    double kept = from->options->hub.keep_series, since = clock_wall() - kept;
+    double kept = from->options->hub.keep_series;
     g_autofree char *task = g_strdup_printf("%s %.0f %s", stamp, kept, tsdb_name(from->tsdb));
     g_autofree char *begun = store_get_words(from, MARK);
     if (g_strcmp0(begun, task) != 0) {
         store_set_number(from, MARK, UNKNOWN);
         store_set_words(from, MARK, task);
     }
-    each_node(from, since, send_node, "series, by node", progress);
-    double values = each_node(from, since, verify_node, "series verified, by node", progress);
-    return sql_take_error(from->db, error) ? values : UNKNOWN;
+    each_node(from, send_node, "series, by node", progress);
+    *values = each_node(from, verify_node, "series verified, by node", progress);
+    return sql_take_error(from->db, error);
 }

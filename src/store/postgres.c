@@ -9,6 +9,10 @@
 
 #define STATEMENT_LIMIT 512
 #define BINARY 1
+#define LOCK_KEY "(hashtext(current_schema()), hashtext($1))"
+/* The server frees the locks of a closed connection a moment later. */
+#define PRESENCE_TRIES 10
+#define PRESENCE_PAUSE_MICROSECONDS 100000
 
 /* PostgreSQL's numbers for its types. */
 enum { BYTEA = 17, INT8 = 20, TEXT = 25, FLOAT8 = 701, NUMERIC = 1700 };
@@ -18,6 +22,7 @@ struct connection {
     char *url;
     PGconn *handle;         /* NULL while there is none */
     GHashTable *statements; /* the server's names for them, by their types and text */
+    bool alone;
 };
 
 struct result {
@@ -46,11 +51,35 @@ static void script(struct sql *db, const char *text)
         sql_fail(db, "the transaction was rolled back");
 }
 
+/* Every connection shares one lock, which a copy into the database takes alone. */
+static void claim_presence(struct connection *self)
+{
+    const char *text = self->alone ? "SELECT pg_try_advisory_lock" LOCK_KEY
+                                   : "SELECT pg_try_advisory_lock_shared" LOCK_KEY;
+    for (int tries = 1; sql_number(&self->base, text, sql_text("presence")) == 0; tries++) {
+        if (tries < PRESENCE_TRIES) {
+            g_usleep(PRESENCE_PAUSE_MICROSECONDS);
+            continue;
+        }
+        sql_fail(&self->base, self->alone ? "it is in use; stop its hubs first"
+                                          : "\"jobgauge store copy\" is filling it; wait for that");
+    }
+    if (self->base.error)
+        g_clear_pointer(&self->handle, PQfinish);
+}
+
+static void take_alone(struct sql *db)
+{
+    connection_of(db)->alone = true;
+    claim_presence(connection_of(db));
+}
+
 static void reconnect(struct connection *self)
 {
     PQfinish(self->handle);
     g_hash_table_remove_all(self->statements);
     self->handle = postgres_connect(&self->base, self->url);
+    claim_presence(self);
 }
 
 static void begin(struct sql *db, bool write)
@@ -216,8 +245,6 @@ static bool has_table(struct sql *db, const char *name)
                       sql_text(name)) > 0;
 }
 
-#define LOCK_KEY "(hashtext(current_schema()), hashtext($1))"
-
 static void lock(struct sql *db, const char *name)
 {
     sql_run(db, "SELECT pg_advisory_xact_lock" LOCK_KEY, sql_text(name));
@@ -255,6 +282,7 @@ static const struct sql_engine engine = {
     .has_table = has_table,
     .lock = lock,
     .try_lock = try_lock,
+    .take_alone = take_alone,
     .close = close_connection,
 };
 

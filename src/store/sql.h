@@ -53,6 +53,9 @@ struct sql_engine {
      * transaction has the whole database to itself. */
     void (*lock)(struct sql *db, const char *name);
     bool (*try_lock)(struct sql *db, const char *name);
+    /* Keeps all other connections out for as long as this one is open, or fails. NULL where the
+     * database is a file. */
+    void (*take_alone)(struct sql *db);
     /* Called once the database is known to be ours and no newer than we are. May be NULL. */
     void (*adopt)(struct sql *db);
     void (*close)(struct sql *db);

@@ -32,6 +32,10 @@ static bool lock_folder(store_t *store, int how)
 
 bool store_take_alone(store_t *store, GError **error)
 {
+    if (store->db->engine->take_alone) {
+        store->db->engine->take_alone(store->db);
+        return sql_take_error(store->db, error);
+    }
     return lock_folder(store, LOCK_EX) ||
            fail_with(error, "%s is in use; stop the hub first. Agents keep their data meanwhile",
                      store->db->name);
@@ -128,6 +132,22 @@ static store_t *open_store(const struct options *options, bool create, GError **
     return NULL;
 }
 
+static store_t *unless_unfinished(store_t *store, GError **error)
+{
+    g_autofree char *unfinished = store ? store_get_words(store, STORE_UNFINISHED) : NULL;
+    if (!unfinished)
+        return store;
+    fail_with(error, "%s holds an unfinished copy; run \"jobgauge store copy\" again",
+              store->db->name);
+    store_close(store);
+    return NULL;
+}
+
+store_t *store_open(const struct options *options, GError **error)
+{
+    return unless_unfinished(open_store(options, true, error), error);
+}
+
 static store_t *with_patience(store_t *store)
 {
     if (store)
@@ -137,24 +157,12 @@ static store_t *with_patience(store_t *store)
 
 store_t *store_open_to_tend(const struct options *options, GError **error)
 {
-    return with_patience(open_store(options, false, error));
+    return with_patience(unless_unfinished(open_store(options, false, error), error));
 }
 
 store_t *store_open_to_fill(const struct options *options, GError **error)
 {
     return with_patience(open_store(options, true, error));
-}
-
-store_t *store_open(const struct options *options, GError **error)
-{
-    store_t *store = open_store(options, true, error);
-    g_autofree char *unfinished = store ? store_get_words(store, STORE_UNFINISHED) : NULL;
-    if (!unfinished)
-        return store;
-    fail_with(error, "%s holds an unfinished copy; run \"jobgauge store copy\" again",
-              store->db->name);
-    store_close(store);
-    return NULL;
 }
 
 void store_close(store_t *store)

@@ -26,10 +26,9 @@ char *store_folder(const struct options *options);
 
 /* Creates or migrates the database if needed. The options must outlive the store. */
 store_t *store_open(const struct options *options, GError **error);
-/* For "jobgauge store": a hub must have used the database. An unfinished copy is opened too, and
- * statements have no time limit. */
+/* For "jobgauge store": a hub must have used the database, and statements have no time limit. */
 store_t *store_open_to_tend(const struct options *options, GError **error);
-/* The same for the target of a copy, which may be new. */
+/* The same for the target of a copy, which may be new or unfinished. */
 store_t *store_open_to_fill(const struct options *options, GError **error);
 void store_close(store_t *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
@@ -37,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
 /* The row of meta that a database has while it is being copied into. */
 #define STORE_UNFINISHED "unfinished copy"
 
-/* Keeps all other processes from the embedded database until the store is closed. */
+/* Keeps all other processes from the database until the store is closed. */
 bool store_take_alone(store_t *store, GError **error);
 
 enum store_mode { STORE_READ, STORE_WRITE };

@@ -31,6 +31,7 @@ struct tsdb {
     GArray *groups; /* of size_t: where each one ends */
     size_t mark;
     double deadline, quiet_until;
+    _Atomic uint64_t dropped;
 };
 
 /* A VictoriaMetrics cluster takes writes and queries at two addresses. */
@@ -214,6 +215,7 @@ static bool send_groups(tsdb_t *self, unsigned first, unsigned end, GError **err
     unsigned middle = (first + end) / 2;
     if (middle > first && clock_steady() < self->deadline)
         return send_groups(self, first, middle, error) && send_groups(self, middle, end, error);
+    self->dropped += end - first;
     if (clock_steady() >= self->quiet_until) {
         self->quiet_until = clock_steady() + QUIET_SECONDS;
         log_warning("some series are refused for good, and left out of the charts: %s", complaint);
@@ -229,6 +231,11 @@ bool tsdb_flush(tsdb_t *self, GError **error)
         return false;
     tsdb_discard(self);
     return true;
+}
+
+uint64_t tsdb_dropped_groups(const tsdb_t *self)
+{
+    return self->dropped;
 }
 
 char *tsdb_selector(const tsdb_t *self, const struct tsdb_owner *owner, bool with_parts)

@@ -42,6 +42,9 @@ void tsdb_discard(tsdb_t *self);
  * logged. */
 bool tsdb_flush(tsdb_t *self, GError **error);
 
+/* How many of those there have been. Any thread may ask. */
+uint64_t tsdb_dropped_groups(const tsdb_t *self);
+
 /* A new selector, in PromQL, of the owner's series; or with parts, of a node's and its jobs'. */
 char *tsdb_selector(const tsdb_t *self, const struct tsdb_owner *owner, bool with_parts);
 

@@ -1,6 +1,7 @@
 """Series in VictoriaMetrics and Prometheus, and moving a store between engines."""
 # flake8: noqa: F401, F811
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -78,6 +79,7 @@ def test_samples_that_are_too_old_cost_no_others(start_hub, prometheus):
     assert hub.job(1)["cpu_seconds"] == 3
     assert [row["value"][1] for row in prometheus.query('{node="late"}')] == ["3"]
     assert hub.log().count("refused for good") == 1 and "out of bounds" in hub.log()
+    assert hub.metrics().value("hub_samples_dropped_total") == 1
 
 
 def test_a_wrong_path_costs_no_data(start_hub, server):
@@ -180,6 +182,8 @@ def test_a_copy_that_is_cut_off_goes_on(tmp_path, postgres, changed):
     assert begun.startswith("2000|")
     assert "unfinished copy" in jobgauge("hub", "--database", url, "--listen", "127.0.0.1:0",
                                          status=1).stderr
+    assert "unfinished copy" in jobgauge("store", "backup", tmp_path, "--database", url,
+                                         status=1).stderr
     postgres.sql(url, "ALTER TABLE jobs DROP CONSTRAINT obstacle")
     if changed:
         with Hub(data) as hub:
@@ -200,4 +204,55 @@ def test_a_copy_notices_series_that_the_server_drops(tmp_path, victoria):
             sender.sample(time.time() - days * 86400, series={"power_watts": days})
     command = ["store", "copy", "--data", tmp_path, "--tsdb", victoria.url]
     assert "only 1 of the 2 values of n1" in jobgauge(*command, status=1).stderr
-    assert "values are in" in jobgauge(*command, "--keep-series", "20d").stdout
+    assert "1 values are left out" in jobgauge(*command, "--keep-series", "20d").stdout
+
+
+def test_a_copy_and_a_hub_keep_each_other_out(tmp_path, postgres):
+    data, url = tmp_path / "data", postgres.create()
+    fill(data, nodes=2)
+    command = ["store", "copy", "--data", data, "--database", url]
+    with Hub(tmp_path / "early", "--database", url):
+        postgres.stop()
+        postgres.start()
+        wait_until(lambda: postgres.sql(url, "SELECT 1 FROM pg_locks WHERE mode = 'ShareLock'"))
+        assert "stop its hubs" in jobgauge(*command, status=1).stderr
+    postgres.sql(url, """
+        DELETE FROM recent;
+        CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            WHILE NOT EXISTS (SELECT FROM go_on) LOOP PERFORM pg_sleep(0.02); END LOOP;
+            RETURN NULL; END $$;
+        CREATE TABLE go_on ();
+        CREATE TRIGGER stall BEFORE INSERT ON jobs EXECUTE FUNCTION stall()""")
+    with ThreadPoolExecutor() as pool:
+        copy = pool.submit(jobgauge, *command)
+        try:
+            wait_until(lambda: postgres.sql(
+                url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+            assert "is filling it" in jobgauge("hub", "--database", url, "--listen", "127.0.0.1:0",
+                                               status=1).stderr
+        finally:
+            postgres.sql(url, "INSERT INTO go_on DEFAULT VALUES")
+        assert "rows are in" in copy.result().stdout
+
+
+def test_series_leave_postgres_by_way_of_a_backup(tmp_path, postgres, victoria):
+    url, now = postgres.create(), time.time()
+    with Hub(tmp_path / "hub", "--database", url) as hub:
+        Sender(hub).sample(now - 9, Part(1, now - 19).at(now - 9, {"cpus_busy": 3}))
+    jobgauge("store", "backup", tmp_path / "jobgauge.db", "--database", url)
+    jobgauge("store", "copy", "--data", tmp_path, "--database", "", "--tsdb", victoria.url)
+    with Hub(tmp_path / "hub", "--database", url, "--tsdb", victoria.url) as hub:
+        assert 3 in series(hub.json("/api/v1/jobs/1/series"), "cpus_busy")["mean"]
+
+
+def test_older_series_can_follow_while_the_hub_runs(tmp_path, postgres, victoria):
+    data, settings = tmp_path / "data", tmp_path / "jobgauge.conf"
+    _, _, chart = fill(data, nodes=2)
+    settings.write_text(
+        f"[hub]\ndata = {data}\ndatabase = {postgres.create()}\ntsdb = {victoria.url}\n")
+    command = ["store", "copy", "--config", settings]
+    assert "left out" in jobgauge(*command, "--keep-series", "2m").stdout
+    with Hub(data, "--config", settings) as hub:
+        assert "left out" not in jobgauge(*command, "--database", "").stdout
+        assert series(hub.json("/api/v1/jobs/1000001/series?points=7"), "cpus_busy")["mean"] == (
+            pytest.approx(series(chart, "cpus_busy")["mean"], rel=0.05))
