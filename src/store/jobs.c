@@ -42,11 +42,12 @@ static struct part *latest_of(store_t *store, int64_t node_id, struct part *stor
 GPtrArray *jobs_load_parts(store_t *store, int64_t job, GArray *node_ids)
 {
     GPtrArray *parts = parts_new();
-    g_autoptr(sql_rows) rows = sql_query(
-        store->db,
-        "SELECT node, name, data FROM parts LEFT JOIN nodes ON nodes.id = node WHERE job = $1"
-        " ORDER BY node, part_key, parts.id",
-        sql_integer(job));
+    /* For a join, PostgreSQL would read all of the nodes. */
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db,
+                  "SELECT node, (SELECT name FROM nodes WHERE nodes.id = node), data FROM parts"
+                  " WHERE job = $1 ORDER BY node, part_key, id",
+                  sql_integer(job));
     struct part *last = NULL;
     for (int64_t last_node = 0; sql_next(rows);) {
         int64_t node = sql_get_integer(rows, 0);
@@ -136,7 +137,10 @@ static void recount(store_t *store, const char *from, const char *to)
     for (int i = 0; i < 2 && g_strcmp0(from, to) != 0; i++) {
         g_autofree char *name = g_strconcat("jobs ", states[i], NULL);
         if (states[i])
-            store_set_number(store, name, jobs_count(store, states[i]) + (i ? 1 : -1));
+            sql_run(store->db,
+                    "INSERT INTO meta AS m (name, number) VALUES ($1, $2)"
+                    " ON CONFLICT (name) DO UPDATE SET number = m.number + $2",
+                    sql_text(name), sql_real(i ? 1 : -1));
     }
 }
 
