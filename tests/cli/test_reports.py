@@ -196,6 +196,7 @@ def test_an_unknown_job_gets_one_line(site, jobid):
     (["jobs", "--state", "asleep"], 2, "asleep"),
     (["jobs", "--json", "--csv"], 2, "not both"),
     (["usage", "--until", "soon"], 2, "--until"),
+    (["usage", "--account", ""], 2, "it is empty"),
     (["usage", "--period", "2026", "--since", "2d"], 2, "not both"),
 ])
 def test_mistakes_with_no_hub(arguments, status, cause):
