@@ -106,7 +106,7 @@ static struct part *fold_job(recorder *self, struct tracked_job *tracked,
                                         .age = fmax(until - tracked->read_at, 0) };
     watch->folded_at = until;
     fold_add(&watch->fold, &sample);
-    fold_peak_values(&watch->fold, tracked->stint.highest);
+    fold_peaks(&watch->fold, tracked->stint.highest);
 
     struct part *part = watch->fold.part;
     if (until < now)

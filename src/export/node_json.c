@@ -2,8 +2,6 @@
 
 #include "util/number.h"
 
-#define PUT(object, key, value) json_object_set_new_nocheck(object, key, value)
-
 static json_t *json_flag(double value)
 {
     return known(value) ? json_boolean(value > 0) : json_null();
@@ -12,8 +10,8 @@ static json_t *json_flag(double value)
 static void put_reading(json_t *object, const char *key, const GArray *readings,
                         enum series_id series, const char *device)
 {
-    PUT(object, key ?: series_types[series].name,
-        json_measure(readings_find(readings, series, device)));
+    json_put(object, key ?: series_types[series].name,
+             json_measure(readings_find(readings, series, device)));
 }
 
 json_t *resources_json(const GArray *resources)
@@ -22,9 +20,9 @@ json_t *resources_json(const GArray *resources)
     for (unsigned i = 0; i < resources->len; i++) {
         const struct message_resource *resource =
             &g_array_index(resources, struct message_resource, i);
-        PUT(object, resource->name,
-            json_pack("{soso}", "capacity", json_measure(resource->values[MESSAGE_CAPACITY]),
-                      "allocated", json_measure(resource->values[MESSAGE_ALLOCATED])));
+        json_put(object, resource->name,
+                 json_pack("{soso}", "capacity", json_measure(resource->values[MESSAGE_CAPACITY]),
+                           "allocated", json_measure(resource->values[MESSAGE_ALLOCATED])));
     }
     return object;
 }
@@ -53,31 +51,31 @@ static json_t *gpu_json(const struct message *sample, const struct message_gpu *
         [MESSAGE_GPU_XID_ERRORS] = "xid_errors",
     };
     json_t *object = json_object();
-    PUT(object, "gpu", json_text(gpu->label));
-    PUT(object, "up", json_flag(gpu->values[MESSAGE_GPU_UP]));
-    PUT(object, "held", json_boolean(is_held(sample, gpu)));
+    json_put(object, "gpu", json_text(gpu->label));
+    json_put(object, "up", json_flag(gpu->values[MESSAGE_GPU_UP]));
+    json_put(object, "held", json_boolean(is_held(sample, gpu)));
     put_reading(object, "utilization", sample->readings, SERIES_GPU_UTILIZATION, gpu->label);
     if (!detail)
         return object;
-    PUT(object, "uuid", json_text(gpu->uuid));
-    PUT(object, "model", json_text(gpu->model));
-    PUT(object, "profile", json_text(gpu->profile));
-    PUT(object, "throttled", json_flag(gpu->values[MESSAGE_GPU_THROTTLED]));
+    json_put(object, "uuid", json_text(gpu->uuid));
+    json_put(object, "model", json_text(gpu->model));
+    json_put(object, "profile", json_text(gpu->profile));
+    json_put(object, "throttled", json_flag(gpu->values[MESSAGE_GPU_THROTTLED]));
     put_reading(object, "memory_used_bytes", sample->readings, SERIES_GPU_MEMORY_USED, gpu->label);
     for (int v = 0; v < MESSAGE_GPU_VALUE_COUNT; v++)
         if (names[v])
-            PUT(object, names[v], json_measure(gpu->values[v]));
+            json_put(object, names[v], json_measure(gpu->values[v]));
     return object;
 }
 
 static json_t *rail_json(const struct message *sample, const struct message_rail *rail)
 {
     json_t *object = json_object();
-    PUT(object, "name", json_text(rail->name));
-    PUT(object, "kind", json_text(rail->kind));
-    PUT(object, "up", json_flag(rail->values[MESSAGE_RAIL_UP]));
-    PUT(object, "rate_bytes_per_second", json_measure(rail->values[MESSAGE_RAIL_RATE]));
-    PUT(object, "errors", json_measure(rail->values[MESSAGE_RAIL_ERRORS]));
+    json_put(object, "name", json_text(rail->name));
+    json_put(object, "kind", json_text(rail->kind));
+    json_put(object, "up", json_flag(rail->values[MESSAGE_RAIL_UP]));
+    json_put(object, "rate_bytes_per_second", json_measure(rail->values[MESSAGE_RAIL_RATE]));
+    json_put(object, "errors", json_measure(rail->values[MESSAGE_RAIL_ERRORS]));
     put_reading(object, NULL, sample->readings, SERIES_TRANSMIT_RATE, rail->name);
     put_reading(object, NULL, sample->readings, SERIES_RECEIVE_RATE, rail->name);
     return object;
@@ -93,33 +91,33 @@ static void put_use(json_t *object, const GArray *readings)
 json_t *sample_json(const struct message *sample, bool detail)
 {
     json_t *object = json_object(), *gpus = json_array();
-    PUT(object, "name", json_text(sample->node));
-    PUT(object, "job_count", json_integer(sample->parts->len));
-    PUT(object, "resources", resources_json(sample->resources));
+    json_put(object, "name", json_text(sample->node));
+    json_put(object, "job_count", json_integer(sample->parts->len));
+    json_put(object, "resources", resources_json(sample->resources));
     put_use(object, sample->readings);
     for (unsigned i = 0; i < sample->gpus->len; i++)
         json_array_append_new(
             gpus, gpu_json(sample, &g_array_index(sample->gpus, struct message_gpu, i), detail));
-    PUT(object, "gpus", gpus);
+    json_put(object, "gpus", gpus);
     if (!detail)
         return object;
     json_t *rails = json_array();
     for (unsigned i = 0; i < sample->rails->len; i++)
         json_array_append_new(
             rails, rail_json(sample, &g_array_index(sample->rails, struct message_rail, i)));
-    PUT(object, "rails", rails);
-    PUT(object, "sampled", json_measure(sample->values[MESSAGE_SAMPLED]));
-    PUT(object, "interval_seconds", json_measure(sample->values[MESSAGE_INTERVAL]));
-    PUT(object, "version", json_text(sample->version));
+    json_put(object, "rails", rails);
+    json_put(object, "sampled", json_measure(sample->values[MESSAGE_SAMPLED]));
+    json_put(object, "interval_seconds", json_measure(sample->values[MESSAGE_INTERVAL]));
+    json_put(object, "version", json_text(sample->version));
     return object;
 }
 
 static json_t *part_gpu_json(const struct part *part, const struct part_gpu *gpu)
 {
     json_t *object = json_object();
-    PUT(object, "gpu", json_text(gpu->label));
-    PUT(object, "share", json_measure(gpu->values[PART_GPU_SHARE]));
-    PUT(object, "idle_for_seconds", json_measure(gpu->values[PART_GPU_IDLE_FOR]));
+    json_put(object, "gpu", json_text(gpu->label));
+    json_put(object, "share", json_measure(gpu->values[PART_GPU_SHARE]));
+    json_put(object, "idle_for_seconds", json_measure(gpu->values[PART_GPU_IDLE_FOR]));
     put_reading(object, "utilization", part->readings, SERIES_GPU_UTILIZATION, gpu->label);
     put_reading(object, "memory_used_bytes", part->readings, SERIES_GPU_MEMORY_USED, gpu->label);
     return object;
@@ -128,22 +126,22 @@ static json_t *part_gpu_json(const struct part *part, const struct part_gpu *gpu
 json_t *running_part_json(const struct part *part)
 {
     json_t *object = json_object(), *gpus = json_array();
-    PUT(object, "cluster", json_text(part->is.cluster));
-    PUT(object, "manager", json_text(part->manager));
-    PUT(object, "id", json_text(part->is.id));
-    PUT(object, "name", json_text(part->is.name));
-    PUT(object, "user", json_text(part->is.user));
-    PUT(object, "account", json_text(part->is.account));
-    PUT(object, "queue", json_text(part->is.queue));
-    PUT(object, "start", json_measure(part->start));
-    PUT(object, "cpus", json_measure(part->values[PART_CPUS]));
-    PUT(object, "gpus", json_measure(part->values[PART_GPUS]));
-    PUT(object, "cpu_seconds", json_measure(part->values[PART_CPU_SECONDS]));
-    PUT(object, "memory_limit_bytes", json_measure(part->values[PART_MEMORY_LIMIT]));
+    json_put(object, "cluster", json_text(part->is.cluster));
+    json_put(object, "manager", json_text(part->manager));
+    json_put(object, "id", json_text(part->is.id));
+    json_put(object, "name", json_text(part->is.name));
+    json_put(object, "user", json_text(part->is.user));
+    json_put(object, "account", json_text(part->is.account));
+    json_put(object, "queue", json_text(part->is.queue));
+    json_put(object, "start", json_measure(part->start));
+    json_put(object, "cpus", json_measure(part->values[PART_CPUS]));
+    json_put(object, "gpus", json_measure(part->values[PART_GPUS]));
+    json_put(object, "cpu_seconds", json_measure(part->values[PART_CPU_SECONDS]));
+    json_put(object, "memory_limit_bytes", json_measure(part->values[PART_MEMORY_LIMIT]));
     put_use(object, part->readings);
     for (unsigned i = 0; i < part->gpus->len; i++)
         json_array_append_new(gpus,
                               part_gpu_json(part, &g_array_index(part->gpus, struct part_gpu, i)));
-    PUT(object, "gpu_devices", gpus);
+    json_put(object, "gpu_devices", gpus);
     return object;
 }

@@ -51,7 +51,7 @@ static double last_known(const struct fold_sample *sample, enum job_metric metri
                     sample->counted ? sample->counted[metric] : UNKNOWN);
 }
 
-void fold_peak_values(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT])
+void fold_peaks(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT])
 {
     for (const struct source *source = peaks; source < END(peaks); source++)
         raise_to(&self->part->values[source->to], values[source->from]);
@@ -274,7 +274,7 @@ void fold_add(struct fold *self, const struct fold_sample *sample)
     readings_add(part->readings, SERIES_MEMORY_USED, NULL, job->values[JOB_MEMORY_USED]);
     fold_holdings(part->values, sample);
     fold_counters(self, sample);
-    fold_peaks(self, job);
+    fold_peaks(self, job->values);
     fold_rates(self, sample);
     double cards = job->values[JOB_GPUS];
     for (unsigned i = 0; i < job->gpus->len; i++)

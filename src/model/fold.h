@@ -42,12 +42,7 @@ void fold_clear(struct fold *self);
 void fold_add(struct fold *self, const struct fold_sample *sample);
 
 /* Takes only the peaks, from a look at the job between samples. */
-void fold_peak_values(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT]);
-
-static inline void fold_peaks(struct fold *self, const struct job *job)
-{
-    fold_peak_values(self, job->values);
-}
+void fold_peaks(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT]);
 
 /* Rates are taken over at least this long, since less is mostly noise in the kernel's counts. */
 #define FOLD_SHORTEST_RATE_SECONDS 0.05

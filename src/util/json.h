@@ -12,6 +12,9 @@ json_t *json_measure(double value);
 /* null for NULL and for "". */
 json_t *json_text(const char *text);
 
+/* Takes the value. The key is one of ours, and so needs no check. */
+#define json_put json_object_set_new_nocheck
+
 /* An object's number, or UNKNOWN. */
 double json_get_measure(const json_t *object, const char *key);
 

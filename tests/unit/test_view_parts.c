@@ -43,7 +43,7 @@ static void assert_field(const char *text, enum align align, const char *expecte
     canvas_init(&canvas, 80, 1, true);
     canvas_field(&canvas, STYLE_PLAIN, text, 4, align);
     assert_int_equal(canvas.column, 4);
-    assert_string_equal(g_array_index(canvas.spans, struct span, 0).text, expected);
+    assert_string_equal(g_array_index(canvas.spans, struct canvas_span, 0).text, expected);
     canvas_clear(&canvas);
 }
 

@@ -14,7 +14,7 @@ static char *draw(struct top_view *view, const scene *node, int width, int heigh
     for (int row = 0; row < height; row++)
         text[row * stride + width] = '\n';
     for (unsigned i = 0; i < canvas.spans->len; i++) {
-        const struct span *span = &g_array_index(canvas.spans, struct span, i);
+        const struct canvas_span *span = &g_array_index(canvas.spans, struct canvas_span, i);
         assert_in_range(span->row, 0, height - 1);
         assert_in_range(span->column + strlen(span->text), 0, width);
         for (size_t at = 0; span->text[at]; at++)

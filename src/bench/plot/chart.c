@@ -113,33 +113,33 @@ static void prefer_kilowatt_hours(chart *self)
 }
 
 /* The entries of one series. */
-struct span {
+struct curve {
     const struct entry *first, *end;
     double fastest;
 };
 
 static int by_speed(const void *left, const void *right)
 {
-    const struct span *a = left, *b = right;
+    const struct curve *a = left, *b = right;
     return (a->fastest < b->fastest) - (a->fastest > b->fastest);
 }
 
-static GArray *find_spans(const struct entry *first, const struct entry *end, guint best)
+static GArray *find_curves(const struct entry *first, const struct entry *end, guint best)
 {
-    GArray *spans = g_array_new(FALSE, FALSE, sizeof(struct span));
+    GArray *curves = g_array_new(FALSE, FALSE, sizeof(struct curve));
     while (first < end) {
-        struct span span = { first, grouping_series_end(first, end), 0 };
-        for (const struct entry *next; first < span.end; first = next) {
+        struct curve curve = { first, grouping_series_end(first, end), 0 };
+        for (const struct entry *next; first < curve.end; first = next) {
             next = grouping_repeats_end(first, end);
-            span.fastest = fmax(span.fastest, grouping_mean_performance(first, next));
+            curve.fastest = fmax(curve.fastest, grouping_mean_performance(first, next));
         }
-        g_array_append_val(spans, span);
+        g_array_append_val(curves, curve);
     }
     if (best) {
-        g_array_sort(spans, by_speed);
-        g_array_set_size(spans, MIN(best, spans->len));
+        g_array_sort(curves, by_speed);
+        g_array_set_size(curves, MIN(best, curves->len));
     }
-    return spans;
+    return curves;
 }
 
 static bool has_scaling(const struct entry *entries, guint count)
@@ -183,13 +183,13 @@ chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric
     *self = (chart){ across, metric, x_labels[across], y_labels[metric],
                      .series = g_ptr_array_new_with_free_func(series_free) };
     g_autoptr(GPtrArray) examples = g_ptr_array_new();
-    g_autoptr(GArray) spans = find_spans(entries, entries + rows->len, best);
-    for (guint i = 0; i < spans->len; i++) {
-        struct span span = g_array_index(spans, struct span, i);
-        struct chart_series *series = series_new(self, span.first, span.end);
+    g_autoptr(GArray) curves = find_curves(entries, entries + rows->len, best);
+    for (guint i = 0; i < curves->len; i++) {
+        struct curve curve = g_array_index(curves, struct curve, i);
+        struct chart_series *series = series_new(self, curve.first, curve.end);
         if (series) {
             g_ptr_array_add(self->series, series);
-            g_ptr_array_add(examples, (void *)span.first);
+            g_ptr_array_add(examples, (void *)curve.first);
         }
     }
     if (!check_count(examples->len, error)) {

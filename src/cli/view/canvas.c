@@ -7,7 +7,7 @@
 
 static void span_clear(void *span)
 {
-    g_free(((struct span *)span)->text);
+    g_free(((struct canvas_span *)span)->text);
 }
 
 void canvas_init(struct canvas *canvas, int width, int height, bool unicode)
@@ -15,7 +15,7 @@ void canvas_init(struct canvas *canvas, int width, int height, bool unicode)
     *canvas = (struct canvas){ .width = width,
                                .height = height,
                                .unicode = unicode,
-                               .spans = g_array_new(FALSE, FALSE, sizeof(struct span)) };
+                               .spans = g_array_new(FALSE, FALSE, sizeof(struct canvas_span)) };
     g_array_set_clear_func(canvas->spans, span_clear);
 }
 
@@ -43,8 +43,8 @@ int canvas_room(const struct canvas *canvas)
 static void put(struct canvas *canvas, enum style style, const char *clean)
 {
     if (canvas->row >= 0 && canvas->row < canvas->height && canvas_room(canvas) > 0 && *clean) {
-        struct span span = { canvas->row, canvas->column, style,
-                             g_strndup(clean, width_prefix(clean, canvas_room(canvas))) };
+        struct canvas_span span = { canvas->row, canvas->column, style,
+                                    g_strndup(clean, width_prefix(clean, canvas_room(canvas))) };
         g_array_append_val(canvas->spans, span);
     }
     canvas->column += width_of(clean);

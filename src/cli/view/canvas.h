@@ -19,7 +19,7 @@ enum style {
     STYLE_COUNT
 };
 
-struct span {
+struct canvas_span {
     int row, column;
     enum style style;
     char *text;
@@ -29,7 +29,7 @@ struct canvas {
     int width, height;
     bool unicode;
     int row, column; /* where the next text goes */
-    GArray *spans;   /* of struct span; a later one covers an earlier one */
+    GArray *spans;   /* of struct canvas_span; a later one covers an earlier one */
 };
 
 void canvas_init(struct canvas *canvas, int width, int height, bool unicode);

@@ -51,7 +51,7 @@ void page_paragraph(struct canvas *page, enum style style, const char *format, .
 
 static int by_place(const void *a, const void *b)
 {
-    const struct span *one = a, *other = b;
+    const struct canvas_span *one = a, *other = b;
     return one->row - other->row ?: one->column - other->column;
 }
 
@@ -63,7 +63,7 @@ void page_finish(struct canvas *page, FILE *stream, GString *out)
     unsigned next = 0;
     for (int row = 0; row < page->row; row++) {
         for (int column = 0; next < page->spans->len; next++) {
-            struct span *span = &g_array_index(page->spans, struct span, next);
+            struct canvas_span *span = &g_array_index(page->spans, struct canvas_span, next);
             if (span->row != row)
                 break;
             if (!*g_strchomp(span->text))

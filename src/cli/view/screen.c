@@ -94,7 +94,7 @@ void screen_show(const struct terminal *terminal, const struct canvas *canvas)
 {
     erase();
     for (unsigned i = 0; i < canvas->spans->len; i++) {
-        const struct span *span = &g_array_index(canvas->spans, struct span, i);
+        const struct canvas_span *span = &g_array_index(canvas->spans, struct canvas_span, i);
         g_autofree char *ascii = canvas->unicode ? NULL : g_str_to_ascii(span->text, "C");
         attrset(terminal->attributes[span->style]);
         mvaddnstr(span->row, span->column, ascii ?: span->text, ascii ? width_of(span->text) : -1);
