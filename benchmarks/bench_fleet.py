@@ -22,7 +22,8 @@ from support.hub import Hub
 from support.programs import jobgauge
 
 INTERVAL = 30
-PARTS = ["steady", "disk", "outage", "engines"]
+PARTS = ["steady", "disk", "outage"]
+STORES = ["sqlite", "servers"]
 QUERIES = ["/api/v1/cluster", "/api/v1/jobs?state=running&sort=waste&limit=20", "/metrics",
            "/api/v1/jobs?user=user007", "/api/v1/jobs/1000007", "/api/v1/jobs/1000007/series",
            "/api/v1/nodes/node00007/series", "/api/v1/usage?by=account", "/api/v1/nodes",
@@ -32,8 +33,8 @@ QUERIES = ["/api/v1/cluster", "/api/v1/jobs?state=running&sort=waste&limit=20", 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fleet-parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--fleet-nodes", type=positive, default=10_000, metavar="N")
-    parser.add_argument("--engine-nodes", type=positive, default=2000, metavar="N",
-                        help="for PostgreSQL, where 10,000 take minutes to begin their jobs")
+    parser.add_argument("--fleet-stores", nargs="+", choices=STORES, default=STORES,
+                        help="servers are PostgreSQL with VictoriaMetrics")
     parser.add_argument("--fleet-seconds", type=positive, default=INTERVAL, metavar="S",
                         help="of each measurement in real time")
     parser.add_argument("--fleet-hours", type=positive, default=12, metavar="H",
@@ -135,6 +136,7 @@ def steady(nodes: int, seconds: int, queries: bool = True, **servers) -> dict[st
     with site(**servers) as where, fleets(where, nodes=nodes,
                                           start=time.time() - 2 * INTERVAL) as started:
         first = [fleet.caught_up() for fleet in started][0]
+        print(f"{nodes:,} nodes and their jobs were known after {first['seconds']:.0f} s")
         batches = seconds * nodes / INTERVAL
         start = where.cpu()
         time.sleep(seconds)
@@ -150,7 +152,8 @@ def steady(nodes: int, seconds: int, queries: bool = True, **servers) -> dict[st
                       "asked": asked[name] / elapsed if waits and name != "Prometheus" else None}
                for name in quiet}
     print(f"{nodes:,} nodes in real time: {values:.0f} values and "
-          f"{last['bytes'] / last['batches']:,.0f} bytes a batch, {last['retries']} retries"
+          f"{last['bytes'] / last['batches']:,.0f} bytes a batch, "
+          f"{last['retries'] - first['retries']} retries"
           + (f"; queries took {waits[len(waits) // 2] * 1e3:.0f} ms at the median and "
              f"{waits[-1] * 1e3:.0f} ms at most" if waits else ""))
     print_table([["", "cores", "with queries", "µs a batch", "µs a value", "MiB"], *(
@@ -160,33 +163,37 @@ def steady(nodes: int, seconds: int, queries: bool = True, **servers) -> dict[st
     return figures
 
 
-def run_steady(settings: argparse.Namespace) -> None:
+def ours(figures: dict[str, dict], figure: str) -> float:
+    """Of the hub and its engines together."""
+    return sum(own[figure] for name, own in figures.items() if name != "Prometheus")
+
+
+def run_steady(settings: argparse.Namespace, engines: bool) -> None:
     nodes, seconds = settings.fleet_nodes, settings.fleet_seconds
-    small = steady(max(nodes // 10, 8), seconds, queries=False)["hub on SQLite"]
-    large = steady(nodes, seconds, prometheus=True)
-    hub = large["hub on SQLite"]
-    print_target(f"cores for {nodes:,} nodes and queries", hub["asked"], 1)
-    print_target("peak memory", hub["mib"], 512, " MiB", 0)
-    print_target("CPU for ten times the nodes", hub["cores"] / small["cores"], 12, "x")
-    print_target("CPU a value, beside Prometheus", hub["value"] / large["Prometheus"]["value"], 1,
-                 "x")
+    small = steady(max(nodes // 10, 8), seconds, queries=False, engines=engines)
+    large = steady(nodes, seconds, engines=engines, prometheus=True)
+    print_target(f"cores for {nodes:,} nodes and queries", ours(large, "asked"), 1)
+    print_target("peak memory", ours(large, "mib"), 512, " MiB", 0)
+    print_target("CPU for ten times the nodes", ours(large, "cores") / ours(small, "cores"), 12, "x")
+    print_target("CPU a value, beside Prometheus",
+                 ours(large, "value") / large["Prometheus"]["value"], 1, "x")
 
 
 def sizes(where: Site) -> dict[str, float]:
     """Without write-ahead logs, whose size does not grow with time."""
     where.hub.stop()
-    if where.postgres:
-        where.victoria.show()
-        where.victoria.call("/internal/force_merge")
-        time.sleep(3)
-        return {"PostgreSQL": int(where.postgres.sql(where.postgres.url("postgres"), """
-                    SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables
-                    WHERE relname <> 'nodes'""")),
-                "VictoriaMetrics": sum(folder_bytes(where.victoria.data / name)
-                                       for name in ("data", "indexdb"))}
     name = json.loads(where.prometheus.call("/api/v1/admin/tsdb/snapshot"))["data"]["name"]
-    return {"hub on SQLite": folder_bytes(where.hub.data),
-            "Prometheus": folder_bytes(where.prometheus.data / "snapshots" / name)}
+    baseline = {"Prometheus": folder_bytes(where.prometheus.data / "snapshots" / name)}
+    if not where.postgres:
+        return {"hub on SQLite": folder_bytes(where.hub.data), **baseline}
+    where.victoria.show()
+    where.victoria.call("/internal/force_merge")
+    time.sleep(3)
+    return {"PostgreSQL": int(where.postgres.sql(where.postgres.url("postgres"), """
+                SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables
+                WHERE relname <> 'nodes'""")),
+            "VictoriaMetrics": sum(folder_bytes(where.victoria.data / name)
+                                   for name in ("data", "indexdb")), **baseline}
 
 
 def history(hours: int, **servers) -> dict[str, float]:
@@ -205,10 +212,10 @@ def history(hours: int, **servers) -> dict[str, float]:
     return found
 
 
-def run_disk(settings: argparse.Namespace) -> None:
-    found = history(settings.fleet_hours, prometheus=True)
-    print_target("disk a value, beside Prometheus", found["hub on SQLite"] / found["Prometheus"], 1,
-                 "x")
+def run_disk(settings: argparse.Namespace, engines: bool) -> None:
+    found = history(settings.fleet_hours, engines=engines, prometheus=True)
+    baseline = found.pop("Prometheus")
+    print_target("disk a value, beside Prometheus", sum(found.values()) / baseline, 1, "x")
 
 
 def outage(nodes: int, minutes: int, **servers) -> None:
@@ -236,18 +243,12 @@ def outage(nodes: int, minutes: int, **servers) -> None:
     print_target("values lost", abs(lost), 0, decimals=0)
 
 
-def run_outage(settings: argparse.Namespace) -> None:
-    outage(settings.fleet_nodes, settings.outage_minutes)
-
-
-def run_engines(settings: argparse.Namespace) -> None:
-    steady(settings.engine_nodes, settings.fleet_seconds, engines=True)
-    history(settings.fleet_hours, engines=True)
-    outage(max(settings.engine_nodes // 10, 8), settings.outage_minutes, engines=True)
+def run_outage(settings: argparse.Namespace, engines: bool) -> None:
+    outage(settings.fleet_nodes, settings.outage_minutes, engines=engines)
 
 
 def run(settings: argparse.Namespace) -> None:
-    runs = dict(zip(PARTS, (run_steady, run_disk, run_outage, run_engines)))
-    for part in settings.fleet_parts:
-        runs[part](settings)
+    runs = dict(zip(PARTS, (run_steady, run_disk, run_outage)))
+    for store, part in itertools.product(settings.fleet_stores, settings.fleet_parts):
+        runs[part](settings, store == "servers")
         print()
