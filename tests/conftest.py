@@ -1,10 +1,14 @@
 import contextlib
 import itertools
+import signal
 
 import pytest
 
 from support.hub import Hub
 from support.node import Node
+
+# A script that starts the tests in the background ignores it, and so would all that they start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
