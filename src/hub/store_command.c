@@ -113,7 +113,7 @@ static bool copy(const struct options *options, GError **error)
             return false;
         printf("%.0f rows are in %s, each compared with its source\n", rows, target->db->name);
     }
-    printf("Start the hub with the same options. %s still has all that it had\n", source->db->name);
+    printf("Set the hub to use the above. %s still has all that it had\n", source->db->name);
     return true;
 }
 

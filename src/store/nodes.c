@@ -61,7 +61,8 @@ struct stored_node *nodes_claim(store_t *store, const char *name)
     if (node)
         return node;
     sql_run(store->db,
-            "INSERT INTO nodes (name, seen, silent) VALUES ($1, $2, 0) ON CONFLICT DO NOTHING",
+            "INSERT INTO nodes (name, seen, silent) VALUES ($1, $2, 0)"
+            " ON CONFLICT (name) DO NOTHING",
             sql_text(name), sql_real(store->now));
     return lock_node(store, name);
 }

@@ -96,6 +96,7 @@ static void begin(struct sql *db, bool write)
     if (!self->handle || db->error) {
         g_clear_error(&db->error);
         reconnect(self);
+        db->reconnected = true;
         sql_script(db, text);
     }
     if (db->patient)

@@ -11,6 +11,7 @@
 
 /* A commit is on disk when it returns, whatever the server's default. */
 #define SESSION                                                                                    \
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;" \
     "SET statement_timeout = '60s'; SET lock_timeout = '20s'; SET client_min_messages = error;"    \
     "SELECT set_config('synchronous_commit', 'on', false)"                                         \
     " WHERE current_setting('synchronous_commit') = 'off'"

@@ -28,6 +28,7 @@ typedef struct sql {
     char *name; /* for messages; holds no password */
     GError *error;
     const _Atomic bool *interrupted; /* while this is true, statements fail; may be NULL */
+    bool reconnected; /* set by the engine: others may have had the database alone meanwhile */
     bool patient; /* a statement in a transaction may take any time, as one on a whole table must */
 } sql_t;
 

@@ -97,12 +97,12 @@ static bool choose_series(store_t *store, GError **error)
 {
     const struct storage_options *options = &store->options->storage;
     g_autofree char *drawn = g_strdup_printf("%08x", g_random_int());
-    g_autofree char *identity = agree_on(store, "identity", drawn);
+    store->identity = agree_on(store, "identity", drawn);
     store->series = options->tsdb ? &series_in_tsdb : &series_in_sql;
     if (!options->tsdb && options->tsdb_read)
         return fail_as(error, ERROR_USAGE, "--tsdb-read needs --tsdb");
     return sql_take_error(store->db, error) &&
-           (!options->tsdb || (store->tsdb = tsdb_new(options, identity, error)));
+           (!options->tsdb || (store->tsdb = tsdb_new(options, store->identity, error)));
 }
 
 /* Else a wrong name would pass every check, and give an empty backup. */
@@ -132,13 +132,22 @@ static store_t *open_store(const struct options *options, bool create, GError **
     return NULL;
 }
 
+static void refuse_if_copied_into(store_t *store)
+{
+    g_autofree char *unfinished = store_get_words(store, STORE_UNFINISHED);
+    g_autofree char *identity = store_get_words(store, "identity");
+    if (unfinished)
+        sql_fail(store->db, "it holds an unfinished copy; run \"jobgauge store copy\" again");
+    else if (g_strcmp0(identity, store->identity) != 0)
+        sql_fail(store->db, "another database has been copied into it; restart the hub");
+}
+
 static store_t *unless_unfinished(store_t *store, GError **error)
 {
-    g_autofree char *unfinished = store ? store_get_words(store, STORE_UNFINISHED) : NULL;
-    if (!unfinished)
+    if (store)
+        refuse_if_copied_into(store);
+    if (!store || sql_take_error(store->db, error))
         return store;
-    fail_with(error, "%s holds an unfinished copy; run \"jobgauge store copy\" again",
-              store->db->name);
     store_close(store);
     return NULL;
 }
@@ -171,6 +180,7 @@ void store_close(store_t *store)
         return;
     sql_close(store->db);
     tsdb_free(store->tsdb);
+    g_free(store->identity);
     if (store->folder_lock >= 0)
         close(store->folder_lock);
     g_clear_pointer(&store->day_zone, g_time_zone_unref);
@@ -183,6 +193,10 @@ void store_begin(store_t *store, enum store_mode mode)
 {
     sql_begin(store->db, mode == STORE_WRITE);
     store->now = clock_wall();
+    if (!store->db->reconnected)
+        return;
+    refuse_if_copied_into(store);
+    store->db->reconnected = store->db->error != NULL;
 }
 
 bool store_commit(store_t *store, GError **error)

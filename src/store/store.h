@@ -13,6 +13,7 @@ typedef struct store {
     struct sql *db;
     const struct series_engine *series;
     struct tsdb *tsdb; /* or NULL */
+    char *identity;    /* drawn once for each database */
     int folder_lock;
     const struct options *options;
     GTimeZone *day_zone; /* in which usage is summed up by day */

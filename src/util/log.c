@@ -1,9 +1,11 @@
 #include "util/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 #include "util/text.h"
@@ -17,6 +19,15 @@ static GMutex lock;
 static GHashTable *reported;
 static void (*warning_sink)(const char *, void *);
 static void *warning_data;
+
+/* A message may also quote another program's shortage. */
+static bool lacks_descriptors(void)
+{
+    int spare = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (spare >= 0)
+        close(spare);
+    return spare < 0;
+}
 
 /* When descriptors run out, every part fails at once, each in its own words. */
 static void warn_of_shortage(const char *message)
@@ -38,7 +49,7 @@ G_GNUC_PRINTF(2, 0) static void emit(bool warning, const char *format, va_list a
     g_mutex_lock(&lock);
     if (warning && warning_sink)
         warning_sink(message, warning_data);
-    else if (warning && strstr(message, g_strerror(EMFILE)))
+    else if (warning && strstr(message, g_strerror(EMFILE)) && lacks_descriptors())
         warn_of_shortage(message);
     else
         fprintf(stderr, "jobgauge: %s%s\n", warning ? "warning: " : "", message);

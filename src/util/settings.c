@@ -130,6 +130,9 @@ static bool assign_given(const struct given *given, void *values, GError **error
     g_autofree char *text = setting->type == SETTING_LIST
                                 ? g_strjoinv(",", given->texts)
                                 : g_strdup(given->texts[g_strv_length(given->texts) - 1]);
+    if (!*text && setting->never_empty)
+        return fail_as(error, ERROR_USAGE, "--%s: it is empty, which would select all",
+                       setting->name);
     if (setting_assign(setting, text, values, error))
         return true;
     g_prefix_error(error, "--%s: ", setting->name);

@@ -23,8 +23,8 @@ struct setting {
     const char *placeholder, *fallback, *help;
     const char *minimum, *maximum; /* as typed; either may be NULL */
     const char *variable;          /* an environment variable that overrides the file */
-    bool never_empty; /* as a script's unset variable would be; an empty text otherwise unsets */
-    bool typed_only;  /* the file's value is for other commands */
+    bool never_empty;              /* when typed, as a script's unset variable would be */
+    bool typed_only;               /* the file's value is for other commands */
 };
 
 struct settings_command {

@@ -81,8 +81,6 @@ static bool assign_at(const struct setting *setting, const char *text, void *pla
     case SETTING_FLAG:
         return parse_flag(text, place, error);
     case SETTING_TEXT:
-        if (!*text && setting->never_empty)
-            return fail_as(error, ERROR_USAGE, "it is empty; leave the option out to mean all");
         replace_text(place, *text ? g_strdup(text) : g_strdup(setting->fallback));
         return true;
     case SETTING_CHOICE:

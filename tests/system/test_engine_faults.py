@@ -175,11 +175,11 @@ def test_one_hub_marks_a_silent_node_and_the_other_takes_over(start_site):
 
 
 def test_a_hub_that_was_cut_off_from_its_engine_marks_no_node_silent(start_site):
-    site = start_site("--silent-after", "4s")
+    site = start_site("--silent-after", "10s")
     sender, part = Sender(site.hubs[0], "n1", 0.1), Part(1, time.time() - 10)
     sender.sample(time.time(), part.at(time.time()))
     site.postgres.stop()
-    time.sleep(5)
+    time.sleep(10.5)
     site.postgres.start()
     time.sleep(1.5)  # for upkeep to draw a wrong conclusion, if it will
     sender.sample(time.time(), part.at(time.time()))

@@ -1,5 +1,6 @@
 """Series in VictoriaMetrics and Prometheus, and moving a store between engines."""
 # flake8: noqa: F401, F811
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ from cli.test_hub_api import series
 from engine_fixtures import postgres, prometheus, victoria
 from support.engines import Fleet, differences
 from support.hub import Hub
-from support.messages import ENDS, SAMPLE, Part, Sender
+from support.messages import ENDS, SAMPLE, Part, Sender, post
 from support.programs import jobgauge, wait_until
 
 
@@ -233,6 +234,31 @@ def test_a_copy_and_a_hub_keep_each_other_out(tmp_path, postgres):
         finally:
             postgres.sql(url, "INSERT INTO go_on DEFAULT VALUES")
         assert "rows are in" in copy.result().stdout
+
+
+def test_a_hub_that_was_cut_off_during_a_copy_takes_nothing(tmp_path, postgres):
+    data, url, now = tmp_path / "data", postgres.create(), time.time()
+    fill(data, nodes=2)
+    command = ["store", "copy", "--data", data, "--database", url]
+    with Hub(tmp_path / "early", "--database", url) as hub:
+        batch = Sender(hub, "late").message(ENDS, now, [Part(77, now - 9).at(now)])
+        for change, status, words in [
+                ("ADD CONSTRAINT obstacle CHECK (id < 3)", 1, "unfinished copy"),
+                ("DROP CONSTRAINT obstacle", 0, "restart the hub")]:
+            hub.process.send_signal(signal.SIGSTOP)
+            try:
+                postgres.stop()
+                postgres.start()
+                postgres.sql(url, f"ALTER TABLE jobs {change}")
+                jobgauge(*command, status=status)
+            finally:
+                hub.process.send_signal(signal.SIGCONT)
+
+            def refused():
+                status, text = post(hub, batch)
+                assert status == 503
+                return words in text
+            wait_until(refused)
 
 
 def test_series_leave_postgres_by_way_of_a_backup(tmp_path, postgres, victoria):

@@ -22,7 +22,7 @@ const struct setting query_settings[] = {
     { OPTION("search", TEXT, query.search, JOBS), "TEXT",
       .help = "Only jobs with this in their name, or as their id, user or account" },
     { OPTION("cluster", TEXT, cluster, REPORT | JOBS | USAGE), "NAME",
-      .help = "Only this cluster's jobs", .never_empty = true },
+      .help = "Only this cluster's jobs" },
     { OPTION("manager", TEXT, query.manager, REPORT | JOBS), "NAME",
       .help = "Only this scheduler's jobs, such as slurm, lsf or run" },
     { OPTION("run", NUMBER, query.run, REPORT), "N",
