@@ -268,7 +268,8 @@ void probe_warm_up(probe *self, double seconds)
         run_loop_briefly(self);
 }
 
-static void wait_for_workers(probe *self)
+/* False if it gave up on some. */
+static bool wait_for_workers(probe *self)
 {
     const struct tracker *tracker = &self->tracker;
     unsigned fewest = G_MAXUINT;
@@ -282,16 +283,17 @@ static void wait_for_workers(probe *self)
             log_once("settle",
                      "some processes, user names, meters or the disk gave no answer in %d s",
                      PATIENCE_SECONDS);
-            return;
+            return false;
         }
         run_loop_briefly(self);
     }
+    return true;
 }
 
 void probe_settle(probe *self)
 {
     struct tracker *tracker = &self->tracker;
-    wait_for_workers(self);
+    bool none_stuck = wait_for_workers(self);
     while (probe_awaits_gpus(self))
         run_loop_briefly(self);
     double end = clock_steady() + tracker->site->deadline;
@@ -301,7 +303,8 @@ void probe_settle(probe *self)
         if (clock_steady() > end + tracker->site->deadline + PATIENCE_SECONDS)
             break;
     }
-    if (asked)
+    /* An answer can name a new owner, and one may have come while the GPUs were awaited. */
+    if (asked || none_stuck)
         wait_for_workers(self);
     TRACKER_FOREACH (tracker, tracked)
         tracked->job.described = true;
