@@ -174,7 +174,8 @@ def run_steady(settings: argparse.Namespace, engines: bool) -> None:
     large = steady(nodes, seconds, engines=engines, prometheus=True)
     print_target(f"cores for {nodes:,} nodes and queries", ours(large, "asked"), 1)
     print_target("peak memory", ours(large, "mib"), 512, " MiB", 0)
-    print_target("CPU for ten times the nodes", ours(large, "cores") / ours(small, "cores"), 12, "x")
+    print_target("CPU for ten times the nodes", ours(large, "cores") / ours(small, "cores"), 12,
+                 "x")
     print_target("CPU a value, beside Prometheus",
                  ours(large, "value") / large["Prometheus"]["value"], 1, "x")
 

@@ -5,6 +5,11 @@
 #include "bench/engines/engine.h"
 #include "util/json.h"
 
+/* Past these, a figure in a log or a CSV file is garbled. */
+#define MOST_CORES 1e9
+#define MOST_NS_PER_DAY 1e7
+#define MOST_STEPS_PER_SECOND 1e12
+
 #define METADATA_FOLDER ".datreant"
 #define JOB_SCRIPT "bench.job"
 /* What "jobgauge run" writes. */

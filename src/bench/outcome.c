@@ -177,11 +177,16 @@ void outcome_read(benchmark *one, queue *jobs)
         reason = "the engine used no GPU";
     g_free(one->reason);
     one->reason = text_clean(reason, LOG_REASON_LIMIT);
-    one->ns_per_day = finished ? evidence.log.ns_per_day : UNKNOWN;
-    one->steps_per_second = finished ? evidence.log.steps_per_second : UNKNOWN;
+    const struct engine_log *log = &evidence.log;
+    one->ns_per_day = finished && log->ns_per_day <= MOST_NS_PER_DAY ? log->ns_per_day : UNKNOWN;
+    one->steps_per_second = finished && log->steps_per_second <= MOST_STEPS_PER_SECOND
+                                ? log->steps_per_second
+                                : UNKNOWN;
     /* GROMACS reports the cores that it sees, and a local run may have only some of them. */
     const struct setup *setup = &one->setup;
     one->cores = setup_is_local(setup) && setup->ranks && !setup->hyperthreading
                      ? (double)setup->nodes * setup->ranks * setup->threads
-                     : evidence.log.cores;
+                     : log->cores;
+    if (one->cores > MOST_CORES || one->cores != floor(one->cores))
+        one->cores = UNKNOWN;
 }

@@ -16,7 +16,7 @@
 #include "util/text.h"
 
 #define MOST_NODES 100000
-#define MOST_CORES 4096
+#define MOST_CORES_A_NODE 4096
 #define MOST_GPUS 64
 
 struct given {
@@ -44,11 +44,11 @@ static bool read_numbers(const struct given *given, struct request *r, GError **
            argument_integer("max-nodes", given->max_nodes, 1, MOST_NODES, &r->max_nodes, error) &&
            argument_integer("time", given->time, 1, 1440, &r->common.time, error) &&
            argument_integer("repeats", given->repeats, 1, BENCHMARK_LIMIT, &r->repeats, error) &&
-           argument_integer("physical-cores", given->physical_cores, 0, MOST_CORES,
+           argument_integer("physical-cores", given->physical_cores, 0, MOST_CORES_A_NODE,
                             &r->physical_cores, error) &&
-           argument_integer("logical-cores", given->logical_cores, 0, MOST_CORES, &r->logical_cores,
-                            error) &&
-           (r->ranks = argument_integers("ranks", given->ranks, 1, MOST_CORES, error)) &&
+           argument_integer("logical-cores", given->logical_cores, 0, MOST_CORES_A_NODE,
+                            &r->logical_cores, error) &&
+           (r->ranks = argument_integers("ranks", given->ranks, 1, MOST_CORES_A_NODE, error)) &&
            (r->gpus = argument_integers("gpus", given->gpus, 1, MOST_GPUS, error)) &&
            (r->multidirs =
                 argument_integers("multidir", given->multidirs, 1, MULTIDIR_LIMIT, error));

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bench/benchmark.h"
 #include "bench/plot/cell.h"
 #include "util/error.h"
 #include "util/number.h"
@@ -26,7 +27,7 @@ static const struct column {
     { { "performance", "nsday", "performancensday" },
       COLUMN_MEASURE,
       offsetof(struct row, ns_per_day),
-      1e7 },
+      MOST_NS_PER_DAY },
     { { "gpu", "usegpu" }, COLUMN_BOOLEAN, offsetof(struct row, gpu), 1 },
     { { "module", "gromacs" }, COLUMN_TEXT, offsetof(struct row, module), 0 },
     { { "host" }, COLUMN_TEXT, offsetof(struct row, host), 0 },
@@ -37,14 +38,17 @@ static const struct column {
     { { "executable" }, COLUMN_TEXT, offsetof(struct row, executable), 0 },
     { { "launcher" }, COLUMN_TEXT, offsetof(struct row, launcher), 0 },
     { { "engineargs" }, COLUMN_TEXT, offsetof(struct row, engine_args), 0 },
-    { { "ncores" }, COLUMN_COUNT, offsetof(struct row, cores), 1e9 },
-    { { "gpus" }, COLUMN_COUNT, offsetof(struct row, gpus_per_node), 1e4 },
+    { { "ncores" }, COLUMN_COUNT, offsetof(struct row, cores), MOST_CORES },
+    { { "gpus" }, COLUMN_COUNT, offsetof(struct row, gpus_per_node), 1e6 },
     { { "numberofranks", "ranks" }, COLUMN_COUNT, offsetof(struct row, ranks), 1e6 },
     { { "numberofthreads", "threads" }, COLUMN_COUNT, offsetof(struct row, threads), 1e6 },
     { { "rankspergpu" }, COLUMN_COUNT, offsetof(struct row, ranks_per_gpu), 1e6 },
     { { "multidir" }, COLUMN_COUNT, offsetof(struct row, copies), 1e6 },
     { { "hyperthreading" }, COLUMN_BOOLEAN, offsetof(struct row, hyperthreading), 1 },
-    { { "stepspersecond" }, COLUMN_MEASURE, offsetof(struct row, steps_per_second), 1e12 },
+    { { "stepspersecond" },
+      COLUMN_MEASURE,
+      offsetof(struct row, steps_per_second),
+      MOST_STEPS_PER_SECOND },
     { { "joulesperns" }, COLUMN_MEASURE, offsetof(struct row, joules_per_ns), 1e15 },
 };
 #define COLUMNS G_N_ELEMENTS(columns)
