@@ -62,7 +62,6 @@ struct fleet_node *fleet_node_new(unsigned number, struct fleet_plan *plan)
     sample->version = g_strdup(JOBGAUGE_VERSION);
     sample->epoch = sample->boot = self->random >> 1 | 1;
     sample->values[MESSAGE_INTERVAL] = plan->interval;
-    sample->values[MESSAGE_THREADS_PER_CORE] = 1;
     g_array_append_vals(sample->resources, resources, G_N_ELEMENTS(resources));
     g_array_append_val(sample->rails, rail);
     for (unsigned i = 0; i < GPUS; i++)

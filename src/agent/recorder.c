@@ -129,7 +129,6 @@ static struct message *message_of(const recorder *self, enum message_kind kind, 
     message->values[MESSAGE_TIME] = clock_wall();
     message->values[MESSAGE_STEADY] = clock_steady();
     message->values[MESSAGE_INTERVAL] = self->tracker->options->interval;
-    message->values[MESSAGE_THREADS_PER_CORE] = self->threads_per_core;
     g_ptr_array_unref(message->parts);
     message->parts = parts;
     return message;

@@ -1,7 +1,5 @@
 #include "model/message.h"
 
-#include <string.h>
-
 #include "util/number.h"
 
 struct message *message_new(void)
@@ -30,21 +28,8 @@ void message_free(struct message *message)
     g_free(message);
 }
 
-static bool was_up(const GArray *rails, const char *name)
-{
-    for (unsigned i = 0; i < rails->len; i++)
-        if (strcmp(g_array_index(rails, struct message_rail, i).name, name) == 0)
-            return g_array_index(rails, struct message_rail, i).values[MESSAGE_RAIL_WAS_UP] > 0;
-    return false;
-}
-
 void message_swap_sample(struct message *state, struct message *sample)
 {
-    for (unsigned i = 0; i < sample->rails->len; i++) {
-        struct message_rail *rail = &g_array_index(sample->rails, struct message_rail, i);
-        rail->values[MESSAGE_RAIL_WAS_UP] =
-            rail->values[MESSAGE_RAIL_UP] > 0 || was_up(state->rails, rail->name);
-    }
     struct message earlier = *state, later = *sample;
     *state = later;
     *sample = earlier;

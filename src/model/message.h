@@ -3,6 +3,8 @@
 
 #include "model/part.h"
 
+#define MESSAGE_DEVICE_LIMIT 1024 /* GPUs, rails or resources of a node */
+
 enum message_kind {
     MESSAGE_SAMPLE, /* the node, and all of its running parts: any other has ended */
     MESSAGE_ENDS,   /* only parts that have ended */
@@ -12,8 +14,7 @@ enum message_value {
     MESSAGE_TIME,     /* by the node's wall clock, which may be wrong */
     MESSAGE_STEADY,   /* clock_steady at the same moment */
     MESSAGE_INTERVAL, /* the sampling period */
-    MESSAGE_THREADS_PER_CORE,
-    MESSAGE_SAMPLED, /* set by the hub: when the last sample was taken */
+    MESSAGE_SAMPLED,  /* set by the hub: when the last sample was taken */
     MESSAGE_VALUE_COUNT
 };
 
@@ -33,6 +34,7 @@ enum message_gpu_value {
     MESSAGE_GPU_THROTTLED, /* 1 if for heat, or by the hardware */
     MESSAGE_GPU_ECC_UNCORRECTED,
     MESSAGE_GPU_XID_ERRORS,
+    MESSAGE_GPU_MISSED_AT, /* set by the hub: since when the samples have lacked it */
     MESSAGE_GPU_VALUE_COUNT
 };
 
@@ -47,7 +49,8 @@ enum message_rail_value {
     MESSAGE_RAIL_UP,
     MESSAGE_RAIL_RATE, /* as RAIL_RATE */
     MESSAGE_RAIL_ERRORS,
-    MESSAGE_RAIL_WAS_UP, /* set by the hub: 1 if it is up, or ever was */
+    MESSAGE_RAIL_WAS_UP,    /* set by the hub: 1 if it is up, or ever was */
+    MESSAGE_RAIL_MISSED_AT, /* as MESSAGE_GPU_MISSED_AT */
     MESSAGE_RAIL_VALUE_COUNT
 };
 
@@ -80,5 +83,5 @@ void message_free(struct message *message);
 typedef struct message message_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
 
-/* Exchanges all but the parts, and remembers which rails were up. */
+/* Exchanges all but the parts. */
 void message_swap_sample(struct message *state, struct message *sample);

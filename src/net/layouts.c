@@ -4,7 +4,6 @@
 #include "model/message.h"
 #include "model/verdict.h"
 
-#define DEVICE_LIMIT 1024 /* GPUs, rails or resources of a node */
 #define READING_LIMIT 8192
 #define PART_LIMIT 32768
 #define HOST_LIST_LIMIT (4 << 20)
@@ -62,8 +61,8 @@ static const struct wire_field part_wire[] = {
     { WIRE_FIELD(part, manager, TEXT) },
     { WIRE_FIELD(part, is, STRUCT), &identity_layout },
     { WIRE_FIELD(part, values, NUMBERS) },
-    { WIRE_FIELD(part, gpus, ARRAY), &part_gpu_layout, DEVICE_LIMIT },
-    { WIRE_FIELD(part, rails, ARRAY), &part_rail_layout, DEVICE_LIMIT },
+    { WIRE_FIELD(part, gpus, ARRAY), &part_gpu_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(part, rails, ARRAY), &part_rail_layout, MESSAGE_DEVICE_LIMIT },
     { WIRE_FIELD(part, readings, ARRAY), &reading_layout, READING_LIMIT },
     { WIRE_FIELD(part, start, NUMBER) },
     { WIRE_FIELD(part, end, NUMBER) },
@@ -105,9 +104,9 @@ static const struct wire_field message_fields[] = {
     { WIRE_FIELD(message, values, NUMBERS) },
     { WIRE_FIELD(message, parts, POINTERS), &part_layout, PART_LIMIT },
     { WIRE_FIELD(message, version, TEXT) },
-    { WIRE_FIELD(message, resources, ARRAY), &resource_layout, DEVICE_LIMIT },
-    { WIRE_FIELD(message, gpus, ARRAY), &gpu_layout, DEVICE_LIMIT },
-    { WIRE_FIELD(message, rails, ARRAY), &rail_layout, DEVICE_LIMIT },
+    { WIRE_FIELD(message, resources, ARRAY), &resource_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(message, gpus, ARRAY), &gpu_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(message, rails, ARRAY), &rail_layout, MESSAGE_DEVICE_LIMIT },
     { WIRE_FIELD(message, readings, ARRAY), &reading_layout, READING_LIMIT },
 };
 const struct wire_layout message_layout = LAYOUT(message_fields, NULL);

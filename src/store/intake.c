@@ -4,6 +4,7 @@
 
 #include "model/record.h"
 #include "net/batch.h"
+#include "store/devices.h"
 #include "store/runs.h"
 #include "store/series.h"
 #include "util/error.h"
@@ -155,8 +156,10 @@ static void update_node(store_t *store, struct stored_node *node, struct message
         message->values[MESSAGE_SAMPLED] = time;
     }
     state->parts = take_parts(parts.running, message->parts, before);
-    if (message->kind == MESSAGE_SAMPLE)
+    if (message->kind == MESSAGE_SAMPLE) {
+        devices_remember(state, message);
         message_swap_sample(state, message);
+    }
 
     close_parts(store, node, parts.gone, PART_UNSEEN_END);
     for (unsigned i = 0; i < parts.changed->len; i++)

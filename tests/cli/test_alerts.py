@@ -102,6 +102,47 @@ def test_a_card_that_a_sample_leaves_out_has_not_recovered(start_hub, webhook):
         assert len(webhook.so_far(hub)) == 1
 
 
+def test_devices_that_a_node_comes_back_without(start_hub, webhook):
+    hub = start_hub(*webhook.options)
+    sender = Sender(hub, interval=9000, gpus=[node_gpu("0"), node_gpu("1"), node_gpu("1.3")],
+                    rails=[node_rail("a:1"), node_rail("b:1"), node_rail("uncabled:1", 0)])
+    start = time.time() - 2 * 86400
+
+    def report(seconds):
+        sender.sample(start + seconds)
+        node = hub.json("/api/v1/nodes/n1")
+        return ({gpu["gpu"]: gpu["up"] for gpu in node["gpus"]},
+                {rail["name"]: rail["up"] for rail in node["rails"]})
+    report(0)
+    sender.gpus, sender.rails = [], []
+    assert report(100) == ({"0": None, "1": None}, {"a:1": None, "b:1": None})
+    sender.gpus, sender.rails = [node_gpu("0", uuid="GPU-1")], [node_rail("b:1")]
+    assert report(399) == ({"0": True, "lost-0": None}, {"a:1": None, "b:1": True})
+    assert webhook.so_far(hub) == []
+    assert report(400) == ({"0": True, "lost-0": False}, {"a:1": False, "b:1": True})
+    assert sorted(alert["text"] for alert in webhook.so_far(hub)) == [
+        "GPU lost-0 of n1 does not answer.", "Rail a:1 of n1 went down."]
+    assert report(86500) == ({"0": True}, {"b:1": True})
+
+
+def test_a_lost_card_is_known_by_its_uuid(start_hub, webhook):
+    hub = start_hub(*webhook.options)
+    sender = Sender(hub)
+    for label, uuid, up, alerts in [("0", "a", 0, 1), ("lost-0", "a", 0, 1), ("0", "a", 1, 1),
+                                    ("lost-0", "a", 0, 2), ("lost-0", "b", 0, 3)]:
+        sender.gpus = [node_gpu(label, uuid=uuid, up=up)]
+        sender.sample(time.time())
+        assert len(webhook.so_far(hub)) == alerts
+
+
+def test_an_exchanged_card_is_not_missed(hub):
+    sender = Sender(hub)
+    for seconds, uuid in (0, "GPU-old"), (10, "GPU-new"), (1000, "GPU-new"):
+        sender.gpus = [node_gpu("0", uuid=uuid), node_gpu("1")]
+        sender.sample(T + seconds)
+    assert [gpu["uuid"] for gpu in hub.json("/api/v1/nodes/n1")["gpus"]] == ["GPU-new", "GPU-1"]
+
+
 def test_nodes_that_fell_silent_while_the_hub_was_away_make_one_alert(start_hub, webhook):
     hub = start_hub(*webhook.options, "--silent-after", "1h")
     senders = [Sender(hub, f"n{number}", 0.1) for number in range(450)]

@@ -81,8 +81,8 @@ def held_gpu(label="0", model="A100", profile=None, kind=0, held=HELD_YES, **val
                   named(PART_GPU, {"share": 1, "fraction": 1, **values}))
 
 
-def node_gpu(label="0", model="A100", profile=None, **values):
-    return fields(f"GPU-{label}", label, model, profile,
+def node_gpu(label="0", model="A100", profile=None, uuid=None, **values):
+    return fields(uuid or f"GPU-{label}", label, model, profile,
                   named(NODE_GPU, {"up": 1, "fraction": 1, "memory_total": 40 << 30, **values}))
 
 

@@ -70,7 +70,6 @@ bool run_hub_post(const struct options *options, const struct part *part, int st
     message->values[MESSAGE_TIME] = part->end;
     message->values[MESSAGE_STEADY] = clock_steady();
     message->values[MESSAGE_INTERVAL] = options->interval;
-    message->values[MESSAGE_THREADS_PER_CORE] = part->values[PART_THREADS_PER_CORE];
     g_ptr_array_add(message->parts, part_copy(part));
     GString *frame = g_string_new(NULL);
     frame_append(frame, message);

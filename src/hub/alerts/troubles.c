@@ -64,13 +64,14 @@ static void add_sound(struct search *search, enum trouble_kind kind, const char 
         g_ptr_array_add(search->troubles->recovered, g_steal_pointer(&name));
 }
 
-static void add_device(struct search *search, enum trouble_kind kind, const char *device, double up)
+static void add_device(struct search *search, enum trouble_kind kind, const char *key,
+                       const char *device, double up)
 {
     const char *node = search->node->state->node;
     if (up > 0)
-        add_sound(search, kind, device);
+        add_sound(search, kind, key);
     struct trouble *trouble =
-        up == 0 && !search->node->silent ? add(search, kind, node, device) : NULL;
+        up == 0 && !search->node->silent ? add(search, kind, node, key) : NULL;
     if (!trouble)
         return;
     char *text = kind == TROUBLE_GPU_LOST
@@ -78,6 +79,15 @@ static void add_device(struct search *search, enum trouble_kind kind, const char
                      : g_strdup_printf("Rail %s of %s went down.", device, node);
     trouble->alert = alert_new(kind, text, json_pack("[s]", node));
     json_object_set_new(trouble->alert, "device", json_text(device));
+}
+
+/* A lost card's label changes when another takes its number. Its UUID may be unknown. */
+static void add_card(struct search *search, const struct message_gpu *card)
+{
+    double up = card->values[MESSAGE_GPU_UP];
+    add_device(search, TROUBLE_GPU_LOST, *card->uuid ? card->uuid : card->label, card->label, up);
+    if (up > 0 && *card->uuid)
+        add_sound(search, TROUBLE_GPU_LOST, card->label);
 }
 
 static void add_idle(struct search *search, const struct part *part, const struct part_gpu *gpu)
@@ -136,13 +146,14 @@ static void look_at_node(const struct stored_node *node, void *data)
     for (unsigned i = 0; i < sample->gpus->len; i++) {
         const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
         if (!strchr(gpu->label, '.'))
-            add_device(search, TROUBLE_GPU_LOST, gpu->label, gpu->values[MESSAGE_GPU_UP]);
+            add_card(search, gpu);
     }
     /* A port that was never up has no cable. */
     for (unsigned i = 0; i < sample->rails->len; i++) {
         const struct message_rail *rail = &g_array_index(sample->rails, struct message_rail, i);
         if (rail->values[MESSAGE_RAIL_WAS_UP] > 0)
-            add_device(search, TROUBLE_RAIL_DOWN, rail->name, rail->values[MESSAGE_RAIL_UP]);
+            add_device(search, TROUBLE_RAIL_DOWN, rail->name, rail->name,
+                       rail->values[MESSAGE_RAIL_UP]);
     }
     for (unsigned i = 0; i < sample->parts->len; i++)
         look_at_job(search, sample->parts->pdata[i]);
