@@ -24,7 +24,7 @@ from support.programs import jobgauge
 INTERVAL = 30
 PARTS = ["steady", "disk", "outage"]
 STORES = ["sqlite", "servers"]
-QUERIES = ["/api/v1/cluster", "/api/v1/jobs?state=running&sort=waste&limit=20", "/metrics",
+QUERIES = ["/api/v1/cluster", "/api/v1/jobs?sort=idle&limit=20", "/metrics",
            "/api/v1/jobs?user=user007", "/api/v1/jobs/1000007", "/api/v1/jobs/1000007/series",
            "/api/v1/nodes/node00007/series", "/api/v1/usage?by=account", "/api/v1/nodes",
            "/api/v1/cluster/series"]

@@ -58,6 +58,12 @@ const wasteCell = (job) =>
       ? `${hours(job.cpu_wasted_seconds)} CPU-h`
       : null;
 
+/** @param {Job} job */
+function idleCell({ cpus_idle_now: cpus, gpus_idle_now: gpus }) {
+  const idleCpus = known(cpus) ? counted(cpus, 'CPU') : null;
+  return positive(gpus) ? stacked(counted(gpus, 'GPU'), idleCpus) : idleCpus;
+}
+
 /** @type {Record<string, Column<Job>>} */
 const JOB_COLUMNS = {
   job: {
@@ -103,6 +109,7 @@ const JOB_COLUMNS = {
           : null,
   },
   waste: { title: 'Unused', sort: 'waste', kind: 'number', cell: wasteCell },
+  idle: { title: 'Idle now', sort: 'idle', kind: 'number', cell: idleCell },
   energy: {
     title: 'Energy',
     sort: 'energy',

@@ -57,6 +57,7 @@ const jobsForm = (query) =>
     choiceField(query, 'sort', 'Order', [
       ['', 'newest'],
       ['waste', 'most unused'],
+      ['idle', 'most idle now'],
       ['wall', 'longest'],
       ['energy', 'most energy'],
     ]),
@@ -140,7 +141,8 @@ function results(query, page, reply) {
     address: (/** @type {string} */ sort) =>
       addressOf('jobs', { ...query, sort: sort === 'start' ? null : sort }),
   };
-  const columns = 'job user state start wall cpu memory gpu waste energy findings';
+  const unused = order.by === 'idle' ? 'idle' : 'waste';
+  const columns = `job user state start wall cpu memory gpu ${unused} energy findings`;
   return h(
     'section',
     'card list',

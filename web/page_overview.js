@@ -59,14 +59,14 @@ const clusterTiles = (cluster) => [
 
 /** @param {Visit} visit */
 async function wasteCard(visit) {
-  const query = { state: 'running', sort: 'waste' };
+  const query = { state: 'running', sort: 'idle' };
   /** @type {JobPage} */
   const { jobs } = await visit.ask('jobs', { ...query, limit: JOBS_SHOWN });
   return card(
-    'Running jobs that leave most unused',
+    'Jobs that leave most idle right now',
     [aside(scopeText(visit.me)), link(addressOf('jobs', query), 'All running jobs')],
     jobs.length
-      ? jobTable('Running jobs', 'job user wall gpu cpu memory waste findings', jobs)
+      ? jobTable('Running jobs', 'job user wall idle gpu cpu waste findings', jobs)
       : aside('No job is running.'),
   );
 }

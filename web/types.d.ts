@@ -49,7 +49,9 @@ type RecordValue =
   | 'cost'
   | 'co2_grams'
   | 'cpu_wasted_seconds'
-  | 'gpu_wasted_seconds';
+  | 'gpu_wasted_seconds'
+  | 'cpus_idle_now'
+  | 'gpus_idle_now';
 type RecordValues = Record<RecordValue, Measure>;
 
 interface JobKey {

@@ -196,6 +196,7 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
     double first_part = values[PART_WATCHED] / (values[PART_WATCHED] + from->values[PART_WATCHED]);
     join_all(values, from->values, part_fields, PART_VALUE_COUNT, relation, first_part);
     join_devices(into, from, relation, first_part);
+    g_array_append_vals(into->readings, from->readings->data, from->readings->len);
     job_identity_merge(&into->is, &from->is, false);
     if (relation == PART_BESIDE) {
         values[PART_WATCHED] -= fmax(overlap, 0);

@@ -114,7 +114,7 @@ struct part {
     double values[PART_VALUE_COUNT];
     GArray *gpus;     /* of struct part_gpu */
     GArray *rails;    /* of struct part_rail */
-    GArray *readings; /* of struct reading: in the latest sample */
+    GArray *readings; /* of struct reading: in the latest sample, of each running folder */
 
     /* Set by whoever places the part in time: the hub, or the run command. */
     char *node;

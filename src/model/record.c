@@ -52,6 +52,8 @@ const char *const record_value_names[RECORD_VALUE_COUNT] = {
     [RECORD_CO2] = "co2_grams",
     [RECORD_CPU_WASTE] = "cpu_wasted_seconds",
     [RECORD_GPU_WASTE] = "gpu_wasted_seconds",
+    [RECORD_CPUS_IDLE_NOW] = "cpus_idle_now",
+    [RECORD_GPUS_IDLE_NOW] = "gpus_idle_now",
 };
 
 static void finding_clear(void *data)

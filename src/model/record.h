@@ -65,6 +65,8 @@ enum record_value {
 
     RECORD_CPU_WASTE, /* measured and not used: CPU-seconds, and card-seconds */
     RECORD_GPU_WASTE,
+    RECORD_CPUS_IDLE_NOW, /* held and not used in the latest sample; unknown unless it runs */
+    RECORD_GPUS_IDLE_NOW,
     RECORD_VALUE_COUNT
 };
 /* Their names in JSON. */

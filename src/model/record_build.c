@@ -189,6 +189,35 @@ static void set_sums(struct record *record)
         record->values[sums[i].to] = known_sum(record, sums[i].from);
 }
 
+/* What the node's folders left of this amount in their latest samples. */
+static double idle_now(const struct part *node, double held, enum series_id series,
+                       const char *device)
+{
+    double busy = UNKNOWN;
+    for (unsigned i = 0; i < node->readings->len; i++) {
+        const struct reading *reading = &g_array_index(node->readings, struct reading, i);
+        if (reading->series == series && strcmp(reading->device, device) == 0)
+            busy = add_known(busy, reading->value);
+    }
+    return busy > held ? 0 : held - busy;
+}
+
+static void set_idle_now(struct record *record)
+{
+    double *cpus = &record->values[RECORD_CPUS_IDLE_NOW];
+    double *cards = &record->values[RECORD_GPUS_IDLE_NOW];
+    for (unsigned i = 0; record_is_running(record) && i < record->nodes->len; i++) {
+        const struct part *node = NODE(record, i);
+        *cpus = add_known(*cpus, idle_now(node, node->values[PART_CPUS], SERIES_CPUS_BUSY, ""));
+        for (unsigned g = 0; g < node->gpus->len; g++) {
+            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
+            double idle =
+                idle_now(node, gpu->values[PART_GPU_SHARE], SERIES_GPU_UTILIZATION, gpu->label);
+            *cards = add_known(*cards, idle * known_or(gpu->values[PART_GPU_FRACTION], 1));
+        }
+    }
+}
+
 static void set_cpu(struct record *record, double granted, double end)
 {
     double *values = record->values;
@@ -336,6 +365,7 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     set_cpu(record, verdict ? verdict->values[VERDICT_CPUS] : UNKNOWN, end);
     set_memory(record, verdict ? verdict->values[VERDICT_MEMORY] : UNKNOWN);
     set_gpus(record, verdict);
+    set_idle_now(record);
     set_energy_and_traffic(record);
     return record;
 }

@@ -9,8 +9,8 @@
 /* By how much the row of a running job can be behind. */
 #define STALEST_SECONDS 86400
 
-const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste", "wall", "energy" };
-static const char *const order_columns[ORDER_COUNT] = { "start_time", "waste",
+const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste", "idle", "wall", "energy" };
+static const char *const order_columns[ORDER_COUNT] = { "start_time", "waste", "idle",
                                                         "end_time - start_time", "energy" };
 
 bool scope_includes(const struct scope *scope, const char *user, const char *account)
@@ -80,6 +80,8 @@ GArray *search_jobs(store_t *store, const struct job_filter *filter, enum job_or
     g_auto(sql_draft) draft = sql_draft_new("");
     g_string_printf(draft.text, "SELECT %s, id FROM jobs WHERE TRUE", column);
     add_filter(store, &draft, filter);
+    if (order == ORDER_IDLE)
+        add_states(&draft, (char *[]){ STATE_RUNNING, NULL });
     if (after) {
         g_autofree char *below = g_strdup_printf(" AND %s <= ? AND (%s < ?", column, column);
         sql_draft_add(&draft, below, sql_real(after->value));

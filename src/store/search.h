@@ -29,7 +29,7 @@ static inline void job_filter_clear(struct job_filter *filter)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job_filter_t, job_filter_clear)
 
-enum job_order { ORDER_START, ORDER_WASTE, ORDER_WALL, ORDER_ENERGY, ORDER_COUNT };
+enum job_order { ORDER_START, ORDER_WASTE, ORDER_IDLE, ORDER_WALL, ORDER_ENERGY, ORDER_COUNT };
 extern const char *const job_order_names[ORDER_COUNT + 1];
 
 /* A place in a list, which runs from the greatest value down. */

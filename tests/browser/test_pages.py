@@ -23,7 +23,7 @@ def test_overview(site, browser):
     browser.open(site.url)
     gpus = site.json("/api/v1/cluster")["resources"]["gpus"]
     assert f"held {gpus['allocated']} total {gpus['capacity']}" in browser.texts(".tile")[0]
-    worst = site.jobs(state="running", sort="waste")
+    worst = site.jobs(state="running", sort="idle")
     assert browser.texts(FIRST_COLUMN)[:3] == [job["id"] for job in worst[:3]]
     assert browser.texts(".chart h3")[:3] == ["GPUs", "CPUs", "Memory"]
 

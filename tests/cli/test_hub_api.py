@@ -6,7 +6,7 @@ import urllib.error
 import jsonschema
 import pytest
 
-from support.messages import ENDS, SAMPLE, Part, Sender, held_gpu, node_gpu, node_rail
+from support.messages import ENDS, HELD_NO, SAMPLE, Part, Sender, held_gpu, node_gpu, node_rail
 from support.programs import wait_until
 
 T = int(time.time()) - 7200
@@ -37,6 +37,28 @@ def test_filters_orders_and_pages(hub):
     assert (ids(since=T + 500), ids(until=T + 1000), ids(since="1h")) == ("41", "321", "4")
     assert (ids(search="fold"), ids(search="%"), ids(search="3"), ids(user="' OR 1=1 --")) == (
         "1", "1", "3", "")
+
+
+def test_what_is_idle_now_is_not_what_was_wasted(hub):
+    sender = Sender(hub)
+    sender.whole_job(9, T, T + 10, cpu_seconds=0)
+    recovered = Part(1, T)
+
+    def states(now, stalled):
+        return [recovered.at(now, {"cpus_busy": 2.5, ("gpu_utilization", "0"): 0.75},
+                             [held_gpu(measured=3000, busy=10)], cpu_seconds=20),
+                stalled.at(now, {"cpus_busy": 0.5, ("gpu_utilization", "1"): 0,
+                                 ("gpu_utilization", "2.1"): 0.5, ("gpu_utilization", "3"): 0},
+                           [held_gpu("1", measured=100, busy=90), held_gpu("2.1", fraction=0.5),
+                            held_gpu("3", held=HELD_NO, share=None)], cpu_seconds=190)]
+    sender.sample(T + 3000, *states(T + 3000, Part(2, T + 2900, key=77)))
+    # A restarted agent watches job 2 anew, and has no rate yet for job 3.
+    sender.sample(T + 3010, *states(T + 3010, Part(2, T + 3005, key=77)), Part(3, T).at(T + 3010))
+    assert [record["id"] for record in hub.jobs(sort="waste")][0] == "1"
+    assert [(record["id"], record["cpus_idle_now"], record["gpus_idle_now"])
+            for record in hub.jobs(sort="idle", limit=2)] == [
+        ("2", 1.5, 1.25), ("1", 0, 0.25), ("3", None, None)]
+    assert hub.job(9)["cpus_idle_now"] is None
 
 
 @pytest.mark.parametrize("path, status, cause", [

@@ -37,7 +37,7 @@ def check_role(hub, role, headers_for):
 
     seen = SEEN[role]
     assert json.loads(get("/api/v1/me").text)["role"] == role
-    for query in ("", "?sort=waste", "?node=n1", "?search=secret", "?state=running"):
+    for query in ("", "?sort=waste", "?sort=idle", "?node=n1", "?search=secret", "?state=running"):
         assert sorted(job["id"]
                       for job in json.loads(get("/api/v1/jobs" + query).text)["jobs"]) == [*seen]
     for number in JOBS:

@@ -13,6 +13,7 @@ struct row {
     char *id, *user, *state, *name, *advice;
     struct short_text start, brief_start;
     double wall, cpus, cpu_use, memory, memory_use, gpus, gpu_use, cpu_waste, gpu_waste, energy;
+    double cpus_idle, gpus_idle;
 };
 
 static void row_clear(void *data)
@@ -61,6 +62,8 @@ void record_list_add(record_list *list, const json_t *record, GTimeZone *zone)
         .gpu_use = json_get_measure(record, "gpu_utilization"),
         .cpu_waste = json_get_measure(record, "cpu_wasted_seconds") / 3600,
         .gpu_waste = json_get_measure(record, "gpu_wasted_seconds") / 3600,
+        .cpus_idle = json_get_measure(record, "cpus_idle_now"),
+        .gpus_idle = json_get_measure(record, "gpus_idle_now"),
         .energy = json_get_measure(record, "energy_joules") / JOULES_PER_KWH,
     };
     g_strdelimit(row.start.text, " ", 'T'); /* one word, for awk */
@@ -90,6 +93,8 @@ FILL(gpus, units_number(row->gpus).text, row->gpus > 0)
 FILL(gpu_use, units_percent(row->gpu_use).text, row->gpus > 0)
 FILL(cpu_waste, amount_text(row->cpu_waste).text, true)
 FILL(gpu_waste, amount_text(row->gpu_waste).text, row->gpus > 0)
+FILL(cpus_idle, units_number(row->cpus_idle).text, true)
+FILL(gpus_idle, units_number(row->gpus_idle).text, row->gpus > 0)
 FILL(energy, amount_text(row->energy).text, known(row->energy))
 
 static void fill_state(const void *data, struct cell *cell)
@@ -123,6 +128,8 @@ static const struct {
     { .column = { fill_gpu_use, "GPU%", .align = ALIGN_RIGHT, .optional = true, .rank = 4 } },
     { { fill_cpu_waste, "IDLE-CPU-H", .align = ALIGN_RIGHT }, "waste", true },
     { { fill_gpu_waste, "IDLE-GPU-H", .align = ALIGN_RIGHT, .optional = true }, "waste", true },
+    { { fill_cpus_idle, "IDLE-CPUS", .align = ALIGN_RIGHT }, "idle", true },
+    { { fill_gpus_idle, "IDLE-GPUS", .align = ALIGN_RIGHT, .optional = true }, "idle", true },
     { { fill_energy, "KWH", .align = ALIGN_RIGHT }, "energy", true },
     { .column = { fill_advice, "ADVICE", .optional = true, .rank = 7, .least = 10 } },
     { .column = { fill_name, "NAME", .optional = true, .rank = 6, .least = 8 } },

@@ -30,7 +30,7 @@ const struct setting query_settings[] = {
       .maximum = "1000000" },
     { OPTION("wait", DURATION, query.wait, REPORT), "DURATION",
       .help = "Wait this long for the job's final record" },
-    { OPTION("sort", CHOICE, sort, JOBS), "start|waste|wall|energy", "start",
+    { OPTION("sort", CHOICE, sort, JOBS), "start|waste|idle|wall|energy", "start",
       .help = "The order, with the latest or largest first" },
     { OPTION("limit", NUMBER, query.limit, JOBS), "N",
       .help = "List at most this many, or all for 0 (100; 1000 as JSON or CSV)", .minimum = "0",
