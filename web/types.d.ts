@@ -72,6 +72,7 @@ interface Job extends JobKey, RecordValues {
   state: string;
   self_reported: boolean;
   partial: boolean;
+  end_unseen: boolean;
   nodes: string[];
   gpu_model: Name;
   energy_estimated: boolean | null;

@@ -21,6 +21,7 @@ static bool covers_job(const json_t *record, const benchmark *one)
     if (!local && g_strcmp0(json_get_text(record, "source"), "process_tree") == 0)
         return false;
     return !json_is_true(json_object_get(record, "partial")) &&
+           !json_is_true(json_object_get(record, "end_unseen")) &&
            json_array_size(json_object_get(record, "nodes")) >=
                (local ? 1 : (size_t)one->setup.nodes) &&
            !(json_get_measure(record, "coverage") < LEAST_COVERAGE);

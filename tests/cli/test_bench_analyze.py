@@ -160,19 +160,20 @@ def test_states_without_a_scheduler(work):
 
 
 def test_only_records_of_the_whole_job_count(work):
-    leaves = work.generate(*GROMACS, "-nc", "-g", "--max-nodes", 5)
-    finish(leaves, *[86.4] * 5)
+    leaves = work.generate(*GROMACS, "-nc", "-g", "--max-nodes", 6)
+    finish(leaves, *[86.4] * 6)
     record = {"wall_seconds": 100, "cpu_efficiency": 0.9, "gpu_utilization": 0.6,
               "energy_joules": 50000, "coverage": 1, "partial": False}
     for leaf, change in zip(leaves, [{"nodes": ["a"]}, {"nodes": ["a", "b"], "partial": True},
                                      {"nodes": ["a"]}, {"nodes": list("abcd"), "coverage": 0.5},
-                                     {"nodes": list("abcde"), "source": "process_tree"}]):
+                                     {"nodes": list("abcde"), "source": "process_tree"},
+                                     {"nodes": list("abcdef"), "end_unseen": True}]):
         (leaf / "bench.record.json").write_text(json.dumps({**record, **change}))
     result = work.run("analyze", "--json")
     figures = [(row["cpu_utilization"], row["gpu_utilization"], row["joules_per_ns"])
                for row in json.loads(result.stdout)]
-    assert figures == [(0.9, 0.6, 500000)] + [(None, None, None)] * 4
-    assert "4 benchmarks: only a part" in result.stderr
+    assert figures == [(0.9, 0.6, 500000)] + [(None, None, None)] * 5
+    assert "5 benchmarks: only a part" in result.stderr
 
 
 def test_gpus_that_a_sweep_leaves_out_do_not_count_as_idle(work):

@@ -106,6 +106,9 @@ def test_a_job_that_began_or_ended_while_its_agent_was_down(hub):
     sender.sample(T + 200)
     assert pick(hub.job(1), "state", "start", "end", "coverage", "cpu_efficiency") == (
         "ended", T, T + 100, 0.25, 0.5)
+    sender.whole_job(2, T + 200, T + 210)
+    assert [record["end_unseen"] for record in hub.jobs()] == [False, True]
+    assert "Its end was not seen" in jobgauge("report", 1, "--hub", hub.url).stdout
 
 
 def test_a_requeued_or_reused_id_is_a_new_run(hub):
@@ -274,7 +277,7 @@ def test_the_scheduler_joins_folders_and_tells_what_was_missed(asking_hub, bjobs
     assert len(asking_hub.jobs()) == 2
     bjobs.add(7, T, T + 100)
     assert pick(asking_hub.wait_job(7, has_verdict), "runs", "cpu_seconds", "coverage",
-                "cpu_efficiency") == (1, 50, 0.5, 0.5)
+                "cpu_efficiency", "end_unseen") == (1, 50, 0.5, 0.5, False)
     assert asking_hub.json(f"/api/v1/usage?since={T}")["total"]["jobs"] == 1
 
 

@@ -205,15 +205,19 @@ static void draw_coverage(struct canvas *page, const json_t *record)
     double coverage = json_get_measure(record, "coverage");
     double seen = json_get_measure(record, "nodes_seen");
     bool partial = json_is_true(json_object_get(record, "partial"));
+    bool end_unseen = json_is_true(json_object_get(record, "end_unseen"));
     g_autoptr(GString) text = g_string_new(NULL);
     if (seen == 0)
         add_item(text, "No agent saw this job: these figures are the scheduler's");
+    else if (end_unseen)
+        add_item(text, "Its end was not seen: it may have run on, and used more");
     else if (known(coverage))
         add_item(text, "%s of the run was watched", units_percent(coverage).text);
     if (partial && seen > 0)
         add_item(text, "on %.0f of %.0f nodes: the figures are partial", seen,
                  json_get_measure(record, "node_count"));
-    draw_fact(page, "Coverage", coverage < 0.9 || partial ? STYLE_WARNING : STYLE_PLAIN, text);
+    bool doubtful = coverage < 0.9 || partial || end_unseen;
+    draw_fact(page, "Coverage", doubtful ? STYLE_WARNING : STYLE_PLAIN, text);
 }
 
 /* A rail's traffic is the job's only while no other runs on the node. */
