@@ -351,6 +351,9 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     if (verdict) {
         /* An agent's --cluster is meant to replace the scheduler's name. */
         char *cluster = g_steal_pointer(&record->is.cluster);
+        /* A job that was submitted from an array's element inherits its variables. */
+        g_clear_pointer(&record->is.array_id, g_free);
+        record->is.array_index = UNKNOWN;
         job_identity_merge(&record->is, &verdict->is, true);
         if (cluster) {
             g_free(record->is.cluster);

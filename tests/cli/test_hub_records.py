@@ -281,6 +281,14 @@ def test_the_scheduler_joins_folders_and_tells_what_was_missed(asking_hub, bjobs
     assert asking_hub.json(f"/api/v1/usage?since={T}")["total"]["jobs"] == 1
 
 
+def test_the_scheduler_takes_back_an_inherited_array(asking_hub, bjobs):
+    Sender(asking_hub).whole_job(7, T, T + 10, manager="lsf", array_id="5", array_index=1)
+    assert len(asking_hub.jobs(array=5)) == 1
+    bjobs.add(7, T, T + 10)
+    assert pick(asking_hub.wait_job(7, has_verdict), "array_id", "array_index") == (None, None)
+    assert asking_hub.jobs(array=5) == []
+
+
 def test_each_run_gets_its_own_verdict(asking_hub, bjobs):
     sender = Sender(asking_hub)
     sender.whole_job(7, T, T + 10, manager="lsf", cpu_seconds=1)
