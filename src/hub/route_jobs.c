@@ -79,6 +79,16 @@ bool call_find_job(const struct call *call, struct job_match *match, GError **er
     return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
 }
 
+static json_t *namesakes_json(const struct call *call, const struct record *record)
+{
+    g_autoptr(GPtrArray) names = search_namesakes(call->store, record, &call->scope);
+    json_t *list = json_array();
+    for (unsigned i = 0; i < names->len; i += 2)
+        json_array_append_new(list, json_pack("{soso}", "cluster", json_text(names->pdata[i]),
+                                              "manager", json_text(names->pdata[i + 1])));
+    return list;
+}
+
 bool route_job(struct call *call, GError **error)
 {
     struct job_match match;
@@ -97,7 +107,9 @@ bool route_job(struct call *call, GError **error)
     if (match.runs > 1)
         match.runs = MAX(search_id(call->store, record->is.id, &own).runs, record->run);
     g_autoptr(GHashTable) arrays = present_arrays_new();
+    json_t *namesakes = namesakes_json(call, record);
     json_t *answer = present_record(call, g_steal_pointer(&record), true, arrays);
+    json_object_set_new(answer, "namesakes", namesakes);
     json_object_set_new(answer, "runs", json_integer(match.runs));
     return call_answer(call, answer);
 }

@@ -163,6 +163,22 @@ struct job_match search_id(store_t *store, const char *id, const struct job_filt
     return own.match;
 }
 
+GPtrArray *search_namesakes(store_t *store, const struct record *record, const struct scope *scope)
+{
+    g_auto(sql_draft) draft = sql_draft_new("SELECT DISTINCT cluster, manager FROM jobs");
+    sql_draft_add(&draft, " WHERE (job_id = ? OR array_id = ?)", sql_text(record->is.id));
+    sql_draft_add(&draft, " AND (cluster <> ?", sql_text(record->is.cluster ?: ""));
+    sql_draft_add(&draft, " OR manager <> ?)", sql_text(record->manager));
+    scope_restrict(scope, &draft);
+    g_string_append(draft.text, " ORDER BY cluster, manager");
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
+    while (sql_next(rows))
+        for (int column = 0; column < 2; column++)
+            g_ptr_array_add(names, g_strdup(sql_get_text(rows, column)));
+    return names;
+}
+
 struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)
 {
     const struct job_identity *is = &element->is;

@@ -51,6 +51,9 @@ struct job_match {
 /* The latest run of an id in any of its spellings: 1011, 1010_1, 42[2], or an array's own. */
 struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter);
 
+/* The other clusters and managers that have a job with the record's id, as pairs of names. */
+GPtrArray *search_namesakes(store_t *store, const struct record *record, const struct scope *scope);
+
 /* The whole array that a record is an element of, with the nodes of its largest element. */
 struct record *search_array(store_t *store, const struct record *element,
                             const struct scope *scope);

@@ -145,6 +145,12 @@ def test_the_same_id_elsewhere_is_another_job(hub):
     assert [len(record["nodes"]) for record in hub.jobs()] == [1] * 5
     assert hub.job(1, cluster="west", manager="slurm")["nodes"] == ["n2"]
     assert hub.job(1)["runs"] == 1
+    assert hub.job(1, cluster="west", manager="slurm")["namesakes"] == [
+        {"cluster": "east", "manager": "slurm"}, {"cluster": "west", "manager": "lsf"}]
+    report = ["report", 1, "--hub", hub.url]
+    assert jobgauge(*report).stderr.count("there is another") == 2
+    assert "another job 1, with --cluster east --manager slurm" in jobgauge(*report).stderr
+    assert jobgauge(*report, "--cluster", "east").stderr == ""
 
 
 def test_a_step_as_sacct_shows_it_stands_for_its_job(hub):
