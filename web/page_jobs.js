@@ -57,7 +57,7 @@ const jobsForm = (query) =>
     choiceField(query, 'sort', 'Order', [
       ['', 'newest'],
       ['waste', 'most unused'],
-      ['idle', 'most idle now'],
+      ['idle', 'idle now'],
       ['wall', 'longest'],
       ['energy', 'most energy'],
     ]),
