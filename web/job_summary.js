@@ -115,8 +115,8 @@ export function coverageWarning(job) {
         'nodes, so the figures are partial.',
     );
   }
-  if (job.end_unseen) return warning('Its end was not seen: it may have run on, and used more.');
-  if (!known(job.coverage) || job.coverage >= WELL_WATCHED) return null;
+  if (!known(job.coverage) || job.coverage >= WELL_WATCHED)
+    return job.end_unseen ? warning('Its end was not seen: it may have run on.') : null;
   const part = job.coverage < 0.01 ? 'Under 1%' : `Only ${percent(job.coverage)}`;
   return warning(`${part} of the run was watched, so a peak may have been missed.`);
 }

@@ -97,8 +97,7 @@ bool review_was_watched(const struct review *review)
 {
     const struct record *record = review->record;
     const double *least = record->array ? record->array->least : record->values;
-    return !record_may_have_gone_on(record) &&
-           least[RECORD_COVERAGE] >= review->options->coverage &&
+    return !record->end_unseen && least[RECORD_COVERAGE] >= review->options->coverage &&
            !(record->array && record->array->unmeasured > 0);
 }
 

@@ -89,6 +89,8 @@ void node_message_fill(struct message *message, const struct snapshot *snapshot,
                  values[NODE_MEMORY_TOTAL] - values[NODE_MEMORY_AVAILABLE]);
     readings_add(message->readings, SERIES_POWER, NULL, power_of(snapshot));
     add_resources(message, snapshot->resources);
+    if (snapshot->gpus->released)
+        message->values[MESSAGE_GPUS_RELEASED] = 1;
     for (unsigned i = 0; i < snapshot->gpus->gpus->len; i++)
         add_gpu(message, snapshot->gpus->gpus->pdata[i]);
     for (unsigned i = 0; i < snapshot->rails->len; i++)

@@ -175,9 +175,12 @@ void outcome_read(benchmark *one, queue *jobs)
     bool finished = one->state == STATE_FINISHED;
     if (finished && one->setup.gpu && evidence.log.without_gpu)
         reason = "the engine used no GPU";
+    const struct engine_log *log = &evidence.log;
+    if (finished &&
+        (log->ns_per_day > MOST_NS_PER_DAY || log->steps_per_second > MOST_STEPS_PER_SECOND))
+        reason = "its log gives an impossible speed";
     g_free(one->reason);
     one->reason = text_clean(reason, LOG_REASON_LIMIT);
-    const struct engine_log *log = &evidence.log;
     one->ns_per_day = finished && log->ns_per_day <= MOST_NS_PER_DAY ? log->ns_per_day : UNKNOWN;
     one->steps_per_second = finished && log->steps_per_second <= MOST_STEPS_PER_SECOND
                                 ? log->steps_per_second

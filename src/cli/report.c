@@ -73,16 +73,13 @@ static json_t *fetch_series(const struct options *options, const json_t *record)
     return series;
 }
 
-static void warn_of_namesakes(const struct options *options, const char *id, const json_t *record)
+static void warn_of_namesakes(const char *id, const json_t *record)
 {
     size_t i;
     const json_t *other;
     json_array_foreach (json_object_get(record, "namesakes"), i, other) {
         const char *cluster = json_get_text(other, "cluster");
         const char *manager = json_get_text(other, "manager") ?: "";
-        if ((options->cluster && g_strcmp0(options->cluster, cluster) != 0) ||
-            (options->query.manager && g_strcmp0(options->query.manager, manager) != 0))
-            continue;
         log_warning("ids repeat: there is another job %s, with %s%s%s--manager %s", id,
                     cluster ? "--cluster " : "", cluster ?: "", cluster ? " " : "", manager);
     }
@@ -97,7 +94,7 @@ bool command_report(const struct options *options, GError **error)
         query_check(options, error) ? fetch_record(options, id, error) : NULL;
     if (!record)
         return false;
-    warn_of_namesakes(options, id, record);
+    warn_of_namesakes(id, record);
     if (options->json)
         return query_print_json(record, error);
     g_autoptr(json_t) series = fetch_series(options, record);

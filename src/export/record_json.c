@@ -112,7 +112,7 @@ json_t *record_json(const struct record *record, bool detail)
     json_put(object, "state", json_text(record->state));
     json_put(object, "self_reported", json_boolean(g_strcmp0(record->manager, MANAGER_RUN) == 0));
     json_put(object, "partial", json_boolean(record_is_partial(record)));
-    json_put(object, "end_unseen", json_boolean(record_may_have_gone_on(record)));
+    json_put(object, "end_unseen", json_boolean(record->end_unseen));
     for (unsigned i = 0; i < record->node_names->len; i++)
         json_array_append_new(names, json_text(record->node_names->pdata[i]));
     json_put(object, "nodes", names);

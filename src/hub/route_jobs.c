@@ -1,6 +1,8 @@
 /* Job records. Advice is worked out as they are read, so that new thresholds apply to old jobs. */
 #include "hub/routes.h"
 
+#include <string.h>
+
 #include "advice/advice.h"
 #include "export/record_json.h"
 #include "hub/census.h"
@@ -60,17 +62,18 @@ static char *job_within(const char *id)
                : NULL;
 }
 
-bool call_find_job(const struct call *call, struct job_match *match, GError **error)
+bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,
+                   GError **error)
 {
     g_auto(job_filter_t) given;
     if (!call_filter(call, &given, error))
         return false;
     struct job_filter filter = { &call->scope,     given.cluster,    given.manager,
                                  .since = UNKNOWN, .until = UNKNOWN, .run = given.run ?: UNKNOWN };
-    *match = search_id(call->store, call->subject, &filter);
+    *match = search_id(call->store, call->subject, &filter, homes);
     g_autofree char *job = match->job ? NULL : job_within(call->subject);
     if (job)
-        *match = search_id(call->store, job, &filter);
+        *match = search_id(call->store, job, &filter, homes);
     if (match->job)
         return true;
     if (known(filter.run))
@@ -79,20 +82,27 @@ bool call_find_job(const struct call *call, struct job_match *match, GError **er
     return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
 }
 
-static json_t *namesakes_json(const struct call *call, const struct record *record)
+/* A run whose cluster is unknown may be of any. */
+static json_t *namesakes_json(GHashTable *homes, const struct record *record)
 {
-    g_autoptr(GPtrArray) names = search_namesakes(call->store, record, &call->scope);
     json_t *list = json_array();
-    for (unsigned i = 0; i < names->len; i += 2)
-        json_array_append_new(list, json_pack("{soso}", "cluster", json_text(names->pdata[i]),
-                                              "manager", json_text(names->pdata[i + 1])));
+    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(homes), (GCompareFunc)strcmp);
+    for (const GList *home = sorted; home; home = home->next) {
+        g_auto(GStrv) names = g_strsplit(home->data, "\n", 2);
+        const char *cluster = names[0], *manager = names[1];
+        if (strcmp(manager, record->manager) != 0 ||
+            (*cluster && g_strcmp0(cluster, record->is.cluster) != 0))
+            json_array_append_new(list, json_pack("{soso}", "cluster", json_text(cluster),
+                                                  "manager", json_text(manager)));
+    }
     return list;
 }
 
 bool route_job(struct call *call, GError **error)
 {
     struct job_match match;
-    if (!call_find_job(call, &match, error))
+    g_autoptr(GHashTable) homes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!call_find_job(call, &match, homes, error))
         return false;
     g_autoptr(record_t) record = jobs_load(call->store, match.job);
     if (record && match.whole_array) {
@@ -105,9 +115,9 @@ bool route_job(struct call *call, GError **error)
     struct job_filter own = { &call->scope,     record->is.cluster, record->manager,
                               .since = UNKNOWN, .until = UNKNOWN,   .run = record->run };
     if (match.runs > 1)
-        match.runs = MAX(search_id(call->store, record->is.id, &own).runs, record->run);
+        match.runs = MAX(search_id(call->store, record->is.id, &own, NULL).runs, record->run);
     g_autoptr(GHashTable) arrays = present_arrays_new();
-    json_t *namesakes = namesakes_json(call, record);
+    json_t *namesakes = namesakes_json(homes, record);
     json_t *answer = present_record(call, g_steal_pointer(&record), true, arrays);
     json_object_set_new(answer, "namesakes", namesakes);
     json_object_set_new(answer, "runs", json_integer(match.runs));

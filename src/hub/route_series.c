@@ -42,7 +42,7 @@ static void read_source(const struct call *call, struct series_source source,
 bool route_job_series(struct call *call, GError **error)
 {
     struct job_match match;
-    if (!call_find_job(call, &match, error))
+    if (!call_find_job(call, &match, NULL, error))
         return false;
     g_autoptr(GArray) node_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GPtrArray) parts =

@@ -32,7 +32,8 @@ call_function route_jobs, route_job, route_usage, route_nodes, route_node, route
     route_runs, route_me, route_login, route_link, route_logout;
 
 /* The run or array that the call's subject names, or ERROR_NOT_FOUND. */
-bool call_find_job(const struct call *call, struct job_match *match, GError **error);
+bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,
+                   GError **error);
 
 /* A record as the caller is shown it: with its array, price and advice. Takes the record. arrays,
  * a table from present_arrays_new, spares several records from one array the work. */

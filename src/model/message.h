@@ -11,10 +11,11 @@ enum message_kind {
 };
 
 enum message_value {
-    MESSAGE_TIME,     /* by the node's wall clock, which may be wrong */
-    MESSAGE_STEADY,   /* clock_steady at the same moment */
-    MESSAGE_INTERVAL, /* the sampling period */
-    MESSAGE_SAMPLED,  /* set by the hub: when the last sample was taken */
+    MESSAGE_TIME,          /* by the node's wall clock, which may be wrong */
+    MESSAGE_STEADY,        /* clock_steady at the same moment */
+    MESSAGE_INTERVAL,      /* the sampling period */
+    MESSAGE_SAMPLED,       /* set by the hub: when the last sample was taken */
+    MESSAGE_GPUS_RELEASED, /* 1 while the agent has let go of the driver */
     MESSAGE_VALUE_COUNT
 };
 

@@ -117,13 +117,3 @@ void record_cover_energy(struct record *record, const char *covers)
         record->energy_covers =
             !record->energy_covers || strcmp(record->energy_covers, covers) == 0 ? covers : "mixed";
 }
-
-bool record_may_have_gone_on(const struct record *record)
-{
-    bool unseen = false;
-    for (unsigned i = 0; i < record->nodes->len; i++)
-        unseen |= (((const struct part *)record->nodes->pdata[i])->flags &
-                   (PART_UNSEEN_END | PART_LOST)) != 0;
-    return unseen &&
-           (strcmp(record->state, STATE_ENDED) == 0 || strcmp(record->state, STATE_LOST) == 0);
-}

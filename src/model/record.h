@@ -96,6 +96,7 @@ struct record {
     GPtrArray *node_names; /* of char *, the unseen ones too */
     GPtrArray *nodes;      /* of struct part, one for each node that was seen */
     char *gpu_model;       /* of its first GPU, or NULL */
+    bool end_unseen; /* by one of its nodes, and no scheduler told it: coverage may say too much */
     bool energy_estimated;
     const char *energy_covers; /* "node", "cpu+gpu", "cpu", "gpu", "mixed" or NULL */
     char *currency;
@@ -116,9 +117,6 @@ typedef struct record record_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(record_t, record_free)
 
 bool record_is_running(const struct record *record);
-
-/* Whether neither its nodes nor a scheduler told its end, so that coverage says too much. */
-bool record_may_have_gone_on(const struct record *record);
 
 /* Whether the job had nodes that were not seen. */
 static inline bool record_is_partial(const struct record *record)

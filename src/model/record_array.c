@@ -39,7 +39,7 @@ static void count(struct array_summary *array, const struct record *element)
     array->elements++;
     array->running += running;
     array->unmeasured +=
-        record_is_partial(element) || element->nodes->len == 0 || record_may_have_gone_on(element);
+        record_is_partial(element) || element->nodes->len == 0 || element->end_unseen;
     array->out_of_memory +=
         is_in(element, "out_of_memory") || element->values[RECORD_OOM_KILLS] > 0;
     array->timed_out += is_in(element, "timeout");
@@ -108,6 +108,7 @@ struct record *record_add_element(struct record *whole, const struct record *ele
         values[mean] = weighted(before[mean], before[weight], own[mean], own[weight]);
     }
     whole->gpu_model = whole->gpu_model ?: g_strdup(element->gpu_model);
+    whole->end_unseen |= element->end_unseen;
     whole->energy_estimated |= element->energy_estimated;
     record_cover_energy(whole, element->energy_covers);
     return whole;

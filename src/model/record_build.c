@@ -117,6 +117,15 @@ static double set_times(struct record *record, const GPtrArray *parts,
     return end;
 }
 
+static bool has_unseen_end(const struct record *record)
+{
+    bool unseen = false;
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        unseen |= (NODE(record, i)->flags & (PART_UNSEEN_END | PART_LOST)) != 0;
+    return unseen &&
+           (strcmp(record->state, STATE_ENDED) == 0 || strcmp(record->state, STATE_LOST) == 0);
+}
+
 static double part_of(double seconds, double span)
 {
     return span > 0 ? CLAMP(seconds / span, 0, 1) : 0;
@@ -202,22 +211,6 @@ static double idle_now(const struct part *node, double held, enum series_id seri
     return busy > held ? 0 : held - busy;
 }
 
-static void set_idle_now(struct record *record)
-{
-    double *cpus = &record->values[RECORD_CPUS_IDLE_NOW];
-    double *cards = &record->values[RECORD_GPUS_IDLE_NOW];
-    for (unsigned i = 0; record_is_running(record) && i < record->nodes->len; i++) {
-        const struct part *node = NODE(record, i);
-        *cpus = add_known(*cpus, idle_now(node, node->values[PART_CPUS], SERIES_CPUS_BUSY, ""));
-        for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
-            double idle =
-                idle_now(node, gpu->values[PART_GPU_SHARE], SERIES_GPU_UTILIZATION, gpu->label);
-            *cards = add_known(*cards, idle * known_or(gpu->values[PART_GPU_FRACTION], 1));
-        }
-    }
-}
-
 static void set_cpu(struct record *record, double granted, double end)
 {
     double *values = record->values;
@@ -234,6 +227,9 @@ static void set_cpu(struct record *record, double granted, double end)
             fmax(values[RECORD_NODE_CPUS_BUSY], known_or(busy, UNKNOWN));
         values[RECORD_NODE_CPU_PEAK] =
             fmax(values[RECORD_NODE_CPU_PEAK], node->values[PART_CPU_PEAK]);
+        if (record_is_running(record))
+            values[RECORD_CPUS_IDLE_NOW] =
+                add_known(values[RECORD_CPUS_IDLE_NOW], idle_now(node, held, SERIES_CPUS_BUSY, ""));
         if (!known(seconds) || !known(held))
             continue;
         measured_cpus = add_known(measured_cpus, held * (1 - unseen_tail(record, node, end)));
@@ -291,6 +287,20 @@ static void add_gpu(struct record *record, const struct part_gpu *gpu, struct gp
     values[RECORD_GPU_SECONDS] = add_known(values[RECORD_GPU_SECONDS], fraction * busy);
     values[RECORD_GPUS_USED] = add_known(values[RECORD_GPUS_USED], busy > 0);
     values[RECORD_GPU_UTILIZATION_BEST] = fmax(values[RECORD_GPU_UTILIZATION_BEST], utilization);
+}
+
+static void set_gpus_idle_now(struct record *record)
+{
+    double *cards = &record->values[RECORD_GPUS_IDLE_NOW];
+    for (unsigned i = 0; record_is_running(record) && i < record->nodes->len; i++) {
+        const struct part *node = NODE(record, i);
+        for (unsigned g = 0; g < node->gpus->len; g++) {
+            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
+            double idle =
+                idle_now(node, gpu->values[PART_GPU_SHARE], SERIES_GPU_UTILIZATION, gpu->label);
+            *cards = add_known(*cards, idle * known_or(gpu->values[PART_GPU_FRACTION], 1));
+        }
+    }
 }
 
 static void set_gpus(struct record *record, const struct verdict *verdict)
@@ -363,12 +373,13 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     }
     name_nodes(record, verdict ? verdict->host_names : NULL);
     double end = set_times(record, parts, verdict);
+    record->end_unseen = has_unseen_end(record);
     record->values[RECORD_COVERAGE] = coverage(record, parts, end);
     set_sums(record);
     set_cpu(record, verdict ? verdict->values[VERDICT_CPUS] : UNKNOWN, end);
     set_memory(record, verdict ? verdict->values[VERDICT_MEMORY] : UNKNOWN);
     set_gpus(record, verdict);
-    set_idle_now(record);
+    set_gpus_idle_now(record);
     set_energy_and_traffic(record);
     return record;
 }

@@ -7,3 +7,6 @@
 /* Adds to a sample, which is dated, the devices that it has lost since the node's last state. They
  * are unknown at first, then down, and in the end forgotten. */
 void devices_remember(const struct message *state, struct message *sample);
+
+/* After a reboot, what is missing gets its time to come back once more. */
+void devices_wait_anew(struct message *state);

@@ -144,6 +144,8 @@ static void update_node(store_t *store, struct stored_node *node, struct message
     g_autoptr(GPtrArray) before = state->parts;
     struct comparison parts = compare(before, message, time);
     double previous = state->values[MESSAGE_SAMPLED];
+    if (state->boot != message->boot)
+        devices_wait_anew(state);
     state->epoch = message->epoch;
     state->sequence = message->sequence;
     state->boot = message->boot;

@@ -104,17 +104,34 @@ struct found {
     double start;
 };
 
+struct lookup {
+    store_t *store;
+    const struct job_filter *filter;
+    GHashTable *homes;
+};
+
 /* Looks through the rows that meet the condition, whose first parameter is the text. */
-static struct found latest(store_t *store, const struct job_filter *filter, const char *condition,
-                           const char *text, double index)
+static struct found latest(const struct lookup *lookup, const char *condition, const char *text,
+                           double index)
 {
-    g_auto(sql_draft) draft = sql_draft_new("SELECT id, start_time, run FROM jobs WHERE ");
+    g_auto(sql_draft) draft = sql_draft_new(
+        "SELECT id, start_time, run, user_name, account, cluster, manager FROM jobs WHERE ");
     sql_draft_add(&draft, condition, sql_text(text));
     sql_draft_add_if(&draft, " AND array_index = ?", sql_real(index));
-    add_filter(store, &draft, filter);
+    /* With the scope in the query, SQLite would go through all of the user's jobs. */
+    const struct job_filter *filter = lookup->filter;
+    struct job_filter unscoped = *filter;
+    unscoped.scope = &(struct scope){ .all = true };
+    add_filter(lookup->store, &draft, &unscoped);
     struct found found = { .start = -INFINITY };
-    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
-    for (; sql_next(rows); found.match.runs++) {
+    g_autoptr(sql_rows) rows = sql_draft_query(lookup->store->db, &draft);
+    while (sql_next(rows)) {
+        if (!scope_includes(filter->scope, sql_get_text(rows, 3), sql_get_text(rows, 4)))
+            continue;
+        found.match.runs++;
+        if (lookup->homes)
+            g_hash_table_add(lookup->homes,
+                             g_strjoin("\n", sql_get_text(rows, 5), sql_get_text(rows, 6), NULL));
         if (sql_get_real(rows, 1) < found.start ||
             (known(filter->run) && sql_get_real(rows, 2) != filter->run))
             continue;
@@ -124,7 +141,7 @@ static struct found latest(store_t *store, const struct job_filter *filter, cons
     return found;
 }
 
-static struct found latest_element(store_t *store, const struct job_filter *filter, const char *id)
+static struct found latest_element(const struct lookup *lookup, const char *id)
 {
     size_t length = strcspn(id, "_[");
     const char *rest = id + length + (id[length] != '\0');
@@ -133,7 +150,7 @@ static struct found latest_element(store_t *store, const struct job_filter *filt
         strcmp(rest, id[length] == '[' ? "]" : "") != 0)
         return (struct found){ 0 };
     g_autofree char *array = g_strndup(id, length);
-    return latest(store, filter, "array_id = ?", array, (double)index);
+    return latest(lookup, "array_id = ?", array, (double)index);
 }
 
 /* PBS writes a whole array as 2026[].server, and MapReduce an application as job_... */
@@ -145,38 +162,23 @@ static char *array_spelling(const char *id)
     return g_strndup(id, brackets ? (size_t)(brackets - id) : strlen(id));
 }
 
-struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter)
+struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter,
+                           GHashTable *homes)
 {
+    const struct lookup lookup = { store, filter, homes };
     g_autofree char *array_id = array_spelling(id);
-    struct found own = latest(store, filter, "job_id = ?", id, UNKNOWN);
-    struct found array = latest(store, filter, "array_id = ?", array_id, UNKNOWN);
+    struct found own = latest(&lookup, "job_id = ?", id, UNKNOWN);
+    struct found array = latest(&lookup, "array_id = ?", array_id, UNKNOWN);
     /* Under Slurm one of the elements has the array's id for its own. */
     if (array.match.job && array.start >= own.start && !(own.match.job && known(filter->run)))
         return (struct job_match){ array.match.job, 1, true };
     if (!own.match.job)
-        own = latest_element(store, filter, id);
+        own = latest_element(&lookup, id);
     /* PBS's users leave out the server after the dot, and a slash is the character after a dot. */
     if (!own.match.job)
-        own =
-            latest(store, filter, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'",
-                   id, UNKNOWN);
+        own = latest(&lookup, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'", id,
+                     UNKNOWN);
     return own.match;
-}
-
-GPtrArray *search_namesakes(store_t *store, const struct record *record, const struct scope *scope)
-{
-    g_auto(sql_draft) draft = sql_draft_new("SELECT DISTINCT cluster, manager FROM jobs");
-    sql_draft_add(&draft, " WHERE (job_id = ? OR array_id = ?)", sql_text(record->is.id));
-    sql_draft_add(&draft, " AND (cluster <> ?", sql_text(record->is.cluster ?: ""));
-    sql_draft_add(&draft, " OR manager <> ?)", sql_text(record->manager));
-    scope_restrict(scope, &draft);
-    g_string_append(draft.text, " ORDER BY cluster, manager");
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
-    while (sql_next(rows))
-        for (int column = 0; column < 2; column++)
-            g_ptr_array_add(names, g_strdup(sql_get_text(rows, column)));
-    return names;
 }
 
 struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)

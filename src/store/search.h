@@ -48,11 +48,11 @@ struct job_match {
     bool whole_array;
 };
 
-/* The latest run of an id in any of its spellings: 1011, 1010_1, 42[2], or an array's own. */
-struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter);
-
-/* The other clusters and managers that have a job with the record's id, as pairs of names. */
-GPtrArray *search_namesakes(store_t *store, const struct record *record, const struct scope *scope);
+/* The latest run of an id in any of its spellings: 1011, 1010_1, 42[2], or an array's own.
+ * homes may be NULL; it gets the cluster and manager of every run that the id can mean, as
+ * "cluster\nmanager", in a set that owns its texts. */
+struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter,
+                           GHashTable *homes);
 
 /* The whole array that a record is an element of, with the nodes of its largest element. */
 struct record *search_array(store_t *store, const struct record *element,

@@ -106,7 +106,7 @@ def test_devices_that_a_node_comes_back_without(start_hub, webhook):
     hub = start_hub(*webhook.options)
     sender = Sender(hub, interval=9000, gpus=[node_gpu("0"), node_gpu("1"), node_gpu("1.3")],
                     rails=[node_rail("a:1"), node_rail("b:1"), node_rail("uncabled:1", 0)])
-    start = time.time() - 2 * 86400
+    start = time.time() - 8 * 86400
 
     def report(seconds):
         sender.sample(start + seconds)
@@ -122,7 +122,7 @@ def test_devices_that_a_node_comes_back_without(start_hub, webhook):
     assert report(400) == ({"0": True, "lost-0": False}, {"a:1": False, "b:1": True})
     assert sorted(alert["text"] for alert in webhook.so_far(hub)) == [
         "GPU lost-0 of n1 does not answer.", "Rail a:1 of n1 went down."]
-    assert report(86500) == ({"0": True}, {"b:1": True})
+    assert report(100 + 7 * 86400) == ({"0": True}, {"b:1": True})
 
 
 def test_a_lost_card_is_known_by_its_uuid(start_hub, webhook):
@@ -133,14 +133,43 @@ def test_a_lost_card_is_known_by_its_uuid(start_hub, webhook):
         sender.gpus = [node_gpu(label, uuid=uuid, up=up)]
         sender.sample(time.time())
         assert len(webhook.so_far(hub)) == alerts
+    assert [alert["uuid"] for alert in webhook.so_far(hub)] == ["a", "a", "b"]
 
 
-def test_an_exchanged_card_is_not_missed(hub):
-    sender = Sender(hub)
-    for seconds, uuid in (0, "GPU-old"), (10, "GPU-new"), (1000, "GPU-new"):
-        sender.gpus = [node_gpu("0", uuid=uuid), node_gpu("1")]
-        sender.sample(T + seconds)
-    assert [gpu["uuid"] for gpu in hub.json("/api/v1/nodes/n1")["gpus"]] == ["GPU-new", "GPU-1"]
+def down_after(hub, *samples):
+    """The UUIDs and names of what is not up. A sample changes these attributes of its sender."""
+    sender = Sender(hub, interval=9000)
+    for number, changes in enumerate(samples):
+        vars(sender).update(changes)
+        sender.sample(T + 400 * number)
+    node = hub.json("/api/v1/nodes/n1")
+    return {device.get("uuid") or device["name"]: device["up"]
+            for device in node["gpus"] + node["rails"] if not device["up"]}
+
+
+def cards(uuids):
+    return {"gpus": [node_gpu(str(index), uuid=uuid) for index, uuid in enumerate(uuids)]}
+
+
+def rails(names):
+    return {"rails": [node_rail(name) for name in names]}
+
+
+@pytest.mark.parametrize("samples, down", [
+    ([cards("AB"), cards("NB"), {}], {}),
+    ([cards("ABC"), cards("NB"), {}], {"C": False}),
+    ([cards("ABC"), cards("N"), {}], {"B": False, "C": False}),
+    ([rails("ab"), rails("ax"), {}], {}),
+    ([cards("A") | rails("a"), cards("") | rails(""), {"boot": 99}], {"A": None, "a": None}),
+    ([cards("A"), cards(""), {}, {"boot": 99}], {"A": False}),
+    ([cards("A"), {"gpus": [node_gpu(uuid="", up=0)]}], {"A": False})])
+def test_which_device_is_missed(hub, samples, down):
+    assert down_after(hub, *samples) == down
+
+
+def test_cards_are_not_missed_while_the_driver_is_released(hub):
+    released = {"gpus": [], "released": 1}
+    assert down_after(hub, cards("A"), released, {}, {}, {"released": None}) == {"A": None}
 
 
 def test_nodes_that_fell_silent_while_the_hub_was_away_make_one_alert(start_hub, webhook):

@@ -159,6 +159,13 @@ def test_states_without_a_scheduler(work):
     assert work.states() == ["new", "queued", "running", "failed"]
 
 
+def test_an_impossible_speed_is_named_and_left_out(work):
+    finish(work.generate(*GROMACS, "--max-nodes", 2), 10, 5e7)
+    rows = json.loads(work.run("analyze", "--json").stdout)
+    assert [row["ns_per_day"] for row in rows] == [10, None]
+    assert "impossible speed" in rows[1]["reason"]
+
+
 def test_only_records_of_the_whole_job_count(work):
     leaves = work.generate(*GROMACS, "-nc", "-g", "--max-nodes", 6)
     finish(leaves, *[86.4] * 6)

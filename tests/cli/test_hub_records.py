@@ -108,7 +108,17 @@ def test_a_job_that_began_or_ended_while_its_agent_was_down(hub):
         "ended", T, T + 100, 0.25, 0.5)
     sender.whole_job(2, T + 200, T + 210)
     assert [record["end_unseen"] for record in hub.jobs()] == [False, True]
-    assert "Its end was not seen" in jobgauge("report", 1, "--hub", hub.url).stdout
+    assert "25% of the run was watched, its end was not seen" in jobgauge(
+        "report", 1, "--hub", hub.url).stdout
+
+
+@pytest.mark.parametrize("memory", [1, 100])
+def test_an_array_has_the_unseen_end_of_any_element(hub, memory):
+    sender = Sender(hub)
+    sender.whole_job(11, T, T + 10, array_id="10", array_index=1, memory_need=10)
+    sender.sample(T + 10, Part(12, T, array_id="10", array_index=2).at(T + 10, memory_need=memory))
+    sender.sample(T + 200)
+    assert hub.job(10)["end_unseen"]
 
 
 def test_a_requeued_or_reused_id_is_a_new_run(hub):
@@ -145,12 +155,21 @@ def test_the_same_id_elsewhere_is_another_job(hub):
     assert [len(record["nodes"]) for record in hub.jobs()] == [1] * 5
     assert hub.job(1, cluster="west", manager="slurm")["nodes"] == ["n2"]
     assert hub.job(1)["runs"] == 1
-    assert hub.job(1, cluster="west", manager="slurm")["namesakes"] == [
-        {"cluster": "east", "manager": "slurm"}, {"cluster": "west", "manager": "lsf"}]
+    assert hub.job(1, manager="slurm")["namesakes"] == [{"cluster": "east", "manager": "slurm"}]
     report = ["report", 1, "--hub", hub.url]
     assert jobgauge(*report).stderr.count("there is another") == 2
     assert "another job 1, with --cluster east --manager slurm" in jobgauge(*report).stderr
     assert jobgauge(*report, "--cluster", "east").stderr == ""
+
+
+def test_namesakes_are_of_the_id_as_it_was_typed(hub):
+    east, west = Sender(hub, "n1"), Sender(hub, "n2")
+    east.whole_job(21, T, T + 10, cluster="east", array_id="20", array_index=1)
+    west.whole_job(25, T + 1, T + 10, cluster="west", array_id="20", array_index=1)
+    east.whole_job(11, T, T + 10, cluster="east")
+    west.whole_job(11, T, T + 10, cluster="west", array_id="10", array_index=1)
+    assert [len(hub.job(name)["namesakes"]) for name in ("20_1", "20", "10_1", "11")] == [
+        1, 1, 0, 1]
 
 
 def test_a_step_as_sacct_shows_it_stands_for_its_job(hub):
@@ -285,6 +304,14 @@ def test_the_scheduler_joins_folders_and_tells_what_was_missed(asking_hub, bjobs
     assert pick(asking_hub.wait_job(7, has_verdict), "runs", "cpu_seconds", "coverage",
                 "cpu_efficiency", "end_unseen") == (1, 50, 0.5, 0.5, False)
     assert asking_hub.json(f"/api/v1/usage?since={T}")["total"]["jobs"] == 1
+
+
+def test_idle_cpus_are_of_those_that_the_scheduler_gave(asking_hub, bjobs):
+    job = Part(7, T, manager="lsf", cpus=8)
+    Sender(asking_hub).sample(T + 10, job.at(T + 10, {"cpus_busy": 0.5}, cpu_seconds=5))
+    bjobs.add(7, T, hosts="n1:n1")
+    record = asking_hub.wait_job(7, lambda record: record["cpus"] == 2)
+    assert record["cpus_idle_now"] == 1.5
 
 
 def test_the_scheduler_takes_back_an_inherited_array(asking_hub, bjobs):

@@ -82,7 +82,7 @@ def held_gpu(label="0", model="A100", profile=None, kind=0, held=HELD_YES, **val
 
 
 def node_gpu(label="0", model="A100", profile=None, uuid=None, **values):
-    return fields(uuid or f"GPU-{label}", label, model, profile,
+    return fields(f"GPU-{label}" if uuid is None else uuid, label, model, profile,
                   named(NODE_GPU, {"up": 1, "fraction": 1, "memory_total": 40 << 30, **values}))
 
 
@@ -126,12 +126,13 @@ class Sender:
 
     def __init__(self, hub, node="n1", interval=10, cpus=8, gpus=(), rails=()):
         self.hub, self.node, self.interval, self.cpus = hub, node, interval, cpus
-        self.gpus, self.rails = list(gpus), list(rails)
+        self.gpus, self.rails, self.released = list(gpus), list(rails), None
         self.epoch, self.sequence, self.boot, self.clock_error = next(KEYS), 0, next(KEYS), 0
 
     def message(self, kind, now, parts, series=None, held_cpus=0, held_gpus=0):
         self.sequence += 1
-        values = fields(float(now + self.clock_error), float(now), float(self.interval))
+        values = fields(float(now + self.clock_error), float(now), float(self.interval), None,
+                        self.released)
         payload = [self.epoch, self.sequence, self.boot, self.node, values,
                    [part(ENDED if kind == ENDS else 0) for part in parts]]
         if kind == SAMPLE:

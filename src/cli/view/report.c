@@ -209,10 +209,10 @@ static void draw_coverage(struct canvas *page, const json_t *record)
     g_autoptr(GString) text = g_string_new(NULL);
     if (seen == 0)
         add_item(text, "No agent saw this job: these figures are the scheduler's");
-    else if (end_unseen)
-        add_item(text, "Its end was not seen: it may have run on, and used more");
-    else if (known(coverage))
+    else if (end_unseen ? coverage < 0.9 : known(coverage))
         add_item(text, "%s of the run was watched", units_percent(coverage).text);
+    if (end_unseen)
+        add_item(text, "%s end was not seen: it may have run on", text->len ? "its" : "Its");
     if (partial && seen > 0)
         add_item(text, "on %.0f of %.0f nodes: the figures are partial", seen,
                  json_get_measure(record, "node_count"));

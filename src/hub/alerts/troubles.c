@@ -64,8 +64,9 @@ static void add_sound(struct search *search, enum trouble_kind kind, const char 
         g_ptr_array_add(search->troubles->recovered, g_steal_pointer(&name));
 }
 
-static void add_device(struct search *search, enum trouble_kind kind, const char *key,
-                       const char *device, double up)
+/* The alert, if the device is down. */
+static json_t *add_device(struct search *search, enum trouble_kind kind, const char *key,
+                          const char *device, double up)
 {
     const char *node = search->node->state->node;
     if (up > 0)
@@ -73,19 +74,23 @@ static void add_device(struct search *search, enum trouble_kind kind, const char
     struct trouble *trouble =
         up == 0 && !search->node->silent ? add(search, kind, node, key) : NULL;
     if (!trouble)
-        return;
+        return NULL;
     char *text = kind == TROUBLE_GPU_LOST
                      ? g_strdup_printf("GPU %s of %s does not answer.", device, node)
                      : g_strdup_printf("Rail %s of %s went down.", device, node);
     trouble->alert = alert_new(kind, text, json_pack("[s]", node));
     json_object_set_new(trouble->alert, "device", json_text(device));
+    return trouble->alert;
 }
 
 /* A lost card's label changes when another takes its number. Its UUID may be unknown. */
 static void add_card(struct search *search, const struct message_gpu *card)
 {
     double up = card->values[MESSAGE_GPU_UP];
-    add_device(search, TROUBLE_GPU_LOST, *card->uuid ? card->uuid : card->label, card->label, up);
+    const char *key = *card->uuid ? card->uuid : card->label;
+    json_t *alert = add_device(search, TROUBLE_GPU_LOST, key, card->label, up);
+    if (alert)
+        json_object_set_new(alert, "uuid", json_text(card->uuid));
     if (up > 0 && *card->uuid)
         add_sound(search, TROUBLE_GPU_LOST, card->label);
 }
