@@ -228,6 +228,13 @@ def test_slurm_shards_and_mps(any_node, gpus):
     assert metrics.log == ""
 
 
+def test_a_gres_conf_that_includes_itself_counts_once(node, gpus):
+    node.write("etc/slurm/gres.conf",
+               "Name=gpu File=/dev/nvidia[0-3]\nName=shard Count=16\ninclude gres.conf\n")
+    node.slurm_job(1, variables={"SLURM_JOB_GPUS": 3, "SLURM_SHARDS_ON_NODE": 2})
+    assert list(shares(sample(node, env=gpus.env), 1).values()) == [("shard", 0.5)]
+
+
 def test_a_users_own_mps_setting_does_not_shrink_a_whole_gpu(node, gpus):
     node.write("etc/slurm/gres.conf", "AutoDetect=nvml\n")
     node.slurm_job(7, variables={"SLURM_JOB_GPUS": 1, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 1})

@@ -19,7 +19,7 @@ struct reader {
     const root *root;
     const char *folder, *wanted;
     GPtrArray *lines;
-    int includes;
+    GHashTable *files; /* so that one which includes itself is read once */
 };
 
 static const char *find_slurm_conf(const struct site *site)
@@ -47,6 +47,9 @@ static GStrv parse_line(const char *line)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by INCLUDE_LIMIT
 static bool read_file(struct reader *reader, const char *file)
 {
+    if (g_hash_table_size(reader->files) > INCLUDE_LIMIT ||
+        !g_hash_table_add(reader->files, g_strdup(file)))
+        return false;
     g_autofree char *text =
         root_read(reader->root, "%s/%s", g_path_is_absolute(file) ? "" : reader->folder, file);
     if (!text)
@@ -59,12 +62,10 @@ static bool read_file(struct reader *reader, const char *file)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         line[strcspn(line, "#")] = '\0';
         g_strstrip(line);
-        if (g_ascii_strncasecmp(line, "include", 7) == 0 && g_ascii_isspace(line[7])) {
-            if (reader->includes++ < INCLUDE_LIMIT)
-                read_file(reader, g_strchug(line + 7));
-        } else if (strcasestr(line, reader->wanted)) {
+        if (g_ascii_strncasecmp(line, "include", 7) == 0 && g_ascii_isspace(line[7]))
+            read_file(reader, g_strchug(line + 7));
+        else if (strcasestr(line, reader->wanted))
             g_ptr_array_add(reader->lines, parse_line(line));
-        }
     }
     return true;
 }
@@ -74,7 +75,8 @@ GPtrArray *slurm_config_read(const struct site *site, const char *file, const ch
     const char *slurm_conf = find_slurm_conf(site);
     g_autofree char *folder = g_path_get_dirname(slurm_conf);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    struct reader reader = { site->root, folder, wanted, lines, 0 };
+    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct reader reader = { site->root, folder, wanted, lines, files };
     if (strcmp(file, "slurm.conf") == 0)
         file = text_last_component(slurm_conf);
     return read_file(&reader, file) ? g_steal_pointer(&lines) : NULL;
