@@ -7,7 +7,14 @@ from pytest import approx
 from support.bjobs import Bjobs
 from support.messages import Part, Sender
 
-T = int(time.time()) - 500
+T = None
+
+
+@pytest.fixture(autouse=True)
+def runs_of_just_now():
+    """The hub asks only about the last ten minutes, and a test may start long after its import."""
+    global T
+    T = int(time.time()) - 500
 
 
 def runs(hub, *keys):
