@@ -68,8 +68,7 @@ static void add_gpus(struct counting *counting, const struct message *sample)
     for (unsigned i = 0; i < sample->gpus->len; i++) {
         const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
         double busy = readings_find(sample->readings, SERIES_GPU_UTILIZATION, gpu->label);
-        bool instance = strchr(gpu->label, '.');
-        if (!instance)
+        if (message_gpu_is_card(gpu))
             card = busy;
         else
             busy = known(card) ? UNKNOWN : busy * gpu->values[MESSAGE_GPU_FRACTION];

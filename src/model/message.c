@@ -1,5 +1,7 @@
 #include "model/message.h"
 
+#include <string.h>
+
 #include "util/number.h"
 
 struct message *message_new(void)
@@ -26,6 +28,11 @@ void message_free(struct message *message)
     g_array_unref(message->rails);
     g_array_unref(message->readings);
     g_free(message);
+}
+
+bool message_gpu_is_card(const struct message_gpu *gpu)
+{
+    return !strchr(gpu->label, '.');
 }
 
 void message_swap_sample(struct message *state, struct message *sample)

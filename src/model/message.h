@@ -46,6 +46,8 @@ struct message_gpu {
     double values[MESSAGE_GPU_VALUE_COUNT];
 };
 
+bool message_gpu_is_card(const struct message_gpu *gpu);
+
 enum message_rail_value {
     MESSAGE_RAIL_UP,
     MESSAGE_RAIL_RATE, /* as RAIL_RATE */

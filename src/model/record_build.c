@@ -269,7 +269,8 @@ struct gpu_sums {
     bool in_parts; /* it holds a slice or a share of a card */
 };
 
-static void add_gpu(struct record *record, const struct part_gpu *gpu, struct gpu_sums *sums)
+static void add_gpu(struct record *record, const struct part *node, const struct part_gpu *gpu,
+                    struct gpu_sums *sums)
 {
     double *values = record->values, utilization = part_gpu_utilization(gpu);
     double fraction = known_or(gpu->values[PART_GPU_FRACTION], 1);
@@ -279,6 +280,11 @@ static void add_gpu(struct record *record, const struct part_gpu *gpu, struct gp
         record->gpu_model = g_strdup(gpu->model);
     values[RECORD_GPU_MEMORY_PEAK] =
         fmax(values[RECORD_GPU_MEMORY_PEAK], gpu->values[PART_GPU_MEMORY_PEAK]);
+    if (record_is_running(record)) {
+        double idle =
+            idle_now(node, gpu->values[PART_GPU_SHARE], SERIES_GPU_UTILIZATION, gpu->label);
+        values[RECORD_GPUS_IDLE_NOW] = add_known(values[RECORD_GPUS_IDLE_NOW], fraction * idle);
+    }
     if (!known(utilization))
         return;
     double measured = gpu->values[PART_GPU_MEASURED], busy = gpu->values[PART_GPU_BUSY];
@@ -289,20 +295,6 @@ static void add_gpu(struct record *record, const struct part_gpu *gpu, struct gp
     values[RECORD_GPU_UTILIZATION_BEST] = fmax(values[RECORD_GPU_UTILIZATION_BEST], utilization);
 }
 
-static void set_gpus_idle_now(struct record *record)
-{
-    double *cards = &record->values[RECORD_GPUS_IDLE_NOW];
-    for (unsigned i = 0; record_is_running(record) && i < record->nodes->len; i++) {
-        const struct part *node = NODE(record, i);
-        for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
-            double idle =
-                idle_now(node, gpu->values[PART_GPU_SHARE], SERIES_GPU_UTILIZATION, gpu->label);
-            *cards = add_known(*cards, idle * known_or(gpu->values[PART_GPU_FRACTION], 1));
-        }
-    }
-}
-
 static void set_gpus(struct record *record, const struct verdict *verdict)
 {
     double *values = record->values;
@@ -311,7 +303,7 @@ static void set_gpus(struct record *record, const struct verdict *verdict)
         const GArray *gpus = NODE(record, i)->gpus;
         for (unsigned g = 0; g < gpus->len; g++)
             if (g_array_index(gpus, struct part_gpu, g).held != HELD_NO)
-                add_gpu(record, &g_array_index(gpus, struct part_gpu, g), &sums);
+                add_gpu(record, NODE(record, i), &g_array_index(gpus, struct part_gpu, g), &sums);
     }
     /* A scheduler may not account for GPUs at all, and may count a slice as a whole one; a job's
      * owner can hide GPUs from its environment. */
@@ -379,7 +371,6 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     set_cpu(record, verdict ? verdict->values[VERDICT_CPUS] : UNKNOWN, end);
     set_memory(record, verdict ? verdict->values[VERDICT_MEMORY] : UNKNOWN);
     set_gpus(record, verdict);
-    set_gpus_idle_now(record);
     set_energy_and_traffic(record);
     return record;
 }

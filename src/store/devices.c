@@ -36,16 +36,11 @@ static const struct message_gpu *with_label(const GArray *gpus, const char *labe
     return NULL;
 }
 
-static bool is_card(const struct message_gpu *gpu)
-{
-    return !strchr(gpu->label, '.');
-}
-
 static unsigned count_cards(const GArray *gpus)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < gpus->len; i++)
-        count += is_card(GPU(gpus, i));
+        count += message_gpu_is_card(GPU(gpus, i));
     return count;
 }
 
@@ -69,15 +64,15 @@ static bool has_successor(const struct message_gpu *was, const GArray *before, c
 static void add_missing_card(struct message *sample, const struct message_gpu *was)
 {
     struct message_gpu card = *was;
-    double *values = card.values, missed_at = was->values[MESSAGE_GPU_MISSED_AT];
+    double *values = card.values;
     set_unknown(values, MESSAGE_GPU_VALUE_COUNT);
-    values[MESSAGE_GPU_UP] = was->values[MESSAGE_GPU_UP];
-    if (sample->values[MESSAGE_GPUS_RELEASED] > 0)
-        values[MESSAGE_GPU_UP] = UNKNOWN;
-    else if (!miss(&missed_at, &values[MESSAGE_GPU_UP], sample->values[MESSAGE_TIME]))
-        return;
-    else
-        values[MESSAGE_GPU_MISSED_AT] = missed_at;
+    if (!(sample->values[MESSAGE_GPUS_RELEASED] > 0)) {
+        values[MESSAGE_GPU_UP] = was->values[MESSAGE_GPU_UP];
+        values[MESSAGE_GPU_MISSED_AT] = was->values[MESSAGE_GPU_MISSED_AT];
+        if (!miss(&values[MESSAGE_GPU_MISSED_AT], &values[MESSAGE_GPU_UP],
+                  sample->values[MESSAGE_TIME]))
+            return;
+    }
     /* The cards behind it have moved up, so its number may be another's now. */
     for (unsigned n = 0; with_label(sample->gpus, card.label); n++)
         g_snprintf(card.label, sizeof card.label, "lost-%u", n);
@@ -97,7 +92,7 @@ static void remember_cards(const GArray *before, struct message *sample)
     for (int succeeded = 0; succeeded < 2; succeeded++)
         for (unsigned i = 0; i < before->len && cards < had; i++) {
             const struct message_gpu *was = GPU(before, i);
-            if (is_card(was) && !with_uuid(gpus, was->uuid) &&
+            if (message_gpu_is_card(was) && !with_uuid(gpus, was->uuid) &&
                 has_successor(was, before, gpus) == succeeded) {
                 add_missing_card(sample, was);
                 cards++;

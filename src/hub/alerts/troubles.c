@@ -58,6 +58,8 @@ static struct trouble *add(struct search *search, enum trouble_kind kind, const 
 
 static void add_sound(struct search *search, enum trouble_kind kind, const char *thing)
 {
+    if (g_hash_table_size(search->reported) == 0)
+        return;
     g_autofree char *name =
         g_strjoin(" ", trouble_kind_names[kind], search->node->state->node, thing, NULL);
     if (g_hash_table_contains(search->reported, name))
@@ -150,7 +152,7 @@ static void look_at_node(const struct stored_node *node, void *data)
 
     for (unsigned i = 0; i < sample->gpus->len; i++) {
         const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
-        if (!strchr(gpu->label, '.'))
+        if (message_gpu_is_card(gpu))
             add_card(search, gpu);
     }
     /* A port that was never up has no cable. */
