@@ -89,15 +89,17 @@ static const size_t texts[] = {
     offsetof(struct job_identity, id),      offsetof(struct job_identity, array_id),
     offsetof(struct job_identity, user),    offsetof(struct job_identity, account),
     offsetof(struct job_identity, queue),   offsetof(struct job_identity, name),
-    offsetof(struct job_identity, cluster),
+    offsetof(struct job_identity, cluster), offsetof(struct job_identity, alias),
 };
 
 static const size_t numbers[] = {
-    offsetof(struct job_identity, array_index),    offsetof(struct job_identity, uid),
-    offsetof(struct job_identity, restarts),       offsetof(struct job_identity, nodes),
-    offsetof(struct job_identity, start),          offsetof(struct job_identity, time_limit),
-    offsetof(struct job_identity, tasks),          offsetof(struct job_identity, cpus_per_task),
-    offsetof(struct job_identity, memory_per_cpu),
+    offsetof(struct job_identity, array_index),     offsetof(struct job_identity, uid),
+    offsetof(struct job_identity, restarts),        offsetof(struct job_identity, nodes),
+    offsetof(struct job_identity, start),           offsetof(struct job_identity, time_limit),
+    offsetof(struct job_identity, tasks),           offsetof(struct job_identity, cpus_per_task),
+    offsetof(struct job_identity, memory_per_cpu),  offsetof(struct job_identity, array_size),
+    offsetof(struct job_identity, cpus_per_gpu),    offsetof(struct job_identity, threads_per_core),
+    offsetof(struct job_identity, threads_per_cpu),
 };
 
 const char *gpu_kind_name(enum gpu_kind kind)

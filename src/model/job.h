@@ -70,14 +70,19 @@ struct job_gpu {
 struct job_identity {
     char *id;       /* as in the cgroup's name */
     char *array_id; /* "1010" of Slurm's 1010_1, "42" of LSF's 42[2] */
+    char *alias;    /* another id that the scheduler's commands take: Slurm's SLUID */
     char *user, *account, *queue, *name, *cluster;
     double array_index, uid;
-    double restarts; /* how often it was requeued */
-    double nodes;    /* in the whole job */
-    double start;    /* on this node, in Unix seconds */
+    double array_size; /* how many elements were submitted */
+    double restarts;   /* how often it was requeued */
+    double nodes;      /* in the whole job */
+    double start;      /* on this node, in Unix seconds */
     double time_limit;
     /* How the request was worded, which advice must follow; each is unknown if it was not said. */
-    double tasks, cpus_per_task, memory_per_cpu;
+    double tasks, cpus_per_task, cpus_per_gpu, memory_per_cpu;
+    /* Where the scheduler does not hand out whole cores and count their threads: the hardware
+     * threads that the job has of each of its cores, and those that one requested CPU brings. */
+    double threads_per_core, threads_per_cpu;
 };
 
 struct job {

@@ -29,6 +29,11 @@ static const struct wire_field identity_fields[] = {
     { WIRE_FIELD(job_identity, tasks, NUMBER) },
     { WIRE_FIELD(job_identity, cpus_per_task, NUMBER) },
     { WIRE_FIELD(job_identity, memory_per_cpu, NUMBER) },
+    { WIRE_FIELD(job_identity, alias, TEXT) },
+    { WIRE_FIELD(job_identity, array_size, NUMBER) },
+    { WIRE_FIELD(job_identity, cpus_per_gpu, NUMBER) },
+    { WIRE_FIELD(job_identity, threads_per_core, NUMBER) },
+    { WIRE_FIELD(job_identity, threads_per_cpu, NUMBER) },
 };
 static const struct wire_layout identity_layout = LAYOUT(identity_fields, NULL);
 

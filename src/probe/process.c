@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "probe/cgroup/reader.h"
 #include "util/number.h"
 
 enum { STAT_START_TIME = 22 };
@@ -96,6 +97,7 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
         .folders = g_ptr_array_new(),
         .processes = g_ptr_array_new_with_free_func((GDestroyNotify)job_process_free),
         .folder_owner = UNKNOWN,
+        .cpuset = cgroup_cpuset(cgroup),
     };
     for (int c = 0; c < CONTROLLER_COUNT && view->processes->len == 0; c++) {
         if (!cgroup_has(cgroup, c))
@@ -115,6 +117,7 @@ void job_view_clear(struct job_view *view)
 {
     g_ptr_array_unref(view->folders);
     g_ptr_array_unref(view->processes);
+    g_free(view->cpuset);
 }
 
 double job_view_start(const struct job_view *view, double boot_time)

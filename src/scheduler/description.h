@@ -29,6 +29,7 @@ struct job_view {
     GPtrArray *folders;   /* the paths below it */
     GPtrArray *processes; /* of struct job_process: some from each folder, oldest first */
     double folder_owner;  /* the user to whom root has handed a folder of the job */
+    char *cpuset;         /* the job's own list of CPUs, such as "0-7,32-39"; or NULL */
 
     /* For a manager that reads fences, once the job has a process; else NULL and 0. */
     const char *devices;    /* v1's devices.list */

@@ -16,7 +16,8 @@ import zlib
 from .programs import OPENER
 
 IDENTITY = """id array_id user account queue name cluster array_index uid restarts nodes
-    time_limit tasks cpus_per_task memory_per_cpu""".split()
+    time_limit tasks cpus_per_task memory_per_cpu alias array_size cpus_per_gpu threads_in_core
+    threads_per_cpu""".split()
 PART = """watched before cpus gpus memory_limit node_cpus node_memory threads_per_core cpu_seconds
     cpu_user cpu_system cpu_throttled cpu_peak memory_need memory_cache memory_charged swap
     oom_kills tasks_peak disk_read disk_written io_read io_written pressure_cpu pressure_memory

@@ -122,7 +122,8 @@ static void variables_are_survived(void **state G_GNUC_UNUSED)
         struct job_description description;
         job_description_init(&description);
         manager_named(round % 2 ? "slurm" : "lsf")
-            ->describe(site, &(struct job_view){ path, folders, processes, UNKNOWN, NULL, 0 },
+            ->describe(site,
+                       &(struct job_view){ path, folders, processes, .folder_owner = UNKNOWN },
                        &description);
         assert_sane(&description);
         assert_string_equal(description.is.id, "7");

@@ -232,13 +232,22 @@ double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder)
     return fmin(limit_in(cgroup, ""), folder ? limit_in(cgroup, folder) : UNKNOWN);
 }
 
-double cgroup_cpus(const struct cgroup *cgroup)
+static bool read_cpuset(const struct cgroup *cgroup, char list[FILE_LIMIT])
 {
     enum controller controller =
         cgroup_has(cgroup, CONTROLLER_CPUSET) ? CONTROLLER_CPUSET : CONTROLLER_UNIFIED;
-    char own[FILE_LIMIT];
-    bool found =
-        cgroup_read_start(cgroup, controller, "", "cpuset.cpus", own, sizeof own) ||
-        cgroup_read_start(cgroup, controller, "", "cpuset.cpus.effective", own, sizeof own);
-    return parse_ranges(found ? own : NULL, NULL, NULL);
+    return cgroup_read_start(cgroup, controller, "", "cpuset.cpus", list, FILE_LIMIT) ||
+           cgroup_read_start(cgroup, controller, "", "cpuset.cpus.effective", list, FILE_LIMIT);
+}
+
+double cgroup_cpus(const struct cgroup *cgroup)
+{
+    char list[FILE_LIMIT];
+    return parse_ranges(read_cpuset(cgroup, list) ? list : NULL, NULL, NULL);
+}
+
+char *cgroup_cpuset(const struct cgroup *cgroup)
+{
+    char list[FILE_LIMIT];
+    return read_cpuset(cgroup, list) && parse_ranges(list, NULL, NULL) > 0 ? g_strdup(list) : NULL;
 }

@@ -51,3 +51,6 @@ double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder);
 
 /* The size of the job's own CPU set; unknown if it only inherits one. */
 double cgroup_cpus(const struct cgroup *cgroup);
+
+/* That set's list of CPUs as a new string, or NULL. */
+char *cgroup_cpuset(const struct cgroup *cgroup);

@@ -96,6 +96,7 @@ static void read_identity(const struct job_process *process, struct job_identity
     if (known(array + index)) {
         is->array_id = g_strdup_printf("%.0f", array);
         is->array_index = index;
+        is->array_size = count_of(process, "SLURM_ARRAY_TASK_COUNT");
     }
     double limit =
         count_of(process, "SLURM_JOB_END_TIME") - count_of(process, "SLURM_JOB_START_TIME");
@@ -114,6 +115,7 @@ static void read_allocation(const struct job_process *process, struct job_descri
     out->memory = mebibytes > 0 ? mebibytes * MIB : UNKNOWN;
     out->is.tasks = count_of(process, "SLURM_NTASKS");
     out->is.cpus_per_task = count_of(process, "SLURM_CPUS_PER_TASK");
+    out->is.cpus_per_gpu = count_of(process, "SLURM_CPUS_PER_GPU");
     out->is.memory_per_cpu = count_of(process, "SLURM_MEM_PER_CPU") * MIB;
 }
 

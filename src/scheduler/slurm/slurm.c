@@ -57,8 +57,10 @@ static bool match(const char *path, struct job_identity *is)
     if (count < 2)
         return false;
     const char *last = names[count - 1], *parent = names[count - 2];
-    if (is_scope(parent) && is_sluid(last))
+    if (is_scope(parent) && is_sluid(last)) {
+        is->alias = is->alias ?: g_strdup(last);
         return true;
+    }
     double id = numbered(last, "job_"), uid = numbered(parent, "uid_");
     if (!known(id) ||
         !(is_scope(parent) || (count > 2 && known(uid) && is_v1_top(names[count - 3]))))
@@ -97,10 +99,12 @@ static const char *const variables[] = {
     "SLURMD_NODENAME",
     "SLURM_ARRAY_JOB_ID",
     "SLURM_ARRAY_TASK_ID",
+    "SLURM_ARRAY_TASK_COUNT",
     "SLURM_RESTART_COUNT",
     "SLURM_CPUS_ON_NODE",
     "SLURM_NTASKS",
     "SLURM_CPUS_PER_TASK",
+    "SLURM_CPUS_PER_GPU",
     "SLURM_MEM_PER_NODE",
     "SLURM_MEM_PER_CPU",
     "SLURM_JOB_GPUS",
