@@ -105,7 +105,10 @@ static void read_sensors(struct nvml_card *card, struct gpu *gpu)
     gpu_set(gpu, GPU_POWER, ASK(card, narrow, nvmlDeviceGetPowerUsage, device) / 1000);
     gpu_set(gpu, GPU_POWER_LIMIT,
             ASK(card, narrow, nvmlDeviceGetEnforcedPowerLimit, device) / 1000);
-    gpu_set(gpu, GPU_ENERGY, ASK(card, wide, nvmlDeviceGetTotalEnergyConsumption, device) / 1000);
+    /* A GH200's counter includes its CPU, so its energy is integrated from its power. */
+    if (!strstr(gpu->model, "GH200"))
+        gpu_set(gpu, GPU_ENERGY,
+                ASK(card, wide, nvmlDeviceGetTotalEnergyConsumption, device) / 1000);
     gpu_set(gpu, GPU_TEMPERATURE,
             ASK(card, narrow, nvmlDeviceGetTemperature, device, NV_TEMPERATURE_GPU));
     gpu_set(
