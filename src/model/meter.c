@@ -1,5 +1,8 @@
 #include "model/meter.h"
 
+/* NVIDIA gives its cards' readings as right to within 5%. */
+#define ACCURACY 0.05
+
 const struct metric meter_metrics[METER_METRIC_COUNT] = {
     [METER_ENERGY] = { "energy_joules", "node_energy_joules_total", .kind = METRIC_COUNTER,
                        .unit = UNIT_JOULES, .help = "Energy by one meter. Meters overlap." },
@@ -34,6 +37,11 @@ const char *meter_scope_name(enum meter_scope scope)
 {
     static const char *const names[] = { "package", "memory", "node", "part" };
     return names[scope];
+}
+
+bool meter_reads_low(double node, double parts)
+{
+    return node < parts * (1 - ACCURACY);
 }
 
 const char *energy_source_name(enum energy_source source)

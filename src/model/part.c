@@ -225,6 +225,7 @@ double part_memory_peak(const struct part *part)
 double part_energy(const struct part *part)
 {
     const double *values = part->values;
-    return known_or(values[PART_ENERGY_NODE],
-                    add_known(values[PART_ENERGY_CPU], values[PART_ENERGY_GPU]));
+    double joules =
+        fmax(values[PART_ENERGY_NODE], add_known(values[PART_ENERGY_CPU], values[PART_ENERGY_GPU]));
+    return joules > 0 ? joules : UNKNOWN; /* only a meter that stands still gives none */
 }

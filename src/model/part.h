@@ -150,7 +150,7 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
 /* The larger of the highest need seen and the kernel's peak less the most cache seen. */
 double part_memory_peak(const struct part *part);
 
-/* The node meter's joules, or else those of CPUs and GPUs. */
+/* The node meter's joules, or those of CPUs and GPUs if they are more. */
 double part_energy(const struct part *part);
 
 static inline double part_gpu_utilization(const struct part_gpu *gpu)

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "model/meter.h"
 #include "util/number.h"
 
 /* A scheduler calls a job running for a moment after its last process has gone. */
@@ -320,13 +321,17 @@ static void set_gpus(struct record *record, const struct verdict *verdict)
     values[RECORD_GPU_WASTE] = waste < 0 ? 0 : waste;
 }
 
-static const char *energy_covers(const double *values)
+static const char *energy_covers(const struct part *node)
 {
-    if (known(values[PART_ENERGY_NODE]))
+    const double *values = node->values;
+    if (!known(part_energy(node)))
+        return NULL;
+    if (known(values[PART_ENERGY_NODE]) &&
+        !meter_reads_low(values[PART_ENERGY_NODE], part_energy(node)))
         return "node";
     if (known(values[PART_ENERGY_CPU]))
         return known(values[PART_ENERGY_GPU]) ? "cpu+gpu" : "cpu";
-    return known(values[PART_ENERGY_GPU]) ? "gpu" : NULL;
+    return "gpu";
 }
 
 static void set_energy_and_traffic(struct record *record)
@@ -336,7 +341,7 @@ static void set_energy_and_traffic(struct record *record)
         const struct part *node = NODE(record, i);
         values[RECORD_ENERGY] = add_known(values[RECORD_ENERGY], part_energy(node));
         record->energy_estimated |= node->values[PART_ENERGY_ESTIMATED] > 0;
-        record_cover_energy(record, energy_covers(node->values));
+        record_cover_energy(record, energy_covers(node));
         for (unsigned r = 0; r < node->rails->len; r++) {
             const double *bytes = g_array_index(node->rails, struct part_rail, r).values;
             values[RECORD_TRANSMIT] = add_known(values[RECORD_TRANSMIT], bytes[PART_RAIL_TRANSMIT]);

@@ -120,7 +120,7 @@ def test_energy_says_what_it_is(node, start_hub, tmp_path):
     meter = cray_counters(other, energy=0)
     jobs = [node.slurm_job(1, variables={"SLURM_JOB_GPUS": 0}), other.slurm_job(2, user="bob")]
     with hub.agent(node, env=gpus.env), hub.agent(other, "--interval", "1h"):
-        hub.wait_job(1, lambda record: record["energy_joules"] == 0)
+        hub.wait_job(1, lambda record: record["by_node"][0]["gpu_energy_joules"] == 0)
         hub.wait_job(2)
         with gpus.change():
             gpus[0].energy += 2000
