@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/doctor/sections.h"
 #include "net/spool_place.h"
-#include "probe/probe.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
 #include "util/log.h"
@@ -45,7 +45,7 @@ static const struct {
       "no process's io file can be read; that needs root, and CONFIG_TASK_IO_ACCOUNTING", NULL },
 };
 
-G_GNUC_PRINTF(3, 4) static void say(GString *out, const char *mark, const char *format, ...)
+void doctor_say(GString *out, const char *mark, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -61,7 +61,8 @@ static void report_cgroups(GString *out, const struct tracker *tracker)
     const char *layout = cgroup_mounts_layout(mounts);
     g_string_append(out, "\nControl groups\n");
     if (!layout) {
-        say(out, "fix", "%s",
+        doctor_say(
+            out, "fix", "%s",
             tracker->site->root->live
                 ? "no cgroup is mounted; in a container, mount the host's / and pass it as --root"
                 : "proc/self/mountinfo below --root is missing or names no cgroup mount");
@@ -72,9 +73,9 @@ static void report_cgroups(GString *out, const struct tracker *tracker)
         if (mounts->point[c] && c != CONTROLLER_UNIFIED)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", controller_name(c));
     if (strcmp(layout, "v2") == 0)
-        say(out, "ok", "cgroup v2 at %s", mounts->point[CONTROLLER_UNIFIED]);
+        doctor_say(out, "ok", "cgroup v2 at %s", mounts->point[CONTROLLER_UNIFIED]);
     else
-        say(out, "ok", "cgroup %s, with the v1 controllers %s", layout, names->str);
+        doctor_say(out, "ok", "cgroup %s, with the v1 controllers %s", layout, names->str);
 }
 
 static void report_manager(GString *out, const struct tracker *tracker,
@@ -94,20 +95,20 @@ static void report_manager(GString *out, const struct tracker *tracker,
         stale += tracked->manager == manager && !tracked->running;
     }
     if (!home) {
-        say(out, "none", "%s: no cgroup of its own. If it runs jobs here, %s", manager->title,
-            manager->setup_advice);
+        doctor_say(out, "none", "%s: no cgroup of its own. If it runs jobs here, %s",
+                   manager->title, manager->setup_advice);
         return;
     }
-    say(out, "ok", "%s: %u running job%s below %s", manager->title, running,
-        running == 1 ? "" : "s", home);
+    doctor_say(out, "ok", "%s: %u running job%s below %s", manager->title, running,
+               running == 1 ? "" : "s", home);
     if (stale)
-        say(out, "note", "%s: %u job folder%s with no process, not counted", manager->title, stale,
-            stale == 1 ? "" : "s");
+        doctor_say(out, "note", "%s: %u job folder%s with no process, not counted", manager->title,
+                   stale, stale == 1 ? "" : "s");
     g_autofree char *path = manager->command ? g_find_program_in_path(manager->command) : NULL;
     if (manager->command && !path && !tracker->options->no_scheduler_commands)
-        say(out, "note",
-            "%s is not on PATH; it is needed only for what a job's processes do not tell",
-            manager->command);
+        doctor_say(out, "note",
+                   "%s is not on PATH; it is needed only for what a job's processes do not tell",
+                   manager->command);
 }
 
 static void report_gpus(GString *out, const struct gpu_reading *reading)
@@ -115,26 +116,29 @@ static void report_gpus(GString *out, const struct gpu_reading *reading)
     g_string_append(out, "\nGPUs\n");
     g_autofree char *summary = summary_of_gpus(reading);
     if (reading->presence == GPUS_NONE)
-        say(out, "none",
-            "no GPUs. If there are some, load amdgpu, or load the NVIDIA driver and make "
-            "libnvidia-ml.so.1 loadable or set --nvidia-smi");
+        doctor_say(out, "none",
+                   "no GPUs. If there are some, load amdgpu, or load the NVIDIA driver and make "
+                   "libnvidia-ml.so.1 loadable or set --nvidia-smi");
     else
-        say(out, *reading->backend ? "ok" : "fix", "%s%s%s", summary,
-            *reading->driver ? ", driver " : "", reading->driver);
+        doctor_say(out, *reading->backend ? "ok" : "fix", "%s%s%s", summary,
+                   *reading->driver ? ", driver " : "", reading->driver);
     if (reading->released)
-        say(out, "note", "the driver is released; undo that with jobgauge gpus --resume");
+        doctor_say(out, "note", "the driver is released; undo that with jobgauge gpus --resume");
     else if (reading->problem)
-        say(out, reading->presence == GPUS_NONE ? "note" : "fix", "%s", reading->problem);
+        doctor_say(out, reading->presence == GPUS_NONE ? "note" : "fix", "%s", reading->problem);
     for (unsigned i = 0; i < reading->gpus->len; i++) {
         const struct gpu *gpu = reading->gpus->pdata[i];
         if (gpu->values[GPU_UP] == 0)
-            say(out, "fix", "GPU %s (%s) does not answer; look for %s lines in the kernel's log",
-                gpu->label, gpu->uuid, gpu->amd ? "amdgpu" : "Xid");
+            doctor_say(out, "fix",
+                       "GPU %s (%s) does not answer; look for %s lines in the kernel's log",
+                       gpu->label, gpu->uuid, gpu->amd ? "amdgpu" : "Xid");
         else if (gpu->amd && !gpu->processes)
-            say(out, "note", "GPU %s is not among KFD's devices, so its processes are unknown",
-                gpu->label);
+            doctor_say(out, "note",
+                       "GPU %s is not among KFD's devices, so its processes are unknown",
+                       gpu->label);
         else if (gpu->mig_enabled)
-            say(out, "note",
+            doctor_say(
+                out, "note",
                 "GPU %s is in MIG mode, for which the driver gives no utilization (and SM activity "
                 "only from Hopper on)",
                 gpu->label);
@@ -153,58 +157,20 @@ static void report_rail(GString *out, const struct rail *rail)
     else if (rail->counts_interface)
         g_string_append_printf(text, "; it counts no bytes, so those of %s are shown",
                                rail->interface);
-    say(out, counts && rail->values[RAIL_UP] != 0 ? "ok" : "note", "%s port %d: %s", rail->device,
-        rail->port, text->str);
+    doctor_say(out, counts && rail->values[RAIL_UP] != 0 ? "ok" : "note", "%s port %d: %s",
+               rail->device, rail->port, text->str);
 }
 
 static void report_fabric(GString *out, const GArray *rails)
 {
     g_string_append(out, "\nFabric\n");
     if (rails->len == 0)
-        say(out, "none",
+        doctor_say(
+            out, "none",
             "no rails. If there are some, load their driver, run in the host's network namespace "
             "and check --rails");
     for (unsigned i = 0; i < rails->len; i++)
         report_rail(out, &g_array_index(rails, struct rail, i));
-}
-
-static void report_meter(GString *out, const struct meter *meter)
-{
-    static const char *const uses[] = {
-        [METER_OF_PACKAGE] = "a CPU package, split among jobs",
-        [METER_OF_MEMORY] = "memory, split among jobs",
-        [METER_OF_NODE] = "the whole node, split among jobs",
-        [METER_OF_PART] = "shown, but not split",
-    };
-    bool read = known(meter->values[METER_ENERGY]);
-    say(out, read ? "ok" : "fix", "%s %s: %s; %s", meter_source_name(meter->source), meter->zone,
-        !read                            ? "cannot be read"
-        : meter->values[METER_ESTIMATED] ? "estimated from power"
-                                         : "measured",
-        uses[meter->scope]);
-}
-
-static void report_energy(GString *out, const GArray *meters, char *const *node_zones)
-{
-    g_string_append(out, "\nEnergy\n");
-    g_autoptr(GHashTable) of_node = g_hash_table_new(g_str_hash, g_str_equal);
-    for (unsigned i = 0; i < meters->len; i++) {
-        struct meter *meter = &g_array_index(meters, struct meter, i);
-        report_meter(out, meter);
-        if (meter->scope == METER_OF_NODE)
-            g_hash_table_add(of_node, meter->zone);
-    }
-    if (meters->len == 0)
-        say(out, "none",
-            "no meters. Load intel_rapl_msr (on AMD too) or acpi_power_meter; virtual machines "
-            "rarely have either");
-    else if (g_hash_table_size(of_node) == 0)
-        say(out, "note",
-            "no meter is known to cover the whole node, and RAPL plus GPUs is not power at the "
-            "wall; if one does, name it with --node-meter");
-    for (char *const *zone = node_zones; *zone; zone++)
-        if (!g_str_equal(*zone, "auto") && !g_hash_table_contains(of_node, *zone))
-            say(out, "fix", "--node-meter: no ACPI, hwmon or Cray meter is named %s", *zone);
 }
 
 static unsigned list_jobs_without(const struct snapshot *snapshot, enum job_metric metric,
@@ -237,13 +203,13 @@ static void report_gaps(GString *out, const struct tracker *tracker,
         g_autoptr(GString) ids = g_string_new(NULL);
         unsigned count = list_jobs_without(snapshot, gaps[i].metric, ids);
         if (count)
-            say(out, "note", "%s unknown for %s%s: %s", gaps[i].what,
-                count == snapshot->jobs->len ? "every job" : "job ",
-                count == snapshot->jobs->len ? "" : ids->str,
-                v2 && gaps[i].v2 ? gaps[i].v2 : gaps[i].v1);
+            doctor_say(out, "note", "%s unknown for %s%s: %s", gaps[i].what,
+                       count == snapshot->jobs->len ? "every job" : "job ",
+                       count == snapshot->jobs->len ? "" : ids->str,
+                       v2 && gaps[i].v2 ? gaps[i].v2 : gaps[i].v1);
     }
     if (out->len == start)
-        say(out, "ok", "every job has every value");
+        doctor_say(out, "ok", "every job has every value");
 }
 
 static void report_access(GString *out, const root *node)
@@ -254,9 +220,10 @@ static void report_access(GString *out, const root *node)
     int fd = root_open(node, "proc/1/environ");
     if (fd >= 0) {
         close(fd);
-        say(out, "ok", "every job's variables can be read");
+        doctor_say(out, "ok", "every job's variables can be read");
     } else {
-        say(out, "note",
+        doctor_say(
+            out, "note",
             "other users' variables cannot be read, so their jobs' names and GPUs come from the "
             "scheduler; the agent needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
     }
@@ -269,12 +236,12 @@ static void report_spool(GString *out, const struct uplink_options *uplink)
     g_autofree char *risk = spool_place_warning(uplink);
     g_autofree char *place = spool_place(uplink);
     g_string_append(out, "\nSpool\n");
-    say(out, risk ? "fix" : "ok", "%s", risk ?: place);
+    doctor_say(out, risk ? "fix" : "ok", "%s", risk ?: place);
 }
 
 static void collect_warning(const char *message, void *warnings)
 {
-    say(warnings, "fix", "%s", message);
+    doctor_say(warnings, "fix", "%s", message);
 }
 
 bool command_doctor(const struct options *options, GError **error)
@@ -283,8 +250,10 @@ bool command_doctor(const struct options *options, GError **error)
     g_autoptr(event_base) base = loop_new();
     g_autoptr(probe) node = NULL;
     log_redirect_warnings(collect_warning, warnings);
-    if ((node = probe_new(base, options, error)))
+    if ((node = probe_new(base, options, error))) {
         probe_settle(node);
+        doctor_watch_meters(node);
+    }
     log_redirect_warnings(NULL, NULL);
     if (!node)
         return false;
@@ -299,7 +268,7 @@ bool command_doctor(const struct options *options, GError **error)
         report_manager(out, tracker, *manager);
     report_gpus(out, snapshot->gpus);
     report_fabric(out, snapshot->rails);
-    report_energy(out, snapshot->meters, options->meter.node_meter);
+    doctor_report_energy(out, snapshot->meters, options->meter.node_meter);
     report_gaps(out, tracker, snapshot);
     report_access(out, tracker->site->root);
     report_spool(out, &options->uplink);

@@ -1,13 +1,11 @@
 """Energy meters and their split among jobs, on made-up files."""
-import contextlib
 import os
-import signal
 
 import pytest
 
 from support.gpus import Card, Gpus
 from support.hub import Hub
-from support.meters import Folder, Rapl, acpi_meter, cray_counters, rapl_package
+from support.meters import Folder, Rapl, acpi_meter, cray_counters, rapl_package, stopped
 from support.programs import REPOSITORY, Agent, jobgauge, sample, sample_json
 
 
@@ -23,15 +21,6 @@ def of_job(metrics, jobid, source="rapl"):
 def divided(metrics, source="rapl"):
     return (metrics.value("node_energy_attributed_joules_total", source=source),
             metrics.value("node_energy_unattributed_joules_total", source=source))
-
-
-@contextlib.contextmanager
-def stopped(agent):
-    agent.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        agent.process.send_signal(signal.SIGCONT)
 
 
 def add_every_kind(node):
@@ -100,7 +89,7 @@ def test_jobs_and_the_rest_add_up(any_node):
         # A change that a sample sees only half of is split otherwise, so there may be several.
         for step in range(1, 20):
             before = metrics
-            with stopped(agent):
+            with stopped(agent.process.pid):
                 large.set(user_seconds=1000 + 600 * step)
                 small.set(user_seconds=1000 + 200 * step)
                 any_node.write("proc/stat", f"cpu  {1000 + 100000 * step} 20 300 9 50 6 7 8 0 0\n")

@@ -1,5 +1,8 @@
 """Adds rails, energy meters, AMD GPUs and io files to a made-up node."""
+import contextlib
+import os
 import shutil
+import signal
 
 RAPL_RANGE = 262143328850
 ERROR_FILES = """port_xmit_wait port_rcv_errors port_xmit_discards symbol_error link_downed
@@ -7,6 +10,16 @@ ERROR_FILES = """port_xmit_wait port_rcv_errors port_xmit_discards symbol_error 
     link_error_recovery""".split()
 MLX5_FILES = """np_cnp_sent rp_cnp_handled out_of_buffer out_of_sequence packet_seq_err
     local_ack_timeout_err rnr_nak_retry_err lifespan""".split()
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    """For that process, the files that change in this block change at once."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 class Folder:
@@ -86,9 +99,24 @@ def rapl_package(node, number=0, joules=1000):
     return package, Rapl(node, f"{folder}:1", "dram", joules * 10**6 // 10)
 
 
-def acpi_meter(node, watts=400, number=0):
+def rapl_dies(node, *joules):
+    """The dies of one package, whose counters stand at so many joules."""
+    return [Rapl(node, f"intel-rapl:{die:x}", f"package-0-die-{die}", round(start * 10**6))
+            for die, start in enumerate(joules)]
+
+
+def acpi_meter(node, watts=400, number=0, label=""):
     return Folder(node, f"sys/class/hwmon/hwmon{number}/device", {
-        "name": "power_meter", "power1_average": watts * 10**6, "power1_average_interval": 1000})
+        "name": "power_meter", "power1_average": round(watts * 10**6),
+        "power1_average_interval": 1000, "power1_oem_info": label})
+
+
+def grace_meters(node, *sockets):
+    """Each socket is such as {"Module": 600, "Grace": 100, "CPU": 50, "SysIO": 6}, in watts."""
+    labels = {f"{domain} Power Socket {number}": watts
+              for number, socket in enumerate(sockets) for domain, watts in socket.items()}
+    return {label: acpi_meter(node, watts, number, label)
+            for number, (label, watts) in enumerate(labels.items())}
 
 
 def cray_counters(node, **joules):

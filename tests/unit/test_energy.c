@@ -52,6 +52,20 @@ static void power_is_integrated_and_marked(void **state G_GNUC_UNUSED)
     assert_unknown(gauge_book(&gauge, UNKNOWN, 4294967.295, 4010));
 }
 
+static void an_acpi_meter_at_0_w_is_unknown(void **state G_GNUC_UNUSED)
+{
+    struct gauge gauge = gauge_new(METER_ACPI, METER_OF_NODE);
+    gauge_book(&gauge, UNKNOWN, 100, 0);
+    assert_unknown(gauge_book(&gauge, UNKNOWN, 0, 10));
+    assert_unknown(gauge.meter.values[METER_POWER]);
+    assert_near(gauge_book(&gauge, UNKNOWN, 300, 20), 4000);
+    gauge_book(&gauge, UNKNOWN, 0, 30);
+    assert_near(gauge_book(&gauge, UNKNOWN, 300, 200), 0);
+
+    struct gauge spare_supply = gauge_new(METER_HWMON, METER_OF_NODE);
+    assert_near(gauge_book(&spare_supply, UNKNOWN, 0, 0), 0);
+}
+
 /* A node with a whole card, and a card with two MIG instances. */
 struct world {
     struct split *split;
@@ -59,6 +73,7 @@ struct world {
     struct gpu_reading *reading;
     struct split_moment now;
     double gained[ENERGY_SOURCE_COUNT], ended[ENERGY_SOURCE_COUNT];
+    bool node_fails, slow_cpus;
 };
 enum { WHOLE_CARD, SLICED_CARD, LARGE_SLICE, SMALL_SLICE, DEVICES };
 
@@ -75,11 +90,10 @@ static void free_job(void *data)
 
 static void settle(struct world *world)
 {
-    split_offer(world->split, ENERGY_CPU, world->gained[ENERGY_CPU]);
-    split_settle(world->split, ENERGY_CPU, world->jobs, &world->now);
+    split_cpus(world->split, world->gained[ENERGY_CPU], world->jobs, &world->now);
     split_gpus(world->split, world->reading, world->jobs, &world->now);
-    split_offer(world->split, ENERGY_NODE, world->gained[ENERGY_NODE]);
-    split_settle(world->split, ENERGY_NODE, world->jobs, &world->now);
+    split_node(world->split, world->node_fails ? UNKNOWN : world->gained[ENERGY_NODE], world->jobs,
+               &world->now);
 }
 
 static int make_world(void **state)
@@ -140,8 +154,8 @@ static double *start_gpu_job(struct world *world, int which, double share, doubl
 static void end_job(struct world *world, unsigned index)
 {
     struct tracked_job *job = world->jobs->pdata[index];
-    split_offer(world->split, ENERGY_CPU, world->gained[ENERGY_CPU]);
-    split_end(world->split, job, &world->now);
+    split_end(world->split, job, world->slow_cpus ? UNKNOWN : world->gained[ENERGY_CPU],
+              &world->now);
     for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
         world->ended[s] += known_or(job->job.values[JOB_ENERGY_CPU + s], 0);
     g_ptr_array_remove_index(world->jobs, index);
@@ -276,6 +290,96 @@ static void two_readings_close_together_set_no_pace(void **state)
     assert_near(world->ended[ENERGY_GPU], 4000 + 40 + 2000);
 }
 
+/* The job has the node to itself for so many samples, 10 s apart. The CPUs draw 300 W and each card
+ * 50 W, so a true meter reads 500 W. */
+static void run_alone(struct world *world, double *job, int samples, double meter_watts)
+{
+    for (int i = 0; i < samples; i++) {
+        compute(world, job, 10);
+        pass_time(world, 10, 300, 50);
+        world->node_fails = !known(meter_watts);
+        world->gained[ENERGY_NODE] += 10 * (known_or(meter_watts, 500) - 500);
+        settle(world);
+    }
+}
+
+static void a_meter_below_its_parts_gives_no_node_energy(void **state)
+{
+    struct world *world = *state;
+    double *job = start_gpu_job(world, WHOLE_CARD, 1, 1);
+    run_alone(world, job, 100, 350); /* above the CPUs, but it leaves the cards out */
+    assert_true(split_doubts_node(world->split));
+    assert_unknown(job[JOB_ENERGY_NODE]);
+    assert_near(job[JOB_ENERGY_CPU] + job[JOB_ENERGY_GPU], 350000);
+
+    /* Once it is right, the job's node energy begins with what its parts have used. */
+    run_alone(world, job, 10, 500);
+    assert_false(split_doubts_node(world->split));
+    assert_in_range(job[JOB_ENERGY_NODE], 350000 + 43000, 350000 + 45000);
+}
+
+static void the_parts_stand_in_for_a_meter_that_fails(void **state)
+{
+    struct world *world = *state;
+    double *job = start_gpu_job(world, WHOLE_CARD, 1, 1);
+    run_alone(world, job, 100, 500);
+    assert_near(job[JOB_ENERGY_NODE], 450000);
+    run_alone(world, job, 100, UNKNOWN);
+    assert_near(job[JOB_ENERGY_NODE], 450000 + 350000);
+    /* A counter comes back with all that it gained meanwhile, which must not count again. */
+    run_alone(world, job, 2, 500);
+    assert_near(job[JOB_ENERGY_NODE], 800000 + 3500 + 4500);
+}
+
+static void a_short_failure_of_the_node_meter_loses_nothing(void **state)
+{
+    struct world *world = *state;
+    double *job = start_gpu_job(world, WHOLE_CARD, 1, 1);
+    run_alone(world, job, 5, 500);
+    run_alone(world, job, 2, UNKNOWN);
+    run_alone(world, job, 3, 500);
+    assert_near(job[JOB_ENERGY_NODE], 45000);
+}
+
+static void the_parts_stand_in_for_a_meter_that_sticks(void **state)
+{
+    struct world *world = *state;
+    double *job = start_gpu_job(world, WHOLE_CARD, 1, 1);
+    run_alone(world, job, 100, 500);
+    run_alone(world, job, 100, 20);
+    assert_true(split_doubts_node(world->split));
+    compute(world, job, 5);
+    pass_time(world, 5, 300, 50);
+    end_job(world, 0);
+    /* The first low reading is still believed. */
+    assert_in_range(world->ended[ENERGY_NODE], 801750 - 3500, 801750);
+}
+
+static void a_meter_that_lags_is_believed(void **state)
+{
+    struct world *world = *state;
+    double *job = start_gpu_job(world, WHOLE_CARD, 1, 1);
+    for (int i = 0; i < 10; i++) {
+        run_alone(world, job, 5, 500);
+        run_alone(world, job, 1, 200);
+        assert_false(split_doubts_node(world->split));
+        run_alone(world, job, 1, 800);
+    }
+    assert_near(job[JOB_ENERGY_NODE], 70 * 4500);
+}
+
+static void slow_cpu_meters_give_an_advance(void **state)
+{
+    struct world *world = *state;
+    double *job = start_job(world);
+    run_alone(world, job, 2, 500);
+    world->slow_cpus = true;
+    compute(world, job, 5);
+    pass_time(world, 5, 300, 50);
+    end_job(world, 0);
+    assert_near(world->ended[ENERGY_CPU], 7500);
+}
+
 static void churn(struct world *world, GRand *random)
 {
     if (g_rand_int_range(random, 0, 3) == 0 && world->jobs->len < 12) {
@@ -330,6 +434,7 @@ static void the_split_adds_up_to_the_meters(void **state)
         bool fails = unread == 0 && counter > joules && g_rand_int_range(random, 0, 20) == 0;
         world->gained[ENERGY_CPU] +=
             known_or(gauge_book(&gauge, fails ? UNKNOWN : counter, UNKNOWN, world->now.steady), 0);
+        world->gained[ENERGY_NODE] += joules;
         used += joules;
         unread = fails ? joules : 0;
         assert_near(world->gained[ENERGY_CPU], used - unread);
@@ -372,6 +477,7 @@ int main(void)
         cmocka_unit_test(a_reset_is_not_taken_for_a_wrap),
         cmocka_unit_test(a_short_failure_is_bridged_and_a_long_one_is_not),
         cmocka_unit_test(power_is_integrated_and_marked),
+        cmocka_unit_test(an_acpi_meter_at_0_w_is_unknown),
         IN_WORLD(cpu_energy_goes_by_cpu_time),
         IN_WORLD(a_sleeper_does_not_get_an_idle_node),
         IN_WORLD(a_job_between_two_samples_gets_its_part),
@@ -380,6 +486,12 @@ int main(void)
         IN_WORLD(node_energy_follows_the_cards),
         IN_WORLD(the_next_holder_does_not_pay_for_the_last),
         IN_WORLD(two_readings_close_together_set_no_pace),
+        IN_WORLD(a_meter_below_its_parts_gives_no_node_energy),
+        IN_WORLD(the_parts_stand_in_for_a_meter_that_fails),
+        IN_WORLD(a_short_failure_of_the_node_meter_loses_nothing),
+        IN_WORLD(the_parts_stand_in_for_a_meter_that_sticks),
+        IN_WORLD(a_meter_that_lags_is_believed),
+        IN_WORLD(slow_cpu_meters_give_an_advance),
         IN_WORLD(the_split_adds_up_to_the_meters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "cli/run/energy.h"
 
 #include "probe/node.h"
+#include "probe/power/crosscheck.h"
 #include "probe/power/meters.h"
 #include "probe/power/split.h"
 #include "util/clock.h"
@@ -12,6 +13,7 @@
 struct moment {
     double time, own_cpu, node_cpu, own_gpu, node_gpu;
     double joules[ENERGY_SOURCE_COUNT];
+    double own_parts; /* the command's CPU and GPU energy, once this reading is settled */
 };
 
 struct device {
@@ -23,9 +25,11 @@ struct energy {
     struct job *job;
     struct node node;
     meters *meters;
-    bool reading, read_again;
-    struct moment last, next; /* the worker fills next */
-    GHashTable *devices;      /* by label */
+    bool reading, read_again, has_meters, ended;
+    struct moment next;                       /* which the worker fills */
+    struct moment cpus_settled, node_settled; /* a meter that fails for a moment is waited for */
+    struct crosscheck check;
+    GHashTable *devices; /* by label */
     double node_gpu;
 };
 
@@ -50,19 +54,49 @@ static void read_meters(void *data)
     self->next.joules[ENERGY_NODE] = meters_gained(self->meters, ENERGY_NODE);
 }
 
+static double cpu_part(const struct moment *then, const struct moment *now)
+{
+    return energy_cpu_part(now->own_cpu - then->own_cpu, now->node_cpu - then->node_cpu,
+                           now->time - then->time);
+}
+
+static void settle_cpus(struct energy *self)
+{
+    const struct moment *then = &self->cpus_settled, *now = &self->next;
+    if (!known(now->joules[ENERGY_CPU]))
+        return;
+    credit(self, ENERGY_CPU,
+           cpu_part(then, now) * (now->joules[ENERGY_CPU] - then->joules[ENERGY_CPU]), true);
+    self->cpus_settled = *now;
+}
+
 /* The node's meter holds its GPUs too. The command gets its own of that, and the rest by CPU time.
  */
+static void settle_node(struct energy *self)
+{
+    struct moment *then = &self->node_settled, *now = &self->next;
+    double *values = self->job->values, gained = now->joules[ENERGY_NODE];
+    if (!self->ended && crosscheck_waits(&self->check, gained, now->time))
+        return;
+    double parts = known_or(self->cpus_settled.joules[ENERGY_CPU], 0) + now->node_gpu;
+    double node = crosscheck_stretch(&self->check, gained, parts, now->time);
+    double rest = node - (now->node_gpu - then->node_gpu);
+    double share = now->own_gpu - then->own_gpu + cpu_part(then, now) * (rest < 0 ? 0 : rest);
+    now->own_parts = known_or(values[JOB_ENERGY_CPU], 0) + now->own_gpu;
+    double total =
+        crosscheck_job_total(values[JOB_ENERGY_NODE], share, then->own_parts, now->own_parts);
+    values[JOB_ENERGY_NODE] = UNKNOWN;
+    credit(self, ENERGY_NODE, total, true);
+    *then = *now;
+}
+
 static void settle(void *data)
 {
     struct energy *self = data;
-    const struct moment *then = &self->last, *now = &self->next;
-    double part = energy_cpu_part(now->own_cpu - then->own_cpu, now->node_cpu - then->node_cpu,
-                                  now->time - then->time);
-    double node = now->joules[ENERGY_NODE] - then->joules[ENERGY_NODE];
-    double rest = node - (now->node_gpu - then->node_gpu);
-    credit(self, ENERGY_CPU, part * (now->joules[ENERGY_CPU] - then->joules[ENERGY_CPU]), true);
-    credit(self, ENERGY_NODE, now->own_gpu - then->own_gpu + part * (rest < 0 ? 0 : rest), true);
-    self->last = self->next;
+    const double *joules = self->next.joules;
+    self->has_meters |= known(add_known(joules[ENERGY_CPU], joules[ENERGY_NODE]));
+    settle_cpus(self);
+    settle_node(self);
     self->reading = false;
     if (self->read_again)
         energy_sample(self, true);
@@ -76,24 +110,20 @@ struct energy *energy_new(struct workers *workers, root *node, const struct opti
     self->job = job;
     self->meters = meters_new_of(node, METERS_ALL, options->meter.node_meter);
     self->devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    self->last.time = UNKNOWN;
-    set_unknown(self->last.joules, ENERGY_SOURCE_COUNT);
+    self->next.time = self->cpus_settled.joules[ENERGY_CPU] = UNKNOWN;
+    self->check = crosscheck_new();
     node_init(&self->node, node);
     return self;
-}
-
-static bool has_meters(const struct energy *self)
-{
-    return known(add_known(self->last.joules[ENERGY_CPU], self->last.joules[ENERGY_NODE]));
 }
 
 void energy_sample(struct energy *self, bool last)
 {
     static const struct task_type type = { read_meters, settle, NULL };
-    double now = clock_steady(), period = has_meters(self) ? PERIOD_SECONDS : METERS_LONGEST_GAP;
+    double now = clock_steady(), period = self->has_meters ? PERIOD_SECONDS : METERS_LONGEST_GAP;
     self->read_again = last && self->reading;
-    if (self->reading || (now < self->last.time + period && !(last && has_meters(self))))
+    if (self->reading || (now < self->next.time + period && !(last && self->has_meters)))
         return;
+    self->ended = last;
     self->next = (struct moment){ .time = now,
                                   .own_cpu = self->job->values[JOB_CPU_SECONDS],
                                   .own_gpu = known_or(self->job->values[JOB_ENERGY_GPU], 0),

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "probe/power/grace.h"
 #include "probe/sysfs.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -9,6 +10,8 @@
 #define POWERCAP "/sys/class/powercap"
 #define HWMON "/sys/class/hwmon"
 #define CRAY "/sys/cray/pm_counters"
+#define DRM "/sys/class/drm"
+#define MI300A_PCI_ID "0x74a0"
 
 static void add(GArray *gauges, struct gauge *gauge, const char *zone)
 {
@@ -84,6 +87,21 @@ static void find_rapl_zone(GArray *gauges, const root *node, const char *folder)
     add(gauges, &gauge, zone);
 }
 
+/* An MI300A is a CPU and a GPU in one socket, and its GPU's meter covers both. */
+static void yield_to_mi300a(GArray *gauges, const root *node)
+{
+    g_autoptr(GPtrArray) cards = sysfs_list(node, DRM);
+    for (unsigned c = 0; c < cards->len; c++) {
+        g_autofree char *path = g_build_filename(DRM, cards->pdata[c], "device/device", NULL);
+        g_autofree char *id = sysfs_line(node, "%s", path);
+        for (unsigned i = 0; g_strcmp0(id, MI300A_PCI_ID) == 0 && i < gauges->len; i++) {
+            struct gauge *gauge = &g_array_index(gauges, struct gauge, i);
+            gauge->meter.scope = METER_OF_PART;
+            g_strlcpy(gauge->scope_file, path, sizeof gauge->scope_file);
+        }
+    }
+}
+
 /* The same zones may be offered again through MMIO, which therefore comes second. */
 static void find_rapl(GArray *gauges, const root *node)
 {
@@ -93,6 +111,7 @@ static void find_rapl(GArray *gauges, const root *node)
         for (unsigned i = 0; i < folders->len; i++)
             if (g_str_has_prefix(folders->pdata[i], prefixes[p]))
                 find_rapl_zone(gauges, node, folders->pdata[i]);
+    yield_to_mi300a(gauges, node);
 }
 
 static void find_cray(GArray *gauges, const root *node)
@@ -148,6 +167,12 @@ static void find_sensors(GArray *gauges, const root *node, const char *folder, c
         g_strlcpy(gauge.meter.path, folder, sizeof gauge.meter.path);
         g_strlcpy(*file == 'e' ? gauge.energy_file : gauge.power_file, file,
                   sizeof gauge.power_file);
+        if (acpi) {
+            g_snprintf(gauge.scope_file, sizeof gauge.scope_file, "%s/%s_oem_info", folder, sensor);
+            g_autofree char *info = sysfs_line(node, "%s", gauge.scope_file);
+            g_autofree char *clean = text_clean(info ?: "", METER_NAME_SIZE - 1);
+            g_strlcpy(gauge.meter.label, clean, sizeof gauge.meter.label);
+        }
         g_autofree char *zone =
             acpi ? g_strdup(chip) : g_strconcat(chip, "-", label && *label ? label : sensor, NULL);
         add(gauges, &gauge, zone);
@@ -172,15 +197,19 @@ static void find_hwmon(GArray *gauges, const root *node)
     }
 }
 
-/* Where there are several ACPI meters, as on Grace, each covers a part that we cannot tell. */
+/* Of several ACPI meters each covers a part, and only Grace's say which. */
 static void choose_node_meters(GArray *gauges, char *const *zones)
 {
     bool named = zones && *zones && !g_str_equal(*zones, "auto");
-    bool lone_acpi = count_of(gauges, METER_ACPI, "") == 1 && count_of(gauges, METER_CRAY, "") == 0;
+    bool cray = count_of(gauges, METER_CRAY, "") > 0;
+    bool lone_acpi = count_of(gauges, METER_ACPI, "") == 1 && !cray;
+    if (!named && !cray)
+        grace_choose_node_meters(gauges);
     for (unsigned i = 0; i < gauges->len; i++) {
         struct meter *meter = &g_array_index(gauges, struct gauge, i).meter;
-        bool whole = meter->source == METER_CRAY ? g_str_equal(meter->zone, "node")
-                                                 : meter->source == METER_ACPI && lone_acpi;
+        bool whole = meter->source == METER_CRAY
+                         ? g_str_equal(meter->zone, "node")
+                         : meter->source == METER_ACPI && lone_acpi && !grace_has_meter(meter);
         if (named)
             whole = meter->source != METER_RAPL &&
                     g_strv_contains((const char *const *)zones, meter->zone);
@@ -198,6 +227,7 @@ GArray *gauges_find(const root *node, unsigned sources, char *const *node_zones)
         find_hwmon(gauges, node);
     if (sources & 1U << METER_CRAY)
         find_cray(gauges, node);
+    grace_choose_cpu_meters(gauges);
     choose_node_meters(gauges, node_zones);
     return gauges;
 }
@@ -217,6 +247,8 @@ void gauge_visit_files(const struct gauge *gauge, void (*visit)(const char *path
         if (*names[i])
             visit(path, data);
     }
+    if (*gauge->scope_file)
+        visit(gauge->scope_file, data);
     /* An hwmon chip's name can stand above the folder with its sensors. */
     g_autofree char *above = g_path_get_dirname(gauge->meter.path);
     g_autofree char *name = g_build_filename(above, "name", NULL);

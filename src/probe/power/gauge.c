@@ -9,7 +9,8 @@
 #define HIGHEST_WATTS 60000
 /* Two power readings further apart say nothing of the time between, which may be a suspend. */
 #define LONGEST_INTEGRATION_SECONDS 300
-/* What a counter gained in a longer failure may hide wraps, and is not the present jobs' doing. */
+/* What was used in a longer failure is not the present jobs' doing, and a counter may hide wraps.
+ */
 #define LONGEST_FAILURE_SECONDS 60
 
 struct gauge gauge_new(enum meter_source source, enum meter_scope scope)
@@ -24,8 +25,6 @@ struct gauge gauge_new(enum meter_source source, enum meter_scope scope)
 
 static double counter_step(const struct gauge *gauge, double counter, double elapsed)
 {
-    if (gauge->state.failing && elapsed > LONGEST_FAILURE_SECONDS)
-        return 0;
     double step = counter - gauge->state.counter;
     if (!(step < 0))
         return known_or(step, 0);
@@ -38,7 +37,7 @@ static double counter_step(const struct gauge *gauge, double counter, double ela
 
 static double integral(const struct gauge *gauge, double watts, double elapsed)
 {
-    if (gauge->state.failing || elapsed > LONGEST_INTEGRATION_SECONDS)
+    if (elapsed > LONGEST_INTEGRATION_SECONDS)
         return 0;
     return known_or((gauge->state.watts + watts) / 2 * elapsed, 0);
 }
@@ -47,7 +46,11 @@ double gauge_book(struct gauge *gauge, double counter, double watts, double now)
 {
     double *values = gauge->meter.values, elapsed = now - gauge->state.time;
     bool counts = *gauge->energy_file;
-    if (watts > HIGHEST_WATTS)
+    /* Firmware with no sensor behind its meter gives 0, and so does the driver if firmware fails.
+     */
+    bool dead = gauge->meter.source == METER_ACPI && watts == 0;
+    gauge->meter.doubt = dead ? METER_READS_ZERO : METER_TRUSTED;
+    if (dead || watts > HIGHEST_WATTS)
         watts = UNKNOWN;
     if (!known(counts ? counter : watts)) {
         values[METER_ENERGY] = values[METER_ESTIMATED] = UNKNOWN;
@@ -56,6 +59,8 @@ double gauge_book(struct gauge *gauge, double counter, double watts, double now)
         return UNKNOWN;
     }
     double step = counts ? counter_step(gauge, counter, elapsed) : integral(gauge, watts, elapsed);
+    if (gauge->state.failing && elapsed > LONGEST_FAILURE_SECONDS)
+        step = 0;
     bool first = !known(gauge->state.joules);
     gauge->state.joules = first ? known_or(counter, 0) : gauge->state.joules + step;
     gauge->state.counter = counter;

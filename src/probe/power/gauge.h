@@ -9,6 +9,7 @@
 struct gauge {
     struct meter meter;
     char energy_file[32], power_file[32]; /* in meter.path; one of them may be empty */
+    char scope_file[96];                  /* the path of one that tells what it covers, or empty */
     double scale;                         /* from the files' units to joules and watts */
     double range;                         /* joules at which the counter wraps, or unknown */
 
@@ -16,6 +17,7 @@ struct gauge {
         double joules;
         double counter, watts, time; /* of the last reading that succeeded */
         bool failing, warned;
+        bool repeats; /* it shows the counter of its package's first die */
     } state;
 };
 

@@ -8,6 +8,8 @@
 #include "util/number.h"
 
 #define SEARCH_SECONDS 60
+/* RAPL is updated every millisecond, so two dies' views of one counter differ by less than this. */
+#define SAME_COUNTER_JOULES 1
 
 struct meters {
     root *node;
@@ -18,6 +20,7 @@ struct meters {
     GArray *gauges;
     double search_time;
     double gained[ENERGY_SOURCE_COUNT];
+    bool answered[ENERGY_SOURCE_COUNT];
 };
 
 meters *meters_new_of(root *node, unsigned sources, char *const *node_zones)
@@ -28,7 +31,6 @@ meters *meters_new_of(root *node, unsigned sources, char *const *node_zones)
                       .node_zones = g_strdupv((char **)node_zones),
                       .gauges = g_array_new(FALSE, FALSE, sizeof(struct gauge)),
                       .search_time = -INFINITY };
-    set_unknown(self->gained, ENERGY_SOURCE_COUNT);
     return self;
 }
 
@@ -75,9 +77,13 @@ static void search(meters *self)
 static void warn(const struct gauge *gauge, int reason)
 {
     const struct meter *meter = &gauge->meter;
-    log_warning("the energy of %s is unknown: cannot read %s/%s: %s%s", meter->zone, meter->path,
-                *gauge->energy_file ? gauge->energy_file : gauge->power_file, sysfs_reason(reason),
-                reason == EACCES ? "; that needs root or CAP_DAC_READ_SEARCH" : "");
+    const char *file = *gauge->energy_file ? gauge->energy_file : gauge->power_file;
+    if (meter->doubt == METER_READS_ZERO)
+        log_warning("the energy of %s is unknown: %s/%s reads 0 W", meter->zone, meter->path, file);
+    else
+        log_warning("the energy of %s is unknown: cannot read %s/%s: %s%s", meter->zone,
+                    meter->path, file, sysfs_reason(reason),
+                    reason == EACCES ? "; that needs root or CAP_DAC_READ_SEARCH" : "");
 }
 
 static double read_gauge(const meters *self, struct gauge *gauge, double now)
@@ -97,25 +103,60 @@ static double read_gauge(const meters *self, struct gauge *gauge, double now)
     return step;
 }
 
+/* Of the package that the gauge is a die of, as in package-0-die-1; or NULL. */
+static const struct gauge *first_die(const meters *self, const struct gauge *gauge)
+{
+    if (!g_str_has_prefix(gauge->meter.family, "package-"))
+        return NULL;
+    const struct gauge *first = &g_array_index(self->gauges, struct gauge, 0);
+    while (!g_str_equal(first->meter.family, gauge->meter.family))
+        first++;
+    return first;
+}
+
+/* AMD has one counter for a package, which Linux before 6.12 can show once for each die. Intel's
+ * dies have their own. A counter that is the same lies between two readings of the first die's,
+ * however long the reads take. */
+static void compare_with_first_die(const meters *self, struct gauge *gauge)
+{
+    const struct gauge *first = first_die(self, gauge);
+    if (!first || first == gauge)
+        return;
+    double before = first->state.counter, own = gauge->state.counter;
+    double after =
+        root_read_count(self->node, "%s/%s", first->meter.path, first->energy_file) * first->scale;
+    if (known(after) && !first->state.failing && !gauge->state.failing) {
+        bool above = own >= before - SAME_COUNTER_JOULES,
+             below = own <= after + SAME_COUNTER_JOULES;
+        gauge->state.repeats = after < before ? above || below : above && below;
+        gauge->meter.scope = first->meter.scope;
+    }
+    if (gauge->state.repeats)
+        gauge->meter.scope = METER_OF_PART;
+}
+
 void meters_read(meters *self, double now)
 {
     if (now - self->search_time >= SEARCH_SECONDS) {
         search(self);
         self->search_time = now;
     }
+    self->answered[ENERGY_CPU] = self->answered[ENERGY_NODE] = false;
     for (unsigned i = 0; i < self->gauges->len; i++) {
         struct gauge *gauge = &g_array_index(self->gauges, struct gauge, i);
         double step = read_gauge(self, gauge, now);
+        compare_with_first_die(self, gauge);
         if (gauge->meter.scope == METER_OF_PART || !known(step))
             continue;
         enum energy_source source = gauge->meter.scope == METER_OF_NODE ? ENERGY_NODE : ENERGY_CPU;
-        self->gained[source] = add_known(self->gained[source], step);
+        self->gained[source] += step;
+        self->answered[source] = true;
     }
 }
 
 double meters_gained(const meters *self, enum energy_source source)
 {
-    return self->gained[source];
+    return self->answered[source] ? self->gained[source] : UNKNOWN;
 }
 
 void meters_list(const meters *self, GArray *list)

@@ -25,8 +25,8 @@ void meters_warn(meters *self);
 /* now is in seconds on a steady clock. */
 void meters_read(meters *self, double now);
 
-/* The joules of ENERGY_CPU or ENERGY_NODE since the first read. Unknown until a meter of that
- * source has answered. */
+/* The joules of ENERGY_CPU or ENERGY_NODE since the first read. Unknown if no meter of that source
+ * answered the last read. */
 double meters_gained(const meters *self, enum energy_source source);
 
 /* Appends each struct meter as of the last read. */

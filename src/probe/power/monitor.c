@@ -16,6 +16,7 @@ struct power_monitor {
     struct node *node;
     struct snapshot *snapshot;
     bool *changed;
+    bool warns;
     struct split *split;
     struct event *gap_timer;
 
@@ -58,17 +59,40 @@ static void publish(struct power_monitor *monitor)
     *monitor->changed = true;
 }
 
-static void settle(struct power_monitor *monitor, enum energy_source source, const meters *read,
-                   GArray *shown)
+static void settle_cpus(struct power_monitor *monitor, const meters *read)
 {
-    meters_list(read, g_array_set_size(shown, 0));
-    if (known(meters_gained(read, source))) {
-        g_autoptr(GPtrArray) jobs = running_jobs(monitor);
-        const struct split_moment now = moment(monitor->snapshot->values);
-        split_offer(monitor->split, source, meters_gained(read, source));
-        split_settle(monitor->split, source, jobs, &now);
+    if (!known(meters_gained(read, ENERGY_CPU)))
+        return;
+    g_autoptr(GPtrArray) jobs = running_jobs(monitor);
+    const struct split_moment now = moment(monitor->snapshot->values);
+    split_cpus(monitor->split, meters_gained(read, ENERGY_CPU), jobs, &now);
+}
+
+static void doubt_node_meters(struct power_monitor *monitor)
+{
+    for (unsigned i = 0; i < monitor->slow_shown->len; i++) {
+        struct meter *meter = &g_array_index(monitor->slow_shown, struct meter, i);
+        if (meter->scope != METER_OF_NODE)
+            continue;
+        meter->scope = METER_OF_PART;
+        meter->doubt = METER_READS_LOW;
+        if (monitor->warns)
+            log_once("node meter",
+                     "the node's meter %s reads less than its CPUs and GPUs; whenever it does, "
+                     "jobs get the energy of those instead",
+                     meter->zone);
     }
-    publish(monitor);
+}
+
+static void settle_node(struct power_monitor *monitor, double gained)
+{
+    if (monitor->slow_shown->len == 0)
+        return;
+    g_autoptr(GPtrArray) jobs = running_jobs(monitor);
+    const struct split_moment now = moment(monitor->snapshot->values);
+    split_node(monitor->split, gained, jobs, &now);
+    if (split_doubts_node(monitor->split))
+        doubt_node_meters(monitor);
 }
 
 static void task_run(void *data)
@@ -82,8 +106,12 @@ static void task_done(void *data)
     struct power_monitor *monitor = task->monitor;
     monitor->slow = g_steal_pointer(&task->meters);
     log_recovered("meters");
-    if (task->settles)
-        settle(monitor, ENERGY_NODE, monitor->slow, monitor->slow_shown);
+    if (!task->settles)
+        return;
+    meters_list(monitor->slow, g_array_set_size(monitor->slow_shown, 0));
+    settle_cpus(monitor, monitor->slow); /* on Grace, which has no RAPL */
+    settle_node(monitor, meters_gained(monitor->slow, ENERGY_NODE));
+    publish(monitor);
 }
 
 static void task_free(void *data)
@@ -98,6 +126,7 @@ static void give_up_on_slow(struct power_monitor *monitor)
              DEADLINE_SECONDS);
     for (unsigned i = 0; i < monitor->slow_shown->len; i++)
         set_unknown(g_array_index(monitor->slow_shown, struct meter, i).values, METER_METRIC_COUNT);
+    settle_node(monitor, UNKNOWN);
 }
 
 static void read_all(struct power_monitor *monitor, bool settles)
@@ -128,7 +157,9 @@ static void on_gap(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, v
 void power_monitor_sample(struct power_monitor *monitor)
 {
     read_all(monitor, true);
-    settle(monitor, ENERGY_CPU, monitor->rapl, monitor->rapl_shown);
+    meters_list(monitor->rapl, g_array_set_size(monitor->rapl_shown, 0));
+    settle_cpus(monitor, monitor->rapl);
+    publish(monitor);
 }
 
 void power_monitor_take_gpus(struct power_monitor *monitor)
@@ -148,10 +179,9 @@ void power_monitor_end(struct power_monitor *monitor, struct tracked_job *job)
     if (monitor->snapshot->meters->len > 0) {
         node_read(monitor->node, false, values);
         meters_read(monitor->rapl, clock_steady());
-        split_offer(monitor->split, ENERGY_CPU, meters_gained(monitor->rapl, ENERGY_CPU));
     }
     const struct split_moment now = moment(values);
-    split_end(monitor->split, job, &now);
+    split_end(monitor->split, job, meters_gained(monitor->rapl, ENERGY_CPU), &now);
 }
 
 bool power_monitor_busy(const struct power_monitor *monitor)
@@ -169,6 +199,7 @@ struct power_monitor *power_monitor_new(struct tracker *tracker, struct node *no
         .node = node,
         .snapshot = snapshot,
         .changed = changed,
+        .warns = warns,
         .split = split_new(),
         .gap_timer = evtimer_new(tracker->base, on_gap, monitor),
         .rapl = meters_new_of(files, METERS_RAPL, NULL),

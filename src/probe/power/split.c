@@ -2,10 +2,11 @@
  * the pool is settled: the running jobs claim their parts, and the rest is written off.
  *
  * A job that ends cannot wait for that. It takes its part out of the pool at once, and its CPU time
- * out of the others' reckoning. RAPL is read on the spot for it. GPUs and node meters answer too
+ * out of the others' reckoning. RAPL is read on the spot for it. All other meters answer too
  * slowly, so there it takes an advance at the meter's last pace, which the next reading repays. */
 #include "probe/power/split.h"
 
+#include "probe/power/crosscheck.h"
 #include "probe/power/gpu_parts.h"
 #include "probe/power/pool.h"
 #include "probe/tracker.h"
@@ -25,7 +26,7 @@ struct window {
 /* A job's counters at the start of the windows. */
 struct marks {
     double cpu_seconds[ENERGY_SOURCE_COUNT];
-    double gpu_joules;
+    double gpu_joules, parts_joules; /* for ENERGY_NODE */
 };
 
 struct card {
@@ -37,6 +38,8 @@ struct split {
     struct window windows[ENERGY_SOURCE_COUNT]; /* that of ENERGY_GPU is not used */
     GHashTable *marks;                          /* by job */
     GHashTable *cards;                          /* by UUID and address */
+    double gpus_gained;
+    struct crosscheck check;
 };
 
 double energy_cpu_part(double own, double node_busy, double seconds)
@@ -49,6 +52,7 @@ struct split *split_new(void)
     struct split *split = g_new0(struct split, 1);
     for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
         split->windows[s] = (struct window){ .pool = pool_new(), .busy = UNKNOWN };
+    split->check = crosscheck_new();
     split->marks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     split->cards = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return split;
@@ -75,6 +79,11 @@ static double cpu_seconds_of(const struct tracked_job *job)
     return known_or(job->job.values[JOB_CPU_SECONDS], job->counted[JOB_CPU_SECONDS]);
 }
 
+static double parts_of(const struct tracked_job *job)
+{
+    return known_or(add_known(job->counted[JOB_ENERGY_CPU], job->counted[JOB_ENERGY_GPU]), 0);
+}
+
 static struct marks *marks_of(struct split *split, const struct tracked_job *job)
 {
     struct marks *marks = g_hash_table_lookup(split->marks, job);
@@ -82,6 +91,7 @@ static struct marks *marks_of(struct split *split, const struct tracked_job *job
         return marks;
     marks = g_new0(struct marks, 1);
     marks->gpu_joules = known_or(job->counted[JOB_ENERGY_GPU], 0);
+    marks->parts_joules = parts_of(job);
     /* A new cgroup counts from 0. One that was empty for a while has been paid for its past. */
     for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
         marks->cpu_seconds[s] = job->explained_cpu;
@@ -117,17 +127,27 @@ static double claim(const struct window *window, struct use use, double joules, 
     return use.gpu_joules + part * fmax(joules - fmax(window->gpu_joules, 0), 0);
 }
 
-void split_offer(struct split *split, enum energy_source source, double gained)
+static void give_share(struct split *split, enum energy_source source, struct tracked_job *job,
+                       double joules)
 {
-    pool_offer(&split->windows[source].pool, gained);
+    if (source == ENERGY_CPU) {
+        credit(job, source, joules, true);
+        return;
+    }
+    struct marks *marks = marks_of(split, job);
+    double total = crosscheck_job_total(job->counted[JOB_ENERGY_NODE],
+                                        split->check.believed ? joules : UNKNOWN,
+                                        marks->parts_joules, parts_of(job));
+    marks->parts_joules = parts_of(job);
+    job->job.values[JOB_ENERGY_NODE] = job->counted[JOB_ENERGY_NODE] = UNKNOWN;
+    if (known(total))
+        credit(job, source, total, true);
 }
 
-void split_settle(struct split *split, enum energy_source source, const GPtrArray *jobs,
-                  const struct split_moment *now)
+static void settle_window(struct split *split, enum energy_source source, const GPtrArray *jobs,
+                          const struct split_moment *now)
 {
     struct window *window = &split->windows[source];
-    if (!known(window->pool.gained))
-        return;
     g_autofree struct use *uses = g_new(struct use, jobs->len);
     g_autofree double *claims = g_new(double, jobs->len);
     double busy = 0;
@@ -141,9 +161,36 @@ void split_settle(struct split *split, enum energy_source source, const GPtrArra
     pool_settle(&window->pool, claims, jobs->len, now->steady);
     for (unsigned i = 0; i < jobs->len; i++)
         if (known(cpu_seconds_of(jobs->pdata[i])) || claims[i] > 0)
-            credit(jobs->pdata[i], source, claims[i], true);
+            give_share(split, source, jobs->pdata[i], claims[i]);
     window->busy = now->busy;
     window->gpu_joules = 0;
+}
+
+void split_cpus(struct split *split, double gained, const GPtrArray *jobs,
+                const struct split_moment *now)
+{
+    if (!known(gained))
+        return;
+    pool_offer(&split->windows[ENERGY_CPU].pool, gained);
+    settle_window(split, ENERGY_CPU, jobs, now);
+}
+
+void split_node(struct split *split, double gained, const GPtrArray *jobs,
+                const struct split_moment *now)
+{
+    struct pool *pool = &split->windows[ENERGY_NODE].pool;
+    bool never_answered = !known(gained) && !known(pool->gained);
+    if (never_answered || crosscheck_waits(&split->check, gained, now->steady))
+        return;
+    double parts = known_or(split->windows[ENERGY_CPU].pool.gained, 0) + split->gpus_gained;
+    double step = crosscheck_stretch(&split->check, gained, parts, now->steady);
+    pool_offer(pool, known_or(pool->gained, 0) + known_or(step, 0));
+    settle_window(split, ENERGY_NODE, jobs, now);
+}
+
+bool split_doubts_node(const struct split *split)
+{
+    return split->check.reads_low;
 }
 
 static char *key_of(const struct gpu *gpu)
@@ -173,6 +220,7 @@ static void settle_card(struct split *split, struct card *card, const struct gpu
     pool_offer(pool, gpu->values[GPU_ENERGY] - card->first_joules);
     double step = known_or(pool->gained - pool->settled_gain, 0);
     split->windows[ENERGY_NODE].gpu_joules += step;
+    split->gpus_gained += step;
 
     g_autoptr(GArray) parts = gpu_parts(reading, place, jobs);
     g_autofree double *claims = g_new(double, parts->len);
@@ -227,28 +275,31 @@ static void end_on_gpus(struct split *split, struct tracked_job *job,
 }
 
 static void end_in_window(struct split *split, enum energy_source source, struct tracked_job *job,
-                          const struct split_moment *now)
+                          bool on_the_spot, const struct split_moment *now)
 {
     struct window *window = &split->windows[source];
     if (!known(window->pool.settled_gain) || !known(cpu_seconds_of(job)))
         return;
     struct use use = take_use(split, source, job);
     double available = window->pool.pending;
-    if (source == ENERGY_NODE)
+    if (!on_the_spot)
         available += pool_expected(&window->pool, now->steady);
     double joules = fmin(claim(window, use, available, 0, now), fmax(available, 0));
-    window->pool.pending -= joules;
+    if (source == ENERGY_CPU || split->check.believed)
+        window->pool.pending -= joules;
     window->busy += use.cpu_seconds;
     window->gpu_joules -= use.gpu_joules;
-    credit(job, source, joules, true);
+    give_share(split, source, job, joules);
 }
 
-void split_end(struct split *split, struct tracked_job *job, const struct split_moment *now)
+void split_end(struct split *split, struct tracked_job *job, double cpus_gained,
+               const struct split_moment *now)
 {
     marks_of(split, job);
     end_on_gpus(split, job, now);
-    end_in_window(split, ENERGY_CPU, job, now);
-    end_in_window(split, ENERGY_NODE, job, now);
+    pool_offer(&split->windows[ENERGY_CPU].pool, cpus_gained);
+    end_in_window(split, ENERGY_CPU, job, known(cpus_gained), now);
+    end_in_window(split, ENERGY_NODE, job, false, now);
     g_hash_table_remove(split->marks, job);
 }
 

@@ -19,19 +19,26 @@ struct split;
 struct split *split_new(void);
 void split_free(struct split *split);
 
-/* Tells what the meters of ENERGY_CPU or ENERGY_NODE have gained since the start. */
-void split_offer(struct split *split, enum energy_source source, double gained);
+/* Hands what the CPUs' meters have gained since the last call to the running jobs, by their CPU
+ * time. gained counts from the start, and is unknown while the meters fail. */
+void split_cpus(struct split *split, double gained, const GPtrArray *jobs,
+                const struct split_moment *now);
 
-/* Hands what has been offered to the running jobs, by their CPU time since the last call. */
-void split_settle(struct split *split, enum energy_source source, const GPtrArray *jobs,
-                  const struct split_moment *now);
+/* The same for the node's meters, as far as they are believed. */
+void split_node(struct split *split, double gained, const GPtrArray *jobs,
+                const struct split_moment *now);
+
+/* True while the node's meters read less than its CPUs and GPUs. */
+bool split_doubts_node(const struct split *split);
 
 /* Hands out what the cards have gained. The jobs must have been mapped to this reading. */
 void split_gpus(struct split *split, const struct gpu_reading *reading, const GPtrArray *jobs,
                 const struct split_moment *now);
 
-/* Gives a job that ends its part since the last call of the two above, and forgets the job. */
+/* Gives a job that ends its part since the last calls above, and forgets the job. cpus_gained is
+ * unknown if the CPUs' meters could not be read on the spot. */
 struct tracked_job;
-void split_end(struct split *split, struct tracked_job *job, const struct split_moment *now);
+void split_end(struct split *split, struct tracked_job *job, double cpus_gained,
+               const struct split_moment *now);
 
 void split_totals(const struct split *split, double totals[][ENERGY_METRIC_COUNT]);
