@@ -60,7 +60,7 @@ test-system: build-tests
 	JOBGAUGE_BUILD=build $(PYTEST) -n 2 --dist loadgroup -m 'not long' tests/system
 
 test-long: build-tests
-	@scripts/install-packages package system
+	@scripts/install-packages package system long
 	JOBGAUGE_BUILD=build $(PYTEST) -n 2 --dist loadgroup -m long tests/system
 
 test-browser: build-tests

@@ -3,28 +3,40 @@ from types import SimpleNamespace
 
 import pytest
 
-from guest import Guest, GuestAgent, GuestGpus
+from cluster import Cluster
+from guest import NEWER_RELEASES, OWN_RELEASE, Guest, GuestAgent, GuestGpus
 from slurm import Slurm, start_mix
 from support.gpus import Card
 from support.programs import BUILD, REPOSITORY
 
 
-@pytest.fixture(scope="session", params=["v1", "v2"])
+@pytest.fixture(scope="session", params=["v1", "v2", *NEWER_RELEASES])
 def lab(request, tmp_path_factory):
     """One boot for each cgroup version: Slurm, the agent with no settings, and then a mix of jobs.
 
-    The v2 guest has slurmdbd, and the v1 guest no accounting storage. Tests share them, so each
-    leaves the jobs as it found them.
+    The v2 guest has slurmdbd, and the v1 guest no accounting storage. Each newer Slurm has a v2
+    guest of its own. Tests share them, so each leaves the jobs as it found them.
     """
-    accounting = request.param == "v2"
-    with Guest(tmp_path_factory.mktemp(request.param), request.param, "--rdma",
-               "--accounting" if accounting else "--slurm") as guest:
+    newer = request.param in NEWER_RELEASES
+    cgroup, release = ("v2", request.param) if newer else (request.param, OWN_RELEASE)
+    accounting = cgroup == "v2"
+    with Guest(tmp_path_factory.mktemp(request.param), cgroup, *([] if newer else ["--rdma"]),
+               "--accounting" if accounting else "--slurm", release=release) as guest:
         gpus = GuestGpus(guest, *(Card(minor=minor) for minor in (1, 2, 3, 0)))
         driver = [f"{name}={value}" for name, value in gpus.env.items()]
         agent = GuestAgent(guest, env=driver)
         slurm = Slurm(guest)
         yield SimpleNamespace(guest=guest, gpus=gpus, driver=driver, agent=agent, slurm=slurm,
                               accounting=accounting, jobs=start_mix(slurm))
+
+
+@pytest.fixture(scope="session", params=[OWN_RELEASE, *NEWER_RELEASES])
+def cluster(request, tmp_path_factory):
+    """Three Slurm nodes with an agent each, slurmdbd and a hub. Tests share it, so each leaves all
+    daemons running and no job behind."""
+    with Guest(tmp_path_factory.mktemp(f"cluster-{request.param}-"), "v2", "--cluster", "--memory",
+               "3072", release=request.param) as guest:
+        yield Cluster(guest)
 
 
 @pytest.fixture(scope="session")
@@ -42,13 +54,23 @@ def pytest_collection_modifyitems(items):
 
     The guests come first, which gives each its own worker; the other files fill the gaps.
     """
+    def parameter(item, fixture):
+        return item.callspec.params.get(fixture) if hasattr(item, "callspec") else None
+
+    def guest(item):
+        release = parameter(item, "cluster")
+        return parameter(item, "lab") or (release and f"cluster-{release}")
+
     def group(item):
         marked = item.get_closest_marker("xdist_group")
-        guest = item.callspec.params.get("lab") if hasattr(item, "callspec") else None
-        return guest or (marked.args[0] if marked else item.path.stem)
+        return guest(item) or (marked.args[0] if marked else item.path.stem)
 
-    items.sort(key=lambda item: {"v1": 0, "v2": 1}.get(group(item), 2))
+    def newer(item):
+        return (parameter(item, "lab") or parameter(item, "cluster")) in NEWER_RELEASES
+
+    items[:] = [item for item in items if item.get_closest_marker("every_slurm") or not newer(item)]
+    items.sort(key=lambda item: (not guest(item), not parameter(item, "lab"), guest(item) or ""))
     for item in items:
-        if item.get_closest_marker("long_on_v1") and group(item) == "v1":
+        if newer(item) or (item.get_closest_marker("long_on_v1") and group(item) == "v1"):
             item.add_marker(pytest.mark.long)
         item.add_marker(pytest.mark.xdist_group(group(item)), append=False)

@@ -1,4 +1,6 @@
 """A running lab guest, driven from the host: tests stay here, and their commands run there."""
+import fcntl
+import os
 import shlex
 import subprocess
 from pathlib import Path
@@ -7,18 +9,37 @@ from support.gpus import Gpus
 from support.programs import BUILD, Metrics, wait_until
 
 LAB = Path(__file__).resolve().parent / "lab"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jobgauge/lab"
 PATIENCE = 400  # emulation is slow, and slower on a busy host
+# The host's Slurm, and the Debian suites that have the others.
+OWN_RELEASE = "22.05"
+NEWER_RELEASES = {"24.11": "trixie", "26.05": "sid"}
 
 
 def command_line(*words):
     return shlex.join(map(str, words))
 
 
+def slurm_root(release):
+    """The cached root folder with that Slurm, which is made if needed."""
+    folder = CACHE / f"slurm-{release}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            subprocess.run([*(["sudo"] if os.geteuid() else []), LAB / "make-root",
+                            NEWER_RELEASES[release], folder, "slurmd", "slurmctld", "slurm-client",
+                            "munge", "slurmdbd", "mariadb-server"], check=True)
+    return folder
+
+
 class Guest:
     """Has the programs and workload in its PATH. The host's folder out is its /out."""
 
-    def __init__(self, out, cgroup, *options):
-        self.out, self.cgroup, self.count = Path(out), cgroup, 0
+    def __init__(self, out, cgroup, *options, release=OWN_RELEASE):
+        self.out, self.cgroup, self.release, self.count = Path(out), cgroup, release, 0
+        if release != OWN_RELEASE:
+            options += ("--root", slurm_root(release))
         self.calls = self.out / "calls"
         self.calls.mkdir(parents=True)
         self.out.chmod(0o755)
@@ -33,6 +54,9 @@ class Guest:
         try:
             self.run(command_line("install", *(BUILD / "bin").iterdir(), BUILD / "tests/workload",
                                   "/usr/local/bin"))
+            if self.release != OWN_RELEASE:
+                found = self.run("slurmd -V")
+                assert f" {self.release}." in found, f"Debian has moved on to {found}"
         except BaseException:
             self.__exit__()
             raise
@@ -77,6 +101,11 @@ class Guest:
         self.run(f"end=$((SECONDS + {PATIENCE - 20}))\n"
                  f"until {condition}; do ((SECONDS < end)); sleep 1; done")
 
+    def stop(self, pid, signal="TERM"):
+        """Ends a process, and waits until it has gone."""
+        self.run(f"kill -{signal} {pid}")
+        self.wait(f"! grep -qs '^State:.[^Z]' /proc/{pid}/status")
+
     def get(self, url):
         return self.run(command_line("busybox", "wget", "-qO-", url))
 
@@ -98,20 +127,38 @@ class GuestGpus(Gpus):
                        f"mv {self.STATE}.new {self.STATE}")
 
 
-class GuestAgent:
+class GuestServer:
+    """A command of ours that serves at URL and writes to LOG. It is started at once."""
+
+    URL = LOG = pid = None
+
+    def __init__(self, guest, *words):
+        self.guest, self.words = guest, words
+        self.start()
+
+    def start(self):
+        before = int(self.guest.run(f"touch {self.LOG}; wc -c <{self.LOG}"))
+        news = f"tail -c +{before + 1} {self.LOG}"
+        self.pid = self.guest.start(self.LOG, *self.words)
+        self.guest.wait(f"[[ $({news}) == *'listening on'* ]] || ! kill -0 {self.pid}")
+        assert f"listening on {self.URL}" in self.guest.run(news), self.log()
+
+    def stop(self, signal="TERM"):
+        self.guest.stop(self.pid, signal)
+        self.pid = None
+
+    def log(self):
+        return self.guest.run(f"cat {self.LOG}")
+
+
+class GuestAgent(GuestServer):
     """jobgauge agent in the guest, at its default address."""
 
     URL = "http://127.0.0.1:10770"
     LOG = "/var/log/jobgauge-agent.log"
 
     def __init__(self, guest, *arguments, env=()):
-        self.guest = guest
-        self.pid = guest.start(self.LOG, "env", *env, "jobgauge", "agent", *arguments)
-        guest.wait(f"grep -q 'listening on' {self.LOG} || ! kill -0 {self.pid}")
-        assert f"listening on {self.URL}" in self.log()
-
-    def log(self):
-        return self.guest.run(f"cat {self.LOG}")
+        super().__init__(guest, "env", *env, "jobgauge", "agent", *arguments)
 
     def metrics(self):
         return Metrics(self.guest.get(self.URL + "/metrics"))

@@ -20,6 +20,7 @@ class Job:
     before: str = ""  # shell text in front of the workload's command
     srun: bool = False  # started by srun alone, with no batch step
     id: str = None
+    folder: str = None  # of its cgroup, once Slurm.folder() has been asked
     pid: int = None  # of its workload
     minors: list = field(default_factory=list)  # of the GPUs that its workload can open
 
@@ -70,9 +71,18 @@ class Slurm:
                                     self.guest.run(f"cat {output}")).groups()
             job.pid, job.minors = int(pid), [int(minor) for minor in minors.split()]
 
+    def folder(self, job):
+        """The name of a running job's cgroup, which from Slurm 26.05 is its SLUID."""
+        if not job.folder and self.guest.release < "26.05":
+            job.folder = f"job_{job.id}"
+        elif not job.folder:
+            rows = self.guest.run(f"squeue -h -j {job.id} -O JobID,SLUID")
+            job.folder = dict(map(str.split, rows.splitlines()))[job.id]
+        return job.folder
+
     def cgroup(self, job, controller):
         if self.guest.cgroup == "v2":
-            return f"/sys/fs/cgroup/system.slice/node1_slurmstepd.scope/job_{job.id}"
+            return f"/sys/fs/cgroup/system.slice/node1_slurmstepd.scope/{self.folder(job)}"
         return f"/sys/fs/cgroup/{controller}/slurm_node1/uid_{USERS[job.user]}/job_{job.id}"
 
     def cpu_counter(self, job):
@@ -88,8 +98,9 @@ class Slurm:
         return [int(line.split()[-1]) / units[0] for line in lines.splitlines()]
 
     def cancel(self, job):
+        cgroup = self.cgroup(job, "memory")
         self.guest.run(f"scancel {job.id}")
-        self.guest.wait(f"[[ ! -e {self.cgroup(job, 'memory')} && ! $(squeue -h -j {job.id}) ]]")
+        self.guest.wait(f"[[ ! -e {cgroup} && ! $(squeue -h -j {job.id}) ]]")
 
 
 def start_mix(slurm):

@@ -8,7 +8,7 @@ import pytest
 from guest import PATIENCE
 from support.programs import wait_until
 
-pytestmark = pytest.mark.long_on_v1
+pytestmark = [pytest.mark.long_on_v1, pytest.mark.every_slurm]
 FORGING_NAME = "x|\n9999|9999|lab|root\n\nJobId=9999 JobName=y\n   UserId=root(0)"
 
 
@@ -35,8 +35,7 @@ class GuestHub:
 
     def stop(self, *commands):
         for pid in [self.pids.pop(command) for command in commands or list(self.pids)]:
-            self.guest.run(f"kill {pid}")
-            self.guest.wait(f"! grep -qs '^State:.[^Z]' /proc/{pid}/status")
+            self.guest.stop(pid)
 
     def get(self, path):
         return json.loads(self.guest.get(f"{self.url}/api/v1/{path}"))

@@ -7,7 +7,7 @@ import pytest
 from guest import command_line
 from support.programs import REPOSITORY, wait_until
 
-pytestmark = pytest.mark.long_on_v1
+pytestmark = [pytest.mark.long_on_v1, pytest.mark.every_slurm]
 WORK = "timeout 6 sh -c 'while :; do :; done'; echo worked"
 WORDINGS = {"node": "--mem=320M", "cpu": "--mem-per-cpu=160M"}
 

@@ -33,10 +33,13 @@ def test_it_agrees_with_gnu_time_on_gromacs(tmp_path):
     assert record["memory_peak_bytes"] == pytest.approx(kib * 1024, rel=0.05)
 
 
+@pytest.mark.every_slurm
 def test_it_counts_the_ranks_of_srun(lab):
     # A workload sleeps once it has said that it is ready; each rank then ends its own.
     rank = "read -r _ _ pid _ < <(exec workload {} {}); kill $pid; echo done"
-    counter, per_second = lab.slurm.cpu_counter(Job("ranks", "alice", 0, 0, id="$SLURM_JOB_ID"))
+    own = Job("ranks", "alice", 0, 0, id="$SLURM_JOB_ID",
+              folder="$(cut -d/ -f4 /proc/self/cgroup)")
+    counter, per_second = lab.slurm.cpu_counter(own)
     count = f"head -1 {counter} >>ranks.cpu"
     script = "\n".join([
         command_line("bash", "-c", rank.format(1, 2)), count,

@@ -11,6 +11,7 @@ from slurm import Job
 from support.gpus import GIB, MIB, Process
 from support.programs import Metrics, sample
 
+pytestmark = pytest.mark.every_slurm
 SHARES = {"solver": 1, "srun": 1, "half": 0.5, "quarter": 0.25}
 OVERHEAD = 12 * MIB  # shells, page tables and, on v2, the steps' slurmstepd
 
@@ -150,7 +151,7 @@ def test_a_job_comes_and_goes(lab, metrics):
         lab.slurm.cancel(job)
     after = lab.agent.wait_for(lambda metrics: metrics.jobs() == ids(lab))
     assert f'jobid="{job.id}"' not in after.text
-    assert f"job_{job.id}" not in lab.guest.run(f"ls -l /proc/{lab.agent.pid}/fd")
+    assert lab.slurm.folder(job) not in lab.guest.run(f"ls -l /proc/{lab.agent.pid}/fd")
 
 
 def test_an_ordinary_user_sees_every_job_in_top(lab):
