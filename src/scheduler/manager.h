@@ -34,6 +34,9 @@ struct manager {
     bool (*leads_to_jobs)(const char *path);
     /* True for the top cgroup of a job; only then is *is filled with what the path tells. */
     bool (*match)(const char *path, struct job_identity *is);
+    /* True if a user's process of this name, whose parent is root's and has that name, is the
+     * first of a job. May be NULL. */
+    bool (*launches)(const char *parent, const char *child);
 
     /* The hooks below can block, and run on workers. */
     void (*describe)(const struct site *site, const struct job_view *view,

@@ -171,6 +171,12 @@ static void describe(const struct site *site, const struct job_view *view,
         out->evidence = MIN(out->evidence, EVIDENCE_PARTIAL);
 }
 
+/* sbatchd also runs pre- and post-execution commands, but not through res. */
+static bool launches(const char *parent, const char *child)
+{
+    return strcmp(parent, "sbatchd") == 0 && strcmp(child, "res") == 0;
+}
+
 static const char *const variables[] = {
     "LSB_JOBID",
     "LSB_BATCH_JID",
@@ -201,6 +207,7 @@ const struct manager lsf_manager = {
     .empty_seconds = 0,
     .leads_to_jobs = leads_to_jobs,
     .match = match,
+    .launches = launches,
     .describe = describe,
     .command = "bjobs",
     .ask = lsf_ask,

@@ -44,6 +44,11 @@ static void describe(const struct site *site G_GNUC_UNUSED, const struct job_vie
         out->holding = HOLDING_BY_USE;
 }
 
+static bool launches(const char *parent, const char *child G_GNUC_UNUSED)
+{
+    return g_str_has_prefix(parent, "mesos-");
+}
+
 static const char *const variables[] = { "MESOS_EXECUTOR_ID", "MESOS_FRAMEWORK_ID", NULL };
 
 const struct manager mesos_manager = {
@@ -56,5 +61,6 @@ const struct manager mesos_manager = {
     .limit_folder = "leaf",
     .leads_to_jobs = leads_to_jobs,
     .match = match,
+    .launches = launches,
     .describe = describe,
 };

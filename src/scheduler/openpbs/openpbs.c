@@ -99,6 +99,12 @@ static void describe(const struct site *site, const struct job_view *view,
         take_names(job_process_variable(witness, VISIBLE), out);
 }
 
+/* Hooks, in pbs_python, can run as the job's owner too. */
+static bool launches(const char *parent, const char *child)
+{
+    return strcmp(parent, "pbs_mom") == 0 && !g_str_has_prefix(child, "pbs_");
+}
+
 static const char *const variables[] = {
     "PBS_JOBID", "PBS_JOBNAME", "PBS_QUEUE", "PBS_ACCOUNT", "NCPUS", VISIBLE, NULL,
 };
@@ -114,5 +120,6 @@ const struct manager openpbs_manager = {
     .reads_fences = true,
     .leads_to_jobs = leads_to_jobs,
     .match = match,
+    .launches = launches,
     .describe = describe,
 };

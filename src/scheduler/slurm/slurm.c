@@ -87,6 +87,11 @@ char *slurm_node_name(const struct site *site, const char *path)
     return slurm_node_in_path(path) ?: g_strdup(site->hostname);
 }
 
+static bool launches(const char *parent, const char *child)
+{
+    return strcmp(parent, "slurmstepd") == 0 && strcmp(child, parent) != 0;
+}
+
 static const char *const variables[] = {
     "SLURM_JOB_ID",
     "SLURM_JOB_NAME",
@@ -133,6 +138,7 @@ const struct manager slurm_manager = {
     .lasting_folders = lasting_folders,
     .leads_to_jobs = leads_to_jobs,
     .match = match,
+    .launches = launches,
     .describe = slurm_describe,
     .cluster = slurm_config_cluster,
     .command = "scontrol",
