@@ -5,6 +5,7 @@
 #include "agent/health.h"
 #include "agent/recorder.h"
 #include "agent/routes.h"
+#include "probe/strays.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
 #include "util/clock.h"
@@ -25,6 +26,8 @@ static bool print_once(event_base *base, const struct options *options, GError *
     if (!cgroup_mounts_layout(&probe_tracker(node)->mounts))
         log_warning("no cgroup is mounted, so no job can be found; see jobgauge doctor");
     probe_settle(node);
+    g_auto(strays) unmeasured = strays_new(probe_tracker(node), true);
+    strays_look_now(&unmeasured);
     g_autoptr(GString) text = g_string_new(NULL);
     routes_write_sample(node, text);
     return program_print(text, error);
@@ -49,6 +52,7 @@ static void write_health(GString *out, void *records)
 
 struct ticker {
     recorder *records; /* or NULL */
+    strays *unmeasured;
     double trimmed_at;
 };
 
@@ -63,6 +67,7 @@ static void on_tick(void *data)
     }
     if (self->records)
         recorder_sample(self->records);
+    strays_look(self->unmeasured);
 }
 
 bool agent_run(const struct options *options, GError **error)
@@ -81,7 +86,8 @@ bool agent_run(const struct options *options, GError **error)
     if (!server)
         return false;
     routes_extend_metrics(server, write_health, records);
-    struct ticker ticker = { records, 0 };
+    g_auto(strays) unmeasured = strays_new(probe_tracker(node), true);
+    struct ticker ticker = { records, &unmeasured, 0 };
     probe_start(node, on_tick, &ticker);
     on_tick(&ticker);
     announce(node, server);

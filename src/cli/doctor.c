@@ -5,6 +5,7 @@
 
 #include "cli/doctor/sections.h"
 #include "net/spool_place.h"
+#include "probe/strays.h"
 #include "probe/summary.h"
 #include "probe/tracker.h"
 #include "util/log.h"
@@ -76,39 +77,6 @@ static void report_cgroups(GString *out, const struct tracker *tracker)
         doctor_say(out, "ok", "cgroup v2 at %s", mounts->point[CONTROLLER_UNIFIED]);
     else
         doctor_say(out, "ok", "cgroup %s, with the v1 controllers %s", layout, names->str);
-}
-
-static void report_manager(GString *out, const struct tracker *tracker,
-                           const struct manager *manager)
-{
-    unsigned running = 0, stale = 0;
-    g_autofree char *home = NULL;
-    g_autoptr(GPtrArray) parents = finder_parents(tracker->finder);
-    for (unsigned i = 0; i < parents->len; i++)
-        if (manager->leads_to_jobs(parents->pdata[i]) &&
-            (!home || strcmp(parents->pdata[i], home) < 0)) {
-            g_free(home);
-            home = g_strdup(parents->pdata[i]);
-        }
-    TRACKER_FOREACH (tracker, tracked) {
-        running += tracked->manager == manager && tracked->running;
-        stale += tracked->manager == manager && !tracked->running;
-    }
-    if (!home) {
-        doctor_say(out, "none", "%s: no cgroup of its own. If it runs jobs here, %s",
-                   manager->title, manager->setup_advice);
-        return;
-    }
-    doctor_say(out, "ok", "%s: %u running job%s below %s", manager->title, running,
-               running == 1 ? "" : "s", home);
-    if (stale)
-        doctor_say(out, "note", "%s: %u job folder%s with no process, not counted", manager->title,
-                   stale, stale == 1 ? "" : "s");
-    g_autofree char *path = manager->command ? g_find_program_in_path(manager->command) : NULL;
-    if (manager->command && !path && !tracker->options->no_scheduler_commands)
-        doctor_say(out, "note",
-                   "%s is not on PATH; it is needed only for what a job's processes do not tell",
-                   manager->command);
 }
 
 static void report_gpus(GString *out, const struct gpu_reading *reading)
@@ -258,14 +226,14 @@ bool command_doctor(const struct options *options, GError **error)
     if (!node)
         return false;
 
-    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
     const struct tracker *tracker = probe_tracker(node);
+    g_auto(strays) unmeasured = strays_new(tracker, false);
+    strays_look_now(&unmeasured);
+    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
     g_autoptr(GString) out = g_string_new(NULL);
     g_string_printf(out, "jobgauge %s on %s\n", JOBGAUGE_VERSION, snapshot->hostname);
     report_cgroups(out, tracker);
-    g_string_append(out, "\nSchedulers\n");
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        report_manager(out, tracker, *manager);
+    doctor_report_schedulers(out, tracker, unmeasured.found);
     report_gpus(out, snapshot->gpus);
     report_fabric(out, snapshot->rails);
     doctor_report_energy(out, snapshot->meters, options->meter.node_meter);

@@ -25,6 +25,11 @@ double process_stat_field(const char *stat, int number)
     return at ? parse_count(at + 1) : UNKNOWN;
 }
 
+double process_start_ticks(const char *stat)
+{
+    return process_stat_field(stat, STAT_START_TIME);
+}
+
 GStrv process_variables(const root *node, int pid, const char *const *allowed)
 {
     GStrv variables = g_new0(char *, 1);
@@ -53,7 +58,7 @@ static struct job_process *read_process(const root *node, int pid, const char *f
     process->uid = parse_keyed_count(status, "Uid");
     if (process->uid > UINT32_MAX)
         process->uid = UNKNOWN;
-    process->start = process_stat_field(stat, STAT_START_TIME);
+    process->start = process_start_ticks(stat);
     process->variables = process_variables(node, pid, allowed);
     if (process->uid == 0) {
         g_autofree char *command = root_read(node, "proc/%d/cmdline", pid);

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "probe/probe.h"
+#include "probe/tracker.h"
 
 /* One line. mark is "ok", "none", "note" or "fix". */
 void doctor_say(GString *out, const char *mark, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* unmeasured holds struct stray. */
+void doctor_report_schedulers(GString *out, const struct tracker *tracker,
+                              const GArray *unmeasured);
 
 /* Takes the samples that it needs to hold the node's meter against its parts, if it has one. */
 void doctor_watch_meters(probe *node);
