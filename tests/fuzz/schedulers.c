@@ -135,9 +135,9 @@ void fuzz_variables(const GString *input)
     check_identity(&is);
     job_identity_clear(&is);
     if (manager)
-        manager->describe(scratch_site(),
-                          &(struct job_view){ texts[0], folders, processes, UNKNOWN, texts[3], 0 },
-                          &job);
+        manager->describe(
+            scratch_site(),
+            &(struct job_view){ texts[0], folders, processes, UNKNOWN, NULL, texts[3], 0 }, &job);
     check_description(&job);
     job_description_clear(&job);
 }
