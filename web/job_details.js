@@ -160,6 +160,7 @@ export function arrayCard({ array }, elements) {
     counted(array.elements, 'element'),
     ...Object.entries({
       running: array.running,
+      'not started': array.unstarted ?? 0,
       'did not complete': array.failed,
       'out of memory': array.out_of_memory,
       'out of time': array.timed_out,

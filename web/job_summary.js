@@ -132,16 +132,26 @@ const gauge = (title, part, note, tone = toneOfUse(part)) =>
  * @param {Measure} limit
  * @param {Unit['text']} text
  */
-function limitGauge(title, used, limit, text) {
+function limitGauge(title, used, limit, text, usedText = text(used)) {
   const part = ratio(used, limit);
   if (!known(used)) return gauge(title, null, phrase(known(limit) && text(limit), 'not measured'));
-  if (!known(part)) return tile(title, text(used), aside('no limit is known'));
+  if (!known(part)) return tile(title, usedText, aside('no limit is known'));
   return gauge(
     title,
     part,
-    `${text(used)} of ${text(limit)}`,
+    `${usedText} of ${text(limit)}`,
     part > NEARLY_OUT ? 'full' : toneOfUse(part),
   );
+}
+
+/**
+ * Both bounds of the peak where they differ, as in the terminal's report.
+ * @param {Job} job
+ */
+function memoryText({ memory_peak_least_bytes: least, memory_peak_most_bytes: most, ...job }) {
+  return known(least) && known(most) && most - least > Math.max(0.1 * least, 16 * 2 ** 20)
+    ? `${bytes(least)} to ${bytes(most)}`
+    : bytes(job.memory_peak_bytes);
 }
 
 /** @param {Job} job */
@@ -163,6 +173,7 @@ export function jobGauges(job) {
       job.memory_peak_bytes,
       job.memory_limit_bytes,
       bytes,
+      memoryText(job),
     ),
     (positive(job.gpus) || known(job.gpu_utilization)) &&
       gauge(

@@ -30,6 +30,8 @@ type RecordValue =
   | 'cpu_throttled_seconds'
   | 'cpu_efficiency'
   | 'memory_peak_bytes'
+  | 'memory_peak_least_bytes'
+  | 'memory_peak_most_bytes'
   | 'memory_limit_bytes'
   | 'swap_peak_bytes'
   | 'oom_kills'
@@ -95,6 +97,7 @@ interface Finding {
 interface ArraySummary {
   elements: number;
   running: number;
+  unstarted: Measure;
   unmeasured: number;
   out_of_memory: number;
   timed_out: number;

@@ -63,6 +63,9 @@ static bool applies(const struct rule *rule, const struct review *review)
 /* Each finding's lines must be safe when they are pasted without the others'. */
 static unsigned with_dependents(const struct review *review, unsigned items)
 {
+    /* CPUs that came with its GPUs would leave with them. */
+    if (items & REQUEST_GPUS && review_has_unasked_cpus(review))
+        items |= REQUEST_CPUS;
     /* Memory may come by the CPU or by the GPU, through a default that no script shows. */
     if (items & (REQUEST_CPUS | REQUEST_GPUS) && known(review->next.memory))
         items |= REQUEST_MEMORY;
@@ -80,12 +83,13 @@ static void add_finding(struct record *record, const struct review *review, cons
                         const char *message, unsigned items)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
-    GString *text = g_string_new(message);
+    struct directives out = { lines, g_string_new(message), NULL };
     if (review->dialect && items != 0)
-        review->dialect->write(&review->next, with_dependents(review, items),
-                               &(struct directives){ lines, text });
-    record_add_finding(record, rule, g_string_free(text, FALSE),
-                       lines->len > 0 ? g_strndup(lines->str, lines->len - 1) : NULL);
+        review->dialect->write(&review->next, with_dependents(review, items), &out);
+    struct finding finding = { rule, g_string_free(out.notes, FALSE),
+                               lines->len > 0 ? g_strndup(lines->str, lines->len - 1) : NULL,
+                               out.remove };
+    g_array_append_val(record->findings, finding);
 }
 
 void advice_apply(struct record *record, const struct advice_options *options,

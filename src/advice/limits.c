@@ -59,55 +59,68 @@ char *judge_memory_oom(struct review *review, unsigned *items)
     return g_string_free(text, FALSE);
 }
 
-/* The kernel's own peak also covers the time in which nobody watched. */
-static bool peak_is_known(const struct review *review)
+/* On the worst node, of the worst element. What was swapped out is needed too. */
+static struct memory_peak memory_needed(const struct review *review)
 {
-    bool by_kernel = !review->record->array;
-    for (unsigned n = 0; n < review->record->nodes->len; n++) {
-        const struct part *node = review->record->nodes->pdata[n];
-        if (!known(part_memory_peak(node)))
-            return false;
-        by_kernel &= known(node->values[PART_MEMORY_CHARGED_PEAK]) &&
-                     !(node->flags & (PART_UNSEEN_END | PART_LOST));
+    const struct record *record = review->record;
+    struct memory_peak need = { UNKNOWN, UNKNOWN, UNKNOWN };
+    for (unsigned n = 0; n < record->nodes->len; n++) {
+        const struct part *node = record->nodes->pdata[n];
+        struct memory_peak peak = part_memory_peak(node);
+        double swap = known_or(node->values[PART_SWAP_PEAK], 0);
+        need.least = fmax(need.least, peak.least);
+        need.likely = fmax(need.likely, peak.likely + swap);
+        need.most = fmax(need.most, peak.most + swap);
     }
-    return by_kernel || review_was_watched(review);
+    if (record->array) {
+        double swap = known_or(review_most(review, RECORD_SWAP_PEAK), 0);
+        need.least = fmax(need.least, review_most(review, RECORD_NODE_MEMORY_PEAK_LEAST));
+        need.likely = fmax(need.likely, review_most(review, RECORD_NODE_MEMORY_PEAK) + swap);
+        need.most = fmax(need.most, review_most(review, RECORD_NODE_MEMORY_PEAK_MOST) + swap);
+    }
+    if (record->array ? record->array->unbounded > 0
+                      : !known(record->values[RECORD_MEMORY_PEAK_MOST]))
+        need.most = UNKNOWN;
+    return need;
 }
 
-/* What was swapped out is needed too. */
-static double memory_needed(const struct review *review)
+static char *memory_used_text(struct memory_peak need)
 {
-    double need = UNKNOWN;
-    for (unsigned n = 0; n < review->record->nodes->len; n++) {
-        const struct part *node = review->record->nodes->pdata[n];
-        need = fmax(need, add_known(part_memory_peak(node), node->values[PART_SWAP_PEAK]));
-    }
-    if (review->record->array)
-        need = fmax(need, add_known(review_most(review, RECORD_NODE_MEMORY_PEAK),
-                                    review_most(review, RECORD_SWAP_PEAK)));
-    return need;
+    if (!known(need.most))
+        return g_strdup_printf("was seen to use %s", units_bytes(need.likely).text);
+    if (memory_bounds_differ(need.least, need.most))
+        return g_strdup_printf("used between %s and %s", units_bytes(need.least).text,
+                               units_bytes(need.most).text);
+    return g_strdup_printf("used at most %s", units_bytes(need.most).text);
 }
 
 char *judge_memory_oversized(struct review *review, unsigned *items)
 {
     const struct advice_options *options = review->options;
     /* With all of a node's CPUs taken, no other job could use the memory. */
-    if (review_ran_out_of_memory(review) || review->starved || review_holds_all_cpus(review) ||
-        !peak_is_known(review))
+    if (review_ran_out_of_memory(review) || review->starved || review_holds_all_cpus(review))
         return NULL;
-    double need = memory_needed(review), limit = review->held.memory;
+    struct memory_peak peak = memory_needed(review);
+    /* The kernel's peak also covers the time in which nobody watched. */
+    if (!known(peak.most) && !review_was_watched(review))
+        return NULL;
+    double need = known_or(peak.most, peak.likely), limit = review->held.memory;
     double wanted = fmax(need * options->memory_headroom, need + options->memory_least / 2);
     wanted = fmax(round_up(wanted, memory_step(wanted)), options->memory_least);
     if (!(need < limit * options->memory_low && limit - wanted > options->memory_least))
         return NULL;
 
     const char *doubt = review_unfinished(review);
+    if (!doubt && !known(peak.most))
+        doubt = " The kernel's own peak is not known, so a short spike may have needed more.";
     g_autofree char *cure = g_strdup_printf(" %s would do.", dialect_size(wanted, "M", "G").text);
     if (!doubt) {
         review->next.memory = wanted;
         *items = REQUEST_MEMORY;
     }
-    return g_strdup_printf("%s used at most %s of its %s of memory%s (%s).%s", review->subject,
-                           units_bytes(need).text, units_bytes(limit).text, on_a_node(review),
+    g_autofree char *used = memory_used_text(peak);
+    return g_strdup_printf("%s %s of its %s of memory%s (%s).%s", review->subject, used,
+                           units_bytes(limit).text, on_a_node(review),
                            units_percent(need / limit).text, doubt ?: cure);
 }
 

@@ -33,11 +33,15 @@ static void read_wording(const struct review *review, struct request *held)
         largest_limit = fmax(largest_limit, node->values[PART_MEMORY_LIMIT]);
     }
     held->cpus = own->values[PART_CPUS];
+    const struct job_identity *is = &review->record->is;
     /* A slot, unlike a CPU of a cpuset, is a core at most sites. */
     if (!manager || manager->cpuset_is_allocation)
-        held->threads_per_core = fmax(known_or(own->values[PART_THREADS_PER_CORE], 1), 1);
+        held->threads_per_core =
+            fmax(known_or(own->is.threads_per_core, own->values[PART_THREADS_PER_CORE]), 1);
+    /* A scheduler that counts fewer CPUs than the cpusets have is counting cores. */
+    double by_count = round(all_cpus / review->record->values[RECORD_CPUS]);
+    held->threads_per_cpu = fmax(known_or(own->is.threads_per_cpu, known_or(by_count, 1)), 1);
 
-    const struct job_identity *is = &review->record->is;
     if (is->tasks > 1)
         held->tasks = fmax(round(is->tasks * held->cpus / all_cpus), 1);
     if (is->cpus_per_task >= 1)
@@ -46,7 +50,7 @@ static void read_wording(const struct review *review, struct request *held)
     if (is->memory_per_cpu > 0)
         held->memory_parts = fmax(fmin(floor(limit / is->memory_per_cpu), held->cpus), 1);
     if (review->dialect == &lsf_dialect && g_strcmp0(review->options->lsf_memory, "slot") == 0)
-        held->memory_parts = held->cpus;
+        held->memory_parts = ceil(held->cpus / known_or(held->cpus_per_task, 1));
     held->memory = known_or(known(held->memory_parts) ? limit : largest_limit, held->memory);
 }
 
@@ -74,11 +78,13 @@ void review_choose_nodes(struct review *review, const struct part *only)
         .time = record->values[RECORD_TIME_LIMIT],
         .cpus = UNKNOWN,
         .threads_per_core = 1,
+        .threads_per_cpu = 1,
         .memory = record->values[RECORD_MEMORY_LIMIT] /
                   (record->nodes->len > 0 ? record->nodes->len : record->values[RECORD_NODES]),
         .gpus = devices_held(review),
         .mig_prefix = review->options->mig_prefix,
         .tasks = UNKNOWN,
+        .all_tasks = record->is.tasks,
         .cpus_per_task = UNKNOWN,
         .memory_parts = UNKNOWN,
     };
@@ -113,25 +119,39 @@ bool review_holds_all_cpus(const struct review *review)
     return review->next.cpus >= WHOLE_NODE * review->node->values[PART_NODE_CPUS];
 }
 
+bool review_has_unasked_cpus(const struct review *review)
+{
+    return review->dialect == &slurm_dialect && request_has_spare_cpus(&review->held);
+}
+
 bool review_is_exclusive(const struct review *review)
 {
     const struct request *held = &review->held;
-    double asked = known_or(held->tasks, 1) * known_or(held->cpus_per_task, 1);
-    bool unasked = review->dialect == &slurm_dialect && asked * held->threads_per_core < held->cpus;
-    return review_holds_all_cpus(review) &&
-           (unasked || held->memory >= WHOLE_NODE * review->node->values[PART_NODE_MEMORY]);
+    const double *node = review->node->values;
+    /* A job that has the whole node gets all of its GPUs too, unless its scheduler knows none. */
+    if (!review_holds_all_cpus(review) ||
+        (node[PART_GPUS] > 0 && ceil(node[PART_GPUS]) < node[PART_NODE_GPUS]))
+        return false;
+    bool came_with_gpus =
+        review->record->is.cpus_per_gpu * held->gpus * held->threads_per_core >= held->cpus;
+    return (review_has_unasked_cpus(review) && !came_with_gpus) ||
+           held->memory >= WHOLE_NODE * node[PART_NODE_MEMORY];
 }
 
 const char *review_unfinished(const struct review *review)
 {
     const struct record *record = review->record;
     const struct array_summary *array = record->array;
-    if (record_is_running(record) || (array && array->running > 0))
+    if (record_is_running(record) || (array && (array->running > 0 || array->waiting)))
         return " It is too early to size the next run.";
+    bool ended = strcmp(record->state, STATE_ENDED) == 0;
+    if (record->awaits_accounting && (array ? array->unconfirmed > 0 : ended))
+        return " The scheduler has not said that it completed, so the next run is not sized.";
+    if (array && array->unstarted > 0)
+        return " The elements that did not run may need more.";
     bool finished =
         strcmp(record->state, "completed") == 0 ||
-        (strcmp(record->state, STATE_ENDED) == 0 && !(record->values[RECORD_EXIT_CODE] > 0) &&
-         !(record->values[RECORD_SIGNAL] > 0));
+        (ended && !(record->values[RECORD_EXIT_CODE] > 0) && !(record->values[RECORD_SIGNAL] > 0));
     /* A few elements that failed for reasons of their own leave enough to go by. */
     if (array)
         finished = array->timed_out == 0 && array->failed * 2 < array->elements;

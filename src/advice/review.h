@@ -48,6 +48,9 @@ bool review_was_watched(const struct review *review);
 bool review_ran_out_of_memory(const struct review *review);
 bool review_holds_all_cpus(const struct review *review);
 
+/* Whether it had more CPUs than its tasks account for: with its GPUs, or with a whole node. */
+bool review_has_unasked_cpus(const struct review *review);
+
 /* Whether the job got a whole node, which it would get with a smaller request too. */
 bool review_is_exclusive(const struct review *review);
 

@@ -18,6 +18,8 @@
 #define SETTLING_SECONDS 2
 /* A folder that stays empty for less than this is removed in the usual way. */
 #define LINGER_SECONDS 0.5
+/* A reading that is no older than this when the job ends counts as its last. */
+#define LAST_READ_SECONDS 1
 #define READINGS_WAIT_SECONDS 2
 #define READINGS_POLL_SECONDS 0.02
 /* The probe reads the IO of a job's processes only in every third sample. */
@@ -176,6 +178,8 @@ static void on_ended(struct tracked_job *tracked, void *data)
     struct part *part = part_copy(fold_job(self, tracked, &node, now));
     g_hash_table_remove(self->watches, tracked);
     part->flags |= PART_ENDED;
+    if (now - known_or(lingered, 0) > tracked->reader.peak_good_until + LAST_READ_SECONDS)
+        part->flags |= PART_PEAK_MISSED;
     /* A SLUID is a name that Slurm's commands take too. */
     part->is.id = part->is.id ?: description_text(text_last_component(tracked->job.cgroup));
     g_ptr_array_add(self->ended, part);

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "cli/query.h"
+#include "cli/report_apply.h"
 #include "cli/report_html.h"
 #include "cli/view/report.h"
 #include "model/verdict.h"
@@ -90,11 +91,19 @@ bool command_report(const struct options *options, GError **error)
     g_autofree char *id = g_strstrip(g_strdup(options->operands[0] ?: ""));
     if (!*id || options->operands[1])
         return fail_as(error, ERROR_USAGE, "report takes one job id; jobgauge jobs lists them");
-    g_autoptr(json_t) record =
-        query_check(options, error) ? fetch_record(options, id, error) : NULL;
+    const char *apply = options->query.apply;
+    if (apply && (options->json || options->query.html))
+        return fail_as(error, ERROR_USAGE,
+                       "--apply prints a script, so leave out --json and --html");
+    g_autofree char *script = NULL;
+    if (!query_check(options, error) || (apply && !(script = report_apply_read(apply, error))))
+        return false;
+    g_autoptr(json_t) record = fetch_record(options, id, error);
     if (!record)
         return false;
     warn_of_namesakes(id, record);
+    if (apply)
+        return report_apply_print(apply, script, record, error);
     if (options->json)
         return query_print_json(record, error);
     g_autoptr(json_t) series = fetch_series(options, record);

@@ -45,7 +45,9 @@ static json_t *node_json(const struct part *node)
     json_put(object, "start", json_measure(node->start));
     json_put(object, "end", json_measure(node->end));
     json_put(object, "cpu_efficiency", json_measure(node->values[PART_CPU_SECONDS] / held));
-    json_put(object, "memory_peak_bytes", json_measure(part_memory_peak(node)));
+    struct memory_peak peak = part_memory_peak(node);
+    json_put(object, "memory_peak_bytes", json_measure(peak.likely));
+    json_put(object, "memory_peak_most_bytes", json_measure(peak.most));
     json_put(object, "energy_joules", json_measure(part_energy(node)));
     put_fields(object, part_fields, PART_VALUE_COUNT, node->values);
     for (unsigned i = 0; i < node->gpus->len; i++)
@@ -71,6 +73,7 @@ static json_t *array_json(const struct array_summary *array)
     json_t *object = json_object();
     json_put(object, "elements", json_integer(array->elements));
     json_put(object, "running", json_integer(array->running));
+    json_put(object, "unstarted", json_measure(array->unstarted));
     json_put(object, "unmeasured", json_integer(array->unmeasured));
     json_put(object, "out_of_memory", json_integer(array->out_of_memory));
     json_put(object, "timed_out", json_integer(array->timed_out));
@@ -89,6 +92,7 @@ static json_t *advice_json(const GArray *findings)
         json_put(object, "rule", json_text(finding->rule));
         json_put(object, "message", json_text(finding->message));
         json_put(object, "suggestion", json_text(finding->suggestion));
+        json_put(object, "remove", json_text(finding->remove));
         json_array_append_new(list, object);
     }
     return list;
@@ -101,6 +105,7 @@ json_t *record_json(const struct record *record, bool detail)
     json_put(object, "cluster", json_text(is->cluster));
     json_put(object, "manager", json_text(record->manager));
     json_put(object, "id", json_text(is->id));
+    json_put(object, "alias", json_text(is->alias));
     json_put(object, "run", json_integer(record->run));
     json_put(object, "array_id", json_text(is->array_id));
     json_put(object, "array_index", json_measure(is->array_index));

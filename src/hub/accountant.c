@@ -1,5 +1,7 @@
 #include "hub/accountant.h"
 
+#include <string.h>
+
 #include "hub/writer.h"
 #include "scheduler/accounting.h"
 #include "store/runs.h"
@@ -19,6 +21,8 @@
 /* Listing the running jobs too is costly where there are many, so there it is done less often. */
 #define RUNNING_JOBS_PER_SECOND 100
 #define STORED_AT_ONCE 500
+/* Between two elements of an array. */
+#define LONGEST_PAUSE_SECONDS (7 * 86400)
 
 /* For one scheduler, a round is: take the turn, read how far it has been asked, ask, store, and
  * wait. */
@@ -32,6 +36,8 @@ struct inquiry {
     struct accounting_query query;
     GPtrArray *verdicts;
     unsigned stored;
+    bool arrays_wait; /* by the list that is stored */
+    char *arrays;     /* the next such list, or NULL to leave it */
 };
 
 struct accountant {
@@ -47,8 +53,49 @@ struct question {
     struct accounting_query query;
     char *cluster;
     GPtrArray *verdicts;
+    bool arrays_wait;
+    char *arrays;
     GError *error;
 };
+
+/* Among the store's words: the ids of the arrays in a scheduler's queue, each between blanks. */
+static char *arrays_key(const struct manager *manager)
+{
+    return g_strconcat("queued arrays ", manager->name, NULL);
+}
+
+static char *asked_key(const struct manager *manager)
+{
+    return g_strconcat("asked ", manager->name, NULL);
+}
+
+bool accountant_will_answer(const struct hub *hub, store_t *store, const struct manager *manager)
+{
+    if (!manager || !manager->accounting)
+        return false;
+    for (const char *const *command = manager->accounting->commands;
+         *command && !hub->options->no_scheduler_commands; command++) {
+        g_autofree char *path = g_find_program_in_path(*command);
+        if (path)
+            return true;
+    }
+    /* Another hub of the same store may be the one that asks. */
+    g_autofree char *key = asked_key(manager);
+    return store_get_number(store, key) > store->now - LONGEST_WINDOW_SECONDS;
+}
+
+bool accountant_array_waits(const struct hub *hub, store_t *store, const struct record *whole)
+{
+    const struct manager *manager = manager_named(whole->manager);
+    g_autofree char *key = accountant_will_answer(hub, store, manager) ? arrays_key(manager) : NULL;
+    g_autofree char *queued = key ? store_get_words(store, key) : NULL;
+    g_autofree char *id = g_strconcat(" ", whole->is.array_id, " ", NULL);
+    if (queued && *queued && (strstr(queued, id) || !whole->array->unconfirmed))
+        return strstr(queued, id) != NULL;
+    /* With no word from a scheduler, missing elements may be waiting or may have been cancelled. */
+    return whole->array->unstarted > 0 &&
+           whole->array->most[RECORD_END] > store->now - LONGEST_PAUSE_SECONDS;
+}
 
 GPtrArray *accountant_ask(const struct manager *manager, const struct accounting_query *query,
                           const char *cluster, GError **error)
@@ -100,6 +147,10 @@ static void end_round(struct inquiry *inquiry, const GError *error)
 static bool store_verdicts(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
+    /* The list goes first, so that no array seems finished for a moment. */
+    g_autofree char *key = arrays_key(inquiry->manager);
+    if (inquiry->arrays && inquiry->stored == 0)
+        store_set_words(store, key, inquiry->arrays);
     accountant_store_some(store, inquiry->verdicts, &inquiry->stored);
     if (inquiry->stored == inquiry->verdicts->len)
         store_set_number(store, inquiry->mark, inquiry->query.until);
@@ -119,11 +170,32 @@ static void store_more(void *data, const GError *error)
         writer_submit(hub->writer, &storing, inquiry);
 }
 
+/* The whole queue is listed for this, so it is done only while an array is about. */
+static bool ask_for_arrays(struct question *question)
+{
+    bool wanted = question->arrays_wait;
+    for (unsigned i = 0; i < question->verdicts->len; i++)
+        wanted |= ((struct verdict *)question->verdicts->pdata[i])->is.array_id != NULL;
+    if (!wanted)
+        return true;
+    g_autoptr(GHashTable) arrays = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!question->manager->accounting->list_queued_arrays(question->query.deadline, arrays,
+                                                           &question->error))
+        return false;
+    g_autofree char **ids = (char **)g_hash_table_get_keys_as_array(arrays, NULL);
+    g_autofree char *joined = g_strjoinv(" ", ids);
+    question->arrays = g_strconcat(" ", joined, " ", NULL);
+    return true;
+}
+
 static void ask(void *data)
 {
     struct question *question = data;
     question->verdicts =
         accountant_ask(question->manager, &question->query, question->cluster, &question->error);
+    /* An empty list says that the queue is not known. */
+    if (question->verdicts && !ask_for_arrays(question))
+        question->arrays = g_strdup("");
 }
 
 static void answered(void *data)
@@ -136,6 +208,8 @@ static void answered(void *data)
     }
     inquiry->verdicts = g_steal_pointer(&question->verdicts);
     inquiry->stored = 0;
+    g_free(inquiry->arrays);
+    inquiry->arrays = g_steal_pointer(&question->arrays);
     if (question->query.with_running)
         inquiry->running_due =
             clock_steady() + (double)inquiry->verdicts->len / RUNNING_JOBS_PER_SECOND;
@@ -148,6 +222,7 @@ static void question_free(void *data)
     g_clear_pointer(&question->verdicts, g_ptr_array_unref);
     g_clear_error(&question->error);
     g_free(question->cluster);
+    g_free(question->arrays);
     g_free(question);
 }
 
@@ -184,6 +259,8 @@ static bool choose_window(store_t *store, void *data, GError **error G_GNUC_UNUS
 {
     struct inquiry *inquiry = data;
     inquiry->has_turn = take_turn(store, inquiry);
+    g_autofree char *key = arrays_key(inquiry->manager), *queued = store_get_words(store, key);
+    inquiry->arrays_wait = queued && queued[strspn(queued, " ")];
     double since =
         floor(fmin(store_get_number(store, inquiry->mark), store->now) - OVERLAP_SECONDS);
     double until = fmin(ceil(store->now), since + LONGEST_WINDOW_SECONDS);
@@ -206,6 +283,7 @@ static void window_chosen(void *data, const GError *error)
     *question = (struct question){ .inquiry = inquiry,
                                    .manager = inquiry->manager,
                                    .query = inquiry->query,
+                                   .arrays_wait = inquiry->arrays_wait,
                                    .cluster = g_strdup(hub->options->cluster) };
     workers_submit(inquiry->accountant->workers, &type, question);
     loop_arm(inquiry->renewal, hub->options->hub.ask_every);
@@ -226,6 +304,7 @@ static void inquiry_free(void *data)
     event_free(inquiry->timer);
     event_free(inquiry->renewal);
     g_free(inquiry->mark);
+    g_free(inquiry->arrays);
     g_free(inquiry);
 }
 
@@ -240,7 +319,7 @@ struct accountant *accountant_start(struct hub *hub)
         struct inquiry *inquiry = g_new(struct inquiry, 1);
         *inquiry = (struct inquiry){ .accountant = accountant,
                                      .manager = *manager,
-                                     .mark = g_strconcat("asked ", (*manager)->name, NULL),
+                                     .mark = asked_key(*manager),
                                      .timer = evtimer_new(hub->base, begin_round, inquiry),
                                      .renewal = evtimer_new(hub->base, on_renewal, inquiry) };
         g_ptr_array_add(accountant->inquiries, inquiry);

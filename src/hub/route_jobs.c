@@ -5,6 +5,7 @@
 
 #include "advice/advice.h"
 #include "export/record_json.h"
+#include "hub/accountant.h"
 #include "hub/census.h"
 #include "store/jobs.h"
 #include "util/error.h"
@@ -17,6 +18,14 @@ GHashTable *present_arrays_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)record_free);
 }
 
+static struct record *load_array(const struct call *call, const struct record *element)
+{
+    struct record *whole = search_array(call->store, element, &call->scope);
+    if (whole && accountant_array_waits(call->hub, call->store, whole))
+        record_await_elements(whole);
+    return whole;
+}
+
 static void attach_array(const struct call *call, struct record *record, GHashTable *arrays)
 {
     const struct job_identity *is = &record->is;
@@ -25,7 +34,7 @@ static void attach_array(const struct call *call, struct record *record, GHashTa
     if (whole)
         g_free(key);
     else
-        g_hash_table_insert(arrays, key, whole = search_array(call->store, record, &call->scope));
+        g_hash_table_insert(arrays, key, whole = load_array(call, record));
     if (whole)
         record->array = g_memdup(whole->array, sizeof *whole->array);
 }
@@ -37,6 +46,9 @@ json_t *present_record(const struct call *call, struct record *record, bool deta
     g_autoptr(census_t) census =
         record->gpu_model ? census_get(call->hub->census, call->store, CENSUS_OLD) : NULL;
     const GArray *profiles = census ? census->mig_profiles : NULL;
+    if (record->is.array_id || strcmp(record->state, STATE_ENDED) == 0)
+        record->awaits_accounting =
+            accountant_will_answer(call->hub, call->store, manager_named(record->manager));
     advice_apply(record, &options->advice, profiles);
     /* Reading a whole array is slow, and in a list only advice needs it. */
     if (record->is.array_id && !record->array && (detail || record->findings->len)) {
@@ -107,14 +119,14 @@ bool route_job(struct call *call, GError **error)
     g_autoptr(record_t) record = jobs_load(call->store, match.job);
     if (record && match.whole_array) {
         g_autoptr(record_t) element = record;
-        record = search_array(call->store, element, &call->scope);
+        record = load_array(call, element);
     }
     if (!record)
         return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
     /* The same id in another cluster is no run of this job. */
     struct job_filter own = { &call->scope,     record->is.cluster, record->manager,
                               .since = UNKNOWN, .until = UNKNOWN,   .run = record->run };
-    if (match.runs > 1)
+    if (match.runs > 1 || record->is.alias)
         match.runs = MAX(search_id(call->store, record->is.id, &own, NULL).runs, record->run);
     g_autoptr(GHashTable) arrays = present_arrays_new();
     json_t *namesakes = namesakes_json(homes, record);

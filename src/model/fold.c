@@ -33,6 +33,7 @@ static const struct source sums[] = {
 static const struct source peaks[] = {
     { PART_MEMORY_NEED_PEAK, JOB_MEMORY_USED },
     { PART_MEMORY_CACHE_PEAK, JOB_MEMORY_CACHE },
+    { PART_MEMORY_PEAK_MOST, JOB_MEMORY_PEAK_MOST },
     { PART_SWAP_PEAK, JOB_SWAP_USED },
     { PART_TASKS_PEAK, JOB_TASKS },
 };
@@ -67,6 +68,7 @@ static void fold_holdings(double *values, const struct fold_sample *sample)
         return;
     const struct resource *resources = (const void *)sample->snapshot->resources->data;
     set_known(&values[PART_NODE_CPUS], resources[RESOURCE_CPUS].values[RESOURCE_CAPACITY]);
+    set_known(&values[PART_NODE_GPUS], resources[RESOURCE_GPUS].values[RESOURCE_CAPACITY]);
     set_known(&values[PART_NODE_MEMORY], resources[RESOURCE_MEM].values[RESOURCE_CAPACITY]);
 }
 

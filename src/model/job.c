@@ -36,6 +36,8 @@ const struct metric job_metrics[JOB_METRIC_COUNT] = {
     [JOB_MEMORY_CHARGED_PEAK] = { "memory_charged_peak_bytes", "job_memory_charged_peak_bytes",
                                   .unit = UNIT_BYTES, .column = "PEAK",
                                   .help = "The kernel's peak for the job, page cache included." },
+    [JOB_MEMORY_PEAK_MOST] = { "memory_peak_most_bytes", .unit = UNIT_BYTES,
+                               .help = "The most that the job may have needed at any moment." },
     [JOB_MEMORY_LIMIT] = { "memory_limit_bytes", "job_memory_limit_bytes", .unit = UNIT_BYTES,
                            .column = "LIMIT", .help = "The job's memory limit, if it has one." },
     [JOB_SWAP_USED] = { "swap_used_bytes", "job_swap_used_bytes", .unit = UNIT_BYTES,

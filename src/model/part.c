@@ -36,6 +36,8 @@ const struct part_field part_fields[PART_VALUE_COUNT] = {
     [PART_ENERGY_NODE] = { "node_energy_joules", JOIN_SUM },
     [PART_ENERGY_ESTIMATED] = { NULL, JOIN_PEAK },
     [PART_ALONE] = { "alone_seconds", JOIN_SUM },
+    [PART_MEMORY_PEAK_MOST] = { NULL, JOIN_PEAK },
+    [PART_NODE_GPUS] = { NULL, JOIN_LATEST },
 };
 
 const struct part_field part_gpu_fields[PART_GPU_VALUE_COUNT] = {
@@ -206,8 +208,12 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
     uint64_t start_flag = (from->start < into->start ? from : into)->flags & PART_UNSEEN_START;
     if (relation == PART_LATER_WATCH)
         start_flag = into->flags & PART_UNSEEN_START;
+    /* A later watch reads the same kernel's peak, and another cgroup has its own. */
+    uint64_t missed =
+        relation == PART_LATER_WATCH ? 0 : (into->flags | from->flags) & PART_PEAK_MISSED;
     if (relation == PART_LATER_WATCH || from->end >= into->end)
         into->flags = from->flags;
+    into->flags |= missed;
     into->flags = (into->flags & ~(uint64_t)PART_UNSEEN_START) | start_flag;
     if (start_flag || relation != PART_LATER_WATCH)
         into->start = fmin(into->start, from->start);
@@ -215,11 +221,15 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
     into->end = fmax(into->end, from->end);
 }
 
-double part_memory_peak(const struct part *part)
+struct memory_peak part_memory_peak(const struct part *part)
 {
     const double *values = part->values;
-    return fmax(values[PART_MEMORY_NEED_PEAK],
-                values[PART_MEMORY_CHARGED_PEAK] - values[PART_MEMORY_CACHE_PEAK]);
+    double least = values[PART_MEMORY_NEED_PEAK], charged = values[PART_MEMORY_CHARGED_PEAK];
+    double most = known_or(values[PART_MEMORY_PEAK_MOST], charged);
+    double unexplained = charged - values[PART_MEMORY_CACHE_PEAK];
+    bool cut_short = part->flags & (PART_PEAK_MISSED | PART_UNSEEN_END | PART_LOST);
+    return (struct memory_peak){ least, fmax(least, unexplained > most ? most : unexplained),
+                                 known(most) && !cut_short ? fmax(least, most) : UNKNOWN };
 }
 
 double part_energy(const struct part *part)

@@ -57,6 +57,8 @@ enum part_value {
     PART_ENERGY_NODE,
     PART_ENERGY_ESTIMATED,
     PART_ALONE, /* seconds in which no other job ran on the node */
+    PART_MEMORY_PEAK_MOST,
+    PART_NODE_GPUS, /* cards */
     PART_VALUE_COUNT
 };
 extern const struct part_field part_fields[PART_VALUE_COUNT];
@@ -98,6 +100,9 @@ enum part_flag {
     /* The folder holds only steps that were started into the job from elsewhere, so the job may
      * outlive it and come back: Slurm without a batch or extern step on this node. */
     PART_STEPS_ONLY = 1 << 1,
+    /* The cgroup went before its last counters were read, so a late spike of memory may be in no
+     * figure. */
+    PART_PEAK_MISSED = 1 << 2,
     /* Set by the hub. */
     PART_UNSEEN_END = 1 << 8, /* it was gone when its agent next looked */
     PART_LOST = 1 << 9,       /* its node went silent */
@@ -147,8 +152,19 @@ enum part_relation {
 /* Adds from to into, both placed in time. */
 void part_join(struct part *into, const struct part *from, enum part_relation relation);
 
-/* The larger of the highest need seen and the kernel's peak less the most cache seen. */
-double part_memory_peak(const struct part *part);
+/* The peak of the memory that a job needed, which is all but droppable page cache. */
+struct memory_peak {
+    double least; /* it surely needed this much: a sample saw it */
+    double likely;
+    double most; /* it may have needed this much; unknown without the kernel's peak up to its end */
+};
+struct memory_peak part_memory_peak(const struct part *part);
+
+/* Whether the two are far enough apart to show both. */
+static inline bool memory_bounds_differ(double least, double most)
+{
+    return most - least > fmax(0.1 * least, 16 * MIB);
+}
 
 /* The node meter's joules, or those of CPUs and GPUs if they are more. */
 double part_energy(const struct part *part);

@@ -25,9 +25,13 @@ const char *const record_value_names[RECORD_VALUE_COUNT] = {
     [RECORD_NODE_CPUS_BUSY] = "node_cpus_busy",
     [RECORD_NODE_CPU_PEAK] = "node_cpus_busy_peak",
     [RECORD_MEMORY_PEAK] = "memory_peak_bytes",
+    [RECORD_MEMORY_PEAK_LEAST] = "memory_peak_least_bytes",
+    [RECORD_MEMORY_PEAK_MOST] = "memory_peak_most_bytes",
     [RECORD_MEMORY_LIMIT] = "memory_limit_bytes",
     [RECORD_MEMORY_EFFICIENCY] = "memory_efficiency",
     [RECORD_NODE_MEMORY_PEAK] = "node_memory_peak_bytes",
+    [RECORD_NODE_MEMORY_PEAK_LEAST] = "node_memory_peak_least_bytes",
+    [RECORD_NODE_MEMORY_PEAK_MOST] = "node_memory_peak_most_bytes",
     [RECORD_SWAP_PEAK] = "swap_peak_bytes",
     [RECORD_OOM_KILLS] = "oom_kills",
     [RECORD_GPUS] = "gpus",
@@ -94,12 +98,6 @@ void record_free(struct record *record)
 bool record_is_running(const struct record *record)
 {
     return strcmp(record->state, STATE_RUNNING) == 0;
-}
-
-void record_add_finding(struct record *record, const char *rule, char *message, char *suggestion)
-{
-    struct finding finding = { rule, message, suggestion };
-    g_array_append_val(record->findings, finding);
 }
 
 void record_price(struct record *record, const struct tariff *tariff)

@@ -31,10 +31,14 @@ enum record_value {
     RECORD_NODE_CPUS_BUSY, /* the mean on the busiest node */
     RECORD_NODE_CPU_PEAK,  /* the most in one sampling period on any node */
 
-    RECORD_MEMORY_PEAK,
+    RECORD_MEMORY_PEAK, /* the likely one, between the next two: see struct memory_peak */
+    RECORD_MEMORY_PEAK_LEAST,
+    RECORD_MEMORY_PEAK_MOST,
     RECORD_MEMORY_LIMIT,
     RECORD_MEMORY_EFFICIENCY,
     RECORD_NODE_MEMORY_PEAK, /* on the worst node */
+    RECORD_NODE_MEMORY_PEAK_LEAST,
+    RECORD_NODE_MEMORY_PEAK_MOST,
     RECORD_SWAP_PEAK,
     RECORD_OOM_KILLS,
 
@@ -73,9 +77,10 @@ enum record_value {
 extern const char *const record_value_names[RECORD_VALUE_COUNT];
 
 struct finding {
-    const char *rule; /* "memory-oversized" */
-    char *message;    /* with the evidence */
-    char *suggestion; /* lines for the job script, or NULL */
+    const char *rule;   /* "memory-oversized" */
+    char *message;      /* with the evidence */
+    char *suggestion;   /* lines for the job script, or NULL */
+    const char *remove; /* an option that must leave the script with none in its place, or NULL */
 };
 
 /* The elements of an array, each by its latest run. */
@@ -83,6 +88,10 @@ struct array_summary {
     unsigned elements, running;
     unsigned unmeasured;                       /* those not seen on all nodes, or to their end */
     unsigned out_of_memory, timed_out, failed; /* failed: ended in any state but completed */
+    unsigned unconfirmed;                      /* those that ended, and no scheduler has said how */
+    unsigned unbounded;                        /* those that have no upper bound of memory */
+    double unstarted; /* submitted and never seen to start; unknown if its size is */
+    bool waiting;     /* more elements are still to run */
     /* Over the elements for which the value is known. */
     double least[RECORD_VALUE_COUNT], most[RECORD_VALUE_COUNT];
 };
@@ -97,6 +106,7 @@ struct record {
     GPtrArray *nodes;      /* of struct part, one for each node that was seen */
     char *gpu_model;       /* of its first GPU, or NULL */
     bool end_unseen; /* by one of its nodes, and no scheduler told it: coverage may say too much */
+    bool awaits_accounting; /* a scheduler is being asked how its jobs end; set by the hub */
     bool energy_estimated;
     const char *energy_covers; /* "node", "cpu+gpu", "cpu", "gpu", "mixed" or NULL */
     char *currency;
@@ -124,9 +134,6 @@ static inline bool record_is_partial(const struct record *record)
     return record->values[RECORD_NODES_SEEN] < record->values[RECORD_NODES];
 }
 
-/* Adds a finding, and takes both texts. */
-void record_add_finding(struct record *record, const char *rule, char *message, char *suggestion);
-
 /* Notes that some of its energy covers this, which may be NULL. */
 void record_cover_energy(struct record *record, const char *covers);
 
@@ -140,3 +147,6 @@ void record_price(struct record *record, const struct tariff *tariff);
 
 /* Adds an element to a whole array's record; NULL starts one. */
 struct record *record_add_element(struct record *whole, const struct record *element);
+
+/* Notes that more elements of a whole array are still to run. */
+void record_await_elements(struct record *whole);

@@ -42,6 +42,8 @@ static void count(struct array_summary *array, const struct record *element)
         record_is_partial(element) || element->nodes->len == 0 || element->end_unseen;
     array->out_of_memory +=
         is_in(element, "out_of_memory") || element->values[RECORD_OOM_KILLS] > 0;
+    array->unconfirmed += is_in(element, STATE_ENDED);
+    array->unbounded += !known(element->values[RECORD_MEMORY_PEAK_MOST]);
     array->timed_out += is_in(element, "timeout");
     array->failed += !running && !is_in(element, "completed") && !is_in(element, STATE_ENDED);
     for (int v = 0; v < RECORD_VALUE_COUNT; v++) {
@@ -91,6 +93,9 @@ struct record *record_add_element(struct record *whole, const struct record *ele
         copy_nodes(whole, element);
     count(whole->array, element);
     name_state(whole, element);
+    whole->is.array_size = fmax(whole->is.array_size, element->is.array_size);
+    double unstarted = whole->is.array_size - whole->array->elements;
+    whole->array->unstarted = unstarted < 0 ? 0 : unstarted;
 
     memcpy(values, whole->array->most, sizeof whole->values);
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
@@ -98,6 +103,8 @@ struct record *record_add_element(struct record *whole, const struct record *ele
     values[RECORD_START] = whole->array->least[RECORD_START];
     if (whole->array->running)
         values[RECORD_END] = UNKNOWN;
+    if (whole->array->unbounded)
+        values[RECORD_MEMORY_PEAK_MOST] = values[RECORD_NODE_MEMORY_PEAK_MOST] = UNKNOWN;
     static const enum record_value means[][2] = {
         { RECORD_COVERAGE, RECORD_CPU_HELD },
         { RECORD_CPU_EFFICIENCY, RECORD_CPU_MEASURED },
@@ -112,4 +119,12 @@ struct record *record_add_element(struct record *whole, const struct record *ele
     whole->energy_estimated |= element->energy_estimated;
     record_cover_energy(whole, element->energy_covers);
     return whole;
+}
+
+void record_await_elements(struct record *whole)
+{
+    whole->array->waiting = true;
+    whole->values[RECORD_END] = UNKNOWN;
+    g_free(whole->state);
+    whole->state = g_strdup(STATE_RUNNING);
 }

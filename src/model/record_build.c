@@ -249,11 +249,20 @@ static void set_cpu(struct record *record, double granted, double end)
 static void set_memory(struct record *record, double granted)
 {
     double *values = record->values;
+    double most = record->nodes->len ? 0 : UNKNOWN, node_most = 0;
     for (unsigned i = 0; i < record->nodes->len; i++) {
-        double peak = part_memory_peak(NODE(record, i));
-        values[RECORD_MEMORY_PEAK] = add_known(values[RECORD_MEMORY_PEAK], peak);
-        values[RECORD_NODE_MEMORY_PEAK] = fmax(values[RECORD_NODE_MEMORY_PEAK], peak);
+        struct memory_peak peak = part_memory_peak(NODE(record, i));
+        values[RECORD_MEMORY_PEAK] = add_known(values[RECORD_MEMORY_PEAK], peak.likely);
+        values[RECORD_MEMORY_PEAK_LEAST] = add_known(values[RECORD_MEMORY_PEAK_LEAST], peak.least);
+        values[RECORD_NODE_MEMORY_PEAK] = fmax(values[RECORD_NODE_MEMORY_PEAK], peak.likely);
+        values[RECORD_NODE_MEMORY_PEAK_LEAST] =
+            fmax(values[RECORD_NODE_MEMORY_PEAK_LEAST], peak.least);
+        most += peak.most;
+        node_most = fmax(node_most, peak.most);
     }
+    /* One node without a bound leaves the job without one. */
+    values[RECORD_MEMORY_PEAK_MOST] = most;
+    values[RECORD_NODE_MEMORY_PEAK_MOST] = known(most) ? node_most : UNKNOWN;
     /* The limit goes with the peak, so it covers the same nodes. */
     double limit = record->nodes->len ? 0 : UNKNOWN;
     for (unsigned i = 0; i < record->nodes->len; i++)

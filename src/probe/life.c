@@ -51,6 +51,9 @@ void tracked_read_last(struct tracked_job *tracked)
     cgroup_readers_prepare(readers, &tracked->tracker->mounts);
     if (known(readers->node_oom_kills) && readers->node_oom_kills != tracked->reader.node_oom_kills)
         read_counters(tracked, false);
+    /* Processes have just ended. If others go on, the next sample says so. */
+    if (known(tracked->job.values[JOB_MEMORY_PEAK_MOST]))
+        tracked->reader.peak_good_until = INFINITY;
 }
 
 static void take_rate(struct tracked_job *tracked, double now)

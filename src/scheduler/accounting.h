@@ -18,7 +18,12 @@ struct accounting {
      * each that ran at any time in it; never for a job that did not start. It blocks, and appends
      * nothing if it fails: with ERROR_NOT_FOUND if the scheduler's commands are not on PATH. */
     bool (*list)(const struct accounting_query *query, GPtrArray *verdicts, GError **error);
+    /* Adds the id of each array that has elements waiting or running, to a set that owns them. */
+    bool (*list_queued_arrays)(double deadline, GHashTable *arrays, GError **error);
+    const char *commands[3]; /* any of which lets it be asked; ends with NULL */
 };
+
+bool slurm_list_queued_arrays(double deadline, GHashTable *arrays, GError **error);
 
 extern const struct accounting slurm_accounting, lsf_accounting;
 

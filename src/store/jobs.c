@@ -177,7 +177,7 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         "UPDATE jobs SET cluster = $2, settled = $3, start_time = $4, end_time = $5, state = $6,"
         " array_id = $7, array_index = $8, user_name = $9, account = $10, queue = $11,"
         " title = $12, restarts = $13, steps_only = $14, nodes_seen = $15, nodes_named = $16,"
-        " waste = $17, energy = $18, charge = $19, idle = $20 WHERE id = $1",
+        " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21 WHERE id = $1",
         sql_integer(job), sql_text(is->cluster ?: ""),
         sql_real(record_is_running(record) ? store->now : UNKNOWN), sql_real(charge->start),
         sql_real(charge->end), sql_text(record->state), sql_text(is->array_id),
@@ -185,7 +185,7 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         sql_text(is->name), sql_real(is->restarts),
         sql_integer(row->steps_only && record->nodes->len), sql_integer(record->nodes->len),
         sql_integer(record->node_names->len), sql_real(waste),
-        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle));
+        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle), sql_text(is->alias));
     for (unsigned i = 0; record->node_names->len != row->nodes_named && i < record->node_names->len;
          i++)
         sql_run(store->db,

@@ -71,6 +71,10 @@ const char *const schema_steps[] = {
     "CREATE INDEX chunks_of_owner ON chunks (node, owner, last_at);"
     "CREATE INDEX chunks_by_age ON chunks (last_at);"
     "INSERT INTO meta (name, number) VALUES ('version', 0), ('longest', 86400);",
+
+    /* Version 2. alias is as in struct job_identity. */
+    "ALTER TABLE jobs ADD COLUMN alias TEXT;"
+    "CREATE INDEX jobs_by_alias ON jobs (alias) WHERE alias IS NOT NULL;",
     NULL,
 };
 

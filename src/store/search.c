@@ -59,7 +59,7 @@ static void add_filter(store_t *store, sql_draft *draft, const struct job_filter
                      sql_text(filter->node));
     /* coalesce gives the text the title's collation, and so its idea of lower case. */
     sql_draft_add_if(draft,
-                     " AND (job_id = ? OR array_id = ? OR user_name = ? OR account = ?"
+                     " AND (job_id = ? OR array_id = ? OR alias = ? OR user_name = ? OR account = ?"
                      " OR length(replace(lower(title), lower(coalesce(?, title)), ''))"
                      " < length(title))",
                      sql_text(filter->search));
@@ -174,6 +174,8 @@ struct job_match search_id(store_t *store, const char *id, const struct job_filt
         return (struct job_match){ array.match.job, 1, true };
     if (!own.match.job)
         own = latest_element(&lookup, id);
+    if (!own.match.job)
+        own = latest(&lookup, "alias = ?", id, UNKNOWN);
     /* PBS's users leave out the server after the dot, and a slash is the character after a dot. */
     if (!own.match.job)
         own = latest(&lookup, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'", id,

@@ -138,6 +138,40 @@ def test_openpbs_jobs_and_array_elements(any_node):
             "openpbs", "pbs.example.org", "bob", "solver", "workq", None, "2026", 0, 2)}
 
 
+@pytest.mark.parametrize("path, child, jobid", [
+    ("pbs_jobs.service/jobs/9025.1", "1", "9025.head"),
+    ("pbspro.service/jobs/9025.3", "1", "9025[2].head"),
+    ("pbspro/31.head", "", "31.head"),
+    ("pbspro.slice/pbspro-31.head.slice", "", "31.head"),
+    (r"pbspro.slice/pbspro-31\x5b2\x5d.my\x2dhead.slice", "", "31[2].my-head")])
+def test_every_layout_of_pbs(any_node, path, child, jobid):
+    Job(any_node, path, "alice").process(child, {"PBS_JOBID": jobid, "PBS_JOBNAME": "solver"})
+    assert {key: fields(job, "manager", "user", "name", "cluster", "cpus")
+            for key, job in jobs_of(any_node).items()} == {
+        jobid: ("openpbs", "alice", "solver", jobid.split(".")[1], 2)}
+
+
+def test_a_pbs_job_cannot_take_another_number(node):
+    Job(node, "pbs_jobs.service/jobs/9025.1", "alice").process("1", {"PBS_JOBID": "90251.head"})
+    assert list(jobs_of(node)) == ["9025.1"]
+
+
+def test_one_ranks_threads_are_not_a_pbs_jobs_cpus(any_node):
+    any_node.pbs_job("1.s", variables={"NCPUS": 1}, cpuset="")
+    assert jobs_of(any_node)["1.s"]["cpus"] is None
+
+
+@pytest.mark.parametrize("slots, section, cpuset, cpus", [
+    (1, "affinity[core(8)*1]", "0-7", 8), (2, "affinity[thread(2)*2:cpubind=core]", "", 8),
+    (8, "affinity[core(8,exclusive=(core,alljobs))]", "0-7", 8),
+    (1, "affinity[socket(1)]", "0-3", 4),
+    (2, "affinity[core(1)*1]", "0-3", 2), (1, "span[hosts=1]", "0-7", 1)])
+def test_an_lsf_task_holds_the_cores_of_its_affinity(any_node, slots, section, cpuset, cpus):
+    any_node.lsf_job(1, slots=slots, cpuset=cpuset,
+                     variables={"LSB_EFFECTIVE_RSRCREQ": f"select[type == local] {section} "})
+    assert jobs_of(any_node)["1"]["cpus"] == cpus
+
+
 def test_openpbs_gpus_come_from_the_best_evidence(v1_node, gpus):
     lie = {"CUDA_VISIBLE_DEVICES": gpus[2].uuid}
     v1_node.write("etc/pbs.conf", 'PBS_HOME=/var/spool/pbs\nPBS_MOM_HOME="/local/mom"\n')

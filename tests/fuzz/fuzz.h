@@ -18,8 +18,8 @@ void broken(const char *why) G_GNUC_NORETURN;
 #define TARGETS(each) \
     each(batch) each(bjobs) each(cgroup) each(chunk) each(dates) each(engine_log) \
     each(gpu_reading) each(gres) each(hosts) each(metadata) each(nvidia_smi) each(plot_csv) \
-    each(proc) each(sacct) each(scontrol) each(settings) each(spool) each(template) each(usnic) \
-    each(variables)
+    each(proc) each(sacct) each(scontrol) each(script) each(settings) each(spool) each(template) \
+    each(usnic) each(variables)
 // clang-format on
 
 /* A null follows the input, so that it is a text too. */

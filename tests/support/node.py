@@ -213,7 +213,8 @@ class Job:
             ("memory", "memory.stat"): keyed(
                 cache=0, rss=0, shmem=0, swap=0, inactive_file=0, active_file=0,
                 total_cache=c["cache"] + c["shmem"], total_rss=c["anon"], total_shmem=c["shmem"],
-                total_swap=c["swap"], total_inactive_file=c["cache"] - c["cache"] // 4,
+                total_swap=c["swap"], total_pgfault=0,
+                total_inactive_file=c["cache"] - c["cache"] // 4,
                 total_active_file=c["cache"] // 4),
             ("memory", "memory.oom_control"): keyed(oom_kill_disable=0, under_oom=0,
                                                     oom_kill=c["oom_kills"]),

@@ -59,6 +59,7 @@ static void unknown_values_give_nothing(void **state G_GNUC_UNUSED)
     GIVEN(.cpus = 8, .limit = 64 * GIB);
     double *values = NODE(parts, 0)->values;
     values[PART_CPU_SECONDS] = values[PART_CPU_PEAK] = values[PART_MEMORY_NEED_PEAK] = UNKNOWN;
+    values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
     made_gpu(NODE(parts, 0), UNKNOWN, UNKNOWN)->values[PART_GPU_MEASURED] = UNKNOWN;
     EXPECT_PARTS("");
 }
@@ -90,6 +91,57 @@ static void memory_is_sized_from_the_worst_node_with_its_swap(void **state G_GNU
     EXPECT_PARTS("");
 }
 
+static void memory_is_sized_from_its_upper_bound(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.memory = 11 * MIB, .limit = 1000 * MIB);
+    double *values = NODE(parts, 0)->values;
+    values[PART_MEMORY_CACHE_PEAK] = 300 * MIB;
+    values[PART_MEMORY_CHARGED_PEAK] = 311 * MIB;
+    EXPECT_PARTS("memory-oversized[--mem=512M]");
+    assert_contains(messages->str, "between 11M and 311M");
+    values[PART_MEMORY_PEAK_MOST] = 14 * MIB;
+    EXPECT_PARTS("memory-oversized[--mem=128M]");
+    assert_contains(messages->str, "at most 14M");
+    NODE(parts, 0)->flags |= PART_PEAK_MISSED;
+    EXPECT_PARTS("memory-oversized");
+    NODE(parts, 0)->flags = PART_ENDED;
+    values[PART_MEMORY_CHARGED_PEAK] = values[PART_MEMORY_PEAK_MOST] = UNKNOWN;
+    EXPECT_PARTS("memory-oversized");
+    assert_contains(messages->str, "seen to use 11M");
+}
+
+static void full_cores_do_not_make_a_whole_node(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.cpus = 64, .limit = 8 * GIB);
+    struct part *node = NODE(parts, 0);
+    made_gpu(node, 0, 0);
+    made_gpu(node, 0.9, GIB);
+    const char *cut = "gpu-idle[--mincpus=64;--gres=gpu:1;--mem=8G]";
+    node->values[PART_NODE_GPUS] = 4;
+    EXPECT_PARTS(cut);
+    node->values[PART_NODE_GPUS] = 2;
+    EXPECT_PARTS("gpu-idle");
+    node->is.cpus_per_gpu = 32;
+    EXPECT_PARTS(cut);
+}
+
+static void fewer_gpus_keep_the_tasks_and_their_nodes(void **state G_GNUC_UNUSED)
+{
+    GIVEN(.nodes = 2, .cpus = 2, .tasks = 4);
+    for (int n = 0; n < 2; n++) {
+        made_gpu(NODE(parts, n), 0, 0);
+        made_gpu(NODE(parts, n), 0.9, GIB);
+    }
+    EXPECT_PARTS("gpu-idle[--nodes=2;--ntasks=4;--gres=gpu:1]");
+}
+
+static void lsf_affinity_changes_the_cores_of_a_task(void **state G_GNUC_UNUSED)
+{
+    EXPECT("", .manager = "lsf", .cpus = 8, .cpus_per_task = 8, .busy = 7.6);
+    EXPECT("cpu-low[-R \"affinity[core(2)]\"]", .manager = "lsf", .cpus = 16, .cpus_per_task = 8,
+           .busy = 3.5);
+}
+
 static void a_whole_node_keeps_its_memory(void **state G_GNUC_UNUSED)
 {
     EXPECT("", .cpus = 64, .memory = GIB, .limit = 250 * GIB);
@@ -116,6 +168,7 @@ static void an_unwatched_stretch_leaves_only_what_the_kernel_knows(void **state 
     NODE(parts, 0)->flags |= PART_UNSEEN_START;
     NODE(parts, 0)->first_seen += HOUR / 2;
     NODE(parts, 0)->values[PART_WATCHED] /= 2;
+    NODE(parts, 0)->values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
     EXPECT_PARTS("cpu-serial");
     NODE(parts, 0)->values[PART_MEMORY_CHARGED_PEAK] = 8 * GIB;
     NODE(parts, 0)->values[PART_MEMORY_CACHE_PEAK] = 0;
@@ -267,7 +320,7 @@ static void trespass(void **state G_GNUC_UNUSED)
     other->held = HELD_NO;
     other->values[PART_GPU_TRESPASS] = 600;
     NODE(parts, 0)->values[PART_GPUS] = 1;
-    EXPECT_PARTS("gpu-trespass[-gpu \"num=2\"]");
+    EXPECT_PARTS("gpu-trespass[-gpu \"num=2/host\"]");
     assert_contains(messages->str, "GPU 1 of n1 for 10m00s");
     part_gpu(NODE(parts, 0), "0")->values[PART_GPU_BUSY] = 0;
     part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = 0;
@@ -426,6 +479,10 @@ int main(void)
         cmocka_unit_test(unknown_values_give_nothing),
         cmocka_unit_test(memory_keeps_the_jobs_wording),
         cmocka_unit_test(memory_is_sized_from_the_worst_node_with_its_swap),
+        cmocka_unit_test(memory_is_sized_from_its_upper_bound),
+        cmocka_unit_test(full_cores_do_not_make_a_whole_node),
+        cmocka_unit_test(fewer_gpus_keep_the_tasks_and_their_nodes),
+        cmocka_unit_test(lsf_affinity_changes_the_cores_of_a_task),
         cmocka_unit_test(a_whole_node_keeps_its_memory),
         cmocka_unit_test(only_a_finished_run_is_sized),
         cmocka_unit_test(an_unwatched_stretch_leaves_only_what_the_kernel_knows),

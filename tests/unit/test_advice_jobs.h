@@ -47,6 +47,7 @@ static inline struct part *made_part(const struct made_job *job, unsigned number
     values[PART_CPU_PEAK] = job->peak ?: values[PART_CPU_SECONDS] / wall;
     values[PART_MEMORY_LIMIT] = job->limit ?: UNKNOWN;
     values[PART_MEMORY_NEED_PEAK] = job->memory ?: job->limit ? job->limit * 0.8 : GIB;
+    values[PART_MEMORY_CHARGED_PEAK] = values[PART_MEMORY_NEED_PEAK];
     return part;
 }
 

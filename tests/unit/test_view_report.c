@@ -61,16 +61,18 @@ static void a_report_has_every_part(void **state G_GNUC_UNUSED)
                "{\"series\": [{\"name\": \"cpus_busy\", \"mean\": [0, 16, null, 32]},"
                " {\"name\": \"cpus_busy\", \"node\": \"n1\", \"mean\": [99, 99, 99, 99]}]}",
                80);
-    const char *const parts[] = { "2026-11-03 14:05 to 15:05 (Europe/Berlin)",
-                                  "75%  24 of 32 CPUs busy",
-                                  "18G of 128G at the peak",
-                                  "▁▅",
-                                  "█  up to 32",
-                                  "1.0 kWh, 0.30 EUR, 400 g of CO2 (measured; CPUs and GPUs only)",
-                                  "1.0T sent",
-                                  "\nrail-imbalance",
-                                  ("\n#SBATCH --nodes=2\n#SBATCH --gres=gpu:1\n#SBATCH --mem=12G\n"
-                                   "#SBATCH --time=01:30:00\n") };
+    const char *const parts[] = {
+        "2026-11-03 14:05 to 15:05 (Europe/Berlin)",
+        "75%  24 of 32 CPUs busy",
+        "18G of 128G at the peak",
+        "▁▅",
+        "█  up to 32",
+        "1.0 kWh, 0.30 EUR, 400 g of CO2 (measured; CPUs and GPUs only)",
+        "1.0T sent",
+        "\nrail-imbalance",
+        ("\n#SBATCH --nodes=2\n#SBATCH --mincpus=16\n#SBATCH --gres=gpu:1\n#SBATCH --mem=12G\n"
+         "#SBATCH --time=01:30:00\n")
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         assert_contains(text, parts[i]);
 }

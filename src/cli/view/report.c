@@ -113,11 +113,9 @@ static void draw_fact(struct canvas *page, const char *label, enum style style, 
 static void draw_array(struct canvas *page, const json_t *record)
 {
     static const char *const counts[][2] = {
-        { "running", "running" },
-        { "failed", "did not complete" },
-        { "out_of_memory", "out of memory" },
-        { "timed_out", "out of time" },
-        { "unmeasured", "not measured" },
+        { "running", "running" },         { "unstarted", "not started" },
+        { "failed", "did not complete" }, { "out_of_memory", "out of memory" },
+        { "timed_out", "out of time" },   { "unmeasured", "not measured" },
     };
     static const struct {
         const char *key, *label;
@@ -267,8 +265,7 @@ static void draw_findings(struct canvas *page, const json_t *record)
         page_paragraph(page, STYLE_FAINT, "No findings.");
 }
 
-/* Each line once, whole and in the first column, where the scheduler looks for it. */
-static GString *lines_to_paste(const json_t *record)
+GString *report_lines_to_paste(const json_t *record)
 {
     GString *out = g_string_new(NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -312,7 +309,7 @@ void report_write(GString *out, const json_t *record, const json_t *series, FILE
     end_section(&page, &top);
     draw_findings(&page, record);
 
-    g_autoptr(GString) lines = lines_to_paste(record);
+    g_autoptr(GString) lines = report_lines_to_paste(record);
     if (lines->len > 0) {
         canvas_next_row(&page);
         page_paragraph(&page, STYLE_STRONG,

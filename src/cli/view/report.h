@@ -12,3 +12,7 @@ void report_write(GString *out, const json_t *record, const json_t *series, FILE
 
 /* Of a record or a row of usage, as a new string: "estimated; CPUs only". NULL without energy. */
 char *report_energy_kind(const json_t *object);
+
+/* The advice's lines, each once, whole and in the first column, where the scheduler looks for it.
+ */
+GString *report_lines_to_paste(const json_t *record);

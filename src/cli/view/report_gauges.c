@@ -1,7 +1,7 @@
 /* The report's bars and timelines. */
 #include "cli/view/report_parts.h"
 
-#include "model/series.h"
+#include "model/part.h"
 
 #define NOTE_WIDTH 14
 /* Use below these parts of what was held is shown as poor, and as middling. */
@@ -43,11 +43,16 @@ static void draw_memory(struct canvas *page, const json_t *record)
     double limit = json_get_measure(record, "memory_limit_bytes");
     double swap = json_get_measure(record, "swap_peak_bytes");
     g_autoptr(GString) text = g_string_new(NULL);
+    double least = json_get_measure(record, "memory_peak_least_bytes");
+    double most = json_get_measure(record, "memory_peak_most_bytes");
+    if (memory_bounds_differ(least, most))
+        g_string_printf(text, "%s to %s", units_bytes(least).text, units_bytes(most).text);
+    else
+        g_string_assign(text, units_bytes(peak).text);
     if (known(peak + limit))
-        g_string_printf(text, "%s of %s at the peak", units_bytes(peak).text,
-                        units_bytes(limit).text);
+        g_string_append_printf(text, " of %s at the peak", units_bytes(limit).text);
     else if (known(peak))
-        g_string_printf(text, "%s at the peak, no limit", units_bytes(peak).text);
+        g_string_append(text, " at the peak, no limit");
     else if (known(limit))
         g_string_printf(text, "%s, not measured", units_bytes(limit).text);
     else

@@ -39,5 +39,7 @@ const struct setting query_settings[] = {
     { OPTION("csv", FLAG, query.csv, JOBS | USAGE), .help = "Print CSV" },
     { OPTION("html", TEXT, query.html, REPORT), "FILE",
       .help = "Write the job's web page as one file" },
+    { OPTION("apply", TEXT, query.apply, REPORT), "SCRIPT",
+      .help = "Print this job script with the advice in place", .never_empty = true },
     { 0 },
 };

@@ -5,7 +5,7 @@
 
 struct query_options {
     bool csv;
-    char *html;
+    char *html, *apply;
     char *account, *queue, *node, *manager, *array, *search;
     GStrv states;
     char *since, *until, *period, *by;

@@ -11,6 +11,11 @@ enum raw_value {
     RAW_INACTIVE_FILE,
     RAW_FILE,
     RAW_SHARED,
+    RAW_ANONYMOUS,
+    RAW_FAULTS,
+    RAW_CHARGES,
+    RAW_HUGE_FAULTS,
+    RAW_HUGE_COLLAPSES,
     RAW_USER_TICKS,
     RAW_SYSTEM_TICKS,
     RAW_VALUE_COUNT
@@ -31,7 +36,7 @@ struct cgroup_field {
 struct cgroup_file {
     enum controller controller;
     const char *name;
-    struct cgroup_field fields[5];
+    struct cgroup_field fields[8];
     /* For a file of another form; it fills the values that the fields name. */
     void (*parse)(const struct cgroup_file *file, const char *text, struct disk_filter *disks,
                   double *values);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/number.h"
 
 /* Each open cgroup file holds about 5 KiB of kernel memory. */
@@ -12,6 +13,8 @@
 /* For connections, workers and children. */
 #define DESCRIPTOR_RESERVE 512
 #define FILE_LIMIT 32768
+/* The node's count of huge pages must be of the same moment as a job's count of faults. */
+#define SAME_MOMENT_SECONDS 0.005
 
 enum { FD_CLOSED = -1, FD_MISSING = -2 };
 
@@ -31,6 +34,7 @@ void cgroup_readers_init(struct cgroup_readers *readers, const root *node)
         .spare_descriptors = raise_descriptor_limit() - DESCRIPTOR_RESERVE,
         .disks = { node, g_hash_table_new(NULL, NULL) },
         .node_oom_kills = UNKNOWN,
+        .page_sizes = page_sizes_read(node),
     };
 }
 
@@ -51,6 +55,8 @@ void cgroup_readers_prepare(struct cgroup_readers *readers, const struct cgroup_
         return;
     g_autofree char *statistics = root_read(readers->disks.root, "proc/vmstat");
     readers->node_oom_kills = parse_keyed_count(statistics, "oom_kill");
+    readers->node_huge_pages = parse_keyed_count(statistics, "thp_fault_alloc");
+    readers->node_read_at = clock_steady();
 }
 
 void cgroup_reader_init(struct cgroup_reader *reader, struct cgroup_readers *shared)
@@ -60,6 +66,7 @@ void cgroup_reader_init(struct cgroup_reader *reader, struct cgroup_readers *sha
     };
     for (int i = 0; i < CGROUP_FILE_COUNT; i++)
         reader->fds[i] = FD_CLOSED;
+    memory_bound_init(&reader->memory);
 }
 
 static void close_file(struct cgroup_reader *reader, int index, int state)
@@ -140,6 +147,27 @@ static void split_memory(double *raw)
     raw[JOB_MEMORY_USED] = cache >= 0 && known(used) ? fmax(used, 0) : UNKNOWN;
 }
 
+static void bound_memory(struct cgroup_reader *reader, const struct cgroup *cgroup, double *raw)
+{
+    struct cgroup_readers *shared = reader->shared;
+    bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
+    if (v1 && clock_steady() - shared->node_read_at > SAME_MOMENT_SECONDS)
+        cgroup_readers_prepare(shared, cgroup->mounts);
+    const struct memory_sample now = {
+        .need = raw[JOB_MEMORY_USED],
+        .anonymous = raw[RAW_ANONYMOUS],
+        .cache = raw[JOB_MEMORY_CACHE],
+        .charged_peak = raw[JOB_MEMORY_CHARGED_PEAK],
+        .faults = raw[RAW_FAULTS],
+        .charges = raw[RAW_CHARGES],
+        .huge_pages = v1 ? shared->node_huge_pages : raw[RAW_HUGE_FAULTS] + raw[RAW_HUGE_COLLAPSES],
+        .huge_are_nodes = v1,
+    };
+    raw[JOB_MEMORY_PEAK_MOST] = memory_bound_add(&reader->memory, &now, &shared->page_sizes);
+    if (known(raw[JOB_MEMORY_PEAK_MOST]))
+        reader->peak_good_until = clock_steady();
+}
+
 /* v1 counts a kill only in the victim's own folder, which goes when its step ends. */
 static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup *cgroup)
 {
@@ -201,6 +229,7 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
     split_cpu_time(reader, raw);
     raw[JOB_CPU_SECONDS] = known_or(raw[JOB_CPU_SECONDS], raw[JOB_CPU_USER] + raw[JOB_CPU_SYSTEM]);
     split_memory(raw);
+    bound_memory(reader, cgroup, raw);
     if (cgroup_has(cgroup, CONTROLLER_MEMORY)) {
         read_v1_oom_kills(reader, cgroup, thorough);
         raw[JOB_OOM_KILLS] = reader->oom_kills;

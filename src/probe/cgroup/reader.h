@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/cgroup/files.h"
+#include "probe/cgroup/memory_bound.h"
 #include "probe/cgroup/tree.h"
 
 /* What all readers of a node share. */
@@ -11,6 +12,8 @@ struct cgroup_readers {
     bool swapless;
     struct disk_filter disks;
     double node_oom_kills; /* v1 needs a walk for OOM kills, which is saved while this stands */
+    double node_huge_pages, node_read_at; /* on v1 only; the time is steady time */
+    struct page_sizes page_sizes;
 };
 
 /* Raises the limit on open files as far as the budget could use. */
@@ -29,6 +32,8 @@ struct cgroup_reader {
     double user, system; /* v1's total as last split by mode */
     double threads;      /* counted, for a job without the pids controller */
     double oom_kills, node_oom_kills;
+    struct memory_bound memory;
+    double peak_good_until; /* steady time up to which the last peak that was read holds */
     bool oom_walk_due;
     GHashTable *oom_kills_by_folder;
 };

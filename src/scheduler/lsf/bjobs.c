@@ -8,7 +8,8 @@
 #include "util/error.h"
 #include "util/number.h"
 
-#define FIELDS "jobid jobindex user queue proj_name job_name alloc_slot nalloc_slot gpu_alloc"
+static const char fields[] = "jobid jobindex user queue proj_name job_name alloc_slot nalloc_slot "
+                             "gpu_alloc effective_resreq";
 #define IDS_PER_COMMAND 1024
 
 const char *bjobs_field(const json_t *record, const char *key)
@@ -96,6 +97,9 @@ static void read_record(const struct site *site, const json_t *record, struct jo
     bool elsewhere = known(out->is.nodes) && !known(out->cpus);
     if (json_object_get(record, "GPU_ALLOC") && !elsewhere)
         out->evidence = EVIDENCE_SCHEDULER;
+    /* Such a job's slots may be tasks, so the count that its cpuset confirmed stands. */
+    if (lsf_cpus_per_task(bjobs_field(record, "EFFECTIVE_RESREQ")) != 1)
+        out->cpus = UNKNOWN;
 }
 
 bool lsf_read_answer(const struct site *site, const char *answer, GPtrArray *questions,
@@ -113,7 +117,7 @@ bool lsf_read_answer(const struct site *site, const char *answer, GPtrArray *que
 
 GString *lsf_ask(const struct site *site, GPtrArray *questions, GError **error)
 {
-    static const char *const start[] = { "bjobs", "-u", "all", "-json", "-o", FIELDS };
+    static const char *const start[] = { "bjobs", "-u", "all", "-json", "-o", fields };
     if (questions->len > IDS_PER_COMMAND)
         g_ptr_array_set_size(questions, IDS_PER_COMMAND);
     g_autofree const char **argv = g_new0(const char *, G_N_ELEMENTS(start) + questions->len + 1);

@@ -1,6 +1,7 @@
 /* #BSUB lines. Sizes carry their unit, since a bare number is in the site's LSF_UNIT_FOR_LIMITS. */
 #include "scheduler/dialect.h"
 
+#include "scheduler/lsf/apply.h"
 #include "util/number.h"
 
 #define LINE(out, format, ...)                                                                     \
@@ -8,6 +9,15 @@
 
 static bool set_cpus(struct request *request, double cpus, bool serial G_GNUC_UNUSED)
 {
+    /* With affinity[core(8)], -n counts tasks, and each of them gets the cores. */
+    if (known(request->cpus_per_task)) {
+        double tasks = ceil(request->cpus / request->cpus_per_task), each = ceil(cpus / tasks);
+        if (each == request->cpus_per_task)
+            return false;
+        request->cpus_per_task = each;
+        request->cpus = each * tasks;
+        return true;
+    }
     /* Slots on several hosts are ranks. */
     if (request->nodes > 1)
         return false;
@@ -27,20 +37,25 @@ static void write_memory(const struct request *request, struct directives *out)
 
 static void write_gpus(const struct request *request, struct directives *out)
 {
+    /* A bare count is for each task at a site that reserves resources by the task. */
     if (request->mig_profile) {
-        LINE(out, "-gpu \"num=1:mig=%.0f\"", g_ascii_strtod(request->mig_profile, NULL));
+        LINE(out, "-gpu \"num=1/host:mig=%.0f\"", g_ascii_strtod(request->mig_profile, NULL));
     } else if (request->gpus > 0) {
-        LINE(out, "-gpu \"num=%.0f\"", request->gpus);
+        LINE(out, "-gpu \"num=%.0f/host\"", request->gpus);
         g_string_append(out->notes, " Keep the other options of your -gpu line.");
     } else {
         g_string_append(out->notes, " Remove the -gpu line.");
+        out->remove = "-gpu";
     }
 }
 
 static void write_lines(const struct request *request, unsigned items, struct directives *out)
 {
-    if (items & (REQUEST_NODES | REQUEST_CPUS))
-        LINE(out, "-n %.0f", request->cpus);
+    bool by_affinity = known(request->cpus_per_task);
+    if (items & REQUEST_NODES || (items & REQUEST_CPUS && !by_affinity))
+        LINE(out, "-n %.0f", ceil(request->cpus / known_or(request->cpus_per_task, 1)));
+    if (items & REQUEST_CPUS && by_affinity)
+        LINE(out, "-R \"affinity[core(%.0f)]\"", request->cpus_per_task);
     if (items & REQUEST_NODES) {
         LINE(out, "-R \"span[hosts=%.0f]\"", request->nodes);
         g_string_append(out->notes, " Remove any other span[].");
@@ -53,4 +68,4 @@ static void write_lines(const struct request *request, unsigned items, struct di
         LINE(out, "-W %s", dialect_hours(request->time).text);
 }
 
-const struct dialect lsf_dialect = { set_cpus, write_lines };
+const struct dialect lsf_dialect = { set_cpus, write_lines, &lsf_syntax, lsf_apply };

@@ -5,13 +5,15 @@
 
 #include "scheduler/description.h"
 #include "scheduler/lsf/bjobs.h"
+#include "scheduler/lsf/lsf.h"
 #include "util/child.h"
 #include "util/clock.h"
 #include "util/text.h"
 
 static const char fields[] =
     "jobid jobindex user queue proj_name job_name stat exit_code exit_reason start_time "
-    "finish_time run_time runtimelimit alloc_slot nalloc_slot gpu_alloc";
+    "finish_time run_time runtimelimit alloc_slot nalloc_slot gpu_alloc min_req_proc "
+    "effective_resreq";
 
 /* An exit reason comes as its name, its sentence, or both. The first that fits counts. */
 static const char *const reasons[][3] = {
@@ -147,6 +149,15 @@ static double count_gpus(const json_t *record)
     return g_hash_table_size(seen);
 }
 
+/* With affinity, the slots are the tasks or already their cores, as the site has it. */
+static double count_cpus(const json_t *record)
+{
+    double slots = parse_count(bjobs_field(record, "NALLOC_SLOT"));
+    double each = lsf_cpus_per_task(bjobs_field(record, "EFFECTIVE_RESREQ"));
+    double tasks = known_or(parse_count(bjobs_field(record, "MIN_REQ_PROC")), slots);
+    return known(each + slots) ? fmax(slots, tasks * each) : UNKNOWN;
+}
+
 static struct verdict *read_record(const char *id, const json_t *record, double now)
 {
     const char *state = state_of(record);
@@ -170,7 +181,7 @@ static struct verdict *read_record(const char *id, const json_t *record, double 
     is->name = description_text(bjobs_field(record, "JOB_NAME"));
     is->time_limit = parse_duration(bjobs_field(record, "RUNTIMELIMIT"), 60);
     read_hosts(bjobs_field(record, "ALLOC_SLOT"), self);
-    self->values[VERDICT_CPUS] = parse_count(bjobs_field(record, "NALLOC_SLOT"));
+    self->values[VERDICT_CPUS] = count_cpus(record);
     self->values[VERDICT_GPUS] = count_gpus(record);
     if (known(self->values[VERDICT_END]))
         self->values[VERDICT_EXIT_CODE] =
@@ -206,4 +217,27 @@ static bool list(const struct accounting_query *query, GPtrArray *verdicts, GErr
     return output && lsf_history_read(output->str, query, clock_wall(), verdicts, error);
 }
 
-const struct accounting lsf_accounting = { list };
+static bool list_queued_arrays(double deadline, GHashTable *arrays, GError **error)
+{
+    /* Without -a or -d it lists the unfinished jobs. */
+    const struct child_command command = {
+        .argv =
+            (const char *[]){ "bjobs", "-u", "all", "-json", "-o", "jobid jobindex stat", NULL },
+        .variables = (const char *[]){ "LC_ALL=C", NULL },
+        .deadline = deadline,
+        .limit = ACCOUNTING_OUTPUT_LIMIT,
+        .any_status = true,
+    };
+    g_autoptr(GString) output = child_run(&command, error);
+    g_autoptr(json_t) records = output ? bjobs_records(output->str, error) : NULL;
+    const char *id;
+    json_t *record;
+    json_object_foreach (records, id, record) {
+        const char *stat = bjobs_field(record, "STAT") ?: "", *index = strchr(id, '[');
+        if (index && strcmp(stat, "DONE") != 0 && strcmp(stat, "EXIT") != 0)
+            g_hash_table_add(arrays, g_strndup(id, index - id));
+    }
+    return records != NULL;
+}
+
+const struct accounting lsf_accounting = { list, list_queued_arrays, { "bjobs" } };

@@ -72,6 +72,19 @@ static void read_slots(const struct site *site, const struct job_process *proces
         out->is.nodes = g_hash_table_size(hosts);
 }
 
+/* Only a job with an affinity section has a cpuset of its own. That also settles whether the host's
+ * slots were tasks, or were already their cores. */
+static void read_affinity(const struct job_view *view, const struct job_process *process,
+                          struct job_description *out)
+{
+    double each = lsf_cpus_per_task(job_process_variable(process, "LSB_EFFECTIVE_RSRCREQ"));
+    if (each == 1 || !known(out->cpus))
+        return;
+    double cpus = fmin(out->cpus * each, parse_ranges(view->cpuset, NULL, NULL));
+    out->is.cpus_per_task = known_or(each, ceil(cpus / out->cpus));
+    out->cpus = cpus;
+}
+
 static bool read_devices(const struct site *site, const char *list, bool numbers_too,
                          GArray *claims)
 {
@@ -143,8 +156,10 @@ static void hear_witnesses(const struct site *site, const struct job_view *view,
         out->is.name = out->is.name ?: job_process_text(process, "LSB_JOBNAME");
         out->is.queue = out->is.queue ?: job_process_text(process, "LSB_QUEUE");
         out->is.account = out->is.account ?: job_process_text(process, "LSB_PROJECT_NAME");
-        if (!known(out->cpus))
+        if (!known(out->cpus)) {
             read_slots(site, process, out);
+            read_affinity(view, process, out);
+        }
         if (!known(out->is.uid))
             out->is.uid = process->uid;
         enum gpu_evidence evidence = read_gpus(site, process, out->claims);

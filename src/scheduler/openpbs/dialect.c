@@ -2,6 +2,7 @@
  * How a job on several nodes was cut into chunks is not known, so it gets none. */
 #include "scheduler/dialect.h"
 
+#include "scheduler/openpbs/apply.h"
 #include "util/number.h"
 
 static bool set_cpus(struct request *request, double cpus, bool serial G_GNUC_UNUSED)
@@ -14,11 +15,12 @@ static bool set_cpus(struct request *request, double cpus, bool serial G_GNUC_UN
 
 static void write_select(const struct request *request, struct directives *out)
 {
-    g_string_append_printf(out->lines, "#PBS -l select=1:ncpus=%.0f", request->cpus);
+    g_string_append_printf(out->lines, "#PBS -l select=1:ncpus=%.0f",
+                           ceil(request->cpus / request->threads_per_cpu));
     if (known(request->memory))
         g_string_append_printf(out->lines, ":mem=%s",
                                dialect_size(request->memory, "mb", "gb").text);
-    if (request->gpus > 0)
+    if (known(request->gpus))
         g_string_append_printf(out->lines, ":ngpus=%.0f", request->gpus);
     g_string_append_c(out->lines, '\n');
     g_string_append(out->notes, " Keep the other parts of your select line, such as mpiprocs.");
@@ -34,4 +36,4 @@ static void write_lines(const struct request *request, unsigned items, struct di
                                dialect_hours(request->time).text);
 }
 
-const struct dialect openpbs_dialect = { set_cpus, write_lines };
+const struct dialect openpbs_dialect = { set_cpus, write_lines, &openpbs_syntax, openpbs_apply };

@@ -1,42 +1,16 @@
-/* OpenPBS and PBS Professional, with the pbs_cgroups hook. A job is
- *   PREFIX.service/jobid/NUMBER[INDEX].SERVER */
+/* OpenPBS and PBS Professional, with the pbs_cgroups hook. */
 #include "scheduler/openpbs/openpbs.h"
 
 #include <string.h>
 
 #include "scheduler/devices.h"
 #include "scheduler/dialect.h"
+#include "util/json.h"
 #include "util/number.h"
 #include "util/text.h"
 
-#define PARENT ".service/jobid"
+#define MOST_THREADS 16
 #define VISIBLE "CUDA_VISIBLE_DEVICES"
-
-static bool leads_to_jobs(const char *path)
-{
-    return g_str_has_suffix(path, PARENT) ||
-           strcmp(text_last_component(path), "pbs_jobs.service") == 0;
-}
-
-static bool match(const char *path, struct job_identity *is)
-{
-    const char *name = text_last_component(path), *at = name;
-    uint64_t number, index;
-    if (!scan_digits(&at, &number) || g_str_has_suffix(name, ".orphan"))
-        return false;
-    bool element = *at == '[';
-    g_autofree char *parent = g_strndup(path, name - path);
-    if (!g_str_has_suffix(parent, PARENT "/") ||
-        (element && (at++, !scan_digits(&at, &index) || *at++ != ']')) || (*at && *at != '.'))
-        return false;
-    is->id = description_text(name);
-    is->cluster = description_text(*at ? at + 1 : NULL);
-    if (element) {
-        is->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, number);
-        is->array_index = (double)index;
-    }
-    return true;
-}
 
 /* The last value of NAME in a file of NAME=value lines, as a new string; or NULL. */
 static char *assigned(const char *text, const char *name)
@@ -53,15 +27,80 @@ static char *assigned(const char *text, const char *name)
     return value;
 }
 
-/* The hook keeps the job's GPUs in a file of root's, which its owner cannot rewrite. */
-static char *gpus_by_hook(const struct site *site, const char *path)
+static char *mom_home(const struct site *site)
 {
     const char *named = site->root->live ? g_getenv("PBS_CONF_FILE") : NULL;
     g_autofree char *settings = root_read(site->root, "%s", named ?: "etc/pbs.conf");
-    g_autofree char *home = assigned(settings, "PBS_MOM_HOME") ?: assigned(settings, "PBS_HOME");
-    g_autofree char *text =
-        root_read(site->root, "%s/aux/%s.env", home ?: "var/spool/pbs", text_last_component(path));
+    return assigned(settings, "PBS_MOM_HOME") ?: assigned(settings, "PBS_HOME") ?: g_strdup("var/spool/pbs");
+}
+
+/* The hook keeps the job's GPUs in a file of root's, which its owner cannot rewrite. */
+static char *gpus_by_hook(const struct site *site, const char *home, const char *id)
+{
+    g_autofree char *text = id ? root_read(site->root, "%s/aux/%s.env", home, id) : NULL;
     return assigned(text, VISIBLE);
+}
+
+struct overlap {
+    unsigned cpu;
+    const char *cpuset;
+    double count;
+};
+
+static void count_if_within(unsigned first, unsigned last, void *data)
+{
+    struct overlap *overlap = data;
+    overlap->count += overlap->cpu >= first && overlap->cpu <= last;
+}
+
+static void count_siblings(unsigned first, unsigned last, void *data)
+{
+    struct overlap *overlap = data;
+    for (overlap->cpu = first; overlap->cpu <= MIN(last, first + MOST_THREADS); overlap->cpu++)
+        parse_ranges(overlap->cpuset, count_if_within, overlap);
+}
+
+/* By default the hook gives a job one thread of each core; with use_hyperthreads, all of them. */
+static double threads_per_core(const struct site *site, const char *cpuset)
+{
+    g_autofree char *siblings =
+        root_read(site->root, "sys/devices/system/cpu/cpu%lu/topology/thread_siblings_list",
+                  strtoul(cpuset, NULL, 10));
+    struct overlap overlap = { .cpuset = cpuset };
+    return known(parse_ranges(siblings, count_siblings, &overlap)) ? overlap.count : UNKNOWN;
+}
+
+/* The hook's settings say so, but only to root. NCPUS is ncpus for a job of one rank. */
+static bool ncpus_are_cores(const struct site *site, const char *home, double ncpus, double cores)
+{
+    g_autofree char *text = root_read(site->root, "%s/mom_priv/hooks/pbs_cgroups.CF", home);
+    g_autoptr(json_t) settings = json_loads(text ?: "", 0, NULL);
+    const json_t *setting = json_object_get(settings, "ncpus_are_cores");
+    /* It can also be a rule that names hosts or their types. */
+    return json_is_boolean(setting) ? json_is_true(setting) : ncpus == cores;
+}
+
+/* Without a cpuset nothing on the node tells how many CPUs a job holds: NCPUS is the threads of
+ * one rank. */
+static void read_threads(const struct site *site, const char *home, const struct job_view *view,
+                         const struct job_process *witness, struct job_identity *is)
+{
+    if (!view->cpuset)
+        return;
+    is->threads_per_core = threads_per_core(site, view->cpuset);
+    double cores = parse_ranges(view->cpuset, NULL, NULL) / is->threads_per_core;
+    if (is->threads_per_core > 1 &&
+        ncpus_are_cores(site, home, parse_count(job_process_variable(witness, "NCPUS")), cores))
+        is->threads_per_cpu = is->threads_per_core;
+}
+
+/* Under v2 the cgroup's name has only the number, and the job's variable may add the rest. */
+static void complete_id(const char *path, const char *claimed, struct job_identity *is)
+{
+    const char *name = text_last_component(path);
+    size_t digits = strcspn(name, ".");
+    if (!is->id && strncmp(name, claimed, digits) == 0 && !g_ascii_isdigit(claimed[digits]))
+        openpbs_read_id(claimed, is);
 }
 
 /* Old hooks give numbers, which count from 0 within the job. */
@@ -84,17 +123,19 @@ static bool take_names(const char *list, struct job_description *out)
 static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->is);
+    openpbs_match(view->path, &out->is);
+    g_autofree char *home = mom_home(site);
     const struct job_process *witness = job_view_witness(view, "PBS_JOBID");
     if (witness) {
         out->has_variables = true;
         out->is.name = job_process_text(witness, "PBS_JOBNAME");
         out->is.queue = job_process_text(witness, "PBS_QUEUE");
         out->is.account = job_process_text(witness, "PBS_ACCOUNT");
-        out->cpus = parse_count(job_process_variable(witness, "NCPUS"));
+        complete_id(view->path, job_process_variable(witness, "PBS_JOBID"), &out->is);
+        read_threads(site, home, view, witness, &out->is);
     }
     out->is.uid = job_view_owner(view, out->has_variables);
-    g_autofree char *by_hook = gpus_by_hook(site, view->path);
+    g_autofree char *by_hook = gpus_by_hook(site, home, out->is.id);
     if (!take_names(by_hook, out) && !devices_describe(view->devices, out) && witness)
         take_names(job_process_variable(witness, VISIBLE), out);
 }
@@ -112,14 +153,14 @@ static const char *const variables[] = {
 const struct manager openpbs_manager = {
     .name = "openpbs",
     .title = "OpenPBS",
-    .setup_advice = "enable the pbs_cgroups hook",
+    .setup_advice = "enable the pbs_cgroups hook, with its cpuset subsystem",
     .variables = variables,
     .job_variable = "PBS_JOBID",
     .dialect = &openpbs_dialect,
     .cpuset_is_allocation = true,
     .reads_fences = true,
-    .leads_to_jobs = leads_to_jobs,
-    .match = match,
+    .leads_to_jobs = openpbs_leads_to_jobs,
+    .match = openpbs_match,
     .launches = launches,
     .describe = describe,
 };

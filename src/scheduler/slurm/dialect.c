@@ -2,6 +2,7 @@
  * --cpus-per-task. sbatch refuses --mem beside --mem-per-cpu, so memory keeps the job's wording. */
 #include "scheduler/dialect.h"
 
+#include "scheduler/slurm/apply.h"
 #include "util/number.h"
 
 #define LINE(out, format, ...)                                                                     \
@@ -57,7 +58,7 @@ static void note_conflicts(const struct request *request, unsigned items, GStrin
     bool gpus = known(request->gpus),
          whole_memory = items & REQUEST_MEMORY && !known(request->memory_parts);
     const char *names[] = {
-        items & REQUEST_GPUS ? "--gpus" : NULL,
+        items & REQUEST_GPUS ? "--gpus, --gpus-per-node, --gpus-per-task" : NULL,
         items & REQUEST_CPUS && gpus ? "--cpus-per-gpu" : NULL,
         whole_memory && gpus ? "--mem-per-gpu" : NULL,
         whole_memory && !known(request->cpus) ? "--mem-per-cpu" : NULL,
@@ -74,16 +75,26 @@ static void note_conflicts(const struct request *request, unsigned items, GStrin
 static void write_lines(const struct request *request, unsigned items, struct directives *out)
 {
     /* On fewer nodes more tasks would share one --mem. On more, a large task would lose the
-     * --mem-per-cpu that its neighbours leave. */
-    bool keep_spread = items & REQUEST_MEMORY &&
-                       (request->nodes > 1 || (request->tasks > 1 && known(request->memory_parts)));
+     * --mem-per-cpu that its neighbours leave, and each node would bring its --gres. */
+    bool may_spread = request->nodes > 1 || request->tasks > 1;
+    bool keep_spread =
+        may_spread &&
+        (items & REQUEST_GPUS ||
+         (items & REQUEST_MEMORY && (request->nodes > 1 || known(request->memory_parts))));
     if (items & REQUEST_NODES || keep_spread)
         LINE(out, "--nodes=%.0f", request->nodes);
-    if (known(request->tasks) && request->nodes == 1 &&
-        (items & REQUEST_NODES || (items & REQUEST_CPUS && request->tasks == 1)))
+    /* Tasks can come by the GPU too. */
+    if (items & REQUEST_GPUS && request->all_tasks > 1 && request->nodes > 1)
+        LINE(out, "--ntasks=%.0f", request->all_tasks);
+    else if (known(request->tasks) && request->nodes == 1 &&
+             (items & (REQUEST_NODES | REQUEST_GPUS) ||
+              (items & REQUEST_CPUS && request->tasks == 1)))
         LINE(out, "--ntasks=%.0f", request->tasks);
-    if (items & REQUEST_CPUS)
-        LINE(out, "--cpus-per-task=%.0f", request->cpus_per_task);
+    /* CPUs that belong to no task stay so, since mpirun takes each of them for a slot. */
+    if (items & REQUEST_CPUS && request_has_spare_cpus(request))
+        LINE(out, "--mincpus=%.0f", ceil(request->cpus / request->threads_per_cpu));
+    else if (items & REQUEST_CPUS)
+        LINE(out, "--cpus-per-task=%.0f", known_or(request->cpus_per_task, 1));
     if (items & REQUEST_GPUS)
         write_gpus(request, out);
     if (items & REQUEST_MEMORY)
@@ -93,4 +104,4 @@ static void write_lines(const struct request *request, unsigned items, struct di
     note_conflicts(request, items, out->notes);
 }
 
-const struct dialect slurm_dialect = { set_cpus, write_lines };
+const struct dialect slurm_dialect = { set_cpus, write_lines, &slurm_syntax, slurm_apply };

@@ -268,4 +268,6 @@ static bool list(const struct accounting_query *query, GPtrArray *verdicts, GErr
     return true;
 }
 
-const struct accounting slurm_accounting = { list };
+const struct accounting slurm_accounting = { list,
+                                             slurm_list_queued_arrays,
+                                             { "sacct", "squeue" } };

@@ -1,0 +1,79 @@
+/* A job script's options for its scheduler, and edits of them that leave every other byte as the
+ * user wrote it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct script_syntax {
+    const char *prefix; /* "#SBATCH" */
+    /* Splits the word into an option's name and the value that is joined to it. It returns how many
+     * bytes belong to the name and its separator; *name is the option's usual spelling, or NULL
+     * for one that advice never touches. *takes_next is for a value in the following word. */
+    size_t (*read_option)(const char *word, const char *next, const char **name, bool *takes_next);
+};
+
+struct script_option {
+    const char *name;
+    char *value;        /* without its quotes; empty if it has none */
+    unsigned line;      /* from 1 */
+    size_t start, end;  /* of the whole option, in the text */
+    size_t value_start; /* of the word that has the value */
+    char *lead;         /* what stands in that word before the value: "--mem=", "-c" or "" */
+    size_t name_end;    /* of its first word */
+    size_t short_flags; /* letters of other options before its own, in that word */
+    bool removed;
+    char *new_value;
+};
+
+struct script {
+    const struct script_syntax *syntax;
+    const char *text;
+    GArray *options;   /* of struct script_option: those with a name, in order */
+    size_t header_end; /* past the last line that the scheduler reads */
+    size_t body;       /* the first command */
+    unsigned body_line;
+    bool has_separator; /* a word that is no option, as between a heterogeneous job's components */
+    GString *added;
+};
+
+/* The text must outlive the script. Clear it whatever the result. */
+bool script_read(struct script *script, const struct script_syntax *syntax, const char *text,
+                 GError **error);
+void script_clear(struct script *script);
+typedef struct script script_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(script_t, script_clear)
+
+/* Also takes the options of each call of a launcher, such as srun, in the script's commands. They
+ * come last among the options, from the returned index on. */
+unsigned script_read_launches(struct script *script, const char *command);
+
+#define SCRIPT_OPTION(script, i) (&g_array_index((script)->options, struct script_option, i))
+
+/* The last of that name in the header that is not removed, which is the one that counts; or NULL.
+ */
+struct script_option *script_find(const struct script *script, const char *name);
+
+/* Its value, or NULL. */
+const char *script_value(const struct script *script, const char *name);
+
+/* Removes all of that name from the header. */
+void script_remove(struct script *script, const char *name);
+
+/* Gives the option a new value. NULL or an empty one removes it. */
+void script_change(struct script_option *option, const char *value);
+
+/* Adds a line below the header's last. A name that starts with two dashes gets "=". */
+void script_add(struct script *script, const char *name, const char *value);
+
+/* Makes this the one option of its name, where the last one stood or else on a new line. */
+void script_set(struct script *script, const char *name, const char *value);
+
+/* The script with its edits. */
+void script_write(const struct script *script, GString *out);
+
+/* Lists such as "gpu:2,scratch:10", as new strings. */
+char *script_list_find(const char *list, char separator, const char *prefix); /* what follows it */
+char *script_list_drop(const char *list, char separator, const char *prefix);
+/* Puts prefix and value in the place of the item with that prefix, or else at the end. */
+char *script_list_set(const char *list, char separator, const char *prefix, const char *value);

@@ -1,0 +1,21 @@
+/* The arrays that slurmctld still has elements of. sacct cannot tell: it leaves out elements that
+ * are held, or that wait for another job. */
+#include <string.h>
+
+#include "scheduler/accounting.h"
+#include "util/child.h"
+
+bool slurm_list_queued_arrays(double deadline, GHashTable *arrays, GError **error)
+{
+    const struct child_command command = { (const char *[]){ "squeue", "--all", "--local",
+                                                             "--noheader", "--states=PD,CF,R,S",
+                                                             "--format=%F %K", NULL },
+                                           .deadline = deadline, .limit = ACCOUNTING_OUTPUT_LIMIT };
+    g_autoptr(GString) output = child_run(&command, error);
+    for (char *rest = output ? output->str : NULL, *line; (line = strsep(&rest, "\n"));) {
+        const char *id = strsep(&line, " ");
+        if (line && g_ascii_isdigit(*line) && known(parse_count(id)))
+            g_hash_table_add(arrays, g_strdup(id));
+    }
+    return output != NULL;
+}
