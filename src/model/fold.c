@@ -213,6 +213,27 @@ static double fold_gpu(struct part *part, const struct job_gpu *entry, double el
     return known_or((*share - entry->values[JOB_GPU_SHARE]) * own->values[PART_GPU_FRACTION], 0);
 }
 
+static bool still_holds(const struct job *job, const struct part_gpu *gpu)
+{
+    for (unsigned i = 0; i < job->gpus->len; i++) {
+        const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
+        if (entry->held == HELD_YES && (entry->gpu ? strcmp(gpu->label, entry->gpu->label) == 0
+                                                   : strcmp(gpu->uuid, entry->claim) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* A GPU that was only a wrong guess would otherwise stay in the record as held and idle. */
+static void forget_wrong_guesses(struct part *part, const struct job *job)
+{
+    for (unsigned i = part->gpus->len; job->gpus_for_life && i-- > 0;) {
+        const struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
+        if (gpu->held == HELD_YES && !still_holds(job, gpu))
+            g_array_remove_index(part->gpus, i);
+    }
+}
+
 void fold_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE])
 {
     g_snprintf(name, SERIES_DEVICE_SIZE, "%s:%d", rail->device, rail->port);
@@ -282,6 +303,7 @@ void fold_add(struct fold *self, const struct fold_sample *sample)
     for (unsigned i = 0; i < job->gpus->len; i++)
         cards += fold_gpu(part, &g_array_index(job->gpus, struct job_gpu, i), sample->elapsed);
     set_known(&part->values[PART_GPUS], cards);
+    forget_wrong_guesses(part, job);
     fold_rails(self, sample);
 }
 

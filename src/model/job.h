@@ -94,6 +94,8 @@ struct job {
     double values[JOB_METRIC_COUNT];
     double memory_requested; /* by the scheduler's word, for a job whose cgroup has no limit */
     GArray *gpus;            /* of struct job_gpu */
+    bool
+        gpus_for_life; /* so a GPU that it seemed to hold before, and does not now, never was its */
 
     /* Text that an exporter made from the identity and keeps here; job_changed drops it. */
     GString *labels, *info_labels;
