@@ -5,6 +5,11 @@
 
 #define OLD_SAMPLE_AGE (15 * G_TIME_SPAN_SECOND)
 
+static uint64_t driver_time(const struct call *call)
+{
+    return has(call->state, "stamps_from_boot") ? g_get_monotonic_time() : g_get_real_time();
+}
+
 static int list_processes(const char *name, const char *list, size_t stride,
                           const struct device *device, unsigned *count, char *entries)
 {
@@ -52,7 +57,7 @@ struct process_sample {
 };
 
 int nvmlDeviceGetProcessUtilization(const struct device *device, struct process_sample *samples,
-                                    unsigned *count, uint64_t since G_GNUC_UNUSED)
+                                    unsigned *count, uint64_t since)
 {
     BEGIN(device);
     if (has(call.card, "mig_devices"))
@@ -62,10 +67,11 @@ int nvmlDeviceGetProcessUtilization(const struct device *device, struct process_
     const json_t *processes = json_object_get(call.self, "processes");
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
-        if (number(process, "utilization") > 0 && ++*count <= room)
+        uint64_t time = driver_time(&call) - (has(process, "stopped") ? OLD_SAMPLE_AGE : 0);
+        if (number(process, "utilization") > 0 && time > since && ++*count <= room)
             samples[*count - 1] = (struct process_sample){
                 .pid = (unsigned)number(process, "pid"),
-                .time = g_get_real_time(),
+                .time = time,
                 .sm = (unsigned)number(process, "utilization"),
             };
     }
@@ -97,7 +103,7 @@ int nvmlDeviceGetSamples(const struct device *device, int type, uint64_t since, 
     BEGIN(device);
     if (type != 1 || !has(call.self, "history"))
         return NOT_SUPPORTED;
-    uint64_t now = g_get_real_time();
+    uint64_t now = driver_time(&call);
     g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof *out);
     add_samples(samples, json_object_get(call.self, "old_history"), now - OLD_SAMPLE_AGE, since);
     add_samples(samples, json_object_get(call.self, "history"), now, since);
@@ -156,6 +162,10 @@ int nvmlEventSetWait_v2(struct event_set *set, struct event *event, unsigned mil
     }
     set->delivered++;
     *event = (struct event){ set->device, 0x8, json_integer_value(xid), NO_INSTANCE, NO_INSTANCE };
+    if (json_is_object(xid)) {
+        event->device = device_at((unsigned)number(xid, "card"), -1);
+        event->xid = (uint64_t)number(xid, "xid");
+    }
     return SUCCESS;
 }
 

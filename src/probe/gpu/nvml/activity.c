@@ -8,30 +8,54 @@
 #define SAMPLE_LIMIT 65536
 #define SLACK 64 /* for samples that arrive between asking for the count and for them */
 
-/* The driver stamps its samples with the wall clock, which can be set back. */
-static nv_u64 window_start(nv_u64 last, nv_u64 now)
+/* Drivers stamp their samples with the wall clock or with the time since boot. No node has been up
+ * for as long as this, and the wall clock passed it in 2001. */
+#define EARLIEST_WALL_STAMP 1000000000000000ULL
+
+/* A time of the steady clock, which counts from boot, on the wall clock or as it is. */
+static nv_u64 stamp_of(gint64 steady, bool wall)
 {
-    return last == 0 || last > now ? now - RECENT_MICROSECONDS : last;
+    return MAX(steady + (wall ? g_get_real_time() - g_get_monotonic_time() : 0), 0);
+}
+
+/* All that the driver has kept, which is a hundred or so; *count is 0 if there are none. */
+static struct nv_sample *fetch_samples(struct nvml_card *card, unsigned *count)
+{
+    int type = 0;
+    unsigned room = *count = 0;
+    if (!card->device || !nvml_ok(card, NV(nvmlDeviceGetSamples, card->device,
+                                           NV_UTILIZATION_SAMPLES, 0, &type, &room, NULL)))
+        return NULL;
+    *count = room = MIN(room, SAMPLE_LIMIT) + SLACK;
+    struct nv_sample *samples = g_new0(struct nv_sample, room);
+    bool fetched = nvml_ok(card, NV(nvmlDeviceGetSamples, card->device, NV_UTILIZATION_SAMPLES, 0,
+                                    &type, count, samples));
+    *count = fetched && type == NV_VALUE_UNSIGNED ? MIN(*count, room) : 0;
+    return samples;
 }
 
 void nvml_fetch_history(struct nvml_card *card)
 {
-    nv_u64 since = card->history_time = window_start(card->history_time, g_get_real_time());
-    int type = 0;
-    unsigned count = 0;
-    if (!card->device || !nvml_ok(card, NV(nvmlDeviceGetSamples, card->device,
-                                           NV_UTILIZATION_SAMPLES, since, &type, &count, NULL)))
+    gint64 now = g_get_monotonic_time(), from = card->history_time ?: now - RECENT_MICROSECONDS;
+    card->history_time = now;
+    unsigned count;
+    g_autofree struct nv_sample *samples = fetch_samples(card, &count);
+    nv_u64 newest = 0;
+    for (unsigned i = 0; i < count; i++)
+        newest = MAX(newest, samples[i].time);
+    if (count == 0)
         return;
-    unsigned room = count = MIN(count, SAMPLE_LIMIT) + SLACK;
-    g_autofree struct nv_sample *samples = g_new0(struct nv_sample, room);
-    if (!nvml_ok(card, NV(nvmlDeviceGetSamples, card->device, NV_UTILIZATION_SAMPLES, since, &type,
-                          &count, samples)) ||
-        type != NV_VALUE_UNSIGNED)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
-        return;
-    for (unsigned i = 0; i < MIN(count, room); i++) {
-        card->history_time = MAX(card->history_time, samples[i].time);
-        if (samples[i].time > since && samples[i].value <= 100) {
+    /* The driver's own stamp is exact, whatever its clock, unless that has been set back. */
+    bool wall = newest >= EARLIEST_WALL_STAMP;
+    nv_u64 until = wall ? stamp_of(now + RECENT_MICROSECONDS, true) : newest;
+    bool goes_on = card->history_stamp > 0 && card->history_stamp <= until;
+    nv_u64 since = goes_on ? card->history_stamp : stamp_of(from, wall);
+    card->history_stamp = since;
+    for (unsigned i = 0; i < count; i++) {
+        if (samples[i].time <= since || samples[i].time > until)
+            continue;
+        card->history_stamp = MAX(card->history_stamp, samples[i].time);
+        if (samples[i].value <= 100) {
             card->history_sum += samples[i].value;
             card->history_count++;
         }
@@ -71,32 +95,43 @@ static double utilization_of(const struct gpu_process *process,
     return seen || process->mps_client ? UNKNOWN : 0;
 }
 
+/* Gets the samples since a time of the steady clock, if the driver stamps them with the clock that
+ * wall names. False if it fails. */
+static bool fetch_process_samples(struct nvml_card *card, gint64 from, bool wall, GArray *samples)
+{
+    nv_u64 since = stamp_of(from, wall);
+    unsigned count = 0;
+    int code = NV(nvmlDeviceGetProcessUtilization, card->device, NULL, &count, since);
+    if (code == NV_INSUFFICIENT_SIZE || (code == NV_SUCCESS && count > 0)) {
+        g_array_set_size(samples, count = MIN(count, SAMPLE_LIMIT) + SLACK);
+        code =
+            NV(nvmlDeviceGetProcessUtilization, card->device, (void *)samples->data, &count, since);
+    }
+    g_array_set_size(samples, code == NV_SUCCESS ? MIN(count, samples->len) : 0);
+    /* To a driver on the wall clock, a time since boot asks for all that it has ever kept. */
+    for (unsigned i = samples->len; !wall && i-- > 0;)
+        if (g_array_index(samples, struct nv_process_sample, i).time >= EARLIEST_WALL_STAMP)
+            g_array_remove_index_fast(samples, i);
+    return code == NV_NOT_FOUND || nvml_ok(card, code);
+}
+
 void nvml_read_process_utilization(struct nvml_card *card, struct gpu *gpu)
 {
-    nv_u64 now = g_get_real_time();
+    gint64 now = g_get_monotonic_time();
     /* A window shorter than the driver's period would make a busy process look idle. */
-    nv_u64 since = MIN(window_start(card->process_time, now), now - RECENT_MICROSECONDS);
+    gint64 from = MIN(card->process_time ?: now, now - RECENT_MICROSECONDS);
     card->process_time = now;
     if (!gpu->processes || gpu->processes->len == 0)
         return;
-    unsigned count = 0, room = 0;
-    g_autofree struct nv_process_sample *samples = NULL;
-    int code = NV(nvmlDeviceGetProcessUtilization, card->device, NULL, &count, since);
-    if (code == NV_INSUFFICIENT_SIZE || (code == NV_SUCCESS && count > 0)) {
-        room = count = MIN(count, SAMPLE_LIMIT) + SLACK;
-        samples = g_new0(struct nv_process_sample, room);
-        code = NV(nvmlDeviceGetProcessUtilization, card->device, samples, &count, since);
-    }
-    if (code == NV_NOT_FOUND)
-        count = 0;
-    else if (!nvml_ok(card, code))
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
+    g_autoptr(GArray) samples = g_array_new(FALSE, TRUE, sizeof(struct nv_process_sample));
+    if (!fetch_process_samples(card, from, true, samples) ||
+        (samples->len == 0 && !fetch_process_samples(card, from, false, samples)))
         return;
     /* On a busy card, no sample at all says nothing about who was idle. */
-    if (count == 0 && gpu->values[GPU_UTILIZATION] > 0)
+    if (samples->len == 0 && gpu->values[GPU_UTILIZATION] > 0)
         return;
     for (unsigned i = 0; i < gpu->processes->len; i++) {
         struct gpu_process *process = &g_array_index(gpu->processes, struct gpu_process, i);
-        process->utilization = utilization_of(process, samples, MIN(count, room));
+        process->utilization = utilization_of(process, (void *)samples->data, samples->len);
     }
 }

@@ -139,8 +139,7 @@ struct nv_gpm_request {
     struct nv_gpm_metric metrics[2048];
 };
 
-/* Exact symbols: a name without its version is the oldest call, with the oldest struct. The
- * process lists avoid _v3, whose entries some drivers made longer. */
+/* Exact symbols: a name without its version is the oldest call, with the oldest struct. */
 #define NV_CALLS(X)                                                                                \
     X(nvmlInit_v2, void)                                                                           \
     X(nvmlSystemGetDriverVersion, char *, unsigned)                                                \
@@ -170,10 +169,13 @@ struct nv_gpm_request {
     X(nvmlDeviceGetTotalEccErrors, nv_device *, int, int, nv_u64 *)                                \
     X(nvmlDeviceGetComputeRunningProcesses, nv_device *, unsigned *, void *)                       \
     X(nvmlDeviceGetComputeRunningProcesses_v2, nv_device *, unsigned *, void *)                    \
+    X(nvmlDeviceGetComputeRunningProcesses_v3, nv_device *, unsigned *, void *)                    \
     X(nvmlDeviceGetGraphicsRunningProcesses, nv_device *, unsigned *, void *)                      \
     X(nvmlDeviceGetGraphicsRunningProcesses_v2, nv_device *, unsigned *, void *)                   \
+    X(nvmlDeviceGetGraphicsRunningProcesses_v3, nv_device *, unsigned *, void *)                   \
     X(nvmlDeviceGetMPSComputeRunningProcesses, nv_device *, unsigned *, void *)                    \
     X(nvmlDeviceGetMPSComputeRunningProcesses_v2, nv_device *, unsigned *, void *)                 \
+    X(nvmlDeviceGetMPSComputeRunningProcesses_v3, nv_device *, unsigned *, void *)                 \
     X(nvmlDeviceGetProcessUtilization, nv_device *, struct nv_process_sample *, unsigned *,        \
       nv_u64)                                                                                      \
     X(nvmlDeviceGetMigMode, nv_device *, unsigned *, unsigned *)                                   \

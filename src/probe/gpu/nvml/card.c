@@ -154,10 +154,21 @@ static void watch_xids(struct nvml_card *card)
     if (card->events || !nv_library.nvmlEventSetWait_v2 ||
         NV(nvmlEventSetCreate, &events) != NV_SUCCESS)
         return;
+    card->watched = card->device;
     if (nvml_ok(card, NV(nvmlDeviceRegisterEvents, card->device, NV_EVENT_XID, events)))
         card->events = events;
     else
         (void)NV(nvmlEventSetFree, events);
+}
+
+/* The handle comes first, because a card that has just been lost may not give its UUID. */
+static bool is_own_event(const struct nvml_card *card, const struct nv_event *event)
+{
+    char uuid[GPU_TEXT_SIZE + 1] = "";
+    return event->device == card->watched ||
+           (event->device &&
+            NV(nvmlDeviceGetUUID, event->device, uuid, GPU_TEXT_SIZE) == NV_SUCCESS &&
+            g_str_equal(uuid, card->uuid));
 }
 
 static void read_xids(struct nvml_card *card, struct gpu *gpu)
@@ -168,7 +179,7 @@ static void read_xids(struct nvml_card *card, struct gpu *gpu)
     for (int i = 0;
          i < XIDS_PER_READING && NV(nvmlEventSetWait_v2, card->events, &event, 0) == NV_SUCCESS;
          i++)
-        if (event.type == NV_EVENT_XID) {
+        if (event.type == NV_EVENT_XID && is_own_event(card, &event)) {
             card->xid_count++;
             card->last_xid = (double)event.xid;
         }

@@ -11,10 +11,13 @@ struct nvml_card {
     char uuid[GPU_TEXT_SIZE];
     bool lost; /* by some call of this reading */
 
-    nv_u64 history_time, process_time; /* the driver's samples up to here are accounted for */
+    /* The driver's samples are accounted for up to these times on the steady clock. */
+    gint64 history_time, process_time;
+    nv_u64 history_stamp; /* of the newest, on the driver's clock; 0 until there has been one */
     double history_sum, history_count;
 
     nv_event_set *events;
+    nv_device *watched; /* the handle for which they were asked */
     double xid_count, last_xid;
 
     GPtrArray *gpm; /* the earlier sample of the card and of each instance */

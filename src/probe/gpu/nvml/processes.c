@@ -7,17 +7,37 @@
 
 typedef int list_call(nv_device *, unsigned *, void *);
 
-static int read_list(nv_device *device, list_call *v2, list_call *v1, struct gpu_process kind,
+struct list_calls {
+    list_call *v1, *v2, *v3;
+};
+
+/* Some drivers of the 535 series made _v3's entries longer. Those reach past the end of as many
+ * short ones, into a buffer that began as zeros. */
+static size_t stride_of_v3(const char *entries, size_t count)
+{
+    for (size_t at = count * sizeof(struct nv_process); at < count * ENTRY_ROOM; at++)
+        if (entries[at])
+            return ENTRY_ROOM;
+    return sizeof(struct nv_process);
+}
+
+/* All versions have what we need, so those whose entries never changed come first. */
+static int read_list(nv_device *device, struct list_calls calls, struct gpu_process kind,
                      struct gpu *gpu)
 {
     g_autofree char *entries = g_malloc0_n(GPU_PROCESS_LIMIT, ENTRY_ROOM);
     unsigned count = GPU_PROCESS_LIMIT;
     size_t stride = sizeof(struct nv_process);
-    int code = v2 ? v2(device, &count, entries) : NV_FUNCTION_NOT_FOUND;
-    if (code == NV_FUNCTION_NOT_FOUND && v1) {
+    int code = calls.v2 ? calls.v2(device, &count, entries) : NV_FUNCTION_NOT_FOUND;
+    if (code == NV_FUNCTION_NOT_FOUND && calls.v1) {
         count = GPU_PROCESS_LIMIT;
         stride = sizeof(struct nv_process_v1);
-        code = v1(device, &count, entries);
+        code = calls.v1(device, &count, entries);
+    }
+    if (code == NV_FUNCTION_NOT_FOUND && calls.v3) {
+        count = GPU_PROCESS_LIMIT;
+        code = calls.v3(device, &count, entries);
+        stride = stride_of_v3(entries, MIN(count, GPU_PROCESS_LIMIT));
     }
     for (unsigned i = 0; code == NV_SUCCESS && i < MIN(count, GPU_PROCESS_LIMIT); i++) {
         const struct nv_process_v1 *entry = (void *)(entries + i * stride);
@@ -31,8 +51,9 @@ static int read_list(nv_device *device, list_call *v2, list_call *v1, struct gpu
 }
 
 #define READ_LIST(name, ...)                                                                       \
-    read_list(device, nv_library.name##_v2, nv_library.name, (struct gpu_process){ __VA_ARGS__ },  \
-              gpu)
+    read_list(device,                                                                              \
+              (struct list_calls){ nv_library.name, nv_library.name##_v2, nv_library.name##_v3 },  \
+              (struct gpu_process){ __VA_ARGS__ }, gpu)
 
 /* Many devices have no graphics or no MPS, and so no such processes. */
 static bool read_or_absent(struct nvml_card *card, int code)
