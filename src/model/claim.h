@@ -1,5 +1,5 @@
 /* A scheduler's word that a job holds a GPU, in the scheduler's own terms. One GPU has several
- * numbers, which can all differ, so a claim says which one it means. */
+ * numbers, which can all differ, so a claim says which one it probably means. */
 #pragma once
 
 #include <stdint.h>
@@ -9,22 +9,42 @@
 /* No node has more devices than this, so a longer list is not to be believed. */
 #define CLAIM_LIMIT 256
 
+/* The last three count the devices that can be given out: whole cards, each compute instance of a
+ * card in MIG mode, and AMD's partitions. */
 enum claim_naming {
-    CLAIM_BY_NAME,     /* GPU-<uuid>, MIG-<uuid> or MIG-GPU-<uuid>/<gi>/<ci> */
-    CLAIM_BY_MINOR,    /* N of /dev/nvidiaN */
-    CLAIM_BY_INDEX,    /* NVML's */
-    CLAIM_BY_POSITION, /* in PCI order, with each MIG instance in its card's place */
+    CLAIM_BY_NAME,       /* GPU-<uuid>, MIG-<uuid> or MIG-GPU-<uuid>/<gi>/<ci> */
+    CLAIM_BY_FILE,       /* the scheduler's settings give the device file for the number */
+    CLAIM_BY_MINOR,      /* N of /dev/nvidiaN */
+    CLAIM_BY_INDEX,      /* NVML's */
+    CLAIM_BY_POSITION,   /* in PCI order, with the MIG slices after all whole cards */
+    CLAIM_BY_CARD_ORDER, /* in PCI order, with each MIG slice in its card's place */
+    CLAIM_BY_FILE_ORDER, /* in the order of the minors, with the MIG slices last */
 };
+
+/* What the scheduler itself says that a numbered device is. */
+enum claim_shape { CLAIM_ANY_SHAPE, CLAIM_WHOLE_CARD, CLAIM_MIG_SLICE };
 
 struct gpu_claim {
     enum claim_naming naming;
+    enum claim_shape shape;
     int number;
-    int instance;             /* with a minor: the GPU instance, or -1 */
-    uint64_t among;           /* with a position: a bit for each minor that counts; 0 for all */
+    int minor, instance;      /* of the device file; instance is -1 for a card */
+    uint64_t among;           /* the claim_minor_bit of each device that counts; 0 for all */
     char name[GPU_TEXT_SIZE]; /* as the scheduler spelled it, for every naming */
     enum gpu_kind kind;
     double part; /* of the device, or unknown where the scheduler states none */
 };
+
+/* NVIDIA's minors count from 0 and AMD's from 128, and no node has more than 64 of either. */
+static inline uint64_t claim_minor_bit(int minor)
+{
+    return UINT64_C(1) << (unsigned)minor % 64;
+}
+
+static inline bool claim_counts_minor(uint64_t among, int minor)
+{
+    return !among || minor < 0 || among & claim_minor_bit(minor);
+}
 
 struct gpu_claim claim_by_name(const char *name);
 struct gpu_claim claim_by_number(enum claim_naming naming, int number);

@@ -85,6 +85,14 @@ void gpu_free(struct gpu *gpu)
     g_free(gpu);
 }
 
+unsigned gpu_count_devices(const struct gpu_reading *reading)
+{
+    unsigned devices = 0;
+    for (unsigned i = 0; i < reading->gpus->len; i++)
+        devices += !((const struct gpu *)reading->gpus->pdata[i])->mig_enabled;
+    return devices;
+}
+
 struct gpu_reading *gpu_reading_new(void)
 {
     struct gpu_reading *reading = g_new0(struct gpu_reading, 1);

@@ -56,6 +56,7 @@ extern const struct metric gpu_metrics[GPU_METRIC_COUNT];
 struct gpu_process {
     int pid;
     bool graphics_only, mps_client;
+    bool unconfirmed; /* only text that another process's name can imitate lists it here */
     double memory_bytes;
     double utilization; /* over the interval; 0 only where the driver would have reported use */
 };
@@ -67,8 +68,9 @@ struct gpu_compute_instance {
     double part;              /* of its MIG instance, 0 to 1 */
 };
 
-/* A card, or one GPU instance of a card in MIG mode. Texts are clean UTF-8, empty if unknown, and
- * numbers are -1 if unknown. No two devices of a reading have the same label. */
+/* A card, or an instance: one GPU instance of a card in MIG mode, or one partition of an AMD card.
+ * Texts are clean UTF-8, empty if unknown, and numbers are -1 if unknown. No two devices of a
+ * reading have the same label. */
 struct gpu {
     char uuid[GPU_TEXT_SIZE];      /* an instance's own if known, else its card's */
     char card_uuid[GPU_TEXT_SIZE]; /* the same as uuid for a card */
@@ -79,7 +81,7 @@ struct gpu {
     int index, minor;              /* the card's */
     int instance;                  /* the GPU instance id; -1 for a card */
     bool mig_enabled;              /* on a card whose work runs in instances */
-    bool amd;                      /* its minor is then N of /dev/dri/renderDN */
+    bool amd;                      /* its minor is then N of its own /dev/dri/renderDN */
     double fraction;               /* of the card's compute slices; 1 for a card */
     double values[GPU_METRIC_COUNT];
     GArray *compute_instances; /* of struct gpu_compute_instance; empty for a card */
@@ -111,6 +113,9 @@ static inline bool gpu_is_instance(const struct gpu *gpu)
 {
     return gpu->instance >= 0;
 }
+
+/* How many devices jobs can be given: whole cards and instances. */
+unsigned gpu_count_devices(const struct gpu_reading *reading);
 
 struct gpu_reading *gpu_reading_new(void);
 void gpu_reading_free(struct gpu_reading *reading);

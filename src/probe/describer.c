@@ -29,32 +29,62 @@ struct look {
     struct job_description description;
 };
 
-static unsigned count_devices(const struct gpu_reading *reading)
+static bool claims_every_gpu(const struct tracked_job *tracked)
 {
-    unsigned devices = 0;
-    for (unsigned i = 0; i < reading->gpus->len; i++)
-        devices += !((const struct gpu *)reading->gpus->pdata[i])->mig_enabled;
-    return devices;
+    const GArray *claims = tracked->description.claims;
+    for (unsigned i = 0; i < claims->len; i++)
+        if (g_array_index(claims, struct gpu_claim, i).kind > GPU_KIND_MIG)
+            return false;
+    const struct gpu_reading *reading = tracked->tracker->gpus;
+    return claims->len ? claims->len == gpu_count_devices(reading) : reading->presence == GPUS_NONE;
+}
+
+/* Whether the job's processes may yet show GPUs that its description does not list. */
+static bool lacks_gpus(const struct tracked_job *tracked)
+{
+    const struct job_description *description = &tracked->description;
+    return description->evidence < EVIDENCE_COMPLETE && description->holding == HOLDING_UNKNOWN &&
+           !claims_every_gpu(tracked);
+}
+
+static bool shares_or_strays(const struct job *job)
+{
+    for (unsigned i = 0; i < job->gpus->len; i++) {
+        const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
+        if (entry->held != HELD_YES ||
+            (entry->kind != GPU_KIND_MIG && entry->values[JOB_GPU_SHARE] < 1))
+            return true;
+    }
+    return false;
+}
+
+static bool holds_every_gpu(const struct tracked_job *tracked)
+{
+    unsigned whole = 0;
+    for (unsigned i = 0; i < tracked->job.gpus->len; i++) {
+        const struct job_gpu *entry = &g_array_index(tracked->job.gpus, struct job_gpu, i);
+        whole += entry->gpu && entry->values[JOB_GPU_SHARE] >= 1;
+    }
+    return whole > 0 && whole == gpu_count_devices(tracked->tracker->gpus);
 }
 
 bool describer_doubts_gpus(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
-    const struct gpu_reading *reading = tracked->tracker->gpus;
-    if (description->evidence >= EVIDENCE_COMPLETE || description->holding != HOLDING_UNKNOWN)
+    if (description->evidence >= EVIDENCE_FENCE || description->holding != HOLDING_UNKNOWN)
         return false;
-    if (description->claims->len == 0)
-        return reading->presence != GPUS_NONE;
-    for (unsigned i = 0; i < description->claims->len; i++)
-        if (g_array_index(description->claims, struct gpu_claim, i).kind > GPU_KIND_MIG)
-            return true;
-    return description->claims->len != count_devices(reading);
+    if (!description->rules.always_asked)
+        return lacks_gpus(tracked) || shares_or_strays(&tracked->job);
+    if (tracked->tracker->gpus->presence == GPUS_NONE)
+        return description->claims->len > 0;
+    /* A job that has the node and all its GPUs can neither hide one nor take another job's. */
+    return tracked->tracker->running > 1 || !holds_every_gpu(tracked);
 }
 
 static bool is_settled(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
-    return description->is.id && known(description->is.uid) && !describer_doubts_gpus(tracked) &&
+    return description->is.id && known(description->is.uid) && !lacks_gpus(tracked) &&
            (description->has_variables || description->evidence == EVIDENCE_SCHEDULER);
 }
 

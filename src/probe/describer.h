@@ -9,5 +9,5 @@ void describer_attach(struct tracked_job *tracked);
 /* Something has happened that may show more: look again soon. */
 void describer_start(struct tracked_job *tracked);
 
-/* Whether the job could hold GPUs that its description does not list. */
+/* Whether the scheduler should be asked which GPUs the job holds. */
 bool describer_doubts_gpus(const struct tracked_job *tracked);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "probe/asker.h"
 #include "probe/gpu/mapping.h"
 #include "util/log.h"
 #include "util/number.h"
@@ -11,9 +12,10 @@ struct location {
     bool mps_server;
 };
 
-struct search {
-    const struct tracker *tracker;
-    GHashTable *locations;
+struct job_gpus {
+    struct tracker *tracker;
+    GHashTable *locations; /* of the reading's processes, by pid */
+    GHashTable *memories;  /* a struct numbering_memory for each manager */
 };
 
 static void location_free(void *data)
@@ -35,146 +37,123 @@ static void locate(const struct tracker *tracker, int pid, GHashTable *locations
     g_hash_table_insert(locations, GINT_TO_POINTER(pid), location);
 }
 
-GHashTable *job_gpus_locate(const struct tracker *tracker)
+struct job_gpus *job_gpus_new(struct tracker *tracker)
 {
-    GHashTable *locations = g_hash_table_new_full(NULL, NULL, NULL, location_free);
+    struct job_gpus *self = g_new(struct job_gpus, 1);
+    *self = (struct job_gpus){ tracker, g_hash_table_new_full(NULL, NULL, NULL, location_free),
+                               g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    return self;
+}
+
+void job_gpus_free(struct job_gpus *self)
+{
+    g_hash_table_unref(self->locations);
+    g_hash_table_unref(self->memories);
+    g_free(self);
+}
+
+void job_gpus_locate(struct job_gpus *self)
+{
+    const struct tracker *tracker = self->tracker;
+    g_hash_table_remove_all(self->locations);
     for (unsigned g = 0; g < tracker->gpus->gpus->len; g++) {
         const struct gpu *gpu = tracker->gpus->gpus->pdata[g];
         for (unsigned i = 0; gpu->processes && i < gpu->processes->len; i++)
-            locate(tracker, g_array_index(gpu->processes, struct gpu_process, i).pid, locations);
+            locate(tracker, g_array_index(gpu->processes, struct gpu_process, i).pid,
+                   self->locations);
     }
-    return locations;
 }
 
 static struct gpu_placement place(int pid, void *data)
 {
-    const struct search *search = data;
-    const struct location *location = g_hash_table_lookup(search->locations, GINT_TO_POINTER(pid));
+    const struct job_gpus *self = data;
+    const struct location *location = g_hash_table_lookup(self->locations, GINT_TO_POINTER(pid));
     struct gpu_placement placement = { location != NULL, NULL, location && location->mps_server };
     for (unsigned i = 0; location && !placement.job && i < location->cgroups->len; i++) {
-        struct tracked_job *tracked = tracker_find(search->tracker, location->cgroups->pdata[i]);
+        struct tracked_job *tracked = tracker_find(self->tracker, location->cgroups->pdata[i]);
         if (tracked && tracked->running)
             placement.job = &tracked->job;
     }
     return placement;
 }
 
-/* A job that leaves its own GPU idle and uses the one that has the same number in the other
- * numbering is the mark of a wrong --gpu-numbering. */
-static void check_numbering(const struct job *job, const struct job_gpu *used)
+/* Without a fence one job's use teaches nothing of the others, but an admin can settle it. */
+static void suggest_numbering(const struct job *job)
 {
     for (unsigned i = 0; i < job->gpus->len; i++) {
         const struct job_gpu *held = &g_array_index(job->gpus, struct job_gpu, i);
         double number = parse_count(held->claim);
-        if (held->held == HELD_YES && held->processes == 0 &&
-            (number == used->gpu->index || number == used->gpu->minor))
-            log_once("gpu-numbering",
-                     "%s job %s holds GPU %s but uses the one whose %s is %s; if that is so for "
-                     "every job, set --gpu-numbering %s",
-                     job->manager, job->is.id ?: job->cgroup, held->claim,
-                     number == used->gpu->index ? "index" : "minor", held->claim,
-                     number == used->gpu->index ? "index" : "minor");
+        if (!held->processes || gpu_is_instance(held->gpu) ||
+            held->gpu->index == held->gpu->minor ||
+            (number != held->gpu->index && number != held->gpu->minor))
+            continue;
+        const char *numbering = number == held->gpu->index ? "index" : "minor";
+        log_once("gpu-numbering",
+                 "%s job %s was given GPU %s and uses the one whose %s is %s; if that is so for "
+                 "every job, set --gpu-numbering %s",
+                 job->manager, job->is.id ?: job->cgroup, held->claim, numbering, held->claim,
+                 numbering);
     }
 }
 
-static bool check_job(struct tracked_job *tracked)
+/* Returns true if a new reading may bring the device. */
+static bool report_missing(struct tracked_job *tracked, const char *claim)
 {
     const struct tracker *tracker = tracked->tracker;
     const struct job *job = &tracked->job;
-    bool wants_reading = false;
-    for (unsigned i = 0; i < job->gpus->len; i++) {
-        const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
-        if (entry->held == HELD_NO)
-            check_numbering(job, entry);
-        if (entry->gpu || tracker->gpus->presence == GPUS_UNKNOWN || tracked->warned_of_gpu)
-            continue;
-        if (tracker->gpus->presence == GPUS_NONE) {
-            log_once("gpus-unseen", "jobs hold GPUs, but no driver lists any; install the NVIDIA "
-                                    "driver or set --nvidia-smi");
-        } else if (tracked->claimed_after_reading == tracker->gpu_readings && !tracker->settled) {
-            wants_reading = true;
-        } else {
-            log_warning("%s job %s holds GPU \"%s\", which matches no one device of this node",
-                        job->manager, job->is.id ?: job->cgroup, entry->claim);
-            tracked->warned_of_gpu = true;
-        }
+    if (tracker->gpus->presence == GPUS_UNKNOWN || tracked->warned_of_gpu)
+        return false;
+    if (tracker->gpus->presence == GPUS_NONE) {
+        log_once("gpus-unseen", "jobs hold GPUs, but no driver lists any; install the NVIDIA "
+                                "driver or set --nvidia-smi");
+        return false;
     }
-    return wants_reading;
+    if (tracked->claimed_after_reading == tracker->gpu_readings && !tracker->settled)
+        return true;
+    log_warning("%s job %s holds GPU \"%s\", which matches no one device of this node",
+                job->manager, job->is.id ?: job->cgroup, claim);
+    tracked->warned_of_gpu = true;
+    return false;
 }
 
-static bool holds_by_use(const struct job_description *description)
+static struct numbering_memory *memory_for(struct job_gpus *self, const struct tracked_job *tracked)
 {
-    return description->holding == HOLDING_BY_USE && description->evidence < EVIDENCE_COMPLETE;
+    if (self->tracker->site->numbering != NUMBERING_AUTO ||
+        tracked->description.evidence == EVIDENCE_FENCE)
+        return NULL;
+    if (!g_hash_table_contains(self->memories, tracked->manager))
+        g_hash_table_insert(self->memories, (void *)tracked->manager,
+                            g_new0(struct numbering_memory, 1));
+    return g_hash_table_lookup(self->memories, tracked->manager);
 }
 
-static bool lists_all_processes(const struct gpu_reading *reading)
+bool job_gpus_map(struct job_gpus *self)
 {
-    for (unsigned i = 0; i < reading->gpus->len; i++) {
-        const struct gpu *gpu = reading->gpus->pdata[i];
-        if (!gpu->processes && !gpu->mig_enabled)
-            return false;
-    }
-    return reading->presence == GPUS_LISTED;
-}
-
-static void map(struct tracker *tracker, GHashTable *locations)
-{
+    struct tracker *tracker = self->tracker;
     g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(struct gpu_holder));
-    bool all_use_is_seen = lists_all_processes(tracker->gpus);
     TRACKER_FOREACH (tracker, tracked) {
-        const struct job_description *description = &tracked->description;
-        bool seen = tracked->found_after_reading < tracker->gpu_readings;
         const struct gpu_holder holder = {
             .job = &tracked->job,
-            .claims = description->claims,
-            .claims_complete = description->evidence >= EVIDENCE_COMPLETE ||
-                               description->holding == HOLDING_NOTHING ||
-                               (holds_by_use(description) && seen && all_use_is_seen),
-            .may_use_any = description->holding == HOLDING_NOTHING || holds_by_use(description),
-            .seen_by_reading = seen,
+            .description = &tracked->description,
+            .memory = memory_for(self, tracked),
+            .seen_by_reading = tracked->found_after_reading < tracker->gpu_readings,
         };
         g_array_set_size(tracked->job.gpus, 0);
+        tracked->job.gpus_for_life = false;
         if (tracked->running)
             g_array_append_val(holders, holder);
     }
-    struct search search = { tracker, locations };
-    gpu_map(tracker->gpus, (const void *)holders->data, holders->len, place, &search);
-}
-
-static struct gpu_claim claim_of(const struct gpu *gpu)
-{
-    if (!gpu_is_instance(gpu) && claim_is_name(gpu->uuid))
-        return claim_by_name(gpu->uuid);
-    struct gpu_claim claim = claim_by_number(CLAIM_BY_INDEX, gpu->index);
-    claim.instance = gpu->instance;
-    g_strlcpy(claim.name, gpu->label, sizeof claim.name);
-    return claim;
-}
-
-/* The claim stays when the process goes: the GPU is the container's until it ends. */
-static bool claim_what_is_used(struct tracked_job *tracked)
-{
-    GArray *claims = tracked->description.claims, *gpus = tracked->job.gpus;
-    unsigned before = claims->len;
-    for (unsigned i = 0; holds_by_use(&tracked->description) && i < gpus->len; i++) {
-        const struct job_gpu *entry = &g_array_index(gpus, struct job_gpu, i);
-        if (entry->gpu && entry->held != HELD_YES) {
-            struct gpu_claim claim = claim_of(entry->gpu);
-            claims_add(claims, &claim);
-        }
+    gpu_map(tracker->gpus, (void *)holders->data, holders->len, place, self);
+    bool wants_reading = false;
+    for (unsigned h = 0; h < holders->len; h++) {
+        const struct gpu_holder *holder = &g_array_index(holders, struct gpu_holder, h);
+        struct tracked_job *tracked = (struct tracked_job *)holder->job;
+        if (holder->renumbered && holder->description->named->len == 0)
+            suggest_numbering(holder->job);
+        if (holder->missing)
+            wants_reading |= report_missing(tracked, holder->missing);
+        if (holder->job->gpus->len > 0)
+            asker_consider(tracked);
     }
-    return claims->len > before;
-}
-
-bool job_gpus_map(struct tracker *tracker, GHashTable *locations)
-{
-    map(tracker, locations);
-    bool claimed = false, wants_reading = false;
-    TRACKER_FOREACH (tracker, tracked)
-        claimed |= claim_what_is_used(tracked);
-    if (claimed)
-        map(tracker, locations);
-    TRACKER_FOREACH (tracker, tracked)
-        wants_reading |= check_job(tracked);
     return wants_reading;
 }

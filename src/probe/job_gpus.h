@@ -3,9 +3,13 @@
 
 #include "probe/tracker.h"
 
-/* Where each process of a reading lives. Call it as the reading comes, while they still exist. */
-GHashTable *job_gpus_locate(const struct tracker *tracker);
+struct job_gpus *job_gpus_new(struct tracker *tracker);
+void job_gpus_free(struct job_gpus *self);
+
+/* Notes where each process of the tracker's reading lives. Call it as the reading comes, while they
+ * still exist. */
+void job_gpus_locate(struct job_gpus *self);
 
 /* Returns true if a job holds a device that a new reading may bring: LSF makes MIG instances for
  * each job. */
-bool job_gpus_map(struct tracker *tracker, GHashTable *locations);
+bool job_gpus_map(struct job_gpus *self);

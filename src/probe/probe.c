@@ -25,7 +25,7 @@ struct probe {
     struct roster roster;
     struct node node;
     struct gpu_monitor *monitor;
-    GHashTable *gpu_locations;
+    struct job_gpus *job_gpus;
     bool sizing_disk;
     struct job_io io;
     struct fabric_monitor *fabric; /* these two are NULL in a command that has no use for them */
@@ -90,7 +90,7 @@ static void refresh(probe *self)
         self->tracker.changed = false;
         self->stale = true;
         roster_rebuild(&self->roster, &self->tracker);
-        if (job_gpus_map(&self->tracker, self->gpu_locations))
+        if (job_gpus_map(self->job_gpus))
             gpu_monitor_request(self->monitor);
     }
     if (!self->stale)
@@ -108,8 +108,7 @@ static void on_gpu_reading(void *data)
     probe *self = data;
     self->snapshot.gpus = self->tracker.gpus = gpu_monitor_reading(self->monitor);
     self->tracker.gpu_readings++;
-    g_hash_table_unref(self->gpu_locations);
-    self->gpu_locations = job_gpus_locate(&self->tracker);
+    job_gpus_locate(self->job_gpus);
     /* The jobs point into the old reading, which is about to go. */
     self->tracker.changed = true;
     refresh(self);
@@ -127,7 +126,7 @@ static void on_job_ended(struct tracked_job *tracked, void *data)
     probe *self = data;
     /* A job that was shorter than an interval may never have been given its GPUs. */
     if (tracked->description.claims->len > 0 && tracked->job.gpus->len == 0)
-        job_gpus_map(&self->tracker, self->gpu_locations);
+        job_gpus_map(self->job_gpus);
     if (self->power)
         power_monitor_end(self->power, tracked);
     job_io_forget(&self->io, tracked);
@@ -200,7 +199,7 @@ probe *probe_new(struct event_base *base, const struct options *options, GError 
                            .rails = g_array_new(FALSE, TRUE, sizeof(struct rail)),
                            .meters = g_array_new(FALSE, TRUE, sizeof(struct meter)) };
     set_unknown(self->snapshot.values, NODE_METRIC_COUNT);
-    self->gpu_locations = job_gpus_locate(&self->tracker);
+    self->job_gpus = job_gpus_new(&self->tracker);
     start_meters(self);
     tracker_start(&self->tracker);
     note_read(self, true);
@@ -224,7 +223,7 @@ void probe_free(probe *self)
     roster_clear(&self->roster);
     tracker_clear(&self->tracker);
     site_unref(self->tracker.site);
-    g_hash_table_unref(self->gpu_locations);
+    job_gpus_free(self->job_gpus);
     g_array_unref(self->snapshot.resources);
     g_array_unref(self->snapshot.rails);
     g_array_unref(self->snapshot.meters);
@@ -296,6 +295,8 @@ void probe_settle(probe *self)
     bool none_stuck = wait_for_workers(self);
     while (probe_awaits_gpus(self))
         run_loop_briefly(self);
+    /* Whether a job is worth a question can depend on who else has its GPUs. */
+    refresh(self);
     double end = clock_steady() + tracker->site->deadline;
     bool asked = false;
     for (; clock_steady() < end ? asker_hurry(tracker) : tracker->asking; asked = true) {

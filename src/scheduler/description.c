@@ -51,8 +51,13 @@ double job_view_owner(const struct job_view *view, bool begun)
 
 void job_description_init(struct job_description *description)
 {
-    *description =
-        (struct job_description){ .cpus = UNKNOWN, .memory = UNKNOWN, .claims = claims_new() };
+    *description = (struct job_description){
+        .cpus = UNKNOWN,
+        .memory = UNKNOWN,
+        .claims = claims_new(),
+        .named = claims_new(),
+        .used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
     job_identity_init(&description->is);
     set_unknown(description->declared, DECLARED_LIMIT);
 }
@@ -61,6 +66,8 @@ void job_description_clear(struct job_description *description)
 {
     job_identity_clear(&description->is);
     g_array_unref(description->claims);
+    g_array_unref(description->named);
+    g_hash_table_unref(description->used);
 }
 
 static bool only_named_instances(const GArray *claims)
@@ -76,9 +83,9 @@ static void merge_claims(struct job_description *into, const struct job_descript
 {
     /* A wrapper that starts a job can lack the GPU variables that the job itself then shows. */
     bool saw_none = into->evidence == EVIDENCE_COMPLETE && into->claims->len == 0;
-    /* The scheduler's numbers do not always tell MIG instances apart, and their names do. */
-    bool names_devices = from->evidence == EVIDENCE_SCHEDULER && into->claims->len > 0 &&
-                         only_named_instances(into->claims) &&
+    /* LSF's numbers do not tell MIG instances apart, and their names do. */
+    bool names_devices = from->evidence == EVIDENCE_SCHEDULER && !into->rules.exclusive &&
+                         into->claims->len > 0 && only_named_instances(into->claims) &&
                          into->claims->len == from->claims->len;
     if (from->evidence < into->evidence && !(saw_none && from->claims->len > 0))
         return;
@@ -93,6 +100,19 @@ static void merge_claims(struct job_description *into, const struct job_descript
     into->evidence = from->evidence;
     for (unsigned i = 0; i < from->claims->len; i++)
         claims_add(into->claims, &g_array_index(from->claims, struct gpu_claim, i));
+}
+
+static void merge_rules_and_names(struct job_description *into, const struct job_description *from)
+{
+    into->rules.exclusive |= from->rules.exclusive;
+    into->rules.always_asked |= from->rules.always_asked;
+    into->rules.fenced |= from->rules.fenced;
+    into->rules.among |= from->rules.among;
+    if (into->evidence == EVIDENCE_COMPLETE && into->claims->len > 0)
+        return;
+    into->no_slices |= from->no_slices;
+    for (unsigned i = 0; i < from->named->len; i++)
+        claims_add(into->named, &g_array_index(from->named, struct gpu_claim, i));
 }
 
 void job_description_merge(struct job_description *into, const struct job_description *from)
@@ -116,6 +136,7 @@ void job_description_merge(struct job_description *into, const struct job_descri
     into->holding = MAX(into->holding, from->holding);
     for (int i = 0; i < DECLARED_LIMIT; i++)
         into->declared[i] = known_or(into->declared[i], from->declared[i]);
+    merge_rules_and_names(into, from);
     merge_claims(into, from);
     for (unsigned i = 0; into->shares_by_mps && i < into->claims->len; i++) {
         struct gpu_claim *claim = &g_array_index(into->claims, struct gpu_claim, i);

@@ -59,6 +59,14 @@ enum gpu_holding {
     HOLDING_NOTHING, /* nobody hands out GPUs, and it may use any */
 };
 
+/* How a scheduler hands out the GPUs of a node. */
+struct gpu_rules {
+    bool exclusive;    /* it never gives a GPU, or a stated part of one, to two jobs */
+    bool always_asked; /* about each job, since the owner can hide a GPU from us */
+    bool fenced;       /* a job can open only the GPUs that it holds */
+    uint64_t among;    /* the claim_minor_bit of each GPU that it fences; 0 for all */
+};
+
 struct job_description {
     struct job_identity is;
     double cpus, memory;  /* held on this node */
@@ -69,6 +77,12 @@ struct job_description {
     enum gpu_holding holding;
     GArray *claims;                  /* of struct gpu_claim */
     double declared[DECLARED_LIMIT]; /* how much it holds of each of the site's resources */
+
+    struct gpu_rules rules;
+    /* What the job's variables say that its numbered GPUs are. An owner can write anything here. */
+    GArray *named; /* of struct gpu_claim */
+    bool no_slices;
+    GHashTable *used; /* the GPUs that it has been seen on, as the mapping notes them */
 };
 
 void job_description_init(struct job_description *description);

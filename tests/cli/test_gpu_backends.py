@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.gpus import (GIB, MIB, Card, ComputeInstance, Gpus, Instance, Process,
-                          nvidia_smi_from_file)
+                          nvidia_smi_from_saved)
 from support.programs import (CORPUS, JOBGAUGE, Agent, environment, jobgauge, sample, sample_json,
                               wait_until)
 
@@ -96,20 +96,38 @@ def test_instance_energies_add_up(node, tmp_path):
     (Card(utilization=4294967295), None),
     (Card(utilization=None), None),
 ], ids=["mean", "misreading", "recent", "spot", "only-misreadings", "unsupported"])
-def test_utilization(node, tmp_path, card, expected):
-    assert read(node, Gpus(tmp_path, card))["0"]["utilization"] == expected
+@pytest.mark.parametrize("from_boot", [False, True])
+def test_utilization(node, tmp_path, card, expected, from_boot):
+    gpus = Gpus(tmp_path, card, stamps_from_boot=from_boot)
+    assert read(node, gpus)["0"]["utilization"] == expected
 
 
-def test_process_utilization(node, tmp_path):
+@pytest.mark.parametrize("from_boot", [False, True])
+def test_later_readings_take_only_new_samples(node, tmp_path, from_boot):
+    gpus = Gpus(tmp_path, Card(history=[20]), stamps_from_boot=from_boot)
+    with Agent(node.root, env=gpus.env) as agent:
+        until(agent, "0", utilization=0.2)
+        with gpus.change():
+            gpus[0].history, gpus[0].old_history = [40, 60], [100] * 50
+        until(agent, "0", utilization=0.5)
+
+
+@pytest.mark.parametrize("from_boot", [False, True])
+def test_process_utilization(node, tmp_path, from_boot):
     gpus = Gpus(tmp_path, Card(utilization=60, processes=[
-        Process(1, utilization=60), Process(2), Process(3, mps=True), Process(4, utilization=900)]))
-    assert processes(read(node, gpus)["0"], "utilization") == {1: 0.6, 2: 0, 3: None, 4: None}
+        Process(1, utilization=60), Process(2), Process(3, mps=True), Process(4, utilization=900)]),
+        Card(processes=[Process(5, utilization=90, stopped=True)]), stamps_from_boot=from_boot)
+    devices = read(node, gpus)
+    assert processes(devices["0"], "utilization") == {1: 0.6, 2: 0, 3: None, 4: None}
+    assert processes(devices["1"], "utilization") == {5: 0}
 
 
-@pytest.mark.parametrize("errors", [{}, {"nvmlDeviceGetComputeRunningProcesses_v2": 13}])
-def test_process_entries_of_any_size(node, tmp_path, errors):
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("lacking", [[], ["_v2"], ["_v2", ""]], ids=["v2", "v1", "v3"])
+def test_process_entries_of_any_size(node, tmp_path, lacking, wide):
+    errors = {f"nvmlDeviceGetComputeRunningProcesses{version}": 13 for version in lacking}
     card = Card(processes=[Process(11), Process(22, None), Process(33, MIB)], errors=errors)
-    found = read(node, Gpus(tmp_path, card, wide_v3_entries=True))["0"]
+    found = read(node, Gpus(tmp_path, card, wide_v3_entries=wide))["0"]
     assert processes(found, "memory_used_bytes") == {11: GIB, 22: None, 33: MIB}
 
 
@@ -156,6 +174,15 @@ def test_totals_outlive_a_driver_reload(node, tmp_path):
         with gpus.change():
             gpus[0].xids.append(79)
         until(agent, "0", xid_errors=3, last_xid=79)
+
+
+def test_an_xid_counts_only_for_its_own_card(node, tmp_path):
+    gpus = Gpus(tmp_path, Card(), Card())
+    with Agent(node.root, env=gpus.env) as agent:
+        until(agent, "0", xid_errors=0)
+        with gpus.change():
+            gpus[0].xids += [{"card": 1, "xid": 79}, 31, {"card": 1, "xid": 48}]
+        until(agent, "0", xid_errors=1, last_xid=31)
 
 
 @pytest.mark.parametrize("backend, fault", [
@@ -396,7 +423,7 @@ def expected_card(gpu):
 @pytest.mark.parametrize("path", sorted(CORPUS.glob("nvidia-smi/*.xml")) if CORPUS else [None],
                          ids=lambda path: path and path.stem)
 def test_real_nvidia_smi_output(node, tmp_path, path):
-    snapshot = sample_json(node.root, "--nvidia-smi", nvidia_smi_from_file(tmp_path, path))
+    snapshot = sample_json(node.root, "--nvidia-smi", nvidia_smi_from_saved(tmp_path, path))
     devices = by_label(snapshot)
     document = ElementTree.parse(path)
     assert snapshot["gpu_driver"] == document.findtext("driver_version")
@@ -412,6 +439,7 @@ def test_real_nvidia_smi_output(node, tmp_path, path):
         assert {process["pid"]: process["memory_used_bytes"]
                 for process in card["processes"] or []} == {
             first_number(process, "pid"): first_number(process, "used_memory", scale=MIB)
+            if process.findtext("type") != "G" else None
             for process in gpu.iterfind("processes/process_info")}
         for device in gpu.iterfind("mig_devices/mig_device"):
             instance = devices.pop(f"{index}.{device.findtext('gpu_instance_id')}")

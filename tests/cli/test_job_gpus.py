@@ -98,7 +98,6 @@ def test_batch_step_has_the_whole_job(any_node, gpus, order):
     assert shares(metrics, 1) == whole(2, 3)
     assert metrics.value(UTILIZATION, gpu=3) == metrics.value(MEMORY, gpu=3) == 0
     assert metrics.value("resource_allocated", resource="gpus") == 2
-    assert runs(any_node) == []
 
 
 def test_steps_are_united_and_remembered(node, gpus):
@@ -222,7 +221,7 @@ def test_slurm_shards_and_mps(any_node, gpus):
     any_node.slurm_job(1, variables={"SLURM_JOB_GPUS": 3, "SLURM_SHARDS_ON_NODE": 2})
     any_node.slurm_job(2, variables={"SLURM_JOB_GPUS": 3, "SLURM_SHARDS_ON_NODE": 1})
     any_node.slurm_job(3, variables={"SLURM_JOB_GPUS": 0, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 20})
-    metrics = sample(any_node, env=gpus.env)
+    metrics = sample(any_node, "--no-scheduler-commands", env=gpus.env)
     assert [shares(metrics, jobid) for jobid in (1, 2, 3)] == [
         {"3": ("shard", 0.5)}, {"3": ("shard", 0.25)}, {"0": ("mps", 0.2)}]
     assert metrics.log == ""
@@ -246,8 +245,8 @@ def test_a_users_own_mps_setting_does_not_shrink_a_whole_gpu(node, gpus):
 def test_slurm_names_and_positions_on_a_mixed_node(any_node, sliced, backend):
     card = sliced[1]
     for jobid, (numbers, visible) in enumerate([
-            (1, card.instances[0].uuid), (None, f"MIG-{card.uuid}/3/1"), (3, 0),
-            (4, sliced[2].uuid[:12]), (None, "MIG-00000000-dead")], 1):
+            (2, card.instances[0].uuid), (None, f"MIG-{card.uuid}/3/1"), (5, None),
+            (1, sliced[2].uuid[:12]), (None, "MIG-00000000-dead")], 1):
         any_node.slurm_job(jobid, variables={"SLURM_JOB_GPUS": numbers,
                                              "CUDA_VISIBLE_DEVICES": visible})
     options = ["--nvidia-smi", sliced.nvidia_smi] if backend == "nvidia-smi" else []
@@ -290,7 +289,7 @@ def test_lsf_whole_and_shared_gpus(any_node, gpus):
     assert shares(metrics, 1) == {"1": ("physical", 1), "3": ("physical", 0.5)}
     assert shares(metrics, "2[1]") == {"3": ("physical", 0.5)}
     assert metrics.value("job_gpus", jobid=3) == 0
-    assert (runs(any_node), metrics.log) == ([], "")
+    assert metrics.log == ""
     metrics = sample(any_node, "--gpu-numbering", "index", env=gpus.env)
     assert set(shares(metrics, 1)) == {"0", "2"}
 
@@ -340,7 +339,9 @@ def test_lsf_mps(any_node, gpus):
 
 
 def test_each_jobs_own_use_of_a_shared_gpu(any_node, gpus):
-    jobs = [any_node.slurm_job(jobid, variables={"SLURM_JOB_GPUS": 0}) for jobid in (1, 2, 3, 4)]
+    any_node.write("etc/slurm/slurm.conf", "NodeName=n1 Gres=gpu:4,shard:16\n")
+    jobs = [any_node.slurm_job(jobid, variables={"SLURM_JOB_GPUS": 0, "SLURM_SHARDS_ON_NODE": 1})
+            for jobid in (1, 2, 3, 4)]
     with gpus.change():
         gpus[0].utilization = 90
         gpus[0].processes = [Process(jobs[0].pid, GIB, 20), Process(jobs[0].step(0), 2 * GIB, 40),
@@ -350,7 +351,7 @@ def test_each_jobs_own_use_of_a_shared_gpu(any_node, gpus):
         metrics = sample(any_node, *options, env=gpus.env)
         assert by_job(metrics, UTILIZATION, 4) == expected
         assert by_job(metrics, MEMORY, 4) == [3 * GIB, 4 * GIB, GIB, 0]
-        assert shares(metrics, 4) == {"0": ("physical", 0.25)}
+        assert shares(metrics, 4) == {"0": ("shard", 0.25)}
 
 
 def test_use_of_a_gpu_that_is_not_held(node, gpus):
@@ -370,8 +371,8 @@ def test_use_of_a_gpu_that_is_not_held(node, gpus):
 
 
 def test_a_process_that_cannot_be_placed_makes_no_job_look_idle(node, gpus):
-    for jobid, number in enumerate([0, 1, 1], 1):
-        node.slurm_job(jobid, variables={"SLURM_JOB_GPUS": number})
+    for jobid, (number, shards) in enumerate([(0, None), (1, 1), (1, 1)], 1):
+        node.slurm_job(jobid, variables={"SLURM_JOB_GPUS": number, "SLURM_SHARDS_ON_NODE": shards})
     with gpus.change():
         for card in gpus.cards:
             card.utilization, card.processes = 50, [Process(99999, GIB, 50)]

@@ -132,10 +132,10 @@ def test_a_folder_that_lingers_empty_adds_no_time(node, hub, interval):
 def test_a_gpu_that_was_shared_for_a_while_is_held_for_the_mean(node, hub, tmp_path):
     gpus = Gpus(tmp_path, Card())
     with hub.agent(node, env=gpus.env):
-        first = node.slurm_job(7, variables={"SLURM_JOB_GPUS": "0"})
+        first = node.lsf_job(7, variables={"CUDA_VISIBLE_DEVICES_ORIG": "0"})
         alone = hub.wait_job(7, lambda record: record["gpus"] == 1)["wall_seconds"]
         hub.wait_job(7, lambda record: record["wall_seconds"] > alone + 1)
-        node.slurm_job(8, variables={"SLURM_JOB_GPUS": "0"})
+        node.lsf_job(8, variables={"CUDA_VISIBLE_DEVICES_ORIG": "0"})
         hub.wait_job(7, lambda record: record["gpus"] < 0.9)
         first.remove()
         record = hub.wait_ended(7)

@@ -97,14 +97,22 @@ static struct gpu_placement place(int pid, void *jobs)
 static void map_to_jobs(const struct gpu_reading *reading)
 {
     struct job jobs[2];
+    struct job_description descriptions[2];
     struct gpu_holder holders[2];
+    struct numbering_memory memory = { 0 };
     for (int i = 0; i < 2; i++) {
-        GArray *claims = claims_new();
-        for (int naming = CLAIM_BY_MINOR; naming <= CLAIM_BY_POSITION; naming++)
-            claims_add(claims, (struct gpu_claim[]){ claim_by_number(naming, i * naming) });
-        claims_add(claims, (struct gpu_claim[]){ claim_by_name(i ? "MIG-1" : "MIG-GPU-1/1/0") });
+        struct job_description *told = &descriptions[i];
+        job_description_init(told);
+        told->evidence = i ? EVIDENCE_SCHEDULER : EVIDENCE_COMPLETE;
+        told->rules.exclusive = told->rules.fenced = reading->gpus->len % 2;
+        for (int naming = CLAIM_BY_FILE; naming <= CLAIM_BY_FILE_ORDER; naming++)
+            claims_add(told->claims, (struct gpu_claim[]){ claim_by_number(naming, i * naming) });
+        struct gpu_claim name = claim_by_name(i ? "MIG-1" : "MIG-GPU-1/1/0");
+        claims_add(i ? told->claims : told->named, &name);
         job_init(&jobs[i], "slurm");
-        holders[i] = (struct gpu_holder){ &jobs[i], claims, true, false, true };
+        holders[i] = (struct gpu_holder){
+            .job = &jobs[i], .description = told, .memory = &memory, .seen_by_reading = true
+        };
     }
     gpu_map(reading, holders, 2, place, jobs);
     for (int i = 0; i < 2; i++) {
@@ -112,7 +120,7 @@ static void map_to_jobs(const struct gpu_reading *reading)
         for (unsigned g = 0; g < jobs[i].gpus->len; g++)
             check_counters(g_array_index(jobs[i].gpus, struct job_gpu, g).values,
                            JOB_GPU_METRIC_COUNT);
-        g_array_unref((GArray *)holders[i].claims);
+        job_description_clear(&descriptions[i]);
         job_clear(&jobs[i]);
     }
 }
@@ -136,16 +144,17 @@ static void check_reading(struct gpu_reading *reading)
     gpu_reading_free(reading);
 }
 
-static char *copy_listing(void *listing)
+static char *answer(const char *const *arguments, void *texts)
 {
-    return g_strdup(listing);
+    int section = g_str_equal(arguments[0], "-q") ? 0 : g_str_equal(arguments[0], "-L") ? 1 : 2;
+    return g_strdup(((char **)texts)[section]);
 }
 
-/* The output of "nvidia-smi -q -x", and that of "nvidia-smi -L". */
+/* The output of "nvidia-smi -q -x", that of "nvidia-smi -L", and the CSV of compute processes. */
 void fuzz_nvidia_smi(const GString *input)
 {
-    g_auto(GStrv) texts = sections(input, 2);
-    check_reading(smi_parse(texts[0], copy_listing, texts[1], NULL));
+    g_auto(GStrv) texts = sections(input, 3);
+    check_reading(smi_parse(texts[0], answer, texts, NULL));
 }
 
 void fuzz_gpu_reading(const GString *input)

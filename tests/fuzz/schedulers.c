@@ -101,6 +101,7 @@ void fuzz_gres(const GString *input)
         for (int kind = GPU_KIND_MPS; kind <= GPU_KIND_SHARD; kind++)
             must(!gres_offers(devices, kind) || !(gres_units(devices, kind, position) < 0));
     }
+    must(gres_shape(devices, texts[0]) <= CLAIM_MIG_SLICE);
     g_autofree char *cluster = slurm_config_cluster(scratch_site());
     must(is_printable(cluster));
 }

@@ -13,6 +13,7 @@ None stands for "not supported". Only the standard library is needed.
 import contextlib
 import json
 import os
+import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,7 @@ class Process:
     type: str = "C"  # "C", "G" or "C+G"
     name: str = "app"
     ci: int = 0
+    stopped: bool = False  # its sample is 15 s old
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Card:
     temperature: int = 40
     throttle: int = 0  # of THROTTLE_BITS
     ecc: tuple = (0, 0)  # corrected, uncorrected
-    xids: list = field(default_factory=list)  # append to raise one
+    xids: list = field(default_factory=list)  # append a number, or {"card": 1, "xid": 79}
     sm_activity: float = None  # here or on an instance, it turns GPM on
     processes: list = field(default_factory=list)
     instances: list = None  # a list turns MIG on
@@ -104,7 +106,8 @@ def write_atomically(path, content, mode=0o644):
 
 
 def nvidia_smi_from_file(folder, xml, listing=None):
-    """A stand-in nvidia-smi that prints the file xml, or for -L the file listing.
+    """A stand-in nvidia-smi that prints the file xml, or for -L the file listing. For -i N it
+    prints the file card-N.xml in folder, and for --query-compute-apps the file computing.csv.
 
     Each run adds its arguments to nvidia-smi.runs. It hangs while nvidia-smi.hang exists.
     """
@@ -114,19 +117,40 @@ def nvidia_smi_from_file(folder, xml, listing=None):
 PATH=/usr/bin:/bin
 echo "$*" 2>/dev/null >>"$0.runs"
 while [ -e "$0.hang" ]; do sleep 0.05; done
-[ "$1" = -L ] && exec cat {shlex.quote(str(listing or "/dev/null"))}
+case $* in
+-L) exec cat {shlex.quote(str(listing or "/dev/null"))} ;;
+"--query-compute-apps=gpu_bus_id,pid,used_memory --format=csv,noheader,nounits")
+    exec cat "${{0%/*}}/computing.csv" ;;
+"-q -x -i "*) exec cat "${{0%/*}}/card-$4.xml" ;;
+esac
 exec cat {shlex.quote(str(xml))}
 """, 0o755)
+    return script
+
+
+def nvidia_smi_from_saved(folder, xml):
+    """The same for the saved output of a real one, from which its other answers are made."""
+    script = nvidia_smi_from_file(folder, xml)
+    head, *cards = re.split("(?=<gpu id=)", Path(xml).read_text().split("</nvidia_smi_log>")[0])
+    computing = ""
+    for index, card in enumerate(cards):
+        (script.parent / f"card-{index}.xml").write_text(f"{head}{card}</nvidia_smi_log>")
+        address = card.split('"')[1]
+        computing += "".join(f"{address}, {pid}, {memory}\n" for pid, memory in re.findall(
+            r"<pid>(\d+)</pid>\s*<type>C.*?<used_memory>(\d+)", card, re.DOTALL))
+    (script.parent / "computing.csv").write_text(computing)
     return script
 
 
 class Gpus:
     """A node's driver. Set loaded, hang, crash or errors for what concerns no one card."""
 
-    def __init__(self, folder, *cards, loaded=True, driver="570.86.15", wide_v3_entries=False):
+    def __init__(self, folder, *cards, loaded=True, driver="570.86.15", wide_v3_entries=False,
+                 stamps_from_boot=False):
         self.folder = Path(folder) / "gpus"
         self.cards = list(cards)
         self.loaded, self.driver, self.wide_v3_entries = loaded, driver, wide_v3_entries
+        self.stamps_from_boot = stamps_from_boot
         self.hang, self.crash, self.errors = None, None, {}
         self.state = self.folder / "state.json"
         self.env = {"LD_LIBRARY_PATH": str(LIBRARY_FOLDER), "FAKE_NVML_STATE": str(self.state)}
@@ -152,10 +176,14 @@ class Gpus:
             _name(index, card)
         write_atomically(self.state, json.dumps({
             "loaded": self.loaded, "driver": self.driver, "wide_v3_entries": self.wide_v3_entries,
+            "stamps_from_boot": self.stamps_from_boot,
             "hang": self.hang, "crash": self.crash, "errors": self.errors,
             "cards": [_card_state(card) for card in self.cards]}))
         write_atomically(self.folder / "smi.list", _listing(self.cards))
-        write_atomically(self.folder / "smi.xml", _document(self))
+        write_atomically(self.folder / "computing.csv", _computing(self.cards))
+        for index, card in enumerate(self.cards):
+            write_atomically(self.folder / f"card-{index}.xml", _document(self, [card]))
+        write_atomically(self.folder / "smi.xml", _document(self, self.cards))
 
     def write_proc(self, root):
         """The kernel module's own list of cards, below a node's root."""
@@ -237,6 +265,13 @@ def _listing(cards):
     return "".join(lines)
 
 
+def _computing(cards):
+    return "".join(f"0000{card.pci.upper()}, {process.pid}, "
+                   f"{'[N/A]' if process.memory is None else process.memory // MIB}\n"
+                   for card in cards for _, process in _placed_processes(card)
+                   if process.type != "G")
+
+
 def _elements(tree, depth):
     """Nothing is escaped: whether nvidia-smi escapes a process name is not known."""
     lines = []
@@ -288,10 +323,10 @@ def _card_tree(card):
     }
 
 
-def _document(gpus):
+def _document(gpus, cards):
     if not gpus.loaded:
         return "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n"
     log = {"driver_version": gpus.driver, "attached_gpus": len(gpus.cards),
-           "gpu": [_card_tree(card) for card in gpus.cards]}
+           "gpu": [_card_tree(card) for card in cards]}
     return ('<?xml version="1.0" ?>\n<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v12.dtd">\n'
             + _elements({"nvidia_smi_log": log}, 0)).encode(errors="surrogateescape")

@@ -22,20 +22,36 @@ static struct gpu_placement place(int pid, void *data)
                                    found && strcmp(name, "nvidia-cuda-mps\n") == 0 };
 }
 
+/* Inside a fence the driver lists only the job's devices, so the node's numbers do not fit them.
+ * But a job that holds as many as it can see holds those. */
+static void take_visible(struct job_description *description, const struct gpu_reading *reading)
+{
+    if (reading->gpus->len == 0 || gpu_count_devices(reading) > description->claims->len)
+        return;
+    description->rules.fenced = true;
+    for (unsigned i = 0; i < reading->gpus->len; i++)
+        holder_note_use(description, reading->gpus->pdata[i]);
+}
+
 static void on_reading(void *data)
 {
     struct run_gpus *self = data;
     const struct gpu_reading *reading = gpu_monitor_reading(self->monitor);
-    const struct job_description *held = self->own_job ? &self->own_job->description : NULL;
-    g_autoptr(GArray) none = claims_new();
-    const struct gpu_holder holder = {
-        .job = self->job,
-        .claims = held ? held->claims : none,
-        .claims_complete = held && held->evidence >= EVIDENCE_COMPLETE,
-        .may_use_any = !held || held->holding != HOLDING_UNKNOWN,
-        .seen_by_reading = true,
-    };
+    struct job_description outside_jobs;
+    job_description_init(&outside_jobs);
+    struct gpu_holder holder = { .job = self->job,
+                                 .description = &outside_jobs,
+                                 .seen_by_reading = true };
+    struct numbering_memory memory = { 0 };
+    if (self->own_job) {
+        holder.description = &self->own_job->description;
+        bool guessed = self->own_job->site->numbering == NUMBERING_AUTO &&
+                       holder.description->evidence != EVIDENCE_FENCE;
+        holder.memory = guessed ? &memory : NULL;
+        take_visible(holder.description, reading);
+    }
     gpu_map(reading, &holder, 1, place, self);
+    job_description_clear(&outside_jobs);
     energy_take_gpus(self->energy, reading, self->ask_again);
     if (self->ask_again)
         gpu_monitor_request(self->monitor);

@@ -10,7 +10,7 @@ struct run_gpus {
     /* The caller sets these; own_job is NULL for a process tree. */
     struct job *job;
     struct tree *tree;
-    const struct own_job *own_job;
+    struct own_job *own_job;
     struct energy *energy;
 
     struct gpu_monitor *monitor;

@@ -3,21 +3,17 @@
 #include <string.h>
 
 #include "probe/gpu/device.h"
+#include "probe/gpu/kfd.h"
 #include "probe/sysfs.h"
 #include "util/number.h"
 #include "util/text.h"
 
 #define DRM "sys/class/drm"
-#define KFD "sys/class/kfd/kfd"
-
-/* A card as KFD knows it. One in a partitioned mode has several of these. */
-struct compute_node {
-    double id;
-    struct gpu *card;
-};
+/* An MI250X module draws about 90 of its 560 W while it is idle. */
+#define IDLE_PART_OF_POWER 0.16
 
 /* The device folders of the cards. Connectors, such as card1-DP-1, are left out; so are the further
- * partitions of a card, which have another driver. */
+ * partitions of a card, which have another driver and are found through KFD. */
 static GPtrArray *find_cards(const root *node)
 {
     GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
@@ -123,69 +119,49 @@ static void number_cards(GPtrArray *cards)
     }
 }
 
-/* location_id is the PCI bus, device and function, with a partition's number in the last. */
-static struct gpu *card_of(const GPtrArray *cards, const char *properties)
+/* By the product's name or, where the driver gives none, by the PCI device id that stands in. */
+static bool is_one_of_two_dies(const struct gpu *card)
 {
-    int minor = gpu_number(parse_keyed_count(properties, "drm_render_minor"));
-    int location = gpu_number(parse_keyed_count(properties, "location_id"));
-    int domain = gpu_number(known_or(parse_keyed_count(properties, "domain"), 0));
-    g_autofree char *slot =
-        g_strdup_printf("%04x:%02x:%02x.", domain, location >> 8, (location & 0xff) >> 3);
-    struct gpu *found = NULL;
-    for (unsigned i = 0; i < cards->len; i++) {
-        struct gpu *card = cards->pdata[i];
-        if (minor > 0 && card->minor == minor)
-            return card;
-        if (!found && g_str_has_prefix(card->pci, slot))
-            found = card;
-    }
-    if (found && found->minor < 0)
-        found->minor = minor;
-    return found;
+    return strstr(card->model, "MI250") || strstr(card->model, "0x7408") ||
+           strstr(card->model, "0x740c");
 }
 
-static GArray *find_compute_nodes(const root *node, const GPtrArray *cards)
+static double weight_of(const struct gpu *die, bool by_load)
 {
-    GArray *nodes = g_array_new(FALSE, FALSE, sizeof(struct compute_node));
-    g_autoptr(GPtrArray) names = sysfs_list(node, KFD "/topology/nodes");
-    for (unsigned i = 0; i < names->len; i++) {
-        g_autofree char *folder = g_strconcat(KFD "/topology/nodes/", names->pdata[i], NULL);
-        double id = root_read_count(node, "%s/gpu_id", folder); /* 0 for a CPU */
-        g_autofree char *properties = id > 0 ? root_read(node, "%s/properties", folder) : NULL;
-        const struct compute_node found = { id, properties ? card_of(cards, properties) : NULL };
-        if (!found.card)
+    return by_load ? IDLE_PART_OF_POWER + (1 - IDLE_PART_OF_POWER) * die->values[GPU_UTILIZATION]
+                   : 1;
+}
+
+/* With no counter left, each die's energy follows from its power, and is marked as an estimate. */
+static void split_power(struct gpu *metered, struct gpu *other)
+{
+    bool by_load = known(metered->values[GPU_UTILIZATION] + other->values[GPU_UTILIZATION]);
+    double part =
+        weight_of(other, by_load) / (weight_of(metered, by_load) + weight_of(other, by_load));
+    other->values[GPU_POWER] = metered->values[GPU_POWER] * part;
+    metered->values[GPU_POWER] -= other->values[GPU_POWER];
+    other->values[GPU_POWER_LIMIT] = metered->values[GPU_POWER_LIMIT] /= 2;
+    other->values[GPU_ENERGY] = metered->values[GPU_ENERGY] = UNKNOWN;
+}
+
+/* The two dies of an MI250 or MI250X are neighbours in PCI order. One reports the power of both,
+ * and the other none or 0. It is nearly always the first, which settles it when a die is missing.
+ */
+static void split_power_of_modules(const GPtrArray *cards)
+{
+    g_autoptr(GPtrArray) dies = g_ptr_array_new();
+    for (unsigned i = 0; i < cards->len; i++)
+        if (is_one_of_two_dies(cards->pdata[i]))
+            g_ptr_array_add(dies, cards->pdata[i]);
+    for (unsigned i = 0; i + 1 < dies->len; i++) {
+        struct gpu *first = dies->pdata[i], *second = dies->pdata[i + 1];
+        bool first_reports = first->values[GPU_POWER] > 0;
+        if (first_reports != (second->values[GPU_POWER] > 0) &&
+            (first_reports || dies->len % 2 == 0))
+            split_power(first_reports ? first : second, first_reports ? second : first);
+        else if (dies->len % 2 == 1)
             continue;
-        gpu_begin_processes(found.card);
-        g_array_append_val(nodes, found);
-    }
-    return nodes;
-}
-
-static bool has_queue(const root *node, int pid, const GPtrArray *queues, double id)
-{
-    for (unsigned i = 0; i < queues->len; i++)
-        if (root_read_count(node, KFD "/proc/%d/queues/%s/gpuid", pid, (char *)queues->pdata[i]) ==
-            id)
-            return true;
-    return false;
-}
-
-/* A process has files for every card that it could open, so only memory or a queue shows use. */
-static void read_process(const root *node, int pid, const GArray *compute_nodes)
-{
-    g_autoptr(GPtrArray) queues = sysfs_list(node, KFD "/proc/%d/queues", pid);
-    for (unsigned i = 0; i < compute_nodes->len; i++) {
-        const struct compute_node *on = &g_array_index(compute_nodes, struct compute_node, i);
-        double bytes = root_read_count(node, KFD "/proc/%d/vram_%.0f", pid, on->id);
-        if (!(bytes > 0) && !has_queue(node, pid, queues, on->id))
-            continue;
-        struct gpu_process *listed = gpu_find_process(on->card, pid);
-        if (listed)
-            listed->memory_bytes = add_known(listed->memory_bytes, bytes);
-        else
-            gpu_add_process(
-                on->card,
-                (struct gpu_process){ .pid = pid, .memory_bytes = bytes, .utilization = UNKNOWN });
+        i++;
     }
 }
 
@@ -199,10 +175,7 @@ struct gpu_reading *amd_gpus_read(const root *node)
     for (unsigned i = 0; i < folders->len; i++)
         g_ptr_array_add(reading->gpus, read_card(node, folders->pdata[i]));
     number_cards(reading->gpus);
-
-    g_autoptr(GArray) compute_nodes = find_compute_nodes(node, reading->gpus);
-    g_autoptr(GPtrArray) pids = sysfs_list(node, KFD "/proc");
-    for (unsigned i = 0; i < pids->len; i++)
-        read_process(node, gpu_number(parse_count(pids->pdata[i])), compute_nodes);
+    split_power_of_modules(reading->gpus);
+    kfd_read(node, reading->gpus);
     return reading;
 }

@@ -7,5 +7,5 @@
 /* Reads no sensor, so it never blocks. */
 bool amd_gpus_exist(const root *node);
 
-/* The cards in PCI order, with their compute processes. It belongs on a worker. */
+/* The cards in PCI order, with their partitions and processes. It belongs on a worker. */
 struct gpu_reading *amd_gpus_read(const root *node);

@@ -42,55 +42,105 @@ static double named_part(const struct gpu *gpu, const char *name)
     return known_or(part_of_compute_instance(gpu, NULL, compute), 1);
 }
 
-static bool is_numbered(const struct gpu *gpu, const struct gpu_claim *claim)
+static bool is_numbered(const struct gpu *gpu, const struct gpu_claim *claim,
+                        enum claim_naming naming)
 {
-    /* A scheduler that means NVIDIA's minors counts AMD's cards from 0. */
-    bool by_minor =
-        claim->naming == CLAIM_BY_MINOR && !(gpu->amd && claim->number < FIRST_RENDER_MINOR);
-    if ((by_minor ? gpu->minor : gpu->index) != claim->number)
+    int number = naming == CLAIM_BY_FILE ? claim->minor : claim->number;
+    if ((naming == CLAIM_BY_INDEX ? gpu->index : gpu->minor) != number)
         return false;
-    if (claim->instance >= 0)
+    if (gpu->amd) /* its first partition has the card's render node */
+        return !gpu->mig_enabled;
+    if (naming == CLAIM_BY_FILE && claim->instance >= 0)
         return gpu->instance == claim->instance;
     return gpu_is_instance(gpu) == (claim->kind == GPU_KIND_MIG);
 }
 
-static bool has_position(const struct gpu *gpu, uint64_t among)
+/* One device of a scheduler's list. */
+struct slot {
+    const struct gpu *gpu;
+    int compute_instance;
+    double part;
+};
+
+static int compare(int a, int b)
 {
-    return !gpu->mig_enabled &&
-           (!among || gpu->minor < 0 || gpu->minor >= 64 || among >> gpu->minor & 1);
+    return (a > b) - (a < b);
 }
 
-/* By PCI address, because a card that has left the driver's list is kept at the end of ours. */
-static int position_of(const GPtrArray *gpus, unsigned at, uint64_t among)
+/* The sort is stable, so what cannot be told apart stays in the driver's order. */
+static int by_naming(const void *first, const void *second, void *data)
 {
-    const struct gpu *gpu = gpus->pdata[at];
-    int position = 0;
+    const struct slot *one = first, *other = second;
+    const struct gpu *a = one->gpu, *b = other->gpu;
+    enum claim_naming naming = *(enum claim_naming *)data;
+    bool slices_last = naming != CLAIM_BY_CARD_ORDER;
+    if (slices_last && gpu_is_mig_slice(a) != gpu_is_mig_slice(b))
+        return gpu_is_mig_slice(a) ? 1 : -1;
+    bool by_file = naming == CLAIM_BY_FILE_ORDER || (slices_last && gpu_is_mig_slice(a));
+    int order = by_file && a->minor >= 0 && b->minor >= 0 ? compare(a->minor, b->minor) : 0;
+    /* Not by index, because a card that has left the driver's list is kept at the end of ours. */
+    if (!order && *a->pci && *b->pci)
+        order = strcmp(a->pci, b->pci);
+    if (order || a->index != b->index)
+        return order;
+    return compare(a->instance, b->instance)
+               ?: compare(one->compute_instance, other->compute_instance);
+}
+
+static const struct gpu *at_position(const struct gpu_claim *claim, enum claim_naming naming,
+                                     const GPtrArray *gpus, double *part)
+{
+    g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(struct slot));
     for (unsigned i = 0; i < gpus->len; i++) {
-        const struct gpu *other = gpus->pdata[i];
-        int order = *gpu->pci && *other->pci ? strcmp(other->pci, gpu->pci) : 0;
-        position += has_position(other, among) && (order ? order < 0 : i < at);
+        const struct gpu *gpu = gpus->pdata[i];
+        if (gpu->mig_enabled || !claim_counts_minor(claim->among, gpu->minor))
+            continue;
+        if (gpu->compute_instances->len == 0)
+            g_array_append_vals(slots, &(struct slot){ gpu, 0, 1 }, 1);
+        for (unsigned c = 0; c < gpu->compute_instances->len; c++) {
+            const struct gpu_compute_instance *compute =
+                &g_array_index(gpu->compute_instances, struct gpu_compute_instance, c);
+            const struct slot slot = { gpu, compute->id, known_or(compute->part, 1) };
+            g_array_append_val(slots, slot);
+        }
     }
-    return has_position(gpu, among) ? position : -1;
+    if ((unsigned)claim->number >= slots->len)
+        return NULL;
+    g_array_sort_with_data(slots, by_naming, &naming);
+    *part = g_array_index(slots, struct slot, claim->number).part;
+    return g_array_index(slots, struct slot, claim->number).gpu;
 }
 
-const struct gpu *claim_resolve(const struct gpu_claim *claim, const struct gpu_reading *reading,
-                                double *part)
+/* On AMD's cards a number's size tells what it is: a render node's minor, or a count from 0. */
+static enum claim_naming for_amd(enum claim_naming naming, int number)
 {
+    if (naming != CLAIM_BY_FILE && number >= FIRST_RENDER_MINOR)
+        return CLAIM_BY_MINOR;
+    bool counts = naming == CLAIM_BY_MINOR || naming == CLAIM_BY_INDEX ||
+                  (naming == CLAIM_BY_FILE && number < FIRST_RENDER_MINOR);
+    return counts ? CLAIM_BY_POSITION : naming;
+}
+
+const struct gpu *claim_resolve(const struct gpu_claim *claim, enum claim_naming naming,
+                                const struct gpu_reading *reading, double *part)
+{
+    const GPtrArray *gpus = reading->gpus;
+    if (claim->naming == CLAIM_BY_NAME)
+        naming = CLAIM_BY_NAME;
+    else if (gpus->len > 0 && ((const struct gpu *)gpus->pdata[0])->amd)
+        naming = for_amd(naming, naming == CLAIM_BY_FILE ? claim->minor : claim->number);
+    if (naming >= CLAIM_BY_POSITION)
+        return at_position(claim, naming, gpus, part);
     const struct gpu *found = NULL;
-    for (unsigned i = 0; i < reading->gpus->len; i++) {
-        const struct gpu *gpu = reading->gpus->pdata[i];
-        double covered;
-        if (claim->naming == CLAIM_BY_NAME)
-            covered = named_part(gpu, claim->name);
-        else if (claim->naming == CLAIM_BY_POSITION)
-            covered = position_of(reading->gpus, i, claim->among) == claim->number ? 1 : UNKNOWN;
-        else
-            covered = is_numbered(gpu, claim) ? 1 : UNKNOWN;
+    for (unsigned i = 0; i < gpus->len; i++) {
+        double covered = is_numbered(gpus->pdata[i], claim, naming) ? 1 : UNKNOWN;
+        if (naming == CLAIM_BY_NAME)
+            covered = named_part(gpus->pdata[i], claim->name);
         if (!known(covered))
             continue;
         if (found)
             return NULL;
-        found = gpu;
+        found = gpus->pdata[i];
         *part = covered;
     }
     return found;

@@ -31,10 +31,11 @@ static json_t *encode_processes(const GArray *processes)
     for (unsigned i = 0; processes && i < processes->len; i++) {
         const struct gpu_process *process = &g_array_index(processes, struct gpu_process, i);
         json_array_append_new(list,
-                              json_pack("{si sb sb so so}", "pid", process->pid, "graphics_only",
+                              json_pack("{si sb sb sb so so}", "pid", process->pid, "graphics_only",
                                         process->graphics_only, "mps_client", process->mps_client,
-                                        "memory_bytes", real_or_null(process->memory_bytes),
-                                        "utilization", real_or_null(process->utilization)));
+                                        "unconfirmed", process->unconfirmed, "memory_bytes",
+                                        real_or_null(process->memory_bytes), "utilization",
+                                        real_or_null(process->utilization)));
     }
     return list;
 }
@@ -121,6 +122,7 @@ static void decode_lists(struct gpu *gpu, const json_t *object)
         gpu_add_process(gpu, (struct gpu_process){ .pid = gpu_number(number_at(item, "pid")),
                                                    .graphics_only = flag_at(item, "graphics_only"),
                                                    .mps_client = flag_at(item, "mps_client"),
+                                                   .unconfirmed = flag_at(item, "unconfirmed"),
                                                    .memory_bytes = number_at(item, "memory_bytes"),
                                                    .utilization = number_at(item, "utilization") });
     }

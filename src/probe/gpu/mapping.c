@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "probe/gpu/claims.h"
+#include "probe/gpu/holdings.h"
 #include "util/number.h"
 
 struct mapping {
     const struct gpu_reading *reading;
-    const struct gpu_holder *holders;
+    struct gpu_holder *holders;
     unsigned count;
     gpu_placer *place;
     void *data;
@@ -35,47 +35,72 @@ static struct job_gpu *add_entry(struct job *job, const struct gpu *gpu)
     return entry_at(job, job->gpus->len - 1);
 }
 
-/* Leaves the stated part in the share, or unknown where none is stated. */
-static void hold(const struct gpu_reading *reading, struct job *job, const struct gpu_claim *claim)
+static bool serves_clients(const struct gpu *gpu, const struct gpu_placement *placement)
 {
-    double covered = 1;
-    const struct gpu *gpu = claim_resolve(claim, reading, &covered);
-    double part = covered < 1 ? covered * known_or(claim->part, 1) : claim->part;
-    struct job_gpu *entry = find_entry(job, gpu);
-    if (entry) {
-        if (covered < 1)
-            entry->values[JOB_GPU_SHARE] += part;
-        return;
-    }
-    entry = add_entry(job, gpu);
-    entry->held = HELD_YES;
-    if (claim->kind != GPU_KIND_PHYSICAL)
-        entry->kind = claim->kind;
-    entry->values[JOB_GPU_SHARE] = part > 0 ? fmin(part, 1) : UNKNOWN;
-    g_strlcpy(entry->claim, claim->name, sizeof entry->claim);
+    for (unsigned i = 0; placement->mps_server && i < gpu->processes->len; i++)
+        if (g_array_index(gpu->processes, struct gpu_process, i).mps_client)
+            return true;
+    return false;
 }
 
-/* Holders with no stated part divide what the others leave, and the shares never pass 1. */
-static void divide(GPtrArray *entries)
+static void note_use(const struct mapping *mapping, const struct gpu *gpu)
+{
+    for (unsigned i = 0; gpu->processes && i < gpu->processes->len; i++) {
+        const struct gpu_process *process = &g_array_index(gpu->processes, struct gpu_process, i);
+        struct gpu_placement placement = mapping->place(process->pid, mapping->data);
+        if (process->unconfirmed || serves_clients(gpu, &placement))
+            continue;
+        for (unsigned h = 0; h < mapping->count; h++)
+            if (mapping->holders[h].job == placement.job && mapping->holders[h].seen_by_reading)
+                holder_note_use(mapping->holders[h].description, gpu);
+    }
+}
+
+/* Leaves the stated part in the share, or unknown where none is stated. */
+static void hold(const struct gpu_holder *holder, const struct holding *holding)
+{
+    double part = holding_part(holding, &holder->description->rules);
+    struct job_gpu *entry = find_entry(holder->job, holding->gpu);
+    if (entry) {
+        if (holding->covered < 1)
+            entry->values[JOB_GPU_SHARE] = fmin(entry->values[JOB_GPU_SHARE] + part, 1);
+        return;
+    }
+    entry = add_entry(holder->job, holding->gpu);
+    entry->held = HELD_YES;
+    entry->kind = holding->kind;
+    entry->values[JOB_GPU_SHARE] = part > 0 ? fmin(part, 1) : UNKNOWN;
+    g_strlcpy(entry->claim, holding->claim ? holding->claim->name : holding->gpu->label,
+              sizeof entry->claim);
+}
+
+struct stake {
+    double *share;
+    bool exact; /* so another job's claim, which may be false, does not lessen it */
+};
+
+/* Holders with no stated part divide what the others leave, and are kept within the whole. */
+static void divide(GArray *stakes)
 {
     double stated = 0, unstated = 0;
-    for (unsigned i = 0; i < entries->len; i++) {
-        double share = ((struct job_gpu *)entries->pdata[i])->values[JOB_GPU_SHARE];
+    for (unsigned i = 0; i < stakes->len; i++) {
+        double share = *g_array_index(stakes, struct stake, i).share;
         stated += known_or(share, 0);
         unstated += !known(share);
     }
-    double each = stated < 1 ? (1 - stated) / fmax(unstated, 1) : 1.0 / entries->len;
+    double each = stated < 1 ? (1 - stated) / fmax(unstated, 1) : 1.0 / stakes->len;
     double total = fmax(stated + each * unstated, 1);
-    for (unsigned i = 0; i < entries->len; i++) {
-        double *share = &((struct job_gpu *)entries->pdata[i])->values[JOB_GPU_SHARE];
-        *share = known_or(*share, each) / total;
+    for (unsigned i = 0; i < stakes->len; i++) {
+        const struct stake *stake = &g_array_index(stakes, struct stake, i);
+        if (!stake->exact)
+            *stake->share = known_or(*stake->share, each) / total;
     }
 }
 
 static void divide_all(const struct mapping *mapping)
 {
     g_autoptr(GHashTable) by_device =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     for (unsigned h = 0; h < mapping->count; h++) {
         const struct job *job = mapping->holders[h].job;
         for (unsigned i = 0; i < job->gpus->len; i++) {
@@ -83,8 +108,12 @@ static void divide_all(const struct mapping *mapping)
             g_autofree char *key = entry->gpu ? g_strdup(entry->gpu->label)
                                               : g_strconcat(job->manager, " ", entry->claim, NULL);
             if (!g_hash_table_contains(by_device, key))
-                g_hash_table_insert(by_device, g_strdup(key), g_ptr_array_new());
-            g_ptr_array_add(g_hash_table_lookup(by_device, key), entry);
+                g_hash_table_insert(by_device, g_strdup(key),
+                                    g_array_new(FALSE, FALSE, sizeof(struct stake)));
+            struct stake stake = { &entry->values[JOB_GPU_SHARE],
+                                   mapping->holders[h].description->rules.exclusive &&
+                                       known(entry->values[JOB_GPU_SHARE]) };
+            g_array_append_val(g_hash_table_lookup(by_device, key), stake);
         }
     }
     g_autoptr(GList) devices = g_hash_table_get_values(by_device);
@@ -92,17 +121,39 @@ static void divide_all(const struct mapping *mapping)
         divide(device->data);
 }
 
+static bool lists_all_processes(const struct gpu_reading *reading)
+{
+    for (unsigned i = 0; i < reading->gpus->len; i++) {
+        const struct gpu *gpu = reading->gpus->pdata[i];
+        if (!gpu->processes && !gpu->mig_enabled)
+            return false;
+    }
+    return reading->presence == GPUS_LISTED;
+}
+
+/* Whether a job for which we know of no GPU surely holds none. */
+static bool would_show_gpus(const struct gpu_reading *reading, const struct gpu_holder *holder)
+{
+    return holder->description->evidence >= EVIDENCE_COMPLETE ||
+           holder->description->holding == HOLDING_NOTHING || reading->presence == GPUS_NONE ||
+           (holder_holds_by_use(holder) && holder->seen_by_reading && lists_all_processes(reading));
+}
+
 static void count_held(const struct gpu_reading *reading, const struct gpu_holder *holder)
 {
     struct job *job = holder->job;
-    bool none = holder->claims_complete || reading->presence == GPUS_NONE;
-    double cards = job->gpus->len || none ? 0 : UNKNOWN;
+    double cards = job->gpus->len || would_show_gpus(reading, holder) ? 0 : UNKNOWN;
     for (unsigned i = 0; i < job->gpus->len; i++) {
         const struct job_gpu *entry = entry_at(job, i);
         double unlisted = entry->kind == GPU_KIND_MIG ? UNKNOWN : 1;
         cards += entry->values[JOB_GPU_SHARE] * (entry->gpu ? entry->gpu->fraction : unlisted);
     }
     job->values[JOB_GPUS] = cards;
+    /* A fence's list can change while the job runs, and a device can leave the driver's. */
+    g_autoptr(GPtrArray) used = holder_used(holder, reading);
+    job->gpus_for_life = holder->description->evidence != EVIDENCE_FENCE && !holder->missing &&
+                         reading->presence == GPUS_LISTED &&
+                         used->len == g_hash_table_size(holder->description->used);
 }
 
 /* Who is on one device. */
@@ -112,14 +163,6 @@ struct company {
     unsigned unplaced; /* processes whose cgroup we cannot see, which could be anyone's */
 };
 
-static bool serves_clients(const struct gpu *gpu, const struct gpu_placement *placement)
-{
-    for (unsigned i = 0; placement->mps_server && i < gpu->processes->len; i++)
-        if (g_array_index(gpu->processes, struct gpu_process, i).mps_client)
-            return true;
-    return false;
-}
-
 /* Leaves the sums over each job's own processes in its entry. */
 static void count_processes(const struct mapping *mapping, const struct gpu *gpu,
                             struct company *company)
@@ -128,6 +171,9 @@ static void count_processes(const struct mapping *mapping, const struct gpu *gpu
         const struct gpu_process *process = &g_array_index(gpu->processes, struct gpu_process, i);
         struct gpu_placement placement = mapping->place(process->pid, mapping->data);
         if (serves_clients(gpu, &placement))
+            continue;
+        /* It is enough for a holder's own use, and never makes a job a stranger on a device. */
+        if (process->unconfirmed && !(placement.job && find_entry(placement.job, gpu)))
             continue;
         if (!placement.job) {
             bool computes = !process->graphics_only || process->utilization > 0;
@@ -144,14 +190,15 @@ static void count_processes(const struct mapping *mapping, const struct gpu *gpu
     }
 }
 
-static void attribute_use(struct job_gpu *entry, const struct company *company)
+static void attribute_use(struct job_gpu *entry, const struct company *company, bool exclusive)
 {
     const struct gpu *gpu = entry->gpu;
     double *utilization = &entry->values[JOB_GPU_UTILIZATION];
     double *memory = &entry->values[JOB_GPU_MEMORY_USED];
     double whole = gpu->values[GPU_UTILIZATION];
     bool all_seen = gpu->processes && company->unplaced == 0;
-    bool sole_holder = entry->held == HELD_YES && company->holders == 1;
+    bool sole_holder = exclusive ? entry->values[JOB_GPU_SHARE] >= 1
+                                 : entry->held == HELD_YES && company->holders == 1;
     bool alone =
         company->placed == entry->processes && (sole_holder || (entry->processes && all_seen));
 
@@ -178,7 +225,9 @@ static bool is_foreign(const struct gpu_holder *holder, const struct gpu *gpu)
         if (entry->held == HELD_YES && (!entry->gpu || holds_its_card))
             return false;
     }
-    return holder->claims_complete && !holder->may_use_any;
+    const struct job_description *description = holder->description;
+    return holder->seen_by_reading && description->evidence >= EVIDENCE_COMPLETE &&
+           description->holding != HOLDING_NOTHING;
 }
 
 static void map_use(const struct mapping *mapping, const struct gpu *gpu)
@@ -197,18 +246,22 @@ static void map_use(const struct mapping *mapping, const struct gpu *gpu)
             entry->values[JOB_GPU_TRESPASS] = 1;
         }
         if (holder->seen_by_reading)
-            attribute_use(entry, &company);
+            attribute_use(entry, &company, holder->description->rules.exclusive);
     }
 }
 
-void gpu_map(const struct gpu_reading *reading, const struct gpu_holder *holders, unsigned count,
+void gpu_map(const struct gpu_reading *reading, struct gpu_holder *holders, unsigned count,
              gpu_placer *place, void *data)
 {
     const struct mapping mapping = { reading, holders, count, place, data };
+    for (unsigned i = 0; i < reading->gpus->len; i++)
+        note_use(&mapping, reading->gpus->pdata[i]);
+    g_autoptr(GPtrArray) lists = holdings_decide(reading, holders, count);
     for (unsigned h = 0; h < count; h++) {
+        const GArray *holdings = lists->pdata[h];
         g_array_set_size(holders[h].job->gpus, 0);
-        for (unsigned i = 0; i < holders[h].claims->len; i++)
-            hold(reading, holders[h].job, &g_array_index(holders[h].claims, struct gpu_claim, i));
+        for (unsigned i = 0; i < holdings->len; i++)
+            hold(&holders[h], holding_at(holdings, i));
     }
     divide_all(&mapping);
     for (unsigned h = 0; h < count; h++)

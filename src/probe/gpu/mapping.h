@@ -1,16 +1,8 @@
-/* Joins jobs and GPUs. What a job holds comes from its scheduler's claims, and what it uses from
- * the cgroups of the GPU's processes; neither is inferred from the other. */
+/* Joins jobs and GPUs. What a job uses comes from the cgroups of the GPU's processes, and what it
+ * holds from its scheduler's claims, checked against that use. */
 #pragma once
 
-#include "model/claim.h"
-
-struct gpu_holder {
-    struct job *job;
-    const GArray *claims;
-    bool claims_complete;
-    bool may_use_any;     /* so it never trespasses */
-    bool seen_by_reading; /* it was there before the reading, so the reading's use can be its own */
-};
+#include "probe/gpu/holder.h"
 
 /* Where a GPU process belongs. */
 struct gpu_placement {
@@ -22,5 +14,5 @@ struct gpu_placement {
 typedef struct gpu_placement gpu_placer(int pid, void *data);
 
 /* Fills each holder's job->gpus and JOB_GPUS. The placer's jobs must be among the holders. */
-void gpu_map(const struct gpu_reading *reading, const struct gpu_holder *holders, unsigned count,
+void gpu_map(const struct gpu_reading *reading, struct gpu_holder *holders, unsigned count,
              gpu_placer *place, void *data);

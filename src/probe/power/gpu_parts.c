@@ -3,9 +3,12 @@
 #include "probe/tracker.h"
 #include "util/number.h"
 
+#define ROUNDING 1e-6
+
 struct sharer {
     struct tracked_job *job;
     double share, utilization;
+    bool holds, present; /* it has a process there */
 };
 
 static GArray *sharers_of(const struct gpu *device, const GPtrArray *jobs)
@@ -17,7 +20,8 @@ static GArray *sharers_of(const struct gpu *device, const GPtrArray *jobs)
             const struct job_gpu *entry = &g_array_index(job->job.gpus, struct job_gpu, i);
             /* A job that uses a device without holding it weighs as much as a sole holder. */
             const struct sharer sharer = { job, known_or(entry->values[JOB_GPU_SHARE], 1),
-                                           entry->values[JOB_GPU_UTILIZATION] };
+                                           entry->values[JOB_GPU_UTILIZATION],
+                                           entry->held == HELD_YES, entry->processes > 0 };
             if (entry->gpu == device)
                 g_array_append_val(sharers, sharer);
         }
@@ -25,10 +29,27 @@ static GArray *sharers_of(const struct gpu *device, const GPtrArray *jobs)
     return sharers;
 }
 
+/* Where holders claim more than there is, some claim is false. The ones that have processes on the
+ * device are believed. */
+static void drop_absent_claimants(GArray *sharers)
+{
+    double claimed = 0;
+    bool any_present = false;
+    for (unsigned i = 0; i < sharers->len; i++) {
+        const struct sharer *sharer = &g_array_index(sharers, struct sharer, i);
+        claimed += sharer->holds ? sharer->share : 0;
+        any_present |= sharer->holds && sharer->present;
+    }
+    for (unsigned i = sharers->len; claimed > 1 + ROUNDING && any_present && i-- > 0;)
+        if (!g_array_index(sharers, struct sharer, i).present)
+            g_array_remove_index(sharers, i);
+}
+
 /* By utilization where every sharer's is known and some is busy; otherwise by what each holds. */
 static void divide(GArray *parts, const struct gpu *device, double of_card, const GPtrArray *jobs)
 {
     g_autoptr(GArray) sharers = sharers_of(device, jobs);
+    drop_absent_claimants(sharers);
     double shares = 0, utilization = 0;
     for (unsigned i = 0; i < sharers->len; i++) {
         shares += g_array_index(sharers, struct sharer, i).share;

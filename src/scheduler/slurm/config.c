@@ -7,6 +7,7 @@
 #include "util/text.h"
 
 #define INCLUDE_LIMIT 64
+#define CLUSTER_NAMES_IN_PATH 8
 
 /* The last two are where slurmd keeps its copy on a cluster without local settings files. */
 static const char *const usual_places[] = {
@@ -19,6 +20,7 @@ struct reader {
     const root *root;
     const char *folder, *wanted;
     GPtrArray *lines;
+    char *cluster;     /* as far as the lines so far tell */
     GHashTable *files; /* so that one which includes itself is read once */
 };
 
@@ -44,6 +46,30 @@ static GStrv parse_line(const char *line)
     return words;
 }
 
+/* Slurm itself folds the name to lower case. */
+static char *cluster_in(GStrv line)
+{
+    const char *name = g_environ_getenv(line, "clustername");
+    return name ? g_ascii_strdown(name, -1) : NULL;
+}
+
+static void take_line(struct reader *reader, const char *line)
+{
+    if (!reader->cluster && strcasestr(line, "clustername=")) {
+        g_auto(GStrv) words = parse_line(line);
+        reader->cluster = cluster_in(words);
+    }
+    if (strcasestr(line, reader->wanted))
+        g_ptr_array_add(reader->lines, parse_line(line));
+}
+
+/* In the path of an Include line, %c stands for the cluster's name. */
+static char *included_path(const struct reader *reader, const char *path)
+{
+    g_auto(GStrv) pieces = g_strsplit(path, "%c", CLUSTER_NAMES_IN_PATH + 1);
+    return g_strjoinv(reader->cluster ?: "%c", pieces);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by INCLUDE_LIMIT
 static bool read_file(struct reader *reader, const char *file)
 {
@@ -62,10 +88,12 @@ static bool read_file(struct reader *reader, const char *file)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         line[strcspn(line, "#")] = '\0';
         g_strstrip(line);
-        if (g_ascii_strncasecmp(line, "include", 7) == 0 && g_ascii_isspace(line[7]))
-            read_file(reader, g_strchug(line + 7));
-        else if (strcasestr(line, reader->wanted))
-            g_ptr_array_add(reader->lines, parse_line(line));
+        if (g_ascii_strncasecmp(line, "include", 7) == 0 && g_ascii_isspace(line[7])) {
+            g_autofree char *path = included_path(reader, g_strchug(line + 7));
+            read_file(reader, path);
+        } else {
+            take_line(reader, line);
+        }
     }
     return true;
 }
@@ -76,10 +104,12 @@ GPtrArray *slurm_config_read(const struct site *site, const char *file, const ch
     g_autofree char *folder = g_path_get_dirname(slurm_conf);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct reader reader = { site->root, folder, wanted, lines, files };
+    struct reader reader = { site->root, folder, wanted, lines, NULL, files };
     if (strcmp(file, "slurm.conf") == 0)
         file = text_last_component(slurm_conf);
-    return read_file(&reader, file) ? g_steal_pointer(&lines) : NULL;
+    bool found = read_file(&reader, file);
+    g_free(reader.cluster);
+    return found ? g_steal_pointer(&lines) : NULL;
 }
 
 bool slurm_config_applies(GStrv line, const char *node)
@@ -88,22 +118,49 @@ bool slurm_config_applies(GStrv line, const char *node)
     return !nodes || g_ascii_strcasecmp(nodes, "DEFAULT") == 0 || hosts_contain(nodes, node);
 }
 
+bool slurm_config_has_node(const struct site *site, const char *node)
+{
+    g_autoptr(GPtrArray) lines = slurm_config_read(site, "slurm.conf", "nodename=");
+    for (unsigned i = 0; lines && i < lines->len; i++)
+        if (hosts_contain(g_environ_getenv(lines->pdata[i], "nodename") ?: "", node))
+            return true;
+    return false;
+}
+
 char *slurm_config_cluster(const struct site *site)
 {
     g_autoptr(GPtrArray) lines = slurm_config_read(site, "slurm.conf", "clustername=");
-    if (!lines || lines->len == 0)
-        return NULL;
-    /* Slurm itself folds the name to lower case. */
-    g_autofree char *name =
-        g_ascii_strdown(g_environ_getenv(lines->pdata[0], "clustername") ?: "", -1);
+    g_autofree char *name = lines && lines->len ? cluster_in(lines->pdata[0]) : NULL;
     return description_text(name);
+}
+
+/* The last value of a key in lower case, as a new string; or NULL. */
+static char *setting(const struct site *site, const char *file, const char *key)
+{
+    g_autoptr(GPtrArray) lines = slurm_config_read(site, file, key);
+    const char *value = NULL;
+    for (unsigned i = 0; lines && i < lines->len; i++)
+        value = g_environ_getenv(lines->pdata[i], key) ?: value;
+    return value ? g_ascii_strdown(value, -1) : NULL;
+}
+
+bool slurm_config_fences_devices(const struct site *site)
+{
+    static const char *const yes[] = { "yes", "true", "up", "1", NULL };
+    g_autofree char *constrain = setting(site, "cgroup.conf", "constraindevices");
+    if (!constrain || !g_strv_contains(yes, constrain))
+        return false;
+    g_autofree char *plugins = setting(site, "slurm.conf", "taskplugin");
+    return !plugins || strstr(plugins, "cgroup");
 }
 
 static void append_lines(GString *text, const struct site *site, const char *file,
                          const char *wanted)
 {
-    static const char *const keys[] = { "clustername", "nodename", "gres",  "autodetect",   "name",
-                                        "type",        "file",     "count", "multiplefiles" };
+    static const char *const keys[] = {
+        "clustername", "nodename",      "gres",       "autodetect",       "name", "type", "file",
+        "count",       "multiplefiles", "taskplugin", "constraindevices",
+    };
     g_autoptr(GPtrArray) lines = slurm_config_read(site, file, wanted);
     for (unsigned i = 0; lines && i < lines->len; i++) {
         for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
@@ -121,9 +178,13 @@ void slurm_config_save(const struct site *site,
     g_autoptr(GString) text = g_string_new(NULL);
     append_lines(text, site, "slurm.conf", "clustername=");
     append_lines(text, site, "slurm.conf", "gres=");
+    append_lines(text, site, "slurm.conf", "taskplugin=");
     if (text->len)
         save("etc/slurm/slurm.conf", text->str, data);
     append_lines(g_string_truncate(text, 0), site, "gres.conf", "=");
     if (text->len)
         save("etc/slurm/gres.conf", text->str, data);
+    append_lines(g_string_truncate(text, 0), site, "cgroup.conf", "constraindevices=");
+    if (text->len)
+        save("etc/slurm/cgroup.conf", text->str, data);
 }

@@ -1,4 +1,4 @@
-/* The lines of slurm.conf and gres.conf. */
+/* The lines of slurm.conf, gres.conf and cgroup.conf. */
 #pragma once
 
 #include "scheduler/site.h"
@@ -11,8 +11,14 @@ GPtrArray *slurm_config_read(const struct site *site, const char *file, const ch
 /* Whether the line has no NodeName, or one that includes node. */
 bool slurm_config_applies(GStrv line, const char *node);
 
+/* Whether slurm.conf has a line for a node of this name. */
+bool slurm_config_has_node(const struct site *site, const char *node);
+
 /* ClusterName as a new string, or NULL. */
 char *slurm_config_cluster(const struct site *site);
+
+/* Whether a job can open only the devices that it was given. */
+bool slurm_config_fences_devices(const struct site *site);
 
 void slurm_config_save(const struct site *site,
                        void (*save)(const char *path, const char *text, void *data), void *data);

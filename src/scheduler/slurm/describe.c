@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "scheduler/hosts.h"
 #include "scheduler/slurm/config.h"
 #include "scheduler/slurm/gres.h"
 #include "util/number.h"
@@ -119,73 +120,93 @@ static void read_allocation(const struct job_process *process, struct job_descri
     out->is.memory_per_cpu = count_of(process, "SLURM_MEM_PER_CPU") * MIB;
 }
 
-/* Marks a claim as a part of its GPU. False if the variables leave that part in doubt. */
-static bool set_part(struct gpu_claim *claim, const struct job_process *process, const gres *table,
+/* Marks a claim as a part of its GPU, where the node's settings allow what the variables say. Users
+ * set both of these themselves, for an MPS daemon of their own or by submitting from another job.
+ */
+static void set_part(struct gpu_claim *claim, const struct job_process *process, const gres *table,
                      unsigned position, unsigned gpus)
 {
     double shards = count_of(process, "SLURM_SHARDS_ON_NODE");
     double percent = count_of(process, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
-    if (shards > 0) {
+    if (shards >= gpus && (gres_offers(table, GPU_KIND_SHARD) || !gres_is_known(table))) {
         claim->kind = GPU_KIND_SHARD;
         claim->part = shards / gpus / gres_units(table, GPU_KIND_SHARD, position);
-        return gpus == 1 && claim->part <= 1;
-    }
-    if (percent > 0 && percent <= 100) {
+    } else if (percent > 0 && percent <= 100 && gpus == 1 && gres_offers(table, GPU_KIND_MPS)) {
         claim->kind = GPU_KIND_MPS;
         claim->part = percent / 100;
-        /* Users set this variable too, for an MPS daemon of their own on a whole GPU. */
-        return gres_offers(table, GPU_KIND_MPS);
     }
-    return true;
 }
 
-/* A number in CUDA_VISIBLE_DEVICES counts from 0 within the job and says nothing, but a name there
- * is better than Slurm's number for the same device. */
+/* A number in CUDA_VISIBLE_DEVICES counts from 0 within the job. It tells only that the device is
+ * no MIG slice, for Slurm always gives those by name. */
+static void read_names(GStrv visible, struct job_description *out)
+{
+    for (char **item = visible; *item; item++) {
+        struct gpu_claim claim = claim_by_name(*item);
+        if (claim_is_name(*item))
+            claims_add(out->named, &claim);
+    }
+    out->no_slices = visible[0] && out->named->len == 0;
+}
+
+/* False if some of the numbers make no sense. */
 static bool read_claims(const struct job_process *process, const char *numbers, const gres *table,
-                        GArray *claims)
+                        struct job_description *out)
 {
     g_auto(GStrv) own = g_strsplit(numbers ?: "", ",", CLAIM_LIMIT);
     g_auto(GStrv) visible =
         g_strsplit(job_process_variable(process, "CUDA_VISIBLE_DEVICES") ?: "", ",", CLAIM_LIMIT);
+    read_names(visible, out);
     GStrv items = own[0] ? own : visible;
     unsigned count = g_strv_length(items);
-    bool paired = g_strv_length(visible) == count, sure = true;
+    bool sure = true;
     for (unsigned i = 0; i < count; i++) {
-        const char *name = paired && claim_is_name(visible[i]) ? visible[i] : items[i];
         double number = items == own ? parse_count(own[i]) : UNKNOWN;
         unsigned position = number < CLAIM_LIMIT ? (unsigned)number : CLAIM_LIMIT;
-        if (!claim_is_name(name) && position == CLAIM_LIMIT) {
+        if (!claim_is_name(items[i]) && position == CLAIM_LIMIT) {
             sure &= items != own;
             continue;
         }
         struct gpu_claim claim =
-            claim_is_name(name) ? claim_by_name(name) : gres_claim(table, position);
-        sure &= set_part(&claim, process, table, position, count);
-        claims_add(claims, &claim);
+            claim_is_name(items[i]) ? claim_by_name(items[i]) : gres_claim(table, position);
+        set_part(&claim, process, table, position, count);
+        claims_add(out->claims, &claim);
     }
     return sure;
+}
+
+/* Another node's name would bring that node's settings, so the owner's word for it comes last. */
+static gres *load_gres(const struct site *site, const struct job_view *view, GPtrArray *witnesses)
+{
+    g_autofree char *node = slurm_node_in_path(view->path);
+    if (!node && witnesses->len > 0) {
+        node = job_process_text(witnesses->pdata[0], "SLURMD_NODENAME");
+        if (node && !hosts_same(node, site->hostname) &&
+            slurm_config_has_node(site, site->hostname))
+            g_clear_pointer(&node, g_free);
+    }
+    return gres_load(site, node ?: site->hostname);
 }
 
 static void read_gpus(const struct site *site, const struct job_view *view, GPtrArray *witnesses,
                       struct job_description *out)
 {
-    g_autoptr(gres) table = NULL;
-    out->evidence = EVIDENCE_PARTIAL;
+    out->rules = (struct gpu_rules){ .exclusive = true,
+                                     .always_asked = true,
+                                     .fenced = slurm_config_fences_devices(site) };
+    g_autoptr(gres) table = out->rules.fenced ? load_gres(site, view, witnesses) : NULL;
+    out->rules.among = table ? gres_minors(table) : 0;
     for (unsigned i = 0; i < witnesses->len && out->evidence < EVIDENCE_COMPLETE; i++) {
         const struct job_process *process = witnesses->pdata[i];
         bool whole = in_whole_job_step(process), sure = true;
         const char *numbers =
             job_process_variable(process, whole ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS");
         if (numbers || job_process_variable(process, "CUDA_VISIBLE_DEVICES")) {
-            if (!table) {
-                g_autofree char *node = job_process_text(process, "SLURMD_NODENAME")
-                                            ?: slurm_node_name(site, view->path);
-                table = gres_load(site, node);
-            }
-            sure = read_claims(process, numbers, table, out->claims);
+            table = table ?: load_gres(site, view, witnesses);
+            sure = read_claims(process, numbers, table, out);
         }
-        if (whole && sure && !claims_another_id(process, out->is.id))
-            out->evidence = EVIDENCE_COMPLETE;
+        bool complete = whole && sure && !claims_another_id(process, out->is.id);
+        out->evidence = complete ? EVIDENCE_COMPLETE : EVIDENCE_PARTIAL;
     }
 }
 
@@ -199,10 +220,10 @@ void slurm_describe(const struct site *site, const struct job_view *view,
     out->is.cluster = slurm_config_cluster(site);
 
     g_autoptr(GPtrArray) witnesses = find_witnesses(view, out->is.id);
+    read_gpus(site, view, witnesses, out);
     if (witnesses->len == 0)
         return;
     out->has_variables = true;
     read_identity(witnesses->pdata[0], &out->is);
     read_allocation(witnesses->pdata[0], out);
-    read_gpus(site, view, witnesses, out);
 }

@@ -12,15 +12,22 @@ enum { KIND_COUNT = GPU_KIND_SHARD + 1 };
 
 struct device {
     int minor, instance;
+    char type[GPU_TEXT_SIZE];
     double units[KIND_COUNT]; /* from a line that names this device's file */
+};
+
+/* One item of a list such as "gpu:a100:4(S:0),shard:16". */
+struct item {
+    char name[16], type[GPU_TEXT_SIZE]; /* the type may be empty */
+    double count;
 };
 
 struct gres {
     enum gpu_numbering numbering;
-    bool autodetect;
-    GArray *devices;          /* in the order of gres.conf */
-    double gpus;              /* by slurm.conf's count, for a node with no File= lines */
-    double units[KIND_COUNT]; /* to be spread evenly over all devices */
+    enum claim_naming detected; /* the order that AutoDetect gives; CLAIM_BY_FILE if it is off */
+    GArray *devices;            /* from File= lines; without AutoDetect, in Slurm's order */
+    GArray *items;              /* of the node's Gres= in slurm.conf */
+    double units[KIND_COUNT];   /* to be spread evenly over all devices */
 };
 
 static double number_after(const char *path, const char *prefix)
@@ -46,10 +53,11 @@ static int instance_of_capability(const char *table, double capability)
     return digits && (digits += 3, scan_digits(&digits, &instance)) ? (int)instance : -1;
 }
 
-static void add_device(gres *self, const char *file, int instance)
+static void add_device(gres *self, GStrv line, const char *file, int instance)
 {
     double minor = minor_of(file);
     struct device device = { .minor = minor < CLAIM_LIMIT ? (int)minor : -1, .instance = instance };
+    g_strlcpy(device.type, g_environ_getenv(line, "type") ?: "", sizeof device.type);
     set_unknown(device.units, KIND_COUNT);
     if (self->devices->len < CLAIM_LIMIT)
         g_array_append_val(self->devices, device);
@@ -61,12 +69,12 @@ static void add_devices(gres *self, const struct site *site, GStrv line)
     g_autoptr(GPtrArray) files = hosts_expand(parts ?: g_environ_getenv(line, "file") ?: "");
     if (files && parts && files->len > 1) {
         g_autofree char *table = root_read(site->root, "proc/driver/nvidia-caps/mig-minors");
-        add_device(self, files->pdata[0],
+        add_device(self, line, files->pdata[0],
                    instance_of_capability(table, number_after(files->pdata[1], "nvidia-cap")));
         return;
     }
     for (unsigned i = 0; files && i < files->len; i++)
-        add_device(self, files->pdata[i], -1);
+        add_device(self, line, files->pdata[i], -1);
 }
 
 static void add_units(gres *self, enum gpu_kind kind, GStrv line)
@@ -88,6 +96,14 @@ static bool is_named(GStrv line, const char *name)
     return g_ascii_strcasecmp(g_environ_getenv(line, "name") ?: "", name) == 0;
 }
 
+/* Slurm sorts what it detects by device file, and then by PCI order where the plugin knows that. */
+static enum claim_naming order_of(const char *autodetect)
+{
+    if (g_ascii_strcasecmp(autodetect, "off") == 0)
+        return CLAIM_BY_FILE;
+    return g_ascii_strcasecmp(autodetect, "nvidia") == 0 ? CLAIM_BY_FILE_ORDER : CLAIM_BY_POSITION;
+}
+
 static void read_gres_conf(gres *self, const struct site *site, const char *node)
 {
     g_autoptr(GPtrArray) lines = slurm_config_read(site, "gres.conf", "=");
@@ -99,7 +115,7 @@ static void read_gres_conf(gres *self, const struct site *site, const char *node
         const char *autodetect = g_environ_getenv(lines->pdata[i], "autodetect");
         bool for_node = g_environ_getenv(lines->pdata[i], "nodename");
         if (autodetect && (for_node || !set_for_node)) {
-            self->autodetect = g_ascii_strcasecmp(autodetect, "off") != 0;
+            self->detected = order_of(autodetect);
             set_for_node = for_node;
         }
         if (is_named(lines->pdata[i], "gpu"))
@@ -111,17 +127,34 @@ static void read_gres_conf(gres *self, const struct site *site, const char *node
                 add_units(self, kind, lines->pdata[i]);
 }
 
-/* The sum for one name in a list such as "gpu:a100:4(S:0),shard:16", or unknown. */
-static double count_in_list(const char *list, const char *name)
+/* NAME[:TYPE][:no_consume][:COUNT], and perhaps the sockets in parentheses. */
+static struct item parse_item(const char *text)
+{
+    g_autofree char *bare = g_strndup(text, strcspn(text, "("));
+    g_auto(GStrv) fields = g_strsplit(bare, ":", 4);
+    struct item item = { .count = 1 };
+    g_strlcpy(item.name, fields[0] ?: "", sizeof item.name);
+    for (unsigned i = 1; fields[0] && fields[i]; i++)
+        if (!fields[i + 1] && known(parse_count(fields[i])))
+            item.count = parse_count(fields[i]);
+        else if (i == 1 && strcmp(fields[i], "no_consume") != 0)
+            g_strlcpy(item.type, fields[i], sizeof item.type);
+    return item;
+}
+
+static const struct item *item_at(const gres *self, unsigned i)
+{
+    return &g_array_index(self->items, struct item, i);
+}
+
+/* The sum for one name, and for one type unless that is NULL; or unknown. */
+static double count_of(const gres *self, const char *name, const char *type)
 {
     double sum = UNKNOWN;
-    g_auto(GStrv) items = split_outer_commas(list);
-    for (char **item = items; *item; item++) {
-        (*item)[strcspn(*item, "(")] = '\0';
-        const char *rest = text_after(*item, name);
-        if (rest && (!*rest || *rest == ':'))
-            sum = add_known(sum, *rest ? known_or(parse_count(strrchr(rest, ':') + 1), 1) : 1);
-    }
+    for (unsigned i = 0; i < self->items->len; i++)
+        if (strcmp(item_at(self, i)->name, name) == 0 &&
+            (!type || g_ascii_strcasecmp(item_at(self, i)->type, type) == 0))
+            sum = add_known(sum, item_at(self, i)->count);
     return sum;
 }
 
@@ -137,25 +170,68 @@ static void read_slurm_conf(gres *self, const struct site *site, const char *nod
         if (g_ascii_strcasecmp(g_environ_getenv(line, "nodename"), "DEFAULT") != 0)
             break;
     }
-    self->gpus = count_in_list(list, "gpu");
+    g_auto(GStrv) items = split_outer_commas(list);
+    for (char **text = items; *text && self->items->len < CLAIM_LIMIT; text++) {
+        struct item item = parse_item(*text);
+        g_array_append_val(self->items, item);
+    }
     for (enum gpu_kind kind = GPU_KIND_MPS; kind <= GPU_KIND_SHARD; kind++)
-        self->units[kind] = known_or(self->units[kind], count_in_list(list, gpu_kind_name(kind)));
+        self->units[kind] = known_or(self->units[kind], count_of(self, gpu_kind_name(kind), NULL));
+}
+
+static bool repeats_a_type(const gres *self, unsigned at)
+{
+    for (unsigned i = 0; i < at; i++)
+        if (strcmp(item_at(self, i)->name, item_at(self, at)->name) == 0 &&
+            g_ascii_strcasecmp(item_at(self, i)->type, item_at(self, at)->type) == 0)
+            return true;
+    return false;
+}
+
+/* Slurm goes through the types in slurm.conf, and takes as many devices for each as that says. The
+ * order of gres.conf counts only within a type. */
+static void order_by_type(gres *self)
+{
+    g_autoptr(GArray) left = self->devices;
+    self->devices = g_array_new(FALSE, FALSE, sizeof(struct device));
+    for (unsigned i = 0; i < self->items->len; i++) {
+        const struct item *item = item_at(self, i);
+        if (strcmp(item->name, "gpu") != 0 || repeats_a_type(self, i))
+            continue;
+        double end = self->devices->len + count_of(self, "gpu", item->type);
+        for (unsigned d = 0; d < left->len && self->devices->len < end;) {
+            const struct device *device = &g_array_index(left, struct device, d);
+            if (*item->type && g_ascii_strcasecmp(device->type, item->type) != 0) {
+                d++;
+                continue;
+            }
+            g_array_append_vals(self->devices, device, 1);
+            g_array_remove_index(left, d);
+        }
+    }
+    if (self->devices->len == 0)
+        g_array_append_vals(self->devices, left->data, left->len);
 }
 
 gres *gres_load(const struct site *site, const char *node)
 {
     gres *self = g_new0(gres, 1);
     self->numbering = site->numbering;
+    self->detected = CLAIM_BY_FILE;
     self->devices = g_array_new(FALSE, FALSE, sizeof(struct device));
+    self->items = g_array_new(FALSE, FALSE, sizeof(struct item));
     set_unknown(self->units, KIND_COUNT);
     read_gres_conf(self, site, node);
     read_slurm_conf(self, site, node);
+    if (self->detected == CLAIM_BY_FILE)
+        order_by_type(self);
     return self;
 }
 
 void gres_free(gres *self)
 {
     g_array_unref(self->devices);
+    g_array_unref(self->items);
     g_free(self);
 }
 
@@ -165,25 +241,56 @@ static const struct device *device_at(const gres *self, unsigned position)
                                          : NULL;
 }
 
+/* AutoDetect finds the devices for which gres.conf has no File=. */
+static bool lists_all_devices(const gres *self)
+{
+    return self->detected == CLAIM_BY_FILE
+               ? self->devices->len > 0
+               : self->devices->len >= known_or(count_of(self, "gpu", NULL), 1);
+}
+
+uint64_t gres_minors(const gres *self)
+{
+    uint64_t among = 0;
+    for (unsigned i = 0; i < self->devices->len; i++)
+        if (device_at(self, i)->minor >= 0)
+            among |= claim_minor_bit(device_at(self, i)->minor);
+    return lists_all_devices(self) ? among : 0;
+}
+
 struct gpu_claim gres_claim(const gres *self, unsigned position)
 {
-    static const enum claim_naming namings[] = { [NUMBERING_AUTO] = CLAIM_BY_POSITION,
-                                                 [NUMBERING_MINOR] = CLAIM_BY_MINOR,
-                                                 [NUMBERING_INDEX] = CLAIM_BY_INDEX };
-    struct gpu_claim claim = claim_by_number(namings[self->numbering], (int)position);
+    struct gpu_claim claim = claim_by_number(self->detected, (int)position);
+    claim.among = gres_minors(self);
     const struct device *device = device_at(self, position);
-    if (self->numbering != NUMBERING_AUTO || !device || device->minor < 0)
-        return claim;
-    if (!self->autodetect) {
-        claim.naming = CLAIM_BY_MINOR;
-        claim.number = device->minor;
+    if (self->numbering != NUMBERING_AUTO) {
+        claim.naming = self->numbering == NUMBERING_MINOR ? CLAIM_BY_MINOR : CLAIM_BY_INDEX;
+    } else if (claim.naming == CLAIM_BY_FILE && device && device->minor >= 0) {
+        claim.minor = device->minor;
         claim.instance = device->instance;
-        return claim;
+    } else if (claim.naming == CLAIM_BY_FILE) {
+        claim.naming = CLAIM_BY_POSITION;
     }
-    for (unsigned i = 0; (device = device_at(self, i)); i++)
-        if (device->minor >= 0 && device->minor < 64)
-            claim.among |= UINT64_C(1) << device->minor;
     return claim;
+}
+
+static bool names_a_profile(const char *type)
+{
+    return g_regex_match_simple("(^|[^a-z0-9])[0-9]g[._][0-9]+gb", type, G_REGEX_CASELESS, 0);
+}
+
+enum claim_shape gres_shape(const gres *self, const char *text)
+{
+    const struct item item = parse_item(text);
+    if (strcmp(item.name, "gpu") != 0)
+        return CLAIM_ANY_SHAPE;
+    if (names_a_profile(item.type))
+        return CLAIM_MIG_SLICE;
+    /* A type such as a100 can cover slices too, unless those have types of their own. */
+    for (unsigned i = 0; *item.type && i < self->items->len; i++)
+        if (names_a_profile(item_at(self, i)->type))
+            return CLAIM_WHOLE_CARD;
+    return CLAIM_ANY_SHAPE;
 }
 
 double gres_units(const gres *self, enum gpu_kind kind, unsigned position)
@@ -191,7 +298,13 @@ double gres_units(const gres *self, enum gpu_kind kind, unsigned position)
     const struct device *device = device_at(self, position);
     if (device && known(device->units[kind]))
         return device->units[kind];
-    return self->units[kind] / (self->devices->len ? self->devices->len : self->gpus);
+    return self->units[kind] /
+           (lists_all_devices(self) ? self->devices->len : count_of(self, "gpu", NULL));
+}
+
+bool gres_is_known(const gres *self)
+{
+    return self->devices->len > 0 || self->items->len > 0;
 }
 
 bool gres_offers(const gres *self, enum gpu_kind kind)

@@ -44,6 +44,7 @@ void nvml_fetch_history(struct nvml_card *card)
     for (unsigned i = 0; i < count; i++)
         newest = MAX(newest, samples[i].time);
     if (count == 0)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
         return;
     /* The driver's own stamp is exact, whatever its clock, unless that has been set back. */
     bool wall = newest >= EARLIEST_WALL_STAMP;

@@ -5,6 +5,7 @@
 
 #include "probe/gpu/device.h"
 #include "probe/gpu/smi/fields.h"
+#include "probe/gpu/smi/processes.h"
 #include "util/error.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -14,23 +15,40 @@
 #define ROOT_PATH "/nvidia_smi_log"
 #define CARD_PATH ROOT_PATH "/gpu"
 
-struct listing {
-    char *(*fetch)(void *data);
-    void *data;
+/* A further output of nvidia-smi, which is fetched when it is first needed. */
+struct extra {
+    const char *const *arguments;
     bool fetched;
     char *text;
 };
 
+struct source {
+    smi_runner *run;
+    void *data;
+    struct extra devices, computing;
+};
+
 struct parse {
     XML_Parser parser;
-    struct listing *listing;
+    struct source *source;
     struct gpu_reading *reading;
+    GHashTable *entries;  /* each card's processes, by where its tag stands in the parsed text */
+    const GArray *listed; /* the present card's */
+    int only_card;        /* the index of a card that was asked for by itself, or -1 */
     const char *refusal;
     GString *path, *text;
     int depth, cards;
     double attached;
     struct smi_card card;
 };
+
+static const char *fetch(const struct source *source, struct extra *extra)
+{
+    if (!extra->fetched)
+        extra->text = source->run(extra->arguments, source->data);
+    extra->fetched = true;
+    return extra->text;
+}
 
 static void refuse(struct parse *parse, const char *why)
 {
@@ -45,6 +63,14 @@ static void on_doctype(void *data, const char *name G_GNUC_UNUSED, const char *s
         refuse(data, "it has declarations of its own, such as entities");
 }
 
+static void begin_card(struct parse *parse, const char **attributes)
+{
+    if (attributes[0] && g_str_equal(attributes[0], "id"))
+        g_strlcpy(parse->card.texts[SMI_PCI], attributes[1], GPU_TEXT_SIZE);
+    parse->listed = g_hash_table_lookup(parse->entries,
+                                        GSIZE_TO_POINTER(XML_GetCurrentByteIndex(parse->parser)));
+}
+
 static void on_open(void *data, const char *name, const char **attributes)
 {
     struct parse *parse = data;
@@ -54,9 +80,8 @@ static void on_open(void *data, const char *name, const char **attributes)
         refuse(parse, "it is nested deeper than the limit of " G_STRINGIFY(DEPTH_LIMIT));
     else if (parse->depth == 1 && !g_str_equal(parse->path->str, ROOT_PATH))
         refuse(parse, "its root is not nvidia_smi_log");
-    else if (g_str_equal(parse->path->str, CARD_PATH) && attributes[0] &&
-             g_str_equal(attributes[0], "id"))
-        g_strlcpy(parse->card.texts[SMI_PCI], attributes[1], GPU_TEXT_SIZE);
+    else if (g_str_equal(parse->path->str, CARD_PATH))
+        begin_card(parse, attributes);
 }
 
 static void on_text(void *data, const char *text, int length)
@@ -73,16 +98,18 @@ static void end_card(struct parse *parse)
         refuse(parse, "it has more than the limit of " G_STRINGIFY(GPU_CARD_LIMIT) " GPUs");
         return;
     }
-    if (parse->cards >= parse->attached) {
+    if (parse->cards >= parse->attached || (parse->only_card >= 0 && parse->cards > 0)) {
         refuse(parse, "it has more GPUs than it says are attached");
         return;
     }
-    struct listing *listing = parse->listing;
-    if (parse->card.mig_devices->len > 0 && !listing->fetched) {
-        listing->text = listing->fetch(listing->data);
-        listing->fetched = true;
-    }
-    smi_card_finish(&parse->card, parse->cards++, listing->text, parse->reading->gpus);
+    struct source *source = parse->source;
+    GPtrArray *gpus = parse->reading->gpus;
+    unsigned first = gpus->len;
+    smi_card_finish(&parse->card, MAX(parse->only_card, 0) + parse->cards++,
+                    parse->card.mig_devices->len ? fetch(source, &source->devices) : NULL, gpus);
+    if (parse->listed && parse->listed->len > 0)
+        smi_add_processes((struct gpu **)gpus->pdata + first, gpus->len - first, parse->listed,
+                          fetch(source, &source->computing));
     smi_card_clear(&parse->card);
     smi_card_init(&parse->card);
 }
@@ -106,14 +133,41 @@ static void on_close(void *data, const char *name)
     parse->depth--;
 }
 
-static struct gpu_reading *parse_xml(const GString *xml, struct listing *listing, GError **error)
+/* A copy without the processes' entries, which go into entries. With one_card, whatever looks like
+ * the tag of a second card is part of a name. */
+static GString *without_processes(const char *text, bool one_card, GHashTable *entries)
 {
+    GString *clean = g_string_new(NULL);
+    for (const char *at = text, *end; *at; at = end) {
+        bool is_last = one_card && text_after(at, SMI_CARD_TAG);
+        end = (is_last ? NULL : strstr(at + 1, SMI_CARD_TAG)) ?: at + strlen(at);
+        void *place = GSIZE_TO_POINTER(clean->len);
+        g_hash_table_insert(entries, place, smi_cut_processes(at, end - at, clean));
+    }
+    return clean;
+}
+
+/* The document is that of all cards for an index of -1, and else that of one. */
+static struct gpu_reading *parse_xml(const char *document, int index, struct source *source,
+                                     GError **error)
+{
+    document += strspn(document, " \t\r\n");
+    if (*document != '<') {
+        fail_with(error, "it printed \"%.*s\"", (int)MIN(strcspn(document, "\n"), QUOTE_LIMIT),
+                  document);
+        return NULL;
+    }
+    g_autoptr(GHashTable) entries =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GString) xml = without_processes(document, index >= 0, entries);
     g_autoptr(gpu_reading) reading = gpu_reading_new();
     g_autoptr(GString) path = g_string_new(NULL);
     g_autoptr(GString) text = g_string_new(NULL);
     struct parse parse = { .parser = XML_ParserCreate(NULL),
-                           .listing = listing,
+                           .source = source,
                            .reading = reading,
+                           .entries = entries,
+                           .only_card = index,
                            .path = path,
                            .text = text,
                            .attached = UNKNOWN };
@@ -133,66 +187,52 @@ static struct gpu_reading *parse_xml(const GString *xml, struct listing *listing
     return parsed ? g_steal_pointer(&reading) : NULL;
 }
 
-static bool begins_line(const char *text, const char *at)
+/* A name can add the tag of a card, but it cannot take one away, or change the count of cards,
+ * which comes first. Returns that count if some tags may be imitations, and else 0. */
+static int count_cards_in_doubt(const char *text)
 {
-    while (at > text && (at[-1] == ' ' || at[-1] == '\t'))
-        at--;
-    return at == text || at[-1] == '\n';
+    const char *processes = strstr(text, SMI_PROCESS_TAG), *at = strstr(text, "<attached_gpus>");
+    uint64_t attached, tags = 0;
+    if (!processes || !strstr(processes, SMI_CARD_TAG) || !at ||
+        (at += strlen("<attached_gpus>"), !scan_digits(&at, &attached)))
+        return 0;
+    for (; (at = strstr(at, SMI_CARD_TAG)); at++)
+        tags++;
+    return tags == attached ? 0 : (int)MIN(attached, GPU_CARD_LIMIT);
 }
 
-/* The first tag from at on, or the end of the text. */
-static const char *find_tag(const char *text, const char *at, const char *tag, bool on_new_line)
+/* In the document of one card, all of its values come before the first name. */
+static struct gpu_reading *read_one_by_one(int count, struct source *source, GError **error)
 {
-    size_t length = strlen(tag);
-    for (; *at; at++)
-        if (*at == '<' && strncmp(at, tag, length) == 0 && (!on_new_line || begins_line(text, at)))
-            break;
-    return at;
+    struct gpu_reading *all = NULL;
+    for (int index = 0; index < count; index++) {
+        g_autofree char *number = g_strdup_printf("%d", index);
+        g_autofree char *text =
+            source->run((const char *[]){ "-q", "-x", "-i", number, NULL }, source->data);
+        g_autoptr(gpu_reading) one = text ? parse_xml(text, index, source, NULL) : NULL;
+        if (!all)
+            all = g_steal_pointer(&one);
+        for (unsigned i = 0; one && i < one->gpus->len; i++)
+            g_ptr_array_add(all->gpus, g_steal_pointer(&one->gpus->pdata[i]));
+    }
+    if (!all)
+        fail_with(error, "its GPUs are not as many as it says, and none answers by itself");
+    return all;
 }
 
-/* A copy in which "N/A" stands for the content of each element. As that content may imitate tags,
- * it is taken to reach to the last closing tag before the next line that begins with boundary. */
-static GString *without_content(const char *text, const char *open, const char *close,
-                                const char *boundary)
+struct gpu_reading *smi_parse(const char *text, smi_runner *run, void *data, GError **error)
 {
-    GString *copy = g_string_new(NULL);
-    const char *at = text;
-    for (const char *start; *(start = find_tag(text, at, open, false));) {
-        const char *content = start + strlen(open);
-        const char *limit = find_tag(text, content, boundary, begins_line(text, start));
-        const char *end = limit;
-        while (end >= content && strncmp(end, close, strlen(close)) != 0)
-            end--;
-        g_string_append_len(copy, at, content - at);
-        g_string_append(copy, "N/A");
-        at = end >= content ? end : limit;
-    }
-    return g_string_append(copy, at);
-}
-
-struct gpu_reading *smi_parse(const char *text, char *(*list_devices)(void *data), void *data,
-                              GError **error)
-{
-    text += strspn(text, " \t\r\n");
-    if (*text != '<') {
-        fail_with(error, "it printed \"%.*s\"", (int)MIN(strcspn(text, "\n"), QUOTE_LIMIT), text);
-        return NULL;
-    }
-    /* Users choose process names, which may arrive unescaped, so the parser never sees them. If one
-     * imitates the document well enough to break it even so, that costs the process lists only. */
-    struct listing listing = { .fetch = list_devices, .data = data };
-    g_autoptr(GError) first_error = NULL;
-    g_autoptr(GString) nameless =
-        without_content(text, "<process_name>", "</process_name>", "<process_name>");
-    struct gpu_reading *reading = parse_xml(nameless, &listing, &first_error);
-    if (!reading && strstr(text, "<process_name>")) {
-        g_autoptr(GString) bare = without_content(text, "<processes>", "</processes>", "<gpu id=");
-        if ((reading = parse_xml(bare, &listing, NULL)))
-            reading->problem = g_strdup("nvidia-smi's lists of processes are garbled, perhaps by "
-                                        "the name of one, and are left out");
-    }
-    g_free(listing.text);
-    if (!reading)
-        g_propagate_error(error, g_steal_pointer(&first_error));
+    struct source source = {
+        .run = run,
+        .data = data,
+        .devices.arguments = (const char *[]){ "-L", NULL },
+        .computing.arguments = (const char *[]){ "--query-compute-apps=gpu_bus_id,pid,used_memory",
+                                                 "--format=csv,noheader,nounits", NULL },
+    };
+    int in_doubt = count_cards_in_doubt(text);
+    struct gpu_reading *reading =
+        in_doubt ? read_one_by_one(in_doubt, &source, error) : parse_xml(text, -1, &source, error);
+    g_free(source.devices.text);
+    g_free(source.computing.text);
     return reading;
 }

@@ -2,7 +2,9 @@
 
 #include "model/gpu.h"
 
-/* Reads the output of nvidia-smi -q -x. If it has MIG devices, list_devices is called once for the
- * output of nvidia-smi -L, as a new string or NULL: only that has their UUIDs and profiles. */
-struct gpu_reading *smi_parse(const char *text, char *(*list_devices)(void *data), void *data,
-                              GError **error);
+/* Runs nvidia-smi with these arguments. Returns its output as a new string, or NULL. */
+typedef char *smi_runner(const char *const *arguments, void *data);
+
+/* Reads the output of nvidia-smi -q -x. It runs the program again for what that output lacks or
+ * cannot vouch for: MIG devices' UUIDs and profiles, and the processes. */
+struct gpu_reading *smi_parse(const char *text, smi_runner *run, void *data, GError **error);

@@ -67,15 +67,6 @@ static const struct {
       SMI_ITEM_MULTIPROCESSORS },
     { SMI_MIG_DEVICE_PATH "/fb_memory_usage/used", SMI_ITEM_MEMORY_USED },
     { SMI_MIG_DEVICE_PATH "/fb_memory_usage/total", SMI_ITEM_MEMORY_TOTAL },
-    { SMI_PROCESS_PATH "/gpu_instance_id", SMI_ITEM_INSTANCE },
-    { SMI_PROCESS_PATH "/pid", SMI_ITEM_PID },
-    { SMI_PROCESS_PATH "/type", SMI_ITEM_TYPE },
-    { SMI_PROCESS_PATH "/used_memory", SMI_ITEM_MEMORY_USED },
-};
-
-struct placed_process {
-    int instance;
-    struct gpu_process process;
 };
 
 void smi_card_init(struct smi_card *card)
@@ -83,7 +74,6 @@ void smi_card_init(struct smi_card *card)
     *card = (struct smi_card){
         .mig_devices = g_array_new(FALSE, FALSE, sizeof(struct mig_device)),
         .mig_indices = g_array_new(FALSE, FALSE, sizeof(double)),
-        .processes = g_array_new(FALSE, FALSE, sizeof(struct placed_process)),
     };
 }
 
@@ -91,7 +81,6 @@ void smi_card_clear(struct smi_card *card)
 {
     g_array_unref(card->mig_devices);
     g_array_unref(card->mig_indices);
-    g_array_unref(card->processes);
 }
 
 /* "12.5 W" and the like. Anything else, such as "N/A", is unknown. */
@@ -123,28 +112,10 @@ static void take_mig_device(struct smi_card *card)
     g_array_append_val(card->mig_indices, index);
 }
 
-static void take_process(struct smi_card *card)
-{
-    const char *type = card->texts[SMI_ITEM_TYPE];
-    struct placed_process placed = {
-        .instance = id_in(card->texts[SMI_ITEM_INSTANCE]),
-        .process = { .pid = id_in(card->texts[SMI_ITEM_PID]),
-                     .graphics_only = g_str_equal(type, "G"),
-                     .mps_client = *type == 'M',
-                     .memory_bytes = amount(card->texts[SMI_ITEM_MEMORY_USED], "MiB") * MIB,
-                     .utilization = UNKNOWN },
-    };
-    g_array_append_val(card->processes, placed);
-}
-
 bool smi_card_take(struct smi_card *card, const char *path, const char *text)
 {
-    bool mig_device = g_str_equal(path, SMI_MIG_DEVICE_PATH);
-    if (mig_device || g_str_equal(path, SMI_PROCESS_PATH)) {
-        if (mig_device)
-            take_mig_device(card);
-        else
-            take_process(card);
+    if (g_str_equal(path, SMI_MIG_DEVICE_PATH)) {
+        take_mig_device(card);
         for (int field = SMI_ITEM_FIRST; field < SMI_FIELD_COUNT; field++)
             *card->texts[field] = '\0';
         return card->mig_devices->len <= GPU_MIG_DEVICE_LIMIT;
@@ -282,9 +253,4 @@ void smi_card_finish(struct smi_card *card, int index, const char *listing, GPtr
     mig_add_instances(gpus, gpu, UNKNOWN, (void *)card->mig_devices->data, card->mig_devices->len);
     for (unsigned i = first; card->has_process_list && i < gpus->len; i++)
         gpu_begin_processes(gpus->pdata[i]);
-    for (unsigned i = 0; i < card->processes->len; i++) {
-        struct placed_process *placed = &g_array_index(card->processes, struct placed_process, i);
-        struct gpu *instance = mig_find_instance(gpus, index, placed->instance);
-        gpu_add_process(instance ? instance : gpu, placed->process);
-    }
 }

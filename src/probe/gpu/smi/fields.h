@@ -43,7 +43,7 @@ enum smi_field {
     SMI_ROWS_CORRECTABLE,
     SMI_ROWS_UNCORRECTABLE,
     SMI_ROW_REMAP_FAILED,
-    /* Of one MIG device or process. */
+    /* Of one MIG device. */
     SMI_ITEM_FIRST,
     SMI_ITEM_INDEX = SMI_ITEM_FIRST,
     SMI_ITEM_INSTANCE,
@@ -51,19 +51,16 @@ enum smi_field {
     SMI_ITEM_MULTIPROCESSORS,
     SMI_ITEM_MEMORY_USED,
     SMI_ITEM_MEMORY_TOTAL,
-    SMI_ITEM_PID,
-    SMI_ITEM_TYPE,
     SMI_FIELD_COUNT
 };
 
 #define SMI_MIG_DEVICE_PATH "mig_devices/mig_device"
-#define SMI_PROCESS_PATH "processes/process_info"
 
 /* What has been read so far of one gpu element. */
 struct smi_card {
     char texts[SMI_FIELD_COUNT][GPU_TEXT_SIZE];
     bool has_process_list;
-    GArray *mig_devices, *mig_indices, *processes;
+    GArray *mig_devices, *mig_indices;
 };
 
 void smi_card_init(struct smi_card *card);
