@@ -140,6 +140,7 @@ static void read_identity(const char *record, struct job_identity *is)
 struct gres_item {
     const gres *table;
     enum gpu_kind kind;
+    enum claim_shape shape;
     double units_each;
     GArray *claims;
 };
@@ -150,6 +151,7 @@ static void claim_range(unsigned first, unsigned last, void *data)
     for (unsigned position = first; position <= MIN(last, CLAIM_LIMIT); position++) {
         struct gpu_claim claim = gres_claim(item->table, position);
         claim.kind = item->kind;
+        claim.shape = item->shape;
         if (item->kind != GPU_KIND_PHYSICAL)
             claim.part = item->units_each / gres_units(item->table, item->kind, position);
         claims_add(item->claims, &claim);
@@ -181,7 +183,7 @@ static void read_gres_item(char *text, const gres *table, GArray *claims)
     if (!detail)
         return;
     detail[strcspn(detail, ")")] = '\0';
-    struct gres_item item = { .table = table, .claims = claims };
+    struct gres_item item = { .table = table, .shape = gres_shape(table, head), .claims = claims };
     g_autofree char *name = g_strndup(head, strcspn(head, ":"));
     if (strcmp(name, "shard") == 0)
         item.kind = GPU_KIND_SHARD;
