@@ -104,7 +104,7 @@ static void report_gpus(GString *out, const struct gpu_reading *reading)
             doctor_say(out, "note",
                        "GPU %s is not among KFD's devices, so its processes are unknown",
                        gpu->label);
-        else if (gpu->mig_enabled)
+        else if (gpu->mig_enabled && !gpu->amd)
             doctor_say(
                 out, "note",
                 "GPU %s is in MIG mode, for which the driver gives no utilization (and SM activity "

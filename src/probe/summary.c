@@ -29,7 +29,10 @@ char *summary_of_gpus(const struct gpu_reading *reading)
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%u GPU%s", cards, plural(cards));
     if (instances)
-        g_string_append_printf(text, " with %u MIG instance%s", instances, plural(instances));
+        g_string_append_printf(text, " with %u %s%s", instances,
+                               ((const struct gpu *)reading->gpus->pdata[0])->amd ? "partition"
+                                                                                  : "MIG instance",
+                               plural(instances));
     if (*reading->backend)
         g_string_append_printf(text, " through %s", reading->backend);
     return g_string_free(text, FALSE);

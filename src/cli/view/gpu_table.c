@@ -47,7 +47,8 @@ static void add_blanks(const struct sheet *sheet, size_t count)
 static void add_device(const struct sheet *sheet, const struct gpu_use *use)
 {
     const struct gpu *gpu = use->gpu;
-    g_autofree char *instance = g_strconcat("  MIG ", gpu->profile, NULL);
+    g_autofree char *instance =
+        g_strconcat(gpu->amd ? "  partition " : "  MIG ", gpu->profile, NULL);
     table_cell(sheet->table, gpu->label);
     table_cell(sheet->table, gpu_is_instance(gpu) ? instance : gpu->model);
     table_cell(sheet->table, gpu_state_name(use->state));
