@@ -50,7 +50,7 @@ def test_saved_slurm_node(tmp_path, source, version, moment):
                else REPOSITORY / f"tests/data/slurm-22.05-{version}-{moment}.tar.xz")
     gpus = Gpus(tmp_path, *(Card(minor=minor) for minor in (1, 2, 3, 0)))
     minors = {card.uuid: card.minor for card in gpus.cards}
-    metrics = sample(unpack(archive, tmp_path / "node"), env=gpus.env)
+    metrics = sample(unpack(archive, tmp_path / "node"), "--no-scheduler-commands", env=gpus.env)
     assert metrics.log == ""
     assert metrics.jobs() == set(map(str, JOBS))
     for row, (jobid, (name, user, cpus, limit, held)) in enumerate(JOBS.items()):
