@@ -139,6 +139,7 @@ void dispatch_call(struct hub *hub, struct http_request *request, const struct r
                            .route = route,
                            .subject = g_steal_pointer(&subject),
                            .posted = route->write ? http_request_body(request) : NULL,
+                           .scope.uid = UNKNOWN,
                            .uid = UNKNOWN,
                            .status = 200,
                            .body = g_string_new(NULL),

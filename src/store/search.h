@@ -8,6 +8,7 @@
 struct scope {
     bool all;
     char *user;     /* or NULL */
+    double uid;     /* of that user; unknown if the hub's machine has no such account */
     GStrv accounts; /* or NULL */
 };
 bool scope_includes(const struct scope *scope, const char *user, const char *account);
