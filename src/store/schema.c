@@ -73,6 +73,8 @@ const char *const schema_steps[] = {
     "INSERT INTO meta (name, number) VALUES ('version', 0), ('longest', 86400);",
 
     /* Version 2. alias is as in struct job_identity. */
+    "ALTER TABLE secrets ADD COLUMN uid BIGINT;"
+    "UPDATE secrets SET uid = -1;" /* see SECRET_UNBOUND */
     "ALTER TABLE jobs ADD COLUMN alias TEXT;"
     "CREATE INDEX jobs_by_alias ON jobs (alias) WHERE alias IS NOT NULL;",
     NULL,

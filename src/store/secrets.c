@@ -36,10 +36,10 @@ char *secrets_add(store_t *store, const char *kind, struct secret *secret)
     g_autofree char *hash = hash_of(text);
     secret->grant = secret->grant ?: g_strndup(hash, GRANT_DIGITS);
     sql_run(store->db, "DELETE FROM secrets WHERE expires < $1", sql_real(store->now));
-    sql_run(store->db, "INSERT INTO secrets VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+    sql_run(store->db, "INSERT INTO secrets VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             sql_text(hash), sql_text(kind), sql_text(secret->grant), sql_text(secret->user),
             sql_integer(secret->sees_all), sql_text(secret->label), sql_real(store->now),
-            sql_real(secret->expires));
+            sql_real(secret->expires), sql_integer(SECRET_UNBOUND));
     return text;
 }
 

@@ -7,6 +7,9 @@
 #define SECRET_LINK "link"
 #define SECRET_SESSION "session"
 
+/* In place of a uid, in a secret that database version 1 stored with only its user's name. */
+#define SECRET_UNBOUND (-1)
+
 typedef struct secret {
     char *grant; /* a token's public id, which the links and sessions made with it share */
     char *user, *label;
