@@ -14,6 +14,9 @@ enum verdict_value {
     VERDICT_EXIT_CODE,
     VERDICT_SIGNAL,
     VERDICT_SUSPENDED, /* seconds between start and end that the scheduler does not charge */
+    /* How many GPUs it was given, each slice as one and shards as none. Unknown where the scheduler
+     * has no count other than VERDICT_GPUS. */
+    VERDICT_GPU_DEVICES,
     VERDICT_VALUE_COUNT
 };
 
