@@ -303,6 +303,8 @@ void fold_add(struct fold *self, const struct fold_sample *sample)
     for (unsigned i = 0; i < job->gpus->len; i++)
         cards += fold_gpu(part, &g_array_index(job->gpus, struct job_gpu, i), sample->elapsed);
     set_known(&part->values[PART_GPUS], cards);
+    if (job->gpus->len)
+        part->values[PART_GPUS_CONFIRMED] = job->gpus_confirmed ? 1 : UNKNOWN;
     forget_wrong_guesses(part, job);
     fold_rails(self, sample);
 }
@@ -314,6 +316,8 @@ void fold_begin(struct fold *self, const struct fold_sample *first)
                            .io_by_process = known(first->job->values[JOB_IO_READ]),
                            .rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail)) };
     self->part->manager = g_strdup(first->job->manager);
+    g_autofree char *parent = g_path_get_dirname(first->job->cgroup ?: "");
+    self->part->parent = g_str_hash(parent);
     self->part->values[PART_WATCHED] = self->part->values[PART_ALONE] = 0;
     for (const struct source *source = sums; source < END(sums); source++)
         self->origins[source->from - JOB_CGROUP_METRIC_COUNT] =

@@ -96,6 +96,7 @@ struct job {
     GArray *gpus;            /* of struct job_gpu */
     bool
         gpus_for_life; /* so a GPU that it seemed to hold before, and does not now, never was its */
+    bool gpus_confirmed; /* nothing that its owner can set has had a say in which GPUs it holds */
 
     /* Text that an exporter made from the identity and keeps here; job_changed drops it. */
     GString *labels, *info_labels;

@@ -38,6 +38,7 @@ const struct part_field part_fields[PART_VALUE_COUNT] = {
     [PART_ALONE] = { "alone_seconds", JOIN_SUM },
     [PART_MEMORY_PEAK_MOST] = { NULL, JOIN_PEAK },
     [PART_NODE_GPUS] = { NULL, JOIN_LATEST },
+    [PART_GPUS_CONFIRMED] = { NULL, JOIN_PEAK },
 };
 
 const struct part_field part_gpu_fields[PART_GPU_VALUE_COUNT] = {
@@ -86,6 +87,7 @@ struct part *part_copy(const struct part *part)
     copy->gpus = array_copy(part->gpus);
     copy->rails = array_copy(part->rails);
     copy->readings = array_copy(part->readings);
+    copy->curve = part->curve ? g_bytes_ref(part->curve) : NULL;
     return copy;
 }
 
@@ -99,6 +101,7 @@ void part_free(struct part *part)
     g_array_unref(part->gpus);
     g_array_unref(part->rails);
     g_array_unref(part->readings);
+    g_bytes_unref(part->curve);
     g_free(part);
 }
 

@@ -58,7 +58,8 @@ enum part_value {
     PART_ENERGY_ESTIMATED,
     PART_ALONE, /* seconds in which no other job ran on the node */
     PART_MEMORY_PEAK_MOST,
-    PART_NODE_GPUS, /* cards */
+    PART_NODE_GPUS,      /* cards */
+    PART_GPUS_CONFIRMED, /* above 0 if its GPUs are the scheduler's answer to the node */
     PART_VALUE_COUNT
 };
 extern const struct part_field part_fields[PART_VALUE_COUNT];
@@ -111,8 +112,9 @@ enum part_flag {
 };
 
 struct part {
-    uint64_t key;   /* from boot id, cgroup inode and path: the same after an agent's restart */
-    uint64_t watch; /* differs between watches of one part */
+    uint64_t key;    /* from boot id, cgroup inode and path: the same after an agent's restart */
+    uint64_t watch;  /* differs between watches of one part */
+    uint64_t parent; /* a hash of the path of its cgroup's parent; 0 if the agent does not say */
     uint64_t flags;
     char *manager;
     struct job_identity is; /* its start is not used */
@@ -125,6 +127,7 @@ struct part {
     char *node;
     double start, end; /* in Unix seconds; end is the last moment at which it was seen */
     double first_seen;
+    GBytes *curve; /* set by the hub: when this watch's use happened, see store/curve.h; or NULL */
 };
 
 /* A part with nothing known. */

@@ -72,6 +72,8 @@ static const struct wire_field part_wire[] = {
     { WIRE_FIELD(part, start, NUMBER) },
     { WIRE_FIELD(part, end, NUMBER) },
     { WIRE_FIELD(part, first_seen, NUMBER) },
+    { WIRE_FIELD(part, parent, UNSIGNED) },
+    { WIRE_FIELD(part, curve, BYTES) },
 };
 
 static void *create_part(void)

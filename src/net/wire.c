@@ -100,6 +100,15 @@ static void put_struct(GString *out, unsigned number, const struct wire_layout *
     close_bytes(out, start);
 }
 
+static void put_bytes(GString *out, unsigned number, GBytes *bytes)
+{
+    if (!bytes)
+        return;
+    put_tag(out, number, FORM_BYTES);
+    wire_put_varint(out, g_bytes_get_size(bytes));
+    g_string_append_len(out, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+}
+
 static void put_field(GString *out, unsigned number, const struct wire_field *field,
                       const void *place)
 {
@@ -109,6 +118,9 @@ static void put_field(GString *out, unsigned number, const struct wire_field *fi
         break;
     case WIRE_CHARS:
         put_text(out, number, place);
+        break;
+    case WIRE_BYTES:
+        put_bytes(out, number, *(GBytes *const *)place);
         break;
     case WIRE_UNSIGNED:
         if (*(const uint64_t *)place) {
@@ -283,6 +295,10 @@ static bool get_field(struct decoding *decoding, const struct item *item,
         return true;
     case WIRE_CHARS:
         get_chars(item->bytes, place, field->size);
+        return true;
+    case WIRE_BYTES:
+        g_bytes_unref(*(GBytes **)place);
+        *(GBytes **)place = g_bytes_new(item->bytes.at, item->integer);
         return true;
     case WIRE_NUMBERS:
         return get_numbers(item->bytes, place, field->size / sizeof(double));

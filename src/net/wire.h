@@ -25,6 +25,7 @@ enum wire_type {
     WIRE_STRUCT,
     WIRE_ARRAY,    /* GArray of at most limit structs, which hold no pointers */
     WIRE_POINTERS, /* GPtrArray of at most limit structs */
+    WIRE_BYTES,    /* GBytes *, or NULL */
 };
 
 struct wire_field {

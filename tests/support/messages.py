@@ -22,7 +22,7 @@ PART = """watched before cpus gpus memory_limit node_cpus node_memory threads_pe
     cpu_user cpu_system cpu_throttled cpu_peak memory_need memory_cache memory_charged swap
     oom_kills tasks_peak disk_read disk_written io_read io_written pressure_cpu pressure_memory
     pressure_io energy_cpu energy_gpu energy_node energy_estimated alone memory_most
-    node_gpus""".split()
+    node_gpus gpus_confirmed""".split()
 PART_GPU = """share fraction measured busy utilization_peak memory_peak memory_total trespass
     idle_for""".split()
 NODE_GPU = "up fraction memory_total temperature power throttled ecc xid".split()

@@ -143,12 +143,18 @@ static void count_held(const struct gpu_reading *reading, const struct gpu_holde
 {
     struct job *job = holder->job;
     double cards = job->gpus->len || would_show_gpus(reading, holder) ? 0 : UNKNOWN;
+    unsigned whole = 0;
     for (unsigned i = 0; i < job->gpus->len; i++) {
         const struct job_gpu *entry = entry_at(job, i);
+        whole += entry->gpu && entry->values[JOB_GPU_SHARE] == 1;
         double unlisted = entry->kind == GPU_KIND_MIG ? UNKNOWN : 1;
         cards += entry->values[JOB_GPU_SHARE] * (entry->gpu ? entry->gpu->fraction : unlisted);
     }
     job->values[JOB_GPUS] = cards;
+    /* Slurm is not asked about a job that has every device, since there is no other to pick. */
+    job->gpus_confirmed =
+        (holder->description->evidence == EVIDENCE_SCHEDULER && !holder->renumbered) ||
+        (holder->description->rules.exclusive && whole == gpu_count_devices(reading));
     /* A fence's list can change while the job runs, and a device can leave the driver's. */
     g_autoptr(GPtrArray) used = holder_used(holder, reading);
     job->gpus_for_life = holder->description->evidence != EVIDENCE_FENCE && !holder->missing &&
