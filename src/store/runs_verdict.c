@@ -112,6 +112,10 @@ bool runs_store_verdict(store_t *store, struct verdict *verdict)
         }
     }
     bool is_new = !chosen || !chosen->verdict;
+    /* Older Slurm can tell the exit code only for some minutes after the end. */
+    if (!is_new && !known(verdict->values[VERDICT_EXIT_CODE]) &&
+        chosen->verdict->values[VERDICT_END] == end)
+        verdict->values[VERDICT_EXIT_CODE] = chosen->verdict->values[VERDICT_EXIT_CODE];
     if (nearest && !seen)
         chosen = run_merge(store, chosen, nearest);
     else if (!merged && chosen && chosen->verdict && says_the_same(store, chosen->verdict, verdict))

@@ -322,6 +322,14 @@ def test_the_scheduler_takes_back_an_inherited_array(asking_hub, bjobs):
     assert asking_hub.jobs(array=5) == []
 
 
+def test_an_exit_code_outlives_the_schedulers_memory_of_it(asking_hub, bjobs):
+    bjobs.add(7, T, T + 10, "EXIT", EXIT_CODE="137")
+    asking_hub.wait_job(7, has_verdict)
+    bjobs.records.clear()
+    bjobs.add(7, T, T + 10, "EXIT", JOB_NAME="later")
+    assert asking_hub.wait_job(7, lambda record: record["name"] == "later")["exit_code"] == 137
+
+
 def test_each_run_gets_its_own_verdict(asking_hub, bjobs):
     sender = Sender(asking_hub)
     sender.whole_job(7, T, T + 10, manager="lsf", cpu_seconds=1)
