@@ -1,5 +1,6 @@
 """Advice on real Slurm jobs, pasted back into their scripts, and the hook that delivers it."""
 import json
+import shlex
 import shutil
 
 import pytest
@@ -71,3 +72,13 @@ def test_each_element_of_an_array_gets_its_own_report(site):
                         "sleep 1").strip()
     for index in (1, 2):
         site.wait(f"grep -qs '^Job {array}_{index}' /home/bob/slurm-{array}_{index}.out")
+
+
+def test_a_report_reaches_its_file_whatever_the_job_is_called(site):
+    name = "a\n\nJobId=1 JobName=b\n   StdOut=other\n   BatchHost=node9"
+    job = site.run_as("bob", "sbatch", "--parsable", "--mem=32M", "--job-name", name, "--comment",
+                      name, "--output", "%x %N.%6j 100%%\n", "--wrap",
+                      "echo first\n\nsleep 1").strip()
+    output = shlex.quote(f"/home/bob/{name} node1.{job:0>6} 100%\n")
+    site.wait(f"grep -qs '^Job {job}' {output}")
+    assert site.run(f"cat {output}").startswith(f"first\n\nJob {job}")
