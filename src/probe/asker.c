@@ -1,11 +1,17 @@
 #include "probe/asker.h"
 
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+
 #include "probe/describer.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/number.h"
+#include "util/text.h"
 
 #define ASKS_PER_JOB 3
 #define LONGEST_PAUSE_SECONDS 10
@@ -55,20 +61,60 @@ void asker_consider(struct tracked_job *tracked)
     plan(tracked->tracker, tracked->ask_at);
 }
 
-GString *asker_fetch(const struct site *site, const struct manager *manager, GPtrArray *questions,
-                     GError **error)
+/* In a container, the root is the host's "/". */
+static bool is_this_machine(const root *node)
+{
+    g_autofree char *proc = g_build_filename(node->path, "proc", NULL);
+    struct statfs status;
+    return node->live || (statfs(proc, &status) == 0 && status.f_type == PROC_SUPER_MAGIC);
+}
+
+static bool has_own_command(const root *node, const char *command)
+{
+    g_autofree char *found = g_find_program_in_path(command);
+    char program[PATH_MAX], folder[PATH_MAX];
+    if (!found || !realpath(found, program) || !realpath(node->path, folder))
+        return false;
+    const char *below = text_after(program, folder);
+    return below && *below == '/';
+}
+
+/* One turn, which may shorten the questions. */
+static GString *fetch(const struct site *site, const struct manager *manager, GPtrArray *questions,
+                      GError **error)
 {
     const root *node = site->root;
     GString *saved = node->live ? NULL : root_read_bytes(node, ANSWER_CAPTURE_FILE, manager->name);
-    return saved ?: manager->ask(site, questions, error);
+    if (saved)
+        return saved;
+    /* This machine's scheduler would answer for other jobs that have the same ids. */
+    if (!is_this_machine(node) && !has_own_command(node, manager->command))
+        return g_string_new(NULL);
+    return manager->ask(site, questions, error);
+}
+
+GString *asker_fetch(const struct site *site, const struct manager *manager,
+                     const GPtrArray *questions, GError **error)
+{
+    g_autoptr(GString) whole = g_string_new(NULL);
+    for (unsigned served = 0; served < questions->len;) {
+        g_autoptr(GPtrArray) turn = g_ptr_array_new();
+        for (unsigned i = served; i < questions->len; i++)
+            g_ptr_array_add(turn, questions->pdata[i]);
+        g_autoptr(GString) answer = fetch(site, manager, turn, error);
+        if (!answer)
+            return NULL;
+        g_string_append_len(whole, answer->str, (gssize)answer->len);
+        served += turn->len;
+    }
+    return g_steal_pointer(&whole);
 }
 
 static void inquiry_run(void *data)
 {
     struct inquiry *inquiry = data;
     const struct manager *manager = inquiry->manager;
-    g_autoptr(GString) answer =
-        asker_fetch(inquiry->site, manager, inquiry->questions, &inquiry->error);
+    g_autoptr(GString) answer = fetch(inquiry->site, manager, inquiry->questions, &inquiry->error);
     if (answer && answer->len)
         manager->read_answer(inquiry->site, answer->str, inquiry->questions, &inquiry->error);
 }

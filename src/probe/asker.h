@@ -7,9 +7,10 @@
 /* Below the root of a saved node, with the manager's name: it stands in for the command. */
 #define ANSWER_CAPTURE_FILE "jobgauge/%s.answer"
 
-/* The manager's answer, from a saved node or else from its command. Blocks. */
-GString *asker_fetch(const struct site *site, const struct manager *manager, GPtrArray *questions,
-                     GError **error);
+/* The manager's answer to all the questions, from a saved node or else from its command. For
+ * another machine's files it is empty, unless PATH finds the command among them. Blocks. */
+GString *asker_fetch(const struct site *site, const struct manager *manager,
+                     const GPtrArray *questions, GError **error);
 
 void asker_init(struct tracker *tracker);
 void asker_attach(struct tracked_job *tracked);

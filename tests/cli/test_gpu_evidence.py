@@ -1,5 +1,5 @@
 """A scheduler's GPU number is a guess, and a job's variables are its owner's word. Both are checked
-against what the node shows. scontrol and bjobs are stand-ins that print set answers."""
+against what the node shows. Slurm's answers are saved ones, and bjobs is a stand-in."""
 import json
 import random
 import time
@@ -321,8 +321,8 @@ def test_a_forged_claim_takes_no_energy_from_the_holder(node, plain, answered, b
 
 def test_slurm_is_not_asked_about_a_job_that_has_everything(node, plain):
     batch_job(node, 1, "0,1,2,3")
-    assert shares(sample(node, env=answers(node, plain)), 1) == whole(0, 1, 2, 3)
-    assert runs(node) == []
+    metrics = sample(node, env=answers(node, plain, j1="gpu:1(IDX:0)"))
+    assert shares(metrics, 1) == whole(0, 1, 2, 3) and not metrics.find("job_info", name="asked")
 
 
 def test_four_names_for_one_gpu_are_not_everything(node, plain):

@@ -86,9 +86,10 @@ def test_a_run_with_no_verdict_does_not_keep_the_next_ones(start_hub, tmp_path, 
         2 * 25 / 3600, abs=1e-6)
 
 
+# The eighth field is a time, in the format that was asked for.
 SACCT = r"""#!/bin/sh
 for word; do case $word in --delimiter=*) mark=${word#*=};; esac; done
-/bin/sed "s/;/$mark/g" "${0%/*}/row"
+/bin/sed "s/;/${SLURM_TIME_FORMAT#%s};/8; s/;/$mark/g" "${0%/*}/row"
 """
 
 

@@ -1,6 +1,5 @@
-"""Which GPUs a job holds and uses. bjobs and scontrol are stand-ins that print set answers."""
+"""Which GPUs a job holds and uses. bjobs is a stand-in that prints set answers."""
 import json
-import time
 
 import pytest
 
@@ -39,7 +38,13 @@ def by_job(metrics, name, count):
 
 
 def answering(node, name, output):
-    """The environment for a scheduler's command that prints output and logs its runs."""
+    """The environment for a scheduler's command that prints output and logs its runs.
+
+    For scontrol it is a saved answer: test_slurm_answers.py has Slurm's commands.
+    """
+    if name == "scontrol":
+        node.write("jobgauge/slurm.answer", output)
+        return {}
     answer = node.write("answer", output)
     return {"PATH": node.command(name, f'echo "$*" >>{node.root}/runs; cat {answer}')}
 
@@ -129,31 +134,13 @@ def test_scontrol_tells_what_an_extern_step_cannot(node, gpus, gres, expected):
     assert metrics.value("job_cpus") == 5
     assert metrics.find("job_info", user="bob", account="chemistry", queue="gpu",
                         name="a Partition=b")
-    assert runs(node) == ["-d show job 7"]
-
-
-def test_a_record_forged_in_a_job_name_is_not_believed(node, gpus):
-    node.slurm_job(7, batch=False)
-    answer = scontrol_record(7, "gpu:1(IDX:0)") + scontrol_record(
-        8, "", name="x\n\n" + scontrol_record(7, "gpu:4(IDX:0-3)"))
-    metrics = sample(node, env={**gpus.env, **answering(node, "scontrol", answer)})
-    assert metrics.value("job_gpus") is None
-
-
-@pytest.mark.parametrize("name", ["x\n UserId=alice(2001)", "x\nPriority=1 Account=physics"])
-def test_a_field_forged_in_a_job_name_is_not_believed(node, gpus, name):
-    node.slurm_job(7, batch=False)
-    answer = scontrol_record(7, "gpu:1(IDX:0)", name=name)
-    metrics = sample(node, env={**gpus.env, **answering(node, "scontrol", answer)})
-    labels = metrics.labels("job_info")
-    assert (labels["user"], labels["account"]) == ("", "")
 
 
 def test_scontrol_takes_back_an_inherited_array_id(node, gpus):
     job = node.slurm_job(7, batch=False)
     job.step(0, {"SLURM_ARRAY_JOB_ID": 3, "SLURM_ARRAY_TASK_ID": 1})
-    answer = answering(node, "scontrol", scontrol_record(7, "gpu:1(IDX:0)"))
     assert sample_json(node, env=gpus.env)["jobs"][0]["array_id"] == "3"
+    answer = answering(node, "scontrol", scontrol_record(7, "gpu:1(IDX:0)"))
     assert sample_json(node, env={**gpus.env, **answer})["jobs"][0]["array_id"] is None
 
 
@@ -175,20 +162,6 @@ def test_jobs_keep_their_cards_when_an_earlier_one_leaves_the_list(node, gpus):
         metrics = agent.wait_for(lambda metrics: metrics.value("gpu_up", uuid=uuids[0]) == 0
                                  and metrics.value("gpu_up", uuid=uuids[2]) == 1)
     assert [metrics.labels("job_gpu_share", jobid=n)["uuid"] for n in (1, 2, 3)] == uuids
-
-
-def test_one_command_serves_a_burst_and_is_not_repeated(node, gpus):
-    for jobid in range(1, 21):
-        node.slurm_job(jobid, batch=False)
-    node.slurm_job(30)
-    answer = "".join(scontrol_record(jobid, "") for jobid in range(1, 20))
-    env = {**gpus.env, **answering(node, "scontrol", answer)}
-    with Agent(node, "--interval", "1s", env=env) as agent:
-        agent.wait_for(lambda metrics: len(metrics.find("job_info", user="bob")) == 19)
-        time.sleep(2.5)
-        assert runs(node) == ["-d show job"]
-        assert agent.metrics().value("job_gpus", jobid=30) == 0
-        assert "warning" not in agent.log()
 
 
 @pytest.mark.parametrize("script, deadline, complaint", [

@@ -1,4 +1,5 @@
-"""Real Slurm 22.05 nodes, saved in the lab, replay to their true values; so does a capture."""
+"""Real Slurm nodes, saved in the lab, replay to their true values; so does a capture."""
+import json
 import os
 import shutil
 import stat
@@ -7,8 +8,9 @@ import tarfile
 import pytest
 
 from support.gpus import GIB, Card, Gpus, Instance, Process
-from support.node import MIB
+from support.node import MIB, Node
 from support.programs import CORPUS, REPOSITORY, jobgauge, sample, sample_json
+from support.slurm import MARK, assert_true_holdings, replaying
 
 # id: name, user, CPUs, limit in MiB, shares by minor
 JOBS = {
@@ -69,6 +71,36 @@ def test_saved_slurm_node(tmp_path, source, version, moment):
             assert mib("cache") == pytest.approx(64 if jobid == 1007 else 0, abs=0.4)
 
 
+@pytest.fixture(params=["24.11", "26.05"])
+def newer(request, tmp_path):
+    """The true values of two nodes that tests/data/save-slurm saved, which are in tmp_path."""
+    unpack(REPOSITORY / f"tests/data/slurm-{request.param}.tar.xz", tmp_path)
+    return json.loads((tmp_path / "truth.json").read_text())
+
+
+def saved_cards(tmp_path):
+    return Gpus(tmp_path, *(Card(minor=minor) for minor in (1, 2, 3, 0))).cards
+
+
+@pytest.mark.parametrize("name", ["node1", "node2"])
+def test_saved_node_of_a_newer_slurm(tmp_path, newer, name):
+    metrics = sample(tmp_path / name)
+    assert metrics.log == ""
+    assert_true_holdings(metrics, newer["jobs"], name, saved_cards(tmp_path))
+    for jobid in metrics.jobs() if name == "node1" else ():
+        used = metrics.value("job_memory_used_bytes", jobid=jobid) / MIB
+        assert newer["touched"] <= used < newer["touched"] + 12
+        assert metrics.total("job_cpu_seconds_total", jobid=jobid) >= 1
+
+
+def test_what_a_newer_slurms_commands_printed(tmp_path, newer):
+    (tmp_path / "node2/jobgauge/slurm.answer").unlink()
+    env = replaying(Node(tmp_path / "node2/scratch"), newer["outputs"])
+    metrics = sample(tmp_path / "node2", "--scheduler-deadline", "1m", env=env)
+    assert metrics.log == ""
+    assert_true_holdings(metrics, newer["jobs"], "node2", saved_cards(tmp_path))
+
+
 def test_gpus_are_counted_without_a_driver(tmp_path):
     metrics = sample(unpack(REPOSITORY / "tests/data/slurm-22.05-v2-t1.tar.xz", tmp_path))
     assert [metrics.value("job_gpus", jobid=jobid) for jobid in range(1001, 1006)] == [
@@ -90,10 +122,15 @@ def test_capture_replays_elsewhere_and_keeps_no_secret(any_node, tmp_path, targe
     gpus = Gpus(tmp_path, Card(minor=1, instances=[Instance(1)]),
                 Card(minor=0, utilization=40, processes=[Process(job.pid, GIB, 40, name="SECRET")]))
     node.lsf_job("3[1]", variables={"CUDA_VISIBLE_DEVICES": gpus[0].instances[0].uuid})
-    answer = node.write("answer", "JobId=2 JobName=x\n   UserId=bob(2002)\n   Command=SECRET\n"
-                        "     Nodes=n1 CPU_IDs=0-1 Mem=9 GRES=shard:2(IDX:0)\n")
-    env = {**gpus.env, "PATH": f"{node.command('scontrol', f'cat {answer}')}:{os.defpath}"}
+    row = "2,2,RUNNING,n1,2002,0,2,N/A,1,1,1,5:00,gpu,,x,\n".replace(",", MARK)
+    record = (f"JobId=2 JobName=x\n   JobState=RUNNING\n   SubmitTime={MARK}\n"
+              "     Nodes=n1 CPU_IDs=0-1 Mem=9 GRES=shard:2(IDX:0)\n   Command=SECRET\n")
+    squeue, scontrol = "squeue --all --local --noheader --states=all", "scontrol --all --local -d"
+    commands = replaying(node, {squeue: row, f"{scontrol} show job": record,
+                                f"{squeue} --jobs 2": row, f"{scontrol} show job 2": record})
+    env = {**gpus.env, "PATH": f"{commands['PATH']}:{os.defpath}"}
     before = sample_json(node, env=env)
+    assert [job["gpus"] for job in before["jobs"] if job["id"] == "2"] == [0.5]
 
     jobgauge("capture", "--root", node, tmp_path / target, env=env)
     assert stat.S_IMODE((tmp_path / target).stat().st_mode) & 0o077 == 0

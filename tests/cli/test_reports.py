@@ -109,15 +109,15 @@ def test_a_running_job_gets_no_lines(site):
 def test_a_job_that_only_scontrol_describes_keeps_its_wording(tmp_path):
     """As when its script starts late, behind a prolog."""
     node = Node(tmp_path / "n1")
-    commands = node.command("scontrol", """cat <<END
+    node.write("jobgauge/slurm.answer", """\
 JobId=7 JobName=late
    UserId=alice(2001) GroupId=alice(2001)
    NumNodes=1 NumCPUs=4 NumTasks=2 CPUs/Task=2 ReqB:S:C:T=0:0:*:*
      Nodes=n1 CPU_IDs=0-3 Mem=8192 GRES=
    MinCPUsNode=2 MinMemoryCPU=2G MinTmpDiskNode=0
-END""")
+""")
     with Hub(tmp_path / "data", "--advice-after", "0", "--advice-coverage", "0") as hub, \
-            hub.agent(node.root, name="n1", env={"PATH": commands}):
+            hub.agent(node.root, name="n1"):
         job = node.slurm_job(7, batch=False, **WASTEFUL)
         hub.wait_job(7, lambda record: record["name"] == "late")
         job.remove()

@@ -1,14 +1,18 @@
 /* What schedulers print, keep in their settings and put into jobs' variables. */
 #include "fuzz.h"
 
+#include "../unit/scontrol_listing.h"
 #include "scheduler/devices.h"
 #include "scheduler/hosts.h"
 #include "scheduler/lsf/history.h"
 #include "scheduler/manager.h"
 #include "scheduler/slurm/config.h"
 #include "scheduler/slurm/gres.h"
+#include "scheduler/slurm/history_exits.h"
 #include "scheduler/slurm/history_gpus.h"
+#include "scheduler/slurm/listing.h"
 #include "scheduler/slurm/sacct.h"
+#include "scheduler/slurm/squeue.h"
 #include "store/runs.h"
 #include "util/number.h"
 
@@ -50,19 +54,32 @@ static void store_verdict(store_t *store, struct verdict *verdict)
 
 static const struct accounting_query recent = { NOW - 86400, NOW, .with_running = true };
 
+/* The input is a saved answer, then the output of squeue and of scontrol, and then the texts that
+ * users put into a true listing. */
 void fuzz_scontrol(const GString *input)
 {
     read_answer("slurm", input->str);
+    g_autoptr(GHashTable) jobs = squeue_jobs(input->str, "~", NULL);
+    const struct squeue_job *job = jobs ? g_hash_table_lookup(jobs, "7") : NULL;
+    if (job)
+        read_answer("slurm", job->words);
+    g_auto(GStrv) texts = sections(input, LISTING_TEXTS);
+    g_free(listing_allocation(texts[0], "~", "7"));
+    g_free(listing_added_allocation(texts[0], texts[1], "~", "7"));
+    must(strstr(input->str, LISTING_MARK) || listing_is_read_right((const char *const *)texts));
 }
 
-/* The rows of sacct or squeue, "scontrol show config", and sinfo's list of GRES. */
+/* The rows of sacct or squeue, "scontrol show config", sinfo's list of GRES, and sacct's JSON. */
 void fuzz_sacct(const GString *input)
 {
-    g_auto(GStrv) texts = sections(input, 3);
+    g_auto(GStrv) texts = sections(input, 4);
     g_autoptr(gpu_census) census = gpu_census_new(texts[1], texts[2]);
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
-    slurm_table_read(TABLE_SACCT, texts[0], "~", runs, NULL);
-    slurm_table_read(TABLE_SQUEUE, texts[0], "~", runs, NULL);
+    slurm_table_read(TABLE_SACCT, texts[0], "~", "", runs, NULL);
+    slurm_table_read(TABLE_SQUEUE, texts[0], "~", "", runs, NULL);
+    g_autoptr(GPtrArray) doubtful = exits_in_doubt(runs);
+    g_ptr_array_unref(exits_take_remembered(doubtful, runs));
+    exits_take_json(doubtful, texts[3]);
     store_t *store = runs->len ? trial_store_begin() : NULL;
     for (unsigned i = 0; i < runs->len; i++) {
         struct slurm_run *run = runs->pdata[i];

@@ -204,6 +204,6 @@ def test_an_added_unified_tree_changes_nothing(lab, metrics):
 
 
 def test_the_agent_had_nothing_to_warn_about(lab):
-    # On a busy host an emulated scontrol really does miss its deadline.
+    # On a busy host an emulated squeue or scontrol really does miss its deadline.
     assert [line for line in lab.agent.log().splitlines()
-            if "warning" in line and "scontrol gave no answer" not in line] == []
+            if "warning" in line and "gave no answer" not in line] == []

@@ -5,6 +5,7 @@
 #include <glib/gstdio.h>
 
 #include "scheduler/lsf/history.h"
+#include "scheduler/slurm/command.h"
 #include "scheduler/slurm/history_gpus.h"
 #include "scheduler/slurm/sacct.h"
 #include "util/error.h"
@@ -13,8 +14,10 @@
 #define ROUNDS 2000
 #define T 1700000000
 #define ROW(id, submitted, start, end, state, tres)                                                \
-    id "~" id "~lab~alice~2001~chem~batch~" submitted "~" start "~" end                            \
-       "~00:00:00~01:00:00~" state "~0:0~" tres "~n1~job~\n"
+    ROW_WITH_EXIT(id, submitted, start, end, state, "0:0", tres)
+#define ROW_WITH_EXIT(id, submitted, start, end, state, exit, tres)                                \
+    id "~" id "~lab~alice~2001~chem~batch~" submitted " SEAL~" start "~" end                       \
+       "~00:00:00~01:00:00~" state "~" exit "~" tres "~n1~job~\n"
 
 static const char sacct_rows[] =
     "11~11~lab~alice~2001~p|q\nr~batch~90~100~160~00:00:10~1-00:00:00~FAILED~3:0~"
@@ -57,7 +60,7 @@ static const struct verdict *verdict_at(const GPtrArray *runs, unsigned i)
 static void sacct_rows_become_runs(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GPtrArray) runs = runs_new();
-    assert_true(slurm_table_read(TABLE_SACCT, sacct_rows, "~", runs, NULL));
+    assert_true(slurm_table_read(TABLE_SACCT, sacct_rows, "~", "", runs, NULL));
     assert_int_equal(runs->len, 4);
     const struct verdict *failed = verdict_at(runs, 0), *element = verdict_at(runs, 1);
     assert_string_equal(failed->is.name, "a|b 12|12|lab");
@@ -87,7 +90,7 @@ static void squeue_has_its_own_spellings(void **state G_GNUC_UNUSED)
         "2~2~lab~alice~2001~(null)~batch~90~100~400~0:10~5:00~RUNNING~0~cpu=1~n1~x~\n"
         "3~3~lab~alice~2001~(null)~batch~90~100~100~0:00~5:00~CANCELLED~0~cpu=1~~x~\n"
         "4~4~lab~alice~2001~(null)~batch~90~900~NONE~0:00~5:00~PENDING~0~cpu=1~~x~\n",
-        "~", runs, NULL));
+        "~", "", runs, NULL));
     assert_int_equal(runs->len, 2);
     assert_null(verdict_at(runs, 0)->is.account);
     assert_near(verdict_at(runs, 0)->values[VERDICT_EXIT_CODE], 3);
@@ -185,7 +188,7 @@ static void damaged_output_gives_sane_verdicts(void **state G_GNUC_UNUSED)
         g_autoptr(gpu_census) census = gpu_census_new(NULL, nodes);
         g_autoptr(GPtrArray) runs = runs_new();
         g_autoptr(GPtrArray) verdicts = verdicts_new();
-        slurm_table_read(round % 2 ? TABLE_SACCT : TABLE_SQUEUE, rows, "~", runs, NULL);
+        slurm_table_read(round % 2 ? TABLE_SACCT : TABLE_SQUEUE, rows, "~", "", runs, NULL);
         lsf_history_read(reply, &query, T, verdicts, NULL);
         for (unsigned i = 0; i < runs->len; i++) {
             gpu_census_count(census, tres, ((struct slurm_run *)runs->pdata[i])->verdict);
@@ -202,34 +205,41 @@ static void no_name_makes_a_row(void **state G_GNUC_UNUSED)
     for (int round = 0; round < 200; round++) {
         g_autofree char *name = mutated(random, "x~\n" ROW("9", "1", "2", "3", "FAILED", "cpu=9"));
         g_strdelimit(name, "~", '|');
-        struct field_mark mark = field_mark_new();
+        struct secret_mark mark = secret_mark_new();
         g_auto(GStrv) fields = g_strsplit(ROW("7", "1", "2", "3", "FAILED", "cpu=1"), "~", -1);
         g_free(fields[16]);
         fields[16] = g_strconcat(name, "|", NULL);
         g_autofree char *output = g_strjoinv(mark.text, fields);
         g_autoptr(GPtrArray) runs = runs_new();
-        assert_true(slurm_table_read(TABLE_SACCT, output, mark.text, runs, NULL));
+        assert_true(slurm_table_read(TABLE_SACCT, output, mark.text, "", runs, NULL));
         assert_int_equal(runs->len, 1);
         assert_string_equal(verdict_at(runs, 0)->is.id, "7");
     }
 }
 
-/* Lists with only the one command on PATH. Its script has rows, to print its argument's rows. */
-static GPtrArray *list_with(const char *command, const char *script, double since, double until,
+/* Lists with only these commands on PATH. Their script has rows, to print its argument's rows. */
+static GPtrArray *list_with(const char *commands, const char *script, double since, double until,
                             GError **error)
 {
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *path = g_build_filename(folder, command, NULL);
-    g_autofree char *text =
-        g_strdup_printf("#!/bin/bash\nPATH=/usr/bin:/bin\n[[ $* =~ \\|([[:alnum:]]+) ]]\n"
-                        "mark=${BASH_REMATCH[0]}\nrows() { printf %%s \"${1//\\~/$mark}\"; }\n%s\n",
-                        script);
-    assert_true(g_file_set_contents(path, text, -1, NULL) && g_chmod(path, 0700) == 0);
+    g_autofree char *text = g_strconcat(
+        "#!/bin/bash\nPATH=/usr/bin:/bin\n[[ $*$SQUEUE_FORMAT2 =~ \\|([[:alnum:]]+) ]]\n"
+        "mark=${BASH_REMATCH[0]}\n"
+        "rows() { local text=${1// SEAL/${SLURM_TIME_FORMAT#%s}}; printf %s "
+        "\"${text//\\~/$mark}\"; }\n",
+        script, "\n", NULL);
+    g_auto(GStrv) paths = g_strsplit(commands, " ", -1);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *name = *path;
+        *path = g_build_filename(folder, name, NULL);
+        assert_true(g_file_set_contents(*path, text, -1, NULL) && g_chmod(*path, 0700) == 0);
+    }
     g_setenv("PATH", folder, TRUE);
     g_autoptr(GPtrArray) verdicts = verdicts_new();
     const struct accounting_query query = { since, until, .deadline = 60 };
     bool listed = slurm_accounting.list(&query, verdicts, error);
-    g_remove(path);
+    for (char **path = paths; *path; path++)
+        g_remove(*path);
     g_remove(folder);
     return listed ? g_steal_pointer(&verdicts) : NULL;
 }
@@ -261,13 +271,62 @@ static void a_window_that_holds_too_much_is_halved(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GPtrArray) verdicts = list_with(
         "sacct",
-        "[[ $TZ == UTC && $SLURM_TIME_FORMAT == %s ]] || exit 1\n"
+        "[[ $TZ == UTC && $SLURM_TIME_FORMAT == %s* ]] || exit 1\n"
         "[[ $* != *=2023-11-14T22:13:19*=2023-11-14T22:15:01* ]] || exec head -c 17M /dev/zero\n"
         "rows '" SECOND_RUN FIRST_RUN "'",
         T, T + 100, NULL);
     assert_int_equal(verdicts->len, 2);
     assert_string_equal(((struct verdict *)verdicts->pdata[0])->state, "requeued");
     assert_string_equal(((struct verdict *)verdicts->pdata[1])->state, "completed");
+}
+
+#define FAILURE(id, end, exit) ROW_WITH_EXIT(id, "1", "1700000010", end, "FAILED", exit, "cpu=1")
+#define CUT_CODES                                                                                  \
+    FAILURE("1", "1700000020", "9:0")                                                              \
+    FAILURE("2", "1700000020", "0:0")                                                              \
+    FAILURE("3", "1700000020", "9:0") FAILURE("4", "1700000020", "9:0")
+/* The controller has forgotten job 3, and job 4 has run again. */
+#define REMEMBERED_CODES                                                                           \
+    FAILURE("1", "1700000020", "35072")                                                            \
+    FAILURE("2", "1700000020", "128:0") FAILURE("4", "1700000090", "9:0")
+#define JSON_CODES                                                                                 \
+    "{\"jobs\":[{\"job_id\":3,\"name\":\"\xff\",\"time\":{\"end\":1700000020},\"exit_code\":{"     \
+    "\"return_code\":{\"set\":true,\"number\":137}}},{\"job_id\":4,\"time\":{\"end\":1700000020}," \
+    "\"exit_code\":{\"return_code\":9}}]}"
+
+static void a_cut_exit_code_is_made_whole_or_unknown(void **state G_GNUC_UNUSED)
+{
+    static const struct {
+        const char *version;
+        double codes[4];
+    } cases[] = {
+        { "slurm-wlm 22.05.8", { 137, 128, UNKNOWN, UNKNOWN } },
+        { "slurm 25.05.3", { 137, 128, 137, 9 } },
+        { "slurm 25.11.0", { 9, UNKNOWN, 9, 9 } },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *script = g_strdup_printf(
+            "case $0$* in *squeue*) rows '" REMEMBERED_CODES "';; *--version) echo %s;;\n"
+            "*--json*--jobs=3,4) echo '" JSON_CODES "';; *) rows '" CUT_CODES "';; esac",
+            cases[i].version);
+        g_autoptr(GPtrArray) verdicts = list_with("sacct squeue", script, T, T + 100, NULL);
+        assert_int_equal(verdicts->len, 4);
+        for (unsigned n = 0; n < 4; n++) {
+            const struct verdict *job = verdicts->pdata[n];
+            assert_near(known_or(job->values[VERDICT_EXIT_CODE], -1),
+                        known_or(cases[i].codes[n], -1));
+        }
+    }
+}
+
+/* As from a name into which its owner has copied the delimiter from sacct's command line. */
+static void a_row_without_the_seal_is_refused(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GError) error = NULL;
+    assert_null(list_with("sacct",
+                          "rows '" FIRST_RUN "'; SLURM_TIME_FORMAT=; rows '" SECOND_RUN "'", T,
+                          T + 100, &error));
+    assert_contains(error->message, "row 2 of sacct");
 }
 
 static void failures_name_their_cause(void **state G_GNUC_UNUSED)
@@ -296,6 +355,8 @@ int main(void)
         cmocka_unit_test(no_name_makes_a_row),
         cmocka_unit_test(a_resized_job_is_one_run),
         cmocka_unit_test(a_window_that_holds_too_much_is_halved),
+        cmocka_unit_test(a_cut_exit_code_is_made_whole_or_unknown),
+        cmocka_unit_test(a_row_without_the_seal_is_refused),
         cmocka_unit_test(failures_name_their_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,7 +47,7 @@ const struct setting node_settings[] = {
     { OPTION("slurm-conf", TEXT, slurm_conf, READS_NODE), "FILE",
       .help = "Where slurm.conf is, with gres.conf beside it" },
     { OPTION("no-scheduler-commands", FLAG, no_scheduler_commands, READS_NODE),
-      .help = "Never run scontrol or bjobs" },
+      .help = "Never run a scheduler's command" },
     { OPTION("scheduler-deadline", DURATION, scheduler_deadline, READS_NODE), "DURATION", "5s",
       .help = "How long a scheduler's command may take", .minimum = "50ms", .maximum = "10m" },
     { 0 },

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "scheduler/accounting.h"
+#include "scheduler/slurm/command.h"
+#include "scheduler/slurm/history_exits.h"
 #include "scheduler/slurm/history_gpus.h"
 #include "scheduler/slurm/sacct.h"
 #include "util/child.h"
@@ -15,29 +17,16 @@
 #define SHORTEST_WINDOW 2
 #define IDS_PER_COMMAND 2000
 
-/* The user's own defaults would hide jobs. */
-static const char *const variables[] = {
-    "TZ=UTC",           "SLURM_TIME_FORMAT=%s",
-    "SLURM_CLUSTERS",   "SQUEUE_ACCOUNT",
-    "SQUEUE_FORMAT",    "SQUEUE_NAMES",
-    "SQUEUE_LICENSES",  "SQUEUE_PARTITION",
-    "SQUEUE_PRIORITY",  "SQUEUE_QOS",
-    "SQUEUE_USERS",     "SINFO_PARTITION",
-    "SLURM_BITSTR_LEN", NULL,
-};
-
 struct search {
     const struct accounting_query *query;
     GPtrArray *runs; /* of struct slurm_run */
 };
 
-static GString *ask(const struct search *search, const char *const *argv, bool can_split,
-                    GError **error)
+static GString *ask(const struct search *search, struct slurm_command command, GError **error)
 {
-    const struct child_command command = { argv, variables, .deadline = search->query->deadline,
-                                           .limit = can_split ? CHILD_OUTPUT_LIMIT
-                                                              : ACCOUNTING_OUTPUT_LIMIT };
-    return child_run(&command, error);
+    command.deadline = search->query->deadline;
+    command.limit = command.limit ?: ACCOUNTING_OUTPUT_LIMIT;
+    return slurm_command_run(&command, error);
 }
 
 static char *time_option(const char *name, double time)
@@ -51,7 +40,10 @@ static char *time_option(const char *name, double time)
 static bool ask_sacct(struct search *search, double since, double until, const char *states,
                       const char *ids, GError **error)
 {
-    struct field_mark mark = field_mark_new();
+    /* sacct takes its delimiter only on the command line, where another user can read it and put it
+     * into a name. So a second secret, after each time, tells the true rows. */
+    struct secret_mark mark = secret_mark_new();
+    g_autofree char *times = g_strconcat("%s ", secret_mark_new().text, NULL);
     g_autofree char *format = slurm_table_format(TABLE_SACCT, mark.text);
     g_autofree char *start = time_option("--starttime=", since - 1);
     g_autofree char *end = time_option("--endtime=", until + 1);
@@ -72,8 +64,11 @@ static bool ask_sacct(struct search *search, double since, double until, const c
                                  states ?: ids,
                                  states ? ids : NULL,
                                  NULL };
-    g_autoptr(GString) output = ask(search, argv, !ids && until - since >= SHORTEST_WINDOW, error);
-    return output && slurm_table_read(TABLE_SACCT, output->str, mark.text, search->runs, error);
+    size_t limit = !ids && until - since >= SHORTEST_WINDOW ? CHILD_OUTPUT_LIMIT : 0;
+    g_autoptr(GString) output =
+        ask(search, (struct slurm_command){ argv, times, .limit = limit }, error);
+    return output && slurm_table_read(TABLE_SACCT, output->str, mark.text, times + strlen("%s"),
+                                      search->runs, error);
 }
 
 /* Past our limit, slurmdbd's own on a reply, or the site's MaxQueryTimeRange. */
@@ -148,24 +143,68 @@ static bool ask_database(struct search *search, GError **error)
            ask_again(search, may_have_begun_earlier, "--state=RS", error);
 }
 
-static bool ask_controller(struct search *search, GError **error)
+static bool ask_controller(const struct search *search, bool with_running, GPtrArray *runs,
+                           GError **error)
 {
-    struct field_mark mark = field_mark_new();
+    struct secret_mark mark = secret_mark_new();
     g_autofree char *format = slurm_table_format(TABLE_SQUEUE, mark.text);
-    const char *states = search->query->with_running ? "--states=all" : "--states=" ENDED_STATES;
-    const char *const argv[] = { "squeue", "--all",    "--local", "--noheader",
-                                 states,   "--Format", format,    NULL };
-    g_autoptr(GString) output = ask(search, argv, false, error);
-    return output && slurm_table_read(TABLE_SQUEUE, output->str, mark.text, search->runs, error);
+    const char *states = with_running ? "--states=all" : "--states=" ENDED_STATES;
+    const char *const argv[] = { "squeue", "--all", "--local", "--noheader", states, NULL };
+    g_autoptr(GString) output =
+        ask(search, (struct slurm_command){ argv, .squeue_format = format }, error);
+    return output && slurm_table_read(TABLE_SQUEUE, output->str, mark.text, "", runs, error);
+}
+
+static GPtrArray *runs_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
+}
+
+static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
+{
+    g_autofree char *start = time_option("--starttime=", EARLIEST);
+    for (unsigned first = 0; first < doubtful->len; first += IDS_PER_COMMAND) {
+        g_autoptr(GString) ids = g_string_new("--jobs");
+        for (unsigned i = first; i < MIN(first + IDS_PER_COMMAND, doubtful->len); i++)
+            g_string_append_printf(ids, "%c%s", i > first ? ',' : '=',
+                                   ((struct verdict *)doubtful->pdata[i])->is.id);
+        const char *const argv[] = { "sacct",        "--allusers", "--allocations",
+                                     "--duplicates", "--local",    "--json",
+                                     start,          ids->str,     NULL };
+        g_autoptr(GString) output = ask(search, (struct slurm_command){ .argv = argv }, NULL);
+        if (!output)
+            return;
+        exits_take_json(doubtful, output->str);
+    }
+}
+
+/* A code that cannot be had is unknown, and costs nothing else. */
+static void mend_exits(const struct search *search)
+{
+    g_autoptr(GPtrArray) doubtful = exits_in_doubt(search->runs);
+    if (doubtful->len == 0)
+        return;
+    const char *const argv[] = { "sacct", "--version", NULL };
+    g_autoptr(GString) version = ask(search, (struct slurm_command){ .argv = argv }, NULL);
+    enum exit_source source = exits_source(version ? version->str : "");
+    if (source == EXITS_IN_TABLE)
+        return;
+    g_autoptr(GPtrArray) remembered = runs_new();
+    ask_controller(search, false, remembered, NULL);
+    g_autoptr(GPtrArray) forgotten = exits_take_remembered(doubtful, remembered);
+    if (source == EXITS_IN_JSON)
+        ask_for_exits(search, forgotten);
 }
 
 static bool find_runs(struct search *search, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (ask_database(search, &cause))
+    if (ask_database(search, &cause)) {
+        mend_exits(search);
         return true;
+    }
     if (error_is(cause, ERROR_NOT_FOUND) || strstr(cause->message, "storage is disabled"))
-        return ask_controller(search, error);
+        return ask_controller(search, search->query->with_running, search->runs, error);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
 }
@@ -239,10 +278,11 @@ static GPtrArray *whole_runs(GPtrArray *runs)
 
 static void count_gpus(const struct search *search)
 {
-    g_autoptr(GString) config =
-        ask(search, (const char *[]){ "scontrol", "show", "config", NULL }, false, NULL);
+    const char *const show[] = { "scontrol", "show", "config", NULL };
+    g_autoptr(GString) config = ask(search, (struct slurm_command){ .argv = show }, NULL);
     const char *const argv[] = { "sinfo", "--all", "--local", "--noheader", "-o", "%N %G", NULL };
-    g_autoptr(GString) nodes = config ? ask(search, argv, false, NULL) : NULL;
+    g_autoptr(GString) nodes =
+        config ? ask(search, (struct slurm_command){ .argv = argv }, NULL) : NULL;
     g_autoptr(gpu_census) census =
         gpu_census_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
     for (unsigned i = 0; i < search->runs->len; i++) {
@@ -253,7 +293,7 @@ static void count_gpus(const struct search *search)
 
 static bool list(const struct accounting_query *query, GPtrArray *verdicts, GError **error)
 {
-    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
+    g_autoptr(GPtrArray) runs = runs_new();
     struct search search = { query, runs };
     if (!find_runs(&search, error))
         return false;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "scheduler/description.h"
+#include "scheduler/slurm/command.h"
 #include "scheduler/slurm/scontrol.h"
 #include "util/error.h"
 #include "util/number.h"
@@ -32,6 +33,7 @@ enum field {
 };
 
 static const char *const commands[] = { [TABLE_SACCT] = "sacct", [TABLE_SQUEUE] = "squeue" };
+/* The sacct of 22.05 cuts a time to its column's width even in parsable output. */
 static const char *const field_names[FIELD_COUNT][G_N_ELEMENTS(commands)] = {
     [FIELD_ID] = { "JobIDRaw", "JobID" },
     [FIELD_SPELLING] = { "JobID", "JobArrayID" },
@@ -40,9 +42,9 @@ static const char *const field_names[FIELD_COUNT][G_N_ELEMENTS(commands)] = {
     [FIELD_UID] = { "UID", "UserID" },
     [FIELD_ACCOUNT] = { "Account", "Account" },
     [FIELD_QUEUE] = { "Partition", "Partition" },
-    [FIELD_SUBMITTED] = { "Submit", "SubmitTime" },
-    [FIELD_START] = { "Start", "StartTime" },
-    [FIELD_END] = { "End", "EndTime" },
+    [FIELD_SUBMITTED] = { "Submit%32", "SubmitTime" },
+    [FIELD_START] = { "Start%32", "StartTime" },
+    [FIELD_END] = { "End%32", "EndTime" },
     [FIELD_DURATION] = { "Suspended", "TimeUsed" },
     [FIELD_TIME_LIMIT] = { "Timelimit", "TimeLimit" },
     [FIELD_STATE] = { "State", "State" },
@@ -70,17 +72,6 @@ void slurm_run_free(struct slurm_run *run)
     verdict_free(run->verdict);
     g_free(run->tres);
     g_free(run);
-}
-
-/* The bar stands in it once, so the end of a name cannot overlap it. */
-struct field_mark field_mark_new(void)
-{
-    static const char letters[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    g_autoptr(GRand) random = g_rand_new();
-    struct field_mark mark = { "|" };
-    for (size_t i = 1; i < sizeof mark.text - 1; i++)
-        mark.text[i] = letters[g_rand_int_range(random, 0, sizeof letters - 1)];
-    return mark;
 }
 
 char *slurm_table_format(enum slurm_table table, const char *mark)
@@ -197,28 +188,16 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
     return run;
 }
 
-/* Cuts the next row's fields out of the text, and moves past it. */
-static bool cut_row(char **text, const char *limit, const char *mark, char **fields)
-{
-    for (int field = 0; field < FIELD_COUNT; field++) {
-        char *end = memmem(*text, limit - *text, mark, strlen(mark));
-        if (!end)
-            return false;
-        *end = '\0';
-        fields[field] = *text;
-        *text = end + strlen(mark);
-    }
-    return *(*text)++ == '\n' && known(parse_count(fields[FIELD_ID]));
-}
-
-bool slurm_table_read(enum slurm_table table, const char *output, const char *mark, GPtrArray *runs,
-                      GError **error)
+bool slurm_table_read(enum slurm_table table, const char *output, const char *mark,
+                      const char *seal, GPtrArray *runs, GError **error)
 {
     g_autofree char *copy = g_strdup(output);
     char *rest = copy, *fields[FIELD_COUNT];
     const char *limit = strchr(copy, '\0');
     for (unsigned row = 1; *rest; row++) {
-        if (!cut_row(&rest, limit, mark, fields))
+        if (!slurm_cut_row(&rest, limit, mark, fields, FIELD_COUNT) ||
+            !known(parse_count(fields[FIELD_ID])) ||
+            !g_str_has_suffix(fields[FIELD_SUBMITTED], seal))
             return fail_with(error, "row %u of %s's output does not have the fields asked for", row,
                              commands[table]);
         struct slurm_run *run = read_row(table, fields);

@@ -16,19 +16,13 @@ struct slurm_run {
 
 void slurm_run_free(struct slurm_run *run);
 
-/* Slurm prints the names and accounts that users chose as they are, line breaks included. So each
- * field ends with a mark that no user can know: a new one for each command. */
-struct field_mark {
-    char text[10];
-};
-struct field_mark field_mark_new(void);
-
 /* The command's list of fields, as a new string. */
 char *slurm_table_format(enum slurm_table table, const char *mark);
 
-/* Appends a struct slurm_run for each row of a job that has started. Times must be Unix seconds. */
-bool slurm_table_read(enum slurm_table table, const char *output, const char *mark, GPtrArray *runs,
-                      GError **error);
+/* Appends a struct slurm_run for each row of a job that has started. The mark ends each field.
+ * Times must be Unix seconds, followed by the seal, which is empty or starts with a space. */
+bool slurm_table_read(enum slurm_table table, const char *output, const char *mark,
+                      const char *seal, GPtrArray *runs, GError **error);
 
 /* The amount of one item of "cpu=4,mem=2G,gres/gpu=1", or unknown. */
 double slurm_tres_amount(const char *tres, const char *name);

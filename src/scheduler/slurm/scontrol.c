@@ -5,66 +5,19 @@
 #include "scheduler/hosts.h"
 #include "scheduler/slurm/gres.h"
 #include "scheduler/slurm/slurm.h"
-#include "util/child.h"
-#include "util/error.h"
 #include "util/number.h"
 #include "util/text.h"
 #include "util/units.h"
 
-/* A listing of all jobs that is longer than this burdens the controller more than it saves. */
-#define LARGE_LISTING (1 << 20)
-
-static bool is_wanted_line(const char *line)
-{
-    static const char *const starts[] = { "UserId=",    "Priority=",   "JobState=",  "Requeue=",
-                                          "RunTime=",   "SubmitTime=", "StartTime=", "Partition=",
-                                          "NodeList=",  "NumNodes=",   "Nodes=",     "TRES=",
-                                          "AllocTRES=", "MinCPUsNode=" };
-    line += strspn(line, " ");
-    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
-        if (g_str_has_prefix(line, starts[i]))
-            return true;
-    return false;
-}
-
-static void keep_record(GHashTable *records, GString *record)
-{
-    char *id = scontrol_field(record->str, "JobId");
-    if (id)
-        g_hash_table_insert(records, id,
-                            g_strdup(g_hash_table_contains(records, id) ? "" : record->str));
-    g_string_truncate(record, 0);
-}
-
-GHashTable *scontrol_records(const char *output)
-{
-    GHashTable *records = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GString) record = g_string_new(NULL);
-    bool in_name = false;
-    for (const char *line = output, *end; *line; line = end + (*end != '\0')) {
-        end = strchrnul(line, '\n');
-        bool first = strncmp(line, "JobId=", 6) == 0;
-        if (first)
-            keep_record(records, record);
-        g_autofree char *text = g_strndup(line, end - line);
-        if (first || (record->len && is_wanted_line(text)))
-            g_string_append_c(g_string_append(record, text), '\n');
-        else if (in_name) /* scontrol prints a name's line breaks as they are */
-            g_string_append_printf(g_string_truncate(record, record->len - 1), " %s\n", text);
-        in_name = first || (in_name && !is_wanted_line(text));
-    }
-    keep_record(records, record);
-    return records;
-}
-
-/* The name runs to the end of the first line, and may hold anything. */
+/* JobName runs to the end of the first line, and may hold anything. */
 static const char *name_in(const char *record)
 {
     const char *name = strstr(record, " JobName=");
     return name && name < strchrnul(record, '\n') ? name : NULL;
 }
 
-char *scontrol_field(const char *record, const char *key)
+/* The value of a KEY=VALUE word as a new string; NULL if it is missing, empty or "(null)". */
+static char *scontrol_field(const char *record, const char *key)
 {
     const char *name = name_in(record), *name_end = strchrnul(record, '\n');
     size_t length = strlen(key);
@@ -105,17 +58,27 @@ static double number_field(const char *record, const char *key)
 static char *text_field(const char *record, const char *key)
 {
     g_autofree char *value = scontrol_field(record, key);
-    return description_text(value);
+    g_autofree char *decoded = g_uri_unescape_string(value, NULL);
+    return description_text(decoded ?: value);
+}
+
+/* The first release also saved the lines below a name as part of it. */
+static char *read_name(const char *record)
+{
+    const char *name = name_in(record);
+    if (!name)
+        return text_field(record, "Name");
+    name += strlen(" JobName=");
+    g_autofree char *raw = g_strndup(name, strcspn(name, "\n"));
+    char *rest = strstr(raw, "    SLUID=") ?: strstr(raw, "    HetJobIdSet=");
+    if (rest)
+        *rest = '\0';
+    return description_text(raw);
 }
 
 static void read_identity(const char *record, struct job_identity *is)
 {
-    const char *name = name_in(record);
-    if (name) {
-        name += strlen(" JobName=");
-        g_autofree char *raw = g_strndup(name, strcspn(name, "\n"));
-        is->name = description_text(raw);
-    }
+    is->name = read_name(record);
     g_autofree char *user = scontrol_field(record, "UserId");
     const char *uid = user ? strchr(user, '(') : NULL;
     uint64_t number;
@@ -220,7 +183,8 @@ static void read_record(const struct site *site, const char *record, struct job_
     struct job_description *out = &question->answer;
     read_identity(record, &out->is);
     out->surely_no_array = !out->is.array_id;
-    g_autofree char *node = slurm_node_name(site, question->path);
+    g_autofree char *node =
+        scontrol_field(record, "NodeName") ?: slurm_node_name(site, question->path);
     g_autofree char *line = allocation_line(record, node);
     if (!line)
         return;
@@ -237,65 +201,25 @@ static void read_record(const struct site *site, const char *record, struct job_
         read_gres_item(*item, table, out->claims);
 }
 
-/* A name with line breaks can put lines of its own in front of the real ones. */
-static bool repeats_a_field(const char *record)
+/* The job's lines as a new string, or NULL. */
+static char *record_of(const char *answer, const char *id)
 {
-    static const char *const keys[] = { " UserId=",   " Account=",  " Partition=",
-                                        " Restarts=", " NumNodes=", " TimeLimit=" };
-    const char *body = strchrnul(record, '\n');
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        const char *first = strstr(body, keys[i]);
-        if (first && strstr(first + 1, keys[i]))
-            return true;
-    }
-    return false;
-}
-
-static const char *record_for(GHashTable *records, const struct job_question *question)
-{
-    const char *record = g_hash_table_lookup(records, question->id);
-    return record && *record && !repeats_a_field(record) ? record : NULL;
+    g_autofree char *heading = g_strdup_printf("\nJobId=%s ", id);
+    const char *start = text_after(answer, heading + 1) ? answer : strstr(answer, heading);
+    if (!start)
+        return NULL;
+    start += *start == '\n';
+    return g_strndup(start, (strstr(start, "\nJobId=") ?: strchr(start, '\0')) - start);
 }
 
 bool slurm_read_answer(const struct site *site, const char *answer, GPtrArray *questions,
                        GError **error G_GNUC_UNUSED)
 {
-    g_autoptr(GHashTable) records = scontrol_records(answer);
     for (unsigned i = 0; i < questions->len; i++) {
-        const char *record = record_for(records, questions->pdata[i]);
+        struct job_question *question = questions->pdata[i];
+        g_autofree char *record = record_of(answer, question->id);
         if (record)
-            read_record(site, record, questions->pdata[i]);
+            read_record(site, record, question);
     }
     return true;
-}
-
-/* scontrol shows one job or all of them. All is right for a burst, until the cluster proves too
- * large for that; from then on the jobs take turns. */
-GString *slurm_ask(const struct site *site, GPtrArray *questions, GError **error)
-{
-    static int cluster_is_large;
-    if (g_atomic_int_get(&cluster_is_large))
-        g_ptr_array_set_size(questions, 1);
-    const struct job_question *first = questions->pdata[0];
-    const char *id = questions->len == 1 ? first->id : NULL;
-    const struct child_command command = {
-        .argv = (const char *[]){ "scontrol", "-d", "show", "job", id, NULL },
-        .deadline = site->deadline,
-    };
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GString) output = child_run(&command, &cause);
-    if (!id && (output ? output->len > LARGE_LISTING : error_is(cause, ERROR_TOO_LARGE)))
-        g_atomic_int_set(&cluster_is_large, 1);
-    if (!output) {
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return NULL;
-    }
-    g_autoptr(GHashTable) records = scontrol_records(output->str);
-    GString *answer = g_string_new(NULL);
-    for (unsigned i = 0; i < questions->len; i++) {
-        const struct job_question *question = questions->pdata[i];
-        g_string_append(answer, record_for(records, question) ?: "");
-        g_hash_table_remove(records, question->id);
-    }
-    return answer;
 }

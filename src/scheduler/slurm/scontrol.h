@@ -1,14 +1,12 @@
-/* The records that "scontrol -d show job" prints. */
+/* An answer about a node's jobs, as slurm_ask writes it and a capture keeps it. It has the form of
+ * "scontrol -d show job", with only true lines:
+ *
+ *   JobId=7 UserId=(2001) Partition=gpu Name=two%20words NodeName=gpu-2
+ *        Nodes=gpu-[1-2] CPU_IDs=0-3 Mem=64 GRES=gpu:a100:2(IDX:0-1)
+ *
+ * Texts are percent-encoded. NodeName is this node's, where it is not that of the host. Captures
+ * of the first release have more lines, and JobName in place of Name. */
 #pragma once
-
-#include <glib.h>
-
-/* The text of each record by its job id, with only the lines that we read. Users' text can imitate
- * a record, so an id that stands twice gets an empty text. */
-GHashTable *scontrol_records(const char *output);
-
-/* The value of a KEY=VALUE word as a new string; NULL if it is missing, empty or "(null)". */
-char *scontrol_field(const char *record, const char *key);
 
 /* Seconds in "[DAYS-]HH:MM:SS" or "MM:SS"; INFINITY for UNLIMITED, and otherwise unknown. */
 double slurm_duration(const char *text);
