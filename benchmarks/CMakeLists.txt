@@ -15,3 +15,8 @@ if(TARGET hub)
   set_target_properties(bench-fleet PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                ${PROJECT_BINARY_DIR}/benchmarks)
 endif()
+
+add_executable(bench-outage outage.c fleet_node.c)
+target_link_libraries(bench-outage PRIVATE agent)
+set_target_properties(bench-outage PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                              ${PROJECT_BINARY_DIR}/benchmarks)

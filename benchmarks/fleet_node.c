@@ -2,7 +2,7 @@
 
 #include "util/number.h"
 
-#define JOBS 8
+#define USUAL_JOBS 8
 #define GPUS 4
 #define JOB_CPUS 8
 #define USERS 500
@@ -19,7 +19,8 @@ struct fleet_node {
     unsigned number, jobs_begun;
     uint64_t random;
     struct message *sample;
-    struct job_plan jobs[JOBS];
+    unsigned slots;
+    struct job_plan jobs[];
 };
 
 /* From 0 to 1. GRand's 2.5 KB for each node would make the simulator slower than the hub. */
@@ -46,14 +47,16 @@ static void add_gpu(struct fleet_node *self, unsigned index)
 
 struct fleet_node *fleet_node_new(unsigned number, struct fleet_plan *plan)
 {
-    static const struct message_resource resources[] = {
-        { "cpus", { JOBS * JOB_CPUS, JOBS * JOB_CPUS } },
+    unsigned slots = plan->jobs ?: USUAL_JOBS;
+    const struct message_resource resources[] = {
+        { "cpus", { slots * JOB_CPUS, slots * JOB_CPUS } },
         { "gpus", { GPUS, GPUS } },
         { "mem", { NODE_MEMORY, NODE_MEMORY } },
         { "disk", { 2048 * GIB, 0 } },
     };
     static const struct message_rail rail = { "mlx5_0:1", "infiniband", { 1, 25e9, 0 } };
-    struct fleet_node *self = g_new0(struct fleet_node, 1);
+    struct fleet_node *self = g_malloc0(sizeof *self + slots * sizeof *self->jobs);
+    self->slots = slots;
     self->plan = plan;
     self->number = number;
     self->random = (number + 1) * 0x9e3779b97f4a7c15U;
@@ -116,8 +119,8 @@ static struct part *begin_job(struct fleet_node *self, unsigned slot)
         part->values[v] = 0;
     part->values[PART_CPUS] = JOB_CPUS;
     part->values[PART_GPUS] = slot < GPUS;
-    part->values[PART_MEMORY_LIMIT] = NODE_MEMORY / JOBS;
-    part->values[PART_NODE_CPUS] = JOBS * JOB_CPUS;
+    part->values[PART_MEMORY_LIMIT] = NODE_MEMORY / self->slots;
+    part->values[PART_NODE_CPUS] = self->slots * JOB_CPUS;
     part->values[PART_NODE_MEMORY] = NODE_MEMORY;
     part->values[PART_THREADS_PER_CORE] = 1;
     part->values[PART_TASKS_PEAK] = JOB_CPUS + 2;
@@ -196,7 +199,7 @@ static void read_node(struct fleet_node *self)
         }
         readings_add(sample->readings, summed[s], NULL, sum);
     }
-    readings_add(sample->readings, SERIES_CPUS_HELD, NULL, JOBS * JOB_CPUS);
+    readings_add(sample->readings, SERIES_CPUS_HELD, NULL, self->slots * JOB_CPUS);
     readings_add(sample->readings, SERIES_GPUS_HELD, NULL, GPUS);
     readings_add(sample->readings, SERIES_MEMORY_HELD, NULL, NODE_MEMORY);
     readings_add(sample->readings, SERIES_TRANSMIT_RATE, "mlx5_0:1", noisy(self, 200 * MIB, 0.5));
@@ -229,8 +232,8 @@ void fleet_node_step(struct fleet_node *self, double time, bool last, fleet_sink
     for (unsigned slot = 0; slot < parts->len; slot++)
         work(self, slot, parts->pdata[slot]);
     read_node(self);
-    g_ptr_array_set_size(parts, JOBS);
-    for (unsigned slot = 0; slot < JOBS; slot++) {
+    g_ptr_array_set_size(parts, (int)self->slots);
+    for (unsigned slot = 0; slot < self->slots; slot++) {
         if (parts->pdata[slot] && (last || self->jobs[slot].steps_left <= 0))
             report_end(self, g_steal_pointer(&parts->pdata[slot]), sink, data);
         if (!parts->pdata[slot] && !last)

@@ -1,4 +1,4 @@
-/* A made-up node with 8 jobs and 4 GPUs. What it reports follows from its number alone. */
+/* A made-up node with 4 GPUs. What it reports follows from its number alone. */
 #pragma once
 
 #include "model/message.h"
@@ -9,6 +9,7 @@ struct truth {
 };
 
 struct fleet_plan {
+    unsigned jobs;               /* on each node; 8 if it is 0 */
     double interval, job_length; /* the latter is a mean */
     struct truth truth;
 };

@@ -79,22 +79,33 @@ uint64_t segment_record_serial(GBytes *record)
     return serial_at(g_bytes_get_data(record, NULL));
 }
 
+void segment_put_prefix(GString *out, uint64_t serial)
+{
+    char prefix[RECORD_PREFIX_SIZE];
+    write_prefix(serial, prefix);
+    g_string_append_len(out, prefix, sizeof prefix);
+}
+
+static bool write_at(int fd, const char *bytes, size_t size, size_t offset)
+{
+    for (size_t written = 0; written < size;) {
+        ssize_t count = pwrite(fd, bytes + written, size - written, (off_t)(offset + written));
+        if (count <= 0)
+            return false;
+        written += count;
+    }
+    return true;
+}
+
 bool segment_append(struct segment *self, int folder, GBytes *record)
 {
     if (self->fd < 0)
         self->fd = openat(folder, self->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (self->fd < 0)
         return false;
-    size_t size = 0, written = 0;
+    size_t size = 0;
     const char *bytes = g_bytes_get_data(record, &size);
-    while (written < size) {
-        ssize_t count =
-            pwrite(self->fd, bytes + written, size - written, (off_t)(self->size + written));
-        if (count <= 0)
-            break;
-        written += count;
-    }
-    if (written == size) {
+    if (write_at(self->fd, bytes, size, self->size)) {
         self->size += size;
         self->last = segment_record_serial(record);
         return true;
@@ -106,6 +117,43 @@ bool segment_append(struct segment *self, int folder, GBytes *record)
         segment_close(self);
     errno = cause;
     return false;
+}
+
+static bool replace_by_draft(const struct segment *self, int folder, const GString *records)
+{
+    int fd = openat(folder, SEGMENT_DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return false;
+    bool done = write_at(fd, records->str, records->len, 0) && fdatasync(fd) == 0 &&
+                renameat(folder, SEGMENT_DRAFT, folder, self->name) == 0;
+    close(fd);
+    if (!done)
+        unlinkat(folder, SEGMENT_DRAFT, 0);
+    return done;
+}
+
+/* The file grows first, if it must, so that a lack of room leaves its records as they were. */
+static bool replace_in_place(const struct segment *self, int folder, const GString *records)
+{
+    int fd = openat(folder, self->name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    size_t common = MIN(self->size, records->len);
+    bool done = write_at(fd, records->str + common, records->len - common, common) &&
+                write_at(fd, records->str, common, 0) && fdatasync(fd) == 0;
+    done &= ftruncate(fd, (off_t)(done ? records->len : self->size)) == 0;
+    close(fd);
+    return done;
+}
+
+/* A draft is safe from a crash at any moment, but a full disk has no room for one. */
+bool segment_replace(struct segment *self, int folder, const GString *records)
+{
+    if (!replace_by_draft(self, folder, records) && !replace_in_place(self, folder, records))
+        return false;
+    self->size = records->len;
+    self->start = 0;
+    return true;
 }
 
 /* The size of the frame in the intact record here, or 0. */

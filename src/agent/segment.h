@@ -2,8 +2,8 @@
  *
  *     serial (8 bytes)  its CRC-32 (4 bytes)  a frame as in net/batch.h
  *
- * The serial orders the records of all files. A file is named by its first one, its queue and the
- * format's version: 0000010000000001.ends.v1 */
+ * The serial orders the records of all files. A file is named by its first one as it was made, its
+ * queue and the format's version: 0000010000000001.ends.v1 */
 #pragma once
 
 #include <glib.h>
@@ -12,6 +12,8 @@
 
 #define SEGMENT_VERSION 1
 #define RECORD_PREFIX_SIZE 12
+/* The file in which a segment's new contents are put together. */
+#define SEGMENT_DRAFT "draft"
 
 struct segment {
     char name[40];
@@ -20,6 +22,10 @@ struct segment {
     size_t start; /* what lies before it is done with */
     int fd;       /* open while records are still added; otherwise -1 */
     bool damaged;
+
+    /* What the last thinning of a file of samples has found; 0 before the first. */
+    bool single;        /* it has one record */
+    double next_stride; /* the least at which another thinning can gain anything */
 };
 
 /* A segment that is not on disk yet. */
@@ -35,6 +41,12 @@ uint64_t segment_record_serial(GBytes *record);
 /* Adds all of the record or, with errno set, none of it. */
 bool segment_append(struct segment *self, int folder, GBytes *record);
 void segment_close(struct segment *self);
+
+/* Starts a record, whose frame the caller appends. */
+void segment_put_prefix(GString *out, uint64_t serial);
+
+/* Gives a closed segment these records in place of its own. */
+bool segment_replace(struct segment *self, int folder, const GString *records);
 
 /* Goes through a segment's intact records, and passes over anything else. */
 struct segment_reader {

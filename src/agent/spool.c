@@ -1,7 +1,6 @@
 /* Samples and ends lie in separate queues of files, and are merged by serial when they are read.
- * So room is made by removing a file, which works on a full disk too, and nothing is ever
- * rewritten. An acknowledgement is not stored: after a restart some frames are sent again, which
- * changes nothing at the hub. */
+ * So making room among the samples never touches an end. An acknowledgement is not stored: after a
+ * restart some frames are sent again, which changes nothing at the hub. */
 #include "agent/spool_state.h"
 
 #include <errno.h>
@@ -12,7 +11,7 @@
 #include "util/log.h"
 #include "util/units.h"
 
-#define SEGMENTS 16 /* at least, in a full spool: so much is dropped at a time */
+#define SEGMENTS 16 /* at least, in a full spool: so much is thinned at a time */
 #define SEGMENT_LIMIT ((size_t)512 << 10)
 /* A disk that is nearly full takes a write now and then, and is still one problem. */
 #define FORGET_SECONDS 7200
@@ -24,14 +23,15 @@ uint64_t spool_draw_epoch(void)
     return ((uint64_t)g_random_int() << 31 ^ g_random_int()) | 1;
 }
 
-static uint64_t done_in(const spool *self, enum queue_id id)
+size_t spool_file_limit(const spool *self)
 {
-    return id == REFUSED ? 0 : self->acknowledged;
+    return MIN(self->limit / SEGMENTS, SEGMENT_LIMIT);
 }
 
-static void remove_oldest_file(spool *self, enum queue_id id)
+void spool_remove_file(spool *self, enum queue_id id, GList *link)
 {
-    struct segment *segment = g_queue_pop_head(&self->queues[id].segments);
+    struct segment *segment = link->data;
+    g_queue_delete_link(&self->queues[id].segments, link);
     unlinkat(self->folder, segment->name, 0);
     self->on_disk -= segment->size;
     segment_free(segment);
@@ -41,37 +41,6 @@ static void remove_oldest_held(struct queue *queue)
 {
     g_autoptr(GBytes) record = g_queue_pop_head(&queue->held);
     queue->held_bytes -= g_bytes_get_size(record);
-}
-
-static void count_drop(spool *self, enum queue_id id)
-{
-    self->dropped[id == SAMPLES ? MESSAGE_SAMPLE : MESSAGE_ENDS]++;
-    if (id == SAMPLES)
-        log_once("spool-samples",
-                 "the spool %s is full, so its oldest samples are dropped; jobs keep their totals",
-                 self->path);
-    else
-        log_once("spool-ends",
-                 "the spool %s is full of jobs' final records, so the oldest are lost; bring the "
-                 "hub back, free some disk, or raise --spool-size (%s)",
-                 self->path, units_bytes((double)self->limit).text);
-}
-
-/* Drops the oldest file of the least precious queue up to this one. False if there is none. */
-static bool drop_a_file(spool *self, enum queue_id up_to)
-{
-    for (enum queue_id id = SAMPLES; id <= up_to; id++) {
-        struct segment *oldest = g_queue_peek_head(&self->queues[id].segments);
-        if (!oldest)
-            continue;
-        g_auto(segment_reader) reader;
-        if (segment_read(&reader, oldest, self->folder, done_in(self, id)))
-            for (; reader.frame; segment_next(&reader))
-                count_drop(self, id);
-        remove_oldest_file(self, id);
-        return true;
-    }
-    return false;
 }
 
 static void sync_queue(struct queue *queue)
@@ -87,7 +56,7 @@ static bool write_record(spool *self, enum queue_id id, GBytes *record)
     struct queue *queue = &self->queues[id];
     struct segment *segment = g_queue_peek_tail(&queue->segments);
     size_t size = g_bytes_get_size(record);
-    if (segment && segment->size + size > MIN(self->limit / SEGMENTS, SEGMENT_LIMIT)) {
+    if (segment && segment->size + size > spool_file_limit(self)) {
         sync_queue(queue);
         segment_close(segment);
     }
@@ -110,10 +79,12 @@ static bool write_record(spool *self, enum queue_id id, GBytes *record)
 static bool store(spool *self, enum queue_id id, GBytes *record)
 {
     size_t size = g_bytes_get_size(record);
-    while (size <= self->limit && self->on_disk + size > self->limit && drop_a_file(self, id))
+    while (size <= self->limit && self->on_disk + size > self->limit &&
+           spool_make_room(self, id, size))
         ;
     if (self->on_disk + size > self->limit)
         return false;
+    double stride = FIRST_STRIDE;
     while (!write_record(self, id, record)) {
         int cause = errno;
         if (clock_steady() - self->failed_at > FORGET_SECONDS)
@@ -121,7 +92,7 @@ static bool store(spool *self, enum queue_id id, GBytes *record)
         self->failed_at = clock_steady();
         log_once("spool-disk", "cannot write to the spool %s: %s; up to %s waits in memory",
                  self->path, g_strerror(cause), units_bytes(SPOOL_MEMORY_LIMIT).text);
-        if (id == SAMPLES || (cause != ENOSPC && cause != EDQUOT) || !drop_a_file(self, SAMPLES))
+        if ((cause != ENOSPC && cause != EDQUOT) || !spool_free_some_disk(self, &stride))
             return false;
     }
     return true;
@@ -147,7 +118,7 @@ static void store_held(spool *self)
         while (self->queues[id].held.length > 1 &&
                held_bytes(self) > MIN(self->limit, SPOOL_MEMORY_LIMIT)) {
             remove_oldest_held(&self->queues[id]);
-            count_drop(self, id);
+            spool_count_drop(self, id == SAMPLES ? MESSAGE_SAMPLE : MESSAGE_ENDS);
         }
 }
 
@@ -219,7 +190,7 @@ static bool front_open(spool *self, enum queue_id id, struct front *front)
         if (front->file.frame)
             return true;
         segment_reader_clear(&front->file);
-        remove_oldest_file(self, id);
+        spool_remove_file(self, id, queue->segments.head);
     }
     *front = (struct front){ .held = queue->held.head };
     front_next(front);
@@ -262,7 +233,7 @@ static void trim(spool *self, enum queue_id id)
     struct queue *queue = &self->queues[id];
     while (queue->segments.head &&
            ((struct segment *)queue->segments.head->data)->last <= self->acknowledged)
-        remove_oldest_file(self, id);
+        spool_remove_file(self, id, queue->segments.head);
     while (queue->held.head && segment_record_serial(queue->held.head->data) <= self->acknowledged)
         remove_oldest_held(queue);
 }
@@ -270,6 +241,7 @@ static void trim(spool *self, enum queue_id id)
 void spool_acknowledge(spool *self, uint64_t last)
 {
     self->acknowledged = last;
+    self->stride = FIRST_STRIDE;
     trim(self, SAMPLES);
     trim(self, ENDS);
     if (self->on_disk > 0)

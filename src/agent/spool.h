@@ -13,8 +13,8 @@ typedef struct spool spool;
 spool *spool_open(const char *place, const char *host, size_t limit, GError **error);
 void spool_close(spool *self);
 
-/* Makes room by dropping the oldest samples. Ends go only when nothing else is left, and only for
- * newer ends. */
+/* Makes room by thinning the samples. Ends, and each agent's last sample, go only when nothing else
+ * is left. */
 void spool_add(spool *self, GBytes *frame);
 
 /* Waits until the ends are safe from a loss of power. */

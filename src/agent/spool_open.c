@@ -12,8 +12,6 @@
 #include "util/error.h"
 #include "util/log.h"
 
-/* A serial's high bits count the openings, so that no file has to be read to find the next. */
-#define OPENING_SHIFT 40
 /* For an agent that was killed a moment ago. */
 #define LOCK_TRIES 20
 #define LOCK_WAIT_MICROSECONDS 50000
@@ -111,12 +109,16 @@ spool *spool_open(const char *place, const char *host, size_t limit, GError **er
 {
     spool *self = g_new(spool, 1);
     g_autofree char *name = g_uri_escape_string(host, NULL, FALSE);
-    *self = (spool){ .path = g_build_filename(place, name, NULL), .folder = -1, .limit = limit };
+    *self = (spool){ .path = g_build_filename(place, name, NULL),
+                     .folder = -1,
+                     .limit = limit,
+                     .stride = FIRST_STRIDE };
     g_autoptr(GDir) files = open_folder(self, error) ? g_dir_open(self->path, 0, error) : NULL;
     if (!files) {
         spool_close(self);
         return NULL;
     }
+    unlinkat(self->folder, SEGMENT_DRAFT, 0);
     for (const char *file; (file = g_dir_read_name(files));)
         adopt(self, file);
     for (int id = 0; id < QUEUE_COUNT; id++)

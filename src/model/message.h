@@ -16,6 +16,7 @@ enum message_value {
     MESSAGE_INTERVAL,      /* the sampling period */
     MESSAGE_SAMPLED,       /* set by the hub: when the last sample was taken */
     MESSAGE_GPUS_RELEASED, /* 1 while the agent has let go of the driver */
+    MESSAGE_SAMPLES,       /* how many samples a full spool has merged into this one */
     MESSAGE_VALUE_COUNT
 };
 
@@ -85,6 +86,13 @@ struct message *message_new(void);
 void message_free(struct message *message);
 typedef struct message message_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
+
+/* How many samples' means the readings are, and the seconds that those cover. */
+double message_samples(const struct message *sample);
+double message_span(const struct message *sample);
+
+/* Makes a sample stand for its sender's sample before it too. */
+void message_merge(struct message *later, const struct message *earlier);
 
 /* Exchanges all but the parts. */
 void message_swap_sample(struct message *state, struct message *sample);

@@ -115,7 +115,7 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
         pack(store, node);
 
     GString *row = g_string_truncate(store->scratch, 0);
-    wire_put_varint(row, series_milliseconds(interval));
+    wire_put_varint(row, series_milliseconds(interval * message_samples(sample)));
     put_owner(row, 0, sample->readings);
     for (unsigned i = 0; i < sample->parts->len; i++) {
         const struct part *part = sample->parts->pdata[i];

@@ -11,6 +11,7 @@
 #include "util/number.h"
 
 #define POINT_LIMIT 10000 /* Prometheus answers with 11,000 at most */
+#define REPEAT_LIMIT 256
 #define MILLISECOND 0.001
 
 static void end_group(store_t *store)
@@ -33,6 +34,19 @@ static void add_all(store_t *store, struct tsdb_owner owner, const GArray *readi
             tsdb_add(store->tsdb, &owner, &all[i], time);
 }
 
+/* The sample's readings, for the moment that lies this many seconds before it. */
+static void add_sample(store_t *store, const struct message *sample, double back)
+{
+    double time = sample->values[MESSAGE_TIME] - back;
+    add_all(store, owner_of(sample->node, NULL), sample->readings, time);
+    for (unsigned i = 0; i < sample->parts->len; i++) {
+        const struct part *part = sample->parts->pdata[i];
+        if (!(part->flags & PART_ENDED) && (back == 0 || back < part->values[PART_WATCHED]))
+            add_all(store, owner_of(sample->node, part), part->readings, time);
+    }
+    end_group(store);
+}
+
 static void append(store_t *store, int64_t node, const struct message *sample, double previous)
 {
     double time = sample->values[MESSAGE_TIME];
@@ -40,13 +54,14 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
         return;
     if (node == CLUSTER_NODE)
         store_set_number(store, "census interval", sample->values[MESSAGE_INTERVAL]);
-    add_all(store, owner_of(sample->node, NULL), sample->readings, time);
-    for (unsigned i = 0; i < sample->parts->len; i++) {
-        const struct part *part = sample->parts->pdata[i];
-        if (!(part->flags & PART_ENDED))
-            add_all(store, owner_of(sample->node, part), part->readings, time);
+    /* A server's point has no length, so a merged sample is written once for each of its own. */
+    int points = (int)fmin(message_samples(sample), REPEAT_LIMIT);
+    for (int i = points - 1; i > 0 && !store->db->error; i--) {
+        double back = message_span(sample) * i / points;
+        if (time - back > known_or(previous, 0) + 2 * MILLISECOND)
+            add_sample(store, sample, back);
     }
-    end_group(store);
+    add_sample(store, sample, 0);
 }
 
 /* next may be NULL. */

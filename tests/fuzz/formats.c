@@ -91,17 +91,25 @@ static void check_frames(const struct spool_batch *batch)
     must(count == batch->count);
 }
 
-/* The input is a file of ends that an earlier agent left, and also one of refused ends. */
+/* The input is a file of ends that an earlier agent left, and also one of refused ends and one of
+ * samples, which a full spool then thins. */
 void fuzz_spool(const GString *input)
 {
     g_autoptr(GBytes) file = mended(input, RECORD_PREFIX_SIZE);
     const char *bytes = g_bytes_get_data(file, NULL) ?: "";
     scratch_write("n1/0000000000000001.ends.v1", bytes, (gssize)input->len);
     scratch_write("n1/0000000000000001.refused.v1", bytes, (gssize)input->len);
-    spool *queue = spool_open(scratch_folder(), "n1", 1 << 20, NULL);
+    scratch_write("n1/0000000000000001.samples.v1", bytes, (gssize)input->len);
+    spool *queue = spool_open(scratch_folder(), "n1", 3 * input->len + 64, NULL);
+    g_autoptr(message_t) sample = message_new();
+    sample->node = g_strnfill(100, 'n');
+    GString *text = g_string_new(NULL);
+    frame_append(text, sample);
+    g_autoptr(GBytes) frame = g_string_free_to_bytes(text);
+    spool_add(queue, frame);
     struct spool_batch batch;
     for (size_t rounds = 0; spool_peek(queue, 1024, &batch); rounds++) {
-        must(rounds <= 2 * input->len);
+        must(rounds <= 3 * input->len);
         check_frames(&batch);
         g_string_free(batch.frames, TRUE);
         spool_acknowledge(queue, batch.last);

@@ -30,7 +30,7 @@ SERIES = """cpus_busy memory_used_bytes gpu_utilization gpu_memory_used_bytes re
     write_bytes_per_second power_watts transmit_bytes_per_second receive_bytes_per_second cpus_held
     memory_held_bytes gpus_held""".split()
 SAMPLE, ENDS = 0, 1
-ENDED, STEPS_ONLY = 1, 2
+ENDED, STEPS_ONLY, PEAK_MISSED = 1, 2, 4
 HELD_NO, HELD_YES = 1, 2
 KEYS = itertools.count(1)
 
@@ -129,12 +129,13 @@ class Sender:
     def __init__(self, hub, node="n1", interval=10, cpus=8, gpus=(), rails=()):
         self.hub, self.node, self.interval, self.cpus = hub, node, interval, cpus
         self.gpus, self.rails, self.released = list(gpus), list(rails), None
+        self.merged = None
         self.epoch, self.sequence, self.boot, self.clock_error = next(KEYS), 0, next(KEYS), 0
 
     def message(self, kind, now, parts, series=None, held_cpus=0, held_gpus=0):
         self.sequence += 1
         values = fields(float(now + self.clock_error), float(now), float(self.interval), None,
-                        self.released)
+                        self.released, self.merged)
         payload = [self.epoch, self.sequence, self.boot, self.node, values,
                    [part(ENDED if kind == ENDS else 0) for part in parts]]
         if kind == SAMPLE:

@@ -59,6 +59,7 @@ static int set_up(void **state)
     rig->random = g_rand_new_with_seed(8);
     rig->log = g_string_new(NULL);
     log_redirect_warnings(keep_warning, rig->log);
+    log_recovered("spool-ends");
     reopen(rig);
     return 0;
 }
@@ -241,6 +242,107 @@ static void what_the_disk_refuses_waits_in_memory_and_is_written_later(void **st
     assert_ptr_equal(strchr(rig->log->str, '\n'), strrchr(rig->log->str, '\n'));
 }
 
+#define WATCHES 8
+
+/* What the hub has got of a job that keeps n % 8 CPUs busy in sample n, for each agent in turn. */
+struct timeline {
+    double watched[WATCHES], covered[WATCHES], busy[WATCHES], longest;
+    uint64_t sequence;
+};
+
+static void add_sample_of_job(struct rig *rig, unsigned watch, int number)
+{
+    g_autoptr(message_t) message = message_new();
+    message->epoch = watch + 1;
+    message->sequence = ++rig->sequence;
+    message->values[MESSAGE_INTERVAL] = 10;
+    struct part *part = part_new();
+    part->key = 1;
+    part->watch = watch;
+    part->values[PART_WATCHED] = 10 * number;
+    readings_add(part->readings, SERIES_CPUS_BUSY, NULL, number % 8);
+    g_ptr_array_add(message->parts, part);
+    GString *text = g_string_new(NULL);
+    frame_append(text, message);
+    g_autoptr(GBytes) frame = g_string_free_to_bytes(text);
+    spool_add(rig->spool, frame);
+    assert_true(size_on_disk(rig) <= LIMIT);
+}
+
+static bool add_to_timeline(struct message *message, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct timeline *line = data;
+    assert_true(message->sequence > line->sequence);
+    line->sequence = message->sequence;
+    if (message->kind != MESSAGE_SAMPLE)
+        return true;
+    const struct part *part = message->parts->pdata[0];
+    double span = message_span(message);
+    line->watched[part->watch] = part->values[PART_WATCHED];
+    line->covered[part->watch] += span;
+    line->busy[part->watch] += span * readings_find(part->readings, SERIES_CPUS_BUSY, NULL);
+    line->longest = fmax(line->longest, span);
+    return true;
+}
+
+static struct timeline drain_timeline(struct rig *rig)
+{
+    struct timeline line = { 0 };
+    for (struct spool_batch batch; spool_peek(rig->spool, 2000, &batch);) {
+        g_autoptr(GBytes) body = g_string_free_to_bytes(batch.frames);
+        assert_true(batch_read(body, false, add_to_timeline, &line, NULL));
+        spool_acknowledge(rig->spool, batch.last);
+    }
+    assert_int_equal(size_on_disk(rig), 0);
+    return line;
+}
+
+static void timelines_are_thinned_evenly_and_each_agents_totals_stay(void **state)
+{
+    struct rig *rig = *state;
+    static const int samples[WATCHES] = { 8, 400, 1, 1600, 16, 800, 3, 400 };
+    for (unsigned watch = 0; watch < WATCHES; watch++) {
+        for (int number = 1; number <= samples[watch]; number++) {
+            add_sample_of_job(rig, watch, number);
+            if (number % 200 == 0)
+                add(rig, MESSAGE_ENDS, 1);
+        }
+        assert_near(spool_figures(rig->spool).dropped[MESSAGE_ENDS], 0);
+        reopen(rig);
+    }
+    struct timeline line = drain_timeline(rig);
+    for (unsigned watch = 0; watch < WATCHES; watch++) {
+        double busy = 0;
+        for (int number = 1; number <= samples[watch]; number++)
+            busy += 10 * (number % 8);
+        assert_near(line.watched[watch], 10 * samples[watch]);
+        assert_near(line.covered[watch], 10 * samples[watch]);
+        assert_near(line.busy[watch], busy);
+    }
+    /* There is room for about 200 of the 3,228 samples. */
+    assert_true(line.longest <= 320);
+}
+
+static void an_agents_last_sample_outlasts_all_others_and_goes_only_as_an_end_does(void **state)
+{
+    struct rig *rig = *state;
+    for (int round = 0; round < 2; round++) {
+        for (int number = 1; number <= 50; number++)
+            add_sample_of_job(rig, 0, number);
+        reopen(rig);
+        int ends = round ? 200 : 140;
+        for (int number = 1; number <= ends; number++) {
+            add(rig, MESSAGE_ENDS, 1);
+            add_sample_of_job(rig, 1, number);
+        }
+        reopen(rig);
+        struct timeline line = drain_timeline(rig);
+        assert_near(line.watched[0], round ? 0 : 500);
+        assert_near(line.watched[1], 10 * ends);
+        assert_int_equal(strstr(rig->log->str, "final records") != NULL, round);
+    }
+}
+
 static bool count_single_part(struct message *message, void *count, GError **error G_GNUC_UNUSED)
 {
     assert_int_not_equal(message->epoch, 2);
@@ -285,6 +387,8 @@ int main(void)
         TEST(no_end_is_lost_through_restarts_and_lost_answers),
         TEST(the_oldest_go_first_and_are_counted),
         TEST(a_sample_larger_than_the_spool_still_goes_out),
+        TEST(timelines_are_thinned_evenly_and_each_agents_totals_stay),
+        TEST(an_agents_last_sample_outlasts_all_others_and_goes_only_as_an_end_does),
         TEST(damage_costs_only_the_message_that_it_hits),
         TEST(what_the_disk_refuses_waits_in_memory_and_is_written_later),
         TEST(refused_ends_come_back_part_by_part_at_the_next_start),
