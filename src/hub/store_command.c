@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "hub/token_backup.h"
 #include "store/check.h"
 #include "store/copy.h"
 #include "store/tsdb.h"
@@ -30,7 +31,8 @@ static bool back_up(const struct options *options, GError **error)
 {
     g_autofree char *path = backup_path(options->operands[1]);
     g_autoptr(store_t) store = store_open_to_tend(options, error);
-    if (!store || !copy_to_file(store, path, error))
+    g_autofree char *token = store ? token_backup_read(options) : NULL;
+    if (!store || !copy_to_file(store, path, TOKEN_BACKUP_ROW, token, error))
         return false;
     printf("%s is backed up in %s\n", store->db->name, path);
     if (store->tsdb)

@@ -1,11 +1,10 @@
 #include "store/copy.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "store/partial.h"
 #include "store/schema.h"
 #include "util/error.h"
 #include "util/number.h"
@@ -136,7 +135,8 @@ static bool fill_from_tables(struct sql *file, struct sql *from, GError **error)
     return sql_commit(from, error) && sql_commit(file, error);
 }
 
-static bool fill(const char *path, store_t *store, GError **error)
+static bool fill(const char *path, store_t *store, const char *name, const char *words,
+                 GError **error)
 {
     g_autoptr(sql_t) file = sqlite_open(path, error);
     if (!file || (store->options->storage.database && !fill_from_tables(file, store->db, error)))
@@ -145,31 +145,23 @@ static bool fill(const char *path, store_t *store, GError **error)
         sqlite_copy(file, store->db);
     /* So that it is one file, which can be read from a read-only medium. */
     sql_script(file, "PRAGMA journal_mode = DELETE; DELETE FROM meta WHERE name LIKE 'turn %'");
+    if (words)
+        store_set_words(&(store_t){ .db = file }, name, words);
     g_autoptr(sql_rows) rows = sql_query_with(file, "PRAGMA quick_check(1)", NULL, 0);
     if (sql_next(rows) && strcmp(sql_get_text(rows, 0), "ok") != 0)
         sql_fail(store->db, "it is damaged; see \"jobgauge store check\"");
     return sql_take_error(file, error) && sql_take_error(store->db, error);
 }
 
-static bool sync_folder_of(const char *path)
-{
-    g_autofree char *folder = g_path_get_dirname(path);
-    int fd = open(folder, O_RDONLY | O_CLOEXEC);
-    return fd < 0 || (fsync(fd) | close(fd)) == 0;
-}
-
-bool copy_to_file(store_t *store, const char *path, GError **error)
+bool copy_to_file(store_t *store, const char *path, const char *name, const char *words,
+                  GError **error)
 {
     if (access(path, F_OK) == 0)
         return fail_with(error, "%s exists already; a backup replaces nothing", path);
-    g_autofree char *partial = g_strconcat(path, ".partial-XXXXXX", NULL);
-    int fd = g_mkstemp(partial);
-    if (fd < 0)
-        return fail_with(error, "cannot write %s: %s", path, g_strerror(errno));
-    bool done = fill(partial, store, error) &&
-                ((fsync(fd) == 0 && rename(partial, path) == 0 && sync_folder_of(path)) ||
-                 fail_with(error, "cannot write %s: %s", path, g_strerror(errno)));
-    close(fd);
-    unlink(partial);
+    const char *partial = partial_begin(path);
+    bool refused = partial && !fill(partial, store, name, words, error);
+    bool done = !refused && ((partial && partial_keep(path)) ||
+                             fail_with(error, "cannot write %s: %s", path, g_strerror(errno)));
+    partial_end();
     return done;
 }

@@ -25,5 +25,7 @@ struct copied_values {
 bool copy_series(store_t *from, const char *stamp, copy_progress *progress,
                  struct copied_values *values, GError **error);
 
-/* Writes one moment of the database, whatever its engine, to a new SQLite file. */
-bool copy_to_file(store_t *store, const char *path, GError **error);
+/* Writes one moment of the database, whatever its engine, to a new SQLite file. That also gets the
+ * words, unless they are NULL, as by store_set_words. */
+bool copy_to_file(store_t *store, const char *path, const char *name, const char *words,
+                  GError **error);
