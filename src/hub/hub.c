@@ -11,6 +11,7 @@
 #include "hub/census.h"
 #include "hub/readers.h"
 #include "hub/routes.h"
+#include "hub/token_backup.h"
 #include "hub/upkeep.h"
 #include "hub/writer.h"
 #include "net/batch.h"
@@ -43,7 +44,7 @@ static bool listen_for_requests(struct hub *hub, GError **error)
         .tls_key = options->tls_key,
         .max_connections = make_room_for(options->hub.max_connections),
         .max_body = BATCH_LIMIT,
-        .body_budget = 128 << 20,
+        .body_budget = HEARING_BODY_BUDGET,
         .reply_budget = 128 << 20,
         .idle_seconds = 120,
         .request_seconds = 60,
@@ -61,6 +62,7 @@ static bool start(struct hub *hub, GError **error)
            (hub->zone = dates_zone(options->hub.time_zone, error)) &&
            (hub->access = access_new(options, error)) && (hub->alerts = alerts_new(hub, error)) &&
            (hub->writer = writer_new(hub->base, options, error)) &&
+           token_backup_restore(options, error) &&
            (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
 }
 
@@ -85,6 +87,7 @@ static void serve(struct hub *hub)
 {
     g_autofree char *place = writer_place(hub->writer);
     hub->name = g_strconcat(g_get_host_name(), " ", http_server_url(hub->server), NULL);
+    hub->hearing = hearing_new(hub->options->hub.silent_after);
     struct upkeep *upkeep = upkeep_start(hub);
     struct accountant *accountant = accountant_start(hub);
     log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);

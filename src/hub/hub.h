@@ -1,6 +1,7 @@
 /* The hub. Its loop only moves bytes: one worker at a time writes to the store, and others read. */
 #pragma once
 
+#include "hub/hearing.h"
 #include "model/options.h"
 #include "net/http_server.h"
 
@@ -19,6 +20,7 @@ struct hub {
     struct writer *writer;
     struct readers *readers;
     struct census_cache *census;
+    struct hearing hearing;
     bool stopping;
 
     /* Changed on the loop, and read from anywhere. */

@@ -3,10 +3,12 @@
 
 #include <string.h>
 
+#include "hub/token_backup.h"
 #include "hub/writer.h"
 #include "net/batch.h"
 #include "store/intake.h"
 #include "util/clock.h"
+#include "util/clock_trust.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"
@@ -17,11 +19,17 @@ struct delivery {
     GBytes *body;
     bool gzipped;
     struct arrival arrival;
+    double arrived; /* on the steady clock */
+    bool first;     /* of this hub's run */
 };
 
 static bool store_batch(store_t *store, void *data, GError **error)
 {
-    const struct delivery *delivery = data;
+    struct delivery *delivery = data;
+    if (delivery->first)
+        token_backup_note_use(store->options);
+    /* A batch before this one may have set the hub's time. */
+    delivery->arrival.received = clock_trusted() - (clock_steady() - delivery->arrived);
     return intake_batch(store, delivery->body, delivery->gzipped, &delivery->arrival, error);
 }
 
@@ -29,6 +37,7 @@ static void acknowledge(void *data, const GError *error)
 {
     struct delivery *delivery = data;
     struct hub *hub = delivery->hub;
+    hub->hearing.bytes_waiting -= g_bytes_get_size(delivery->body);
     if (!error) {
         hub->batches_taken++;
         hub->bytes_taken += g_bytes_get_size(delivery->body);
@@ -45,12 +54,13 @@ static void acknowledge(void *data, const GError *error)
     g_free(delivery);
 }
 
-static struct arrival arrival_of(const struct http_request *request)
+static struct arrival arrival_of(const struct hub *hub, const struct http_request *request)
 {
-    struct arrival arrival = { clock_wall(), .steady = UNKNOWN };
+    struct arrival arrival = { .steady = UNKNOWN, .live = true };
     const char *header = http_request_header(request, CLOCK_HEADER);
     char *rest;
-    if (header) {
+    /* After a stall the request may have waited in its socket for all that time. */
+    if (header && !hearing_has_just_stalled(&hub->hearing)) {
         arrival.boot = g_ascii_strtoull(header, &rest, 16);
         arrival.steady = *rest == ' ' ? known_or(g_ascii_strtod(rest, NULL), UNKNOWN) : UNKNOWN;
     }
@@ -72,8 +82,14 @@ void route_ingest(struct hub *hub, struct http_request *request)
         reply_error(request, 415, "a batch is plain or gzipped");
     } else {
         struct delivery *delivery = g_new(struct delivery, 1);
-        *delivery = (struct delivery){ hub, request, http_request_body(request), gzipped,
-                                       arrival_of(request) };
+        *delivery = (struct delivery){ .hub = hub,
+                                       .request = request,
+                                       .body = http_request_body(request),
+                                       .gzipped = gzipped,
+                                       .arrival = arrival_of(hub, request),
+                                       .arrived = clock_steady(),
+                                       .first = hub->batches_taken == 0 };
+        hub->hearing.bytes_waiting += g_bytes_get_size(delivery->body);
         writer_submit(hub->writer, &type, delivery);
     }
 }

@@ -2,11 +2,12 @@
 
 #include "hub/census.h"
 #include "hub/readers.h"
+#include "store/ageing.h"
 #include "store/intake.h"
 #include "store/jobs.h"
 #include "store/series.h"
 #include "util/clock.h"
-#include "util/clock_jump.h"
+#include "util/clock_trust.h"
 #include "util/log.h"
 #include "util/number.h"
 #include "util/period.h"
@@ -25,7 +26,8 @@ struct upkeep {
     struct hub *hub;
     struct period_timer *timer;
     bool busy, has_turn;
-    double silence_due, expiry_due, census_due; /* on the steady clock */
+    double silence_due, expiry_due, census_due; /* these times are on the steady clock */
+    double begun, heard_since, expired;         /* of this round; as hearing_round; last expiry */
     census_t *census;                           /* to be stored */
     GPtrArray *silenced;
 };
@@ -55,25 +57,34 @@ static void store_census(store_t *store, const census_t *census)
     store_set_number(store, "census", store->now);
 }
 
+/* As of the round's beginning, since batches that came later may still wait behind this chore. */
+static bool mark_silent(store_t *store, struct upkeep *upkeep)
+{
+    double age = clock_steady() - upkeep->begun;
+    /* Dates from before a jump say nothing of how long ago that was. */
+    double heard_for = fmin(upkeep->begun - upkeep->heard_since, clock_trusted_for() - age);
+    return intake_mark_silent(store, clock_trusted() - age, heard_for, upkeep->silenced);
+}
+
 static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct upkeep *upkeep = data;
     const struct hub_options *options = &store->options->hub;
     double now = clock_steady();
-    /* Nodes were last seen by the clock as it was before. */
-    if (clock_has_jumped())
-        upkeep->silence_due = now + options->silent_after;
     upkeep->has_turn = store_take_turn(store, "upkeep", upkeep->hub->name, TURN_SECONDS);
     if (!upkeep->has_turn)
         return true;
-    if (now >= upkeep->silence_due && !intake_mark_silent(store, upkeep->silenced))
+    if (now >= upkeep->silence_due && !mark_silent(store, upkeep))
         upkeep->silence_due = now + options->silent_after / 10;
+    ageing_recall_future(store);
     jobs_settle_due(store);
     if (upkeep->census)
         store_census(store, upkeep->census);
-    if (now >= upkeep->expiry_due &&
-        !store->series->expire(store, store->now - options->keep_series))
+    if (now < upkeep->expiry_due)
+        return true;
+    if (!ageing_expire_series(store, now - upkeep->expired))
         upkeep->expiry_due = now + fmin(EXPIRY_SECONDS, options->keep_series / 4);
+    upkeep->expired = now;
     return true;
 }
 
@@ -123,12 +134,13 @@ static void tick(int64_t number G_GNUC_UNUSED, void *data)
 {
     static const struct chore_type census = { take_census, start_tidying };
     struct upkeep *upkeep = data;
+    hearing_tick(&upkeep->hub->hearing);
     if (upkeep->busy || upkeep->hub->stopping)
         return;
     upkeep->busy = true;
-    /* Nodes cannot be blamed for the time in which the hub could not hear them. */
-    upkeep->silence_due = fmax(upkeep->silence_due, writer_failed_at(upkeep->hub->writer) +
-                                                        upkeep->hub->options->hub.silent_after);
+    upkeep->begun = clock_steady();
+    upkeep->heard_since = fmax(hearing_round(&upkeep->hub->hearing, TICK_SECONDS),
+                               writer_failed_at(upkeep->hub->writer));
     if (upkeep->has_turn && clock_steady() >= upkeep->census_due)
         readers_submit(upkeep->hub->readers, &census, upkeep);
     else
@@ -139,7 +151,7 @@ struct upkeep *upkeep_start(struct hub *hub)
 {
     struct upkeep *upkeep = g_new0(struct upkeep, 1);
     upkeep->hub = hub;
-    upkeep->silence_due = hub->started + hub->options->hub.silent_after;
+    upkeep->expired = clock_steady();
     upkeep->silenced = g_ptr_array_new_with_free_func(g_free);
     upkeep->timer = period_timer_new(hub->base, TICK_SECONDS, tick, upkeep);
     return upkeep;

@@ -17,6 +17,7 @@ enum message_value {
     MESSAGE_SAMPLED,       /* set by the hub: when the last sample was taken */
     MESSAGE_GPUS_RELEASED, /* 1 while the agent has let go of the driver */
     MESSAGE_SAMPLES,       /* how many samples a full spool has merged into this one */
+    MESSAGE_SHARED_AT,     /* set by the hub: see store/namesakes.h */
     MESSAGE_VALUE_COUNT
 };
 

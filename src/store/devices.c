@@ -154,3 +154,9 @@ void devices_wait_anew(struct message *state)
         if (RAIL(state->rails, i)->values[MESSAGE_RAIL_UP] != 0)
             RAIL(state->rails, i)->values[MESSAGE_RAIL_MISSED_AT] = UNKNOWN;
 }
+
+void devices_forget(struct message *state)
+{
+    g_array_set_size(state->gpus, 0);
+    g_array_set_size(state->rails, 0);
+}

@@ -10,3 +10,6 @@ void devices_remember(const struct message *state, struct message *sample);
 
 /* After a reboot, what is missing gets its time to come back once more. */
 void devices_wait_anew(struct message *state);
+
+/* For a node whose next sample may be another machine's. */
+void devices_forget(struct message *state);

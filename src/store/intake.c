@@ -5,55 +5,41 @@
 #include "model/record.h"
 #include "net/batch.h"
 #include "store/devices.h"
+#include "store/namesakes.h"
 #include "store/runs.h"
 #include "store/series.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"
 
-/* A node's clock is believed if it is this close to what its steady clock implies. */
-#define CLOCK_TOLERANCE_SECONDS 10
-#define EARLIEST_TIME 1577836800 /* 2020: a clock that shows less was never set */
 #define LONGEST_JOB_SECONDS (5 * 365 * 86400.0)
 #define SILENT_AT_ONCE 200
 
 struct intake {
     store_t *store;
-    const struct arrival *arrival;
+    struct arrival arrival;
     struct stored_node *node; /* of the last message; saved when the next is another's */
 };
 
-static double date_message(const struct message *message, const struct message *last,
-                           const struct arrival *arrival)
-{
-    double own = message->values[MESSAGE_TIME], steady = message->values[MESSAGE_STEADY];
-    double implied = UNKNOWN;
-    if (message->boot == arrival->boot && steady <= arrival->steady)
-        implied = arrival->received - (arrival->steady - steady);
-    else if (message->boot == last->boot && steady >= last->values[MESSAGE_STEADY])
-        implied = last->values[MESSAGE_TIME] + (steady - last->values[MESSAGE_STEADY]);
-    double time = fabs(own - implied) < CLOCK_TOLERANCE_SECONDS ? own : known_or(implied, own);
-    bool possible = time > EARLIEST_TIME && time < arrival->received + CLOCK_TOLERANCE_SECONDS;
-    return possible ? time : arrival->received;
-}
+enum novelty { REPEATED, NEW, NEW_OF_EARLIER_SENDER };
 
-static bool is_new(struct intake *intake, const struct message *message)
+static enum novelty novelty_of(struct intake *intake, const struct message *message)
 {
     const struct message *last = intake->node->state;
     if (message->epoch == last->epoch)
-        return message->sequence > last->sequence;
+        return message->sequence > last->sequence ? NEW : REPEATED;
     struct sql *db = intake->store->db;
     struct sql_value node = sql_integer(intake->node->id);
     double taken = sql_number(db, "SELECT sequence FROM epochs WHERE node = $1 AND epoch = $2",
                               node, sql_integer(message->epoch));
     if (message->sequence <= known_or(taken, 0))
-        return false;
+        return REPEATED;
     if (last->sequence)
         sql_run(db,
                 "INSERT INTO epochs (node, epoch, sequence) VALUES ($1, $2, $3)"
                 " ON CONFLICT (node, epoch) DO UPDATE SET sequence = excluded.sequence",
                 node, sql_integer(last->epoch), sql_integer(last->sequence));
-    return true;
+    return known(taken) ? NEW_OF_EARLIER_SENDER : NEW;
 }
 
 static bool same_number(double a, double b)
@@ -72,7 +58,7 @@ static bool same_identity(const struct job_identity *a, const struct job_identit
 static void accept_part(struct part *part, double time)
 {
     double *values = part->values;
-    part->flags &= PART_ENDED | PART_STEPS_ONLY;
+    part->flags &= PART_ENDED | PART_STEPS_ONLY | PART_PEAK_MISSED;
     if (!(values[PART_WATCHED] <= LONGEST_JOB_SECONDS))
         values[PART_WATCHED] = 0;
     if (!(values[PART_BEFORE] <= LONGEST_JOB_SECONDS))
@@ -97,7 +83,9 @@ struct comparison {
     GPtrArray *running, *changed, *gone;
 };
 
-static struct comparison compare(GPtrArray *before, const struct message *message, double time)
+/* A part that the message lacks goes on running if it was last seen after keep_after. */
+static struct comparison compare(GPtrArray *before, const struct message *message, double time,
+                                 double keep_after)
 {
     struct comparison result = { g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new() };
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -121,7 +109,7 @@ static struct comparison compare(GPtrArray *before, const struct message *messag
     for (unsigned i = 0; i < before->len; i++) {
         struct part *last = before->pdata[i];
         if (g_hash_table_lookup(unmatched, &last->key) == last)
-            g_ptr_array_add(message->kind == MESSAGE_SAMPLE ? result.gone : result.running, last);
+            g_ptr_array_add(last->end > keep_after ? result.running : result.gone, last);
     }
     return result;
 }
@@ -142,16 +130,20 @@ static void update_node(store_t *store, struct stored_node *node, struct message
 {
     struct message *state = node->state;
     g_autoptr(GPtrArray) before = state->parts;
-    struct comparison parts = compare(before, message, time);
+    double keep_after =
+        message->kind == MESSAGE_SAMPLE ? namesakes_keep_after(store, node, time) : -INFINITY;
+    struct comparison parts = compare(before, message, time, keep_after);
     double previous = state->values[MESSAGE_SAMPLED];
-    if (state->boot != message->boot)
+    if (namesakes_share(state) && message->kind == MESSAGE_SAMPLE)
+        devices_forget(state);
+    else if (state->boot != message->boot)
         devices_wait_anew(state);
     state->epoch = message->epoch;
     state->sequence = message->sequence;
     state->boot = message->boot;
     state->values[MESSAGE_TIME] = message->values[MESSAGE_TIME] = time;
     state->values[MESSAGE_STEADY] = message->values[MESSAGE_STEADY];
-    if (store->series->retire)
+    if (store->series->retire && !namesakes_share(state))
         store->series->retire(store, state, message);
     if (message->kind == MESSAGE_SAMPLE) {
         store->series->append(store, node->id, message, previous);
@@ -190,6 +182,17 @@ static void put_away(struct intake *intake)
     g_hash_table_remove_all(intake->store->nodes);
 }
 
+/* A batch has one say on the hub's time. */
+static void hear_clock(struct intake *intake, const struct message *message)
+{
+    double moved = dating_hear_clock(message, intake->node->state, &intake->arrival);
+    if (!known(moved))
+        return;
+    intake->arrival.live = false;
+    intake->arrival.received += moved;
+    intake->store->now += moved;
+}
+
 static bool take_message(struct message *message, void *data, GError **error)
 {
     struct intake *intake = data;
@@ -201,25 +204,32 @@ static bool take_message(struct message *message, void *data, GError **error)
     }
     struct stored_node *node = intake->node;
     /* A failed store fails the commit, and a kind from a later agent is passed over. */
-    if (!node || message->kind > MESSAGE_ENDS || !is_new(intake, message))
+    if (!node || message->kind > MESSAGE_ENDS)
         return true;
-    node->seen = intake->arrival->received;
+    enum novelty novelty = novelty_of(intake, message);
+    if (novelty == REPEATED)
+        return true;
+    hear_clock(intake, message);
+    namesakes_note(intake->store, node, message, novelty == NEW_OF_EARLIER_SENDER);
+    node->seen = intake->arrival.received;
     node->silent = false;
-    if (message->boot != node->state->boot && node->state->parts->len)
+    if (message->boot != node->state->boot && node->state->parts->len &&
+        !namesakes_share(node->state))
         log_info("%s has rebooted; the jobs that ran on it end at their last sample",
                  message->node);
     for (unsigned i = 0; i < message->parts->len; i++) {
         struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
         is->cluster = is->cluster ?: g_strdup(intake->store->options->cluster);
     }
-    update_node(intake->store, node, message, date_message(message, node->state, intake->arrival));
+    update_node(intake->store, node, message,
+                dating_time_of(message, node->state, &intake->arrival));
     return true;
 }
 
 bool intake_batch(store_t *store, GBytes *body, bool gzipped, const struct arrival *arrival,
                   GError **error)
 {
-    struct intake intake = { .store = store, .arrival = arrival };
+    struct intake intake = { .store = store, .arrival = *arrival };
     if (!batch_read(body, gzipped, take_message, &intake, error))
         return false;
     put_away(&intake);
@@ -249,12 +259,17 @@ bool intake_run(store_t *store, struct message *message, double exit_code, doubl
     return true;
 }
 
-bool intake_mark_silent(store_t *store, GPtrArray *names)
+bool intake_mark_silent(store_t *store, double heard_until, double heard_for, GPtrArray *names)
 {
     double patience = store->options->hub.silent_after;
+    /* A node that was last seen by a clock that was ahead has not been heard since that was set. */
+    double future = store->now + fmax(patience, CLOCK_TOLERANCE_SECONDS);
+    if (heard_for < patience)
+        return false;
     g_autoptr(GPtrArray) suspects = g_ptr_array_new_with_free_func(g_free);
-    sql_rows *rows = sql_query(store->db, "SELECT name FROM nodes WHERE silent = 0 AND seen < $1",
-                               sql_real(store->now - patience));
+    sql_rows *rows =
+        sql_query(store->db, "SELECT name FROM nodes WHERE silent = 0 AND (seen < $1 OR seen > $2)",
+                  sql_real(heard_until - patience), sql_real(future));
     while (sql_next(rows))
         g_ptr_array_add(suspects, g_strdup(sql_get_text(rows, 0)));
     sql_finish(rows);
@@ -262,7 +277,10 @@ bool intake_mark_silent(store_t *store, GPtrArray *names)
     for (unsigned i = 0, marked = 0; i < suspects->len; i++) {
         g_hash_table_remove_all(store->nodes);
         struct stored_node *node = nodes_claim(store, suspects->pdata[i]);
-        if (!node || node->silent || store->now - node->seen < nodes_patience(store, node))
+        if (!node || node->silent)
+            continue;
+        double quiet = node->seen > future ? heard_for : fmin(heard_until - node->seen, heard_for);
+        if (quiet < nodes_patience(store, node))
             continue;
         if (marked++ == SILENT_AT_ONCE)
             return true;

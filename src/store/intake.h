@@ -1,14 +1,8 @@
 /* What agents and "jobgauge run" send, on its way into the store. */
 #pragma once
 
+#include "store/dating.h"
 #include "store/nodes.h"
-
-/* The sender's clocks when the hub's own showed received: see CLOCK_HEADER. */
-struct arrival {
-    double received;
-    uint64_t boot;
-    double steady; /* unknown if the sender did not say */
-};
 
 /* Takes a batch. On failure the caller must undo the piece of the transaction that it is in. */
 bool intake_batch(store_t *store, GBytes *body, bool gzipped, const struct arrival *arrival,
@@ -19,5 +13,6 @@ bool intake_run(store_t *store, struct message *message, double exit_code, doubl
                 GError **error);
 
 /* Marks some of the nodes that have been silent for too long, and closes their parts. Appends
- * their names, and returns whether more remain. */
-bool intake_mark_silent(store_t *store, GPtrArray *names);
+ * their names, and returns whether more remain. Only a time in which the hub could have heard them
+ * counts: the seconds of heard_for, up to the date heard_until. */
+bool intake_mark_silent(store_t *store, double heard_until, double heard_for, GPtrArray *names);

@@ -9,7 +9,7 @@
 #include "store/schema.h"
 #include "store/series.h"
 #include "store/tsdb.h"
-#include "util/clock.h"
+#include "util/clock_trust.h"
 #include "util/dates.h"
 #include "util/error.h"
 #include "util/program.h"
@@ -192,7 +192,7 @@ void store_close(store_t *store)
 void store_begin(store_t *store, enum store_mode mode)
 {
     sql_begin(store->db, mode == STORE_WRITE);
-    store->now = clock_wall();
+    store->now = clock_trusted();
     if (!store->db->reconnected)
         return;
     refuse_if_copied_into(store);

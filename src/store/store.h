@@ -17,7 +17,7 @@ typedef struct store {
     int folder_lock;
     const struct options *options;
     GTimeZone *day_zone; /* in which usage is summed up by day */
-    double now;          /* when the transaction began */
+    double now;          /* when the transaction began, by clock_trusted */
     GHashTable *nodes;   /* those that this transaction has read: see store/nodes.h */
     GString *scratch;
 } store_t;

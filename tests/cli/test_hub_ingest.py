@@ -8,7 +8,7 @@ import time
 import pytest
 
 from support.hub import Hub
-from support.messages import ENDS, SAMPLE, Part, Sender, field, fields, frame, post
+from support.messages import ENDS, PEAK_MISSED, SAMPLE, Part, Sender, field, fields, frame, post
 from support.programs import jobgauge, wait_until
 
 T = int(time.time()) - 3600
@@ -105,6 +105,12 @@ def test_absurd_numbers_are_unknown(hub):
     record = hub.job(1)
     assert record["wall_seconds"] == 10
     assert [record[key] for key in ("cpus", "cpu_seconds", "memory_peak_bytes")] == [None] * 3
+
+
+def test_a_peak_that_the_agent_missed_gives_no_upper_bound(hub):
+    for job_id, flags in (1, 0), (2, PEAK_MISSED):
+        Sender(hub).whole_job(job_id, T, T + 1, flags=flags, memory_need=100, memory_most=200)
+    assert [hub.job(job_id)["memory_peak_most_bytes"] for job_id in (1, 2)] == [200, None]
 
 
 def test_texts_are_cleaned(hub):

@@ -2,8 +2,10 @@
 import contextlib
 import http.server
 import resource
+import signal
 import sqlite3
 import stat
+import subprocess
 import threading
 import time
 
@@ -12,7 +14,7 @@ import pytest
 from support.engines import Fleet, differences
 from support.hub import Hub
 from support.messages import SAMPLE, Part, Sender, post
-from support.programs import jobgauge
+from support.programs import JOBGAUGE, environment, jobgauge
 
 
 @pytest.fixture
@@ -44,6 +46,73 @@ def test_a_backup_is_whole_or_absent(filled, tmp_path):
     assert list(folder.iterdir()) == []
     jobgauge("store", "backup", folder, "--data", filled.data)
     assert len(list(folder.glob("jobgauge-2*Z.db"))) == 1
+
+
+def restore(hub, backup):
+    for file in hub.data.glob("jobgauge.db*"):
+        file.unlink()
+    backup.rename(hub.data / "jobgauge.db")
+    hub.start_again()
+
+
+@pytest.mark.parametrize("started_before", [False, True], ids=["empty", "after-a-first-start"])
+def test_agents_go_on_with_a_hub_that_was_restored(node, hub, tmp_path, started_before):
+    job, copy = node.slurm_job(1), tmp_path / "copy.token"
+    copy.write_text(hub.token_file.read_text())
+    with hub.agent(node, "--token-file", copy):
+        hub.wait_job(1)
+        jobgauge("store", "backup", tmp_path / "backup", "--data", hub.data)
+        hub.stop()
+        for file in hub.data.iterdir():
+            file.unlink()
+        if started_before:
+            hub.start_again()
+            hub.stop()
+        restore(hub, tmp_path / "backup")
+        job.set(user_seconds=99)
+        assert hub.wait_job(1, lambda record: record["cpu_seconds"] == 100)["runs"] == 1
+    assert stat.S_IMODE(hub.token_file.stat().st_mode) == 0o600
+    hub.stop()
+    hub.token_file.unlink()
+    hub.start_again()
+    assert hub.token_file.read_text() != copy.read_text(), "it can still be changed"
+
+
+def test_a_restore_does_not_bring_back_a_token_that_was_changed(hub, tmp_path):
+    old = hub.token_file.read_text()
+    jobgauge("store", "backup", tmp_path / "backup", "--data", hub.data)
+    hub.stop()
+    hub.token_file.unlink()
+    hub.start_again()
+    new = hub.token_file.read_text()
+    Sender(hub).sample(time.time())
+    hub.stop()
+    restore(hub, tmp_path / "backup")
+    assert hub.token_file.read_text() == new and "agent.token.restored" in hub.log()
+    assert (hub.data / "agent.token.restored").read_text() == old
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
+def test_a_backup_that_is_killed_leaves_nothing_behind(hub, tmp_path, how):
+    folder = tmp_path / "backups"
+    (folder / "notes.partial-abcdef").mkdir(parents=True)
+    hub.stop()
+    with contextlib.closing(sqlite3.connect(hub.data / "jobgauge.db")) as database:
+        database.executescript("CREATE TABLE ballast AS SELECT zeroblob(50000000)")
+    with subprocess.Popen([JOBGAUGE, "store", "backup", folder / "first", "--data", hub.data],
+                          env=environment()) as first:
+        try:
+            while not (found := list(folder.glob("first.partial-*/jobgauge-partial"))):
+                assert first.poll() is None
+            first.send_signal(signal.SIGSTOP)
+            jobgauge("store", "backup", folder / "second", "--data", hub.data)
+            assert found[0].exists(), "a backup that still runs is left alone"
+        finally:
+            first.send_signal(how)
+            first.send_signal(signal.SIGCONT)
+    assert first.returncode == -how and found[0].parent.exists() == (how == signal.SIGKILL)
+    jobgauge("store", "backup", folder / "third", "--data", hub.data)
+    assert {entry.name for entry in folder.iterdir()} == {"second", "third", "notes.partial-abcdef"}
 
 
 def test_check_names_each_kind_of_damage(filled):

@@ -98,7 +98,7 @@ void trial_store_end(store_t *store)
     jobs_settle_due(store);
     present_all(store);
     store->now += DAY;
-    intake_mark_silent(store, silent);
+    intake_mark_silent(store, store->now, DAY, silent);
     jobs_settle_due(store);
     g_autoptr(GPtrArray) problems = check_store(store).problems;
     if (problems->len)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cli.test_hub_api import series
+from cli.test_outages import fills_the_time_that_it_stands_for
 from engine_fixtures import postgres, prometheus, victoria
 from support.engines import Fleet, differences
 from support.hub import Hub
@@ -51,6 +52,10 @@ def test_a_job_that_is_older_than_the_series_are_kept(start_hub, server):
     wait_shown(server, lambda: hub.json("/api/v1/jobs/1/series?points=4")["series"])
     chart = hub.json("/api/v1/jobs/1/series?points=4")
     assert series(chart, "cpus_busy")["mean"] == [None, None, None, 2]
+
+
+def test_a_merged_sample_leaves_no_gap(start_hub, server):
+    fills_the_time_that_it_stands_for(start_hub("--tsdb", server.url))
 
 
 def test_labels_and_the_end_of_a_series(start_hub, server):

@@ -24,6 +24,13 @@ struct courier {
     bool outcome_unstored, store_was_away;
 };
 
+/* By its attempts too, since a day also passes while the hub is stopped or its clock is wrong. */
+static bool has_had_its_day(const store_t *store, const struct letter *letter)
+{
+    return store->now - letter->raised >= GIVE_UP_SECONDS &&
+           letter->attempts >= GIVE_UP_SECONDS / LONGEST_WAIT_SECONDS;
+}
+
 static bool store_outcome_or_pick(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct courier *courier = data;
@@ -33,7 +40,7 @@ static bool store_outcome_or_pick(store_t *store, void *data, GError **error G_G
         if (!courier->store_was_away &&
             store_take_turn(store, target, courier->hub->name, 2 * DELIVERY_SECONDS))
             letters_next(store, target, &courier->letter);
-    } else if (courier->failure && store->now - letter->raised < GIVE_UP_SECONDS) {
+    } else if (courier->failure && !has_had_its_day(store, letter)) {
         letters_put_off(store, target, letter->id,
                         fmin(exp2((double)letter->attempts), LONGEST_WAIT_SECONDS));
     } else {
