@@ -7,6 +7,7 @@
 #include "store/runs.h"
 #include "util/child.h"
 #include "util/clock.h"
+#include "util/clock_trust.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -101,7 +102,7 @@ GPtrArray *accountant_ask(const struct manager *manager, const struct accounting
                           const char *cluster, GError **error)
 {
     g_autoptr(GPtrArray) verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
-    double asked = clock_wall();
+    double asked = clock_trusted();
     if (!manager->accounting->list(query, verdicts, error))
         return NULL;
     for (unsigned i = 0; i < verdicts->len; i++) {
