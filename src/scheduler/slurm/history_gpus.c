@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/gpu_model.h"
 #include "scheduler/description.h"
 #include "scheduler/hosts.h"
 #include "scheduler/slurm/sacct.h"
@@ -24,28 +25,6 @@ struct gpu_census {
     GHashTable *by_host;
 };
 
-/* The part of a card that a GPU of this type is: "a100_3g.20gb" has 3 of 7 slices. */
-static double type_fraction(const char *type)
-{
-    g_autofree char *name = g_ascii_strdown(type ?: "", -1);
-    for (const char *at = name; (at = strstr(at, "g.")); at++) {
-        const char *rest = at + 2;
-        uint64_t gigabytes;
-        if (at == name || at[-1] < '1' || at[-1] > '7' || !scan_digits(&rest, &gigabytes) ||
-            !text_after(rest, "gb"))
-            continue;
-        unsigned slices = at[-1] - '0';
-        /* The A30 and the RTX PRO 6000 have four slices, of 6 and of 24 GB. */
-        bool of_four =
-            slices <= 4 && (gigabytes == slices * 6UL || strstr(name, "a30") ||
-                            strstr(name, "6000") || (slices > 1 && gigabytes == slices * 24UL));
-        if (at - name >= 4 && text_after(at - 3, "c.") && at[-4] >= '1' && at[-4] <= at[-1])
-            slices = at[-4] - '0';
-        return slices / (of_four ? 4.0 : 7.0);
-    }
-    return 1;
-}
-
 /* "gpu:a100:4(S:0-1)" or "shard:16". */
 static void add_gres(struct offer *offer, char *item)
 {
@@ -57,10 +36,10 @@ static void add_gres(struct offer *offer, char *item)
     g_autofree char *tres = g_strdup_printf("gres/%s=%s", words[0], words[2] ?: words[1]);
     if (strcmp(words[0], "gpu") == 0) {
         if (offer->units[KIND_GPU] == 0) {
-            offer->fraction = type_fraction(type);
+            offer->fraction = gpu_type_fraction(type);
             offer->type = g_strdup(type);
         }
-        if (offer->fraction != type_fraction(type))
+        if (offer->fraction != gpu_type_fraction(type))
             offer->fraction = UNKNOWN;
         if (g_strcmp0(offer->type, type) != 0)
             g_clear_pointer(&offer->type, g_free);
@@ -124,26 +103,31 @@ static double sum_typed(const char *tres, enum kind kind, bool as_cards, char **
         g_autofree char *name = g_strndup(*item, strcspn(*item, "="));
         const char *type = text_after(text_after(name, tres_names[kind]) ?: "", ":");
         double count = type ? slurm_tres_amount(*item, name) : UNKNOWN;
-        sum = add_known(sum, count * (as_cards ? type_fraction(type) : 1));
+        sum = add_known(sum, count * (as_cards ? gpu_type_fraction(type) : 1));
         if (count > 0 && !*model)
             *model = description_text(type);
     }
     return sum;
 }
 
-static double cards_of(const char *tres, enum kind kind, const struct offer *offer, char **model)
+static double units_of(const char *tres, enum kind kind, char **model)
 {
     double typed = sum_typed(tres, kind, false, model);
-    double units = known_or(slurm_tres_amount(tres, tres_names[kind]), typed);
+    return known_or(slurm_tres_amount(tres, tres_names[kind]), known_or(typed, 0));
+}
+
+static double cards_of(const char *tres, enum kind kind, const struct offer *offer, char **model)
+{
+    double units = units_of(tres, kind, model);
     if (!(units > 0))
         return 0;
     if (kind != KIND_GPU)
-        return offer && offer->units[kind] > 0 && offer->units[KIND_GPU] > 0
+        return offer->units[kind] > 0
                    ? units / offer->units[kind] * offer->units[KIND_GPU] * offer->fraction
                    : UNKNOWN;
-    double untyped = units - known_or(typed, 0);
+    double untyped = units - known_or(sum_typed(tres, kind, false, model), 0);
     return known_or(sum_typed(tres, kind, true, model), 0) +
-           (untyped > 0 ? untyped * (offer ? offer->fraction : 1) : 0);
+           (untyped > 0 ? untyped * offer->fraction : 0);
 }
 
 static bool could_be_hidden(const gpu_census *self, const struct offer *offer)
@@ -154,15 +138,50 @@ static bool could_be_hidden(const gpu_census *self, const struct offer *offer)
     return false;
 }
 
+static bool are_alike(const struct offer *a, const struct offer *b)
+{
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        if (a->units[kind] / a->units[KIND_GPU] != b->units[kind] / b->units[KIND_GPU])
+            return false;
+    return a->fraction == b->fraction;
+}
+
+/* What the GPUs of the job's nodes have in common. Its type is borrowed. */
+static struct offer common_offer(const gpu_census *self, const char *list, bool *hidden)
+{
+    g_autoptr(GPtrArray) hosts = hosts_expand(list);
+    struct offer common = { .fraction = 1 };
+    *hidden = (!hosts || !hosts->len) && could_be_hidden(self, NULL);
+    for (unsigned i = 0; hosts && i < hosts->len; i++) {
+        const struct offer *offer = g_hash_table_lookup(self->by_host, hosts->pdata[i]);
+        *hidden |= could_be_hidden(self, offer);
+        if (!offer || offer->units[KIND_GPU] == 0)
+            continue;
+        if (common.units[KIND_GPU] == 0)
+            common = *offer;
+        if (!are_alike(&common, offer))
+            common.units[KIND_SHARD] = common.units[KIND_MPS] = 0;
+        if (common.fraction != offer->fraction)
+            common.fraction = UNKNOWN;
+        if (g_strcmp0(common.type, offer->type) != 0)
+            common.type = NULL;
+    }
+    return common;
+}
+
 void gpu_census_count(const gpu_census *self, const char *tres, struct verdict *verdict)
 {
-    g_autoptr(GPtrArray) hosts = hosts_expand(verdict->hosts);
-    const struct offer *offer =
-        hosts && hosts->len ? g_hash_table_lookup(self->by_host, hosts->pdata[0]) : NULL;
-    double cards = 0;
-    for (int kind = 0; kind < KIND_COUNT && strstr(tres, "gres/"); kind++)
-        cards += cards_of(tres, kind, offer, &verdict->gpu_model);
-    if (cards != 0 && offer && !verdict->gpu_model)
-        verdict->gpu_model = description_text(offer->type);
-    verdict->values[VERDICT_GPUS] = cards == 0 && could_be_hidden(self, offer) ? UNKNOWN : cards;
+    bool hidden;
+    const struct offer offer = common_offer(self, verdict->hosts, &hidden);
+    double cards = 0, devices = 0;
+    if (strstr(tres, "gres/")) {
+        devices = units_of(tres, KIND_GPU, &verdict->gpu_model);
+        for (int kind = 0; kind < KIND_COUNT; kind++)
+            cards += cards_of(tres, kind, &offer, &verdict->gpu_model);
+    }
+    if (cards != 0 && !verdict->gpu_model)
+        verdict->gpu_model = description_text(offer.type);
+    verdict->values[VERDICT_GPUS] = cards == 0 && hidden ? UNKNOWN : cards;
+    if (devices > 0 || known(verdict->values[VERDICT_GPUS]))
+        verdict->values[VERDICT_GPU_DEVICES] = devices;
 }

@@ -11,5 +11,5 @@ gpu_census *gpu_census_new(const char *config, const char *nodes);
 void gpu_census_free(gpu_census *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gpu_census, gpu_census_free)
 
-/* Sets VERDICT_GPUS and gpu_model. The job's first node stands for all of them. */
+/* Sets VERDICT_GPUS, VERDICT_GPU_DEVICES and gpu_model. */
 void gpu_census_count(const gpu_census *self, const char *tres, struct verdict *verdict);
