@@ -192,12 +192,57 @@ static void join_devices(struct part *into, const struct part *from, enum part_r
     }
 }
 
+double part_held_beside(const struct part *one, double held, const struct part *other, double more)
+{
+    /* Older agents name no parent. Of their jobs, only those of --jobs-under have several. */
+    bool siblings =
+        one->parent == other->parent && (one->parent || g_strcmp0(one->manager, "cgroup") != 0);
+    return siblings ? fmax(held, more) : add_known(held, more);
+}
+
+/* The mean over the time of both, of two shares that are each a mean over its own part's time. */
+static double share_beside(const struct part *one, double share, const struct part *other,
+                           double more)
+{
+    double own = one->values[PART_WATCHED], others = other->values[PART_WATCHED];
+    double overlap = fmin(one->end, other->end) - fmax(one->first_seen, other->first_seen);
+    double mean = (share * own + more * others) / (own + others - fmax(overlap, 0));
+    return fmax(fmax(share, more), own + others > 0 ? mean : share + more);
+}
+
+/* A node divides a GPU among the cgroups that hold it, even if they are one job's. */
+static void join_holdings_beside(struct part *into, const struct part *before,
+                                 const struct part *from)
+{
+    const double *own = before->values, *more = from->values;
+    double *values = into->values;
+    values[PART_CPUS] = part_held_beside(before, own[PART_CPUS], from, more[PART_CPUS]);
+    if (values[PART_CPUS] > values[PART_NODE_CPUS])
+        values[PART_CPUS] = values[PART_NODE_CPUS];
+    values[PART_MEMORY_LIMIT] =
+        part_held_beside(before, own[PART_MEMORY_LIMIT], from, more[PART_MEMORY_LIMIT]);
+    values[PART_GPUS] = share_beside(before, own[PART_GPUS], from, more[PART_GPUS]);
+    for (unsigned i = 0; i < from->gpus->len; i++) {
+        const struct part_gpu *later = &g_array_index(from->gpus, struct part_gpu, i);
+        struct part_gpu *gpu = part_gpu(into, later->uuid);
+        /* Joining keeps the places of the devices that were there. */
+        size_t place = (size_t)(gpu - (struct part_gpu *)into->gpus->data);
+        if (place >= before->gpus->len)
+            continue;
+        double share = share_beside(
+            before, g_array_index(before->gpus, struct part_gpu, place).values[PART_GPU_SHARE],
+            from, later->values[PART_GPU_SHARE]);
+        if (share > 1)
+            values[PART_GPUS] -= (share - 1) * known_or(gpu->values[PART_GPU_FRACTION], 1);
+        gpu->values[PART_GPU_SHARE] = share > 1 ? 1 : share;
+    }
+}
+
 void part_join(struct part *into, const struct part *from, enum part_relation relation)
 {
     double *values = into->values;
     double overlap = fmin(into->end, from->end) - fmax(into->first_seen, from->first_seen);
-    double cpus = add_known(values[PART_CPUS], from->values[PART_CPUS]);
-    double limit = add_known(values[PART_MEMORY_LIMIT], from->values[PART_MEMORY_LIMIT]);
+    g_autoptr(part_t) before = relation == PART_BESIDE ? part_copy(into) : NULL;
     double first_part = values[PART_WATCHED] / (values[PART_WATCHED] + from->values[PART_WATCHED]);
     join_all(values, from->values, part_fields, PART_VALUE_COUNT, relation, first_part);
     join_devices(into, from, relation, first_part);
@@ -205,8 +250,7 @@ void part_join(struct part *into, const struct part *from, enum part_relation re
     job_identity_merge(&into->is, &from->is, false);
     if (relation == PART_BESIDE) {
         values[PART_WATCHED] -= fmax(overlap, 0);
-        values[PART_CPUS] = fmin(cpus, values[PART_NODE_CPUS]);
-        values[PART_MEMORY_LIMIT] = limit;
+        join_holdings_beside(into, before, from);
     }
     uint64_t start_flag = (from->start < into->start ? from : into)->flags & PART_UNSEEN_START;
     if (relation == PART_LATER_WATCH)
@@ -233,6 +277,18 @@ struct memory_peak part_memory_peak(const struct part *part)
     bool cut_short = part->flags & (PART_PEAK_MISSED | PART_UNSEEN_END | PART_LOST);
     return (struct memory_peak){ least, fmax(least, unexplained > most ? most : unexplained),
                                  known(most) && !cut_short ? fmax(least, most) : UNKNOWN };
+}
+
+double part_idle_now(const struct part *part, double held, enum series_id series,
+                     const char *device)
+{
+    double busy = UNKNOWN;
+    for (unsigned i = 0; i < part->readings->len; i++) {
+        const struct reading *reading = &g_array_index(part->readings, struct reading, i);
+        if (reading->series == series && strcmp(reading->device, device) == 0)
+            busy = add_known(busy, reading->value);
+    }
+    return busy > held ? 0 : held - busy;
 }
 
 double part_energy(const struct part *part)

@@ -155,6 +155,10 @@ enum part_relation {
 /* Adds from to into, both placed in time. */
 void part_join(struct part *into, const struct part *from, enum part_relation relation);
 
+/* The CPUs or the memory that two cgroups hold together. Siblings share one allocation, and those
+ * of different slurmd each have their own. */
+double part_held_beside(const struct part *one, double held, const struct part *other, double more);
+
 /* The peak of the memory that a job needed, which is all but droppable page cache. */
 struct memory_peak {
     double least; /* it surely needed this much: a sample saw it */
@@ -168,6 +172,10 @@ static inline bool memory_bounds_differ(double least, double most)
 {
     return most - least > fmax(0.1 * least, 16 * MIB);
 }
+
+/* What the part's cgroups left of this amount in their latest samples. */
+double part_idle_now(const struct part *part, double held, enum series_id series,
+                     const char *device);
 
 /* The node meter's joules, or those of CPUs and GPUs if they are more. */
 double part_energy(const struct part *part);

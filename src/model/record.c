@@ -72,6 +72,7 @@ struct record *record_new(void)
     struct record *record = g_new0(struct record, 1);
     job_identity_init(&record->is);
     set_unknown(record->values, RECORD_VALUE_COUNT);
+    record->cpu_seconds_of_measured = UNKNOWN;
     record->node_names = g_ptr_array_new_with_free_func(g_free);
     record->nodes = parts_new();
     record->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
@@ -98,6 +99,22 @@ void record_free(struct record *record)
 bool record_is_running(const struct record *record)
 {
     return strcmp(record->state, STATE_RUNNING) == 0;
+}
+
+double record_sum_known(const struct record *record, enum part_value value)
+{
+    double sum = UNKNOWN;
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        sum = add_known(sum, ((const struct part *)record->nodes->pdata[i])->values[value]);
+    return sum;
+}
+
+double record_sum_whole(const struct record *record, enum part_value value)
+{
+    double sum = record->nodes->len && !record_is_partial(record) ? 0 : UNKNOWN;
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        sum += ((const struct part *)record->nodes->pdata[i])->values[value];
+    return sum;
 }
 
 void record_price(struct record *record, const struct tariff *tariff)

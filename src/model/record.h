@@ -102,6 +102,8 @@ struct record {
     unsigned run;           /* 1, and more for a requeued or reused id; 0 for a whole array */
     char *state;
     double values[RECORD_VALUE_COUNT];
+    /* RECORD_CPU_SECONDS without the nodes whose held CPUs are unknown. */
+    double cpu_seconds_of_measured;
     GPtrArray *node_names; /* of char *, the unseen ones too */
     GPtrArray *nodes;      /* of struct part, one for each node that was seen */
     char *gpu_model;       /* of its first GPU, or NULL */
@@ -133,6 +135,10 @@ static inline bool record_is_partial(const struct record *record)
 {
     return record->values[RECORD_NODES_SEEN] < record->values[RECORD_NODES];
 }
+
+/* The sum over the nodes that know a value, and one that is unknown unless all of the job's do. */
+double record_sum_known(const struct record *record, enum part_value value);
+double record_sum_whole(const struct record *record, enum part_value value);
 
 /* Notes that some of its energy covers this, which may be NULL. */
 void record_cover_energy(struct record *record, const char *covers);

@@ -5,15 +5,13 @@
 #include <string.h>
 
 #include "model/meter.h"
+#include "model/record_gpus.h"
 #include "util/number.h"
 
 /* A scheduler calls a job running for a moment after its last process has gone. */
 #define WIND_DOWN_SECONDS 10
 /* One folder can go a moment after the next has come. */
 #define HANDOVER_SECONDS 1
-
-/* So a job may share a GPU with the next for a moment, and has still held all of it. */
-#define WHOLE_SHARE 0.98
 
 #define NODE(record, i) ((const struct part *)(record)->nodes->pdata[i])
 
@@ -24,22 +22,8 @@ static int by_node_and_time(const void *a, const void *b)
                ?: (one->start > other->start) - (one->start < other->start);
 }
 
-static void round_shares(struct part *node)
-{
-    for (unsigned i = 0; i < node->gpus->len; i++) {
-        double *values = g_array_index(node->gpus, struct part_gpu, i).values;
-        if (!(values[PART_GPU_SHARE] > WHOLE_SHARE))
-            continue;
-        node->values[PART_GPUS] +=
-            known_or(fmax(1 - values[PART_GPU_SHARE], 0) * values[PART_GPU_FRACTION], 0);
-        values[PART_GPU_SHARE] = 1;
-    }
-    /* Advice rounds cards up, so the sum must not be a hair above a whole number. */
-    if (fabs(node->values[PART_GPUS] - round(node->values[PART_GPUS])) < 1e-6)
-        node->values[PART_GPUS] = round(node->values[PART_GPUS]);
-}
-
-static void join_nodes(struct record *record, const GPtrArray *parts)
+/* cpus_now gets a double for each node: the CPUs of its cgroups that have not ended. */
+static void join_nodes(struct record *record, const GPtrArray *parts, GArray *cpus_now)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     for (unsigned i = 0; parts && i < parts->len; i++)
@@ -53,12 +37,14 @@ static void join_nodes(struct record *record, const GPtrArray *parts)
             part_join(node, part, beside ? PART_BESIDE : PART_LATER_FOLDER);
         } else {
             g_ptr_array_add(record->nodes, node = part_copy(part));
+            g_array_append_vals(cpus_now, &(double){ UNKNOWN }, 1);
         }
+        double *now = &g_array_index(cpus_now, double, cpus_now->len - 1);
+        if (!(part->flags & PART_CLOSED))
+            *now = part_held_beside(node, *now, part, part->values[PART_CPUS]);
         job_identity_merge(&record->is, &part->is, false);
         record->manager = record->manager ?: g_strdup(part->manager);
     }
-    for (unsigned i = 0; i < record->nodes->len; i++)
-        round_shares(record->nodes->pdata[i]);
 }
 
 static void name_nodes(struct record *record, const GPtrArray *given)
@@ -158,23 +144,6 @@ static double coverage(const struct record *record, const GPtrArray *parts, doub
     return part_of(seen, record->values[RECORD_NODES]);
 }
 
-/* Unknown unless every node of the job knows the value. */
-static double whole_sum(const struct record *record, enum part_value value)
-{
-    double sum = record->nodes->len && !record_is_partial(record) ? 0 : UNKNOWN;
-    for (unsigned i = 0; i < record->nodes->len; i++)
-        sum += NODE(record, i)->values[value];
-    return sum;
-}
-
-static double known_sum(const struct record *record, enum part_value value)
-{
-    double sum = UNKNOWN;
-    for (unsigned i = 0; i < record->nodes->len; i++)
-        sum = add_known(sum, NODE(record, i)->values[value]);
-    return sum;
-}
-
 static void set_sums(struct record *record)
 {
     static const struct {
@@ -196,28 +165,15 @@ static void set_sums(struct record *record)
         { RECORD_PRESSURE_MEMORY, PART_PRESSURE_MEMORY },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        record->values[sums[i].to] = known_sum(record, sums[i].from);
+        record->values[sums[i].to] = record_sum_known(record, sums[i].from);
 }
 
-/* What the node's folders left of this amount in their latest samples. */
-static double idle_now(const struct part *node, double held, enum series_id series,
-                       const char *device)
-{
-    double busy = UNKNOWN;
-    for (unsigned i = 0; i < node->readings->len; i++) {
-        const struct reading *reading = &g_array_index(node->readings, struct reading, i);
-        if (reading->series == series && strcmp(reading->device, device) == 0)
-            busy = add_known(busy, reading->value);
-    }
-    return busy > held ? 0 : held - busy;
-}
-
-static void set_cpu(struct record *record, double granted, double end)
+static void set_cpu(struct record *record, double granted, double end, const GArray *cpus_now)
 {
     double *values = record->values;
-    double seen_cpus = known_sum(record, PART_CPUS), wall = values[RECORD_WALL];
+    double seen_cpus = record_sum_known(record, PART_CPUS), wall = values[RECORD_WALL];
     double cpus = values[RECORD_CPUS] = known_or(granted, seen_cpus);
-    double scale = known(granted) ? granted / whole_sum(record, PART_CPUS) : 1;
+    double scale = known(granted) ? granted / record_sum_whole(record, PART_CPUS) : 1;
     double measured_cpus = UNKNOWN, used = 0, longest = 0;
     for (unsigned i = 0; i < record->nodes->len; i++) {
         const struct part *node = NODE(record, i);
@@ -228,9 +184,11 @@ static void set_cpu(struct record *record, double granted, double end)
             fmax(values[RECORD_NODE_CPUS_BUSY], known_or(busy, UNKNOWN));
         values[RECORD_NODE_CPU_PEAK] =
             fmax(values[RECORD_NODE_CPU_PEAK], node->values[PART_CPU_PEAK]);
+        double held_now =
+            held * fmin(g_array_index(cpus_now, double, i) / node->values[PART_CPUS], 1);
         if (record_is_running(record))
-            values[RECORD_CPUS_IDLE_NOW] =
-                add_known(values[RECORD_CPUS_IDLE_NOW], idle_now(node, held, SERIES_CPUS_BUSY, ""));
+            values[RECORD_CPUS_IDLE_NOW] = add_known(
+                values[RECORD_CPUS_IDLE_NOW], part_idle_now(node, held_now, SERIES_CPUS_BUSY, ""));
         if (!known(seconds) || !known(held))
             continue;
         measured_cpus = add_known(measured_cpus, held * (1 - unseen_tail(record, node, end)));
@@ -239,6 +197,7 @@ static void set_cpu(struct record *record, double granted, double end)
     }
     values[RECORD_CPU_HELD] = cpus * wall;
     values[RECORD_CPU_MEASURED] = measured_cpus * wall;
+    record->cpu_seconds_of_measured = known(measured_cpus) ? used : UNKNOWN;
     /* Schedulers count whole seconds, which for a short job can be fewer than it ran. */
     double span = wall < longest && longest - wall < WIND_DOWN_SECONDS ? longest : wall;
     values[RECORD_CPU_EFFICIENCY] = known_or(used / (measured_cpus * span), UNKNOWN);
@@ -274,62 +233,6 @@ static void set_memory(struct record *record, double granted)
         known_or(values[RECORD_MEMORY_PEAK] / values[RECORD_MEMORY_LIMIT], UNKNOWN);
 }
 
-struct gpu_sums {
-    double device_seconds;
-    bool in_parts; /* it holds a slice or a share of a card */
-};
-
-static void add_gpu(struct record *record, const struct part *node, const struct part_gpu *gpu,
-                    struct gpu_sums *sums)
-{
-    double *values = record->values, utilization = part_gpu_utilization(gpu);
-    double fraction = known_or(gpu->values[PART_GPU_FRACTION], 1);
-    double cards = fraction * known_or(gpu->values[PART_GPU_SHARE], 1);
-    sums->in_parts |= cards < 1;
-    if (!record->gpu_model && *gpu->model)
-        record->gpu_model = g_strdup(gpu->model);
-    values[RECORD_GPU_MEMORY_PEAK] =
-        fmax(values[RECORD_GPU_MEMORY_PEAK], gpu->values[PART_GPU_MEMORY_PEAK]);
-    if (record_is_running(record)) {
-        double idle =
-            idle_now(node, gpu->values[PART_GPU_SHARE], SERIES_GPU_UTILIZATION, gpu->label);
-        values[RECORD_GPUS_IDLE_NOW] = add_known(values[RECORD_GPUS_IDLE_NOW], fraction * idle);
-    }
-    if (!known(utilization))
-        return;
-    double measured = gpu->values[PART_GPU_MEASURED], busy = gpu->values[PART_GPU_BUSY];
-    sums->device_seconds += fraction * measured;
-    values[RECORD_GPU_MEASURED] = add_known(values[RECORD_GPU_MEASURED], cards * measured);
-    values[RECORD_GPU_SECONDS] = add_known(values[RECORD_GPU_SECONDS], fraction * busy);
-    values[RECORD_GPUS_USED] = add_known(values[RECORD_GPUS_USED], busy > 0);
-    values[RECORD_GPU_UTILIZATION_BEST] = fmax(values[RECORD_GPU_UTILIZATION_BEST], utilization);
-}
-
-static void set_gpus(struct record *record, const struct verdict *verdict)
-{
-    double *values = record->values;
-    struct gpu_sums sums = { 0 };
-    for (unsigned i = 0; i < record->nodes->len; i++) {
-        const GArray *gpus = NODE(record, i)->gpus;
-        for (unsigned g = 0; g < gpus->len; g++)
-            if (g_array_index(gpus, struct part_gpu, g).held != HELD_NO)
-                add_gpu(record, NODE(record, i), &g_array_index(gpus, struct part_gpu, g), &sums);
-    }
-    /* A scheduler may not account for GPUs at all, and may count a slice as a whole one; a job's
-     * owner can hide GPUs from its environment. */
-    double seen = whole_sum(record, PART_GPUS);
-    if (!sums.in_parts || !known(seen))
-        seen =
-            fmax(known_sum(record, PART_GPUS), verdict ? verdict->values[VERDICT_GPUS] : UNKNOWN);
-    if (!record->gpu_model && verdict)
-        record->gpu_model = g_strdup(verdict->gpu_model);
-    values[RECORD_GPUS] = seen;
-    values[RECORD_GPU_HELD] = seen * values[RECORD_WALL];
-    values[RECORD_GPU_UTILIZATION] = values[RECORD_GPU_SECONDS] / sums.device_seconds;
-    double waste = values[RECORD_GPU_MEASURED] - values[RECORD_GPU_SECONDS];
-    values[RECORD_GPU_WASTE] = waste < 0 ? 0 : waste;
-}
-
 static const char *energy_covers(const struct part *node)
 {
     const double *values = node->values;
@@ -359,22 +262,36 @@ static void set_energy_and_traffic(struct record *record)
     }
 }
 
+/* Whatever a node took from the job's variables goes, even where the scheduler has nothing in its
+ * place. A job that was submitted from an array's element inherits those of the array. */
+static void take_identity(struct job_identity *is, const struct job_identity *said)
+{
+    /* An agent's --cluster is meant to replace the scheduler's name. */
+    char *cluster = g_steal_pointer(&is->cluster);
+    g_clear_pointer(&is->array_id, g_free);
+    is->array_index = UNKNOWN;
+    if (said->user) {
+        g_clear_pointer(&is->account, g_free);
+        g_clear_pointer(&is->queue, g_free);
+        /* LSF gives no uid, and a node's is that of a process. */
+        if (g_strcmp0(is->user, said->user) != 0)
+            is->uid = UNKNOWN;
+    }
+    job_identity_merge(is, said, true);
+    if (cluster) {
+        g_free(is->cluster);
+        is->cluster = cluster;
+    }
+}
+
 struct record *record_build(const GPtrArray *parts, const struct verdict *verdict)
 {
     struct record *record = record_new();
+    g_autoptr(GArray) cpus_now = g_array_new(FALSE, FALSE, sizeof(double));
     record->run = 1;
-    join_nodes(record, parts);
+    join_nodes(record, parts, cpus_now);
     if (verdict) {
-        /* An agent's --cluster is meant to replace the scheduler's name. */
-        char *cluster = g_steal_pointer(&record->is.cluster);
-        /* A job that was submitted from an array's element inherits its variables. */
-        g_clear_pointer(&record->is.array_id, g_free);
-        record->is.array_index = UNKNOWN;
-        job_identity_merge(&record->is, &verdict->is, true);
-        if (cluster) {
-            g_free(record->is.cluster);
-            record->is.cluster = cluster;
-        }
+        take_identity(&record->is, &verdict->is);
         record->manager = record->manager ?: g_strdup(verdict->manager);
     }
     name_nodes(record, verdict ? verdict->host_names : NULL);
@@ -382,9 +299,9 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     record->end_unseen = has_unseen_end(record);
     record->values[RECORD_COVERAGE] = coverage(record, parts, end);
     set_sums(record);
-    set_cpu(record, verdict ? verdict->values[VERDICT_CPUS] : UNKNOWN, end);
+    set_cpu(record, verdict ? verdict->values[VERDICT_CPUS] : UNKNOWN, end, cpus_now);
     set_memory(record, verdict ? verdict->values[VERDICT_MEMORY] : UNKNOWN);
-    set_gpus(record, verdict);
+    record_set_gpus(record, verdict);
     set_energy_and_traffic(record);
     return record;
 }
