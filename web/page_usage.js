@@ -51,7 +51,7 @@ const PERIODS = [
 ];
 const USAGE_KEYS = `name jobs cpu_hours_held cpu_hours_measured cpu_hours_used cpu_efficiency
   gpu_hours_held gpu_hours_measured gpu_hours_used gpu_efficiency energy_kwh cost currency co2_grams
-  since until energy_estimated energy_covers`.split(/\s+/);
+  since until energy_estimated energy_covers cpu_hours_used_unheld`.split(/\s+/);
 
 /**
  * The hub takes a period or two dates: whichever the reader has just changed wins.
@@ -94,6 +94,9 @@ export function usageTiles({ total, currency }) {
           ? `${amount(total[`${kind}_hours_used`])} used · ${percent(use)}`
           : 'their use was not measured',
       ),
+      kind === 'cpu' &&
+        positive(total.cpu_hours_used_unheld) &&
+        aside(`${amount(total.cpu_hours_used_unheld)} more used by jobs with unknown CPUs`),
     );
   };
   return h(

@@ -210,6 +210,7 @@ type UsageValue =
   | 'jobs'
   | 'cpu_hours_held'
   | 'cpu_hours_used'
+  | 'cpu_hours_used_unheld'
   | 'cpu_efficiency'
   | 'gpu_hours_held'
   | 'gpu_hours_used'

@@ -45,6 +45,8 @@ static const char *const csv_keys[] = {
     "co2_grams",
     "coverage",
     "advice",
+    "partial",
+    "end_unseen",
     NULL,
 };
 

@@ -30,6 +30,7 @@ static const char *const csv_keys[] = {
     "until",
     "energy_estimated",
     "energy_covers",
+    "cpu_hours_used_unheld",
     NULL,
 };
 
@@ -77,6 +78,10 @@ static void write_notes(GString *out, const json_t *reply, const json_t *total)
     g_autoptr(GString) notes = g_string_new(NULL);
     note_unmeasured(notes, total, "CPU", "cpu_hours_held", "cpu_hours_measured");
     note_unmeasured(notes, total, "GPU", "gpu_hours_held", "gpu_hours_measured");
+    double unheld = json_get_measure(total, "cpu_hours_used_unheld");
+    if (unheld > 0)
+        g_string_append_printf(notes, "Jobs whose CPUs are unknown used %s more CPU-hours.\n",
+                               amount_text(unheld).text);
     g_autofree char *kind = report_energy_kind(total);
     if (kind && json_get_measure(total, "energy_kwh") > 0)
         g_string_append_printf(notes, "The energy is %s.\n", kind);

@@ -15,7 +15,8 @@ static json_t *node_json(const struct call *call, const struct stored_node *node
     json_object_set_new(object, "last_seen", json_measure(node->seen));
     for (unsigned i = 0; detail && i < node->state->parts->len; i++) {
         const struct part *part = node->state->parts->pdata[i];
-        if (part->is.id && scope_includes(&call->scope, part->is.user, part->is.account))
+        if (part->is.id &&
+            scope_includes(&call->scope, part->is.user, part->is.uid, part->is.account))
             json_array_append_new(jobs, running_part_json(part));
     }
     json_object_set_new(object, "jobs", jobs);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/days.h"
 #include "store/usage.h"
 #include "util/dates.h"
 #include "util/number.h"
@@ -33,6 +34,8 @@ static json_t *row_json(const struct usage_row *row, const struct tariff *tariff
         json_pack("{sosI}", "name", json_text(row->name), "jobs", (json_int_t)row->jobs);
     double kwh = row->amounts[AMOUNT_ENERGY] / JOULES_PER_KWH;
     put_hours(object, "cpu", row->amounts + AMOUNT_CPU_HELD);
+    json_object_set_new(object, "cpu_hours_used_unheld",
+                        json_measure(row->amounts[AMOUNT_CPU_USED_UNHELD] / HOUR));
     put_hours(object, "gpu", row->amounts + AMOUNT_GPU_HELD);
     json_object_set_new(object, "energy_kwh", json_measure(kwh));
     json_object_set_new(object, "energy_estimated",
@@ -68,8 +71,7 @@ bool route_usage(struct call *call, GError **error)
     filter.since = known_or(filter.since, month.start);
     double until = known_or(filter.until, fmax(call->store->now, filter.since));
     /* Up to now is the same as up to any later time, and whole days are the cheapest. */
-    filter.until =
-        known_or(filter.until, usage_next_day(call->store, usage_day(call->store, until)));
+    filter.until = known_or(filter.until, day_after(call->store, day_of(call->store, until)));
 
     const struct tariff *tariff = &call->hub->options->hub.tariff;
     g_autoptr(GPtrArray) sums = usage_sum(call->store, &filter, key);
@@ -80,10 +82,7 @@ bool route_usage(struct call *call, GError **error)
     for (unsigned i = 0; i < sums->len; i++) {
         const struct usage_row *row = sums->pdata[i];
         json_array_append_new(rows, row_json(row, tariff));
-        total.jobs += row->jobs;
-        total.energy_marks |= row->energy_marks;
-        for (int a = 0; a < AMOUNT_COUNT; a++)
-            total.amounts[a] = add_known(total.amounts[a], row->amounts[a]);
+        usage_row_add(&total, row);
     }
     return call_answer(call, json_pack("{sssososososo}", "by", usage_key_names[key], "since",
                                        json_measure(filter.since), "until", json_measure(until),

@@ -2,9 +2,23 @@
 
 #include <string.h>
 
+#include "model/gpu_model.h"
 #include "util/number.h"
 
 #define MODEL_LIMIT 64
+/* More than this is garbled, and its thousandths would not fit a sum. */
+#define LARGEST_AMOUNT 1e15
+
+const char *const amount_titles[AMOUNT_COUNT] = {
+    [AMOUNT_CPU_HELD] = "CPU seconds held",
+    [AMOUNT_CPU_MEASURED] = "CPU seconds measured",
+    [AMOUNT_CPU_USED] = "CPU seconds used",
+    [AMOUNT_GPU_HELD] = "GPU seconds held",
+    [AMOUNT_GPU_MEASURED] = "GPU seconds measured",
+    [AMOUNT_GPU_USED] = "GPU seconds used",
+    [AMOUNT_ENERGY] = "joules",
+    [AMOUNT_CPU_USED_UNHELD] = "CPU seconds used with unknown CPUs",
+};
 
 static const struct wire_field line_fields[] = {
     { WIRE_FIELD(charge_line, gpu_model, CHARS) },
@@ -12,6 +26,13 @@ static const struct wire_field line_fields[] = {
 };
 static const struct wire_layout line_layout = { .fields = line_fields,
                                                 .count = G_N_ELEMENTS(line_fields) };
+
+static const struct wire_field mark_fields[] = {
+    { WIRE_FIELD(charge_mark, time, NUMBER) },
+    { WIRE_FIELD(charge_mark, shares, NUMBERS) },
+};
+static const struct wire_layout mark_layout = { .fields = mark_fields,
+                                                .count = G_N_ELEMENTS(mark_fields) };
 
 static const struct wire_field charge_fields[] = {
     { WIRE_FIELD(charge, start, NUMBER) },
@@ -24,6 +45,9 @@ static const struct wire_field charge_fields[] = {
     { WIRE_FIELD(charge, lines, ARRAY), &line_layout, MODEL_LIMIT },
     { WIRE_FIELD(charge, state, TEXT) },
     { WIRE_FIELD(charge, energy_marks, UNSIGNED) },
+    { WIRE_FIELD(charge, uid, NUMBER) },
+    { WIRE_FIELD(charge, sampled, UNSIGNED) },
+    { WIRE_FIELD(charge, marks, ARRAY), &mark_layout, CHARGE_MARK_LIMIT },
 };
 const struct wire_layout charge_layout = { .fields = charge_fields,
                                            .count = G_N_ELEMENTS(charge_fields) };
@@ -50,8 +74,9 @@ const char *energy_marks_cover(uint64_t marks)
 
 void charge_init(struct charge *charge)
 {
-    *charge = (struct charge){ UNKNOWN, UNKNOWN,
-                               .lines = g_array_new(FALSE, FALSE, sizeof(struct charge_line)) };
+    *charge = (struct charge){ UNKNOWN, UNKNOWN, .uid = UNKNOWN,
+                               .lines = g_array_new(FALSE, FALSE, sizeof(struct charge_line)),
+                               .marks = g_array_new(FALSE, FALSE, sizeof(struct charge_mark)) };
 }
 
 void charge_clear(struct charge *charge)
@@ -62,6 +87,7 @@ void charge_clear(struct charge *charge)
     g_free(charge->queue);
     g_free(charge->state);
     g_array_unref(charge->lines);
+    g_array_unref(charge->marks);
 }
 
 static struct charge_line *line_for(struct charge *charge, const char *model)
@@ -101,12 +127,29 @@ static void split_off(struct charge *charge, const struct part_gpu *gpu, double 
     }
 }
 
+static void set_amounts(double *amounts, const struct record *record)
+{
+    const double *values = record->values;
+    amounts[AMOUNT_CPU_HELD] = values[RECORD_CPU_HELD];
+    amounts[AMOUNT_CPU_MEASURED] = values[RECORD_CPU_MEASURED];
+    /* Used over measured is the efficiency, so the two are of the same nodes. */
+    amounts[AMOUNT_CPU_USED] = record->cpu_seconds_of_measured;
+    if (values[RECORD_CPU_SECONDS] > known_or(record->cpu_seconds_of_measured, 0))
+        amounts[AMOUNT_CPU_USED_UNHELD] =
+            values[RECORD_CPU_SECONDS] - known_or(record->cpu_seconds_of_measured, 0);
+    amounts[AMOUNT_GPU_HELD] = values[RECORD_GPU_HELD];
+    if (known(values[RECORD_GPUS])) {
+        amounts[AMOUNT_GPU_MEASURED] = values[RECORD_GPUS] > 0 ? values[RECORD_GPU_MEASURED] : 0;
+        amounts[AMOUNT_GPU_USED] = values[RECORD_GPUS] > 0 ? values[RECORD_GPU_SECONDS] : 0;
+    }
+    amounts[AMOUNT_ENERGY] = values[RECORD_ENERGY];
+    for (int a = 0; a < AMOUNT_COUNT; a++)
+        if (!(amounts[a] >= 0 && amounts[a] <= LARGEST_AMOUNT))
+            amounts[a] = UNKNOWN;
+}
+
 void charge_of_record(struct charge *charge, const struct record *record)
 {
-    static const enum record_value sources[AMOUNT_COUNT] = {
-        RECORD_CPU_HELD,     RECORD_CPU_MEASURED, RECORD_CPU_SECONDS, RECORD_GPU_HELD,
-        RECORD_GPU_MEASURED, RECORD_GPU_SECONDS,  RECORD_ENERGY,
-    };
     const double *values = record->values;
     charge_init(charge);
     charge->start = values[RECORD_START];
@@ -114,18 +157,17 @@ void charge_of_record(struct charge *charge, const struct record *record)
     if (strcmp(record->manager, MANAGER_RUN) == 0)
         return;
     charge->booked = !record_is_running(record);
+    charge->sampled = record->nodes->len > 0;
     charge->cluster = g_strdup(record->is.cluster);
     charge->user = g_strdup(record->is.user);
+    charge->uid = record->is.uid;
     charge->account = g_strdup(record->is.account);
     charge->queue = g_strdup(record->is.queue);
     charge->state = g_strdup(record->state);
     charge->energy_marks = energy_marks_of(record);
 
-    double *amounts = line_for(charge, record->gpu_model ?: "")->amounts;
-    for (int a = 0; a < AMOUNT_COUNT; a++)
-        amounts[a] = values[sources[a]] <= WIRE_LARGEST_NUMBER ? values[sources[a]] : UNKNOWN;
-    if (values[RECORD_GPUS] == 0)
-        amounts[AMOUNT_GPU_MEASURED] = amounts[AMOUNT_GPU_USED] = 0;
+    const char *model = record->gpu_model ?: values[RECORD_GPUS] > 0 ? GPU_MODEL_UNKNOWN : "";
+    set_amounts(line_for(charge, model)->amounts, record);
     for (unsigned n = 0; n < record->nodes->len; n++) {
         const GArray *gpus = ((const struct part *)record->nodes->pdata[n])->gpus;
         for (unsigned g = 0; g < gpus->len; g++)
@@ -133,67 +175,68 @@ void charge_of_record(struct charge *charge, const struct record *record)
     }
 }
 
-double charge_part_in(const struct charge *charge, double since, double until)
+static const struct charge_mark *mark_at(const struct charge *charge, unsigned index)
 {
-    if (charge->end == charge->start)
-        return charge->start >= since && charge->start < until ? 1 : UNKNOWN;
-    double inside = fmin(charge->end, until) - fmax(charge->start, since);
-    return inside > 0 ? inside / (charge->end - charge->start) : UNKNOWN;
+    return &g_array_index(charge->marks, struct charge_mark, index);
 }
 
-double usage_day(const store_t *store, double time)
+static unsigned marks_before(const struct charge *charge, double time)
 {
-    g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc((gint64)CLAMP(time, 0, 1e11));
-    g_autoptr(GDateTime) local = g_date_time_to_timezone(utc, store->day_zone);
-    int year, month, day;
-    g_date_time_get_ymd(local, &year, &month, &day);
-    g_autoptr(GDateTime) midnight = g_date_time_new(store->day_zone, year, month, day, 0, 0, 0);
-    return (double)g_date_time_to_unix(midnight);
+    unsigned count = charge->marks->len;
+    while (count > 0 && mark_at(charge, count - 1)->time >= time)
+        count--;
+    return count;
 }
 
-double usage_next_day(const store_t *store, double day)
+bool charge_lacks_mark(const struct charge *charge, double time)
 {
-    /* A day has from 23 to 25 hours. */
-    return usage_day(store, day + 36 * 3600);
+    unsigned place = marks_before(charge, time);
+    return time > charge->start && time < charge->end &&
+           (place == charge->marks->len || mark_at(charge, place)->time != time);
 }
 
-static void book_line(store_t *store, const struct charge *charge, unsigned index, double day,
-                      double part, int sign)
+void charge_add_mark(struct charge *charge, const struct charge_mark *mark)
 {
-    const struct charge_line *line = &g_array_index(charge->lines, struct charge_line, index);
-    int64_t known_amounts = index == 0 ? (int64_t)(charge->energy_marks << ENERGY_MARKS_SHIFT) : 0;
-    struct sql_value sums[AMOUNT_COUNT];
+    struct charge_mark kept = *mark;
+    unsigned place = marks_before(charge, mark->time);
     for (int a = 0; a < AMOUNT_COUNT; a++) {
-        known_amounts |= known(line->amounts[a]) << a;
-        sums[a] = sql_real(sign * round(known_or(line->amounts[a], 0) * part * AMOUNT_SCALE));
+        double least = place > 0 ? mark_at(charge, place - 1)->shares[a] : 0;
+        double most = place < charge->marks->len ? mark_at(charge, place)->shares[a] : 1;
+        bool matters = g_array_index(charge->lines, struct charge_line, 0).amounts[a] >= 0;
+        kept.shares[a] = matters && known(mark->shares[a])
+                             ? fmin(fmax(mark->shares[a], least), fmin(most, 1))
+                             : UNKNOWN;
     }
-    bool started = charge->start >= day;
-    sql_run(store->db,
-            "INSERT INTO usage_days AS d VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,"
-            " $13, $14, $15, $16, $17)"
-            " ON CONFLICT (day, cluster, user_name, account, queue, gpu_model, known) DO UPDATE SET"
-            " entries = d.entries + $8, started = d.started + $9, carried = d.carried + $10,"
-            " cpu_held = d.cpu_held + $11, cpu_measured = d.cpu_measured + $12,"
-            " cpu_used = d.cpu_used + $13, gpu_held = d.gpu_held + $14,"
-            " gpu_measured = d.gpu_measured + $15, gpu_used = d.gpu_used + $16,"
-            " energy = d.energy + $17",
-            sql_integer((int64_t)day), sql_text(charge->cluster ?: ""),
-            sql_text(charge->user ?: ""), sql_text(charge->account ?: ""),
-            sql_text(charge->queue ?: ""), sql_text(line->gpu_model), sql_integer(known_amounts),
-            sql_integer(sign), sql_integer(index == 0 && started ? sign : 0),
-            sql_integer(index == 0 && !started ? sign : 0), sums[0], sums[1], sums[2], sums[3],
-            sums[4], sums[5], sums[6]);
+    g_array_insert_val(charge->marks, place, kept);
 }
 
-void charge_book(store_t *store, const struct charge *charge, int sign)
+/* Between two marks, the amounts come up evenly. */
+static void shares_until(const struct charge *charge, double time, double shares[AMOUNT_COUNT])
 {
-    if (!charge->booked)
-        return;
-    double day = usage_day(store, charge->start), next;
-    while (day <= charge->end && (next = usage_next_day(store, day)) > day) {
-        double part = charge_part_in(charge, day, next);
-        for (unsigned i = 0; known(part) && i < charge->lines->len; i++)
-            book_line(store, charge, i, day, part, sign);
-        day = next;
+    unsigned place = marks_before(charge, time);
+    const struct charge_mark *before = place > 0 ? mark_at(charge, place - 1) : NULL;
+    const struct charge_mark *after = place < charge->marks->len ? mark_at(charge, place) : NULL;
+    double from = before ? before->time : charge->start, to = after ? after->time : charge->end;
+    double way = CLAMP((time - from) / (to - from), 0, 1);
+    for (int a = 0; a < AMOUNT_COUNT; a++)
+        shares[a] =
+            (before ? before->shares[a] : 0) * (1 - way) + (after ? after->shares[a] : 1) * way;
+}
+
+bool charge_shares_in(const struct charge *charge, double since, double until,
+                      double shares[AMOUNT_COUNT])
+{
+    double span = charge->end - charge->start;
+    double inside = fmin(charge->end, until) - fmax(charge->start, since);
+    if (span == 0 ? charge->start < since || charge->start >= until : !(inside > 0))
+        return false;
+    double earlier[AMOUNT_COUNT], later[AMOUNT_COUNT];
+    shares_until(charge, since, earlier);
+    shares_until(charge, until, later);
+    /* Stored charges are taken back by this arithmetic, so it must not change by a single bit. */
+    for (int a = 0; a < AMOUNT_COUNT; a++) {
+        double gain = charge->marks->len ? later[a] - earlier[a] : UNKNOWN;
+        shares[a] = known(gain) ? fmax(gain, 0) : span == 0 ? 1 : inside / span;
     }
+    return true;
 }

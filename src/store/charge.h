@@ -1,30 +1,27 @@
 /* What a run adds to usage. It is stored with the run, so that exactly the same can be taken back
- * when the record is amended, even by a later release that works it out differently.
- *
- * The charges of ended runs are also summed up by day, in usage_days, so that a month's usage costs
- * the same however many jobs it had. Those sums are whole thousandths, which cancel exactly. */
+ * when the record is amended, even by a later release that works it out differently. */
 #pragma once
 
 #include "model/record.h"
-#include "store/store.h"
+#include "net/wire.h"
 
-/* In CPU-seconds, card-seconds and joules. These numbers are stored. */
+/* In CPU-seconds, card-seconds and joules. These numbers are stored: add at the end only. */
 enum amount {
     AMOUNT_CPU_HELD,
     AMOUNT_CPU_MEASURED,
-    AMOUNT_CPU_USED,
+    AMOUNT_CPU_USED, /* of those that were measured */
     AMOUNT_GPU_HELD,
     AMOUNT_GPU_MEASURED,
     AMOUNT_GPU_USED,
     AMOUNT_ENERGY,
+    AMOUNT_CPU_USED_UNHELD, /* where the CPUs that were held are unknown */
     AMOUNT_COUNT
 };
-#define AMOUNT_SCALE 1000
+extern const char *const amount_titles[AMOUNT_COUNT];
 
 /* What kinds of figure went into a sum of energy: one bit for an estimate, and one for each thing
- * that meters can cover. They are stored, in usage_days above the bits of the known amounts. */
+ * that meters can cover. They are stored. */
 #define ENERGY_MARK_ESTIMATED 1
-#define ENERGY_MARKS_SHIFT 16
 
 /* As a record's energy_covers; NULL if there is no energy. */
 const char *energy_marks_cover(uint64_t marks);
@@ -35,12 +32,21 @@ struct charge_line {
     double amounts[AMOUNT_COUNT];
 };
 
+/* The part of each amount that had come up by some time; unknown for one that comes up evenly. */
+struct charge_mark {
+    double time, shares[AMOUNT_COUNT];
+};
+#define CHARGE_MARK_LIMIT 4096
+
 typedef struct charge {
     double start, end; /* of a running job: the last moment at which it was seen */
-    uint64_t booked;   /* whether it is in usage_days */
+    uint64_t booked;   /* whether it is in the daily sums */
     char *cluster, *user, *account, *queue, *state;
+    double uid;
     uint64_t energy_marks;
-    GArray *lines; /* of struct charge_line; none for a self-reported run */
+    GArray *lines;    /* of struct charge_line; none for a self-reported run */
+    uint64_t sampled; /* whether nodes have seen it, so that its curves can give more marks */
+    GArray *marks;    /* of struct charge_mark, in order: as stored, one for each midnight */
 } charge_t;
 extern const struct wire_layout charge_layout;
 
@@ -48,15 +54,15 @@ void charge_init(struct charge *charge);
 void charge_clear(struct charge *charge);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(charge_t, charge_clear)
 
-/* In place of charge_init. */
+/* In place of charge_init. It has no marks yet. */
 void charge_of_record(struct charge *charge, const struct record *record);
 
-/* The part of it that falls into [since, until), by time; unknown if it did not run then. */
-double charge_part_in(const struct charge *charge, double since, double until);
+/* Whether the time is within the run, and has no mark. */
+bool charge_lacks_mark(const struct charge *charge, double time);
 
-/* Adds a booked charge to usage_days, or with a sign of -1 takes it back. */
-void charge_book(store_t *store, const struct charge *charge, int sign);
+/* Its shares are kept between those of the marks beside it. */
+void charge_add_mark(struct charge *charge, const struct charge_mark *mark);
 
-/* The start of the day of usage_days that a time is in, and of the day after one. */
-double usage_day(const store_t *store, double time);
-double usage_next_day(const store_t *store, double day);
+/* Gives the part of each amount that falls into [since, until). False if it did not run then. */
+bool charge_shares_in(const struct charge *charge, double since, double until,
+                      double shares[AMOUNT_COUNT]);

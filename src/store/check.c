@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "net/layouts.h"
-#include "store/charge.h"
 #include "store/chunk.h"
+#include "store/curve.h"
 #include "store/jobs.h"
+#include "store/sums.h"
 #include "store/tsdb.h"
 #include "util/number.h"
 
@@ -15,7 +16,7 @@
 struct checking {
     store_t *store;
     struct check found;
-    double booked_jobs, booked[AMOUNT_COUNT];
+    struct sum booked;  /* by the charges of the jobs */
     GHashTable *states; /* counts, by name */
 };
 
@@ -80,10 +81,28 @@ static bool check_node(struct checking *self, sql_rows *row)
     return decodes(row, 1, &message_layout, state);
 }
 
+static bool is_curve(const void *bytes, size_t size)
+{
+    return curve_decode(bytes, size, &(struct curve){ 0 });
+}
+
+static bool check_curve(struct checking *self G_GNUC_UNUSED, sql_rows *row)
+{
+    return is_curve(sql_get_bytes(row, 1).bytes, sql_get_bytes(row, 1).size);
+}
+
 static bool check_part(struct checking *self G_GNUC_UNUSED, sql_rows *row)
 {
     g_autoptr(part_t) part = part_new();
-    return decodes(row, 1, &part_layout, part) && part->key == (uint64_t)sql_get_integer(row, 2);
+    return decodes(row, 1, &part_layout, part) && part->key == (uint64_t)sql_get_integer(row, 2) &&
+           (!part->curve ||
+            is_curve(g_bytes_get_data(part->curve, NULL), g_bytes_get_size(part->curve)));
+}
+
+static void add_day(int64_t day G_GNUC_UNUSED, const struct labels *labels G_GNUC_UNUSED,
+                    const struct sum *sum, void *total)
+{
+    sum_add(total, sum, 1);
 }
 
 static bool check_job(struct checking *self, sql_rows *row)
@@ -97,36 +116,30 @@ static bool check_job(struct checking *self, sql_rows *row)
         size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(self->states, charge.state));
         g_hash_table_replace(self->states, g_strdup(charge.state), GSIZE_TO_POINTER(count + 1));
     }
-    self->booked_jobs += charge.booked && charge.lines->len;
-    for (unsigned i = 0; charge.booked && i < charge.lines->len; i++)
-        for (int a = 0; a < AMOUNT_COUNT; a++)
-            self->booked[a] +=
-                known_or(g_array_index(charge.lines, struct charge_line, i).amounts[a], 0);
+    sums_split(self->store, &charge, add_day, &self->booked);
     return true;
+}
+
+static void add_sum(const struct labels *labels G_GNUC_UNUSED, const struct sum *sum, void *total)
+{
+    sum_add(total, sum, 1);
 }
 
 static void check_sums(struct checking *self)
 {
-    static const char *const names[AMOUNT_COUNT] = {
-        "CPU seconds held",     "CPU seconds measured", "CPU seconds used", "GPU seconds held",
-        "GPU seconds measured", "GPU seconds used",     "joules",
-    };
-    g_autoptr(sql_rows) row = sql_query_with(
-        self->store->db,
-        "SELECT sum(entries), sum(started), sum(cpu_held), sum(cpu_measured), sum(cpu_used),"
-        " sum(gpu_held), sum(gpu_measured), sum(gpu_used), sum(energy) FROM usage_days",
-        NULL, 0);
-    if (!sql_next(row))
-        return;
-    double rounding = known_or(sql_get_real(row, 0), 0) / AMOUNT_SCALE;
-    double jobs = known_or(sql_get_real(row, 1), 0);
-    if (jobs != self->booked_jobs)
-        complain(self, "usage counts %.0f ended jobs, but there are %.0f", jobs, self->booked_jobs);
+    const struct job_filter all = { .scope = &(struct scope){ .all = true } };
+    const struct sum *booked = &self->booked;
+    struct sum summed = { 0 };
+    sums_each(self->store, &all, -86400, INT64_MAX, -1, add_sum, &summed);
+    if (summed.started != booked->started)
+        complain(self, "usage counts %.0f ended jobs, but there are %.0f",
+                 (double)(int64_t)summed.started, (double)booked->started);
     for (int a = 0; a < AMOUNT_COUNT; a++) {
-        double sum = known_or(sql_get_real(row, 2 + a), 0) / AMOUNT_SCALE;
-        if (fabs(sum - self->booked[a]) > rounding + 1e-10 * sum)
-            complain(self, "usage has %.0f %s, but its jobs have %.0f", sum, names[a],
-                     self->booked[a]);
+        int64_t sum = (int64_t)summed.amounts[a].total, own = (int64_t)booked->amounts[a].total;
+        /* Each line is rounded, and a change of the zone's rules can move where a day ends. */
+        if (fabs((double)sum - (double)own) > (double)booked->lines)
+            complain(self, "usage has %.0f %s, but its jobs have %.0f", (double)sum / SUM_SCALE,
+                     amount_titles[a], (double)own / SUM_SCALE);
     }
     for (const char *const *state = state_names; *state; state++) {
         double count = (double)GPOINTER_TO_SIZE(g_hash_table_lookup(self->states, *state));
@@ -165,6 +178,7 @@ struct check check_store(store_t *store)
     check_series(&self, CLUSTER_NODE, "the cluster");
     self.found.nodes = check_rows(&self, "nodes", "state, name", check_node);
     self.found.parts = check_rows(&self, "parts", "data, part_key", check_part);
+    check_rows(&self, "curves", "data", check_curve);
     self.found.jobs = check_rows(&self, "jobs", "verdict, charge", check_job);
     check_sums(&self);
     double orphans = number_from(&self, "SELECT count(*) FROM parts WHERE NOT EXISTS"

@@ -4,8 +4,11 @@
 
 #include "net/layouts.h"
 #include "scheduler/hosts.h"
-#include "store/charge.h"
-#include "store/nodes.h"
+#include "store/curves.h"
+#include "store/days.h"
+#include "store/gpu_models.h"
+#include "store/sums.h"
+#include "store/watches.h"
 #include "util/number.h"
 
 /* Settling a run at each of its parts would take the square of its nodes. */
@@ -25,44 +28,21 @@ struct verdict *jobs_decode_verdict(store_t *store, struct sql_value bytes)
     return store_decode(store, bytes, &verdict_layout, verdict) ? g_steal_pointer(&verdict) : NULL;
 }
 
-static struct part *latest_of(store_t *store, int64_t node_id, struct part *stored)
-{
-    const struct stored_node *node =
-        stored->flags & PART_CLOSED ? NULL : nodes_by_id(store, node_id);
-    for (unsigned i = 0; node && i < node->state->parts->len; i++) {
-        const struct part *running = node->state->parts->pdata[i];
-        if (running->key == stored->key && running->watch == stored->watch) {
-            part_free(stored);
-            return part_copy(running);
-        }
-    }
-    return stored;
-}
-
 GPtrArray *jobs_load_parts(store_t *store, int64_t job, GArray *node_ids)
 {
     GPtrArray *parts = parts_new();
-    /* For a join, PostgreSQL would read all of the nodes. */
-    g_autoptr(sql_rows) rows =
-        sql_query(store->db,
-                  "SELECT node, (SELECT name FROM nodes WHERE nodes.id = node), data FROM parts"
-                  " WHERE job = $1 ORDER BY node, part_key, id",
-                  sql_integer(job));
-    struct part *last = NULL;
-    for (int64_t last_node = 0; sql_next(rows);) {
-        int64_t node = sql_get_integer(rows, 0);
-        struct part *stored = part_new();
-        store_decode(store, sql_get_bytes(rows, 2), &part_layout, stored);
-        g_autoptr(part_t) part = latest_of(store, node, stored);
-        if (last && node == last_node && part->key == last->key) {
-            part_join(last, part, PART_LATER_WATCH);
+    g_autoptr(GArray) watches = watches_load(store, job);
+    struct watch first = { 0 };
+    for (unsigned i = 0; i < watches->len; i++) {
+        struct watch *watch = &g_array_index(watches, struct watch, i);
+        if (first.part && watch_continues(watch, &first)) {
+            part_join(first.part, watch->part, PART_LATER_WATCH);
             continue;
         }
-        part->node = g_strdup(sql_get_text(rows, 1));
-        g_ptr_array_add(parts, last = g_steal_pointer(&part));
-        last_node = node;
+        first = *watch;
+        g_ptr_array_add(parts, g_steal_pointer(&watch->part));
         if (node_ids)
-            g_array_append_val(node_ids, node);
+            g_array_append_val(node_ids, watch->node);
     }
     return parts;
 }
@@ -70,6 +50,8 @@ GPtrArray *jobs_load_parts(store_t *store, int64_t job, GArray *node_ids)
 struct row {
     struct record *record; /* NULL if the run has neither parts nor a verdict */
     struct charge charge;
+    char *gpu_type; /* the scheduler's */
+    char *alias;    /* as the row has it */
     unsigned nodes_named;
     bool steps_only;
 };
@@ -78,6 +60,8 @@ static void row_clear(struct row *row)
 {
     record_free(row->record);
     charge_clear(&row->charge);
+    g_free(row->gpu_type);
+    g_free(row->alias);
 }
 
 static void complete_verdict(store_t *store, struct verdict *verdict, GPtrArray *parts)
@@ -97,12 +81,13 @@ static bool load_row(store_t *store, int64_t job, struct row *row, bool with_cha
 {
     *row = (struct row){ .steps_only = true };
     charge_init(&row->charge);
-    g_autoptr(sql_rows) rows =
-        sql_query(store->db, "SELECT run, nodes_named, verdict, charge FROM jobs WHERE id = $1",
-                  sql_integer(job));
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db, "SELECT run, nodes_named, verdict, charge, alias FROM jobs WHERE id = $1",
+        sql_integer(job));
     if (!sql_next(rows))
         return false;
     row->nodes_named = sql_get_integer(rows, 1);
+    row->alias = g_strdup(sql_get_text(rows, 4));
     if (with_charge)
         store_decode(store, sql_get_bytes(rows, 3), &charge_layout, &row->charge);
     g_autoptr(verdict_t) verdict = jobs_decode_verdict(store, sql_get_bytes(rows, 2));
@@ -114,6 +99,7 @@ static bool load_row(store_t *store, int64_t job, struct row *row, bool with_cha
     for (unsigned i = 0; i < parts->len; i++)
         row->steps_only &= (((struct part *)parts->pdata[i])->flags & PART_STEPS_ONLY) != 0;
     row->record = record_build(parts, verdict);
+    row->gpu_type = verdict ? g_steal_pointer(&verdict->gpu_model) : NULL;
     row->record->run = sql_get_integer(rows, 0);
     return true;
 }
@@ -153,7 +139,7 @@ void jobs_remove(store_t *store, int64_t job)
     if (sql_next(rows))
         store_decode(store, sql_get_bytes(rows, 0), &charge_layout, &charge);
     sql_finish(rows);
-    charge_book(store, &charge, -1);
+    sums_rebook(store, &charge, NULL);
     recount(store, charge.state, NULL);
     sql_run(store->db, "DELETE FROM jobs WHERE id = $1", sql_integer(job));
 }
@@ -177,7 +163,8 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         "UPDATE jobs SET cluster = $2, settled = $3, start_time = $4, end_time = $5, state = $6,"
         " array_id = $7, array_index = $8, user_name = $9, account = $10, queue = $11,"
         " title = $12, restarts = $13, steps_only = $14, nodes_seen = $15, nodes_named = $16,"
-        " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21 WHERE id = $1",
+        " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21, uid = $22"
+        " WHERE id = $1",
         sql_integer(job), sql_text(is->cluster ?: ""),
         sql_real(record_is_running(record) ? store->now : UNKNOWN), sql_real(charge->start),
         sql_real(charge->end), sql_text(record->state), sql_text(is->array_id),
@@ -185,15 +172,40 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         sql_text(is->name), sql_real(is->restarts),
         sql_integer(row->steps_only && record->nodes->len), sql_integer(record->nodes->len),
         sql_integer(record->node_names->len), sql_real(waste),
-        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle), sql_text(is->alias));
+        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle), sql_text(is->alias),
+        sql_real(is->uid));
     for (unsigned i = 0; record->node_names->len != row->nodes_named && i < record->node_names->len;
          i++)
         sql_run(store->db,
                 "INSERT INTO job_nodes (name, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 sql_text(record->node_names->pdata[i]), sql_integer(job));
+    if (is->alias && g_strcmp0(is->alias, row->alias) != 0)
+        sql_run(store->db,
+                "INSERT INTO job_aliases (alias, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                sql_text(is->alias), sql_integer(job));
     /* What bounds the search for the jobs of a period. Doubling makes changes rare. */
     sql_run(store->db, "UPDATE meta SET number = 2 * $1 WHERE name = 'longest' AND number < $1",
             sql_real(charge->end - charge->start));
+}
+
+static void mark_midnights(store_t *store, int64_t job, struct charge *charge)
+{
+    if (!charge->sampled || !days_differ(store, charge->start, charge->end))
+        return;
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(double));
+    double day = day_after(store, day_of(store, charge->start));
+    while (day > charge->start && day < charge->end && times->len < CHARGE_MARK_LIMIT) {
+        g_array_append_val(times, day);
+        day = day_after(store, day);
+    }
+    curves_mark(store, job, charge, (const double *)times->data, times->len);
+}
+
+static bool has_new_model(const struct charge *charge, const struct charge *old)
+{
+    return charge->lines->len != old->lines->len ||
+           (old->lines->len &&
+            strcmp(labels_of_line(charge, 0).gpu_model, labels_of_line(old, 0).gpu_model) != 0);
 }
 
 void jobs_settle(store_t *store, int64_t job)
@@ -207,8 +219,10 @@ void jobs_settle(store_t *store, int64_t job)
     }
     g_auto(charge_t) charge;
     charge_of_record(&charge, row.record);
-    charge_book(store, &row.charge, -1);
-    charge_book(store, &charge, 1);
+    mark_midnights(store, job, &charge);
+    sums_rebook(store, &row.charge, &charge);
+    if (row.record->gpu_model && (charge.booked || has_new_model(&charge, &row.charge)))
+        gpu_models_note(store, row.record, row.gpu_type);
     recount(store, row.charge.state, charge.state);
     save_row(store, job, &row, &charge);
 }

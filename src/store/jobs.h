@@ -4,7 +4,7 @@
 #include "model/record.h"
 #include "store/store.h"
 
-/* Whoever changes jobs, parts or usage_days holds this. */
+/* Whoever changes jobs, parts or usage_sums holds this. */
 #define JOBS_LOCK "jobs"
 
 /* NULL for NULL. */

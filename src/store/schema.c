@@ -42,7 +42,7 @@ const char *const schema_steps[] = {
     "CREATE TABLE job_nodes (name TEXT NOT NULL, job BIGINT NOT NULL,"
     "  PRIMARY KEY (name, job)) {CLUSTERED};"
 
-    /* The charges of ended jobs, summed up by day: see store/charge.h. */
+    /* See store/old_sums.h. */
     "CREATE TABLE usage_days (day BIGINT NOT NULL, cluster TEXT NOT NULL, user_name TEXT NOT NULL,"
     "  account TEXT NOT NULL, queue TEXT NOT NULL, gpu_model TEXT NOT NULL, known BIGINT NOT NULL,"
     "  entries BIGINT NOT NULL, started BIGINT NOT NULL, carried BIGINT NOT NULL,"
@@ -72,11 +72,33 @@ const char *const schema_steps[] = {
     "CREATE INDEX chunks_by_age ON chunks (last_at);"
     "INSERT INTO meta (name, number) VALUES ('version', 0), ('longest', 86400);",
 
-    /* Version 2. alias is as in struct job_identity. */
+    /* Version 2. The hub is down while a step runs, and a new index would read its whole table, so
+     * a small table stands in for one. alias is as in struct job_identity. */
     "ALTER TABLE secrets ADD COLUMN uid BIGINT;"
     "UPDATE secrets SET uid = -1;" /* see SECRET_UNBOUND */
     "ALTER TABLE jobs ADD COLUMN alias TEXT;"
-    "CREATE INDEX jobs_by_alias ON jobs (alias) WHERE alias IS NOT NULL;",
+    "CREATE TABLE job_aliases (alias TEXT NOT NULL, job BIGINT NOT NULL,"
+    "  PRIMARY KEY (alias, job)) {CLUSTERED};"
+    "ALTER TABLE jobs ADD COLUMN uid DOUBLE PRECISION;"
+
+    /* See store/sums.h. The last three columns repeat labels, and serve searches. */
+    "CREATE TABLE usage_sums (day BIGINT NOT NULL, labels {BYTES} NOT NULL,"
+    "  amounts {BYTES} NOT NULL, user_name TEXT, uid DOUBLE PRECISION, account TEXT,"
+    "  PRIMARY KEY (day, labels)) {CLUSTERED};"
+    /* See store/gpu_models.h. type is empty if there was none. */
+    "CREATE TABLE gpu_models (model TEXT NOT NULL, type TEXT NOT NULL,"
+    "  PRIMARY KEY (model, type)) {CLUSTERED};"
+    /* See store/curves.h. last_at is in milliseconds, and midnight is 1 if the piece has one. */
+    "CREATE TABLE curves (id {KEY}, node BIGINT NOT NULL, part_key BIGINT NOT NULL,"
+    "  watch BIGINT NOT NULL, last_at BIGINT NOT NULL, midnight BIGINT NOT NULL,"
+    "  data {BYTES} NOT NULL);"
+    "CREATE INDEX curves_of_watch ON curves (node, part_key, watch, last_at);"
+    "CREATE INDEX curves_at_midnight ON curves (node, part_key, watch, midnight, last_at)"
+    "  WHERE midnight = 1;"
+    /* What would take long is left to store/mend.h. */
+    "INSERT INTO meta (name, number) SELECT 'jobs to mend', id FROM jobs ORDER BY id DESC LIMIT 1;"
+    "INSERT INTO meta (name, number)"
+    "  SELECT 'parts to mend', id FROM parts ORDER BY id DESC LIMIT 1;",
     NULL,
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/array.h"
 #include "store/jobs.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -13,9 +14,15 @@ const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste", "idle",
 static const char *const order_columns[ORDER_COUNT] = { "start_time", "waste", "idle",
                                                         "end_time - start_time", "energy" };
 
-bool scope_includes(const struct scope *scope, const char *user, const char *account)
+static bool uids_differ(double a, double b)
 {
-    return scope->all || (user && g_strcmp0(scope->user, user) == 0) ||
+    return known(a) && known(b) && a != b;
+}
+
+bool scope_includes(const struct scope *scope, const char *user, double uid, const char *account)
+{
+    return scope->all ||
+           (user && g_strcmp0(scope->user, user) == 0 && !uids_differ(scope->uid, uid)) ||
            (account && scope->accounts && g_strv_contains((const char **)scope->accounts, account));
 }
 
@@ -24,6 +31,7 @@ void scope_restrict(const struct scope *scope, sql_draft *draft)
     if (scope->all)
         return;
     sql_draft_add(draft, " AND (user_name = ?", sql_text(scope->user));
+    sql_draft_add_if(draft, " AND coalesce(uid, ?) = ?", sql_real(scope->uid));
     for (char **account = scope->accounts; account && *account; account++)
         sql_draft_add(draft, " OR account = ?", sql_text(*account));
     g_string_append_c(draft->text, ')');
@@ -73,6 +81,29 @@ static void add_filter(store_t *store, sql_draft *draft, const struct job_filter
                   sql_real(filter->since));
 }
 
+/* An array's id comes round again, and then means the latest of them that passes the filter. */
+static void leave_out_earlier_arrays(store_t *store, sql_draft *draft,
+                                     const struct job_filter *filter)
+{
+    g_auto(sql_draft) newest = sql_draft_new("SELECT id FROM jobs WHERE TRUE");
+    struct job_filter any_element = *filter;
+    any_element.states = NULL;
+    any_element.node = NULL;
+    add_filter(store, &newest, &any_element);
+    /* The sum keeps the planner from going through all jobs by time. */
+    g_string_append(newest.text, " ORDER BY start_time + 0 DESC LIMIT 1");
+    double job = sql_first_real(sql_draft_query(store->db, &newest)), start;
+    g_autoptr(record_t) element = known(job) ? jobs_load(store, (int64_t)job) : NULL;
+    if (!element)
+        return;
+    g_array_unref(array_elements(store, element, filter->scope, &start));
+    /* These texts last no longer than the record, so the statement takes them from its row. */
+    sql_draft_add(draft, " AND (start_time >= ?", sql_real(start));
+    sql_draft_add(draft,
+                  " OR (manager, cluster) <> (SELECT manager, cluster FROM jobs WHERE id = ?))",
+                  sql_integer((int64_t)job));
+}
+
 GArray *search_jobs(store_t *store, const struct job_filter *filter, enum job_order order,
                     const struct job_place *after, unsigned limit)
 {
@@ -80,6 +111,8 @@ GArray *search_jobs(store_t *store, const struct job_filter *filter, enum job_or
     g_auto(sql_draft) draft = sql_draft_new("");
     g_string_printf(draft.text, "SELECT %s, id FROM jobs WHERE TRUE", column);
     add_filter(store, &draft, filter);
+    if (filter->array)
+        leave_out_earlier_arrays(store, &draft, filter);
     if (order == ORDER_IDLE)
         add_states(&draft, (char *[]){ STATE_RUNNING, NULL });
     if (after) {
@@ -115,7 +148,7 @@ static struct found latest(const struct lookup *lookup, const char *condition, c
                            double index)
 {
     g_auto(sql_draft) draft = sql_draft_new(
-        "SELECT id, start_time, run, user_name, account, cluster, manager FROM jobs WHERE ");
+        "SELECT id, start_time, run, user_name, account, cluster, manager, uid FROM jobs WHERE ");
     sql_draft_add(&draft, condition, sql_text(text));
     sql_draft_add_if(&draft, " AND array_index = ?", sql_real(index));
     /* With the scope in the query, SQLite would go through all of the user's jobs. */
@@ -126,7 +159,8 @@ static struct found latest(const struct lookup *lookup, const char *condition, c
     struct found found = { .start = -INFINITY };
     g_autoptr(sql_rows) rows = sql_draft_query(lookup->store->db, &draft);
     while (sql_next(rows)) {
-        if (!scope_includes(filter->scope, sql_get_text(rows, 3), sql_get_text(rows, 4)))
+        if (!scope_includes(filter->scope, sql_get_text(rows, 3), sql_get_real(rows, 7),
+                            sql_get_text(rows, 4)))
             continue;
         found.match.runs++;
         if (lookup->homes)
@@ -175,7 +209,7 @@ struct job_match search_id(store_t *store, const char *id, const struct job_filt
     if (!own.match.job)
         own = latest_element(&lookup, id);
     if (!own.match.job)
-        own = latest(&lookup, "alias = ?", id, UNKNOWN);
+        own = latest(&lookup, "id IN (SELECT job FROM job_aliases WHERE alias = ?)", id, UNKNOWN);
     /* PBS's users leave out the server after the dot, and a slash is the character after a dot. */
     if (!own.match.job)
         own = latest(&lookup, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'", id,
@@ -185,24 +219,10 @@ struct job_match search_id(store_t *store, const char *id, const struct job_filt
 
 struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)
 {
-    const struct job_identity *is = &element->is;
-    g_auto(sql_draft) draft =
-        sql_draft_new("SELECT id, array_index, cluster, user_name, account FROM jobs");
-    sql_draft_add(&draft, " WHERE array_id = ?", sql_text(is->array_id));
-    sql_draft_add(&draft, " AND manager = ? ORDER BY array_index, start_time DESC",
-                  sql_text(element->manager));
+    g_autoptr(GArray) elements = array_elements(store, element, scope, NULL);
     struct record *whole = NULL;
-    double last_index = UNKNOWN;
-    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
-    while (sql_next(rows)) {
-        const char *cluster = sql_get_text(rows, 2), *user = sql_get_text(rows, 3);
-        bool foreign = (*cluster && is->cluster && strcmp(cluster, is->cluster) != 0) ||
-                       (user && is->user && strcmp(user, is->user) != 0);
-        if (foreign || sql_get_real(rows, 1) == last_index ||
-            !scope_includes(scope, user, sql_get_text(rows, 4)))
-            continue;
-        last_index = sql_get_real(rows, 1);
-        g_autoptr(record_t) other = jobs_load(store, sql_get_integer(rows, 0));
+    for (unsigned i = 0; i < elements->len; i++) {
+        g_autoptr(record_t) other = jobs_load(store, g_array_index(elements, int64_t, i));
         if (other)
             whole = record_add_element(whole, other);
     }

@@ -11,8 +11,9 @@ struct scope {
     double uid;     /* of that user; unknown if the hub's machine has no such account */
     GStrv accounts; /* or NULL */
 };
-bool scope_includes(const struct scope *scope, const char *user, const char *account);
-/* Adds " AND ..." for a table with the columns user_name and account. */
+/* A login name can pass to another person, so the uids must agree too, where both are known. */
+bool scope_includes(const struct scope *scope, const char *user, double uid, const char *account);
+/* Adds " AND ..." for a table with the columns user_name, uid and account. */
 void scope_restrict(const struct scope *scope, sql_draft *draft);
 
 /* A NULL text and an unknown number let everything through. */

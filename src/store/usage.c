@@ -1,14 +1,21 @@
-/* Whole days come from usage_days. The ends of the period, and running jobs, come from the jobs. */
+/* Whole days come from the daily sums. The ends of the period, and running jobs, come from the
+ * jobs. */
 #include "store/usage.h"
 
 #include <string.h>
 
+#include "model/gpu_model.h"
+#include "store/curves.h"
+#include "store/days.h"
+#include "store/gpu_models.h"
+#include "store/sums.h"
 #include "util/number.h"
+
+/* Running jobs' curves are in their nodes' rows, which would all stay in memory. */
+#define NODES_KEPT 500
 
 const char *const usage_key_names[USAGE_KEY_COUNT + 1] = { "user", "account", "queue",
                                                            "gpu-model" };
-static const char *const key_columns[USAGE_KEY_COUNT] = { "user_name", "account", "queue",
-                                                          "gpu_model" };
 
 struct summing {
     store_t *store;
@@ -24,50 +31,21 @@ static void row_free(void *data)
     g_free(data);
 }
 
-static struct usage_row *row_named(struct summing *summing, const char *name)
+static struct usage_row *row_new(GPtrArray *rows, const char *name)
 {
-    struct usage_row *row = g_hash_table_lookup(summing->by_name, name);
-    if (row)
-        return row;
-    row = g_new0(struct usage_row, 1);
+    struct usage_row *row = g_new0(struct usage_row, 1);
     row->name = g_strdup(name);
     set_unknown(row->amounts, AMOUNT_COUNT);
-    g_ptr_array_add(summing->rows, row);
-    g_hash_table_insert(summing->by_name, row->name, row);
+    g_ptr_array_add(rows, row);
     return row;
 }
 
-static void add_days(struct summing *summing, double since, double until)
+void usage_row_add(struct usage_row *into, const struct usage_row *more)
 {
-    const struct job_filter *filter = summing->filter;
-    const char *column = key_columns[summing->key];
-    g_auto(sql_draft) draft = sql_draft_new("");
-    g_string_printf(draft.text, "SELECT %s, known, ", column);
-    /* A job that was running when the period began counts on its first day. */
-    sql_draft_add(&draft,
-                  "sum(started + CASE WHEN day = ? THEN carried ELSE 0 END), sum(cpu_held),"
-                  " sum(cpu_measured), sum(cpu_used), sum(gpu_held), sum(gpu_measured),"
-                  " sum(gpu_used), sum(energy) FROM usage_days WHERE entries > 0",
-                  sql_integer(since == filter->since ? (int64_t)since : -1));
-    sql_draft_add(&draft, " AND day >= ?", sql_integer((int64_t)since));
-    sql_draft_add(&draft, " AND day < ?", sql_integer((int64_t)until));
-    scope_restrict(filter->scope, &draft);
-    sql_draft_add_if(&draft, " AND cluster = ?", sql_text(filter->cluster));
-    sql_draft_add_if(&draft, " AND user_name = ?", sql_text(filter->user));
-    sql_draft_add_if(&draft, " AND account = ?", sql_text(filter->account));
-    sql_draft_add_if(&draft, " AND queue = ?", sql_text(filter->queue));
-    g_string_append_printf(draft.text, " GROUP BY %s, known", column);
-
-    g_autoptr(sql_rows) rows = sql_draft_query(summing->store->db, &draft);
-    while (sql_next(rows)) {
-        struct usage_row *row = row_named(summing, sql_get_text(rows, 0));
-        row->jobs += (int64_t)sql_get_real(rows, 2);
-        row->energy_marks |= (uint64_t)sql_get_integer(rows, 1) >> ENERGY_MARKS_SHIFT;
-        for (int a = 0; a < AMOUNT_COUNT; a++)
-            if (sql_get_integer(rows, 1) & 1 << a)
-                row->amounts[a] =
-                    add_known(row->amounts[a], sql_get_real(rows, 3 + a) / AMOUNT_SCALE);
-    }
+    into->jobs += more->jobs;
+    into->energy_marks |= more->energy_marks;
+    for (int a = 0; a < AMOUNT_COUNT; a++)
+        into->amounts[a] = add_known(into->amounts[a], more->amounts[a]);
 }
 
 static bool passes(const char *wanted, const char *value)
@@ -75,23 +53,70 @@ static bool passes(const char *wanted, const char *value)
     return !wanted || g_strcmp0(wanted, value) == 0;
 }
 
-static void add_charge(struct summing *summing, const struct charge *charge, double since,
+static bool is_wanted(const struct job_filter *filter, const struct labels *labels)
+{
+    return scope_includes(filter->scope, labels->user, labels->uid, labels->account) &&
+           passes(filter->cluster, labels->cluster) && passes(filter->user, labels->user) &&
+           passes(filter->account, labels->account) && passes(filter->queue, labels->queue);
+}
+
+static void add_to_row(struct summing *summing, const struct labels *labels,
+                       const struct usage_row *more)
+{
+    const char *names[] = { labels->user, labels->account, labels->queue, labels->gpu_model };
+    const char *name = names[summing->key] ?: "";
+    struct usage_row *row = g_hash_table_lookup(summing->by_name, name);
+    if (!row) {
+        row = row_new(summing->rows, name);
+        g_hash_table_insert(summing->by_name, row->name, row);
+    }
+    usage_row_add(row, more);
+}
+
+static void add_sum(const struct labels *labels, const struct sum *sum, void *data)
+{
+    struct summing *summing = data;
+    if (!is_wanted(summing->filter, labels))
+        return;
+    struct usage_row more = { .jobs = (int64_t)sum->started, .energy_marks = labels->energy_marks };
+    for (int a = 0; a < AMOUNT_COUNT; a++)
+        more.amounts[a] = sum_amount(sum, a);
+    add_to_row(summing, labels, &more);
+}
+
+static void mark_ends(store_t *store, int64_t job, struct charge *charge, double since,
+                      double until)
+{
+    double times[2];
+    unsigned count = 0;
+    if (charge_lacks_mark(charge, since))
+        times[count++] = since;
+    if (charge_lacks_mark(charge, until))
+        times[count++] = until;
+    curves_mark(store, job, charge, times, count);
+    if (g_hash_table_size(store->nodes) > NODES_KEPT)
+        g_hash_table_remove_all(store->nodes);
+}
+
+static void add_charge(struct summing *summing, int64_t job, struct charge *charge, double since,
                        double until)
 {
     const struct job_filter *filter = summing->filter;
-    double part = charge_part_in(charge, since, until);
-    if (!known(part) || !scope_includes(filter->scope, charge->user, charge->account) ||
-        !passes(filter->cluster, charge->cluster) || !passes(filter->user, charge->user) ||
-        !passes(filter->account, charge->account) || !passes(filter->queue, charge->queue))
+    struct labels labels = labels_of_line(charge, 0);
+    double shares[AMOUNT_COUNT];
+    if (!is_wanted(filter, &labels))
+        return;
+    mark_ends(summing->store, job, charge, since, until);
+    if (!charge_shares_in(charge, since, until, shares))
         return;
     for (unsigned i = 0; i < charge->lines->len; i++) {
-        const struct charge_line *line = &g_array_index(charge->lines, struct charge_line, i);
-        const char *names[] = { charge->user, charge->account, charge->queue, line->gpu_model };
-        struct usage_row *row = row_named(summing, names[summing->key] ?: "");
-        row->jobs += i == 0 && (since == filter->since || charge->start >= since);
-        row->energy_marks |= i == 0 ? charge->energy_marks : 0;
+        labels = labels_of_line(charge, i);
+        struct usage_row more = { .energy_marks = labels.energy_marks };
+        more.jobs = i == 0 && (since == filter->since || charge->start >= since);
         for (int a = 0; a < AMOUNT_COUNT; a++)
-            row->amounts[a] = add_known(row->amounts[a], line->amounts[a] * part);
+            more.amounts[a] =
+                g_array_index(charge->lines, struct charge_line, i).amounts[a] * shares[a];
+        add_to_row(summing, &labels, &more);
     }
 }
 
@@ -102,9 +127,9 @@ static void add_jobs(struct summing *summing, sql_rows *query, bool booked, doub
     while (sql_next(rows)) {
         g_auto(charge_t) charge;
         charge_init(&charge);
-        if (store_decode(summing->store, sql_get_bytes(rows, 0), &charge_layout, &charge) &&
-            charge.booked == booked)
-            add_charge(summing, &charge, since, until);
+        if (store_decode(summing->store, sql_get_bytes(rows, 1), &charge_layout, &charge) &&
+            charge.booked == booked && charge.lines->len)
+            add_charge(summing, sql_get_integer(rows, 0), &charge, since, until);
     }
 }
 
@@ -114,13 +139,36 @@ static void add_ended(struct summing *summing, double since, double until)
         return;
     store_t *store = summing->store;
     double earliest = search_earliest_start(store, since);
-    add_jobs(
-        summing,
-        sql_query(
-            store->db,
-            "SELECT charge FROM jobs WHERE start_time >= $1 AND start_time < $2 AND end_time >= $3",
-            sql_real(earliest), sql_real(until), sql_real(since)),
-        true, since, until);
+    add_jobs(summing,
+             sql_query(store->db,
+                       "SELECT id, charge FROM jobs"
+                       " WHERE start_time >= $1 AND start_time < $2 AND end_time >= $3",
+                       sql_real(earliest), sql_real(until), sql_real(since)),
+             true, since, until);
+}
+
+/* Takes rows by each spelling of a model, and returns one for each model. */
+static GPtrArray *join_spellings(store_t *store, GPtrArray *taken)
+{
+    g_autoptr(GPtrArray) spellings = taken;
+    g_autoptr(GPtrArray) models = gpu_models_load(store);
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GPtrArray *rows = g_ptr_array_new_with_free_func(row_free);
+    for (unsigned i = 0; i < spellings->len; i++) {
+        const struct usage_row *more = spellings->pdata[i];
+        g_autofree char *name = gpu_models_name(models, more->name);
+        /* A type that is only a maker's name has an empty key, which is not that of no GPU. */
+        g_autofree char *key = gpu_model_key(name);
+        struct usage_row *row = g_hash_table_lookup(by_key, *key ? key : name);
+        if (!row)
+            g_hash_table_insert(by_key, g_strdup(*key ? key : name), row = row_new(rows, name));
+        if (strcmp(name, row->name) < 0) {
+            g_free(row->name);
+            row->name = g_steal_pointer(&name);
+        }
+        usage_row_add(row, more);
+    }
+    return rows;
 }
 
 GPtrArray *usage_sum(store_t *store, const struct job_filter *filter, enum usage_key key)
@@ -129,19 +177,21 @@ GPtrArray *usage_sum(store_t *store, const struct job_filter *filter, enum usage
     struct summing summing = { store, filter, key, g_ptr_array_new_with_free_func(row_free),
                                by_name };
     double since = filter->since, until = filter->until;
-    double first = usage_day(store, since), last = usage_day(store, until);
+    double first = day_of(store, since), last = day_of(store, until);
     if (first < since)
-        first = usage_next_day(store, first);
+        first = day_after(store, first);
     if (first < last) {
         add_ended(&summing, since, first);
-        add_days(&summing, first, last);
+        /* A job that was running when the period began counts on its first day. */
+        sums_each(store, filter, (int64_t)first, (int64_t)last,
+                  first == since ? (int64_t)first : -1, add_sum, &summing);
         add_ended(&summing, last, until);
     } else {
         add_ended(&summing, since, until);
     }
     add_jobs(
         &summing,
-        sql_query_with(store->db, "SELECT charge FROM jobs WHERE settled IS NOT NULL", NULL, 0),
+        sql_query_with(store->db, "SELECT id, charge FROM jobs WHERE settled IS NOT NULL", NULL, 0),
         false, since, until);
-    return summing.rows;
+    return key == USAGE_BY_GPU_MODEL ? join_spellings(store, summing.rows) : summing.rows;
 }

@@ -20,6 +20,9 @@ struct usage_row {
     uint64_t energy_marks;
 };
 
+/* All but the name. */
+void usage_row_add(struct usage_row *into, const struct usage_row *more);
+
 /* Of struct usage_row, in no order. Of the filter it takes the scope, the period, which must be
  * known, and cluster, user, account and queue. */
 GPtrArray *usage_sum(store_t *store, const struct job_filter *filter, enum usage_key key);
