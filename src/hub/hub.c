@@ -9,6 +9,7 @@
 #include "hub/agent_token.h"
 #include "hub/alerts/alerts.h"
 #include "hub/census.h"
+#include "hub/mender.h"
 #include "hub/readers.h"
 #include "hub/routes.h"
 #include "hub/token_backup.h"
@@ -88,6 +89,7 @@ static void serve(struct hub *hub)
     g_autofree char *place = writer_place(hub->writer);
     hub->name = g_strconcat(g_get_host_name(), " ", http_server_url(hub->server), NULL);
     hub->hearing = hearing_new(hub->options->hub.silent_after);
+    struct mender *mender = mender_start(hub);
     struct upkeep *upkeep = upkeep_start(hub);
     struct accountant *accountant = accountant_start(hub);
     log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);
@@ -105,6 +107,7 @@ static void serve(struct hub *hub)
     event_base_loop(hub->base, EVLOOP_NONBLOCK);
     accountant_free(accountant);
     upkeep_free(upkeep);
+    mender_free(mender);
 }
 
 bool hub_run(const struct options *options, GError **error)

@@ -31,7 +31,10 @@ static void attach_array(const struct call *call, struct record *record, GHashTa
     const struct job_identity *is = &record->is;
     char *key = g_strjoin("\n", record->manager, is->array_id, is->cluster ?: "", is->user, NULL);
     struct record *whole = g_hash_table_lookup(arrays, key);
-    if (whole)
+    double start = record->values[RECORD_START];
+    /* Arrays of different years can have the same id. */
+    if (whole && start >= whole->array->least[RECORD_START] &&
+        start <= whole->array->most[RECORD_START])
         g_free(key);
     else
         g_hash_table_insert(arrays, key, whole = load_array(call, record));

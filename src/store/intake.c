@@ -4,6 +4,7 @@
 
 #include "model/record.h"
 #include "net/batch.h"
+#include "store/curves.h"
 #include "store/devices.h"
 #include "store/namesakes.h"
 #include "store/runs.h"
@@ -59,6 +60,7 @@ static void accept_part(struct part *part, double time)
 {
     double *values = part->values;
     part->flags &= PART_ENDED | PART_STEPS_ONLY | PART_PEAK_MISSED;
+    g_clear_pointer(&part->curve, g_bytes_unref);
     if (!(values[PART_WATCHED] <= LONGEST_JOB_SECONDS))
         values[PART_WATCHED] = 0;
     if (!(values[PART_BEFORE] <= LONGEST_JOB_SECONDS))
@@ -84,8 +86,8 @@ struct comparison {
 };
 
 /* A part that the message lacks goes on running if it was last seen after keep_after. */
-static struct comparison compare(GPtrArray *before, const struct message *message, double time,
-                                 double keep_after)
+static struct comparison compare(store_t *store, int64_t node, GPtrArray *before,
+                                 const struct message *message, double time, double keep_after)
 {
     struct comparison result = { g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new() };
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -97,10 +99,12 @@ static struct comparison compare(GPtrArray *before, const struct message *messag
         bool goes_on = last && last->watch == part->watch;
         g_hash_table_remove(unmatched, &part->key);
         accept_part(part, time);
-        if (goes_on)
+        if (goes_on) {
             part_place(part, last->first_seen);
-        else if (last)
+            curves_follow(store, node, part, last, message->values[MESSAGE_INTERVAL]);
+        } else if (last) {
             g_ptr_array_add(result.gone, last);
+        }
         if (!goes_on || part->flags & PART_ENDED || !same_identity(&part->is, &last->is))
             g_ptr_array_add(result.changed, part);
         if (!(part->flags & PART_ENDED))
@@ -132,7 +136,7 @@ static void update_node(store_t *store, struct stored_node *node, struct message
     g_autoptr(GPtrArray) before = state->parts;
     double keep_after =
         message->kind == MESSAGE_SAMPLE ? namesakes_keep_after(store, node, time) : -INFINITY;
-    struct comparison parts = compare(before, message, time, keep_after);
+    struct comparison parts = compare(store, node->id, before, message, time, keep_after);
     double previous = state->values[MESSAGE_SAMPLED];
     if (namesakes_share(state) && message->kind == MESSAGE_SAMPLE)
         devices_forget(state);

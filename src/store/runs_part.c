@@ -5,6 +5,7 @@
 
 #include "net/layouts.h"
 #include "scheduler/hosts.h"
+#include "store/curves.h"
 #include "store/jobs.h"
 #include "store/run_list.h"
 #include "util/number.h"
@@ -160,6 +161,9 @@ static int64_t find_watch(store_t *store, int64_t node, struct part *part, int64
         g_autoptr(part_t) stored = part_new();
         if (store_decode(store, sql_get_bytes(rows, 3), &part_layout, stored))
             part_place(part, stored->first_seen);
+        /* Its node was silent, and has come back with what it had spooled. */
+        if (!part->curve && stored->flags & PART_CLOSED)
+            curves_follow(store, node, part, stored, UNKNOWN);
         return sql_get_integer(rows, 0);
     }
     return 0;
