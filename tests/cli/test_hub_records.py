@@ -1,4 +1,5 @@
 """Jobs as users know them: across nodes, restarts, requeues and arrays."""
+import csv
 import itertools
 import time
 
@@ -195,6 +196,13 @@ def test_an_id_that_comes_late(hub):
     assert [pick(record, "id", "wall_seconds") for record in hub.jobs()] == [("77", 3)]
 
 
+def test_a_job_is_found_by_its_sluid_once_a_node_has_told_it(hub):
+    sender, job = Sender(hub), Part(77, T)
+    sender.sample(T + 1, job.at(T + 1))
+    sender.end(T + 3, job.at(T + 3, alias="s5K1KKYAYG5D00"))
+    assert hub.job("s5K1KKYAYG5D00")["id"] == "77" and hub.job("s5K1KKYAYG5D01") is None
+
+
 def test_arrays_whole_and_by_element(hub):
     sender = Sender(hub)
     for index, raw in enumerate((11, 12, 10)):
@@ -212,6 +220,30 @@ def test_arrays_whole_and_by_element(hub):
         return next(finding["suggestion"] for finding in record["advice"]
                     if finding["rule"] == "memory-oversized")
     assert len({memory_line(record) for record in [whole, hub.job(11), *hub.jobs()]}) == 1
+
+
+@pytest.mark.parametrize("days_later, first_id", [(365, 11), (365, 31), (2, 31)])
+def test_an_array_id_that_comes_round_is_another_array(hub, days_later, first_id):
+    sender, then = Sender(hub), T - days_later * 86400
+    for index in range(5):
+        sender.whole_job(11 + index, then, then + 100, array_id="10", array_index=index,
+                         cpu_seconds=1, memory_limit=64 * GIB, memory_need=10 * GIB)
+    for raw, index in enumerate((7, 0), first_id - 1):
+        sender.whole_job(raw + (raw == 10) * 20, T + 9 - index, T + 100, array_id="10",
+                         array_index=index, cpu_seconds=100, memory_limit=64 * GIB, memory_need=GIB)
+    whole = hub.job(10)
+    assert (whole["array"]["elements"], whole["cpu_seconds"], whole["start"]) == (2, 200, T + 2)
+    assert [hub.job(name)["array"]["elements"] for name in ("10_0", "10_4")] == [2, 5]
+    assert (len(hub.jobs(array=10)), len(hub.jobs(array=10, until=T - 1000))) == (2, 5)
+    assert len({finding["message"] for record in hub.jobs() for finding in record["advice"]
+                if finding["rule"] == "memory-oversized"}) == 2
+
+
+def test_an_array_that_waits_for_weeks_or_is_requeued_stays_one(hub):
+    for days, raw, index in (40, 11, 0), (20, 12, 1), (3, 13, 2), (0, 13, 2):
+        start = T - days * 86400
+        Sender(hub).whole_job(raw, start, start + 9, array_id="10", array_index=index)
+    assert (hub.job(10)["array"]["elements"], len(hub.jobs(array=10))) == (3, 4)
 
 
 def test_spellings_of_yarn_and_pbs(hub):
@@ -312,6 +344,26 @@ def test_idle_cpus_are_of_those_that_the_scheduler_gave(asking_hub, bjobs):
     bjobs.add(7, T, hosts="n1:n1")
     record = asking_hub.wait_job(7, lambda record: record["cpus"] == 2)
     assert record["cpus_idle_now"] == 1.5
+
+
+@pytest.mark.parametrize("other_parent, cpus", [(1, 2), (2, 4)], ids=["siblings", "two-slurmd"])
+def test_a_cgroup_that_has_ended_leaves_no_cpu_idle(hub, other_parent, cpus):
+    sender, stays, goes = Sender(hub), Part(7, T, parent=1), Part(7, T, parent=other_parent)
+    sender.sample(T + 10, *(part.at(T + 10, {"cpus_busy": 0.5}) for part in (stays, goes)))
+    assert pick(hub.job(7), "cpus", "cpus_idle_now") == (cpus, cpus - 1)
+    sender.end(T + 15, goes.at(T + 15))
+    sender.sample(T + 20, stays.at(T + 20, {"cpus_busy": 0.5}))
+    assert pick(hub.job(7), "cpus", "cpus_idle_now") == (cpus, 1.5)
+
+
+def test_the_csv_says_what_was_not_seen(hub):
+    sender = Sender(hub)
+    sender.sample(T + 10, Part(1, T).at(T + 10))
+    sender.sample(T + 20)
+    sender.whole_job(2, T + 20, T + 30, nodes=2)
+    rows = csv.DictReader(jobgauge("jobs", "--csv", "--hub", hub.url).stdout.splitlines())
+    assert [pick(row, "id", "partial", "end_unseen") for row in rows] == [
+        ("2", "true", "false"), ("1", "false", "true")]
 
 
 def test_the_scheduler_takes_back_an_inherited_array(asking_hub, bjobs):

@@ -1,25 +1,16 @@
 """What an hour is, and which period it falls into."""
 import random
-import urllib.parse
 from datetime import datetime, timedelta, timezone
 
 import pytest
 from pytest import approx
 
 from support.messages import ENDS, Part, Sender, held_gpu
-
-HOUR = 3600
-
-
-def at(text):
-    return datetime.fromisoformat(text).timestamp()
-
+from support.programs import jobgauge
+from support.slurm_history import SlurmHistory
+from support.usage import HOUR, at, usage
 
 T = at("2025-03-10T12:00+00:00")
-
-
-def usage(hub, **query):
-    return hub.json("/api/v1/usage?" + urllib.parse.urlencode(query))
 
 
 def hours(row, resource):
@@ -67,6 +58,70 @@ def test_each_way_of_grouping(start_hub):
         (2, 0.5, 800), (None, None, None)]
     assert (answer["currency"], hub.job(1)["cost"]) == ("EUR", 0.5)
     assert [row["name"] for row in usage(hub, period="2025", queue="cpu")["rows"]] == ["bob"]
+
+
+@pytest.mark.parametrize("period", [{"period": "2025-03"}, {"since": int(T), "until": "2025-04"}])
+def test_a_job_with_unknown_cpus_is_no_part_of_the_efficiency(hub, period):
+    sender = Sender(hub)
+    sender.whole_job(1, T, T + HOUR, cpus=4, cpu_seconds=HOUR)
+    sender.whole_job(2, T, T + HOUR, cpus=None, cpu_seconds=8 * HOUR)
+    total = usage(hub, **period)["total"]
+    assert (total["jobs"], hours(total, "cpu"), total["cpu_efficiency"]) == (2, (4, 4, 1), 0.25)
+    assert total["cpu_hours_used_unheld"] == 8
+    table = jobgauge("usage", "--period", "2025-03", "--hub", hub.url).stdout
+    assert "25%" in table and "Jobs whose CPUs are unknown used 8.0 more CPU-hours" in table
+
+
+def test_nor_is_a_node_with_unknown_cpus_or_a_job_with_unknown_gpus(hub):
+    Sender(hub, "n1").whole_job(1, T, T + HOUR, nodes=2, cpus=4, cpu_seconds=HOUR)
+    Sender(hub, "n2").whole_job(1, T, T + HOUR, nodes=2, cpus=None, cpu_seconds=8 * HOUR)
+    Sender(hub).whole_job(2, T, T + HOUR, [held_gpu(held=None, share=None, measured=HOUR, busy=9)],
+                          cpus=None, gpus=None)
+    total = usage(hub, period="2025-03")["total"]
+    assert (hours(total, "cpu"), hours(total, "gpu")) == ((4, 4, 1), (0, 0, 0))
+
+
+def by_model(hub):
+    return {row["name"]: row["gpu_hours_held"]
+            for row in usage(hub, by="gpu-model", period="2025")["rows"]}
+
+
+@pytest.mark.parametrize("gpu_type, cards", [
+    ("gh200_3g.72gb", 3 / 7), ("a100_1g_5gb", 1 / 7), ("a30_2g_12gb", 1 / 2), ("a100_80g", 1)])
+def test_an_imported_slice_is_its_part_of_a_card(hub, tmp_path, gpu_type, cards):
+    slurm = SlurmHistory(tmp_path)
+    slurm.add(1, T, T + HOUR, f"cpu=1,gres/gpu:{gpu_type}=1,gres/gpu=1")
+    slurm.import_into(hub)
+    assert list(by_model(hub).values()) == approx([cards], abs=1e-6)
+
+
+@pytest.mark.parametrize("imported_first", [True, False])
+def test_a_model_is_one_row_however_it_is_spelt(hub, tmp_path, imported_first):
+    slurm, a100 = SlurmHistory(tmp_path), "NVIDIA A100-SXM4-80GB"
+    types = ["a100", "A100", "nvidia_a100_7g.80gb", "big", "a10", "tesla_v100", "V100", "7g.80gb"]
+    for number, gpu_type in enumerate(types, 1):
+        slurm.add(number, T, T + HOUR, f"cpu=1,gres/gpu:{gpu_type}=1")
+    slurm.add(20, T, T + HOUR, "cpu=1,gres/gpu=2")
+    slurm.add(21, T, T + HOUR, "cpu=1")
+    slurm.add(22, T, T + HOUR, "cpu=1,gres/gpu:big=1")
+
+    def measure():
+        Sender(hub).whole_job(22, T, T + HOUR, [held_gpu(model=a100)], gpus=1)
+        Sender(hub).whole_job(23, T, T + HOUR, [held_gpu(model=None)], gpus=1)
+    for step in (lambda: slurm.import_into(hub), measure)[::1 if imported_first else -1]:
+        step()
+    assert by_model(hub) == {a100: 5, "a10": 1, "V100": 2, "model not known": 4, None: 0}
+
+
+def test_models_that_differ_stay_apart(hub, tmp_path):
+    models = ["NVIDIA A100-SXM4-40GB", "NVIDIA A100-SXM4-80GB", "NVIDIA H200", "NVIDIA H200 NVL"]
+    for number, model in enumerate(models, 1):
+        Sender(hub).whole_job(number, T, T + HOUR, [held_gpu(model=model)], gpus=1)
+    slurm = SlurmHistory(tmp_path)
+    slurm.add(11, T, T + HOUR, "cpu=1,gres/gpu:a100=1")
+    slurm.add(12, T, T + HOUR, "cpu=1,gres/gpu:a100_40g=1")
+    slurm.import_into(hub)
+    assert by_model(hub) == {**dict.fromkeys(models, 1), models[0]: 2, "a100": 1}
 
 
 def test_months_and_days_are_the_sites(start_hub):

@@ -95,8 +95,8 @@ def node_rail(name="mlx5_0:1", up=1, kind="infiniband"):
 class Part:
     """A job's folder on one node, watched since start. Takes names of IDENTITY and PART."""
 
-    def __init__(self, job_id, start, manager="slurm", key=None, flags=0, **values):
-        self.start, self.manager, self.flags = start, manager, flags
+    def __init__(self, job_id, start, manager="slurm", key=None, flags=0, parent=None, **values):
+        self.start, self.manager, self.flags, self.parent = start, manager, flags, parent
         self.key, self.watch = key or next(KEYS), next(KEYS)
         self.values = {"id": job_id and str(job_id), "user": "alice", "cluster": "lab",
                        "cpus": 2, "gpus": 0, "before": 0, **values}
@@ -108,7 +108,7 @@ class Part:
         identity = {name: own.pop(name) for name in IDENTITY if name in own}
         return lambda flags: fields(self.key, self.watch, self.flags | flags, self.manager,
                                     named(IDENTITY, identity), named(PART, own), gpu_devices, None,
-                                    readings(series))
+                                    readings(series), None, None, None, self.parent)
 
 
 def post(hub, body, path="/api/v1/ingest", token=None, headers=None):

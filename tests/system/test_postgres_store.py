@@ -4,10 +4,12 @@ import pytest
 
 from cli.test_hub_advice import *
 from cli.test_hub_api import *
+from cli.test_hub_billing import *
 from cli.test_hub_ingest import *
 from cli.test_hub_records import *
 from cli.test_hub_reruns import *
 from cli.test_hub_services import *
+from cli.test_hub_timing import *
 from cli.test_hub_usage import *
 from engine_fixtures import postgres
 

@@ -1,0 +1,136 @@
+"""The sums that commit 6428a9d got wrong are mended. tests/data/save-hours says what is in them."""
+import json
+import sqlite3
+import tarfile
+from types import SimpleNamespace
+
+import pytest
+from pytest import approx
+
+from support.hub import Hub
+from support.messages import Part, Sender
+from support.programs import REPOSITORY, jobgauge, wait_until
+from support.slurm_history import SlurmHistory
+from support.usage import HOUR, at, check_sums, usage, used
+
+T = int(at("2024-11-30T14:00+00:00"))
+DONE = "records of an earlier release are all updated"
+GPU_HOURS = {"mps": 4, "untyped-slice": 3 / 7, "two-slices": 4 / 7, "gh200": 12 / 7,
+             "underscores": 1 / 7, "typed": 1, "untyped": 1, "shared": 0.5, "night": 10,
+             "running": 10, "many": 0, "quarter": 0, "siblings": 0, "bin": 0}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    with tarfile.open(REPOSITORY / "tests/data/hours-1.tar.xz") as archive:
+        archive.extractall(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def old_store(saved):
+    """Its options, a way to run SQL on it, and SQL that slows down each change of a job."""
+    def sql(text):
+        database = sqlite3.connect(saved / "data/jobgauge.db", timeout=20)
+        with database:
+            row = database.execute(text).fetchone()
+        database.close()
+        return row and row[0]
+    return SimpleNamespace(options=[], sql=sql, brake="""
+        CREATE TRIGGER brake AFTER UPDATE ON jobs BEGIN SELECT hex(randomblob(3000000)); END""")
+
+
+def open_hub(saved, old_store):
+    return Hub(saved / "data", "--time-zone", "UTC", "--keep-series", "9999d", *old_store.options)
+
+
+def column(rows, name):
+    return {row["name"]: row[name] for row in rows}
+
+
+def assert_mended(hub, saved):
+    before = json.loads((saved / "usage.json").read_text())
+    november, december = (usage(hub, period=month)["rows"] for month in before)
+    assert column(november, "gpu_hours_held") == approx(GPU_HOURS, abs=1e-6)
+    assert column(november, "cpu_hours_held") == approx(
+        {**column(before["2024-11"], "cpu_hours_held"), "siblings": 2})
+    for rows, old in zip((november, december), before.values()):
+        assert column(rows, "jobs") == column(old, "jobs")
+        assert column(rows, "cpu_hours_used")["many"] == approx(
+            column(old, "cpu_hours_used")["many"])
+    assert column(november, "cpu_efficiency")["quarter"] == 0.25
+    for user in "night", "running":
+        assert used(hub, user=user, period="2024-11") == [10] * 3
+        assert used(hub, user=user, period="2024-12") == [0] * 3
+        assert used(hub, user=user, since=T + 8 * HOUR, until=T + 15 * HOUR) == approx([2] * 3)
+    assert set(column(usage(hub, by="account", period="2024")["rows"], "jobs")) == {
+        "physics", None}
+    assert set(column(usage(hub, by="gpu-model", period="2024")["rows"], "jobs")) == {
+        "NVIDIA A100-SXM4-80GB", "A100", "gh200", "model not known", None}
+    check_sums(hub)
+
+
+def test_the_sums_are_mended(saved, old_store):
+    with open_hub(saved, old_store) as hub:
+        wait_until(lambda: DONE in hub.log(), 120)
+        assert_mended(hub, saved)
+        assert len(hub.jobs()) == 3014 and hub.job(10)["memory_limit_bytes"] == 512 << 20
+        assert "warning" not in hub.log()
+        for table, rows in ("jobs", 1500), ("usage_sums", 2):
+            assert rows == int(old_store.sql(
+                f"SELECT count(*) FROM {table} WHERE uid = 1001 AND user_name = 'many'"))
+        hub.stop()
+        hub.start_again()
+        assert "earlier release" not in hub.log()
+
+
+def test_a_hub_serves_meanwhile_and_can_be_killed_at_any_time(saved, old_store):
+    old_store.sql(old_store.brake)
+    slurm, places = SlurmHistory(saved), []
+    slurm.add(5, T, T + HOUR, "cpu=2,gres/gpu:a100_1g_5gb=7", User="underscores")
+    for _ in range(2):
+        with open_hub(saved, old_store) as hub:
+            assert usage(hub, period="2024", user="many")["total"]["jobs"] == 3000
+            hub.kill()
+        places.append(float(old_store.sql("SELECT number FROM meta WHERE name = 'jobs to mend'")))
+        check_sums(hub)
+        # What the scheduler says from now on needs no mending.
+        slurm.import_into(hub)
+    assert 3014 > places[0] > places[1] > 0
+    old_store.sql("DROP TRIGGER brake" + (" ON jobs" if old_store.options else ""))
+    with open_hub(saved, old_store) as hub:
+        wait_until(lambda: DONE in hub.log(), 120)
+        assert hub.job(5)["gpus"] == 1
+        slurm.rows[0]["AllocTRES"] = "cpu=2,gres/gpu:a100_1g_5gb=1,node=1"
+        slurm.import_into(hub)
+        assert_mended(hub, saved)
+
+
+def test_a_run_that_is_amended_before_any_hub_has_started_counts_once(saved, old_store):
+    slurm = SlurmHistory(saved)
+    slurm.add(6, T, T + HOUR, "cpu=8", User="other")
+    slurm.import_into(SimpleNamespace(data=saved / "data", arguments=old_store.options))
+    jobgauge("store", "check", "--data", saved / "data", *old_store.options)
+    with open_hub(saved, old_store) as hub:
+        held = column(usage(hub, period="2024-11")["rows"], "cpu_hours_held")
+        assert held["other"] == 8 and "typed" not in held
+
+
+def test_a_job_that_ran_through_the_upgrade_goes_on(saved, old_store):
+    with open_hub(saved, old_store) as hub:
+        wait_until(lambda: DONE in hub.log(), 120)
+        sender, job = Sender(hub, "n31"), Part(31, T + 20 * HOUR, key=31, before=20 * HOUR,
+                                               user="running", cpus=1)
+        sender.sample(job.start, job.at(job.start, cpu_seconds=10 * HOUR))
+        sender.end(T + 23 * HOUR, job.at(T + 23 * HOUR, cpu_seconds=13 * HOUR))
+        assert [used(hub, user="running", period=month)[0] for month in ("2024-11", "2024-12")] == [
+            10, 3]
+
+
+def test_a_damaged_row_does_not_stop_it(saved, old_store):
+    bad = "'\\xff'" if old_store.options else "x'ff'"
+    old_store.sql(f"UPDATE parts SET data = {bad} WHERE id = 2000")
+    with open_hub(saved, old_store) as hub:
+        wait_until(lambda: DONE in hub.log(), 120)
+        assert "is damaged, and stays as it is" in hub.log() and hub.job(1)["gpus"] == 4
+        assert usage(hub, period="2024", user="many")["total"]["jobs"] == 3000
