@@ -1,5 +1,6 @@
 #include "net/address.h"
 
+#include <arpa/inet.h>
 #include <event2/http.h>
 #include <netdb.h>
 #include <string.h>
@@ -17,10 +18,26 @@ static bool is_usable(const evhttp_uri *uri)
            *host && evhttp_uri_get_port(uri) != 0 && !evhttp_uri_get_query(uri);
 }
 
-bool address_parse(struct address *self, const char *text, int bare_port, GError **error)
+bool address_is_loopback(const char *authority)
+{
+    bool bracketed = *authority == '[';
+    g_autofree char *host =
+        g_strndup(authority + bracketed, strcspn(authority + bracketed, bracketed ? "]" : ":/"));
+    struct in_addr four;
+    struct in6_addr six;
+    if (inet_pton(AF_INET, host, &four) == 1)
+        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &six) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&six) ||
+               (IN6_IS_ADDR_V4MAPPED(&six) && six.s6_addr[12] == IN_LOOPBACKNET);
+    return g_ascii_strcasecmp(host, "localhost") == 0;
+}
+
+static bool parse(struct address *self, const char *text, const char *bare_scheme, int bare_port,
+                  GError **error)
 {
     bool bare = !strstr(text, "://");
-    g_autofree char *whole = g_strconcat(bare ? "http://" : "", text, NULL);
+    g_autofree char *whole = g_strconcat(bare ? bare_scheme : "", text, NULL);
     g_autoptr(evhttp_uri) uri = evhttp_uri_parse(whole);
     if (uri && evhttp_uri_get_userinfo(uri))
         return fail_as(error, ERROR_USAGE, "an address cannot hold a password; use --token-file");
@@ -42,6 +59,16 @@ bool address_parse(struct address *self, const char *text, int bare_port, GError
     self->url =
         g_strconcat(self->tls ? "https://" : "http://", self->authority, self->prefix, NULL);
     return true;
+}
+
+bool address_parse(struct address *self, const char *text, int bare_port, GError **error)
+{
+    return parse(self, text, "http://", bare_port, error);
+}
+
+bool address_parse_secure(struct address *self, const char *text, int bare_port, GError **error)
+{
+    return parse(self, text, address_is_loopback(text) ? "http://" : "https://", bare_port, error);
 }
 
 void address_clear(struct address *self)

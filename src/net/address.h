@@ -16,7 +16,13 @@ struct address {
 /* Takes an http or https URL, or HOST[:PORT], which is plain HTTP and by default at bare_port.
  * Fails with ERROR_USAGE. */
 bool address_parse(struct address *self, const char *text, int bare_port, GError **error);
+/* The same, but HOST[:PORT] is HTTPS unless the host is loopback: tokens go to such an address. */
+bool address_parse_secure(struct address *self, const char *text, int bare_port, GError **error);
 void address_clear(struct address *self);
+
+/* For HOST, HOST:PORT and [IPv6]:PORT. Of names only localhost counts, since whoever owns any other
+ * decides where it leads. */
+bool address_is_loopback(const char *authority);
 
 /* The host's numeric addresses, best first; NULL with an error. It can block unless only_numeric
  * is set, which fails for any name. */

@@ -318,7 +318,7 @@ http_client *http_client_new(struct event_base *base, const struct http_client_c
     self->headers = g_ptr_array_new_with_free_func(g_free);
     self->deadline = evtimer_new(base, on_deadline, self);
     self->next_step = evtimer_new(base, take_next_step, self);
-    if (!address_parse(&self->address, config->url, config->bare_port, error))
+    if (!address_parse_secure(&self->address, config->url, config->bare_port, error))
         return NULL;
     self->trusted = g_strdup(config->trusted);
     self->name = g_strdup(config->name ?: self->address.host);

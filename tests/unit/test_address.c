@@ -26,6 +26,31 @@ static void addresses_as_people_type_them(void **state G_GNUC_UNUSED)
     }
 }
 
+static void only_loopback_is_plain_text_unless_it_says_so(void **state G_GNUC_UNUSED)
+{
+    static const char *const urls[][2] = {
+        { "hub", "https://hub:10771" },
+        { "192.0.2.1:80/gauge", "https://192.0.2.1:80/gauge" },
+        { "[2001:db8::1]", "https://[2001:db8::1]:10771" },
+        { "[::ffff:192.0.2.1]", "https://[::ffff:192.0.2.1]:10771" },
+        { "localhost.example", "https://localhost.example:10771" },
+        { "127.0.0.1.example", "https://127.0.0.1.example:10771" },
+        { "http://hub:10771", "http://hub:10771" },
+        { "LocalHost/gauge", "http://LocalHost:10771/gauge" },
+        { "127.8.0.1:99", "http://127.8.0.1:99" },
+        { "[::1]", "http://[::1]:10771" },
+        { "[::ffff:127.0.0.1]:99", "http://[::ffff:127.0.0.1]:99" },
+        { "https://localhost", "https://localhost" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(urls); i++) {
+        struct address address;
+        assert_true(address_parse_secure(&address, urls[i][0], 10771, NULL));
+        assert_string_equal(address.url, urls[i][1]);
+        assert_int_equal(address.tls, g_str_has_prefix(urls[i][1], "https:"));
+        address_clear(&address);
+    }
+}
+
 static void what_is_no_address_is_wrong_usage(void **state G_GNUC_UNUSED)
 {
     static const char *const texts[] = {
@@ -60,6 +85,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(addresses_as_people_type_them),
+        cmocka_unit_test(only_loopback_is_plain_text_unless_it_says_so),
         cmocka_unit_test(what_is_no_address_is_wrong_usage),
         cmocka_unit_test(nothing_that_is_taken_can_break_a_request),
     };
