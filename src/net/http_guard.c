@@ -14,9 +14,11 @@
 
 #include "net/http_head.h"
 #include "net/linger.h"
+#include "net/socket_owner.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
+#include "util/number.h"
 
 #define GRACE_SECONDS 1.0 /* in one phase, before a connection counts as stalled */
 #define REFUSAL_SECONDS 2.0
@@ -49,6 +51,7 @@ struct connection {
     enum phase phase;
     GList link;
     double since;
+    double owner; /* of the client's socket; unknown until it is asked for */
     struct http_head head;
     size_t body_bytes, reply_bytes; /* its part of the guard's */
     size_t last_read;               /* past the head: body, or else the next request */
@@ -295,7 +298,8 @@ static struct bufferevent *on_accept(struct event_base *base, void *data)
     *connection = (struct connection){ .guard = guard,
                                        .stream = new_stream(guard),
                                        .timer = evtimer_new(base, on_timer, connection),
-                                       .link.data = connection };
+                                       .link.data = connection,
+                                       .owner = UNKNOWN };
     /* Given NULL, evhttp would serve this client in plain text and without limits. */
     if (!connection->stream || !connection->timer)
         g_error("out of memory for a connection");
@@ -337,6 +341,14 @@ bool http_guard_received(struct http_guard *guard, struct evhttp_request *reques
     bufferevent_disable(connection->stream, EV_READ);
     guard->body_bytes += body;
     return body == 0 || guard->body_bytes <= guard->limits.body_budget;
+}
+
+double http_guard_owner(struct http_guard *guard, struct evhttp_request *request)
+{
+    struct connection *connection = connection_of(guard, request);
+    if (connection && !known(connection->owner))
+        connection->owner = socket_peer_owner(bufferevent_getfd(connection->stream));
+    return connection ? connection->owner : UNKNOWN;
 }
 
 bool http_guard_make_room(struct http_guard *guard, size_t reply)

@@ -14,10 +14,10 @@ struct http_guard;
 struct http_guard *http_guard_new(struct evhttp *http, struct evconnlistener *listener,
                                   SSL_CTX *tls, const struct http_server_config *config);
 
-/* Closes all connections. */
 /* For connections from now on. */
 void http_guard_use_tls(struct http_guard *guard, SSL_CTX *tls);
 
+/* Closes all connections. */
 void http_guard_free(struct http_guard *guard);
 
 /* Stops accepting for a moment. */
@@ -26,6 +26,9 @@ void http_guard_pause(struct http_guard *guard);
 /* A whole request has arrived, with a body of this size. False if that is over the budget.
  * Either way http_guard_send must follow. */
 bool http_guard_received(struct http_guard *guard, struct evhttp_request *request, size_t body);
+
+/* socket_peer_owner of the request's connection, which is looked up only once. */
+double http_guard_owner(struct http_guard *guard, struct evhttp_request *request);
 
 /* Whether a reply of this size fits the budget, once stalled ones have been dropped. */
 bool http_guard_make_room(struct http_guard *guard, size_t reply);

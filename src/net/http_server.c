@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/http.h>
+#include <event2/http_struct.h>
 #include <event2/keyvalq_struct.h>
 #include <signal.h>
 #include <string.h>
@@ -223,6 +225,16 @@ GBytes *http_request_body(struct http_request *request)
 const char *http_request_peer(const struct http_request *request)
 {
     return request->peer;
+}
+
+double http_request_socket_owner(const struct http_request *request)
+{
+    return http_guard_owner(request->server->guard, request->evhttp);
+}
+
+bool http_request_is_http_1_0(const struct http_request *request)
+{
+    return request->evhttp->major < 1 || request->evhttp->minor < 1;
 }
 
 void http_reply_header(struct http_request *request, const char *name, const char *value)

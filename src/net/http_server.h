@@ -46,6 +46,17 @@ GBytes *http_request_body(struct http_request *request);
 /* The client's address as text, without the port. */
 const char *http_request_peer(const struct http_request *request);
 
+/* The uid that owns the client's socket, if that is on loopback; else unknown. On the loop only. */
+double http_request_socket_owner(const struct http_request *request);
+bool http_request_is_http_1_0(const struct http_request *request);
+
+/* False if the Host is some other name, such as one that a web page has rebound to 127.0.0.1. */
+bool http_request_names_loopback(const struct http_request *request);
+
+/* The uid of the local user who makes this request for themselves. Otherwise it is unknown, and
+ * *why_not is a constant sentence. On the loop only. */
+double http_request_local_user(const struct http_request *request, const char **why_not);
+
 /* Whether the request carries this bearer token, compared in constant time. */
 bool http_request_has_token(const struct http_request *request, const char *token);
 
