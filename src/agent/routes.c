@@ -1,15 +1,21 @@
 #include "agent/routes.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "agent/system_accounts.h"
 #include "export/ceems.h"
 #include "export/dcgm.h"
 #include "export/json.h"
 #include "export/mesos.h"
 #include "export/prometheus.h"
+#include "export/user_view.h"
 #include "export/yarn.h"
+#include "net/address.h"
 #include "probe/tracker.h"
 #include "util/clock.h"
+#include "util/log.h"
+#include "util/number.h"
 #include "util/text.h"
 
 #define MESOS_SNAPSHOT "/metrics/snapshot"
@@ -87,6 +93,8 @@ struct routes {
     probe *probe;
     double max_age, started;
     char *token;
+    bool is_public;
+    struct system_accounts *system_accounts;
     void (*write_more_metrics)(GString *out, void *data);
     void *data;
     struct rendering *latest[G_N_ELEMENTS(pages)];
@@ -124,6 +132,40 @@ static GBytes *render(routes *self, size_t page)
                                       rendering);
 }
 
+static GBytes *render_for_user(routes *self, const struct page *page, uid_t uid)
+{
+    const struct tracker *tracker = probe_tracker(self->probe);
+    g_autoptr(user_view) view =
+        user_view_new(probe_snapshot(self->probe, self->max_age), tracker->site->root, uid);
+    GString *text = g_string_new(NULL);
+    page->write(&(struct sample){ &view->snapshot, tracker, clock_steady() - self->started }, text);
+    return g_string_free_to_bytes(text);
+}
+
+/* Answers the request if it is refused. Sets *only_user for one who sees just their own jobs. */
+static bool admit(routes *self, struct http_request *request, double *only_user)
+{
+    if (self->token ? http_request_has_token(request, self->token) : self->is_public)
+        return true;
+    if (self->token) {
+        http_reply_header(request, "WWW-Authenticate", "Bearer");
+        http_reply_text(request, 401, "this agent needs its token: Authorization: Bearer TOKEN");
+        return false;
+    }
+    const char *why_not;
+    double uid = http_request_local_user(request, &why_not);
+    if (!known(uid)) {
+        http_reply_text(request, 403,
+                        "%s; to answer others than local users, the agent needs --read-token-file "
+                        "or --public",
+                        why_not);
+        return false;
+    }
+    if (uid != 0 && uid != geteuid() && !system_accounts_include(self->system_accounts, (uid_t)uid))
+        *only_user = uid;
+    return true;
+}
+
 /* The name of a YARN resource is one segment, which may hold an encoded slash. */
 static const struct page *find_page(const char *path)
 {
@@ -147,10 +189,10 @@ static void handle(struct http_request *request, void *data)
     bool health = strcmp(path, "/healthz") == 0, index = strcmp(path, "/") == 0;
     bool takes_post = page && page->takes_post;
     g_autoptr(GError) error = NULL;
-    if (!health && self->token && !http_request_has_token(request, self->token)) {
-        http_reply_header(request, "WWW-Authenticate", "Bearer");
-        http_reply_text(request, 401, "this agent needs its token: Authorization: Bearer TOKEN");
-    } else if (!health && !page) {
+    double only_user = UNKNOWN;
+    if (!health && !admit(self, request, &only_user))
+        return;
+    if (!health && !page) {
         http_reply_text(request, index ? 200 : 404,
                         "jobgauge agent: see /metrics, /api/v1/snapshot and /healthz; as Mesos, "
                         "%s, /monitor/statistics and /version; as YARN, %s",
@@ -164,7 +206,8 @@ static void handle(struct http_request *request, void *data)
                !mesos_check_timeout(http_request_parameter(request, "timeout"), &error)) {
         http_reply_text(request, 400, "%s", error->message);
     } else {
-        g_autoptr(GBytes) body = render(self, page - pages);
+        g_autoptr(GBytes) body = known(only_user) ? render_for_user(self, page, (uid_t)only_user)
+                                                  : render(self, page - pages);
         http_reply(request, 200, page->content_type, body);
     }
 }
@@ -187,10 +230,17 @@ routes *routes_new(struct event_base *base, const struct options *options, probe
     self->probe = source;
     self->max_age = options->max_age;
     self->started = clock_steady();
+    self->is_public = options->access.is_public;
+    self->system_accounts = system_accounts_new();
     if (options->read_token_file &&
         !(self->token = http_token_load(options->read_token_file, error)))
         return NULL; // NOLINT(clang-analyzer-unix.Malloc): the analyzer does not see g_autoptr
     self->server = http_server_new(base, &config, handle, self, error);
+    /* No reason to stop: an agent that is down loses jobs' records. */
+    if (self->server && !self->token && !self->is_public && !address_is_loopback(options->listen))
+        log_warning("at %s only local users on loopback are answered; for others, set "
+                    "--read-token-file or --public",
+                    options->listen);
     return self->server ? g_steal_pointer(&self) : NULL;
 }
 
@@ -199,6 +249,7 @@ void routes_free(routes *self)
     g_clear_pointer(&self->server, http_server_free);
     for (size_t page = 0; page < G_N_ELEMENTS(pages); page++)
         rendering_unref(self->latest[page]);
+    system_accounts_free(self->system_accounts);
     g_free(self->token);
     g_free(self);
 }

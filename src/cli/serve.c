@@ -129,10 +129,6 @@ static bool start_agent(struct serve *self, const char *announced, GError **erro
         words_add_option(words, "hub-ca", certificate);
         words_add_option(words, "hub-name", name);
     }
-    /* The agent's own routes would show every job. This token is one that nobody knows. */
-    char **methods = self->of_hub.access.methods;
-    if (methods && *methods && !self->of_agent.read_token_file)
-        words_add_option(words, "read-token-file", "/proc/sys/kernel/random/uuid");
     words_add_option(words, "listen", self->own.listen ?: default_agent_address(self));
     return member_start(&self->agent, words, NULL, STDERR_FILENO, error);
 }

@@ -102,8 +102,11 @@ void export_mesos_agent(const struct snapshot *snapshot, const struct tracker *t
     json_t *object = json_object();
     const struct resource *resources = (const void *)snapshot->resources->data;
     const double *node = snapshot->values;
-    /* A node does not see how a job ended, only that its folder went. */
-    double ended = (double)(tracker->serials - g_hash_table_size(tracker->by_path));
+    /* A node does not see how a job ended, only that its folder went. One user's view of the node
+     * counts nobody's jobs. */
+    double ended = known(node[NODE_JOBS])
+                       ? (double)(tracker->serials - g_hash_table_size(tracker->by_path))
+                       : UNKNOWN;
     put_resources(object, "slave", resources, snapshot->resources->len);
     put(object, uptime, "slave/uptime_secs");
     put(object, 1, "slave/registered");

@@ -6,10 +6,13 @@
 
 #include "hub/roles.h"
 #include "hub/throttle.h"
+#include "hub/writer.h"
+#include "net/address.h"
 #include "net/munge.h"
 #include "store/secrets.h"
 #include "util/error.h"
 #include "util/log.h"
+#include "util/number.h"
 #include "util/text.h"
 
 #define FAILURE_LIMIT 10
@@ -36,9 +39,9 @@ static bool read_methods(struct access *access, GError **error)
     }
     if (access->controlled && options->is_public)
         return fail_as(error, ERROR_USAGE, "--public and --access contradict each other; give one");
-    if (!access->controlled && (options->admins || options->leads))
+    if (options->is_public && (options->admins || options->leads))
         return fail_as(error, ERROR_USAGE,
-                       "--admin and --account-lead restrict nothing without --access");
+                       "--admin and --account-lead restrict nothing with --public");
     if (access->proxy != (options->proxies && *options->proxies))
         return fail_as(error, ERROR_USAGE, "--access proxy and --proxy ADDRESS need each other");
     return !access->munge || munge_check(error);
@@ -57,19 +60,6 @@ static bool read_proxies(struct access *access, GError **error)
     return true;
 }
 
-/* For HOST, HOST:PORT and [IPv6]:PORT. */
-static bool is_loopback(const char *authority)
-{
-    bool bracketed = *authority == '[';
-    g_autofree char *host =
-        g_strndup(authority + bracketed, strcspn(authority + bracketed, bracketed ? "]" : ":"));
-    struct in_addr four;
-    struct in6_addr six;
-    return g_ascii_strcasecmp(host, "localhost") == 0 ||
-           (inet_pton(AF_INET, host, &four) == 1 && ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET) ||
-           (inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
-}
-
 static bool is_local_only(const struct access *access)
 {
     return !access->controlled && !access->options->is_public;
@@ -79,14 +69,15 @@ static bool check_address(const struct access *access, const struct options *opt
                           GError **error)
 {
     /* What has no port is no address, and listening will say so. */
-    if (is_loopback(options->listen) || !strchr(options->listen, ':'))
+    if (address_is_loopback(options->listen) || !strchr(options->listen, ':'))
         return true;
     if (access->controlled && !options->tls_cert)
         log_warning("without --tls-cert, tokens and sessions cross the network in the clear");
-    return !is_local_only(access) || fail_as(error, ERROR_USAGE,
-                                             "at %s anybody could read every job; set --access "
-                                             "munge (or token, or proxy), or say --public",
-                                             options->listen);
+    return !is_local_only(access) ||
+           fail_as(error, ERROR_USAGE,
+                   "at %s the hub cannot tell who is asking; set --access "
+                   "munge (or token, or proxy), or say --public",
+                   options->listen);
 }
 
 struct access *access_new(const struct options *options, GError **error)
@@ -113,8 +104,30 @@ void access_free(struct access *access)
 
 bool access_allows_host(const struct access *access, const struct http_request *request)
 {
-    const char *host = http_request_header(request, "Host");
-    return !is_local_only(access) || !host || is_loopback(host);
+    return !is_local_only(access) || http_request_names_loopback(request);
+}
+
+bool access_has_sessions(const struct access *access)
+{
+    return access->controlled;
+}
+
+static bool bind_secrets(store_t *store, void *unused G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+    secrets_bind(store, roles_find_uid);
+    return true;
+}
+
+static void on_secrets_bound(void *unused G_GNUC_UNUSED, const GError *error)
+{
+    if (error)
+        log_warning("cannot tie tokens to their users' uids: %s", error->message);
+}
+
+void access_bind_old_secrets(struct hub *hub)
+{
+    static const struct chore_type type = { bind_secrets, on_secrets_bound };
+    writer_submit(hub->writer, &type, NULL);
 }
 
 static char *offered(const char *authorization, const char *scheme)
@@ -146,7 +159,10 @@ void access_take_credentials(const struct access *access, struct call *call)
                               .bearer = offered(authorization, "Bearer"),
                               .munge = offered(authorization, MUNGE_SCHEME),
                               .session = session_in(http_request_header(request, "Cookie")),
-                              .is_agent = http_request_has_token(request, call->hub->agent_token) };
+                              .is_agent = http_request_has_token(request, call->hub->agent_token),
+                              .local_uid = UNKNOWN };
+    if (is_local_only(access))
+        given->local_uid = http_request_local_user(request, &given->not_local);
     for (unsigned i = 0; i < access->proxies->len && !given->proxy_user; i++)
         if (strcmp(access->proxies->pdata[i], given->peer) == 0)
             given->proxy_user =
@@ -195,6 +211,13 @@ static bool refuse_unguessable(struct access *access, struct call *call, const c
     return may_try && access_demand(access, call, why, error);
 }
 
+static void identify_as(struct call *call, enum viewer viewer, uid_t uid)
+{
+    call->viewer = viewer;
+    call->scope.uid = uid;
+    call->scope.user = roles_user_name(uid);
+}
+
 static bool identify_by_munge(struct access *access, struct call *call, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -204,20 +227,22 @@ static bool identify_by_munge(struct access *access, struct call *call, GError *
         return error_is(cause, ERROR_USAGE)
                    ? refuse_unguessable(access, call, "MUNGE", cause->message, error)
                    : fail_with(error, "on the hub, %s", cause->message);
-    call->viewer = VIEWER_BY_MUNGE;
-    call->uid = uid;
-    call->scope.user = roles_user_name(uid);
+    identify_as(call, VIEWER_BY_MUNGE, uid);
     return true;
 }
 
+/* Fails with ERROR_NOT_FOUND if it is not, or no longer, anybody's. */
 static bool identify_by_secret(struct call *call, const char *kind, const char *text,
-                               enum viewer viewer)
+                               enum viewer viewer, GError **error)
 {
     g_auto(secret_t) secret = { 0 };
     if (!secrets_find(call->store, kind, text, &secret))
+        return fail_as(error, ERROR_NOT_FOUND, "the %s is wrong, expired or revoked", kind);
+    if (!roles_check_holder(&secret, error))
         return false;
     call->viewer = viewer;
     call->scope.user = g_steal_pointer(&secret.user);
+    call->scope.uid = secret.uid;
     call->grant = g_steal_pointer(&secret.grant);
     call->scope.all = call->granted_all = secret.sees_all;
     return true;
@@ -225,38 +250,65 @@ static bool identify_by_secret(struct call *call, const char *kind, const char *
 
 static bool identify_by_token(struct access *access, struct call *call, GError **error)
 {
+    g_autoptr(GError) cause = NULL;
     if (!access_may_try(access, call, SECRET_TOKEN, error))
         return false;
-    if (identify_by_secret(call, SECRET_TOKEN, call->credentials.bearer, VIEWER_BY_TOKEN))
+    if (identify_by_secret(call, SECRET_TOKEN, call->credentials.bearer, VIEWER_BY_TOKEN, &cause))
         return true;
+    if (!error_is(cause, ERROR_NOT_FOUND))
+        return fail_with(error, "%s", cause->message);
     if (!call->store->db->error)
         access_note_failure(access, call, SECRET_TOKEN);
-    return access_demand(access, call, "the token is wrong, expired or revoked", error);
+    return access_demand(access, call, cause->message, error);
+}
+
+/* A cookie that has outlived its session is as good as none. */
+static bool identify_by_session(struct call *call, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    return identify_by_secret(call, SECRET_SESSION, call->credentials.session, VIEWER_BY_SESSION,
+                              &cause) ||
+           error_is(cause, ERROR_NOT_FOUND) || fail_with(error, "%s", cause->message);
 }
 
 static bool identify_by_proxy(struct call *call, GError **error)
 {
     call->viewer = VIEWER_BY_PROXY;
     call->scope.user = text_clean(call->credentials.proxy_user, WIRE_TEXT_LIMIT);
-    return strcmp(call->scope.user, call->credentials.proxy_user) == 0 ||
-           fail_as(error, ERROR_USAGE, "the proxy's header holds no user's name");
+    if (strcmp(call->scope.user, call->credentials.proxy_user) != 0)
+        return fail_as(error, ERROR_USAGE, "the proxy's header holds no user's name");
+    return roles_find_uid(call->scope.user, &call->scope.uid, error);
+}
+
+static bool identify_by_socket(struct call *call, GError **error)
+{
+    if (!known(call->credentials.local_uid)) {
+        call->status = 403;
+        return fail_with(
+            error, "%s; to answer others than local users, the hub needs --access or --public",
+            call->credentials.not_local);
+    }
+    identify_as(call, VIEWER_BY_SOCKET, (uid_t)call->credentials.local_uid);
+    return true;
 }
 
 bool access_identify(struct access *access, struct call *call, GError **error)
 {
     const struct credentials *given = &call->credentials;
     bool sound = true;
-    if (!access->controlled) {
+    if (access->options->is_public) {
         call->viewer = VIEWER_PUBLIC;
         call->scope.all = true;
     } else if (given->munge && access->munge) {
         sound = identify_by_munge(access, call, error);
-    } else if (given->bearer && !given->is_agent && access->tokens) {
+    } else if (given->bearer && !given->is_agent && (access->tokens || is_local_only(access))) {
         sound = identify_by_token(access, call, error);
+    } else if (is_local_only(access)) {
+        sound = identify_by_socket(call, error);
     } else if (given->proxy_user && *given->proxy_user) {
         sound = identify_by_proxy(call, error);
     } else if (given->session) {
-        identify_by_secret(call, SECRET_SESSION, given->session, VIEWER_BY_SESSION);
+        sound = identify_by_session(call, error);
     }
     if (sound && call->scope.user)
         roles_apply(access->options, &call->scope);

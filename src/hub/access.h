@@ -5,12 +5,19 @@
 
 #define SESSION_COOKIE "jobgauge_session"
 
-/* A hub that knows nobody must listen on loopback, unless it is meant to be public. */
+/* With neither --access nor --public, a hub knows callers by their socket or by a token, and must
+ * listen on loopback. */
 struct access *access_new(const struct options *options, GError **error);
 void access_free(struct access *access);
 
 /* Such a hub also refuses other names than loopback's, by which a web page could reach it. */
 bool access_allows_host(const struct access *access, const struct http_request *request);
+
+/* Only with --access: otherwise a browser needs no link. */
+bool access_has_sessions(const struct access *access);
+
+/* Ties the secrets that database version 1 stored by name to the uids that those names have now. */
+void access_bind_old_secrets(struct hub *hub);
 
 /* On the loop: copies what the request offers into the call. */
 void access_take_credentials(const struct access *access, struct call *call);

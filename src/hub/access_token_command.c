@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "hub/roles.h"
 #include "store/secrets.h"
 #include "util/dates.h"
 #include "util/error.h"
 #include "util/log.h"
+#include "util/number.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -14,19 +16,29 @@ struct listing {
     GTimeZone *zone;
 };
 
+static char *uid_text(struct secret token)
+{
+    g_autoptr(GError) error = NULL;
+    if (!roles_check_holder(&token, &error) && error_is(error, ERROR_NOT_FOUND))
+        return g_strdup("gone");
+    return token.uid >= 0 ? g_strdup_printf("%.0f", token.uid) : g_strdup("-");
+}
+
 static void list_token(const struct secret *token, void *data)
 {
     const struct listing *listing = data;
+    g_autofree char *uid = uid_text(*token);
     g_string_append_printf(
-        listing->out, "%-12s  %-16s  %-4s  %-10s  %-10s  %s\n", token->grant, token->user,
+        listing->out, "%-12s  %-16s  %-4s  %-10s  %-10s  %-10s  %s\n", token->grant, token->user,
         token->sees_all ? "yes" : "no", dates_format(token->created, listing->zone, DATE_DAY).text,
-        dates_format(token->expires, listing->zone, DATE_DAY).text, token->label ?: "-");
+        dates_format(token->expires, listing->zone, DATE_DAY).text, uid, token->label ?: "-");
 }
 
 static bool list(store_t *store, const char *unused G_GNUC_UNUSED, GString *out,
                  GError **error G_GNUC_UNUSED)
 {
-    g_string_append(out, "ID            USER              ALL   CREATED     EXPIRES     LABEL\n");
+    g_string_append(
+        out, "ID            USER              ALL   CREATED     EXPIRES     UID         LABEL\n");
     secrets_each_token(store, list_token, &(struct listing){ out, store->day_zone });
     return true;
 }
@@ -40,6 +52,8 @@ static bool create(store_t *store, const char *user, GString *out, GError **erro
                                .expires = store->now + options->expires };
     if (!*user || strcmp(user, token.user) != 0)
         return fail_as(error, ERROR_USAGE, "\"%s\" cannot be a user's name", token.user);
+    if (!roles_find_uid(user, &token.uid, error))
+        return false;
     g_autofree char *text = secrets_add(store, SECRET_TOKEN, &token);
     g_string_append_printf(out, "%s\n", text);
     log_info("token %s is for %s; it is shown only this once", token.grant, user);

@@ -9,12 +9,15 @@
 struct credentials {
     char *peer, *path;
     char *bearer, *munge, *session, *proxy_user;
-    bool is_agent; /* the bearer token is the agents' */
+    bool is_agent;         /* the bearer token is the agents' */
+    double local_uid;      /* see http_request_local_user; known only on a hub that goes by it */
+    const char *not_local; /* why it is unknown there */
 };
 
 enum viewer {
     VIEWER_UNKNOWN,
-    VIEWER_PUBLIC, /* anybody, on a hub without access control */
+    VIEWER_PUBLIC, /* anybody, on a hub with --public */
+    VIEWER_BY_SOCKET,
     VIEWER_BY_MUNGE,
     VIEWER_BY_TOKEN,
     VIEWER_BY_SESSION,
@@ -32,7 +35,6 @@ struct call {
     struct credentials credentials;
     enum viewer viewer;
     struct scope scope;
-    double uid;  /* known by MUNGE only */
     char *grant; /* of the token or session that was shown */
     bool granted_all;
 

@@ -18,8 +18,8 @@ static bool admit(struct call *call, GError **error)
         return true;
     if (!access_identify(access, call, error))
         return false;
-    if (audience == FOR_WRITERS && call->viewer != VIEWER_BY_MUNGE &&
-        call->viewer != VIEWER_BY_TOKEN)
+    if (audience == FOR_WRITERS && call->viewer != VIEWER_BY_SOCKET &&
+        call->viewer != VIEWER_BY_MUNGE && call->viewer != VIEWER_BY_TOKEN)
         return access_demand(access, call,
                              "recording a run needs MUNGE, an API token or the hub's agent.token",
                              error);
@@ -140,7 +140,6 @@ void dispatch_call(struct hub *hub, struct http_request *request, const struct r
                            .subject = g_steal_pointer(&subject),
                            .posted = route->write ? http_request_body(request) : NULL,
                            .scope.uid = UNKNOWN,
-                           .uid = UNKNOWN,
                            .status = 200,
                            .body = g_string_new(NULL),
                            .content_type = "application/json" };

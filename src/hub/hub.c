@@ -90,6 +90,7 @@ static void serve(struct hub *hub)
     hub->name = g_strconcat(g_get_host_name(), " ", http_server_url(hub->server), NULL);
     hub->hearing = hearing_new(hub->options->hub.silent_after);
     struct mender *mender = mender_start(hub);
+    access_bind_old_secrets(hub);
     struct upkeep *upkeep = upkeep_start(hub);
     struct accountant *accountant = accountant_start(hub);
     log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);

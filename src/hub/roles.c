@@ -1,11 +1,13 @@
 #include "hub/roles.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "util/error.h"
+#include "util/number.h"
 #include "util/text.h"
 
 /* A group's entry holds all of its members. */
@@ -35,6 +37,34 @@ char *roles_user_name(uid_t uid)
     struct passwd entry, *found = NULL;
     getpwuid_r(uid, &entry, buffer->str, ENTRY_SIZE, &found);
     return found ? text_clean(found->pw_name, WIRE_TEXT_LIMIT) : g_strdup_printf("%u", uid);
+}
+
+bool roles_find_uid(const char *user, double *uid, GError **error)
+{
+    g_autoptr(GString) buffer = g_string_sized_new(ENTRY_SIZE);
+    struct passwd entry, *found = NULL;
+    int cause = getpwnam_r(user, &entry, buffer->str, ENTRY_SIZE, &found);
+    *uid = found ? found->pw_uid : UNKNOWN;
+    /* A source that nsswitch.conf names and that is not set up says ENOENT or ESRCH. */
+    return cause == 0 || cause == ENOENT || cause == ESRCH ||
+           fail_with(error, "cannot look up the user %s: %s", user, g_strerror(cause));
+}
+
+bool roles_check_holder(struct secret *secret, GError **error)
+{
+    /* A service's token for all jobs gains nothing when an account of its name is made. */
+    if (!known(secret->uid) && secret->sees_all)
+        return true;
+    double uid;
+    if (!roles_find_uid(secret->user, &uid, error))
+        return false;
+    if (secret->uid == SECRET_UNBOUND)
+        secret->uid = uid;
+    /* MUNGE can vouch for a uid that has no name here, and goes by its number. */
+    bool same =
+        known(secret->uid) ? secret->uid == known_or(uid, parse_count(secret->user)) : !known(uid);
+    return same || fail_as(error, ERROR_NOT_FOUND, "the user %s is gone, or is now somebody else",
+                           secret->user);
 }
 
 static GPtrArray *groups_of(const struct passwd *user)
@@ -78,9 +108,9 @@ void roles_apply(const struct access_options *options, struct scope *scope)
     struct passwd entry, *user = NULL;
     getpwnam_r(scope->user, &entry, buffer->str, ENTRY_SIZE, &user);
     /* The hub's own user could as well read the database. */
-    scope->all |= (*scope->user != '@' && is_admin(options, scope->user)) ||
-                  (user && (user->pw_uid == 0 || user->pw_uid == geteuid()));
-    if (scope->all || !user || !(options->admins || options->leads))
+    scope->all |= (*scope->user != '@' && is_admin(options, scope->user)) || scope->uid == 0 ||
+                  scope->uid == geteuid();
+    if (scope->all || !user || user->pw_uid != scope->uid || !(options->admins || options->leads))
         return;
     g_autoptr(GPtrArray) groups = groups_of(user);
     GPtrArray *accounts = g_ptr_array_new();

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hub/access.h"
+#include "hub/roles.h"
 #include "store/secrets.h"
 #include "util/error.h"
 #include "util/number.h"
@@ -33,19 +34,21 @@ bool route_login(struct call *call, GError **error)
         return access_demand(call->hub->access, call, "a link needs MUNGE or a token", error);
     g_autofree char *path = NULL;
     double expires = UNKNOWN;
-    if (call->viewer != VIEWER_PUBLIC) {
+    if (access_has_sessions(call->hub->access)) {
         if (!access_pace(call->hub->access, call, "links", LINKS_A_MINUTE, error))
             return false;
         expires = fmin(call->store->now + options->link_lifetime,
                        secrets_token_end(call->store, call->grant));
-        g_auto(secret_t) link = { g_strdup(call->grant), g_strdup(call->scope.user),
-                                  .sees_all = call->granted_all, .expires = expires };
+        g_auto(secret_t)
+            link = { g_strdup(call->grant), g_strdup(call->scope.user),
+                     .sees_all = call->granted_all, .expires = expires, .uid = call->scope.uid };
         g_autofree char *code = secrets_add(call->store, SECRET_LINK, &link);
         path = g_strconcat("login?code=", code, NULL);
     }
-    return call_answer(call, json_pack("{sosssoso}", "base", json_text(options->browser_url),
-                                       "path", path ?: "", "user", json_text(call->scope.user),
-                                       "seconds", json_measure(round(expires - call->store->now))));
+    return call_answer(call,
+                       json_pack("{sosssoso}", "base", json_text(options->browser_url), "path",
+                                 path ?: "", "user", json_text(path ? call->scope.user : NULL),
+                                 "seconds", json_measure(round(expires - call->store->now))));
 }
 
 /* With no Path it goes to the link's folder only, and so not to a proxy's other services. */
@@ -58,6 +61,25 @@ static void set_cookie(struct call *call, const char *session, double seconds)
                                    session, seconds, secure ? "; Secure" : "");
 }
 
+static bool refuse_link(struct call *call, GError **error)
+{
+    call->status = 403;
+    call->refusal_page = "/web/used_link.html";
+    return fail_with(error, "this link is used up or has expired");
+}
+
+/* On a reader, so that a slow directory server does not hold up the one writer. */
+bool route_check_link(struct call *call, GError **error)
+{
+    g_auto(secret_t) secret = { 0 };
+    g_autoptr(GError) cause = NULL;
+    if (!secrets_find(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret) ||
+        roles_check_holder(&secret, &cause))
+        return true;
+    return error_is(cause, ERROR_NOT_FOUND) ? refuse_link(call, error)
+                                            : fail_with(error, "%s", cause->message);
+}
+
 bool route_link(struct call *call, GError **error)
 {
     struct access *access = call->hub->access;
@@ -66,9 +88,7 @@ bool route_link(struct call *call, GError **error)
         return false;
     if (!secrets_take(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret)) {
         access_note_failure(access, call, SECRET_LINK);
-        call->status = 403;
-        call->refusal_page = "/web/used_link.html";
-        return fail_with(error, "this link is used up or has expired");
+        return refuse_link(call, error);
     }
     secret.expires = fmin(call->store->now + call->hub->options->access.session_lifetime,
                           secrets_token_end(call->store, secret.grant));

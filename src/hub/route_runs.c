@@ -17,7 +17,7 @@ static void stamp(const struct call *call, struct message *message)
         struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
         g_free(is->user);
         is->user = g_strdup(call->scope.user);
-        is->uid = call->uid;
+        is->uid = call->scope.uid;
         g_clear_pointer(&is->account, g_free);
         g_clear_pointer(&is->queue, g_free);
     }

@@ -38,7 +38,7 @@ static const struct route routes[] = {
     { "/web/*", GET, FOR_ANYBODY, .handle = route_web },
     { "/version", GET | POST, FOR_ANYBODY, .handle = route_version },
     { "/api/v1/openapi.json", GET, FOR_ANYBODY, .handle = route_openapi },
-    { "/login", GET, FOR_ANYBODY, .write = route_link },
+    { "/login", GET, FOR_ANYBODY, .read = route_check_link, .write = route_link },
     { "/api/v1/logout", POST, FOR_ANYBODY, .write = route_logout },
     { "/api/v1/login", POST, FOR_USERS, .write = route_login },
     { "/api/v1/me", GET, FOR_USERS, .read = route_me },

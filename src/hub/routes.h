@@ -6,7 +6,7 @@
 enum audience {
     FOR_ADMINS,
     FOR_USERS,   /* each within their scope */
-    FOR_WRITERS, /* users known by MUNGE or a token, and agents */
+    FOR_WRITERS, /* users known by their socket, MUNGE or a token, and agents */
     FOR_ANYBODY,
     FOR_AGENTS, /* anybody, by any name for the hub; the route checks a token if it needs one */
 };
@@ -29,7 +29,7 @@ void reply_file(struct http_request *request, int status, const char *path);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,
     route_job_series, route_node_series, route_cluster_series, route_metrics, route_mesos,
-    route_runs, route_me, route_login, route_link, route_logout;
+    route_runs, route_me, route_login, route_check_link, route_link, route_logout;
 
 /* The run or array that the call's subject names, or ERROR_NOT_FOUND. */
 bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,

@@ -4,7 +4,7 @@
 
 #define GRANT_DIGITS 12
 #define SELECT_SECRETS                                                                             \
-    "SELECT grant_id, user_name, label, sees_all, created, expires FROM secrets"                   \
+    "SELECT grant_id, user_name, label, sees_all, created, expires, uid FROM secrets"              \
     " WHERE kind = $1 AND (expires IS NULL OR expires > $2)"
 
 void secret_clear(struct secret *secret)
@@ -39,15 +39,19 @@ char *secrets_add(store_t *store, const char *kind, struct secret *secret)
     sql_run(store->db, "INSERT INTO secrets VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             sql_text(hash), sql_text(kind), sql_text(secret->grant), sql_text(secret->user),
             sql_integer(secret->sees_all), sql_text(secret->label), sql_real(store->now),
-            sql_real(secret->expires), sql_integer(SECRET_UNBOUND));
+            sql_real(secret->expires), sql_real(secret->uid));
     return text;
 }
 
 static struct secret secret_of_row(sql_rows *rows)
 {
-    return (struct secret){ g_strdup(sql_get_text(rows, 0)), g_strdup(sql_get_text(rows, 1)),
-                            g_strdup(sql_get_text(rows, 2)), sql_get_integer(rows, 3),
-                            sql_get_real(rows, 4),           sql_get_real(rows, 5) };
+    return (struct secret){ g_strdup(sql_get_text(rows, 0)),
+                            g_strdup(sql_get_text(rows, 1)),
+                            g_strdup(sql_get_text(rows, 2)),
+                            sql_get_integer(rows, 3),
+                            sql_get_real(rows, 4),
+                            sql_get_real(rows, 5),
+                            sql_get_real(rows, 6) };
 }
 
 bool secrets_find(store_t *store, const char *kind, const char *text, struct secret *secret)
@@ -83,6 +87,27 @@ bool secrets_revoke(store_t *store, const char *grant)
         sql_number(store->db, "SELECT count(*) FROM secrets WHERE grant_id = $1", sql_text(grant));
     sql_run(store->db, "DELETE FROM secrets WHERE grant_id = $1", sql_text(grant));
     return count > 0;
+}
+
+static GPtrArray *unbound_users(store_t *store)
+{
+    GPtrArray *users = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db, "SELECT DISTINCT user_name FROM secrets WHERE uid = $1",
+                  sql_integer(SECRET_UNBOUND));
+    while (sql_next(rows))
+        g_ptr_array_add(users, g_strdup(sql_get_text(rows, 0)));
+    return users;
+}
+
+void secrets_bind(store_t *store, bool (*find)(const char *user, double *uid, GError **error))
+{
+    g_autoptr(GPtrArray) users = unbound_users(store);
+    double uid;
+    for (unsigned i = 0; i < users->len; i++)
+        if (find(users->pdata[i], &uid, NULL))
+            sql_run(store->db, "UPDATE secrets SET uid = $1 WHERE user_name = $2 AND uid = $3",
+                    sql_real(uid), sql_text(users->pdata[i]), sql_integer(SECRET_UNBOUND));
 }
 
 void secrets_each_token(store_t *store, void (*visit)(const struct secret *secret, void *data),

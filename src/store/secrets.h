@@ -15,6 +15,7 @@ typedef struct secret {
     char *user, *label;
     bool sees_all;
     double created, expires; /* expires may be unknown */
+    double uid;              /* that the user had then; unknown if the name was no account's */
 } secret_t;
 void secret_clear(struct secret *secret);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(secret_t, secret_clear)
@@ -36,6 +37,10 @@ double secrets_token_end(store_t *store, const char *grant);
 
 /* Removes a token with all that was made with it. False if there was none. */
 bool secrets_revoke(store_t *store, const char *grant);
+
+/* Gives each secret that is SECRET_UNBOUND the uid that find sets for its user. One for which find
+ * fails stays as it is. */
+void secrets_bind(store_t *store, bool (*find)(const char *user, double *uid, GError **error));
 
 void secrets_each_token(store_t *store, void (*visit)(const struct secret *secret, void *data),
                         void *data);

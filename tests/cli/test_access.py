@@ -1,5 +1,6 @@
 """Who may see what, by tokens, links and a proxy. MUNGE is in tests/system."""
 import json
+import pwd
 import shlex
 import shutil
 import signal
@@ -136,7 +137,8 @@ def test_a_user_records_runs_as_nobody_else(guarded):
     token = new_token(guarded, USER)
     assert post(guarded, batch, "/api/v1/runs?exit_code=0", token)[0] == 204
     record = json.loads(guarded.get("/api/v1/jobs/run-1", bearer(token)))
-    assert [record[key] for key in ("user", "uid", "account", "queue")] == [USER, None, None, None]
+    assert [record[key] for key in ("user", "uid", "account", "queue")] == [
+        USER, pwd.getpwnam(USER).pw_uid, None, None]
 
 
 def test_with_nothing_set_the_hub_serves_loopback_only(hub, tmp_path):
@@ -158,7 +160,7 @@ def test_a_public_hub_answers_to_any_name(start_hub):
 
 @pytest.mark.parametrize("options, cause", [
     ("--access kerberos", "none of"), ("--access token --public", "contradict"),
-    ("--admin chief", "without --access"), ("--access proxy", "--proxy ADDRESS"),
+    ("--admin chief --public", "restrict nothing"), ("--access proxy", "--proxy ADDRESS"),
     ("--access proxy --proxy ood.example", "IP address"),
     ("--access token --account-lead bio", "ACCOUNT=GROUP"),
     ("--access token --account-lead 'bio = leads'", "without spaces"),

@@ -18,7 +18,8 @@ def ended(sender, job_id, cpu_seconds=5):
     return sender.message(ENDS, T + 10, [Part(job_id, T).at(T + 10, cpu_seconds=cpu_seconds)])
 
 
-def test_ingest_needs_the_token_which_only_its_owner_can_read(hub):
+def test_ingest_needs_the_token_which_only_its_owner_can_read(start_hub):
+    hub = start_hub("--public")
     assert stat.S_IMODE(hub.token_file.stat().st_mode) == 0o600
     batch = ended(Sender(hub), 1)
     for token in ("", "wrong", hub.token_file.read_text().strip()[:-1]):

@@ -263,7 +263,7 @@ def test_a_silent_hub_costs_one_line():
 
 
 def test_a_hub_records_it_with_the_agents_token(tmp_path):
-    with Hub(tmp_path / "data") as hub:
+    with Hub(tmp_path / "data", "--public") as hub:
         refused = jobgauge("run", "--hub", hub.url, "true", env=PATH)
         assert refused.stderr.count("jobgauge: ") == 1 and "not recorded" in refused.stderr
         assert jobgauge("run", "--quiet", "--hub", hub.url, "true", env=PATH).stderr == ""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import OPENER, Server, jobgauge, wait_until
+from support.programs import Server, jobgauge, wait_until
 from support.tls import make_certificate
 
 
@@ -63,13 +63,6 @@ def test_serve_with_a_certificate_for_another_name(node, tmp_path):
         address = urllib.parse.urlsplit(serve.url)
         wait_until(lambda: ssl.get_server_certificate((address.hostname, address.port))
                    == certificate.read_text(), what="the new certificate")
-
-
-def test_access_control_closes_the_agents_routes_too(node, tmp_path):
-    with Serve(node, tmp_path / "data", "--access", "token") as serve:
-        for url in re.findall(r"listening on (http://[^/]+)", serve.log()):
-            with pytest.raises(OSError, match="401"):
-                OPENER.open(url + "/metrics")
 
 
 def test_both_end_when_serve_is_killed(node, tmp_path):

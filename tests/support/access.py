@@ -3,6 +3,8 @@
 The users and groups are ones that every Linux system has, each with a group of its own name.
 """
 import http.client
+import os
+import socket
 import time
 import urllib.parse
 
@@ -16,14 +18,29 @@ JOBS = {"1": (USER, "bio"), "2": (USER, "geo"), "3": ("carol", "bio"), "4": ("ca
 SEEN = {"user": "12", "lead": "13", "admin": "1234"}
 
 
-def request(hub, path, method="GET", headers=None, body=None, source="127.0.0.1"):
+def socket_of(uid, family=socket.AF_INET):
+    """A socket that this user has opened. Any user but ourselves needs root."""
+    before = os.geteuid()
+    os.seteuid(before if uid is None else uid)
+    try:
+        return socket.socket(family)
+    finally:
+        os.seteuid(before)
+
+
+def request(server, path, method="GET", headers=None, body=None, source=None, uid=None, host=None):
     """The answer, with its body in .text. It follows no redirect."""
-    address = urllib.parse.urlsplit(hub.url)
-    connection = http.client.HTTPConnection(address.hostname, address.port, 20, (source, 0))
-    connection.request(method, path, body, headers or {})
-    reply = connection.getresponse()
-    reply.text = reply.read().decode()
-    connection.close()
+    address = urllib.parse.urlsplit(server.url)
+    host = host or address.hostname
+    connection = http.client.HTTPConnection(host, address.port)
+    with socket_of(uid, socket.AF_INET6 if ":" in host else socket.AF_INET) as connection.sock:
+        connection.sock.settimeout(20)
+        if source:
+            connection.sock.bind((source, 0))
+        connection.sock.connect((host, address.port))
+        connection.request(method, path, body, headers or {})
+        reply = connection.getresponse()
+        reply.text = reply.read().decode()
     return reply
 
 
@@ -33,8 +50,8 @@ def token_command(hub, *arguments, **options):
     return jobgauge("token", *store, *arguments, **options)
 
 
-def new_token(hub, user, *options):
-    return token_command(hub, "create", user, *options).stdout.strip()
+def new_token(hub, user, *options, **settings):
+    return token_command(hub, "create", user, *options, **settings).stdout.strip()
 
 
 def bearer(token):

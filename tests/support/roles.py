@@ -9,19 +9,33 @@ OPEN = ["/", "/web/*", "/healthz", "/version", "/api/v1/openapi.json"]
 SCOPED = ["/api/v1/me", "/api/v1/jobs", "/api/v1/jobs/*", "/api/v1/jobs/*/series", "/api/v1/usage"]
 ADMINS = ["/api/v1/nodes", "/api/v1/nodes/*", "/api/v1/nodes/*/series", "/api/v1/cluster",
           "/api/v1/cluster/series", "/metrics", "/metrics/snapshot"]
-WITH_TESTS_OF_THEIR_OWN = ["/login", "/api/v1/login", "/api/v1/logout"]
+WITH_TESTS_OF_THEIR_OWN = ["/login", "/api/v1/login", "/api/v1/logout", "/api/v1/ingest",
+                           "/api/v1/runs"]
+
+
+def paths_in_table(file, table):
+    """The path of each row of a table of routes in the C source, with its macros expanded."""
+    source = (REPOSITORY / file).read_text()
+    macros = dict(re.findall(r"^#define (\w+) (.+)",
+                             source + (REPOSITORY / "src/net/batch.h").read_text(), re.MULTILINE))
+
+    def spell(words):
+        return "".join(text or spell(macros[name])
+                       for text, name in re.findall(r'"([^"]+)"|(\w+)', words))
+    rows = re.search(rf"\b{table}\[\] = {{\n(.*?)^}};", source, re.MULTILINE | re.DOTALL)[1]
+    return [spell(first) for first in re.findall(r"^    \{ ([^,]+),", rows, re.MULTILINE)]
 
 
 def check_the_table_is_whole():
-    source = (REPOSITORY / "src/hub/routes.c").read_text()
-    assert sorted(re.findall(r'^    \{ "(/[^"]*)"', source, re.MULTILINE)) == sorted(
+    assert sorted(paths_in_table("src/hub/routes.c", "routes")) == sorted(
         OPEN + SCOPED + ADMINS + WITH_TESTS_OF_THEIR_OWN)
 
 
-def check_role(hub, role, headers_for):
-    """role is a key of SEEN, or None for somebody unknown. headers_for(path) says who asks."""
+def check_role(hub, role, headers_for, uid=None):
+    """role is a key of SEEN, or None for somebody unknown. headers_for(path) says who asks, or
+    else the uid of the socket does."""
     def get(path):
-        return request(hub, path, headers=headers_for(path))
+        return request(hub, path, headers=headers_for(path), uid=uid)
 
     for route in OPEN:
         assert get(route.replace("*", "base.css")).status == 200, route

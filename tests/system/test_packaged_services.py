@@ -82,6 +82,62 @@ def test_the_sandboxed_services_measure_a_job_and_ask_slurm(site):
     assert "warning" not in guest.run("journalctl -u 'jobgauge-*'")
 
 
+def test_the_agent_can_open_gpus_and_no_other_device(site):
+    """No driver is behind the made-up devices, so one that is allowed says ENXIO. systemd finds
+    their majors in a stand-in for /proc/devices."""
+    guest, _ = site
+    gpus = {"nvidia0": "195 0", "nvidiactl": "195 255", "nvidia-uvm": "500 0",
+            "nvidia-caps/nvidia-cap21": "501 21", "dri/renderD128": "226 128"}
+    others = {"ipmi0": "502 0", "vda": None, "mem": None, "tty1": None, "ptmx": None}
+
+    def denied():
+        """To root in the agent's cgroup, whom no file's mode stops."""
+        return set(guest.run(f"""
+            echo $BASHPID >/sys/fs/cgroup/system.slice/jobgauge-agent.service/cgroup.procs
+            for name in {' '.join([*gpus, *others])}; do
+                [[ $( (: </dev/$name && : <>/dev/$name) 2>&1) != *'not permitted'* ]] || echo $name
+            done""").split())
+
+    guest.run("mkdir -p /dev/nvidia-caps /dev/dri\n" + "".join(
+        f"test -e /dev/{name} || mknod /dev/{name} c {numbers}\n"
+        for name, numbers in (gpus | others).items() if numbers))
+    # The drivers came after the agent: the fixed majors work at once.
+    assert denied() == {*others, "nvidia-uvm", "nvidia-caps/nvidia-cap21"}
+    guest.run("""
+        sed '1a 195 nvidia\\n226 drm\\n500 nvidia-uvm\\n501 nvidia-caps\\n502 ipmidev' \\
+            /proc/devices >/run/devices
+        mount --bind /run/devices /proc/devices
+        systemctl restart jobgauge-agent""")
+    assert denied() == set(others)
+
+
+def test_with_no_settings_each_user_sees_their_own(site):
+    guest, _ = site
+    slurm = Slurm(guest)
+    guest.run(f"""
+        useradd --system prometheus
+        echo 'hub = localhost' >/etc/jobgauge/jobgauge.conf
+        systemctl restart {UNITS}""")
+    jobs = {user: slurm.submit(Job(f"of-{user}", user, 64, 10)) for user in ("alice", "bob")}
+
+    def seen(user, url):
+        text = guest.run(f"setpriv --reuid={user} busybox wget -qO- http://127.0.0.1:{url}")
+        return {owner for owner in jobs if f"of-{owner}" in text}
+
+    try:
+        for url in "10770/metrics", "10770/api/v1/snapshot", "10771/api/v1/jobs":
+            wait_until(lambda: seen("root", url) == set(jobs), 120, "both jobs")
+            assert [seen(user, url) for user in jobs] == [{user} for user in jobs]
+        assert seen("prometheus", "10770/metrics") == set(jobs)
+        assert seen("jobgauge", "10771/api/v1/jobs") == set(jobs)
+        assert "of-bob" in guest.run_as("bob", "jobgauge", "report", jobs["bob"].id)
+        guest.run_as("alice", "jobgauge", "report", jobs["bob"].id, status=1)
+    finally:
+        for job in jobs.values():
+            slurm.cancel(job)
+        guest.run(f"cp /out/jobgauge.conf /etc/jobgauge; systemctl restart {UNITS}")
+
+
 def test_reload_a_crash_and_wrong_settings(site):
     guest, _ = site
     pids = shown(guest, "MainPID")

@@ -2,9 +2,9 @@
 
 const struct setting access_settings[] = {
     { OPTION("access", LIST, access.methods, HUB), "munge|token|proxy",
-      .help = "Show each their own jobs, and learn who they are in these ways" },
-    { OPTION("public", FLAG, access.is_public, HUB),
-      .help = "Show every job to anybody who can reach the hub" },
+      .help = "Learn who is asking in these ways, and not by the owner of a loopback socket" },
+    { OPTION("public", FLAG, access.is_public, HUB | AGENT),
+      .help = "Show every job to anybody who can connect" },
     { OPTION("admin", LIST, access.admins, HUB), "USER|@GROUP",
       .help = "Who sees everything, besides root and the hub's own user" },
     { OPTION("account-lead", LIST, access.leads, HUB), "ACCOUNT=GROUP",
