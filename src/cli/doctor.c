@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/doctor/sections.h"
 #include "net/spool_place.h"
@@ -180,23 +179,6 @@ static void report_gaps(GString *out, const struct tracker *tracker,
         doctor_say(out, "ok", "every job has every value");
 }
 
-static void report_access(GString *out, const root *node)
-{
-    if (!node->live)
-        return;
-    g_string_append(out, "\nAccess\n");
-    int fd = root_open(node, "proc/1/environ");
-    if (fd >= 0) {
-        close(fd);
-        doctor_say(out, "ok", "every job's variables can be read");
-    } else {
-        doctor_say(
-            out, "note",
-            "other users' variables cannot be read, so their jobs' names and GPUs come from the "
-            "scheduler; the agent needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
-    }
-}
-
 static void report_spool(GString *out, const struct uplink_options *uplink)
 {
     if (!uplink_is_set(uplink) && !uplink->spool)
@@ -238,7 +220,7 @@ bool command_doctor(const struct options *options, GError **error)
     report_fabric(out, snapshot->rails);
     doctor_report_energy(out, snapshot->meters, options->meter.node_meter);
     report_gaps(out, tracker, snapshot);
-    report_access(out, tracker->site->root);
+    doctor_report_access(out, tracker);
     report_spool(out, &options->uplink);
     if (warnings->len)
         g_string_append_printf(out, "\nWarnings\n%s", warnings->str);

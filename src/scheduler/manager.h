@@ -52,6 +52,13 @@ struct manager {
     bool (*read_answer)(const struct site *site, const char *answer, GPtrArray *questions,
                         GError **error);
 
+    /* True if its settings keep ordinary users from asking after each other's jobs. May be NULL. */
+    bool (*hides_jobs)(const struct site *site);
+    /* What to grant that user then, as a new string; NULL if nothing. *sure is set if the grant is
+     * known to be missing, which may take a question to the scheduler. */
+    char *(*access_advice)(const struct site *site, const char *user, double uid, bool may_ask,
+                           bool *sure);
+
     /* Calls save with the parts of the scheduler's settings that the hooks above read. */
     void (*save_settings)(const struct site *site,
                           void (*save)(const char *path, const char *text, void *data), void *data);

@@ -8,6 +8,7 @@
 #include "scheduler/accounting.h"
 #include "scheduler/dialect.h"
 #include "scheduler/slurm/config.h"
+#include "scheduler/slurm/privacy.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -144,5 +145,7 @@ const struct manager slurm_manager = {
     .command = "scontrol",
     .ask = slurm_ask,
     .read_answer = slurm_read_answer,
+    .hides_jobs = slurm_hides_jobs,
+    .access_advice = slurm_access_advice,
     .save_settings = slurm_config_save,
 };
