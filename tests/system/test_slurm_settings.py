@@ -53,6 +53,8 @@ def test_private_data_until_doctors_grant_is_made(guest):
         return info.get("name"), info.get("user"), metrics.value("job_gpus")
 
     assert not seen_by_agent()[0]
+    log = guest.run(command_line(*AGENT, "--once", *PATIENT) + " 2>&1 >/dev/null")
+    assert log.count("PrivateData=jobs") == 1
     (grant,) = re.findall("run: (.*)", finding := doctor(guest, "fix"))
     assert "not measured" not in finding
     guest.run(grant.replace("sacctmgr", "sacctmgr -i"))

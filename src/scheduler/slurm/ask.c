@@ -6,6 +6,7 @@
 #include "scheduler/hosts.h"
 #include "scheduler/slurm/command.h"
 #include "scheduler/slurm/listing.h"
+#include "scheduler/slurm/privacy.h"
 #include "scheduler/slurm/squeue.h"
 #include "util/error.h"
 
@@ -134,9 +135,11 @@ static bool answer_question(struct inquiry *inquiry, const struct job_question *
 GString *slurm_ask(const struct site *site, GPtrArray *questions, GError **error)
 {
     g_autoptr(GHashTable) jobs = identify(site, questions, error);
+    const struct job_question *first = questions->pdata[0];
+    if (!jobs || !g_hash_table_contains(jobs, first->id))
+        slurm_warn_if_hidden(site);
     if (!jobs)
         return NULL;
-    const struct job_question *first = questions->pdata[0];
     const struct squeue_job *only =
         questions->len == 1 ? g_hash_table_lookup(jobs, first->id) : NULL;
     if (questions->len == 1 && !only)

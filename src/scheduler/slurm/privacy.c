@@ -1,9 +1,11 @@
 #include "scheduler/slurm/privacy.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "scheduler/slurm/config.h"
 #include "util/child.h"
+#include "util/log.h"
 #include "util/number.h"
 
 #define CONSEQUENCE                                                                                \
@@ -25,6 +27,13 @@ bool slurm_hides_jobs(const struct site *site)
 {
     g_autofree char *kinds = setting(site, "privatedata");
     return strcasestr(kinds, "job");
+}
+
+void slurm_warn_if_hidden(const struct site *site)
+{
+    if (getuid() != 0 && slurm_hides_jobs(site))
+        log_once("private-data", "Slurm did not show a job that runs here, perhaps because of "
+                                 "PrivateData=jobs; run jobgauge doctor as root to check");
 }
 
 /* The controller goes by the uid in a request, and not by the name that sacctmgr shows. So it is

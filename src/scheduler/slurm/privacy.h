@@ -5,5 +5,8 @@
 
 bool slurm_hides_jobs(const struct site *site);
 
+/* For when Slurm has not shown a job that runs here: it calls a hidden one an invalid id. */
+void slurm_warn_if_hidden(const struct site *site);
+
 char *slurm_access_advice(const struct site *site, const char *user, double uid, bool may_ask,
                           bool *sure);
