@@ -33,8 +33,7 @@ static void attach_array(const struct call *call, struct record *record, GHashTa
     struct record *whole = g_hash_table_lookup(arrays, key);
     double start = record->values[RECORD_START];
     /* Arrays of different years can have the same id. */
-    if (whole && start >= whole->array->least[RECORD_START] &&
-        start <= whole->array->most[RECORD_START])
+    if (whole && start >= whole->array->began && start <= whole->array->most[RECORD_START])
         g_free(key);
     else
         g_hash_table_insert(arrays, key, whole = load_array(call, record));

@@ -91,6 +91,7 @@ struct array_summary {
     unsigned unconfirmed;                      /* those that ended, and no scheduler has said how */
     unsigned unbounded;                        /* those that have no upper bound of memory */
     double unstarted; /* submitted and never seen to start; unknown if its size is */
+    double began;     /* the start of its first run, which may be an earlier one of its element */
     bool waiting;     /* more elements are still to run */
     /* Over the elements for which the value is known. */
     double least[RECORD_VALUE_COUNT], most[RECORD_VALUE_COUNT];

@@ -93,8 +93,7 @@ GArray *array_elements(store_t *store, const struct record *element, const struc
 {
     g_autoptr(GArray) runs = load_runs(store, element, scope);
     keep_one_array(runs, element->values[RECORD_START]);
-    if (start)
-        *start = runs->len ? g_array_index(runs, struct element, 0).start : 0;
+    *start = runs->len ? g_array_index(runs, struct element, 0).start : 0;
     g_array_sort(runs, by_index_and_newest);
     GArray *jobs = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (unsigned i = 0; i < runs->len; i++) {

@@ -219,12 +219,15 @@ struct job_match search_id(store_t *store, const char *id, const struct job_filt
 
 struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)
 {
-    g_autoptr(GArray) elements = array_elements(store, element, scope, NULL);
+    double began;
+    g_autoptr(GArray) elements = array_elements(store, element, scope, &began);
     struct record *whole = NULL;
     for (unsigned i = 0; i < elements->len; i++) {
         g_autoptr(record_t) other = jobs_load(store, g_array_index(elements, int64_t, i));
         if (other)
             whole = record_add_element(whole, other);
     }
+    if (whole)
+        whole->array->began = began;
     return whole;
 }
