@@ -230,13 +230,16 @@ bool charge_shares_in(const struct charge *charge, double since, double until,
     double inside = fmin(charge->end, until) - fmax(charge->start, since);
     if (span == 0 ? charge->start < since || charge->start >= until : !(inside > 0))
         return false;
+    /* Stored charges are taken back by this arithmetic, so it must not change by a single bit. */
+    for (int a = 0; a < AMOUNT_COUNT; a++)
+        shares[a] = span == 0 ? 1 : inside / span;
+    if (!charge->marks->len)
+        return true;
     double earlier[AMOUNT_COUNT], later[AMOUNT_COUNT];
     shares_until(charge, since, earlier);
     shares_until(charge, until, later);
-    /* Stored charges are taken back by this arithmetic, so it must not change by a single bit. */
-    for (int a = 0; a < AMOUNT_COUNT; a++) {
-        double gain = charge->marks->len ? later[a] - earlier[a] : UNKNOWN;
-        shares[a] = known(gain) ? fmax(gain, 0) : span == 0 ? 1 : inside / span;
-    }
+    for (int a = 0; a < AMOUNT_COUNT; a++)
+        if (known(later[a] - earlier[a]))
+            shares[a] = fmax(later[a] - earlier[a], 0);
     return true;
 }
