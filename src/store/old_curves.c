@@ -41,8 +41,10 @@ static void fill_rates(const struct grid *grid, enum curve_value value, double *
     double rate = UNKNOWN;
     for (unsigned i = 0; i < grid->cells->len; i++)
         set_known(&rate, cells[i].sums[value] / cells[i].counts[value]);
-    for (unsigned i = grid->cells->len; i-- > 0; rates[i] = rate)
+    for (unsigned i = grid->cells->len; i-- > 0;) {
         set_known(&rate, cells[i].sums[value] / cells[i].counts[value]);
+        rates[i] = rate;
+    }
 }
 
 /* Sets one value of the knots but the last, which has its total. */

@@ -43,7 +43,7 @@ void sums_split(const store_t *store, const struct charge *charge, day_visit *vi
 void sums_rebook(store_t *store, const struct charge *old, const struct charge *charge);
 
 /* A day_visit that adds to the store, which is its data. */
-void sums_add(int64_t day, const struct labels *labels, const struct sum *sum, void *store);
+void sums_add(int64_t day, const struct labels *labels, const struct sum *sum, void *data);
 
 /* Visits the sum of each set of labels over the days in [since, until). Runs that were carried into
  * the day `first` count as started. It may leave out what the filter's scope, user and account do.
