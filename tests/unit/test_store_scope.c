@@ -1,0 +1,92 @@
+#include "unit.h"
+
+#include <glib/gstdio.h>
+
+#include "store/jobs.h"
+#include "store/runs.h"
+#include "store/usage.h"
+
+#define DAY 86400.0
+#define MIDNIGHT 1735689600.0
+
+/* Each job has its id for its count of CPUs, so a sum of them says which jobs are in it. */
+static void add_job(store_t *store, int id, double uid, const char *account, bool running)
+{
+    g_autoptr(verdict_t) verdict = verdict_new();
+    verdict->manager = g_strdup("slurm");
+    verdict->state = g_strdup(running ? STATE_RUNNING : "completed");
+    verdict->is.id = g_strdup_printf("%d", id);
+    verdict->is.array_id = g_strdup("100");
+    verdict->is.array_index = id;
+    verdict->is.user = g_strdup("alice");
+    verdict->is.uid = uid;
+    verdict->is.account = g_strdup(account);
+    verdict->values[VERDICT_START] = MIDNIGHT + 100;
+    verdict->values[running ? VERDICT_ASKED : VERDICT_END] = MIDNIGHT + 101;
+    verdict->values[VERDICT_CPUS] = id;
+    assert_true(runs_store_verdict(store, verdict));
+}
+
+static double cpu_seconds(store_t *store, const struct scope *scope, double since)
+{
+    const struct job_filter filter = { scope, .since = since, .until = MIDNIGHT + DAY };
+    g_autoptr(GPtrArray) rows = usage_sum(store, &filter, USAGE_BY_USER);
+    return rows->len ? ((struct usage_row *)rows->pdata[0])->amounts[AMOUNT_CPU_HELD] : 0;
+}
+
+static void assert_sees(store_t *store, struct scope scope, int ids)
+{
+    const struct job_filter filter = { &scope, .since = UNKNOWN, .until = UNKNOWN, .run = UNKNOWN };
+    g_autoptr(GArray) places = search_jobs(store, &filter, ORDER_START, NULL, 100);
+    double listed = 0;
+    for (unsigned i = 0; i < places->len; i++) {
+        g_autoptr(record_t) record =
+            jobs_load(store, g_array_index(places, struct job_place, i).job);
+        g_autoptr(record_t) whole = search_array(store, record, &scope);
+        listed += record->values[RECORD_CPUS];
+        assert_near(whole->values[RECORD_CPU_HELD], ids);
+    }
+    assert_near(listed, ids);
+    for (int id = 1; id <= 16; id *= 2) {
+        g_autofree char *text = g_strdup_printf("%d", id);
+        assert_int_equal(search_id(store, text, &filter, NULL).job != 0, (ids & id) != 0);
+    }
+    /* From the daily sums, and job by job. */
+    assert_near(cpu_seconds(store, &scope, MIDNIGHT), ids);
+    assert_near(cpu_seconds(store, &scope, MIDNIGHT + 50), ids);
+}
+
+static void a_name_with_a_new_uid_does_not_see_the_earlier_owners_jobs(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *file = g_build_filename(folder, "jobgauge.db", NULL);
+    const struct options options = { .hub = { .data = folder, .time_zone = "UTC" } };
+    store_t *store = store_open(&options, NULL);
+    store_begin(store, STORE_WRITE);
+    store->now = MIDNIGHT + 200;
+    add_job(store, 1, 1000, "bio", false);
+    add_job(store, 2, 1000, "geo", true);
+    add_job(store, 4, 2000, "geo", false);
+    add_job(store, 8, 2000, "geo", true);
+    add_job(store, 16, UNKNOWN, "geo", false);
+
+    assert_sees(store, (struct scope){ .user = "alice", .uid = 1000 }, 1 + 2 + 16);
+    assert_sees(store, (struct scope){ .user = "alice", .uid = 2000 }, 4 + 8 + 16);
+    assert_sees(store, (struct scope){ .user = "alice", .uid = UNKNOWN }, 31);
+    assert_sees(store, (struct scope){ .user = "bob", .uid = 1000 }, 0);
+    assert_sees(
+        store,
+        (struct scope){ .user = "alice", .uid = 2000, .accounts = (char *[]){ "bio", NULL } },
+        1 + 4 + 8 + 16);
+    assert_true(store_commit(store, NULL));
+    store_close(store);
+    assert_true(g_remove(file) == 0 && g_rmdir(folder) == 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_name_with_a_new_uid_does_not_see_the_earlier_owners_jobs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
