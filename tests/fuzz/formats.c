@@ -9,6 +9,7 @@
 #include "hub/thinning.h"
 #include "net/batch.h"
 #include "store/chunk.h"
+#include "store/curve.h"
 #include "store/intake.h"
 #include "util/json.h"
 #include "util/number.h"
@@ -159,6 +160,17 @@ static void pack_again(GArray *points)
     }
 }
 
+static void read_curve(const GString *input)
+{
+    struct curve curve;
+    if (!curve_decode(input->str, input->len, &curve) || !curve.count)
+        return;
+    unsigned count = curve.count;
+    g_autoptr(GBytes) bytes = curve_encode(&curve);
+    must(curve_decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), &curve));
+    must(curve.count == count);
+}
+
 void fuzz_chunk(const GString *input)
 {
     bool intact;
@@ -169,4 +181,5 @@ void fuzz_chunk(const GString *input)
     thinning_end_node(thinning, "n1");
     json_decref(thinning_json(thinning));
     pack_again(points);
+    read_curve(input);
 }
