@@ -1,5 +1,6 @@
 """The sums that commit 6428a9d got wrong are mended. tests/data/save-hours says what is in them."""
 import json
+import pwd
 import sqlite3
 import tarfile
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
+from support.access import bearer, new_token
 from support.hub import Hub
 from support.messages import Part, Sender
 from support.programs import REPOSITORY, jobgauge, wait_until
@@ -40,8 +42,9 @@ def old_store(saved):
         CREATE TRIGGER brake AFTER UPDATE ON jobs BEGIN SELECT hex(randomblob(3000000)); END""")
 
 
-def open_hub(saved, old_store):
-    return Hub(saved / "data", "--time-zone", "UTC", "--keep-series", "9999d", *old_store.options)
+def open_hub(saved, old_store, *options):
+    return Hub(saved / "data", "--time-zone", "UTC", "--keep-series", "9999d", *old_store.options,
+               *options)
 
 
 def column(rows, name):
@@ -125,6 +128,19 @@ def test_a_job_that_ran_through_the_upgrade_goes_on(saved, old_store):
         sender.end(T + 23 * HOUR, job.at(T + 23 * HOUR, cpu_seconds=13 * HOUR))
         assert [used(hub, user="running", period=month)[0] for month in ("2024-11", "2024-12")] == [
             10, 3]
+
+
+def test_old_jobs_are_hidden_from_whoever_has_their_owners_name_now(saved, old_store):
+    """Every Linux system has the user bin, and none gives it the uid of the saved job."""
+    with open_hub(saved, old_store, "--access", "token") as hub:
+        wait_until(lambda: DONE in hub.log(), 120)
+        Sender(hub).whole_job(23, T, T + HOUR, user="bin", uid=pwd.getpwnam("bin").pw_uid, cpus=3)
+        Sender(hub).whole_job(24, T, T + HOUR, user="bin", manager="lsf", cpus=4)
+        headers = bearer(new_token(hub, "bin"))
+        seen = json.loads(hub.get("/api/v1/jobs", headers))["jobs"]
+        assert sorted(job["id"] for job in seen) == ["23", "24"]
+        assert json.loads(hub.get("/api/v1/usage?period=2024", headers))["total"][
+            "cpu_hours_held"] == 7
 
 
 def test_a_damaged_row_does_not_stop_it(saved, old_store):
