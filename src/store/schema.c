@@ -95,6 +95,22 @@ const char *const schema_steps[] = {
     "CREATE INDEX curves_of_watch ON curves (node, part_key, watch, last_at);"
     "CREATE INDEX curves_at_midnight ON curves (node, part_key, watch, midnight, last_at)"
     "  WHERE midnight = 1;"
+    /* See store/open_runs.h. */
+    "CREATE TABLE open_runs (job BIGINT NOT NULL PRIMARY KEY, manager TEXT NOT NULL,"
+    "  due DOUBLE PRECISION, listed DOUBLE PRECISION) {CLUSTERED};"
+    "CREATE INDEX open_runs_due ON open_runs (manager, due) WHERE due IS NOT NULL;"
+    "INSERT INTO meta (name, number)"
+    "  SELECT 'jobs to open', id FROM jobs ORDER BY id DESC LIMIT 1;"
+    /* See store/comparisons.h. All that Slurm remembers of a store's past is compared once. */
+    "CREATE TABLE comparisons (id {KEY}, manager TEXT NOT NULL, since DOUBLE PRECISION NOT NULL,"
+    "  until DOUBLE PRECISION NOT NULL, reached DOUBLE PRECISION, due DOUBLE PRECISION,"
+    "  repeats BIGINT NOT NULL DEFAULT 0, findings {BYTES}, failure TEXT,"
+    "  finished DOUBLE PRECISION);"
+    "CREATE TABLE compared (comparison BIGINT NOT NULL, job BIGINT NOT NULL, difference TEXT,"
+    "  PRIMARY KEY (comparison, job)) {CLUSTERED};"
+    "INSERT INTO comparisons (manager, since, until, due) SELECT 'slurm', end_time, 1e11, 0"
+    "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
+    "  ORDER BY end_time LIMIT 1;"
     /* What would take long is left to store/mend.h. */
     "INSERT INTO meta (name, number) SELECT 'jobs to mend', id FROM jobs ORDER BY id DESC LIMIT 1;"
     "INSERT INTO meta (name, number)"
