@@ -67,6 +67,9 @@ interface Job extends JobKey, RecordValues {
   runs?: number;
   array_id: Name;
   array_index: Measure;
+  het_job_id: Name;
+  het_job_offset: Measure;
+  components?: Job[];
   name: Name;
   user: Name;
   account: Name;
@@ -75,6 +78,7 @@ interface Job extends JobKey, RecordValues {
   self_reported: boolean;
   partial: boolean;
   end_unseen: boolean;
+  runaway: boolean;
   nodes: string[];
   gpu_model: Name;
   energy_estimated: boolean | null;

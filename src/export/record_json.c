@@ -109,6 +109,8 @@ json_t *record_json(const struct record *record, bool detail)
     json_put(object, "run", json_integer(record->run));
     json_put(object, "array_id", json_text(is->array_id));
     json_put(object, "array_index", json_measure(is->array_index));
+    json_put(object, "het_job_id", json_text(is->het_job_id));
+    json_put(object, "het_job_offset", json_measure(is->het_job_offset));
     json_put(object, "name", json_text(is->name));
     json_put(object, "user", json_text(is->user));
     json_put(object, "uid", json_measure(is->uid));
@@ -118,6 +120,7 @@ json_t *record_json(const struct record *record, bool detail)
     json_put(object, "self_reported", json_boolean(g_strcmp0(record->manager, MANAGER_RUN) == 0));
     json_put(object, "partial", json_boolean(record_is_partial(record)));
     json_put(object, "end_unseen", json_boolean(record->end_unseen));
+    json_put(object, "runaway", json_boolean(record->runaway));
     for (unsigned i = 0; i < record->node_names->len; i++)
         json_array_append_new(names, json_text(record->node_names->pdata[i]));
     json_put(object, "nodes", names);

@@ -88,10 +88,11 @@ const struct metric job_gpu_metrics[JOB_GPU_METRIC_COUNT] = {
 };
 
 static const size_t texts[] = {
-    offsetof(struct job_identity, id),      offsetof(struct job_identity, array_id),
-    offsetof(struct job_identity, user),    offsetof(struct job_identity, account),
-    offsetof(struct job_identity, queue),   offsetof(struct job_identity, name),
-    offsetof(struct job_identity, cluster), offsetof(struct job_identity, alias),
+    offsetof(struct job_identity, id),         offsetof(struct job_identity, array_id),
+    offsetof(struct job_identity, user),       offsetof(struct job_identity, account),
+    offsetof(struct job_identity, queue),      offsetof(struct job_identity, name),
+    offsetof(struct job_identity, cluster),    offsetof(struct job_identity, alias),
+    offsetof(struct job_identity, het_job_id),
 };
 
 static const size_t numbers[] = {
@@ -101,7 +102,7 @@ static const size_t numbers[] = {
     offsetof(struct job_identity, tasks),           offsetof(struct job_identity, cpus_per_task),
     offsetof(struct job_identity, memory_per_cpu),  offsetof(struct job_identity, array_size),
     offsetof(struct job_identity, cpus_per_gpu),    offsetof(struct job_identity, threads_per_core),
-    offsetof(struct job_identity, threads_per_cpu),
+    offsetof(struct job_identity, threads_per_cpu), offsetof(struct job_identity, het_job_offset),
 };
 
 const char *gpu_kind_name(enum gpu_kind kind)

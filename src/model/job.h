@@ -69,11 +69,12 @@ struct job_gpu {
 
 /* Who a job is. Texts are clean UTF-8, or NULL if unknown; numbers are UNKNOWN if unknown. */
 struct job_identity {
-    char *id;       /* as in the cgroup's name */
-    char *array_id; /* "1010" of Slurm's 1010_1, "42" of LSF's 42[2] */
-    char *alias;    /* another id that the scheduler's commands take: Slurm's SLUID */
+    char *id;         /* as in the cgroup's name */
+    char *array_id;   /* "1010" of Slurm's 1010_1, "42" of LSF's 42[2] */
+    char *alias;      /* another id that the scheduler's commands take: Slurm's SLUID */
+    char *het_job_id; /* "1009" of a heterogeneous job's component 1009+1 */
     char *user, *account, *queue, *name, *cluster;
-    double array_index, uid;
+    double array_index, het_job_offset, uid;
     double array_size; /* how many elements were submitted */
     double restarts;   /* how often it was requeued */
     double nodes;      /* in the whole job */

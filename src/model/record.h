@@ -109,6 +109,7 @@ struct record {
     GPtrArray *nodes;      /* of struct part, one for each node that was seen */
     char *gpu_model;       /* of its first GPU, or NULL */
     bool end_unseen; /* by one of its nodes, and no scheduler told it: coverage may say too much */
+    bool runaway;    /* see struct open_end */
     bool awaits_accounting; /* a scheduler is being asked how its jobs end; set by the hub */
     bool energy_estimated;
     const char *energy_covers; /* "node", "cpu+gpu", "cpu", "gpu", "mixed" or NULL */

@@ -116,6 +116,7 @@ struct record *record_add_element(struct record *whole, const struct record *ele
     }
     whole->gpu_model = whole->gpu_model ?: g_strdup(element->gpu_model);
     whole->end_unseen |= element->end_unseen;
+    whole->runaway |= element->runaway;
     whole->energy_estimated |= element->energy_estimated;
     record_cover_energy(whole, element->energy_covers);
     return whole;

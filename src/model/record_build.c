@@ -72,13 +72,15 @@ static double set_times(struct record *record, const GPtrArray *parts,
                         const struct verdict *verdict)
 {
     double start = UNKNOWN, end = UNKNOWN, suspended = 0;
-    bool running = false, lost = false;
+    bool running = false, lost = false, all_ended = true, any_lasting = false;
     for (unsigned i = 0; parts && i < parts->len; i++) {
         const struct part *part = parts->pdata[i];
         start = fmin(start, part->start);
         end = fmax(end, part->end);
         running |= !(part->flags & PART_CLOSED);
         lost |= (part->flags & PART_LOST) != 0;
+        all_ended &= (part->flags & PART_ENDED) != 0;
+        any_lasting |= !(part->flags & PART_STEPS_ONLY);
     }
     const char *state = running ? STATE_RUNNING : lost ? STATE_LOST : STATE_ENDED;
     if (verdict) {
@@ -88,9 +90,16 @@ static double set_times(struct record *record, const GPtrArray *parts,
         if (known(said[VERDICT_END])) {
             end = said[VERDICT_END];
             state = verdict->state ?: STATE_ENDED;
-        } else if (!running && !(said[VERDICT_ASKED] < end + WIND_DOWN_SECONDS)) {
-            end = said[VERDICT_ASKED];
-            state = verdict->state ?: state;
+        } else {
+            bool ended = all_ended && any_lasting && !record_is_partial(record);
+            struct open_end open =
+                verdict_open_end(verdict, (struct sighting){ end, running, ended });
+            end = open.time;
+            record->runaway = open.runaway;
+            if (!open.over && !running)
+                state = verdict->state ?: state;
+            else if (open.over && running)
+                state = STATE_ENDED;
         }
         record->values[RECORD_EXIT_CODE] = said[VERDICT_EXIT_CODE];
         record->values[RECORD_SIGNAL] = said[VERDICT_SIGNAL];
@@ -106,7 +115,7 @@ static double set_times(struct record *record, const GPtrArray *parts,
 
 static bool has_unseen_end(const struct record *record)
 {
-    bool unseen = false;
+    bool unseen = record->nodes->len == 0;
     for (unsigned i = 0; i < record->nodes->len; i++)
         unseen |= (NODE(record, i)->flags & (PART_UNSEEN_END | PART_LOST)) != 0;
     return unseen &&

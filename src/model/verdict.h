@@ -17,6 +17,18 @@ enum verdict_value {
     /* How many GPUs it was given, each slice as one and shards as none. Unknown where the scheduler
      * has no count other than VERDICT_GPUS. */
     VERDICT_GPU_DEVICES,
+
+    /* These three are kept only while it has no end. A database can call a job running long after
+     * the controller has let it go, so they tell what the controller said. */
+    VERDICT_SUBMITTED, /* a requeue changes it, and a start that is moved does not */
+    VERDICT_ALIVE,     /* the last moment at which the controller had it running */
+    VERDICT_GONE,      /* when the controller was first found without it */
+
+    /* Of a run whose size has changed between two answers. VERDICT_CPUS and the
+     * like then hold its means. */
+    VERDICT_LAST_CPUS,
+    VERDICT_LAST_GPUS,
+    VERDICT_LAST_MEMORY,
     VERDICT_VALUE_COUNT
 };
 
@@ -33,6 +45,7 @@ struct verdict {
     char *hosts;            /* a list for hosts_expand, or NULL */
     char *gpu_model;        /* the scheduler's name for it, or NULL */
     GPtrArray *host_names;  /* hosts, expanded by whoever builds a record from it; or NULL */
+    bool last_size_only;    /* the scheduler has no memory of a resize; this is not stored */
     double values[VERDICT_VALUE_COUNT];
 };
 
@@ -40,3 +53,29 @@ struct verdict *verdict_new(void);
 void verdict_free(struct verdict *verdict);
 typedef struct verdict verdict_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(verdict_t, verdict_free)
+
+/* Whether the scheduler has closed the run. The verdict may be NULL. */
+bool verdict_is_final(const struct verdict *verdict);
+
+/* The seconds that the scheduler charges, up to the end or else to VERDICT_ASKED. */
+double verdict_seconds(const struct verdict *verdict);
+
+/* What the nodes have seen of a run. */
+struct sighting {
+    double last;  /* unknown if none has seen it */
+    bool running; /* on any of them */
+    bool ended;   /* all of its nodes have seen its end */
+};
+
+struct open_end {
+    double time;  /* up to which the run counts */
+    bool over;    /* whatever the verdict's state says */
+    bool runaway; /* the scheduler's accounting has gone on calling it running */
+};
+
+/* Where a run ends for now, while its verdict has no end. */
+struct open_end verdict_open_end(const struct verdict *verdict, struct sighting nodes);
+
+/* Carries over what an earlier verdict on the same run knew and the scheduler has since lost.
+ * resized is when the run's size changed, if a node has seen that. */
+void verdict_inherit(struct verdict *verdict, const struct verdict *earlier, double resized);

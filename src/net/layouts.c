@@ -34,6 +34,8 @@ static const struct wire_field identity_fields[] = {
     { WIRE_FIELD(job_identity, cpus_per_gpu, NUMBER) },
     { WIRE_FIELD(job_identity, threads_per_core, NUMBER) },
     { WIRE_FIELD(job_identity, threads_per_cpu, NUMBER) },
+    { WIRE_FIELD(job_identity, het_job_id, TEXT) },
+    { WIRE_FIELD(job_identity, het_job_offset, NUMBER) },
 };
 static const struct wire_layout identity_layout = LAYOUT(identity_fields, NULL);
 

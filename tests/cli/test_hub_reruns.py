@@ -93,7 +93,7 @@ for word; do case $word in --delimiter=*) mark=${word#*=};; esac; done
 """
 
 
-@pytest.mark.parametrize("ran_before, walls", [(False, [300]), (True, [100, 300])])
+@pytest.mark.parametrize("ran_before, walls", [(False, [300]), (True, [50, 300])])
 def test_slurm_moves_the_start_of_a_job_whose_nodes_had_to_boot(start_hub, tmp_path, ran_before,
                                                                 walls):
     def says(start, end, state):
@@ -110,5 +110,5 @@ def test_slurm_moves_the_start_of_a_job_whose_nodes_had_to_boot(start_hub, tmp_p
         sender.whole_job(7, T, T + 50)
     sender.whole_job(7, T + 100, T + 400, cpu_seconds=2)
     says(T + 100, T + 400, "COMPLETED")
-    assert hub.wait_ended(7)["cpu_seconds"] == 2
+    assert hub.wait_job(7, lambda record: record["state"] == "completed")["cpu_seconds"] == 2
     assert [wall for wall, in runs(hub, "wall_seconds")] == walls
