@@ -1,11 +1,14 @@
 """Tokens, links and sessions of a user who is deleted, or whose name passes to another uid."""
 import contextlib
+import json
 import sqlite3
+import time
 
 import pytest
 
 from support.access import bearer, follow, login_link, new_token, request, token_command
 from support.accounts import Accounts, needs_root
+from support.messages import Sender
 from support.node import USERS
 
 pytestmark = needs_root
@@ -63,3 +66,16 @@ def test_an_upgrade_ties_old_tokens_to_todays_uids(hub, accounts):
     accounts.set(alice=2009)
     hub.start_again()
     assert [status(hub, token) for token in tokens] == [401, 200, 200]
+
+
+def test_the_next_holder_of_a_name_sees_no_earlier_jobs(hub, start_hub, accounts):
+    local, start = start_hub(preexec_fn=accounts.enter), time.time() - 100
+    for server in hub, local:
+        for number, uid in ("1", USERS["alice"]), ("2", 2009):
+            Sender(server).whole_job(number, start, start + 50, user="alice", uid=uid)
+    accounts.set(alice=2009)
+    token = token_for(hub, "alice")
+    ways = bearer(token), follow(hub, login_link(hub, token)), {"X-Remote-User": "alice"}
+    replies = [request(hub, "/api/v1/jobs", headers=way) for way in ways]
+    for reply in *replies, request(local, "/api/v1/jobs", uid=2009):
+        assert [job["id"] for job in json.loads(reply.text)["jobs"]] == ["2"]
