@@ -104,6 +104,8 @@ enum part_flag {
     /* The cgroup went before its last counters were read, so a late spike of memory may be in no
      * figure. */
     PART_PEAK_MISSED = 1 << 2,
+    /* Its cgroup had been in use before, and then empty: a new run, or one that had a pause. */
+    PART_RESUMED = 1 << 3,
     /* Set by the hub. */
     PART_UNSEEN_END = 1 << 8, /* it was gone when its agent next looked */
     PART_LOST = 1 << 9,       /* its node went silent */

@@ -53,6 +53,22 @@ static bool is_elsewhere(store_t *store, const struct run *run, int64_t node,
            (service || !ran_beside(store, run, part));
 }
 
+/* A cgroup can be empty in mid run: for a moment between two scripts, or between two tasks of a job
+ * that goes on elsewhere. */
+static bool has_only_paused(store_t *store, const struct run *run, const struct part *part)
+{
+    if (!(part->flags & PART_RESUMED))
+        return false;
+    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
+    for (unsigned i = 0; i < parts->len; i++) {
+        const struct part *other = parts->pdata[i];
+        if (other->key != part->key &&
+            (!(other->flags & PART_CLOSED) || other->end > part->first_seen - ROUNDING_SECONDS))
+            return true;
+    }
+    return false;
+}
+
 static bool part_fits(store_t *store, const struct run *run, const struct stored_node *node,
                       const struct part *part)
 {
@@ -77,7 +93,8 @@ static bool part_fits(store_t *store, const struct run *run, const struct stored
     else if (run->steps_only && !final)
         until = run->end + BETWEEN_STEPS_SECONDS;
     return part->start < until && part->end > run->start - slack &&
-           !is_elsewhere(store, run, node->id, part) && !was_over_here(store, run, node->id, part);
+           !is_elsewhere(store, run, node->id, part) &&
+           (!was_over_here(store, run, node->id, part) || has_only_paused(store, run, part));
 }
 
 /* True if the run has its verdict only for being near it, and the part shows whose it is. */
