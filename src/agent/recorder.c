@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/node_message.h"
+#include "agent/origin.h"
 #include "model/fold.h"
 #include "probe/topology.h"
 #include "probe/tracker.h"
@@ -28,6 +29,7 @@
 struct watch {
     struct fold fold;
     double folded_at;
+    struct message_origin *origin; /* or NULL */
 };
 
 struct recorder {
@@ -41,6 +43,7 @@ struct recorder {
 
     GHashTable *watches; /* by their struct tracked_job */
     GPtrArray *ended;
+    GArray *origins; /* of the parts that are to be in the next message */
     struct event *ends_due, *sample_due;
     double ticked_at, sampled_at;
     GArray *rails; /* the node's counters in the last sample */
@@ -56,6 +59,7 @@ static uint64_t hash_of(const char *text)
 static void watch_free(void *data)
 {
     fold_clear(&((struct watch *)data)->fold);
+    g_free(((struct watch *)data)->origin);
     g_free(data);
 }
 
@@ -75,8 +79,8 @@ static struct watch *watch_new(recorder *self, struct tracked_job *tracked)
     struct part *part = watch->fold.part;
     g_autofree char *name = g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", self->boot,
                                             tracked->folder_number, tracked->job.cgroup);
-    part->key = hash_of(name);
     part->watch = spool_draw_epoch();
+    watch->origin = origin_name_part(part, tracked, hash_of(name));
     part->values[PART_THREADS_PER_CORE] = self->threads_per_core;
     g_hash_table_insert(self->watches, tracked, watch);
     return watch;
@@ -87,7 +91,7 @@ static double seconds_before(const struct tracked_job *tracked)
     const struct tracker *tracker = tracked->tracker;
     double since = tracked->stint.since, start = tracked->job.is.start;
     if (tracked->seen_start)
-        return since - known_or(tracked->first_since, since);
+        return 0;
     /* The start is counted from the boot, as steady time is. A saved node had another boot. */
     double before = tracker->site->root->live ? since - (start - tracker->boot_time)
                                               : since - clock_steady() + clock_wall() - start;
@@ -117,7 +121,9 @@ static struct part *fold_job(recorder *self, struct tracked_job *tracked,
         part->values[PART_BEFORE] = seconds_before(tracked);
     if (!part->is.cluster && (tracked->manager->cluster || self->tracker->options->cluster))
         part->is.cluster = g_strdup(self->cluster);
-    part->flags = tracked->steps_only ? PART_STEPS_ONLY : 0;
+    part->flags = (tracked->steps_only ? PART_STEPS_ONLY : 0) | (watch->origin ? PART_RESUMED : 0);
+    if (watch->origin)
+        g_array_append_vals(self->origins, watch->origin, 1);
     return part;
 }
 
@@ -136,6 +142,13 @@ static struct message *message_of(const recorder *self, enum message_kind kind, 
     return message;
 }
 
+static void send_message(recorder *self, struct message *message)
+{
+    g_array_append_vals(message->origins, self->origins->data, self->origins->len);
+    g_array_set_size(self->origins, 0);
+    uplink_send(self->uplink, message);
+}
+
 static void send_ends(recorder *self, double seconds_ago)
 {
     if (self->ended->len == 0)
@@ -144,7 +157,7 @@ static void send_ends(recorder *self, double seconds_ago)
     message->values[MESSAGE_TIME] -= seconds_ago;
     message->values[MESSAGE_STEADY] -= seconds_ago;
     self->ended = parts_new();
-    uplink_send(self->uplink, message);
+    send_message(self, message);
 }
 
 static void on_ends_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *self)
@@ -213,7 +226,7 @@ static void send_sample(recorder *self)
             g_ptr_array_add(message->parts, fold_job(self, tracked, snapshot, now));
     node_message_fill(message, snapshot, self->rails, now - self->sampled_at);
     self->sampled_at = now;
-    uplink_send(self->uplink, message);
+    send_message(self, message);
 }
 
 static void on_sample_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -269,6 +282,7 @@ recorder *recorder_new(struct event_base *base, const struct options *options, p
         .threads_per_core = topology_threads_per_core(site->root),
         .watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free),
         .ended = parts_new(),
+        .origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin)),
         .ends_due = evtimer_new(base, on_ends_due, self),
         .sample_due = evtimer_new(base, on_sample_due, self),
         .rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail)),
@@ -285,6 +299,7 @@ void recorder_free(recorder *self)
     uplink_free(self->uplink);
     g_hash_table_unref(self->watches);
     g_ptr_array_unref(self->ended);
+    g_array_unref(self->origins);
     event_free(self->ends_due);
     event_free(self->sample_due);
     g_array_unref(self->rails);

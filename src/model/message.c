@@ -9,6 +9,7 @@ struct message *message_new(void)
     struct message *message = g_new0(struct message, 1);
     set_unknown(message->values, MESSAGE_VALUE_COUNT);
     message->parts = parts_new();
+    message->origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin));
     message->resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource));
     message->gpus = g_array_new(FALSE, FALSE, sizeof(struct message_gpu));
     message->rails = g_array_new(FALSE, FALSE, sizeof(struct message_rail));
@@ -23,6 +24,7 @@ void message_free(struct message *message)
     g_free(message->node);
     g_free(message->version);
     g_ptr_array_unref(message->parts);
+    g_array_unref(message->origins);
     g_array_unref(message->resources);
     g_array_unref(message->gpus);
     g_array_unref(message->rails);
@@ -42,4 +44,6 @@ void message_swap_sample(struct message *state, struct message *sample)
     *sample = earlier;
     state->parts = earlier.parts;
     sample->parts = later.parts;
+    state->origins = earlier.origins;
+    sample->origins = later.origins;
 }

@@ -4,6 +4,7 @@
 #include "model/part.h"
 
 #define MESSAGE_DEVICE_LIMIT 1024 /* GPUs, rails or resources of a node */
+#define MESSAGE_ORIGIN_LIMIT 1024
 
 enum message_kind {
     MESSAGE_SAMPLE, /* the node, and all of its running parts: any other has ended */
@@ -65,6 +66,14 @@ struct message_rail {
     double values[MESSAGE_RAIL_VALUE_COUNT];
 };
 
+/* Where a run counts from whose cgroup an earlier run has left behind: see store/origins.h. */
+struct message_origin {
+    uint64_t cgroup;                 /* the key that a first run in that cgroup has */
+    uint64_t key;                    /* this run's */
+    double values[PART_VALUE_COUNT]; /* the kernel's counters, and its peak, when the run began */
+    double earliest;                 /* set by the hub: when the run before was last seen */
+};
+
 struct message {
     uint64_t kind;
     /* The hub takes a message only if its sequence is above the last one of that node and epoch.
@@ -75,6 +84,7 @@ struct message {
     char *node;
     double values[MESSAGE_VALUE_COUNT];
     GPtrArray *parts; /* of struct part */
+    GArray *origins;  /* of struct message_origin */
 
     /* In a sample only. */
     char *version;                    /* of the agent */
@@ -95,5 +105,5 @@ double message_span(const struct message *sample);
 /* Makes a sample stand for its sender's sample before it too. */
 void message_merge(struct message *later, const struct message *earlier);
 
-/* Exchanges all but the parts. */
+/* Exchanges all but the parts and their origins. */
 void message_swap_sample(struct message *state, struct message *sample);

@@ -105,6 +105,14 @@ static const struct wire_field rail_fields[] = {
 };
 static const struct wire_layout rail_layout = LAYOUT(rail_fields, NULL);
 
+static const struct wire_field origin_fields[] = {
+    { WIRE_FIELD(message_origin, cgroup, UNSIGNED) },
+    { WIRE_FIELD(message_origin, key, UNSIGNED) },
+    { WIRE_FIELD(message_origin, values, NUMBERS) },
+    { WIRE_FIELD(message_origin, earliest, NUMBER) },
+};
+static const struct wire_layout origin_layout = LAYOUT(origin_fields, NULL);
+
 static const struct wire_field message_fields[] = {
     { WIRE_FIELD(message, epoch, UNSIGNED) },
     { WIRE_FIELD(message, sequence, UNSIGNED) },
@@ -117,6 +125,7 @@ static const struct wire_field message_fields[] = {
     { WIRE_FIELD(message, gpus, ARRAY), &gpu_layout, MESSAGE_DEVICE_LIMIT },
     { WIRE_FIELD(message, rails, ARRAY), &rail_layout, MESSAGE_DEVICE_LIMIT },
     { WIRE_FIELD(message, readings, ARRAY), &reading_layout, READING_LIMIT },
+    { WIRE_FIELD(message, origins, ARRAY), &origin_layout, MESSAGE_ORIGIN_LIMIT },
 };
 const struct wire_layout message_layout = LAYOUT(message_fields, NULL);
 

@@ -1,4 +1,8 @@
-/* One job folder's counters, and when it counts as running. */
+/* One job folder's counters, and when it counts as running.
+ *
+ * A scheduler may fail to remove a folder, and then use it again for the job's next run. So a
+ * folder that has been in use and then empty begins a new life: nothing is known of its job, and
+ * its counters start from where they stand. The hub joins the two lives if they were one run. */
 #include "probe/life.h"
 
 #include <string.h>
@@ -12,8 +16,6 @@
 #define SHORTEST_RATE_SECONDS 0.05
 /* How long a new folder gets to show a process, before we judge by other signs. */
 #define DOUBT_SECONDS 1
-/* A job's last process is still charged a little after it has left the list. */
-#define EXIT_CPU_SECONDS 0.05
 
 void life_set_cpus(struct tracked_job *tracked)
 {
@@ -34,17 +36,39 @@ static void read_counters(struct tracked_job *tracked, bool thorough)
     }
 }
 
+/* Whether it was there before this program, and has been used without our ever seeing a job in it.
+ */
+static bool was_left_behind(const struct tracked_job *tracked)
+{
+    return !known(tracked->explained_cpu) && tracked->counted[JOB_CPU_SECONDS] > 0;
+}
+
+/* Whether it counts as running only for its manager's patience, and a process would be a new run's.
+ * While a job is being set up, its folder can be empty for a moment. */
+static bool lingers(const struct tracked_job *tracked)
+{
+    const struct stint *stint = &tracked->stint;
+    if (!tracked->running || !known(stint->emptied_at))
+        return false;
+    return stint->sure ? tracked->description.has_variables ||
+                             clock_steady() - stint->emptied_at >= DOUBT_SECONDS
+                       : was_left_behind(tracked);
+}
+
 static void read_thoroughly(struct tracked_job *tracked)
 {
     const struct manager *manager = tracked->manager;
     double *values = tracked->job.values;
-    values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
-    tracked->cpuset_size = allotment_cpus(manager, &tracked->cgroup);
-    life_set_cpus(tracked);
+    /* The next run's limits are set before its first process comes. */
+    if (!lingers(tracked)) {
+        values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
+        tracked->cpuset_size = allotment_cpus(manager, &tracked->cgroup);
+        life_set_cpus(tracked);
+    }
     read_counters(tracked, true);
 }
 
-void tracked_read_last(struct tracked_job *tracked)
+static void read_last(struct tracked_job *tracked)
 {
     struct cgroup_readers *readers = &tracked->tracker->readers;
     read_counters(tracked, false);
@@ -74,6 +98,8 @@ static void start(struct tracked_job *tracked)
     tracked->running = true;
     if (++tracker->running > 1)
         tracker->company_until = INFINITY;
+    if (tracked->reader.origins)
+        tracked->found_after_reading = tracker->gpu_readings;
     stint->sure = false;
     stint->emptied_at = UNKNOWN;
     set_unknown(stint->highest, JOB_CGROUP_METRIC_COUNT);
@@ -93,12 +119,8 @@ static void end(struct tracked_job *tracked)
     tracker->last_end = clock_steady();
     if (--tracker->running == 1)
         tracker->company_until = tracker->last_end;
-    if (!tracked->stint.sure)
-        return;
-    tracked->first_since = known_or(tracked->first_since, tracked->stint.since);
-    tracked->explained_cpu = tracked->counted[JOB_CPU_SECONDS] + EXIT_CPU_SECONDS;
-    tracked->quiet_since = tracker->last_end;
-    tracked->unexplained_since = UNKNOWN;
+    if (tracked->cgroup.controllers && (tracked->stint.sure || was_left_behind(tracked)))
+        tracked_renew(tracked);
 }
 
 static void set_running(struct tracked_job *tracked, bool running)
@@ -144,13 +166,35 @@ static void note_population(struct tracked_job *tracked, enum population populat
     }
 }
 
+/* A walk can miss a process that moves between two folders, so a job's end takes a second one. */
+static enum population population_of(struct tracked_job *tracked)
+{
+    enum population population = cgroup_population(&tracked->cgroup, &tracked->witness);
+    bool news =
+        population == POPULATION_NONE && tracked->running && !known(tracked->stint.emptied_at);
+    return news ? cgroup_population(&tracked->cgroup, &tracked->witness) : population;
+}
+
+/* For a folder that was there before this program, and is empty. */
+static void note_earlier_use(struct tracked_job *tracked)
+{
+    read_counters(tracked, true);
+    cgroup_reader_close(&tracked->reader);
+    if (was_left_behind(tracked))
+        tracked_renew(tracked);
+    else if (known(tracked->counted[JOB_CPU_SECONDS]))
+        tracked->explained_cpu = 0;
+}
+
 /* On v1 a job's folders go one by one, and the last of them may never go. */
 static void check_life(struct tracked_job *tracked, bool being_removed)
 {
     double now = clock_steady();
-    enum population population = cgroup_population(&tracked->cgroup, &tracked->witness);
+    enum population population = population_of(tracked);
     if (population == POPULATION_UNKNOWN && !tracked->running && tracked->stint.sure)
         return;
+    if (population == POPULATION_SOME && lingers(tracked))
+        set_running(tracked, false);
     note_population(tracked, population, now);
     if (population != POPULATION_NONE) {
         tracked->empty_since = UNKNOWN;
@@ -161,14 +205,33 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
     }
     tracked->empty_since = being_removed ? -G_MAXDOUBLE : known_or(tracked->empty_since, now);
     bool running = now - tracked->empty_since < tracked->manager->empty_seconds;
-    if (!running && tracked->running && tracked->tracker->keeps_records && !being_removed)
-        tracked_read_last(tracked);
+    if (!running && tracked->running && !being_removed)
+        read_last(tracked);
+    else if (!running && !tracked->running && !known(tracked->explained_cpu))
+        note_earlier_use(tracked);
     start_missed_run(tracked, being_removed, now);
     set_running(tracked, running);
+    /* A stint that has just begun in an empty folder knows nothing of that yet. */
+    if (running)
+        note_population(tracked, population, now);
+}
+
+/* Call before a read, which would give the run that is over the counts of the next one. */
+static void look_for_next_run(struct tracked_job *tracked)
+{
+    if (lingers(tracked) && population_of(tracked) == POPULATION_SOME)
+        check_life(tracked, false);
+}
+
+void tracked_read_last(struct tracked_job *tracked)
+{
+    look_for_next_run(tracked);
+    read_last(tracked);
 }
 
 void tracked_glance(struct tracked_job *tracked)
 {
+    look_for_next_run(tracked);
     cgroup_readers_prepare(&tracked->tracker->readers, &tracked->tracker->mounts);
     double cpus = tracked->cpuset_size;
     read_thoroughly(tracked);
@@ -185,6 +248,7 @@ void tracked_check_life(struct tracked_job *tracked)
 
 void life_read(struct tracked_job *tracked, bool periodic)
 {
+    look_for_next_run(tracked);
     if (tracked->running && periodic) {
         read_thoroughly(tracked);
         take_rate(tracked, tracked->read_at);
@@ -197,6 +261,7 @@ void life_read(struct tracked_job *tracked, bool periodic)
 
 void life_folder_appeared(struct tracked_job *tracked)
 {
+    look_for_next_run(tracked);
     if (tracked->running || tracked->tracker->keeps_records)
         read_thoroughly(tracked);
     tracked->empty_since = UNKNOWN;
@@ -211,4 +276,6 @@ void life_folder_vanished(struct tracked_job *tracked)
     } else if (tracked->running) {
         check_life(tracked, true);
     }
+    if (!tracked->running)
+        cgroup_reader_forget_trees(&tracked->reader, &tracked->cgroup);
 }

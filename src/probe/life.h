@@ -3,6 +3,12 @@
 
 #include "probe/tracker.h"
 
+/* A job's last process is still charged a little after it has left the list. */
+#define EXIT_CPU_SECONDS 0.05
+
+/* Forgets the folder's job, which is not running, and counts the next one from zero. */
+void tracked_renew(struct tracked_job *tracked);
+
 /* Reads a running job's counters. A periodic read takes limits and rates, and checks its life. */
 void life_read(struct tracked_job *tracked, bool periodic);
 

@@ -12,6 +12,9 @@
 #include "util/number.h"
 #include "util/text.h"
 
+/* A serial's low bits count the folders, and its high bits the runs in one. */
+#define SERIAL_OF_NEXT_RUN (UINT64_C(1) << 40)
+
 static void name_owner(struct tracked_job *tracked)
 {
     struct job_identity *is = &tracked->job.is;
@@ -61,34 +64,54 @@ static void on_user_found(void *data)
         name_owner(tracked);
 }
 
+/* Sets all that belongs to one run in the folder. Takes the path. */
+static void begin_life(struct tracked_job *tracked, char *path)
+{
+    tracked->quiet_since = clock_steady();
+    tracked->unexplained_since = tracked->cpuset_size = UNKNOWN;
+    set_unknown(tracked->counted, JOB_METRIC_COUNT);
+    job_description_init(&tracked->description);
+    tracked->manager = manager_of_job(path, &tracked->description.is);
+    job_init(&tracked->job, tracked->manager->name);
+    job_identity_merge(&tracked->job.is, &tracked->description.is, true);
+    tracked->job.cgroup = path;
+    asker_attach(tracked);
+}
+
 static struct tracked_job *tracked_new(struct tracker *tracker, const struct job_folder *folder)
 {
-    const char *path = folder->path;
     struct tracked_job *tracked = g_new0(struct tracked_job, 1);
     tracked->tracker = tracker;
     tracked->serial = ++tracker->serials;
     tracked->folder_rank = G_MAXINT;
     tracked->seen_start = folder->just_made;
-    tracked->quiet_since = clock_steady();
     tracked->explained_cpu = tracker->scanned ? 0 : UNKNOWN;
-    tracked->first_since = tracked->unexplained_since = UNKNOWN;
-    tracked->empty_since = tracked->cpuset_size = UNKNOWN;
+    tracked->empty_since = UNKNOWN;
     tracked->found_after_reading = tracker->gpu_readings;
-    set_unknown(tracked->counted, JOB_METRIC_COUNT);
-    job_description_init(&tracked->description);
-    tracked->manager = manager_of_job(path, &tracked->description.is);
+    begin_life(tracked, g_strdup(folder->path));
     tracked->steps_only = tracked->manager->lasting_folders != NULL;
-    job_init(&tracked->job, tracked->manager->name);
-    job_identity_merge(&tracked->job.is, &tracked->description.is, true);
-    tracked->job.cgroup = g_strdup(path);
     tracked->cgroup =
         (struct cgroup){ tracker->site->root, &tracker->mounts, tracked->job.cgroup, 0 };
     cgroup_reader_init(&tracked->reader, &tracker->readers);
     describer_attach(tracked);
-    asker_attach(tracked);
     lookout_attach(tracked);
     g_hash_table_insert(tracker->by_path, tracked->job.cgroup, tracked);
     return tracked;
+}
+
+void tracked_renew(struct tracked_job *tracked)
+{
+    cgroup_reader_begin_run(&tracked->reader, &tracked->cgroup, tracked->counted);
+    char *path = g_steal_pointer(&tracked->job.cgroup);
+    job_clear(&tracked->job);
+    job_description_clear(&tracked->description);
+    begin_life(tracked, path);
+    /* A look that is under way has the old serial, and will be ignored. */
+    tracked->serial += SERIAL_OF_NEXT_RUN;
+    tracked->describing = tracked->warned_of_gpu = false;
+    tracked->describe_attempts = tracked->settled_descriptions = 0;
+    tracked->seen_start = true;
+    tracked->explained_cpu = EXIT_CPU_SECONDS;
 }
 
 static void tracked_free(void *data)

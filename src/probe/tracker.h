@@ -23,8 +23,9 @@ struct tracked_job {
     struct job job; /* first, so that a pointer to it leads back here */
     struct tracker *tracker;
     const struct manager *manager;
-    uint64_t serial; /* tells it from an earlier folder of the same name */
-    /* Does that too, and is the same for the next agent. On v1 it changes as trees appear. */
+    uint64_t serial; /* tells it from an earlier folder of that name, or an earlier run in it */
+    /* Tells folders apart too, and is the same for the next agent. On v1 it changes as trees
+     * appear. */
     uint64_t folder_number;
     int folder_rank;
     bool folder_number_is_final;
@@ -41,7 +42,6 @@ struct tracked_job {
     double rate_cpu, rate_time; /* where the next JOB_CPU_BUSY is counted from */
 
     struct stint stint;
-    double first_since; /* of the first sure stint, once that has ended */
     /* More CPU time than this, in a folder that seems idle, is that of a run that we missed. */
     double explained_cpu, quiet_since, unexplained_since;
     struct lookout lookout;

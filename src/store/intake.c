@@ -7,6 +7,7 @@
 #include "store/curves.h"
 #include "store/devices.h"
 #include "store/namesakes.h"
+#include "store/origins.h"
 #include "store/runs.h"
 #include "store/series.h"
 #include "util/error.h"
@@ -59,7 +60,7 @@ static bool same_identity(const struct job_identity *a, const struct job_identit
 static void accept_part(struct part *part, double time)
 {
     double *values = part->values;
-    part->flags &= PART_ENDED | PART_STEPS_ONLY | PART_PEAK_MISSED;
+    part->flags &= PART_ENDED | PART_STEPS_ONLY | PART_PEAK_MISSED | PART_RESUMED;
     g_clear_pointer(&part->curve, g_bytes_unref);
     if (!(values[PART_WATCHED] <= LONGEST_JOB_SECONDS))
         values[PART_WATCHED] = 0;
@@ -133,6 +134,9 @@ static void update_node(store_t *store, struct stored_node *node, struct message
                         double time)
 {
     struct message *state = node->state;
+    if (state->boot != message->boot && !namesakes_share(state))
+        g_array_set_size(state->origins, 0);
+    origins_apply(store, node, message, time);
     g_autoptr(GPtrArray) before = state->parts;
     double keep_after =
         message->kind == MESSAGE_SAMPLE ? namesakes_keep_after(store, node, time) : -INFINITY;

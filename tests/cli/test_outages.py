@@ -15,8 +15,8 @@ BOOT_ID = "proc/sys/kernel/random/boot_id"
 
 
 def wait_thinned(agent, count):
-    dropped = agent.metrics().value("spool_dropped_total", kind="sample")
-    agent.wait_for(lambda now: now.value("spool_dropped_total", kind="sample") > dropped + count, 60)
+    enough = agent.metrics().value("spool_dropped_total", kind="sample") + count
+    agent.wait_for(lambda now: now.value("spool_dropped_total", kind="sample") > enough, 60)
 
 
 def line_of(hub, jobid, name, points):
@@ -30,7 +30,8 @@ def warnings(server):
 
 @pytest.mark.parametrize("reboot", [True, False], ids=["reboot", "restart"])
 def test_an_agents_last_totals_outlive_a_spool_that_fills_after_it(node, hub, tmp_path, reboot):
-    gpus, small = Gpus(tmp_path, Card(utilization=50)), ("--spool-size", "16K", "--interval", "20ms")
+    gpus = Gpus(tmp_path, Card(utilization=50))
+    small = "--spool-size", "16K", "--interval", "20ms"
     hub.stop()
     job = node.slurm_job(1, variables={"SLURM_JOB_GPUS": "0"}, user_seconds=77, system_seconds=0)
     with gpus.change():
@@ -76,8 +77,8 @@ def fills_the_time_that_it_stands_for(hub):
     start = int(time.time()) - 2000
     sender, job = Sender(hub), Part(1, start)
     sender.merged = 64
-    sender.send(*(sender.message(SAMPLE, start + 640 * n, [job.at(start + 640 * n, {"cpus_busy": n})])
-                  for n in (1, 2, 3)))
+    sender.send(*(sender.message(SAMPLE, now, [job.at(now, {"cpus_busy": n})])
+                  for n, now in enumerate((start + 640, start + 1280, start + 1920), 1)))
     expected = [1] * 8 + [2] * 8 + [3] * 8
     wait_until(lambda: line_of(hub, 1, "cpus_busy", 24) == expected)
 
@@ -161,7 +162,8 @@ def test_two_machines_under_one_name_keep_their_jobs(node, hub, tmp_path, boot, 
 
 def test_the_jobs_and_gpus_of_a_namesake_that_has_gone_do_not_stay(hub):
     start = int(time.time()) - 1000
-    stays, goes = Sender(hub, gpus=[node_gpu(uuid="A")]), Sender(hub, gpus=[node_gpu(), node_gpu("1")])
+    stays = Sender(hub, gpus=[node_gpu(uuid="A")])
+    goes = Sender(hub, gpus=[node_gpu(), node_gpu("1")])
     jobs = {stays: Part(1, start), goes: Part(2, start)}
     for sender in stays, goes, stays, goes, stays:
         sender.sample(start + 10, jobs[sender].at(start + 10))

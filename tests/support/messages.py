@@ -30,7 +30,7 @@ SERIES = """cpus_busy memory_used_bytes gpu_utilization gpu_memory_used_bytes re
     write_bytes_per_second power_watts transmit_bytes_per_second receive_bytes_per_second cpus_held
     memory_held_bytes gpus_held""".split()
 SAMPLE, ENDS = 0, 1
-ENDED, STEPS_ONLY, PEAK_MISSED = 1, 2, 4
+ENDED, STEPS_ONLY, PEAK_MISSED, RESUMED = 1, 2, 4, 8
 HELD_NO, HELD_YES = 1, 2
 KEYS = itertools.count(1)
 

@@ -58,6 +58,29 @@ def test_a_kill_for_memory_that_ends_a_short_job_is_recorded(lab, records):
     assert job["memory_peak_bytes"] > 24 * MIB
 
 
+def test_a_requeue_into_a_cgroup_that_slurm_could_not_remove(lab, records):
+    guest = lab.guest
+    script = "[ $SLURM_RESTART_COUNT ] || exec workload 80 4; exec workload 10 1"
+    jobid = guest.run_as("alice", "sbatch", "--parsable", "--requeue", "--mem=120M", "--wrap",
+                         script).strip()
+    ready = f"grep -qs ^ready ~alice/slurm-{jobid}.out"
+    folders = f"find /sys/fs/cgroup -name job_{jobid}"
+    guest.wait(ready)
+    inodes = guest.run(f"{folders} -exec mkdir {{}}/obstacle ';' -printf '%i\\n'")
+    try:
+        guest.run(f"rm ~alice/slurm-{jobid}.out; scontrol requeue {jobid}")
+        guest.wait(f"[[ $(squeue -h -j {jobid} -t PD) ]]")
+        guest.run(f"sleep 2; scontrol update JobId={jobid} StartTime=now")
+        guest.wait(ready)
+        assert guest.run(f"{folders} -printf '%i\\n'") == inodes
+    finally:
+        guest.run(f"{folders} -exec rmdir {{}}/obstacle ';'; scancel {jobid}")
+    first, second = sorted(records(2, id=jobid), key=lambda job: job["run"])
+    assert 4 <= first["cpu_seconds"] < 7 and 1 <= second["cpu_seconds"] < 4
+    assert first["memory_peak_bytes"] >= 80 * MIB > 40 * MIB > second["memory_peak_bytes"]
+    assert second["memory_peak_most_bytes"] >= 10 * MIB and first["end"] < second["start"]
+
+
 def test_a_job_with_no_folder_below_it_has_its_whole_cpu_time(lab, records):
     v2 = lab.guest.cgroup == "v2"
     parent = "/sys/fs/cgroup/plain" if v2 else "/sys/fs/cgroup/cpuacct/plain"

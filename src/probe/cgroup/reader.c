@@ -96,6 +96,7 @@ void cgroup_reader_clear(struct cgroup_reader *reader)
 {
     cgroup_reader_close(reader);
     g_clear_pointer(&reader->oom_kills_by_folder, g_hash_table_unref);
+    g_clear_pointer(&reader->origins, g_free);
 }
 
 static bool read_file(struct cgroup_reader *reader, const struct cgroup *cgroup, int index,
@@ -204,6 +205,75 @@ static void read_v1_oom_kills(struct cgroup_reader *reader, const struct cgroup 
     reader->oom_walk_due = changed;
 }
 
+/* The kernel's peak says something of a later run only once that has raised it. */
+static void count_from_origins(const double *origins, double *raw)
+{
+    for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++) {
+        if (m == JOB_MEMORY_CHARGED_PEAK && raw[m] <= origins[m])
+            raw[m] = UNKNOWN;
+        else if (m != JOB_MEMORY_CHARGED_PEAK && known(raw[m] - origins[m]))
+            raw[m] = fmax(raw[m] - origins[m], 0);
+    }
+}
+
+static void forget_oom_kills(struct cgroup_reader *reader)
+{
+    g_clear_pointer(&reader->oom_kills_by_folder, g_hash_table_unref);
+    reader->oom_kills = reader->node_oom_kills = UNKNOWN;
+}
+
+void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *cgroup,
+                             const double counted[JOB_METRIC_COUNT])
+{
+    if (!reader->origins)
+        set_unknown(reader->origins = g_new(double, JOB_CGROUP_METRIC_COUNT),
+                    JOB_CGROUP_METRIC_COUNT);
+    double *origins = reader->origins;
+    for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++)
+        if (job_metrics[m].kind == METRIC_COUNTER)
+            origins[m] = add_known(origins[m], counted[m]);
+    set_known(&origins[JOB_MEMORY_CHARGED_PEAK], counted[JOB_MEMORY_CHARGED_PEAK]);
+    /* The new run's steps take the names of the old one's, so only what is still there counts. */
+    if (reader->oom_kills_by_folder) {
+        forget_oom_kills(reader);
+        walk_for_oom_kills(reader, cgroup);
+        origins[JOB_OOM_KILLS] = reader->oom_kills;
+    }
+    /* The bound goes on from the last sample. It rests on the cgroup's own peak and counts, which
+     * no run's can exceed, so it holds for the new run, if less closely. */
+    reader->memory.most = UNKNOWN;
+}
+
+void cgroup_reader_forget_trees(struct cgroup_reader *reader, const struct cgroup *cgroup)
+{
+    static const struct {
+        enum controller tree;
+        enum job_metric metric;
+    } homes[] = {
+        { CONTROLLER_CPUACCT, JOB_CPU_SECONDS }, { CONTROLLER_CPUACCT, JOB_CPU_USER },
+        { CONTROLLER_CPUACCT, JOB_CPU_SYSTEM },  { CONTROLLER_CPU, JOB_CPU_THROTTLED },
+        { CONTROLLER_MEMORY, JOB_OOM_KILLS },    { CONTROLLER_MEMORY, JOB_MEMORY_CHARGED_PEAK },
+        { CONTROLLER_BLKIO, JOB_DISK_READ },     { CONTROLLER_BLKIO, JOB_DISK_WRITTEN },
+    };
+    if (!reader->origins)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
+        enum controller tree = homes[i].tree;
+        /* On a hybrid host, v2's tree goes on giving the same CPU time. */
+        bool stays = cgroup_has(cgroup, tree) ||
+                     (tree == CONTROLLER_CPUACCT && cgroup_has(cgroup, CONTROLLER_UNIFIED));
+        if (stays || !cgroup->mounts->point[tree])
+            continue;
+        reader->origins[homes[i].metric] = UNKNOWN;
+        if (homes[i].metric == JOB_CPU_SECONDS)
+            reader->user = reader->system = 0;
+        if (homes[i].metric == JOB_OOM_KILLS)
+            forget_oom_kills(reader);
+        if (homes[i].metric == JOB_MEMORY_CHARGED_PEAK)
+            memory_bound_init(&reader->memory);
+    }
+}
+
 void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgroup, bool thorough,
                         double values[JOB_METRIC_COUNT])
 {
@@ -239,6 +309,8 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
             reader->threads = cgroup_count_threads(cgroup);
         raw[JOB_TASKS] = reader->threads;
     }
+    if (reader->origins)
+        count_from_origins(reader->origins, raw);
     static const enum job_metric set_elsewhere[] = { JOB_CPUS, JOB_GPUS, JOB_CPU_BUSY,
                                                      JOB_MEMORY_LIMIT };
     for (size_t i = 0; i < G_N_ELEMENTS(set_elsewhere); i++)

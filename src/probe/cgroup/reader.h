@@ -36,6 +36,9 @@ struct cgroup_reader {
     double peak_good_until; /* steady time up to which the last peak that was read holds */
     bool oom_walk_due;
     GHashTable *oom_kills_by_folder;
+    /* By enum job_metric, the kernel's counters and its peak as earlier runs in this cgroup have
+     * left them; NULL during the first run. */
+    double *origins;
 };
 
 void cgroup_reader_init(struct cgroup_reader *reader, struct cgroup_readers *shared);
@@ -50,6 +53,15 @@ bool cgroup_reader_is_open(const struct cgroup_reader *reader);
  * read also looks again for missing files, and takes what needs a walk of the subtree. */
 void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgroup, bool thorough,
                         double values[JOB_METRIC_COUNT]);
+
+/* From now on it measures a later run in the same cgroup. counted has the last known values of the
+ * run before. */
+void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *cgroup,
+                             const double counted[JOB_METRIC_COUNT]);
+
+/* Call when the cgroup has gone from one of v1's trees, where it would come back counting from 0.
+ */
+void cgroup_reader_forget_trees(struct cgroup_reader *reader, const struct cgroup *cgroup);
 
 /* The job's own limit or, if lower, that of the child folder, which may be NULL. */
 double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder);
