@@ -25,7 +25,7 @@ groups:
         expr: count(increase(jobgauge_spool_dropped_total{kind="sample"}[15m]) > 0)
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} agents drop samples, so timelines will have gaps."
+          summary: "{{ $value }} agents have a full spool, and thin their timelines."
       - alert: JobgaugeHubUnreachable
         expr: count(jobgauge_uplink_up == 0)
         for: 10m
