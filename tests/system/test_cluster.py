@@ -7,7 +7,14 @@ from support.node import MIB
 pytestmark = pytest.mark.every_slurm
 
 
+def cpu_seconds(cluster, below):
+    """The kernel's count for these cgroups below each node's scope, added up."""
+    lines = cluster.guest.run(f"head -qn1 /sys/fs/cgroup/system.slice/*.scope/{below}/cpu.stat")
+    return sum(map(int, lines.split()[1::2])) / 1e6
+
+
 def test_a_job_on_three_nodes_is_one_record_of_its_true_use(cluster):
+    scopes_before = cpu_seconds(cluster, ".")
     # The ranks touch 20, 40 and 60 MiB, and spin for 1, 2 and 3 s.
     rank = "n=$((SLURM_NODEID + 1)); exec workload $((20 * n)) $n"
     job = cluster.submit("alice", f"srun bash -c '{rank}'", "--nodes=3", "--mem=100M",
@@ -21,16 +28,15 @@ def test_a_job_on_three_nodes_is_one_record_of_its_true_use(cluster):
             assert metrics.find("job_info", user="alice", name="wide", queue="batch")
             assert metrics.value("job_memory_used_bytes") < 20 * (n + 1) * MIB
         cluster.guest.run("sleep 3")  # for a periodic sample
-        counters = cluster.guest.run(
-            "head -qn1 /sys/fs/cgroup/system.slice/*.scope/*/step_0/../cpu.stat").split()[1::2]
+        so_far = cpu_seconds(cluster, "*/step_0/..")
     finally:
         cluster.cancel_all()
     record = cluster.final_record(job)
     assert (record["state"], record["nodes"], record["coverage"]) == ("cancelled", NODES, 1)
     assert (record["cpus"], record["gpus"]) == (3, 3)
-    # Slurm's own work of ending the steps comes on top.
-    seconds = sum(map(int, counters)) / 1e6
-    assert 6 <= seconds <= record["cpu_seconds"] + 0.2 and record["cpu_seconds"] <= seconds + 3
+    # Slurm's own work of ending the steps comes on top, and the scopes have counted that too.
+    assert 6 <= so_far <= record["cpu_seconds"] + 0.2
+    assert record["cpu_seconds"] <= cpu_seconds(cluster, ".") - scopes_before
 
 
 def test_a_job_keeps_its_record_while_each_daemon_is_stopped_and_started(cluster):
