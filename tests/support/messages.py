@@ -32,7 +32,8 @@ SERIES = """cpus_busy memory_used_bytes gpu_utilization gpu_memory_used_bytes re
 SAMPLE, ENDS = 0, 1
 ENDED, STEPS_ONLY, PEAK_MISSED, RESUMED = 1, 2, 4, 8
 HELD_NO, HELD_YES = 1, 2
-KEYS = itertools.count(1)
+# Above the epochs and keys in the saved databases, which this same counter once drew.
+KEYS = itertools.count(1_000_000)
 
 
 def varint(number):
