@@ -20,8 +20,9 @@ struct reader {
     const root *root;
     const char *folder, *wanted;
     GPtrArray *lines;
-    char *cluster;     /* as far as the lines so far tell */
-    GHashTable *files; /* so that one which includes itself is read once */
+    char *cluster;           /* as far as the lines so far tell */
+    GHashTable *files;       /* so that one which includes itself is read once */
+    const struct site *site; /* NULL while slurm.conf itself is read */
 };
 
 static const char *find_slurm_conf(const struct site *site)
@@ -63,11 +64,35 @@ static void take_line(struct reader *reader, const char *line)
         g_ptr_array_add(reader->lines, parse_line(line));
 }
 
-/* In the path of an Include line, %c stands for the cluster's name. */
-static char *included_path(const struct reader *reader, const char *path)
+/* In the path of an Include line, %c stands for the cluster's name, which slurm.conf has. */
+// NOLINTNEXTLINE(misc-no-recursion): slurm.conf is read with no site to ask
+static char *included_path(struct reader *reader, const char *path)
 {
+    if (!reader->cluster && reader->site && strstr(path, "%c"))
+        reader->cluster = slurm_config_cluster(reader->site);
     g_auto(GStrv) pieces = g_strsplit(path, "%c", CLUSTER_NAMES_IN_PATH + 1);
     return g_strjoinv(reader->cluster ?: "%c", pieces);
+}
+
+/* As Slurm does: drops comments, then joins a line that ends with a backslash to the next, and
+ * takes "Key = Value" for "Key=Value". */
+static void tidy(char *text)
+{
+    char *out = text;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        line[strcspn(line, "#")] = '\0';
+        g_strchomp(line);
+        bool goes_on = g_str_has_suffix(line, "\\");
+        for (const char *at = line; at[goes_on]; at++) {
+            while (*at == '=' && out > text && strchr(" \t", out[-1]))
+                out--;
+            if (!strchr(" \t", *at) || out == text || out[-1] != '=')
+                *out++ = *at;
+        }
+        if (rest && !goes_on)
+            *out++ = '\n';
+    }
+    *out = '\0';
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by INCLUDE_LIMIT
@@ -80,13 +105,8 @@ static bool read_file(struct reader *reader, const char *file)
         root_read(reader->root, "%s/%s", g_path_is_absolute(file) ? "" : reader->folder, file);
     if (!text)
         return false;
-    for (char *at = text; (at = strchr(at, '\\')); at++) {
-        size_t blanks = strspn(at + 1, " \t\r");
-        if (at[1 + blanks] == '\n')
-            memset(at, ' ', blanks + 2);
-    }
+    tidy(text);
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        line[strcspn(line, "#")] = '\0';
         g_strstrip(line);
         if (g_ascii_strncasecmp(line, "include", 7) == 0 && g_ascii_isspace(line[7])) {
             g_autofree char *path = included_path(reader, g_strchug(line + 7));
@@ -98,15 +118,18 @@ static bool read_file(struct reader *reader, const char *file)
     return true;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): see included_path
 GPtrArray *slurm_config_read(const struct site *site, const char *file, const char *wanted)
 {
     const char *slurm_conf = find_slurm_conf(site);
     g_autofree char *folder = g_path_get_dirname(slurm_conf);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct reader reader = { site->root, folder, wanted, lines, NULL, files };
-    if (strcmp(file, "slurm.conf") == 0)
+    struct reader reader = { site->root, folder, wanted, lines, NULL, files, site };
+    if (strcmp(file, "slurm.conf") == 0) {
         file = text_last_component(slurm_conf);
+        reader.site = NULL;
+    }
     bool found = read_file(&reader, file);
     g_free(reader.cluster);
     return found ? g_steal_pointer(&lines) : NULL;
@@ -127,6 +150,7 @@ bool slurm_config_has_node(const struct site *site, const char *node)
     return false;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): see included_path
 char *slurm_config_cluster(const struct site *site)
 {
     g_autoptr(GPtrArray) lines = slurm_config_read(site, "slurm.conf", "clustername=");
