@@ -137,6 +137,7 @@ bool job_gpus_map(struct job_gpus *self)
             .description = &tracked->description,
             .memory = memory_for(self, tracked),
             .seen_by_reading = tracked->found_after_reading < tracker->gpu_readings,
+            .emptied = known(tracked->empty_since),
         };
         g_array_set_size(tracked->job.gpus, 0);
         tracked->job.gpus_for_life = false;

@@ -150,6 +150,39 @@ def test_an_include_with_the_clusters_name(node, plain, tmp_path):
         assert shares(sample(root, env=plain.env), 1) == {"2": ("shard", 0.25)}
 
 
+@pytest.mark.parametrize("gres_conf, slurm_conf", [
+    ("Include %c_gres.conf", "ClusterName=lab"),
+    ("AutoDetect = nvidia", ""),
+    ("# from the vendor \\\nAutoDetect=nvidia", ""),
+    ("Name=gpu Type=a File=/dev/nvidia1\nName=gpu Type=b File=/dev/nvidia0",
+     "NodeName = n1 Gres = ssd:1,\\ # one line\ngpu:b:1,gpu:a:1")])
+def test_settings_are_read_as_slurm_reads_them(node, turned, gres_conf, slurm_conf):
+    node.write("etc/slurm/gres.conf", gres_conf)
+    node.write("etc/slurm/lab_gres.conf", "AutoDetect=nvidia")
+    node.write("etc/slurm/slurm.conf", slurm_conf)
+    batch_job(node, 1, 0)
+    assert shares(sample(node, env=turned.env), 1) == whole(2)
+
+
+@pytest.mark.parametrize("busy", [1, 2])
+def test_a_folder_that_outlasts_its_job_moves_no_gpu(node, turned, busy):
+    configure(node, "AutoDetect=nvml", fenced=True)
+    env = answers(node, turned, j1="gpu:1(IDX:0)", j2="gpu:1(IDX:0)")
+
+    def start(jobid):
+        job = batch_job(node, jobid, 0)
+        if jobid == busy:
+            use(turned, turned[0], job)
+        agent.wait_for(lambda m: m.find("job_info", jobid=jobid, name="asked") and (
+            jobid != busy or m.value(UTILIZATION, jobid=jobid) == 0.8))
+        return job
+
+    with Agent(node, env=env) as agent:
+        start(1).end_processes()
+        start(2)
+        agent.wait_for(lambda metrics: shares(metrics, 1) == shares(metrics, 2) == whole(0))
+
+
 @pytest.mark.parametrize("fenced", [False, True])
 def test_use_picks_among_the_known_numberings(node, turned, fenced):
     configure(node, "AutoDetect=full", fenced=fenced)

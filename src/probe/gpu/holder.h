@@ -14,6 +14,8 @@ struct gpu_holder {
     /* NULL where the numbers are no guess: a setting or the kernel says what they mean. */
     struct numbering_memory *memory;
     bool seen_by_reading; /* it was there before the reading, so the reading's use can be its own */
+    /* It has no process left, so the scheduler may have given its devices to the next job. */
+    bool emptied;
 
     /* The mapping sets these. */
     bool renumbered;     /* only its own use or variables speak for the numbering that it got */

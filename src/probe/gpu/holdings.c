@@ -26,7 +26,7 @@ static void look_at(struct sightings *seen)
     /* A job on more devices than the scheduler gave it shows that its fence does not hold. */
     if (description->evidence == EVIDENCE_SCHEDULER && seen->proved->len > description->claims->len)
         g_ptr_array_set_size(seen->proved, 0);
-    for (unsigned i = 0; i < seen->proved->len; i++)
+    for (unsigned i = 0; !seen->holder->emptied && i < seen->proved->len; i++)
         g_hash_table_add(seen->taken, seen->proved->pdata[i]);
 }
 

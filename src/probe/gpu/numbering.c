@@ -53,8 +53,9 @@ bool holdings_cover(const GArray *holdings, const struct gpu *gpu)
 
 bool holding_is_disproved(const struct holding *holding, const struct sightings *seen)
 {
-    return seen->holder->description->rules.exclusive && holding->kind <= GPU_KIND_MIG &&
-           holding->covered >= 1 && g_hash_table_contains(seen->taken, holding->gpu) &&
+    return seen->holder->description->rules.exclusive && !seen->holder->emptied &&
+           holding->kind <= GPU_KIND_MIG && holding->covered >= 1 &&
+           g_hash_table_contains(seen->taken, holding->gpu) &&
            !g_ptr_array_find(seen->proved, holding->gpu, NULL);
 }
 
