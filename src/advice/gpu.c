@@ -17,7 +17,7 @@ static struct tally tally_gpus(const struct review *review)
     struct tally tally = { .least_measured = INFINITY };
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct part *node = review->nodes->pdata[n];
-        double touched = 0;
+        double touched = 0, listed = 0;
         for (unsigned g = 0; g < node->gpus->len; g++) {
             const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
             if (gpu->held == HELD_NO)
@@ -27,6 +27,7 @@ static struct tally tally_gpus(const struct review *review)
             double use =
                 measured >= review->options->after / 2 ? part_gpu_utilization(gpu) : UNKNOWN;
             tally.held++;
+            listed += known_or(part_gpu_cards(gpu), 1);
             tally.idle += use == 0;
             tally.busy += use > 0;
             if (use > 0)
@@ -36,6 +37,8 @@ static struct tally tally_gpus(const struct review *review)
             tally.slices |= gpu->values[PART_GPU_FRACTION] < 1;
             tally.last = gpu;
         }
+        /* One that stands on no device, or that a step's fence hides from run, may be busy. */
+        touched += fmax(round(node->values[PART_GPUS] - listed), 0);
         tally.touched_on_a_node = fmax(tally.touched_on_a_node, touched);
     }
     return tally;

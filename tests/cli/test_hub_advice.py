@@ -4,7 +4,7 @@ import time
 import pytest
 
 from support.bjobs import Bjobs
-from support.messages import Part, Sender
+from support.messages import Part, Sender, held_gpu
 from support.node import MIB, Node
 from support.programs import jobgauge
 
@@ -72,6 +72,11 @@ def test_with_no_scheduler_an_array_is_held_against_its_size(hub):
             ("ended", 0, True) if index == 3 else ("running", 3 - index, False))
 
 
+def test_a_gpu_that_was_not_seen_is_not_given_up(hub):
+    Sender(hub).whole_job(1, T, T + 100, [held_gpu(measured=100, busy=0)], cpus=1, gpus=3)
+    assert lines_of(hub.job(1)) == ["#SBATCH --gres=gpu:2"]
+
+
 def finished(start_hub, node, job, job_id, *phases, **options):
     """The hub, once the job has gone through these counters under an agent, and has ended."""
     hub = start_hub("--advice-after", "0s", "--advice-off", "cpu-low,cpu-serial", **options)
@@ -97,6 +102,11 @@ def test_a_job_that_streams_through_cache_gets_its_saving(start_hub, any_node):
     job = any_node.slurm_job(1, anon=11 * MIB, cache=0, limit=1000 * MIB)
     hub = finished(start_hub, any_node, job, 1, dict(cache=500 * MIB), dict(cache=989 * MIB))
     assert lines_of(hub.job(1)) == ["#SBATCH --mem=128M"]
+
+
+def test_a_mapped_file_is_needed(start_hub, any_node):
+    job = any_node.slurm_job(1, anon=11 * MIB, cache=989 * MIB, mapped=300 * MIB, limit=1000 * MIB)
+    assert lines_of(finished(start_hub, any_node, job, 1).job(1)) == ["#SBATCH --mem=512M"]
 
 
 def test_no_cut_without_the_kernels_peak(start_hub, node):

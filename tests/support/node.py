@@ -10,7 +10,7 @@ BOOT_TIME = 1_790_000_000
 
 # The keys of memory.stat that the program has no use for, so that the file has its real size.
 MEMORY_STAT_REST = """kernel kernel_stack pagetables sec_pagetables percpu sock vmalloc zswap
-    zswapped file_mapped file_dirty file_writeback swapcached file_thp shmem_thp inactive_anon
+    zswapped file_dirty file_writeback swapcached file_thp shmem_thp inactive_anon
     active_anon unevictable slab_reclaimable slab_unreclaimable slab workingset_refault_anon
     workingset_refault_file workingset_activate_anon workingset_activate_file
     workingset_restore_anon workingset_restore_file workingset_nodereclaim pgscan pgsteal
@@ -165,7 +165,7 @@ class Job:
     @staticmethod
     def _with_defaults(user_seconds=3.0, system_seconds=1.0, throttled=0.5, anon=100 * MIB,
                        cache=20 * MIB, shmem=0, peak=None, limit=512 * MIB, swap=0, oom_kills=0,
-                       read=4096, written=8192, tasks=4, cpuset="0-1", pressure=0.25):
+                       read=4096, written=8192, tasks=4, cpuset="0-1", pressure=0.25, mapped=0):
         charged = anon + cache + shmem
         peak = peak or charged
         return locals()
@@ -183,11 +183,11 @@ class Job:
             "memory.peak": f"{c['peak']}\n",
             "memory.max": f"{c['limit'] or 'max'}\n",
             "memory.stat": keyed(anon=c["anon"], file=c["cache"] + c["shmem"], shmem=c["shmem"],
-                                 anon_thp=c["anon"] // 2,
-                                 **dict.fromkeys(MEMORY_STAT_REST[:17], 4096),
+                                 anon_thp=c["anon"] // 2, file_mapped=c["mapped"],
+                                 **dict.fromkeys(MEMORY_STAT_REST[:16], 4096),
                                  inactive_file=c["cache"] - c["cache"] // 4,
                                  active_file=c["cache"] // 4,
-                                 **dict.fromkeys(MEMORY_STAT_REST[17:], 0)),
+                                 **dict.fromkeys(MEMORY_STAT_REST[16:], 0)),
             "memory.events": keyed(low=0, high=0, max=0, oom=0, oom_kill=c["oom_kills"]),
             "memory.swap.current": f"{c['swap']}\n",
             "io.stat": f"8:0 rbytes={c['read']} wbytes={c['written']} rios=1 wios=2 dbytes=0\n",
@@ -213,7 +213,7 @@ class Job:
             ("memory", "memory.stat"): keyed(
                 cache=0, rss=0, shmem=0, swap=0, inactive_file=0, active_file=0,
                 total_cache=c["cache"] + c["shmem"], total_rss=c["anon"], total_shmem=c["shmem"],
-                total_swap=c["swap"], total_pgfault=0,
+                total_swap=c["swap"], total_pgfault=0, total_mapped_file=c["mapped"],
                 total_inactive_file=c["cache"] - c["cache"] // 4,
                 total_active_file=c["cache"] // 4),
             ("memory", "memory.oom_control"): keyed(oom_kill_disable=0, under_oom=0,

@@ -183,7 +183,7 @@ static void counts_that_fall_or_lack_leave_the_kernels_peak(void **state G_GNUC_
 {
     struct memory_bound bound;
     memory_bound_init(&bound);
-    struct memory_sample now = { MIB, MIB, 99 * MIB, 100 * MIB, 256, UNKNOWN, 0, false };
+    struct memory_sample now = { MIB, MIB, 99 * MIB, 100 * MIB, 256, UNKNOWN, 0, false, 0 };
     assert_near(memory_bound_add(&bound, &now, &sizes), MIB);
     now.faults = 255;
     assert_near(memory_bound_add(&bound, &now, &sizes), 100 * MIB);

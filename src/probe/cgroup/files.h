@@ -12,6 +12,7 @@ enum raw_value {
     RAW_FILE,
     RAW_SHARED,
     RAW_ANONYMOUS,
+    RAW_MAPPED,
     RAW_FAULTS,
     RAW_CHARGES,
     RAW_HUGE_FAULTS,
@@ -36,7 +37,7 @@ struct cgroup_field {
 struct cgroup_file {
     enum controller controller;
     const char *name;
-    struct cgroup_field fields[8];
+    struct cgroup_field fields[9];
     /* For a file of another form; it fills the values that the fields name. */
     void (*parse)(const struct cgroup_file *file, const char *text, struct disk_filter *disks,
                   double *values);

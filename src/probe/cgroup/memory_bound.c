@@ -38,6 +38,11 @@ static double gain(double before, double after)
     return after >= before ? after - before : INFINITY;
 }
 
+static double mapped_cache(const struct memory_sample *sample)
+{
+    return fmin(known_or(sample->mapped, 0), sample->cache);
+}
+
 static double most_between(const struct memory_sample *before, const struct memory_sample *now,
                            const struct page_sizes *sizes)
 {
@@ -51,7 +56,8 @@ static double most_between(const struct memory_sample *before, const struct memo
     double by_charges =
         before->need + gain(before->charges, now->charges) * sizes->fault + in_huge_pages;
     double most = fmax(known_or(by_faults, INFINITY), now->charged_peak - now->cache);
-    return fmax(fmin(fmin(most, by_charges), now->charged_peak), now->need);
+    double mapped = fmax(mapped_cache(before), mapped_cache(now));
+    return fmax(fmin(fmin(most, by_charges) + mapped, now->charged_peak), now->need);
 }
 
 double memory_bound_add(struct memory_bound *bound, const struct memory_sample *now,

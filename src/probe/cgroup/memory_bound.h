@@ -8,7 +8,10 @@
  *   the kernel's peak and the cache that is there at the second sample.
  * - Cgroup v1 also counts every page that is charged, which bounds both.
  *
- * So what can be missed is a file in tmpfs that comes and goes between two samples, if new cache
+ * Cache that a program has mapped, as a search does with its index, counts too. The kernel can drop
+ * it, but the job then crawls until its time limit.
+ *
+ * What can be missed is a file in tmpfs that comes and goes between two samples, if new cache
  * has then filled its place before the second. */
 #pragma once
 
@@ -27,6 +30,7 @@ struct memory_sample {
     double faults, charges;
     double huge_pages;   /* by a fault or by khugepaged */
     bool huge_are_nodes; /* v1 does not count a cgroup's huge pages, so the node's stand in */
+    double mapped;       /* of files, those in tmpfs too */
 };
 
 struct memory_bound {

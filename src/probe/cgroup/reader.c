@@ -163,6 +163,7 @@ static void bound_memory(struct cgroup_reader *reader, const struct cgroup *cgro
         .charges = raw[RAW_CHARGES],
         .huge_pages = v1 ? shared->node_huge_pages : raw[RAW_HUGE_FAULTS] + raw[RAW_HUGE_COLLAPSES],
         .huge_are_nodes = v1,
+        .mapped = raw[RAW_MAPPED],
     };
     raw[JOB_MEMORY_PEAK_MOST] = memory_bound_add(&reader->memory, &now, &shared->page_sizes);
     if (known(raw[JOB_MEMORY_PEAK_MOST]))
