@@ -225,7 +225,8 @@ def test_the_agent_on_a_gh200(node, tmp_path):
             return metrics.total("job_energy_joules_total", source="node") > 3000
         metrics = agent.wait_for(work)
         whole = handed_out(metrics, "node")
-        assert handed_out(metrics, "rapl") == pytest.approx(whole / 6)
+        # Joules are printed to three decimals.
+        assert handed_out(metrics, "rapl") == pytest.approx(whole / 6, abs=0.01)
         assert handed_out(metrics, "gpu") == pytest.approx(whole * 4 / 6, rel=0.3)
         assert 0 < metrics.value("job_energy_joules_total", source="rapl") < whole / 6 + 0.01
         job.remove()
