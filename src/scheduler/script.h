@@ -11,28 +11,32 @@ struct script_syntax {
      * bytes belong to the name and its separator; *name is the option's usual spelling, or NULL
      * for one that advice never touches. *takes_next is for a value in the following word. */
     size_t (*read_option)(const char *word, const char *next, const char **name, bool *takes_next);
+    bool may_indent;         /* blanks before the prefix do not hide a line */
+    bool reads_whole_script; /* nor does a command above it */
 };
 
 struct script_option {
     const char *name;
     char *value;        /* without its quotes; empty if it has none */
-    unsigned line;      /* from 1 */
     size_t start, end;  /* of the whole option, in the text */
     size_t value_start; /* of the word that has the value */
     char *lead;         /* what stands in that word before the value: "--mem=", "-c" or "" */
     size_t name_end;    /* of its first word */
     size_t short_flags; /* letters of other options before its own, in that word */
+    bool of_step;       /* it is a launcher's, not the scheduler's */
     bool removed;
     char *new_value;
+    const char *replacement; /* for the whole option */
 };
 
 struct script {
     const struct script_syntax *syntax;
     const char *text;
     GArray *options;   /* of struct script_option: those with a name, in order */
-    size_t header_end; /* past the last line that the scheduler reads */
+    size_t header_end; /* past the last line of options before the first command */
     size_t body;       /* the first command */
-    unsigned body_line;
+    char *commands;    /* the text, with blanks for comments and for other jobs' scripts */
+    bool has_directives;
     bool has_separator; /* a word that is no option, as between a heterogeneous job's components */
     GString *added;
 };
@@ -44,9 +48,8 @@ void script_clear(struct script *script);
 typedef struct script script_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(script_t, script_clear)
 
-/* Also takes the options of each call of a launcher, such as srun, in the script's commands. They
- * come last among the options, from the returned index on. */
-unsigned script_read_launches(struct script *script, const char *command);
+/* The line of a place in the text, from 1. */
+unsigned script_line_at(const struct script *script, size_t place);
 
 #define SCRIPT_OPTION(script, i) (&g_array_index((script)->options, struct script_option, i))
 

@@ -41,6 +41,12 @@ def test_with_nothing_to_change_it_is_printed_as_it_is(apply):
     assert result.stdout == SCRIPT and "no lines to change" in result.stderr
 
 
+@pytest.mark.parametrize("piece", ["#SBATCH --gpus=2\n", "srun -J $( ", "srun -c1 a\n"])
+def test_a_long_script_is_no_trouble(apply, piece):
+    # At a cost that grew with the square of its length, this would take many minutes.
+    assert "#SBATCH --gres=gpu:0\n" in apply("#SBATCH -G2\n" + piece * 200_000).stdout
+
+
 @pytest.mark.parametrize("script, job, cause", [
     (None, {}, "No such file"), ("", {}, "is empty"), (SCRIPT.encode("utf-16"), {}, "UTF-8"),
     (b"#" * (17 << 20), {}, "16 MiB"), ("#BSUB -n 4\n", {}, "#BSUB lines"),

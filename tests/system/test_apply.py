@@ -34,10 +34,14 @@ def site(request, tmp_path_factory):
         yield guest
 
 
+def write_script(guest, name, options, work):
+    guest.run(command_line("printf", r"#!/bin/bash\n#SBATCH %s\n%s\n", options, work)
+              + f" >/home/alice/{name}")
+
+
 def submit(guest, name, options=None, work=None):
     if options:
-        guest.run(command_line("printf", r"#!/bin/bash\n#SBATCH %s\n%s\n", options, work)
-                  + f" >/home/alice/{name}")
+        write_script(guest, name, options, work)
     return guest.run_as("alice", "sbatch", "--parsable", "--output=%j.out", name).strip()
 
 
@@ -82,6 +86,21 @@ def test_a_step_with_its_own_options_still_starts(site):
     second = resubmit(site, "steps", first)
     assert final_record(site, second)["state"] == "completed"
     assert allocation(site, second)[0] == ONE_CORE_NO_GPU
+
+
+@pytest.mark.parametrize("memory, of_step, touched, limit", [
+    ("--mem=800M", "--mem=400M", 64, 128), ("--mem-per-cpu=400M", "", 160, 256)])
+def test_steps_side_by_side_stay_so(site, memory, of_step, touched, limit):
+    # A job that fills the node's two cores is told nothing of memory, so a smaller one stands in.
+    first = submit(site, "steps", memory, "sleep 6")
+    # Each step waits for the other, and one has most of the job's memory.
+    write_script(site, "steps", f"-n2 {memory}", f"""
+        meet() {{ srun -n1 --exact {of_step} timeout 60 sh -c "
+            touch $SLURM_JOB_ID.$1; until [ -e $SLURM_JOB_ID.$2 ]; do sleep 1; done
+            dd if=/dev/zero of=/dev/null bs=$3M count=1"; }}
+        meet a b 1 & meet b a {touched} && wait $!""")
+    second = final_record(site, resubmit(site, "steps", first))
+    assert (second["state"], second["memory_limit_bytes"]) == ("completed", limit * MIB)
 
 
 def test_a_spike_under_earlier_cache_is_not_killed(site):

@@ -85,8 +85,87 @@ static void a_step_fits_into_the_new_job(void **state G_GNUC_UNUSED)
     SLURM(HEAD "a; time srun -c8 --mem 4G \\\n  --gpus-per-task=2 -l prog -c8 >log\n", advice,
           HEAD "a; time srun -c2 \\\n  -l prog -c8 >log\n");
     SLURM(HEAD "srun \\\n --mem=4G \\\n --gres=gpu:4 prog\n", advice, HEAD "srun \\\n \\\n prog\n");
-#define FITS HEAD "srun -c $N --mem=512M --gres=gpu:1 a\necho srun -c8\n# srun -c8\n"
+#define FITS HEAD "srun -c $N --mem=0 --gres=gpu:1 a\necho srun -c8\n# srun -c8\n"
     SLURM(FITS, advice, FITS);
+}
+
+/* The commands after the advice, below a header that is left out of the comparison. */
+static const char *commands(const char *header, const char *advice, const char *body)
+{
+    g_autofree char *text = g_strconcat(S, header, "\n:\n", body, NULL);
+    const char *all = apply(&slurm_dialect, text, advice, NULL), *rest = strstr(all, "\n:\n");
+    return rest ? rest + strlen("\n:\n") : all;
+}
+#define STEPS(header, advice, body, right)                                                         \
+    assert_string_equal(commands(header, advice, body), right)
+
+static void a_step_is_found_however_it_is_written(void **state G_GNUC_UNUSED)
+{
+    const char *const forms[] = {
+        "timeout 1h srun -c@ a",
+        "while ! /usr/bin/srun -c@ a; do :; done",
+        "bash -c \"srun -c@ a\"",
+        "x=`srun -c@ a` y=$(srun -c@ a)",
+        "SRUN=\"srun -c@\"; B=\"b\"; $SRUN -n1 -c@ a -c8",
+        "A=\"\\\n  -l\n  -c@\"\nsrun $A -c@ a $B\nB='-c8'",
+        "A=(\n  -l # all\n  -c @\n)\nA+=(-c@)\nsrun \"${A[@]}\" a",
+        "A=-c@\nA=\"$A -c@\"\nsrun ${A} a",
+        "srun -W 60 -J $(basename $(pwd)) -o `date +%F`.log -c@ a",
+        "srun --container-writable ./a -c8\nsrun $PROGRAM -c8\nmysrun -c8",
+        "sbatch <<-'END'\n#SBATCH -c8\nsrun -c8 a\n\tEND\nbash <<END\nsrun -c@ a\nEND\n",
+    };
+    g_autoptr(GRegex) number = g_regex_new("@(?!])", 0, 0, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+        g_autofree char *before = g_regex_replace(number, forms[i], -1, 0, "8", 0, NULL);
+        g_autofree char *after = g_regex_replace(number, forms[i], -1, 0, "2", 0, NULL);
+        STEPS("-c8", "--cpus-per-task=2", before, after);
+    }
+    STEPS("--mem=9G", "--mem=1G", "srun --mem=$((2 * N))G -l a", "srun -l a");
+}
+
+static void a_step_keeps_what_it_can_have(void **state G_GNUC_UNUSED)
+{
+    STEPS("-n4 -c4", "--cpus-per-task=2", "srun -n1 -c16 a; srun -c4 b",
+          "srun -n1 -c8 a; srun -c2 b");
+    STEPS("-N2 --ntasks-per-node=4 -c4", "--cpus-per-task=2", "srun -N1 -n1 -c16 a",
+          "srun -N1 -n1 -c8 a");
+    STEPS("-c16", "--cpus-per-task=4", "srun -n4 -c4 --cpu-bind=map_cpu:0,8 a", "srun -n4 -c1 a");
+    STEPS("-c4", "--cpus-per-task=8", "srun -c4 --cpu-bind=map_cpu:0 a",
+          "srun -c4 --cpu-bind=map_cpu:0 a");
+    STEPS("--ntasks-per-node=8", "--ntasks=1 --cpus-per-task=1", "srun --ntasks-per-node=8 a",
+          "srun --ntasks-per-node=1 a");
+    STEPS("--mem=4G", "--mem=8G", "srun --mem=4G a", "srun a");
+    STEPS("-n4 --mem-per-cpu=9G", "--mem-per-cpu=1G", "srun -n1 --exact a; srun -n4 b",
+          "srun --mem=0 -n1 --exact a; srun -n4 b");
+    STEPS("--gpus-per-node=2", "--gres=gpu:1", "srun --gpus-per-node=$SLURM_GPUS_PER_NODE a",
+          "srun a");
+    STEPS("--gres=gpu:4,ssd:1", "--gres=gpu:1", "srun --gres=gpu:4,ssd:1 a", "srun --gres=ssd:1 a");
+}
+
+static void steps_side_by_side_stay_so(void **state G_GNUC_UNUSED)
+{
+    STEPS("-n4 --mem=64G", "--mem=1G", "srun -n1 --mem 16G a &", "srun -n1 --mem=0 a &");
+    STEPS("-n4 --mem=64G", "--mem=1G", "parallel 'srun -n1 --mem=512M a' ::: 1 2",
+          "parallel 'srun -n1 --mem=0 a' ::: 1 2");
+    STEPS("-n4 -c4", "--cpus-per-task=2", "srun -n1 -c4 a &", "srun -n1 -c2 a &");
+    STEPS("-n2 --gpus=4", "--ntasks=2 --gres=gpu:2", "srun -n1 --gpus=1 a &",
+          "srun -n1 --gpus=1 a &");
+    STEPS("-c8 --gpus=4", "--cpus-per-task=2 --gres=gpu:2", "srun -c8 --gpus=4 a & wait",
+          "srun -c2 a & wait");
+    STEPS("-c16", "--cpus-per-task=4", "srun -c4 a &>log && b 2>&1", "srun -c4 a &>log && b 2>&1");
+    assert_contains(commands("-c16", "--cpus-per-task=4", "srun -c4 a &"), "line 3 takes a part");
+    assert_contains(commands("-n2", "--ntasks=1", "srun -n1 a &"), "job's tasks");
+    assert_contains(commands("-G4", "--gres=gpu:2", "srun -G2 a &"), "job's GPUs");
+}
+
+static void a_warning_signal_comes_no_earlier_than_the_advised_time(void **state G_GNUC_UNUSED)
+{
+    SLURM(S "-t 1-0 --signal=B:USR1@900\n", "--time=00:15:00",
+          S "-t 00:31:00 --signal=B:USR1@900\n");
+    SLURM(S "--signal INT\n", "--time=00:15:00", S "--signal INT\n" S "--time=00:17:00\n");
+    SLURM(S "-t 60 --signal=10@3000\n", "--time=00:15:00", S "-t 60 --signal=10@3000\n");
+    LSF(B "-W 24:00 -wa USR1 -wt 1:15\n", "-W 00:15", B "-W 01:30 -wa USR1 -wt 1:15\n");
+    LSF(B "-W 60 -wt 50\n", "-W 00:15", B "-W 60 -wt 50\n");
 }
 
 static void what_cannot_be_done_safely_is_refused(void **state G_GNUC_UNUSED)
@@ -97,6 +176,24 @@ static void what_cannot_be_done_safely_is_refused(void **state G_GNUC_UNUSED)
     assert_contains(apply(&slurm_dialect, S "--gpus-per-node=2\ntrain -n ${SLURM_GPUS_PER_NODE}",
                           "--gres=gpu:1", NULL),
                     "$SLURM_GPUS_PER_NODE");
+    assert_contains(commands("-G2", "--gres=gpu:1", "n=$((${#a[@]} * SLURM_GPUS-1))"),
+                    "$SLURM_GPUS");
+    STEPS("-G2", "--gres=gpu:1", "a ${SLURM_GPUS:-1} # $SLURM_GPUS",
+          "a ${SLURM_GPUS:-1} # $SLURM_GPUS");
+    assert_contains(commands("-n4 --gpus-per-task=1", "--ntasks=4 --gres=gpu:2", "srun a"),
+                    "GPUs of its own");
+    assert_contains(commands("-n4 -G4", "--ntasks=4 --gres=gpu:2", "srun --gpu-bind=single:1 a"),
+                    "GPUs of its own");
+    assert_contains(commands("-c16", "--cpus-per-task=4", "srun -n16 a"), "starts 16 tasks");
+    assert_contains(commands("-n8", "--ntasks=1", "mpirun --bind-to core \\\n -np 8 a"),
+                    "line 4 starts 8 MPI ranks");
+    assert_contains(apply(&lsf_dialect, B "-n 8\nmpiexec.hydra -n 8 a", "-n 3", NULL),
+                    "8 MPI ranks");
+    LSF(B "-n 8\nmpirun a -n 8\nmpirun -np 2 b", "-n 3", B "-n 3\nmpirun a -n 8\nmpirun -np 2 b");
+    assert_contains(apply(&slurm_dialect, "sbatch <<E\n" S "--mem=9G\nE\n", "--mem=1G", NULL),
+                    "line 2 is in a here-document");
+    assert_contains(apply(&openpbs_dialect, P "-l nodes=a+b", "-l select=1:ncpus=1", NULL),
+                    "several kinds");
     assert_contains(apply(&lsf_dialect, B "-R '1*{mem>9} + 4*{mem>1}'", "-n 1", NULL), "compound");
     assert_contains(
         apply(&openpbs_dialect, P "-l select=1:ncpus=1+1:ncpus=8", "-l select=1:ncpus=1", NULL),
@@ -116,6 +213,12 @@ static void lsf_keeps_the_rest_of_its_strings(void **state G_GNUC_UNUSED)
         B "-gpu \"mode=shared:num=1/host\"\n");
     LSF(B "-gpu -\n", "-gpu num=1/host:mig=2", B "-gpu num=1/host:mig=2\n");
     assert_string_equal(apply(&lsf_dialect, B "-q a\n" B "-gpu num=2\n", "", "-gpu"), B "-q a\n");
+    LSF(B "-R rusage[mem=9000]\n" B "-R rusage[ngpus_excl_p=2]\n" B "-R rusage[scratch=10]\n",
+        "-R rusage[mem=1GB/host] -gpu num=1/host",
+        B "-R \"rusage[mem=1GB/host]\"\n" B "-R rusage[scratch=10]\n" B "-gpu num=1/host\n");
+    assert_string_equal(apply(&lsf_dialect, "set -e\n  " B "-gpu num=2\n" B "-M 9GB\nwork\n",
+                              "-M 1GB -W 00:05", "-gpu"),
+                        B "-W 00:05\nset -e\n" B "-M 1GB\nwork\n");
 }
 
 static void pbs_keeps_the_rest_of_its_select(void **state G_GNUC_UNUSED)
@@ -127,6 +230,12 @@ static void pbs_keeps_the_rest_of_its_select(void **state G_GNUC_UNUSED)
         P "-lselect=1:ncpus=4:mpiprocs=4:ngpus=2:mem=6gb\n");
     PBS(P "-l nodes=1:ppn=8:gpus=2\n" P "-l mem=9gb,place=free\n", "-l select=1:ncpus=8:ngpus=0",
         P "-l place=free\n" P "-l select=1:mpiprocs=8:ngpus=0:ncpus=8\n");
+    PBS("  " P "-l select=4:ncpus=1:mem=16gb:scratch=10gb\n", "-l select=1:ncpus=4:mem=1gb",
+        "  " P "-l select=1:ncpus=4:mem=1gb:scratch=40gb:mpiprocs=4\n");
+    PBS(P "-l nodes=2:ppn=4:skylake\n", "-l select=1:ncpus=8",
+        P "-l select=1:mpiprocs=8:skylake=True:ncpus=8\n");
+    PBS(P "-l ncpus=8,mem=64GB\n" P "-l jobfs=9GB\n", "-l select=1:ncpus=4:mem=1gb",
+        P "-l ncpus=4,mem=1gb\n" P "-l jobfs=9GB\n");
 }
 
 /* Whatever options a script has, in whatever order and lines: the result says what the advice does,
@@ -181,6 +290,10 @@ int main(void)
         cmocka_unit_test(every_spelling_gives_way),
         cmocka_unit_test(what_does_not_conflict_stays),
         cmocka_unit_test(a_step_fits_into_the_new_job),
+        cmocka_unit_test(a_step_is_found_however_it_is_written),
+        cmocka_unit_test(a_step_keeps_what_it_can_have),
+        cmocka_unit_test(steps_side_by_side_stay_so),
+        cmocka_unit_test(a_warning_signal_comes_no_earlier_than_the_advised_time),
         cmocka_unit_test(what_cannot_be_done_safely_is_refused),
         cmocka_unit_test(lsf_keeps_the_rest_of_its_strings),
         cmocka_unit_test(pbs_keeps_the_rest_of_its_select),

@@ -1,16 +1,18 @@
-/* LSF takes one section of each kind, such as rusage[...], among all of a job's -R strings. So the
- * advice goes into the script's own section where it has one. */
+/* LSF takes one section of most kinds, such as span[...], among all of a job's -R strings, and each
+ * resource once among its rusage[...]. So the advice goes into the script's own section. */
 #include "scheduler/lsf/apply.h"
 
 #include <string.h>
 
+#include "scheduler/dialect.h"
+#include "scheduler/script_commands.h"
 #include "util/error.h"
 #include "util/text.h"
 
 static size_t read_option(const char *word, const char *next, const char **name, bool *takes_next)
 {
     /* A joined value is one that cannot be the rest of another option's name, as -We is. */
-    static const char *const names[] = { "-n", "-M", "-W", "-R", "-gpu", NULL };
+    static const char *const names[] = { "-n", "-M", "-W", "-R", "-gpu", "-wt", NULL };
     for (const char *const *full = names; *full; full++) {
         const char *rest = text_after(word, *full);
         if (rest && (!*rest || g_ascii_isdigit(*rest) || strchr(rest, '['))) {
@@ -23,7 +25,8 @@ static size_t read_option(const char *word, const char *next, const char **name,
     return 0;
 }
 
-const struct script_syntax lsf_syntax = { "#BSUB", read_option };
+const struct script_syntax lsf_syntax = { "#BSUB", read_option, .may_indent = true,
+                                          .reads_whole_script = true };
 
 struct section {
     struct script_option *option; /* NULL if the script has none */
@@ -39,18 +42,24 @@ static void section_clear(struct section *section)
 typedef struct section section_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(section_t, section_clear)
 
-/* The last section of this kind, such as "span[". */
+/* The opening is such as "span[". */
+static struct section section_in(struct script_option *option, const char *opening)
+{
+    const char *value = option->new_value ?: option->value, *start = strstr(value, opening);
+    const char *inside = start ? start + strlen(opening) : "", *end = strchr(inside, ']');
+    if (!end || option->removed || strcmp(option->name, "-R") != 0)
+        return (struct section){ 0 };
+    return (struct section){ option, g_strndup(value, start - value),
+                             g_strndup(inside, end - inside), g_strdup(end + 1) };
+}
+
+/* The last section of this kind. */
 static struct section find_section(const struct script *script, const char *opening)
 {
-    for (unsigned i = script->options->len; i-- > 0;) {
-        struct script_option *option = SCRIPT_OPTION(script, i);
-        const char *value = option->new_value ?: option->value, *start = strstr(value, opening);
-        const char *inside = start ? start + strlen(opening) : "", *end = strchr(inside, ']');
-        if (end && !option->removed && strcmp(option->name, "-R") == 0)
-            return (struct section){ option, g_strndup(value, start - value),
-                                     g_strndup(inside, end - inside), g_strdup(end + 1) };
-    }
-    return (struct section){ 0 };
+    struct section found = { 0 };
+    for (unsigned i = script->options->len; i-- > 0 && !found.option;)
+        found = section_in(SCRIPT_OPTION(script, i), opening);
+    return found;
 }
 
 /* An empty inside removes the section. */
@@ -65,18 +74,35 @@ static void set_section(struct script *script, const struct section *section, co
         script_add(script, "-R", value);
 }
 
-/* Sets one resource of rusage[...], whose items stand between colons or commas. NULL removes it. */
-static void set_usage(struct script *script, const char *prefix, const char *value)
+/* The items of rusage[...] stand between colons or commas. */
+static char separator_of(const struct section *usage)
 {
-    g_auto(section_t) own = find_section(script, "rusage[");
-    char separator = own.inside && strchr(own.inside, ',') ? ',' : ':';
-    g_autofree char *old = script_list_find(own.inside, separator, prefix);
+    return usage->inside && strchr(usage->inside, ',') ? ',' : ':';
+}
+
+static void set_usage_in(struct script *script, const struct section *usage, const char *prefix,
+                         const char *value)
+{
+    g_autofree char *old = script_list_find(usage->inside, separator_of(usage), prefix);
     /* Between commas, a resource can have ":duration=..." after its amount. */
     g_autofree char *amount =
         value ? g_strconcat(value, old ? strchrnul(old, ':') : "", NULL) : NULL;
-    g_autofree char *inside = script_list_set(own.inside, separator, prefix, amount);
-    if (old || value)
-        set_section(script, &own, "rusage[", inside);
+    g_autofree char *inside = script_list_set(usage->inside, separator_of(usage), prefix, amount);
+    set_section(script, usage, "rusage[", inside);
+}
+
+/* Sets one resource where it last stood, and removes it elsewhere. NULL removes it everywhere. */
+static void set_usage(struct script *script, const char *prefix, const char *value)
+{
+    for (unsigned i = script->options->len; i-- > 0;) {
+        g_auto(section_t) own = section_in(SCRIPT_OPTION(script, i), "rusage[");
+        g_autofree char *old = script_list_find(own.inside, separator_of(&own), prefix);
+        if (old)
+            set_usage_in(script, &own, prefix, g_steal_pointer(&value));
+    }
+    g_auto(section_t) last = find_section(script, "rusage[");
+    if (value)
+        set_usage_in(script, &last, prefix, value);
 }
 
 /* "core(8,same=socket)*2:cpubind=core" keeps all but its count. */
@@ -119,17 +145,45 @@ static bool check_simple(const struct script *script, GError **error)
             return fail_with(error,
                              "line %u has a compound or alternative resource requirement, and the "
                              "record does not say which part the job got",
-                             option->line);
+                             script_line_at(script, option->start));
     }
     return true;
+}
+
+/* The number that a value begins with, as in "8,16"; 0 if there is none. */
+static double first_number(const char *value)
+{
+    return g_ascii_strtod(value ?: "", NULL);
+}
+
+/* "[HOURS:]MINUTES" */
+static double seconds_of(const char *time)
+{
+    const char *colon = time ? strchr(time, ':') : NULL;
+    return 60 * (colon ? 60 * first_number(time) + first_number(colon + 1) : first_number(time));
+}
+
+/* The signal that warns of the limit ends most jobs, so it must not come before the advised time.
+ */
+static void apply_time(struct script *script, const char *advised)
+{
+    double warning = seconds_of(script_value(script, "-wt"));
+    double before = seconds_of(script_value(script, "-W")), seconds = seconds_of(advised) + warning;
+    if (warning == 0 || before == 0 || seconds < before)
+        script_set(script, "-W", dialect_hours(seconds).text);
 }
 
 bool lsf_apply(struct script *script, const struct script *advice, const char *remove,
                GError **error)
 {
-    if (!check_simple(script, error))
+    const char *slots = script_value(advice, "-n");
+    if (!check_simple(script, error) ||
+        (slots && !script_check_ranks(script, first_number(script_value(script, "-n")),
+                                      first_number(slots), error)))
         return false;
-    for (const char *const *name = (const char *[]){ "-n", "-M", "-W", NULL }; *name; name++)
+    if (script_value(advice, "-W"))
+        apply_time(script, script_value(advice, "-W"));
+    for (const char *const *name = (const char *[]){ "-n", "-M", NULL }; *name; name++)
         if (script_value(advice, *name))
             script_set(script, *name, script_value(advice, *name));
     g_auto(section_t) span = find_section(advice, "span["), usage = find_section(advice, "rusage[");

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "scheduler/dialect.h"
 #include "util/error.h"
 #include "util/number.h"
-#include "util/text.h"
 #include "util/units.h"
 
 static size_t read_option(const char *word, const char *next, const char **name, bool *takes_next)
@@ -15,7 +15,7 @@ static size_t read_option(const char *word, const char *next, const char **name,
     return *name ? strlen(*name) : 0;
 }
 
-const struct script_syntax openpbs_syntax = { "#PBS", read_option };
+const struct script_syntax openpbs_syntax = { "#PBS", read_option, .may_indent = true };
 
 /* The last value of a resource as a new string, or NULL. */
 static char *find_resource(const struct script *script, const char *prefix)
@@ -49,11 +49,17 @@ static double count_in(const char *chunk, const char *prefix)
     return parse_count(value);
 }
 
+/* Unknown unless it has a unit of bytes, as "10gb" has. */
+static double bytes_of(const char *size)
+{
+    double bytes;
+    return size && strpbrk(size, "bB") && units_parse_size(size, &bytes, NULL) ? bytes : UNKNOWN;
+}
+
 static double bytes_in(const char *chunk, const char *prefix)
 {
     g_autofree char *value = script_list_find(chunk, ':', prefix);
-    double bytes;
-    return value && units_parse_size(value, &bytes, NULL) ? bytes : UNKNOWN;
+    return bytes_of(value);
 }
 
 static void set_in(char **chunk, const char *prefix, const char *value)
@@ -69,28 +75,46 @@ static void set_count_in(char **chunk, const char *prefix, double count)
         set_in(chunk, prefix, value);
 }
 
+#define AMOUNTS ((const char *const[]){ "ncpus=", "mem=", "ngpus=", NULL })
+
+/* One chunk that has the sizes, GPUs and ranks of them all. Each had one rank unless it said. */
+static char *join_chunks(const char *select)
+{
+    uint64_t count = 1;
+    if (scan_digits(&select, &count))
+        select += *select == ':';
+    double chunks = (double)count;
+    GString *joined = g_string_new("1");
+    g_auto(GStrv) items = g_strsplit(select, ":", -1);
+    for (char **item = items; *item; item++) {
+        const char *equals = strchr(*item, '=');
+        /* A size such as gpu_mem picks a kind of card, and is not used up. */
+        bool adds_up = equals && chunks > 1 && !g_str_has_prefix(*item, "gpu");
+        double bytes = adds_up ? bytes_of(equals + 1) : UNKNOWN;
+        if (known(bytes))
+            g_string_append_printf(joined, ":%.*s=%s", (int)(equals - *item), *item,
+                                   dialect_size(bytes * chunks, "mb", "gb").text);
+        else
+            g_string_append_printf(joined, ":%s", *item);
+    }
+    char *chunk = g_string_free(joined, FALSE);
+    set_count_in(&chunk, "ngpus=", count_in(chunk, "ngpus=") * chunks);
+    if (chunks > 1)
+        set_count_in(&chunk, "mpiprocs=", known_or(count_in(chunk, "mpiprocs="), 1) * chunks);
+    return chunk;
+}
+
 /* The script's chunks become one, which keeps what the advice does not name. */
 static char *merge_select(const char *own, const char *advised)
 {
-    double chunks = 1;
-    uint64_t number;
-    if (scan_digits(&own, &number)) {
-        chunks = (double)number;
-        own += *own == ':';
-    }
-    char *chunk = g_strconcat("1", *own ? ":" : "", own, NULL);
-    double cpus = count_in(advised, "ncpus="), ranks = count_in(chunk, "mpiprocs=");
-    set_count_in(&chunk, "ngpus=", count_in(chunk, "ngpus=") * chunks);
-    for (const char *const *prefix = (const char *[]){ "ncpus=", "mem=", "ngpus=", NULL }; *prefix;
-         prefix++) {
+    char *chunk = join_chunks(own);
+    for (const char *const *prefix = AMOUNTS; *prefix; prefix++) {
         g_autofree char *value = script_list_find(advised, ':', *prefix);
         if (value)
             set_in(&chunk, *prefix, value);
     }
-    if (known(ranks))
-        ranks = fmin(chunks * ranks, fmax(ranks, cpus));
-    set_count_in(&chunk, "mpiprocs=", ranks);
-    double threads = fmax(floor(cpus / known_or(ranks, 1)), 1);
+    double ranks = known_or(count_in(chunk, "mpiprocs="), 1);
+    double threads = fmax(floor(count_in(advised, "ncpus=") / ranks), 1);
     if (count_in(chunk, "ompthreads=") > threads)
         set_count_in(&chunk, "ompthreads=", threads);
     /* PBS refuses a job whose vmem is less than its mem. */
@@ -99,20 +123,63 @@ static char *merge_select(const char *own, const char *advised)
     return chunk;
 }
 
-/* The older way, "nodes=1:ppn=8:gpus=2" or resources for the whole job, cannot stand beside select.
+/* The older "2:ppn=8:gpus=2:skylake", which may begin with a host's name, in the words of select.
  */
-static char *take_older_request(struct script *script)
+static char *select_for_nodes(const char *nodes)
 {
-    g_autofree char *nodes = find_resource(script, "nodes="),
-                    *gpus = find_resource(script, "ngpus=");
-    char *chunk = g_strdup("");
-    set_count_in(&chunk, "mpiprocs=", count_in(nodes, "ppn="));
-    set_count_in(&chunk, "ngpus=", known_or(parse_count(gpus), count_in(nodes, "gpus=")));
+    GString *select = g_string_new(NULL);
+    g_auto(GStrv) items = g_strsplit(nodes, ":", -1);
+    for (char **item = items; *item; item++) {
+        if (item == items)
+            g_string_printf(select, known(parse_count(*item)) ? "%s" : "1:host=%s", *item);
+        else if (g_str_has_prefix(*item, "ppn="))
+            g_string_append_printf(select, ":mpiprocs=%s", *item + strlen("ppn="));
+        else if (g_str_has_prefix(*item, "gpus="))
+            g_string_append_printf(select, ":n%s", *item);
+        else
+            g_string_append_printf(select, ":%s%s", *item, strchr(*item, '=') ? "" : "=True");
+    }
+    return g_string_free(select, FALSE);
+}
+
+/* A script that asks for the job as a whole goes on doing so, since some sites take nothing else.
+ */
+static bool apply_to_whole_job(struct script *script, const char *advised)
+{
+    g_autofree char *cpus = find_resource(script, "ncpus="),
+                    *memory = find_resource(script, "mem=");
+    g_autofree char *virtual = find_resource(script, "vmem=");
+    if (!cpus && !memory)
+        return false;
+    for (const char *const *prefix = AMOUNTS; *prefix; prefix++) {
+        g_autofree char *value = script_list_find(advised, ':', *prefix);
+        if (value)
+            set_resource(script, *prefix, value);
+    }
+    if (bytes_of(virtual) < bytes_in(advised, "mem="))
+        set_resource(script, "vmem=", NULL);
+    return true;
+}
+
+static bool apply_select(struct script *script, const char *advised, GError **error)
+{
+    g_autofree char *own = find_resource(script, "select="),
+                    *nodes = find_resource(script, "nodes=");
+    if (strchr(own ?: nodes ?: "", '+'))
+        return fail_with(error, "it asks for chunks of several kinds, and the advice is for one");
+    if (!own && !nodes && apply_to_whole_job(script, advised))
+        return true;
+    own = own ?: select_for_nodes(nodes ?: "1");
+    g_autofree char *merged = merge_select(own, advised), *gpus = find_resource(script, "ngpus=");
+    if (gpus && !known(count_in(merged, "ngpus=")))
+        set_in(&merged, "ngpus=", gpus);
+    /* These cannot stand beside select. */
     for (const char *const *prefix =
              (const char *[]){ "nodes=", "ncpus=", "mem=", "vmem=", "ngpus=", "mpiprocs=", NULL };
          *prefix; prefix++)
         set_resource(script, *prefix, NULL);
-    return chunk;
+    set_resource(script, "select=", merged);
+    return true;
 }
 
 bool openpbs_apply(struct script *script, const struct script *advice,
@@ -120,15 +187,8 @@ bool openpbs_apply(struct script *script, const struct script *advice,
 {
     g_autofree char *select = find_resource(advice, "select=");
     g_autofree char *time = find_resource(advice, "walltime=");
-    if (select) {
-        g_autofree char *own = find_resource(script, "select=");
-        if (own && strchr(own, '+'))
-            return fail_with(error, "its select has chunks of several kinds, and the advice is for "
-                                    "one");
-        g_autofree char *older = take_older_request(script);
-        g_autofree char *merged = merge_select(own ?: older, select);
-        set_resource(script, "select=", merged);
-    }
+    if (select && !apply_select(script, select, error))
+        return false;
     if (time) {
         for (const char *const *prefix =
                  (const char *[]){ "min_walltime=", "max_walltime=", "soft_walltime=", NULL };

@@ -4,92 +4,16 @@
 
 #include <string.h>
 
+#include "scheduler/dialect.h"
 #include "scheduler/hosts.h"
+#include "scheduler/script_commands.h"
+#include "scheduler/slurm/options.h"
+#include "scheduler/slurm/steps.h"
 #include "util/error.h"
 #include "util/number.h"
-#include "util/text.h"
-#include "util/units.h"
 
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
-/* A name comes before those that it is the start of, since getopt takes abbreviations. */
-static const char *const long_names[] = {
-    "--nodes",
-    "--nodelist",
-    "--ntasks",
-    "--ntasks-per-node",
-    "--tasks-per-node",
-    "--ntasks-per-socket",
-    "--ntasks-per-gpu",
-    "--ntasks-per-tres",
-    "--cpus-per-task",
-    "--cpus-per-gpu",
-    "--mincpus",
-    "--tres-per-task",
-    "--exclusive",
-    "--mem",
-    "--mem-per-cpu",
-    "--mem-per-gpu",
-    "--gres",
-    "--gpus",
-    "--gpus-per-node",
-    "--gpus-per-socket",
-    "--gpus-per-task",
-    "--gpu-bind",
-    "--gpu-freq",
-    "--tres-bind",
-    "--time",
-    "--time-min",
-    "--comment",
-    "--job-name",
-    NULL,
-};
-static const char *const short_names[][2] = {
-    { "N", "--nodes" },         { "w", "--nodelist" }, { "n", "--ntasks" },
-    { "c", "--cpus-per-task" }, { "G", "--gpus" },     { "t", "--time" },
-};
-/* Those of sbatch and srun that take no value, or only one that is joined to them. */
-#define SHORT_FLAGS "EhHlOQsuvVWXZ"
-#define SHORT_JOINED "IkK"
-static const char *const long_flags[] = {
-    "--exclusive",  "--exact",      "--overlap",
-    "--label",      "--unbuffered", "--kill-on-bad-exit",
-    "--pty",        "--overcommit", "--oversubscribe",
-    "--whole",      "--quiet",      "--verbose",
-    "--hold",       "--requeue",    "--no-requeue",
-    "--no-kill",    "--parsable",   "--contiguous",
-    "--spread-job", "--multi-prog", "--preserve-env",
-    NULL,
-};
-
-static size_t read_long(const char *word, const char *next, const char **name, bool *takes_next)
-{
-    size_t length = strcspn(word, "=");
-    for (const char *const *full = long_names; *full && !*name && length > 2; full++)
-        if (strncmp(*full, word, length) == 0)
-            *name = *full;
-    *takes_next = !word[length] && !g_strv_contains(long_flags, *name ?: word) &&
-                  (*name || (next && *next != '-'));
-    return length + (word[length] != '\0');
-}
-
-static size_t read_option(const char *word, const char *next, const char **name, bool *takes_next)
-{
-    if (*word != '-')
-        return 0;
-    if (word[1] == '-')
-        return read_long(word, next, name, takes_next);
-    size_t letter = 1 + strspn(word + 1, SHORT_FLAGS);
-    if (!word[letter] || strchr(SHORT_JOINED, word[letter]))
-        return 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(short_names); i++)
-        if (word[letter] == *short_names[i][0])
-            *name = short_names[i][1];
-    *takes_next = !word[letter + 1];
-    return letter + 1;
-}
-
-const struct script_syntax slurm_syntax = { "#SBATCH", read_option };
+/* --signal comes this long before the limit by default, and up to as much earlier than asked. */
+#define SIGNAL_SECONDS 60
 
 static void remove_all(struct script *script, const char *const *names)
 {
@@ -109,29 +33,12 @@ static bool replace(struct script *script, const struct script *advice, const ch
     return true;
 }
 
-/* "gpu:a100:2", "gres/gpu=2" or "gres:gpu" gives what follows the name; another resource NULL. */
-static const char *after_gpu(const char *item)
-{
-    const char *rest = text_after(text_after(item, "gres/") ?: text_after(item, "gres:") ?: item, "gpu");
-    return rest && strchr(":=", *rest) ? rest + (*rest != '\0') : NULL;
-}
-
-static char *without_gpus(const char *list)
-{
-    g_auto(GStrv) items = g_strsplit(list ?: "", ",", -1);
-    GString *rest = g_string_new(NULL);
-    for (char **item = items; *item; item++)
-        if (!after_gpu(*item))
-            g_string_append_printf(rest, "%s%s", rest->len ? "," : "", *item);
-    return g_string_free(rest, FALSE);
-}
-
 /* Adds the GPU types that a list names. Only --gres and --tres-per-task write "gpu" before them. */
 static void note_types(const char *list, bool named, GHashTable *types)
 {
     g_auto(GStrv) items = g_strsplit(list ?: "", ",", -1);
     for (char **item = items; *item; item++) {
-        const char *rest = named ? after_gpu(*item) : *item;
+        const char *rest = named ? slurm_after_gpu(*item) : *item;
         if (rest && rest[strspn(rest, "0123456789")])
             g_hash_table_add(types, g_strndup(rest, strcspn(rest, ":=")));
     }
@@ -145,34 +52,56 @@ static char *new_gres(const struct script *script, const char *advised)
                                          "--gpus-per-socket", "--gpus-per-task");
          *name; name++)
         note_types(script_value(script, *name), !g_str_has_prefix(*name, "--gpus"), types);
-    const char *count = after_gpu(advised);
+    const char *count = slurm_after_gpu(advised);
     g_autoptr(GList) named = g_hash_table_get_keys(types);
     GString *gres = g_string_new(advised);
     if (named && !named->next && parse_count(count) > 0)
         g_string_printf(gres, "gpu:%s:%s", (char *)named->data, count);
-    g_autofree char *others = without_gpus(script_value(script, "--gres"));
+    g_autofree char *others = slurm_without_gpus(script_value(script, "--gres"));
     if (*others)
         g_string_append_printf(gres, ",%s", others);
     return g_string_free(gres, FALSE);
 }
 
-/* A binding by number or count may name GPUs that the job no longer has. */
-static bool binds_by_number(const char *binding)
+/* The option that gives each task GPUs of its own, or NULL. */
+static const struct script_option *find_gpu_binding(const struct script *script)
 {
-    return binding && strpbrk(binding, "0123456789");
+    for (const char *const *name = NAMES("--gpus-per-task", "--tres-per-task", "--ntasks-per-gpu",
+                                         "--ntasks-per-tres", "--gpu-bind", "--tres-bind");
+         *name; name++) {
+        const struct script_option *option = script_find(script, *name);
+        if (option &&
+            (g_str_has_suffix(*name, "-per-task") ? slurm_gpus_in(*name, option->value) > 0
+                                                  : slurm_binds_by_number(option->value)))
+            return option;
+    }
+    return NULL;
+}
+
+static bool check_shape(const struct script *script, const struct script *advice, GError **error)
+{
+    if (script->has_separator)
+        return fail_with(error, "it is a heterogeneous job, or has a word that is no option in an "
+                                "#SBATCH line; the advice is for one component");
+    const struct slurm_shape advised = slurm_shape_of(advice);
+    const struct script_option *binding = find_gpu_binding(script);
+    if (binding && advised.tasks > advised.nodes &&
+        slurm_gpus_in("--gres", script_value(advice, "--gres") ?: "") > 1)
+        return slurm_refuse_bound_gpus(script, binding, error);
+    return true;
 }
 
 static void apply_gpus(struct script *script, const char *advised)
 {
     g_autofree char *gres = new_gres(script, advised);
-    g_autofree char *by_task = without_gpus(script_value(script, "--tres-per-task"));
+    g_autofree char *by_task = slurm_without_gpus(script_value(script, "--tres-per-task"));
     script_set(script, "--tres-per-task", by_task);
     remove_all(script, NAMES("--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task",
                              "--ntasks-per-gpu", "--ntasks-per-tres"));
     script_set(script, "--gres", gres);
-    bool none = parse_count(after_gpu(advised)) == 0;
+    bool none = parse_count(slurm_after_gpu(advised)) == 0;
     for (const char *const *name = NAMES("--gpu-bind", "--tres-bind"); *name; name++)
-        if (none || binds_by_number(script_value(script, *name)))
+        if (none || slurm_binds_by_number(script_value(script, *name)))
             script_remove(script, *name);
     if (none)
         remove_all(script, NAMES("--gpu-freq", "--cpus-per-gpu", "--mem-per-gpu"));
@@ -218,54 +147,54 @@ static double seconds_of(const char *time)
     return time ? days * 86400 + seconds : UNKNOWN;
 }
 
-/* A bare number is MiB. Unknown for a variable. */
-static double bytes_of(const char *size)
+/* The signal that warns of the limit ends most jobs, so it must not come before the advised time.
+ */
+static void apply_time(struct script *script, const char *advised)
 {
-    double bytes = parse_count(size) * MIB;
-    return known(bytes) || (size && units_parse_size(size, &bytes, NULL)) ? bytes : UNKNOWN;
+    const char *signal = script_value(script, "--signal"),
+               *at = signal ? strchr(signal, '@') : NULL;
+    double warning = signal ? known_or(parse_count(at ? at + 1 : NULL), SIGNAL_SECONDS) : 0;
+    double seconds = seconds_of(advised) + (signal ? warning + SIGNAL_SECONDS : 0);
+    double before = seconds_of(script_value(script, "--time"));
+    if (signal && before > 0 && before <= seconds)
+        return;
+    g_autofree char *time = g_strconcat(dialect_hours(seconds).text, ":00", NULL);
+    script_set(script, "--time", time);
+    if (seconds_of(script_value(script, "--time-min")) > seconds)
+        script_remove(script, "--time-min");
 }
 
-/* A step that asks for more than the job has does not start. Without its own option for memory or
- * GPUs it gets the job's. */
-static void apply_to_step(struct script_option *option, const struct script *advice)
-{
-    const char *name = option->name, *advised = script_value(advice, name);
-    bool memory = script_value(advice, "--mem") || script_value(advice, "--mem-per-cpu");
-    bool gpus = script_value(advice, "--gres");
-    if (g_strv_contains(NAMES("--nodes", "--ntasks", "--cpus-per-task"), name)) {
-        if (parse_count(option->value) > parse_count(advised))
-            script_change(option, advised);
-    } else if (g_str_has_prefix(name, "--mem")) {
-        if (memory && !(bytes_of(option->value) <= bytes_of(advised)))
-            script_change(option, NULL);
-    } else if (gpus && g_strv_contains(NAMES("--gres", "--tres-per-task"), name)) {
-        const char *count = strrchr(option->value, ':');
-        g_autofree char *others = without_gpus(option->value);
-        if (!count || !(parse_count(count + 1) <= parse_count(after_gpu(advised ?: ""))))
-            script_change(option, others);
-    } else if (gpus && (g_str_has_prefix(name, "--gpus") || g_str_has_suffix(name, "-per-gpu") ||
-                        (g_str_has_suffix(name, "-bind") && binds_by_number(option->value)))) {
-        script_change(option, NULL);
-    }
-}
-
-/* sbatch sets SLURM_GPUS_PER_NODE only for --gpus-per-node, and so on. */
+/* sbatch sets these only for the option. */
 static bool check_variables(const struct script *script, GError **error)
 {
-    for (unsigned i = 0; i < script->options->len; i++) {
-        const struct script_option *option = SCRIPT_OPTION(script, i);
-        if (!option->removed || option->start >= script->body || script_find(script, option->name))
-            continue;
-        g_autofree char *name = g_strdelimit(g_ascii_strup(option->name + 2, -1), "-", '_');
-        g_autofree char *use = g_strdup_printf("^[^#\\n]*\\$\\{?SLURM_%s\\b(?!:?[-=])", name);
-        if (g_regex_match_simple(use, script->text + script->body, G_REGEX_RAW | G_REGEX_MULTILINE,
-                                 0))
-            return fail_with(
-                error,
-                "it reads $SLURM_%s, which is set only with %s (line %u), and the advice "
-                "replaces that option. Use a variable that is always set, such as "
-                "$SLURM_GPUS_ON_NODE or $SLURM_CPUS_ON_NODE",
-                name, option->name, option->line);
+    static const char *const variables[][2] = {
+        { "--gpus", "SLURM_GPUS" },
+        { "--gpus-per-node", "SLURM_GPUS_PER_NODE" },
+        { "--gpus-per-socket", "SLURM_GPUS_PER_SOCKET" },
+        { "--gpus-per-task", "SLURM_GPUS_PER_TASK" },
+        { "--cpus-per-gpu", "SLURM_CPUS_PER_GPU" },
+        { "--mem", "SLURM_MEM_PER_NODE" },
+        { "--mem-per-cpu", "SLURM_MEM_PER_CPU" },
+        { "--mem-per-gpu", "SLURM_MEM_PER_GPU" },
+        { "--ntasks-per-node", "SLURM_NTASKS_PER_NODE" },
+        { "--tasks-per-node", "SLURM_NTASKS_PER_NODE" },
+        { "--ntasks-per-socket", "SLURM_NTASKS_PER_SOCKET" },
+        { "--ntasks-per-gpu", "SLURM_NTASKS_PER_GPU" },
+    };
+    for (size_t v = 0; v < G_N_ELEMENTS(variables); v++) {
+        const char *name = variables[v][0], *variable = variables[v][1];
+        const struct script_option *gone = NULL;
+        for (unsigned i = 0; i < script->options->len; i++) {
+            const struct script_option *option = SCRIPT_OPTION(script, i);
+            if (!option->of_step && strcmp(option->name, name) == 0)
+                gone = option->removed ? option : NULL;
+        }
+        if (gone && script_reads_variable(script, variable))
+            return fail_with(error,
+                             "it reads $%s, which is set only with %s (line %u), and the advice "
+                             "replaces that option. Use a variable that is always set, such as "
+                             "$SLURM_GPUS_ON_NODE or $SLURM_CPUS_ON_NODE",
+                             variable, name, script_line_at(script, gone->start));
     }
     return true;
 }
@@ -273,9 +202,9 @@ static bool check_variables(const struct script *script, GError **error)
 bool slurm_apply(struct script *script, const struct script *advice,
                  const char *remove G_GNUC_UNUSED, GError **error)
 {
-    if (script->has_separator)
-        return fail_with(error, "it is a heterogeneous job, or has a word that is no option in an "
-                                "#SBATCH line; the advice is for one component");
+    if (!check_shape(script, advice, error))
+        return false;
+    const struct slurm_shape before = slurm_shape_of(script);
     const char *nodes = script_value(advice, "--nodes"), *gres = script_value(advice, "--gres");
     if (nodes)
         apply_nodes(script, nodes);
@@ -288,10 +217,7 @@ bool slurm_apply(struct script *script, const struct script *advice,
         script_remove(script, "--exclusive");
     replace(script, advice, "--mem", NAMES("--mem-per-cpu", "--mem-per-gpu"));
     replace(script, advice, "--mem-per-cpu", NAMES("--mem", "--mem-per-gpu"));
-    if (replace(script, advice, "--time", NAMES(NULL)) &&
-        seconds_of(script_value(script, "--time-min")) > seconds_of(script_value(advice, "--time")))
-        script_remove(script, "--time-min");
-    for (unsigned i = script_read_launches(script, "srun"); i < script->options->len; i++)
-        apply_to_step(SCRIPT_OPTION(script, i), advice);
-    return check_variables(script, error);
+    if (script_value(advice, "--time"))
+        apply_time(script, script_value(advice, "--time"));
+    return slurm_fit_steps(script, advice, &before, error) && check_variables(script, error);
 }

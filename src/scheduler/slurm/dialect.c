@@ -3,6 +3,7 @@
 #include "scheduler/dialect.h"
 
 #include "scheduler/slurm/apply.h"
+#include "scheduler/slurm/options.h"
 #include "util/number.h"
 
 #define LINE(out, format, ...)                                                                     \
