@@ -18,6 +18,7 @@ import {
   ratio,
   sumOf,
 } from './format.js';
+import { jobTable } from './job_list.js';
 import { aside, badge, card, facts, link, meter, stacked, table } from './widgets.js';
 
 const HISTOGRAM_BARS = 20;
@@ -48,6 +49,15 @@ function partsCard(title, columns, rows, use) {
     table(title, columns, shown.slice(0, MOST_ROWS)),
   );
 }
+
+/** @param {Job} job */
+export const componentsCard = ({ het_job_id: whole, components = [] }) =>
+  components.length > 0 &&
+  card(
+    `Heterogeneous job ${whole}`,
+    aside(counted(components.length, 'component')),
+    jobTable('Components', 'job state start wall cpu memory gpu', components),
+  );
 
 /** @param {Job} job */
 const partsOf = (job) => [...(job.by_node ?? [])].sort((a, b) => naturalOrder(a.node, b.node));

@@ -44,7 +44,9 @@ export const stateBadge = ({ state }) => badge(stateText(state), STATE_TONES[sta
 export const knownId = (job) =>
   job.manager === 'slurm' && job.array_id && known(job.array_index)
     ? `${job.array_id}_${job.array_index}`
-    : job.id;
+    : job.het_job_id
+      ? `${job.het_job_id}+${job.het_job_offset}`
+      : job.id;
 
 /** @param {string} filter @param {Name} name */
 export const filterLink = (filter, name) =>

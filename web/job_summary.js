@@ -84,6 +84,7 @@ export function jobHead(job) {
       'title',
       h('h1', '', jobTitle(job), job.name && [' ', h('bdi', 'name', job.name)]),
       stateBadge(job),
+      job.runaway && badge('runaway', 'warn'),
       positive(job.signal)
         ? badge(`signal ${job.signal}`, 'bad')
         : positive(job.exit_code) && badge(`exit code ${job.exit_code}`, 'bad'),
@@ -104,6 +105,14 @@ export function jobHead(job) {
     ),
   );
 }
+
+/** @param {Job} job */
+export const runawayWarning = (job) =>
+  job.runaway &&
+  warning(
+    `The scheduler’s accounting still calls ${isWholeArray(job) ? 'an element' : 'it'} running, ` +
+      'but it is gone. It is cut at the last evidence of it, or at its time limit.',
+  );
 
 /** @param {Job} job */
 export function coverageWarning(job) {

@@ -2,8 +2,15 @@
 import { newSlot, refill } from './dom.js';
 import { naturalOrder } from './format.js';
 import { jobCharts } from './job_charts.js';
-import { arrayCard, figuresCard, gpusCard, nodesCard } from './job_details.js';
-import { coverageWarning, isWholeArray, jobFindings, jobGauges, jobHead } from './job_summary.js';
+import { arrayCard, componentsCard, figuresCard, gpusCard, nodesCard } from './job_details.js';
+import {
+  coverageWarning,
+  isWholeArray,
+  jobFindings,
+  jobGauges,
+  jobHead,
+  runawayWarning,
+} from './job_summary.js';
 import { Timeline } from './timeline.js';
 import { card, dropdown } from './widgets.js';
 
@@ -54,7 +61,15 @@ export function jobView(job, { series, nodes, visit }) {
     /** @param {Job} latest @param {Job[]} elements @param {Child} more */
     async show(latest, elements = [], more = null) {
       job = latest;
-      refill(top, jobHead(job), coverageWarning(job), jobGauges(job), jobFindings(job));
+      refill(
+        top,
+        jobHead(job),
+        runawayWarning(job),
+        coverageWarning(job),
+        componentsCard(job),
+        jobGauges(job),
+        jobFindings(job),
+      );
       refill(
         foot,
         arrayCard(job, elements),

@@ -29,7 +29,7 @@ const CSV_KEYS = `cluster manager id run array_id array_index name user account 
   exit_code start end wall_seconds time_limit_seconds nodes cpus cpu_seconds cpu_efficiency
   cpu_wasted_seconds memory_peak_bytes memory_limit_bytes gpus gpu_model gpu_utilization
   gpu_wasted_seconds energy_joules cost currency co2_grams coverage advice partial
-  end_unseen`.split(/\s+/);
+  end_unseen runaway`.split(/\s+/);
 
 /**
  * The API pages only forwards, so the way back is remembered.

@@ -11,6 +11,7 @@ bool command_fabric(const struct options *options, GError **error);
 bool command_report(const struct options *options, GError **error);
 bool command_jobs(const struct options *options, GError **error);
 bool command_usage(const struct options *options, GError **error);
+bool command_reconcile(const struct options *options, GError **error);
 bool command_login(const struct options *options, GError **error);
 
 /* These load their own options from argv, which starts with their name, and return the exit

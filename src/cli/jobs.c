@@ -47,6 +47,7 @@ static const char *const csv_keys[] = {
     "advice",
     "partial",
     "end_unseen",
+    "runaway",
     NULL,
 };
 

@@ -28,6 +28,7 @@ static const struct {
     [COMMAND_REPORT] = { .run = command_report },
     [COMMAND_JOBS] = { .run = command_jobs },
     [COMMAND_USAGE] = { .run = command_usage },
+    [COMMAND_RECONCILE] = { .run = command_reconcile },
     [COMMAND_LOGIN] = { .run = command_login },
     [COMMAND_FABRIC] = { .run = command_fabric },
     [COMMAND_TOP] = { .run = command_top },

@@ -86,6 +86,27 @@ static void warn_of_namesakes(const char *id, const json_t *record)
     }
 }
 
+/* Each has its own advice, for its own part of the script. */
+static bool print_components(const struct options *options, const json_t *record, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    report_write_components(out, record, stdout);
+    size_t i;
+    const json_t *brief;
+    json_array_foreach (json_object_get(record, "components"), i, brief) {
+        g_autoptr(GString) path =
+            job_path(json_get_text(brief, "id") ?: "", "", json_get_measure(brief, "run"));
+        query_add(path, "cluster", json_get_text(brief, "cluster"));
+        query_add(path, "manager", json_get_text(brief, "manager"));
+        g_autoptr(json_t) component = query_ask(options, path, "state", error);
+        if (!component)
+            return false;
+        g_autoptr(json_t) series = fetch_series(options, component);
+        report_write(g_string_append_c(out, '\n'), component, series, stdout);
+    }
+    return program_print(out, error);
+}
+
 bool command_report(const struct options *options, GError **error)
 {
     g_autofree char *id = g_strstrip(g_strdup(options->operands[0] ?: ""));
@@ -106,6 +127,8 @@ bool command_report(const struct options *options, GError **error)
         return report_apply_print(apply, script, record, error);
     if (options->json)
         return query_print_json(record, error);
+    if (!options->query.html && g_strcmp0(json_get_text(record, "het_job_id"), id) == 0)
+        return print_components(options, record, error);
     g_autoptr(json_t) series = fetch_series(options, record);
     if (options->query.html)
         return report_html_write(options->query.html, record, series, error);

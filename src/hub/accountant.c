@@ -1,95 +1,71 @@
 #include "hub/accountant.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
+#include "hub/agenda.h"
 #include "hub/writer.h"
-#include "scheduler/accounting.h"
-#include "store/runs.h"
 #include "util/child.h"
 #include "util/clock.h"
-#include "util/clock_trust.h"
-#include "util/error.h"
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/workers.h"
 
-/* A scheduler's database learns of a job's end some time after it. */
-#define OVERLAP_SECONDS 600
-#define LONGEST_WINDOW_SECONDS 86400
-/* A hub that cannot ask waits for longer than its turn lasts, so that another can try. */
 #define TURN_FACTOR 3
-#define FAILED_WAIT_FACTOR 5
-/* Listing the running jobs too is costly where there are many, so there it is done less often. */
-#define RUNNING_JOBS_PER_SECOND 100
-#define STORED_AT_ONCE 500
+#define WAKE_SECONDS 1
+/* How long ago another hub must have asked for it to count as asking. */
+#define LATELY_SECONDS 86400
 /* Between two elements of an array. */
 #define LONGEST_PAUSE_SECONDS (7 * 86400)
 
-/* For one scheduler, a round is: take the turn, read how far it has been asked, ask, store, and
- * wait. */
+/* For one scheduler, over and over: take the turn, plan an errand, ask, store, and wait. */
 struct inquiry {
     struct accountant *accountant;
-    const struct manager *manager;
-    char *mark; /* its name among the store's numbers */
+    struct agenda agenda;
     struct event *timer, *renewal;
-    double running_due, begun; /* on the steady clock */
-    bool has_turn;
-    struct accounting_query query;
-    GPtrArray *verdicts;
-    unsigned stored;
-    bool arrays_wait; /* by the list that is stored */
-    char *arrays;     /* the next such list, or NULL to leave it */
+    double begun; /* on the steady clock */
+    bool busy, has_turn, stored;
+    _Atomic bool woken;
+    struct errand *errand;
 };
 
 struct accountant {
     struct hub *hub;
     struct workers *workers;
     GPtrArray *inquiries;
+    struct event *alarm;
 };
 
-/* A worker can outlive the hub's other parts, so it has its own copy of all that it needs. */
+/* A worker can outlive the hub's other parts, so it has the errand to itself. */
 struct question {
     struct inquiry *inquiry;
-    const struct manager *manager;
-    struct accounting_query query;
-    char *cluster;
-    GPtrArray *verdicts;
-    bool arrays_wait;
-    char *arrays;
-    GError *error;
+    struct errand *errand;
 };
 
-/* Among the store's words: the ids of the arrays in a scheduler's queue, each between blanks. */
-static char *arrays_key(const struct manager *manager)
+static bool has_commands(const struct manager *manager)
 {
-    return g_strconcat("queued arrays ", manager->name, NULL);
-}
-
-static char *asked_key(const struct manager *manager)
-{
-    return g_strconcat("asked ", manager->name, NULL);
+    for (const char *const *command = manager->accounting->commands; *command; command++) {
+        g_autofree char *path = g_find_program_in_path(*command);
+        if (path)
+            return true;
+    }
+    return false;
 }
 
 bool accountant_will_answer(const struct hub *hub, store_t *store, const struct manager *manager)
 {
     if (!manager || !manager->accounting)
         return false;
-    for (const char *const *command = manager->accounting->commands;
-         *command && !hub->options->no_scheduler_commands; command++) {
-        g_autofree char *path = g_find_program_in_path(*command);
-        if (path)
-            return true;
-    }
     /* Another hub of the same store may be the one that asks. */
-    g_autofree char *key = asked_key(manager);
-    return store_get_number(store, key) > store->now - LONGEST_WINDOW_SECONDS;
+    return (!hub->options->no_scheduler_commands && has_commands(manager)) ||
+           agenda_asked_until(store, manager) > store->now - LATELY_SECONDS;
 }
 
 bool accountant_array_waits(const struct hub *hub, store_t *store, const struct record *whole)
 {
     const struct manager *manager = manager_named(whole->manager);
-    g_autofree char *key = accountant_will_answer(hub, store, manager) ? arrays_key(manager) : NULL;
-    g_autofree char *queued = key ? store_get_words(store, key) : NULL;
+    g_autofree char *queued =
+        accountant_will_answer(hub, store, manager) ? agenda_queued_arrays(store, manager) : NULL;
     g_autofree char *id = g_strconcat(" ", whole->is.array_id, " ", NULL);
     if (queued && *queued && (strstr(queued, id) || !whole->array->unconfirmed))
         return strstr(queued, id) != NULL;
@@ -98,139 +74,85 @@ bool accountant_array_waits(const struct hub *hub, store_t *store, const struct 
            whole->array->most[RECORD_END] > store->now - LONGEST_PAUSE_SECONDS;
 }
 
-GPtrArray *accountant_ask(const struct manager *manager, const struct accounting_query *query,
-                          const char *cluster, GError **error)
+/* failure is the store's, or NULL. */
+static void log_outcome(const struct inquiry *inquiry, const GError *failure)
 {
-    g_autoptr(GPtrArray) verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
-    double asked = clock_trusted();
-    if (!manager->accounting->list(query, verdicts, error))
-        return NULL;
-    for (unsigned i = 0; i < verdicts->len; i++) {
-        struct verdict *verdict = verdicts->pdata[i];
-        verdict->values[VERDICT_ASKED] = asked;
-        if (cluster) {
-            g_free(verdict->is.cluster);
-            verdict->is.cluster = description_text(cluster);
-        }
-    }
-    return g_steal_pointer(&verdicts);
-}
-
-unsigned accountant_store_some(store_t *store, GPtrArray *verdicts, unsigned *index)
-{
-    unsigned news = 0;
-    for (unsigned end = MIN(*index + STORED_AT_ONCE, verdicts->len); *index < end; ++*index)
-        news += runs_store_verdict(store, verdicts->pdata[*index]);
-    return news;
-}
-
-static void end_round(struct inquiry *inquiry, const GError *error)
-{
+    static const char *const troubles[] = {
+        [ERRAND_RECENT] = "records lack %s's final states for now",
+        [ERRAND_OPEN] = "cannot ask %s about open runs for now",
+        [ERRAND_WINDOW] = "cannot compare a period with %s for now",
+        [ERRAND_UNLISTED] = "cannot compare a period with %s for now",
+    };
     const struct hub *hub = inquiry->accountant->hub;
-    double wait = hub->options->hub.ask_every;
-    g_clear_pointer(&inquiry->verdicts, g_ptr_array_unref);
-    evtimer_del(inquiry->renewal);
+    const struct errand *errand = inquiry->errand;
+    const GError *error = errand->error ?: failure;
+    g_autofree char *trouble = g_strdup_printf(troubles[errand->kind], errand->manager->title);
     /* A failing store has its own line. */
     if (!error)
-        log_recovered(inquiry->mark);
-    else if (!error_is(error, ERROR_NOT_FOUND) && !hub->stopping &&
-             writer_failed_at(hub->writer) < inquiry->begun)
-        log_once(inquiry->mark, "records lack %s's final states for now: %s",
-                 inquiry->manager->title, error->message);
-    if (error)
-        wait *= FAILED_WAIT_FACTOR;
-    else if (inquiry->has_turn &&
-             inquiry->query.until - inquiry->query.since >= LONGEST_WINDOW_SECONDS)
-        wait = 0;
-    loop_arm(inquiry->timer, wait);
+        log_recovered(trouble);
+    else if (!hub->stopping && writer_failed_at(hub->writer) < inquiry->begun)
+        log_once(trouble, "%s: %s", trouble, error->message);
+    if (!error && errand->kind == ERRAND_WINDOW && errand->news)
+        log_info("comparing with %s has added or mended %u %s", errand->manager->title,
+                 errand->news, errand->news == 1 ? "run" : "runs");
 }
 
-static bool store_verdicts(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+static void end_errand(struct inquiry *inquiry, const GError *failure)
+{
+    bool idle = !inquiry->errand;
+    if (!idle) {
+        log_outcome(inquiry, failure);
+        agenda_conclude(&inquiry->agenda, inquiry->errand, !failure);
+        g_clear_pointer(&inquiry->errand, errand_free);
+    }
+    evtimer_del(inquiry->renewal);
+    inquiry->busy = false;
+    inquiry->agenda.resumed |= !inquiry->has_turn;
+    loop_arm(inquiry->timer, inquiry->has_turn && !failure
+                                 ? agenda_wait(&inquiry->agenda, idle)
+                                 : inquiry->accountant->hub->options->hub.ask_every);
+}
+
+static bool store_some(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
-    /* The list goes first, so that no array seems finished for a moment. */
-    g_autofree char *key = arrays_key(inquiry->manager);
-    if (inquiry->arrays && inquiry->stored == 0)
-        store_set_words(store, key, inquiry->arrays);
-    accountant_store_some(store, inquiry->verdicts, &inquiry->stored);
-    if (inquiry->stored == inquiry->verdicts->len)
-        store_set_number(store, inquiry->mark, inquiry->query.until);
+    inquiry->stored = agenda_store(&inquiry->agenda, store, inquiry->errand);
     return true;
 }
-
-static void store_more(void *data, const GError *error);
-static const struct chore_type storing = { store_verdicts, store_more };
 
 static void store_more(void *data, const GError *error)
 {
+    static const struct chore_type type = { store_some, store_more };
     struct inquiry *inquiry = data;
     struct hub *hub = inquiry->accountant->hub;
-    if (error || hub->stopping || inquiry->stored == inquiry->verdicts->len)
-        end_round(inquiry, error);
+    if (error || hub->stopping || inquiry->stored)
+        end_errand(inquiry, error);
     else
-        writer_submit(hub->writer, &storing, inquiry);
+        writer_submit(hub->writer, &type, inquiry);
 }
 
-/* The whole queue is listed for this, so it is done only while an array is about. */
-static bool ask_for_arrays(struct question *question)
+static void ask(void *question)
 {
-    bool wanted = question->arrays_wait;
-    for (unsigned i = 0; i < question->verdicts->len; i++)
-        wanted |= ((struct verdict *)question->verdicts->pdata[i])->is.array_id != NULL;
-    if (!wanted)
-        return true;
-    g_autoptr(GHashTable) arrays = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!question->manager->accounting->list_queued_arrays(question->query.deadline, arrays,
-                                                           &question->error))
-        return false;
-    g_autofree char **ids = (char **)g_hash_table_get_keys_as_array(arrays, NULL);
-    g_autofree char *joined = g_strjoinv(" ", ids);
-    question->arrays = g_strconcat(" ", joined, " ", NULL);
-    return true;
-}
-
-static void ask(void *data)
-{
-    struct question *question = data;
-    question->verdicts =
-        accountant_ask(question->manager, &question->query, question->cluster, &question->error);
-    /* An empty list says that the queue is not known. */
-    if (question->verdicts && !ask_for_arrays(question))
-        question->arrays = g_strdup("");
+    errand_ask(((struct question *)question)->errand);
 }
 
 static void answered(void *data)
 {
     struct question *question = data;
-    struct inquiry *inquiry = question->inquiry;
-    if (!question->verdicts) {
-        end_round(inquiry, question->error);
-        return;
-    }
-    inquiry->verdicts = g_steal_pointer(&question->verdicts);
-    inquiry->stored = 0;
-    g_free(inquiry->arrays);
-    inquiry->arrays = g_steal_pointer(&question->arrays);
-    if (question->query.with_running)
-        inquiry->running_due =
-            clock_steady() + (double)inquiry->verdicts->len / RUNNING_JOBS_PER_SECOND;
-    writer_submit(inquiry->accountant->hub->writer, &storing, inquiry);
+    question->inquiry->errand = g_steal_pointer(&question->errand);
+    store_more(question->inquiry, NULL);
 }
 
-static void question_free(void *data)
+static void question_free(void *question)
 {
-    struct question *question = data;
-    g_clear_pointer(&question->verdicts, g_ptr_array_unref);
-    g_clear_error(&question->error);
-    g_free(question->cluster);
-    g_free(question->arrays);
+    errand_free(((struct question *)question)->errand);
     g_free(question);
 }
 
 static bool take_turn(store_t *store, const struct inquiry *inquiry)
 {
     const struct hub *hub = inquiry->accountant->hub;
-    return store_take_turn(store, inquiry->manager->name, hub->name,
+    return store_take_turn(store, inquiry->agenda.manager->name, hub->name,
                            TURN_FACTOR * hub->options->hub.ask_every);
 }
 
@@ -256,47 +178,63 @@ static void on_renewal(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
     loop_arm(inquiry->renewal, hub->options->hub.ask_every);
 }
 
-static bool choose_window(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+static bool plan(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
-    inquiry->has_turn = take_turn(store, inquiry);
-    g_autofree char *key = arrays_key(inquiry->manager), *queued = store_get_words(store, key);
-    inquiry->arrays_wait = queued && queued[strspn(queued, " ")];
-    double since =
-        floor(fmin(store_get_number(store, inquiry->mark), store->now) - OVERLAP_SECONDS);
-    double until = fmin(ceil(store->now), since + LONGEST_WINDOW_SECONDS);
-    inquiry->query =
-        (struct accounting_query){ since, until, store->options->scheduler_deadline,
-                                   until >= store->now && clock_steady() >= inquiry->running_due };
+    /* A hub that cannot ask must not keep the turn from one that can. */
+    inquiry->has_turn = has_commands(inquiry->agenda.manager) && take_turn(store, inquiry);
+    inquiry->errand = inquiry->has_turn ? agenda_plan(&inquiry->agenda, store) : NULL;
     return true;
 }
 
-static void window_chosen(void *data, const GError *error)
+static void planned(void *data, const GError *error)
 {
     static const struct task_type type = { ask, answered, question_free };
     struct inquiry *inquiry = data;
     const struct hub *hub = inquiry->accountant->hub;
-    if (error || hub->stopping || !inquiry->has_turn) {
-        end_round(inquiry, error);
+    if (error || hub->stopping || !inquiry->errand) {
+        g_clear_pointer(&inquiry->errand, errand_free);
+        end_errand(inquiry, error);
+        return;
+    }
+    inquiry->stored = false;
+    loop_arm(inquiry->renewal, hub->options->hub.ask_every);
+    if (inquiry->errand->kind == ERRAND_UNLISTED) {
+        store_more(inquiry, NULL);
         return;
     }
     struct question *question = g_new(struct question, 1);
-    *question = (struct question){ .inquiry = inquiry,
-                                   .manager = inquiry->manager,
-                                   .query = inquiry->query,
-                                   .arrays_wait = inquiry->arrays_wait,
-                                   .cluster = g_strdup(hub->options->cluster) };
+    *question = (struct question){ inquiry, g_steal_pointer(&inquiry->errand) };
     workers_submit(inquiry->accountant->workers, &type, question);
-    loop_arm(inquiry->renewal, hub->options->hub.ask_every);
 }
 
-static void begin_round(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+static void begin_errand(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct chore_type type = { choose_window, window_chosen };
+    static const struct chore_type type = { plan, planned };
     struct inquiry *inquiry = data;
+    if (inquiry->accountant->hub->stopping)
+        return;
     inquiry->begun = clock_steady();
-    if (!inquiry->accountant->hub->stopping)
-        writer_submit(inquiry->accountant->hub->writer, &type, inquiry);
+    inquiry->busy = true;
+    writer_submit(inquiry->accountant->hub->writer, &type, inquiry);
+}
+
+void accountant_wake(struct accountant *accountant)
+{
+    for (unsigned i = 0; accountant && i < accountant->inquiries->len; i++)
+        ((struct inquiry *)accountant->inquiries->pdata[i])->woken = true;
+}
+
+/* Only the loop's own thread may touch a timer. */
+static void on_alarm(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct accountant *accountant = data;
+    for (unsigned i = 0; i < accountant->inquiries->len; i++) {
+        struct inquiry *inquiry = accountant->inquiries->pdata[i];
+        if (!inquiry->busy && atomic_exchange(&inquiry->woken, false))
+            loop_arm(inquiry->timer, 0);
+    }
+    loop_arm(accountant->alarm, WAKE_SECONDS);
 }
 
 static void inquiry_free(void *data)
@@ -304,8 +242,6 @@ static void inquiry_free(void *data)
     struct inquiry *inquiry = data;
     event_free(inquiry->timer);
     event_free(inquiry->renewal);
-    g_free(inquiry->mark);
-    g_free(inquiry->arrays);
     g_free(inquiry);
 }
 
@@ -313,19 +249,20 @@ struct accountant *accountant_start(struct hub *hub)
 {
     struct accountant *accountant = g_new(struct accountant, 1);
     *accountant = (struct accountant){ hub, workers_new(hub->base),
-                                       g_ptr_array_new_with_free_func(inquiry_free) };
+                                       g_ptr_array_new_with_free_func(inquiry_free),
+                                       evtimer_new(hub->base, on_alarm, accountant) };
     for (const struct manager *const *manager = managers; *manager; manager++) {
         if (!(*manager)->accounting || hub->options->no_scheduler_commands)
             continue;
-        struct inquiry *inquiry = g_new(struct inquiry, 1);
-        *inquiry = (struct inquiry){ .accountant = accountant,
-                                     .manager = *manager,
-                                     .mark = asked_key(*manager),
-                                     .timer = evtimer_new(hub->base, begin_round, inquiry),
-                                     .renewal = evtimer_new(hub->base, on_renewal, inquiry) };
+        struct inquiry *inquiry = g_new0(struct inquiry, 1);
+        inquiry->accountant = accountant;
+        inquiry->timer = evtimer_new(hub->base, begin_errand, inquiry);
+        inquiry->renewal = evtimer_new(hub->base, on_renewal, inquiry);
+        agenda_init(&inquiry->agenda, *manager, hub->options);
         g_ptr_array_add(accountant->inquiries, inquiry);
         loop_arm(inquiry->timer, 0);
     }
+    loop_arm(accountant->alarm, WAKE_SECONDS);
     return accountant;
 }
 
@@ -337,6 +274,7 @@ void accountant_stop(struct accountant *accountant)
 
 void accountant_free(struct accountant *accountant)
 {
+    event_free(accountant->alarm);
     g_ptr_array_unref(accountant->inquiries);
     g_free(accountant);
 }

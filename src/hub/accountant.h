@@ -1,5 +1,5 @@
-/* Asks each scheduler, for all nodes at once, about the jobs that have ended since it last asked.
- */
+/* Keeps the records in agreement with each scheduler. Of several hubs on one store, one asks at a
+ * time, one question at a time. hub/agenda.h says what is asked, and when. */
 #pragma once
 
 #include "hub/hub.h"
@@ -12,16 +12,12 @@ struct accountant *accountant_start(struct hub *hub);
 void accountant_stop(struct accountant *accountant);
 void accountant_free(struct accountant *accountant);
 
+/* Tells it that a comparison has been requested, which it would else notice only in its next round.
+ * Any thread may call this. */
+void accountant_wake(struct accountant *accountant);
+
 /* Whether this scheduler, which may be NULL, is asked how its jobs end. */
 bool accountant_will_answer(const struct hub *hub, store_t *store, const struct manager *manager);
 
 /* Whether a whole array has elements that are still to run. */
 bool accountant_array_waits(const struct hub *hub, store_t *store, const struct record *whole);
-
-/* The scheduler's verdicts, ready for the store; or NULL. It blocks. */
-struct accounting_query;
-GPtrArray *accountant_ask(const struct manager *manager, const struct accounting_query *query,
-                          const char *cluster, GError **error);
-
-/* Stores the next few from *index on, and moves it past them. Returns how many were news. */
-unsigned accountant_store_some(store_t *store, GPtrArray *verdicts, unsigned *index);

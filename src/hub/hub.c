@@ -92,21 +92,21 @@ static void serve(struct hub *hub)
     struct mender *mender = mender_start(hub);
     access_bind_old_secrets(hub);
     struct upkeep *upkeep = upkeep_start(hub);
-    struct accountant *accountant = accountant_start(hub);
+    hub->accountant = accountant_start(hub);
     log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);
     loop_run(hub->base);
 
     hub->stopping = true;
     while (alerts_are_busy(hub->alerts))
         event_base_loop(hub->base, EVLOOP_ONCE);
-    accountant_stop(accountant);
+    accountant_stop(hub->accountant);
     readers_interrupt(hub->readers);
     finish_chores(hub);
     writer_submit(hub->writer, &(const struct chore_type){ give_up_turns, ignore_outcome }, hub);
     finish_chores(hub);
     /* Once more, to send the last answers. */
     event_base_loop(hub->base, EVLOOP_NONBLOCK);
-    accountant_free(accountant);
+    accountant_free(hub->accountant);
     upkeep_free(upkeep);
     mender_free(mender);
 }

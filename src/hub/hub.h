@@ -15,6 +15,7 @@ struct hub {
     double started; /* on the steady clock */
 
     struct access *access;
+    struct accountant *_Atomic accountant; /* NULL until the hub has started */
     struct alerts *alerts;
     http_server *server;
     struct writer *writer;

@@ -3,17 +3,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "hub/accountant.h"
-#include "scheduler/accounting.h"
+#include "hub/errand.h"
+#include "hub/stride.h"
 #include "util/clock.h"
 #include "util/dates.h"
 #include "util/error.h"
 #include "util/log.h"
 
-#define DAY 86400.0
-/* Windows grow while they bring fewer jobs than this. */
-#define FEW_JOBS 10000
-#define LONGEST_WINDOW (64 * DAY)
 #define PAUSE_MICROSECONDS 20000
 
 struct import {
@@ -23,39 +19,45 @@ struct import {
     unsigned listed, news;
 };
 
-static bool store_all(struct import *import, GPtrArray *verdicts, GError **error)
+static bool store_all(struct import *import, struct errand *errand, GError **error)
 {
-    for (unsigned index = 0; index < verdicts->len;) {
+    for (bool done = errand->answer.verdicts->len == 0; !done;) {
         /* A running hub needs its turn to write. */
-        if (index)
+        if (errand->stored)
             g_usleep(PAUSE_MICROSECONDS);
         store_begin(import->store, STORE_WRITE);
-        import->news += accountant_store_some(import->store, verdicts, &index);
+        done = errand_store_some(errand, import->store);
         if (!store_commit(import->store, error))
             return false;
     }
-    import->listed += verdicts->len;
+    import->listed += errand->stored;
+    import->news += errand->news;
     return true;
 }
 
 static bool import_from(struct import *import, const struct manager *manager, GError **error)
 {
-    const struct options *options = import->store->options;
-    struct accounting_query query = { .until = import->since,
-                                      .deadline = options->scheduler_deadline };
-    double window = DAY;
-    while (query.until < import->until) {
-        query.since = query.until;
-        query.until = fmin(query.since + window, import->until);
-        query.with_running = query.until == import->until;
-        g_autoptr(GPtrArray) verdicts = accountant_ask(manager, &query, options->cluster, error);
-        if (!verdicts || !store_all(import, verdicts, error))
+    struct stride stride = stride_new();
+    for (double since = import->since; since < import->until;) {
+        g_autoptr(errand_t) errand = errand_new(ERRAND_WINDOW, manager, import->store->options);
+        struct accounting_query *query = &errand->query;
+        query->since = since;
+        query->until = fmin(since + stride.seconds, import->until);
+        query->with_running = query->until == import->until;
+        errand_ask(errand);
+        if (errand->error && stride_shrink(&stride, query, errand->error))
+            continue;
+        if (errand->error) {
+            g_propagate_error(error, g_steal_pointer(&errand->error));
             return false;
-        window =
-            verdicts->len < FEW_JOBS ? fmin(2 * window, LONGEST_WINDOW) : fmax(window / 2, DAY);
+        }
+        if (!store_all(import, errand, error))
+            return false;
+        stride_adapt(&stride, query, &errand->answer, errand->took);
+        since = query->until;
         if (isatty(STDERR_FILENO))
             log_info("%s: up to %s, %u runs", manager->title,
-                     dates_format(query.until, import->zone, DATE_MINUTE).text, import->listed);
+                     dates_format(since, import->zone, DATE_MINUTE).text, import->listed);
     }
     return true;
 }

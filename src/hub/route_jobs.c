@@ -7,6 +7,7 @@
 #include "export/record_json.h"
 #include "hub/accountant.h"
 #include "hub/census.h"
+#include "store/components.h"
 #include "store/jobs.h"
 #include "util/error.h"
 #include "util/number.h"
@@ -69,7 +70,7 @@ json_t *present_record(const struct call *call, struct record *record, bool deta
 static char *job_within(const char *id)
 {
     g_autoptr(GRegex) regex = g_regex_new(
-        "^(\\d[\\d_]*?)(\\.(batch|extern|interactive|\\d+)|_\\[[-\\d,:%]+])$", 0, 0, NULL);
+        "^(\\d[\\d_+]*?)(\\.(batch|extern|interactive|\\d+)|_\\[[-\\d,:%]+])$", 0, 0, NULL);
     g_autoptr(GMatchInfo) found = NULL;
     return g_utf8_validate(id, -1, NULL) && g_regex_match(regex, id, 0, &found)
                ? g_match_info_fetch(found, 1)
@@ -112,6 +113,17 @@ static json_t *namesakes_json(GHashTable *homes, const struct record *record)
     return list;
 }
 
+static json_t *components_json(const struct call *call, const struct record *record,
+                               GHashTable *arrays)
+{
+    json_t *list = json_array();
+    g_autoptr(GPtrArray) components = components_load(call->store, record, &call->scope);
+    for (unsigned i = 0; i < components->len; i++)
+        json_array_append_new(
+            list, present_record(call, g_steal_pointer(&components->pdata[i]), false, arrays));
+    return list;
+}
+
 bool route_job(struct call *call, GError **error)
 {
     struct job_match match;
@@ -132,8 +144,10 @@ bool route_job(struct call *call, GError **error)
         match.runs = MAX(search_id(call->store, record->is.id, &own, NULL).runs, record->run);
     g_autoptr(GHashTable) arrays = present_arrays_new();
     json_t *namesakes = namesakes_json(homes, record);
+    json_t *components = components_json(call, record, arrays);
     json_t *answer = present_record(call, g_steal_pointer(&record), true, arrays);
     json_object_set_new(answer, "namesakes", namesakes);
+    json_object_set_new(answer, "components", components);
     json_object_set_new(answer, "runs", json_integer(match.runs));
     return call_answer(call, answer);
 }

@@ -51,6 +51,8 @@ static const struct route routes[] = {
     { "/api/v1/nodes/*/series", GET, FOR_ADMINS, .read = route_node_series },
     { "/api/v1/cluster", GET, FOR_ADMINS, .read = route_cluster },
     { "/api/v1/cluster/series", GET, FOR_ADMINS, .read = route_cluster_series },
+    { "/api/v1/reconcile", POST, FOR_ADMINS, .write = route_reconcile },
+    { "/api/v1/reconcile/*", GET, FOR_ADMINS, .read = route_comparison },
     { "/metrics", GET, FOR_ADMINS, .read = route_metrics },
     { "/metrics/snapshot", GET | POST, FOR_ADMINS, .read = route_mesos },
 };

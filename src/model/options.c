@@ -14,6 +14,9 @@ static const struct settings_command commands[COMMAND_COUNT + 1] = {
     [COMMAND_AGENT] = { "agent", NULL, "Measure this node's jobs and serve their metrics" },
     [COMMAND_HUB] = { "hub", NULL, "Keep the records of a cluster's jobs" },
     [COMMAND_IMPORT] = { "import", NULL, "Load earlier jobs from the scheduler's history", "hub" },
+    [COMMAND_RECONCILE] = { "reconcile", NULL,
+                            "Compare a period's jobs and hours with the scheduler's, and mend "
+                            "them" },
     [COMMAND_STORE] = { "store", "backup FILE|check|copy",
                         "Back up or check the records, or copy them from SQLite to other engines",
                         "hub" },

@@ -132,9 +132,10 @@ void verdict_inherit(struct verdict *verdict, const struct verdict *earlier, dou
         inherit_presence(is, was);
     if (verdict->last_size_only)
         inherit_sizes(verdict, earlier, resized);
-    /* Slurm's GPUs are counted by the nodes' present settings, which were truer the first time. */
-    if (known(was[VERDICT_GPUS]) &&
-        (!known(is[VERDICT_GPUS]) || (repeated && is[VERDICT_CPUS] == was[VERDICT_CPUS])))
+    /* The settings were nearer to the job's time when they were first used. */
+    bool counted_before =
+        verdict->gpus_by_settings && repeated && is[VERDICT_CPUS] == was[VERDICT_CPUS];
+    if (known(was[VERDICT_GPUS]) && (counted_before || !known(is[VERDICT_GPUS])))
         inherit_gpus(verdict, earlier);
     if (!repeated)
         return;

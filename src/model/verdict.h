@@ -45,7 +45,9 @@ struct verdict {
     char *hosts;            /* a list for hosts_expand, or NULL */
     char *gpu_model;        /* the scheduler's name for it, or NULL */
     GPtrArray *host_names;  /* hosts, expanded by whoever builds a record from it; or NULL */
-    bool last_size_only;    /* the scheduler has no memory of a resize; this is not stored */
+    /* These two are not stored. */
+    bool last_size_only;   /* the scheduler has no memory of a resize */
+    bool gpus_by_settings; /* they were counted with the help of the nodes' present settings */
     double values[VERDICT_VALUE_COUNT];
 };
 

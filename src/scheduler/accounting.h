@@ -11,13 +11,24 @@ struct accounting_query {
     double since, until; /* Unix seconds */
     double deadline;     /* seconds that each of the scheduler's commands may take */
     bool with_running;
+    double now;      /* by which the answer is dated */
+    GHashTable *ids; /* has the only jobs that are wanted as its keys; or NULL */
+};
+
+struct accounting_answer {
+    GPtrArray *verdicts;
+    /* It comes from a controller, which soon forgets what has ended and lists all that it has. */
+    bool forgets;
+    /* A command has failed that would have told more, so the question is worth asking again. */
+    bool incomplete;
 };
 
 struct accounting {
     /* Appends a struct verdict for each run that ended in [since, until], and with with_running for
      * each that ran at any time in it; never for a job that did not start. It blocks, and appends
      * nothing if it fails: with ERROR_NOT_FOUND if the scheduler's commands are not on PATH. */
-    bool (*list)(const struct accounting_query *query, GPtrArray *verdicts, GError **error);
+    bool (*list)(const struct accounting_query *query, struct accounting_answer *answer,
+                 GError **error);
     /* Adds the id of each array that has elements waiting or running, to a set that owns them. */
     bool (*list_queued_arrays)(double deadline, GHashTable *arrays, GError **error);
     const char *commands[3]; /* any of which lets it be asked; ends with NULL */
@@ -32,7 +43,7 @@ static inline bool accounting_wants(const struct accounting_query *query,
                                     const struct verdict *verdict)
 {
     double start = verdict->values[VERDICT_START], end = verdict->values[VERDICT_END];
-    if (!known(start))
+    if (!known(start) || (query->ids && !g_hash_table_contains(query->ids, verdict->is.id)))
         return false;
     if (query->with_running)
         return start <= query->until && known_or(end, INFINITY) >= query->since;

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "net/layouts.h"
+#include "store/components.h"
 #include "store/jobs.h"
+#include "store/open_runs.h"
 #include "util/number.h"
 
 #define MANY_RUNS "16"
@@ -92,10 +94,19 @@ int64_t run_add(store_t *store, const GArray *runs, const char *manager,
         sql_real(start));
 }
 
+struct verdict *run_load_verdict(store_t *store, int64_t job)
+{
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
+    return sql_next(rows) ? jobs_decode_verdict(store, sql_get_bytes(rows, 0)) : NULL;
+}
+
 void run_save_verdict(store_t *store, int64_t job, const struct verdict *verdict)
 {
     struct sql_value bytes = store_encode(store, &verdict_layout, verdict);
     sql_run(store->db, "UPDATE jobs SET verdict = $2 WHERE id = $1", sql_integer(job), bytes);
+    open_runs_note_verdict(store, job, verdict);
+    components_note(store, job, &verdict->is);
 }
 
 struct run *run_merge(store_t *store, struct run *earlier, struct run *later)

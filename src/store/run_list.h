@@ -42,6 +42,8 @@ bool restarts_differ(double a, double b);
 int64_t run_add(store_t *store, const GArray *runs, const char *manager,
                 const struct job_identity *is, double start);
 
+/* NULL if it has none. */
+struct verdict *run_load_verdict(store_t *store, int64_t job);
 void run_save_verdict(store_t *store, int64_t job, const struct verdict *verdict);
 
 /* Returns the one that remains: the earlier, which may be NULL. Two with verdicts stay apart. */

@@ -11,5 +11,9 @@ void runs_store_part(store_t *store, const struct stored_node *node, struct part
 /* The verdict's VERDICT_ASKED must be set. Returns whether no record had it in this form. */
 bool runs_store_verdict(store_t *store, struct verdict *verdict);
 
+/* The same, but returns the verdict's run, or 0 if the verdict is garbled. The verdict is left as
+ * it was stored. */
+int64_t runs_place_verdict(store_t *store, struct verdict *verdict, bool *news);
+
 /* A self-reported run, unless its id is taken. */
 void runs_store_own(store_t *store, const struct part *part, const struct verdict *verdict);

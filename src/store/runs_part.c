@@ -7,6 +7,7 @@
 #include "scheduler/hosts.h"
 #include "store/curves.h"
 #include "store/jobs.h"
+#include "store/open_runs.h"
 #include "store/run_list.h"
 #include "util/number.h"
 
@@ -76,8 +77,9 @@ static bool part_fits(store_t *store, const struct run *run, const struct stored
     if (!run_is_in_cluster(run, part->is.cluster) &&
         !(verdict && verdict->hosts && hosts_contain(verdict->hosts, node->state->node)))
         return false;
-    bool final = verdict && known(verdict->values[VERDICT_END]);
-    if (verdict) {
+    bool final = verdict_is_final(verdict);
+    /* A database that is behind calls a run running when the next has begun. */
+    if (verdict && (final || !restarts_differ(run->restarts, part->is.restarts))) {
         double until = known_or(verdict->values[VERDICT_END], verdict->values[VERDICT_ASKED]);
         if (part->start < until - ROUNDING_SECONDS && part->end > run->start + ROUNDING_SECONDS)
             return true;
@@ -146,7 +148,11 @@ static int64_t run_for_part(store_t *store, GArray *runs, const struct stored_no
                            part_is_of_later(part, chosen->start, run->start)))
             chosen = run;
     }
-    return chosen ? chosen->id : run_add(store, runs, part->manager, &part->is, part->start);
+    if (chosen)
+        return chosen->id;
+    int64_t job = run_add(store, runs, part->manager, &part->is, part->start);
+    open_runs_add(store, job, part->manager, part->is.id);
+    return job;
 }
 
 static void save_part(store_t *store, int64_t row, int64_t job, int64_t node,

@@ -97,7 +97,8 @@ const char *const schema_steps[] = {
     "  WHERE midnight = 1;"
     /* See store/open_runs.h. */
     "CREATE TABLE open_runs (job BIGINT NOT NULL PRIMARY KEY, manager TEXT NOT NULL,"
-    "  due DOUBLE PRECISION, listed DOUBLE PRECISION) {CLUSTERED};"
+    "  due DOUBLE PRECISION, pause DOUBLE PRECISION, listed DOUBLE PRECISION) {CLUSTERED};"
+    "CREATE INDEX open_runs_listed ON open_runs (manager, listed) WHERE listed IS NOT NULL;"
     "CREATE INDEX open_runs_due ON open_runs (manager, due) WHERE due IS NOT NULL;"
     "INSERT INTO meta (name, number)"
     "  SELECT 'jobs to open', id FROM jobs ORDER BY id DESC LIMIT 1;"

@@ -170,7 +170,8 @@ def test_the_openapi_document_holds_for_the_real_replies(cluster):
     checked = 0
     for path, methods in document["paths"].items():
         reply = methods.get("get", {}).get("responses", {}).get("200", {})
-        if "application/json" not in reply.get("content", {}):
+        # test_reconcile.py has a comparison to check.
+        if "application/json" not in reply.get("content", {}) or "{number}" in path:
             continue
         for subject, query in (("1", ""), ("5", "?detail=true&since=1h")):
             address = path.replace("{id}", subject).replace("{name}", "n1") + query

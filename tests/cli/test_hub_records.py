@@ -6,7 +6,7 @@ import time
 import pytest
 from pytest import approx
 
-from support.bjobs import Bjobs
+from support.accounting import pick
 from support.messages import ENDS, HELD_NO, STEPS_ONLY, Part, Sender, held_gpu, post
 from support.programs import jobgauge, wait_until
 
@@ -19,10 +19,6 @@ def recent_past():
     """A new hub asks the scheduler only about the last ten minutes."""
     global T
     T = int(time.time()) - 320
-
-
-def pick(record, *keys):
-    return tuple(record[key] for key in keys)
 
 
 def test_a_running_job_shows_its_latest_sample(hub):
@@ -279,11 +275,6 @@ def test_a_self_reported_run_is_listed_and_never_counted(hub):
             for record in hub.jobs()] == [(True, "failed", 3, ["laptop"], 30)]
     assert hub.json(f"/api/v1/usage?since={T}")["rows"] == []
     assert hub.json("/api/v1/nodes")["nodes"] == []
-
-
-@pytest.fixture
-def bjobs(tmp_path):
-    return Bjobs(tmp_path)
 
 
 @pytest.fixture

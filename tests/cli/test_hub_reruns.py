@@ -6,6 +6,7 @@ from pytest import approx
 
 from support.bjobs import Bjobs
 from support.messages import Part, Sender
+from support.slurm_history import SlurmHistory
 
 T = None
 
@@ -86,29 +87,47 @@ def test_a_run_with_no_verdict_does_not_keep_the_next_ones(start_hub, tmp_path, 
         2 * 25 / 3600, abs=1e-6)
 
 
-# The eighth field is a time, in the format that was asked for.
-SACCT = r"""#!/bin/sh
-for word; do case $word in --delimiter=*) mark=${word#*=};; esac; done
-/bin/sed "s/;/${SLURM_TIME_FORMAT#%s};/8; s/;/$mark/g" "${0%/*}/row"
-"""
-
-
 @pytest.mark.parametrize("ran_before, walls", [(False, [300]), (True, [50, 300])])
 def test_slurm_moves_the_start_of_a_job_whose_nodes_had_to_boot(start_hub, tmp_path, ran_before,
                                                                 walls):
-    def says(start, end, state):
-        (tmp_path / "new").write_text(f"7;7;lab;alice;2001;physics;batch;{T - 9};{start};{end};"
-                                      f"00:00:00;01:00:00;{state};0:0;cpu=2,node=1;n1;solver;\n")
-        (tmp_path / "new").rename(tmp_path / "row")
-    (tmp_path / "sacct").write_text(SACCT)
-    (tmp_path / "sacct").chmod(0o755)
-    says(T, "Unknown", "RUNNING")
-    hub = start_hub("--ask-every", "100ms", env={"PATH": tmp_path})
+    slurm = SlurmHistory(tmp_path)
+    row = slurm.add(7, T, to=[slurm.rows, slurm.queue])
+    slurm.save()
+    hub = start_hub("--ask-every", "100ms", env=slurm.env)
     hub.wait_job(7)
     sender = Sender(hub)
     if ran_before:
         sender.whole_job(7, T, T + 50)
     sender.whole_job(7, T + 100, T + 400, cpu_seconds=2)
-    says(T + 100, T + 400, "COMPLETED")
+    row.update(Start=T + 100, End=T + 400, State="COMPLETED")
+    slurm.save()
     assert hub.wait_job(7, lambda record: record["state"] == "completed")["cpu_seconds"] == 2
     assert [wall for wall, in runs(hub, "wall_seconds")] == walls
+
+
+def test_a_requeue_is_no_moved_start_while_slurmdbd_is_behind(start_hub, tmp_path):
+    slurm = SlurmHistory(tmp_path)
+    first = slurm.add(7, T)
+    slurm.add(7, T + 100, to=[slurm.rows, slurm.queue])
+    slurm.save()
+    hub = start_hub("--ask-every", "100ms", env=slurm.env)
+    hub.wait_job(7, lambda record: record["runs"] == 2)
+    Sender(hub).whole_job(7, T, T + 40, restarts=0)
+    Sender(hub, "n2").sample(T + 110, Part(7, T + 100, restarts=1).at(T + 110))
+    assert runs(hub, "run", "state", "wall_seconds") == [(1, "ended", 40), (2, "running", 10)]
+    first.update(End=T + 41, State="REQUEUED")
+    slurm.save()
+    hub.wait_job(7, lambda record: record["state"] == "requeued", run=1)
+    assert runs(hub, "run", "nodes", "wall_seconds") == [(1, ["n1"], 41), (2, ["n2"], 10)]
+
+
+def test_an_earlier_run_that_is_heard_of_last_gets_its_number_and_its_parts(hub, tmp_path):
+    Sender(hub, "n1").whole_job(7, T, T + 50, nodes=2, cpu_seconds=1)
+    Sender(hub, "n2").whole_job(7, T + 52, T + 400, nodes=2, cpu_seconds=2)
+    assert len(hub.jobs()) == 1
+    slurm = SlurmHistory(tmp_path)
+    for row in (T + 52, T + 400, "cpu=2", "n2"), (T, T + 50, "cpu=2", "n1"):
+        slurm.rows.clear()
+        slurm.add(7, *row)
+        slurm.import_into(hub)
+    assert runs(hub, "run", "nodes", "cpu_seconds") == [(1, ["n1"], 1), (2, ["n2"], 2)]

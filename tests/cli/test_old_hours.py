@@ -111,7 +111,7 @@ def test_a_hub_serves_meanwhile_and_can_be_killed_at_any_time(saved, old_store):
 
 def test_a_run_that_is_amended_before_any_hub_has_started_counts_once(saved, old_store):
     slurm = SlurmHistory(saved)
-    slurm.add(6, T, T + HOUR, "cpu=8", User="other")
+    slurm.add(6, T, T + HOUR, "cpu=8", User="other", UID=1002)
     slurm.import_into(SimpleNamespace(data=saved / "data", arguments=old_store.options))
     jobgauge("store", "check", "--data", saved / "data", *old_store.options)
     with open_hub(saved, old_store) as hub:

@@ -10,6 +10,7 @@
 #include "scheduler/slurm/gres.h"
 #include "scheduler/slurm/history_exits.h"
 #include "scheduler/slurm/history_gpus.h"
+#include "scheduler/slurm/history_pieces.h"
 #include "scheduler/slurm/listing.h"
 #include "scheduler/slurm/sacct.h"
 #include "scheduler/slurm/squeue.h"
@@ -69,7 +70,8 @@ void fuzz_scontrol(const GString *input)
     must(strstr(input->str, LISTING_MARK) || listing_is_read_right((const char *const *)texts));
 }
 
-/* The rows of sacct or squeue, "scontrol show config", sinfo's list of GRES, and sacct's JSON. */
+/* The rows of sacct or squeue, "scontrol show config", sinfo's list of GRES, and sacct's JSON or
+ * its steps. */
 void fuzz_sacct(const GString *input)
 {
     g_auto(GStrv) texts = sections(input, 4);
@@ -80,6 +82,9 @@ void fuzz_sacct(const GString *input)
     g_autoptr(GPtrArray) doubtful = exits_in_doubt(runs);
     g_ptr_array_unref(exits_take_remembered(doubtful, runs));
     exits_take_json(doubtful, texts[3]);
+    pieces_link(runs);
+    pieces_take_steps(runs, texts[3]);
+    pieces_join(runs, NOW);
     store_t *store = runs->len ? trial_store_begin() : NULL;
     for (unsigned i = 0; i < runs->len; i++) {
         struct slurm_run *run = runs->pdata[i];

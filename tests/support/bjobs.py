@@ -13,7 +13,8 @@ class Bjobs:
         self.folder.mkdir()
         self.env = {"PATH": self.folder}
         script = self.folder / "bjobs"
-        script.write_text(f"#!/bin/sh\necho >>{self.folder}/calls\n/bin/cat {self.folder}/answer\n")
+        script.write_text(f'#!/bin/sh\necho "$*" >>{self.folder}/calls\n'
+                          f"/bin/cat {self.folder}/answer\n")
         script.chmod(0o755)
         self.save()
 
@@ -31,6 +32,9 @@ class Bjobs:
         new.write_text(json.dumps({"JOBS": len(self.records), "RECORDS": self.records}))
         new.rename(self.folder / "answer")
 
-    def calls(self):
+    def command_lines(self):
         calls = self.folder / "calls"
-        return len(calls.read_text()) if calls.exists() else 0
+        return calls.read_text().splitlines() if calls.exists() else []
+
+    def calls(self):
+        return len(self.command_lines())

@@ -10,7 +10,7 @@ SCOPED = ["/api/v1/me", "/api/v1/jobs", "/api/v1/jobs/*", "/api/v1/jobs/*/series
 ADMINS = ["/api/v1/nodes", "/api/v1/nodes/*", "/api/v1/nodes/*/series", "/api/v1/cluster",
           "/api/v1/cluster/series", "/metrics", "/metrics/snapshot"]
 WITH_TESTS_OF_THEIR_OWN = ["/login", "/api/v1/login", "/api/v1/logout", "/api/v1/ingest",
-                           "/api/v1/runs"]
+                           "/api/v1/runs", "/api/v1/reconcile", "/api/v1/reconcile/*"]
 
 
 def paths_in_table(file, table):

@@ -1,51 +1,116 @@
-"""Stand-ins for the commands with which `import` learns of Slurm's ended jobs, for GPUs and dates
-that the lab's real Slurm does not have."""
+"""Stand-ins for the commands with which the hub learns of Slurm's jobs, for GPUs, dates and faults
+that the lab's real Slurm does not have. The rows of resized jobs are as it prints them."""
 import json
 import sys
 
 from .programs import jobgauge
 from .usage import store_of
 
-SACCT = """
-import json, os, sys
-arguments = sys.argv[1:]
+COMMON = """
+import calendar, json, os, sys, time
+folder, command = os.path.split(sys.argv[0])
+slurm, arguments = json.load(open(folder + "/state.json")), sys.argv[1:]
 options = dict(word.split("=", 1) for word in arguments if "=" in word)
-names = [name.split("%")[0] for name in arguments[arguments.index("--format") + 1].split(",")]
-for row in json.load(open(sys.argv[0] + ".json")):
-    if "CD" not in options.get("--state", "CD").split(","):
-        continue
+since, until = (calendar.timegm(time.strptime(options[name], "%Y-%m-%dT%H:%M:%S"))
+                if name in options else None for name in ("--starttime", "--endtime"))
+ids = options["--jobs"].split(",") if "--jobs" in options else None
+with open(folder + "/calls", "a") as calls:
+    print(json.dumps({"command": command, "time": time.time(), "since": since, "until": until,
+                      "ids": ids, "states": options.get("--state"), "caller": os.getppid()}),
+          file=calls)
+if command in slurm["failures"]:
+    sys.exit(slurm["failures"][command])
+
+
+def show(row, names, mark):
     for name in "Submit", "Start", "End":
-        row[name] = os.environ["SLURM_TIME_FORMAT"].replace("%s", str(row[name]))
-    print("".join(str(row.get(name, "")) + options["--delimiter"] for name in names))
+        row[name] = os.environ["SLURM_TIME_FORMAT"].replace("%s", str(row[name] or "Unknown"))
+    print("".join(str(row.get(name, "")) + mark for name in names))
+"""
+SACCT = """
+if "--format" not in arguments:
+    sys.exit("this stand-in prints only tables")
+if "--allocations" not in arguments:
+    sys.exit(print(slurm["steps"]))
+if not ids and until - since > slurm["longest_window"]:
+    time.sleep(60)
+names = [name.split("%")[0] for name in arguments[arguments.index("--format") + 1].split(",")]
+for row in slurm["rows"]:
+    if (str(row["JobIDRaw"]) in ids if ids
+            else row["Start"] <= until and (row["End"] or until) >= since
+            if options["--state"] == "R,S" else row["End"] and since <= row["End"] <= until):
+        show(row, names, options["--delimiter"])
+"""
+SQUEUE = """
+if "SQUEUE_USERS" in os.environ:
+    sys.exit()
+if "--format" in options:
+    sys.exit(print(slurm["queued_arrays"]))
+NAMES = {"JobID": "JobIDRaw", "JobArrayID": "JobID", "UserName": "User", "UserID": "UID",
+         "SubmitTime": "Submit", "StartTime": "Start", "EndTime": "End", "TimeLimit": "Timelimit",
+         "exit_code": "ExitCode", "tres-alloc": "AllocTRES", "Name": "JobName"}
+names, marks = zip(*(field.split(":0") for field in os.environ["SQUEUE_FORMAT2"].split(",")))
+for row in slurm["queue"]:
+    if row["End"] or options["--states"] == "all":
+        ran = int((row["End"] or time.time()) - row["Start"]) - row.get("paused", 0)
+        show({**row, "TimeUsed": f"{ran // 60}:{ran % 60:02}"},
+             [NAMES.get(name, name) for name in names], marks[0])
 """
 
 
 class SlurmHistory:
-    """gres has each node's GRES, as sinfo shows them."""
+    """rows are slurmdbd's, and queue is the controller's. gres has each node's GRES, as sinfo shows
+    them. Changes take effect at save()."""
 
     def __init__(self, folder, gres=None, tracked="gres/gpu,gres/shard,gres/mps"):
-        self.folder, self.rows = folder / "slurm-history", []
+        self.folder, self.rows, self.queue = folder / "slurm-history", [], []
+        self.failures, self.longest_window, self.steps, self.queued_arrays = {}, 1e18, "", ""
         self.folder.mkdir()
-        nodes = "".join(f"{node} {offer}\\n" for node, offer in (gres or {}).items())
-        for command, script in {
-            "sacct": f"#!{sys.executable} -S{SACCT}",
-            "scontrol": f"#!/bin/sh\nprintf 'x\\nAccountingStorageTRES = cpu,{tracked}\\n'\n",
-            "sinfo": f"#!/bin/sh\nprintf '{nodes}'\n",
-            "squeue": "#!/bin/sh\n",
-        }.items():
-            (self.folder / command).write_text(script)
-            (self.folder / command).chmod(0o755)
+        self.env = {"PATH": self.folder}
+        self.write("sacct", f"#!{sys.executable} -S{COMMON}{SACCT}")
+        self.write("squeue", f"#!{sys.executable} -S{COMMON}{SQUEUE}")
+        self.write("scontrol",
+                   f"#!/bin/sh\nprintf 'x\\nAccountingStorageTRES = cpu,{tracked}\\n'\n")
+        self.offer(gres or {})
+        self.save()
 
-    def add(self, job_id, start, end, tres="cpu=2", hosts="n1", nodes=1, **fields):
-        self.rows.append({
+    def write(self, name, text):
+        new = self.folder / "new"
+        new.write_text(text)
+        new.chmod(0o755)
+        new.rename(self.folder / name)
+
+    def offer(self, gres):
+        nodes = "".join(f"{node} {offer}\\n" for node, offer in gres.items())
+        self.write("sinfo", f"#!/bin/sh\nprintf '{nodes}'\n")
+
+    def add(self, job_id, start, end=None, tres="cpu=2", hosts="n1", nodes=1, to=None, **fields):
+        """Adds a row to rows, or to the lists that are given, and returns it."""
+        row = {
             "JobIDRaw": job_id, "JobID": job_id, "Cluster": "lab", "User": "alice", "UID": 1001,
             "Account": "physics", "Partition": "batch", "Submit": int(start) - 5,
-            "Start": int(start), "End": int(end), "Suspended": "00:00:00", "Timelimit": "UNLIMITED",
-            "State": "COMPLETED", "ExitCode": "0:0", "AllocTRES": f"{tres},node={nodes}",
-            "NodeList": hosts, "JobName": "solver", **fields})
+            "Start": int(start), "End": end and int(end), "Suspended": "00:00:00",
+            "Timelimit": "UNLIMITED", "State": "COMPLETED" if end else "RUNNING", "ExitCode": "0:0",
+            "AllocTRES": f"{tres},node={nodes}", "NodeList": hosts, "JobName": "solver", **fields}
+        for rows in to or [self.rows]:
+            rows.append(row)
+        return row
+
+    def without_slurmdbd(self):
+        self.failures["sacct"] = "Slurm accounting storage is disabled"
+
+    def save(self):
+        self.write("state.json", json.dumps(
+            {name: getattr(self, name) for name in (
+                "rows", "queue", "failures", "longest_window", "steps", "queued_arrays")}))
+
+    def calls(self, command="sacct"):
+        file = self.folder / "calls"
+        lines = file.read_text().split("\n")[:-1] if file.exists() else []
+        return [call for call in map(json.loads, lines) if call["command"] == command]
 
     def import_into(self, hub):
-        (self.folder / "sacct.json").write_text(json.dumps(self.rows))
+        self.save()
         jobgauge("import", *store_of(hub), "--time-zone", "UTC",
                  "--since", min(row["Start"] for row in self.rows) - 1,
-                 "--until", max(row["End"] for row in self.rows) + 1, env={"PATH": self.folder})
+                 "--until", max(row["End"] for row in self.rows) + 1, env=self.env)

@@ -131,3 +131,13 @@ def test_import_loads_the_same_hours(lab, history):
             assert (job["state"], job["gpus"]) == ("running", cards)
     finally:
         hub.stop()
+
+
+def test_reconcile_finds_nothing_to_mend(lab, history):
+    (comparison,) = json.loads(lab.guest.run(
+        f"jobgauge reconcile --hub {history.hub.url} --since 2m --json"))
+    ours = {job for job, _ in history.runs}
+    # Without slurmdbd, a run that was requeued is one that Slurm no longer knows.
+    found = {(one["id"], one["cause"]) for one in comparison["differences"] if one["id"] in ours}
+    assert found <= (set() if lab.accounting else {(history.requeued, "unknown")})
+    assert comparison["scheduler"]["jobs"] >= len(lab.jobs)

@@ -7,7 +7,7 @@
 #include "scheduler/lsf/history.h"
 #include "scheduler/slurm/command.h"
 #include "scheduler/slurm/history_gpus.h"
-#include "scheduler/slurm/sacct.h"
+#include "scheduler/slurm/history_pieces.h"
 #include "util/error.h"
 #include "util/number.h"
 
@@ -240,8 +240,9 @@ static GPtrArray *list_with(const char *commands, const char *script, double sin
     }
     g_setenv("PATH", folder, TRUE);
     g_autoptr(GPtrArray) verdicts = verdicts_new();
-    const struct accounting_query query = { since, until, .deadline = 60 };
-    bool listed = slurm_accounting.list(&query, verdicts, error);
+    const struct accounting_query query = { since, until, .deadline = 60, .now = until };
+    bool listed =
+        slurm_accounting.list(&query, &(struct accounting_answer){ .verdicts = verdicts }, error);
     for (char **path = paths; *path; path++)
         g_remove(*path);
     g_remove(folder);
@@ -266,6 +267,56 @@ static void a_resized_job_is_one_run(void **state G_GNUC_UNUSED)
         list_with("sacct", "rows '" FIRST_PIECE "'; [[ $* != *--jobs* ]] || rows '" LAST_PIECE "'",
                   T + 100, T + 200, NULL);
     assert_int_equal(early->len, 0);
+}
+
+/* Appends the rows of a run that shrinks at random, and returns its CPU-seconds. */
+static double add_pieces(GRand *random, int id, GPtrArray *rows, GString *steps)
+{
+    int nodes = g_rand_int_range(random, 1, 6), start = T + g_rand_int_range(random, 0, 100);
+    bool dbd_away = nodes == 2 && g_rand_boolean(random);
+    double seconds = 0;
+    g_string_append_printf(steps, "%d.extern|%d|cpu=%d,node=%d|n1\n", id, start, 2 * nodes, nodes);
+    for (int begin = start; nodes > 0; nodes--) {
+        int end = begin + g_rand_int_range(random, 2, 500), shown = dbd_away ? 1 : nodes;
+        bool endless = dbd_away && nodes == 2 && g_rand_boolean(random);
+        for (int copies = g_rand_int_range(random, 1, 3); copies > 0; copies--)
+            g_ptr_array_insert(
+                rows, g_rand_int_range(random, 0, (int)rows->len + 1),
+                g_strdup_printf("%d~%d~lab~alice~2001~chem~batch~%d~%d~%d~00:00:01~01:00:00~%s~0:0~"
+                                "cpu=%d,node=%d~n1~job~\n",
+                                id, id, begin == start ? start - id % 2 : begin,
+                                g_rand_boolean(random) ? start : begin, end,
+                                endless     ? "RUNNING"
+                                : nodes > 1 ? "RESIZING"
+                                            : "COMPLETED",
+                                2 * shown, shown));
+        seconds += 2.0 * nodes * (end - begin - 1);
+        begin = end;
+    }
+    return seconds;
+}
+
+static void pieces_in_any_order_give_the_true_hours(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int round = 0; round < 300; round++) {
+        g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
+        g_autoptr(GString) steps = g_string_new(NULL);
+        double truths[4];
+        for (int id = 0; id < 4; id++)
+            truths[id] = add_pieces(random, id, rows, steps);
+        g_autoptr(GPtrArray) runs = runs_new();
+        for (unsigned i = 0; i < rows->len; i++)
+            assert_true(slurm_table_read(TABLE_SACCT, rows->pdata[i], "~", "", runs, NULL));
+        pieces_link(runs);
+        pieces_take_steps(runs, steps->str);
+        pieces_join(runs, T + 9999);
+        assert_int_equal(runs->len, 4);
+        for (unsigned id = 0; id < 4; id++)
+            assert_near(verdict_at(runs, id)->values[VERDICT_CPUS] *
+                            verdict_seconds(verdict_at(runs, id)),
+                        truths[id]);
+    }
 }
 
 #define FIRST_RUN ROW("6", "1700000000", "1700000010", "1700000020", "REQUEUED", "cpu=1")
@@ -358,6 +409,7 @@ int main(void)
         cmocka_unit_test(damaged_output_gives_sane_verdicts),
         cmocka_unit_test(no_name_makes_a_row),
         cmocka_unit_test(a_resized_job_is_one_run),
+        cmocka_unit_test(pieces_in_any_order_give_the_true_hours),
         cmocka_unit_test(a_window_that_holds_too_much_is_halved),
         cmocka_unit_test(a_cut_exit_code_is_made_whole_or_unknown),
         cmocka_unit_test(a_row_without_the_seal_is_refused),

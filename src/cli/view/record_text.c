@@ -19,6 +19,9 @@ char *record_known_id(const json_t *record)
     double index = json_get_measure(record, "array_index");
     if (array && known(index) && g_strcmp0(json_get_text(record, "manager"), "slurm") == 0)
         return g_strdup_printf("%s_%.0f", array, index);
+    const char *whole = json_get_text(record, "het_job_id");
+    if (whole)
+        return g_strdup_printf("%s+%.0f", whole, json_get_measure(record, "het_job_offset"));
     return g_strdup(json_get_text(record, "id") ?: "-");
 }
 

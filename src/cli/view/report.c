@@ -234,10 +234,31 @@ static char *remark_on_company(const json_t *record)
                            units_percent(alone / watched).text);
 }
 
+static void draw_runaway(struct canvas *page, const json_t *record)
+{
+    if (!json_is_true(json_object_get(record, "runaway")))
+        return;
+    report_label(page, "Runaway");
+    page_paragraph(page, STYLE_WARNING,
+                   "The scheduler's accounting still calls %s running, but it is gone. It is cut "
+                   "at the last evidence of it, or at its time limit",
+                   report_is_whole_array(record) ? "an element" : "it");
+}
+
+static void draw_whole_job(struct canvas *page, const json_t *record)
+{
+    const char *whole = json_get_text(record, "het_job_id");
+    if (!whole)
+        return;
+    report_label(page, "Part of");
+    page_paragraph(page, STYLE_PLAIN, "heterogeneous job %s", whole);
+}
+
 static void draw_facts(struct canvas *page, const json_t *record)
 {
     bool by_calls = known(json_get_measure(record, "io_read_bytes"));
     draw_array(page, record);
+    draw_whole_job(page, record);
     draw_moved(page, record, by_calls ? "Files" : "Disks",
                (const char *[]){ by_calls ? "io_read_bytes" : "disk_read_bytes", "read",
                                  by_calls ? "io_written_bytes" : "disk_written_bytes", "written" },
@@ -247,6 +268,7 @@ static void draw_facts(struct canvas *page, const json_t *record)
                (const char *[]){ "transmit_bytes", "sent", "receive_bytes", "received" }, remark);
     draw_energy(page, record);
     draw_coverage(page, record);
+    draw_runaway(page, record);
 }
 
 static void draw_findings(struct canvas *page, const json_t *record)
@@ -290,11 +312,27 @@ static void end_section(struct canvas *page, int *top)
     *top = page->row;
 }
 
+static void start_page(struct canvas *page, FILE *stream)
+{
+    int width = page_width(stream) ?: USUAL_WIDTH;
+    page_init(page, CLAMP(width, NARROWEST, WIDEST));
+}
+
+void report_write_components(GString *out, const json_t *record, FILE *stream)
+{
+    struct canvas page;
+    start_page(&page, stream);
+    page_paragraph(&page, STYLE_STRONG, "Heterogeneous job %s",
+                   json_get_text(record, "het_job_id"));
+    report_draw_components(&page, record);
+    page_finish(&page, stream, out);
+}
+
 void report_write(GString *out, const json_t *record, const json_t *series, FILE *stream)
 {
-    int width = page_width(stream) ?: USUAL_WIDTH, top = 0;
+    int top = 0;
     struct canvas page;
-    page_init(&page, CLAMP(width, NARROWEST, WIDEST));
+    start_page(&page, stream);
     draw_heading(&page, record);
     end_section(&page, &top);
     report_draw_bars(&page, record);

@@ -10,6 +10,9 @@
  * whether Unicode will do. */
 void report_write(GString *out, const json_t *record, const json_t *series, FILE *stream);
 
+/* The table of a heterogeneous job's components, which goes above their reports. */
+void report_write_components(GString *out, const json_t *record, FILE *stream);
+
 /* Of a record or a row of usage, as a new string: "estimated; CPUs only". NULL without energy. */
 char *report_energy_kind(const json_t *object);
 

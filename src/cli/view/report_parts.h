@@ -9,6 +9,7 @@
 
 void report_draw_bars(struct canvas *page, const json_t *record);
 void report_draw_timelines(struct canvas *page, const json_t *record, const json_t *series);
+void report_draw_components(struct canvas *page, const json_t *record);
 void report_draw_nodes(struct canvas *page, const json_t *record);
 void report_draw_gpus(struct canvas *page, const json_t *record);
 

@@ -1,4 +1,5 @@
-/* The report's nodes and GPUs. Of many, the most and the least busy stand for all. */
+/* The report's components, nodes and GPUs. Of many nodes or GPUs, the most and the least busy stand
+ * for all. */
 #include "cli/view/report_parts.h"
 
 #include "cli/view/grid.h"
@@ -7,7 +8,8 @@
 #define ROWS_OF_MANY 4
 
 struct row {
-    const json_t *node, *gpu;
+    const json_t *node; /* or a component's record, which has the same figures */
+    const json_t *gpu;
     double use;
 };
 
@@ -23,10 +25,22 @@ FILL(node, json_get_text(row->node, "node"))
 FILL(cpus, units_number(json_get_measure(row->node, "cpus")).text)
 FILL(memory, units_bytes(json_get_measure(row->node, "memory_peak_bytes")).text)
 FILL(limit, units_bytes(json_get_measure(row->node, "memory_limit_bytes")).text)
+FILL(state, json_get_text(row->node, "state"))
+FILL(nodes, units_number(json_get_measure(row->node, "node_count")).text)
+FILL(wall, units_duration(json_get_measure(row->node, "wall_seconds")).text)
+FILL(gpus, json_get_measure(row->node, "gpus") > 0
+               ? units_number(json_get_measure(row->node, "gpus")).text
+               : "")
 FILL(gpu, json_get_text(row->gpu, "gpu") ?: json_get_text(row->gpu, "uuid"))
 FILL(model, json_get_text(row->gpu, "profile") ?: json_get_text(row->gpu, "model"))
 FILL(gpu_memory, units_bytes(json_get_measure(row->gpu, "memory_peak_bytes")).text)
 FILL(gpu_total, units_bytes(json_get_measure(row->gpu, "memory_total_bytes")).text)
+
+static void fill_component(const void *data, struct cell *cell)
+{
+    g_autofree char *id = record_known_id(((const struct row *)data)->node);
+    cell_set(cell, id);
+}
 
 static void fill_use(const void *data, struct cell *cell)
 {
@@ -59,6 +73,18 @@ static void fill_holding(const void *data, struct cell *cell)
     cell_set(cell, is_foreign(gpu) ? "no" : share < 1 ? units_percent(share).text : "");
     cell->style = is_foreign(gpu) ? STYLE_ALERT : STYLE_PLAIN;
 }
+
+static const struct grid_column component_columns[] = {
+    { fill_component, "JOB", .least = 12 },
+    { fill_state, "STATE", .rank = 4 },
+    { fill_wall, "WALL", .align = ALIGN_RIGHT, .rank = 5 },
+    { fill_nodes, "NODES", .align = ALIGN_RIGHT, .rank = 3 },
+    { fill_cpus, "CPUS", .align = ALIGN_RIGHT },
+    { fill_use, "BUSY", .align = ALIGN_RIGHT, .bar = true },
+    { fill_memory, "MEMORY", .align = ALIGN_RIGHT, .rank = 2 },
+    { fill_gpus, "GPUS", .align = ALIGN_RIGHT, .optional = true, .rank = 1 },
+    { 0 },
+};
 
 static const struct grid_column node_columns[] = {
     { fill_node, "NODE", .least = 12 },
@@ -102,15 +128,27 @@ static void draw_rows(struct canvas *page, const struct grid_column *columns, GA
                        count, things);
 }
 
-void report_draw_nodes(struct canvas *page, const json_t *record)
+static GArray *rows_by_cpu(const json_t *list)
 {
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
-    size_t n;
-    const json_t *node;
-    json_array_foreach (json_object_get(record, "by_node"), n, node) {
-        struct row row = { node, NULL, json_get_measure(node, "cpu_efficiency") };
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    size_t i;
+    const json_t *item;
+    json_array_foreach (list, i, item) {
+        struct row row = { item, NULL, json_get_measure(item, "cpu_efficiency") };
         g_array_append_val(rows, row);
     }
+    return rows;
+}
+
+void report_draw_components(struct canvas *page, const json_t *record)
+{
+    g_autoptr(GArray) rows = rows_by_cpu(json_object_get(record, "components"));
+    grid_draw(&(struct grid){ component_columns, rows, NULL }, 0, rows->len, page);
+}
+
+void report_draw_nodes(struct canvas *page, const json_t *record)
+{
+    g_autoptr(GArray) rows = rows_by_cpu(json_object_get(record, "by_node"));
     if (rows->len > 1 && !report_is_whole_array(record))
         draw_rows(page, node_columns, rows, "nodes");
 }

@@ -7,8 +7,10 @@
 #include "scheduler/lsf/bjobs.h"
 #include "scheduler/lsf/lsf.h"
 #include "util/child.h"
-#include "util/clock.h"
 #include "util/text.h"
+
+/* A start can be cut to the minute, and the clocks can differ, with no suspension behind it. */
+#define RUN_TIME_LAG_SECONDS 180
 
 static const char fields[] =
     "jobid jobindex user queue proj_name job_name stat exit_code exit_reason start_time "
@@ -101,10 +103,16 @@ static void read_times(const json_t *record, double now, struct verdict *verdict
     double *values = verdict->values;
     double start = parse_time(bjobs_field(record, "START_TIME"), now, &exact);
     values[VERDICT_START] = start;
-    if (strcmp(verdict->state, STATE_RUNNING) == 0)
-        return;
-    double end = parse_time(bjobs_field(record, "FINISH_TIME"), now, &exact);
     double ran = parse_duration(bjobs_field(record, "RUN_TIME"), 1);
+    if (strcmp(verdict->state, STATE_RUNNING) == 0) {
+        /* LSF says UNKWN for as long as it hears nothing from the job's host. */
+        bool lost = g_strcmp0(bjobs_field(record, "STAT"), "UNKWN") == 0;
+        values[lost ? VERDICT_GONE : VERDICT_ALIVE] = now;
+        if (!lost && now - start - ran > RUN_TIME_LAG_SECONDS)
+            values[VERDICT_SUSPENDED] = now - start - ran;
+        return;
+    }
+    double end = parse_time(bjobs_field(record, "FINISH_TIME"), now, &exact);
     if (!exact && fabs(end - start - ran) < 60)
         end = start + ran;
     if (!known(end))
@@ -169,6 +177,7 @@ static struct verdict *read_record(const char *id, const json_t *record, double 
     if (strcmp(state, STATE_RUNNING) != 0 && !known(self->values[VERDICT_END]))
         return NULL;
     self->manager = g_strdup("lsf");
+    self->last_size_only = true;
     struct job_identity *is = &self->is;
     is->id = description_text(id);
     if (parse_count(bjobs_field(record, "JOBINDEX")) > 0) {
@@ -203,18 +212,27 @@ bool lsf_history_read(const char *output, const struct accounting_query *query, 
     return records != NULL;
 }
 
-static bool list(const struct accounting_query *query, GPtrArray *verdicts, GError **error)
+static bool list(const struct accounting_query *query, struct accounting_answer *answer,
+                 GError **error)
 {
+    const char *const start[] = { "bjobs", "-u", "all", query->with_running ? "-a" : "-d",
+                                  "-json", "-o", fields };
+    unsigned count = 0;
+    g_autofree void **ids = query->ids ? g_hash_table_get_keys_as_array(query->ids, &count) : NULL;
+    g_autofree const char **argv = g_new0(const char *, G_N_ELEMENTS(start) + count + 1);
+    memcpy(argv, start, sizeof start);
+    for (unsigned i = 0; i < count; i++)
+        argv[G_N_ELEMENTS(start) + i] = ids[i];
     const struct child_command command = {
-        .argv = (const char *[]){ "bjobs", "-u", "all", query->with_running ? "-a" : "-d", "-json",
-                                  "-o", fields, NULL },
+        .argv = argv,
         .variables = (const char *[]){ "TZ=UTC", "LC_ALL=C", "LSB_DISPLAY_YEAR=Y", NULL },
         .deadline = query->deadline,
         .limit = ACCOUNTING_OUTPUT_LIMIT,
         .any_status = true, /* it fails when there is no job */
     };
     g_autoptr(GString) output = child_run(&command, error);
-    return output && lsf_history_read(output->str, query, clock_wall(), verdicts, error);
+    answer->forgets = true;
+    return output && lsf_history_read(output->str, query, query->now, answer->verdicts, error);
 }
 
 static bool list_queued_arrays(double deadline, GHashTable *arrays, GError **error)

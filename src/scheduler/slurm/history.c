@@ -1,25 +1,33 @@
 /* Slurm's account of its jobs: from sacct or, where there is no accounting storage, from what the
  * controller still remembers. That is asked with squeue, since nothing in the output of scontrol
  * tells a job's fields from lines that its owner has put into its name. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "scheduler/accounting.h"
 #include "scheduler/slurm/command.h"
 #include "scheduler/slurm/history_exits.h"
 #include "scheduler/slurm/history_gpus.h"
-#include "scheduler/slurm/sacct.h"
+#include "scheduler/slurm/history_pieces.h"
 #include "util/child.h"
-#include "util/clock.h"
 #include "util/error.h"
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 #define EARLIEST 86400.0 /* to sacct, the time 0 means today */
 #define SHORTEST_WINDOW 2
 #define IDS_PER_COMMAND 2000
+/* A period with more is left to the caller to split, which bounds the memory that it takes. */
+#define ROW_LIMIT 200000
+/* A running job's time can fall this far short of the hub's clock with no suspension behind it. */
+#define JITTER_SECONDS 10
 
 struct search {
     const struct accounting_query *query;
-    GPtrArray *runs; /* of struct slurm_run */
+    struct accounting_answer *answer;
+    GPtrArray *runs;       /* of struct slurm_run */
+    GPtrArray *remembered; /* the same, of the controller; NULL unless it has answered */
+    bool controller_asked;
+    unsigned running; /* how many of the runs came as such */
 };
 
 static GString *ask(const struct search *search, struct slurm_command command, GError **error)
@@ -83,6 +91,8 @@ static bool ask_window(struct search *search, double since, double until, const 
                        GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    if (since > search->query->since && search->runs->len > ROW_LIMIT + search->running)
+        return fail_as(error, ERROR_TOO_LARGE, "more than %d jobs ended in the period", ROW_LIMIT);
     if (ask_sacct(search, since, until, states, NULL, &cause))
         return true;
     if (!asked_too_much(cause) || until - since < SHORTEST_WINDOW) {
@@ -94,53 +104,38 @@ static bool ask_window(struct search *search, double since, double until, const 
            ask_window(search, middle, until, states, error);
 }
 
-static bool is_resizing(const struct slurm_run *run)
+static GPtrArray *runs_new(void)
 {
-    return strcmp(run->verdict->state, STATE_RESIZING) == 0;
+    return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
 }
 
-/* Asks for the rows of the wanted runs' ids, at any time. */
-static bool ask_again(struct search *search,
-                      bool (*wanted)(const struct slurm_run *run, double since), const char *states,
-                      GError **error)
+static struct verdict *verdict_at(const GPtrArray *runs, unsigned index)
 {
-    g_autoptr(GString) ids = g_string_new("--jobs");
-    for (unsigned i = 0, listed = 0, count = search->runs->len; i < count; i++) {
-        const struct slurm_run *run = search->runs->pdata[i];
-        if (wanted(run, search->query->since))
-            g_string_append_printf(ids, "%c%s", listed++ ? ',' : '=', run->verdict->is.id);
-        if (listed == 0 || (listed < IDS_PER_COMMAND && i + 1 < count))
-            continue;
-        if (!ask_sacct(search, EARLIEST, clock_wall() + 86400, states, ids->str, error))
+    return ((struct slurm_run *)runs->pdata[index])->verdict;
+}
+
+/* The option that names the next of these ids, from *index on; NULL after the last. */
+static char *next_ids(const GPtrArray *ids, unsigned *index)
+{
+    if (*index == ids->len)
+        return NULL;
+    GString *option = g_string_new("--jobs");
+    for (unsigned first = *index; *index < MIN(first + IDS_PER_COMMAND, ids->len); ++*index)
+        g_string_append_printf(option, "%c%s", *index > first ? ',' : '=',
+                               (const char *)ids->pdata[*index]);
+    return g_string_free(option, FALSE);
+}
+
+/* Asks for all rows of these ids, at any time. */
+static bool ask_by_id(struct search *search, const GPtrArray *ids, GError **error)
+{
+    for (unsigned index = 0;;) {
+        g_autofree char *option = next_ids(ids, &index);
+        if (!option)
+            return true;
+        if (!ask_sacct(search, EARLIEST, search->query->now + 86400, NULL, option, error))
             return false;
-        g_string_assign(ids, "--jobs");
-        listed = 0;
     }
-    return true;
-}
-
-static bool goes_on(const struct slurm_run *run, double since G_GNUC_UNUSED)
-{
-    return is_resizing(run);
-}
-
-/* All that marks the row after a resize is that it was submitted and started in the same second. */
-static bool may_have_begun_earlier(const struct slurm_run *run, double since)
-{
-    return run->submitted == run->verdict->values[VERDICT_START] && run->submitted < since;
-}
-
-static bool ask_database(struct search *search, GError **error)
-{
-    const struct accounting_query *query = search->query;
-    double until = ceil(fmin(fmax(query->until, EARLIEST), clock_wall() + 86400));
-    double since = floor(fmin(fmax(query->since, EARLIEST), until));
-    /* A job that ran in the window and did not end in it was running at its end. */
-    double last = fmin(until, floor(clock_wall()));
-    return (!query->with_running || ask_sacct(search, last, last, "--state=R,S", NULL, error)) &&
-           ask_window(search, since, until, "--state=" ENDED_STATES, error) &&
-           ask_again(search, goes_on, NULL, error) &&
-           ask_again(search, may_have_begun_earlier, "--state=RS", error);
 }
 
 static bool ask_controller(const struct search *search, bool with_running, GPtrArray *runs,
@@ -155,23 +150,138 @@ static bool ask_controller(const struct search *search, bool with_running, GPtrA
     return output && slurm_table_read(TABLE_SQUEUE, output->str, mark.text, "", runs, error);
 }
 
-static GPtrArray *runs_new(void)
+/* A command that is not installed will tell no more the next time. */
+static void note_failure(struct search *search, const GError *error)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
+    search->answer->incomplete |= error && !error_is(error, ERROR_NOT_FOUND);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return strcmp((*(struct slurm_run *const *)a)->verdict->is.id,
+                  (*(struct slurm_run *const *)b)->verdict->is.id);
+}
+
+/* Asks at most once. It must come after the database's list, so that it has every job of that. */
+static void recall_controller(struct search *search)
+{
+    if (search->controller_asked)
+        return;
+    search->controller_asked = true;
+    g_autoptr(GPtrArray) runs = runs_new();
+    g_autoptr(GError) error = NULL;
+    if (ask_controller(search, search->query->with_running, runs, &error)) {
+        g_ptr_array_sort(runs, by_id);
+        search->remembered = g_steal_pointer(&runs);
+    }
+    note_failure(search, error);
+}
+
+/* The controller's row for the same run, or NULL. It has only the last run of an id. */
+static const struct slurm_run *in_controller(const struct search *search,
+                                             const struct slurm_run *run)
+{
+    const GPtrArray *rows = search->remembered;
+    struct slurm_run *const *found =
+        rows->len ? bsearch(&run, rows->pdata, rows->len, sizeof *rows->pdata, by_id) : NULL;
+    if (!found)
+        return NULL;
+    const double *its = (*found)->verdict->values, *ours = run->verdict->values;
+    return its[VERDICT_START] <= ours[VERDICT_START] ||
+                   its[VERDICT_SUBMITTED] == ours[VERDICT_SUBMITTED]
+               ? *found
+               : NULL;
+}
+
+static bool lacks_pieces(struct search *search, const struct slurm_run *run)
+{
+    const struct accounting_query *query = search->query;
+    const double *values = run->verdict->values;
+    if (slurm_run_is_resizing(run))
+        return true;
+    if (verdict_is_final(run->verdict))
+        return pieces_may_follow(run) &&
+               !(query->with_running && values[VERDICT_SUBMITTED] >= query->since);
+    recall_controller(search);
+    if (!search->remembered)
+        return pieces_may_follow(run);
+    const struct slurm_run *own = in_controller(search, run);
+    return !own || verdict_is_final(own->verdict) ||
+           own->verdict->values[VERDICT_START] <
+               fmax(values[VERDICT_START], values[VERDICT_SUBMITTED]);
+}
+
+static bool ask_for_pieces(struct search *search, GError **error)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (unsigned i = 0; i < search->runs->len; i++)
+        if (lacks_pieces(search, search->runs->pdata[i]))
+            g_ptr_array_add(ids, verdict_at(search->runs, i)->is.id);
+    return ask_by_id(search, ids, error);
+}
+
+/* One id that sacct cannot read would cost the answer for all. */
+static bool ask_for_wanted(struct search *search, GError **error)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    g_autoptr(GList) wanted = g_hash_table_get_keys(search->query->ids);
+    for (const GList *id = wanted; id; id = id->next)
+        if (parse_count(id->data) > 0 && parse_count(id->data) <= G_MAXINT32)
+            g_ptr_array_add(ids, id->data);
+    return ask_by_id(search, ids, error);
+}
+
+static bool ask_database(struct search *search, GError **error)
+{
+    const struct accounting_query *query = search->query;
+    if (query->ids)
+        return ask_for_wanted(search, error);
+    double until = ceil(fmin(fmax(query->until, EARLIEST), query->now + 86400));
+    double since = floor(fmin(fmax(query->since, EARLIEST), until));
+    /* A job that ran in the window and did not end in it was running at its end. */
+    double last = fmin(until, floor(query->now));
+    if (query->with_running && !ask_sacct(search, last, last, "--state=R,S", NULL, error))
+        return false;
+    search->running = search->runs->len;
+    return ask_window(search, since, until, "--state=" ENDED_STATES, error) &&
+           ask_for_pieces(search, error);
+}
+
+static bool ask_for_lost_sizes(struct search *search, GError **error)
+{
+    g_autofree char *start = time_option("--starttime=", EARLIEST);
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (unsigned i = 0; i < search->runs->len; i++)
+        if (pieces_size_is_lost(search->runs->pdata[i]))
+            g_ptr_array_add(ids, verdict_at(search->runs, i)->is.id);
+    for (unsigned index = 0;;) {
+        g_autofree char *option = next_ids(ids, &index);
+        if (!option)
+            return true;
+        const char *const argv[] = { "sacct",       "--allusers", "--duplicates",
+                                     "--local",     "--noheader", "--noconvert",
+                                     "--parsable2", "--format",   PIECES_STEP_FIELDS,
+                                     start,         option,       NULL };
+        g_autoptr(GString) output = ask(search, (struct slurm_command){ .argv = argv }, error);
+        if (!output)
+            return false;
+        pieces_take_steps(search->runs, output->str);
+    }
 }
 
 static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
 {
     g_autofree char *start = time_option("--starttime=", EARLIEST);
-    for (unsigned first = 0; first < doubtful->len; first += IDS_PER_COMMAND) {
-        g_autoptr(GString) ids = g_string_new("--jobs");
-        for (unsigned i = first; i < MIN(first + IDS_PER_COMMAND, doubtful->len); i++)
-            g_string_append_printf(ids, "%c%s", i > first ? ',' : '=',
-                                   ((struct verdict *)doubtful->pdata[i])->is.id);
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (unsigned i = 0; i < doubtful->len; i++)
+        g_ptr_array_add(ids, ((struct verdict *)doubtful->pdata[i])->is.id);
+    for (unsigned index = 0;;) {
+        g_autofree char *option = next_ids(ids, &index);
         const char *const argv[] = { "sacct",        "--allusers", "--allocations",
                                      "--duplicates", "--local",    "--json",
-                                     start,          ids->str,     NULL };
-        g_autoptr(GString) output = ask(search, (struct slurm_command){ .argv = argv }, NULL);
+                                     start,          option,       NULL };
+        g_autoptr(GString) output =
+            option ? ask(search, (struct slurm_command){ .argv = argv }, NULL) : NULL;
         if (!output)
             return;
         exits_take_json(doubtful, output->str);
@@ -179,7 +289,7 @@ static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
 }
 
 /* A code that cannot be had is unknown, and costs nothing else. */
-static void mend_exits(const struct search *search)
+static void mend_exits(struct search *search)
 {
     g_autoptr(GPtrArray) doubtful = exits_in_doubt(search->runs);
     if (doubtful->len == 0)
@@ -189,9 +299,9 @@ static void mend_exits(const struct search *search)
     enum exit_source source = exits_source(version ? version->str : "");
     if (source == EXITS_IN_TABLE)
         return;
-    g_autoptr(GPtrArray) remembered = runs_new();
-    ask_controller(search, false, remembered, NULL);
-    g_autoptr(GPtrArray) forgotten = exits_take_remembered(doubtful, remembered);
+    recall_controller(search);
+    g_autoptr(GPtrArray) none = runs_new();
+    g_autoptr(GPtrArray) forgotten = exits_take_remembered(doubtful, search->remembered ?: none);
     if (source == EXITS_IN_JSON)
         ask_for_exits(search, forgotten);
 }
@@ -200,112 +310,87 @@ static bool find_runs(struct search *search, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     if (ask_database(search, &cause)) {
+        pieces_link(search->runs);
         mend_exits(search);
-        return true;
+        return ask_for_lost_sizes(search, error);
     }
-    if (error_is(cause, ERROR_NOT_FOUND) || strstr(cause->message, "storage is disabled"))
+    search->answer->forgets =
+        error_is(cause, ERROR_NOT_FOUND) || strstr(cause->message, "storage is disabled");
+    if (search->answer->forgets)
         return ask_controller(search, search->query->with_running, search->runs, error);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
 }
 
-static int compare_numbers(double a, double b)
+static void count_gpus(struct search *search)
 {
-    return (a > b) - (a < b);
-}
-
-/* Of two rows for the same piece, one that has ended comes first. */
-static int compare_runs(const void *first, const void *second)
-{
-    const struct slurm_run *a = *(void *const *)first, *b = *(void *const *)second;
-    const double *x = a->verdict->values, *y = b->verdict->values;
-    return strcmp(a->verdict->is.id, b->verdict->is.id)
-               ?: compare_numbers(x[VERDICT_START], y[VERDICT_START])
-               ?: compare_numbers(a->submitted, b->submitted)
-               ?: compare_numbers(known_or(x[VERDICT_END], INFINITY),
-                                  known_or(y[VERDICT_END], INFINITY));
-}
-
-static double charged_seconds(const struct verdict *verdict)
-{
-    const double *values = verdict->values;
-    return fmax(known_or(values[VERDICT_END], clock_wall()) - values[VERDICT_START] -
-                    known_or(values[VERDICT_SUSPENDED], 0),
-                0);
-}
-
-/* A resized job is one run that holds the mean of its sizes, so that its hours are Slurm's. */
-static void prepend_piece(struct verdict *later, struct verdict *earlier)
-{
-    static const enum verdict_value held[] = { VERDICT_CPUS, VERDICT_GPUS, VERDICT_MEMORY };
-    double *values = later->values, before = charged_seconds(earlier);
-    double weight = before > 0 ? before / (before + charged_seconds(later)) : 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(held); i++)
-        values[held[i]] += (earlier->values[held[i]] - values[held[i]]) * weight;
-    values[VERDICT_START] = earlier->values[VERDICT_START];
-    values[VERDICT_SUSPENDED] =
-        add_known(values[VERDICT_SUSPENDED], earlier->values[VERDICT_SUSPENDED]);
-    if (earlier->is.nodes > later->is.nodes) {
-        later->is.nodes = earlier->is.nodes;
-        g_free(later->hosts);
-        later->hosts = g_steal_pointer(&earlier->hosts);
-    }
-}
-
-/* Drops the rows that came twice, and joins the pieces of resized jobs. */
-static GPtrArray *whole_runs(GPtrArray *runs)
-{
-    GPtrArray *whole = g_ptr_array_new();
-    g_ptr_array_sort(runs, compare_runs);
-    double last_start = UNKNOWN;
-    for (unsigned i = 0; i < runs->len; i++) {
-        struct slurm_run *run = runs->pdata[i];
-        struct slurm_run *last = whole->len ? whole->pdata[whole->len - 1] : NULL;
-        bool same_id = last && strcmp(last->verdict->is.id, run->verdict->is.id) == 0;
-        double start = run->verdict->values[VERDICT_START];
-        if (same_id && start == last_start && run->submitted == last->submitted &&
-            is_resizing(last) <= is_resizing(run))
-            continue;
-        last_start = start;
-        if (same_id && is_resizing(last) && start <= last->verdict->values[VERDICT_END] + 1) {
-            prepend_piece(run->verdict, last->verdict);
-            g_ptr_array_remove_index(whole, whole->len - 1);
-        }
-        g_ptr_array_add(whole, run);
-    }
-    return whole;
-}
-
-static void count_gpus(const struct search *search)
-{
+    g_autoptr(GError) error = NULL;
     const char *const show[] = { "scontrol", "show", "config", NULL };
-    g_autoptr(GString) config = ask(search, (struct slurm_command){ .argv = show }, NULL);
+    g_autoptr(GString) config = ask(search, (struct slurm_command){ .argv = show }, &error);
     const char *const argv[] = { "sinfo", "--all", "--local", "--noheader", "-o", "%N %G", NULL };
     g_autoptr(GString) nodes =
-        config ? ask(search, (struct slurm_command){ .argv = argv }, NULL) : NULL;
+        config ? ask(search, (struct slurm_command){ .argv = argv }, &error) : NULL;
+    note_failure(search, error);
+    bool for_now = error && !error_is(error, ERROR_NOT_FOUND);
     g_autoptr(gpu_census) census =
         gpu_census_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
     for (unsigned i = 0; i < search->runs->len; i++) {
         const struct slurm_run *run = search->runs->pdata[i];
         gpu_census_count(census, run->tres, run->verdict);
+        /* A GPU with no type may be a slice, and a shard may be any part of one. */
+        run->verdict->gpus_by_settings = !strstr(run->tres, "gres/gpu:");
+        if (for_now && run->verdict->gpus_by_settings)
+            run->verdict->values[VERDICT_GPUS] = UNKNOWN;
     }
 }
 
-static bool list(const struct accounting_query *query, GPtrArray *verdicts, GError **error)
+/* By the controller's own row of a job that it does not yet call ended. */
+static double last_alive(const struct search *search, const struct slurm_run *own)
+{
+    return own->ended >= own->verdict->values[VERDICT_START] ? fmin(own->ended, search->query->now)
+                                                             : search->query->now;
+}
+
+static void note_presence(struct search *search, struct slurm_run *run)
+{
+    double *values = run->verdict->values;
+    if (search->answer->forgets) {
+        values[VERDICT_ALIVE] = last_alive(search, run);
+        double suspended = values[VERDICT_ALIVE] - values[VERDICT_START] - run->ran;
+        values[VERDICT_SUSPENDED] = suspended > JITTER_SECONDS ? floor(suspended) : UNKNOWN;
+        return;
+    }
+    recall_controller(search);
+    if (!search->remembered)
+        return;
+    const struct slurm_run *own = in_controller(search, run);
+    if (!own)
+        values[VERDICT_GONE] = search->query->now;
+    else if (verdict_is_final(own->verdict))
+        values[VERDICT_ALIVE] = values[VERDICT_GONE] = own->verdict->values[VERDICT_END];
+    else
+        values[VERDICT_ALIVE] = last_alive(search, own);
+}
+
+static bool list(const struct accounting_query *query, struct accounting_answer *answer,
+                 GError **error)
 {
     g_autoptr(GPtrArray) runs = runs_new();
-    struct search search = { query, runs };
-    if (!find_runs(&search, error))
-        return false;
-    if (runs->len > 0)
+    struct search search = { query, answer, .runs = runs };
+    bool found = find_runs(&search, error);
+    if (found && runs->len > 0)
         count_gpus(&search);
-    g_autoptr(GPtrArray) whole = whole_runs(runs);
-    for (unsigned i = 0; i < whole->len; i++) {
-        struct slurm_run *run = whole->pdata[i];
-        if (!is_resizing(run) && accounting_wants(query, run->verdict))
-            g_ptr_array_add(verdicts, g_steal_pointer(&run->verdict));
+    pieces_join(runs, query->now);
+    for (unsigned i = 0; found && i < runs->len; i++) {
+        struct slurm_run *run = runs->pdata[i];
+        if (!accounting_wants(query, run->verdict))
+            continue;
+        if (!verdict_is_final(run->verdict))
+            note_presence(&search, run);
+        g_ptr_array_add(answer->verdicts, g_steal_pointer(&run->verdict));
     }
-    return true;
+    g_clear_pointer(&search.remembered, g_ptr_array_unref);
+    return found;
 }
 
 const struct accounting slurm_accounting = { list,

@@ -3,15 +3,16 @@
 #include <string.h>
 
 #include "scheduler/accounting.h"
-#include "util/child.h"
+#include "scheduler/slurm/command.h"
 
 bool slurm_list_queued_arrays(double deadline, GHashTable *arrays, GError **error)
 {
-    const struct child_command command = { (const char *[]){ "squeue", "--all", "--local",
-                                                             "--noheader", "--states=PD,CF,R,S",
-                                                             "--format=%F %K", NULL },
-                                           .deadline = deadline, .limit = ACCOUNTING_OUTPUT_LIMIT };
-    g_autoptr(GString) output = child_run(&command, error);
+    const char *const argv[] = {
+        "squeue", "--all", "--local", "--noheader", "--states=PD,CF,R,S", "--format=%F %K", NULL
+    };
+    const struct slurm_command command = { argv, .deadline = deadline,
+                                           .limit = ACCOUNTING_OUTPUT_LIMIT };
+    g_autoptr(GString) output = slurm_command_run(&command, error);
     for (char *rest = output ? output->str : NULL, *line; (line = strsep(&rest, "\n"));) {
         const char *id = strsep(&line, " ");
         if (line && g_ascii_isdigit(*line) && known(parse_count(id)))

@@ -69,9 +69,16 @@ static const char *const states[][2] = {
 
 void slurm_run_free(struct slurm_run *run)
 {
+    if (!run)
+        return;
     verdict_free(run->verdict);
     g_free(run->tres);
     g_free(run);
+}
+
+bool slurm_run_is_resizing(const struct slurm_run *run)
+{
+    return strcmp(run->verdict->state, STATE_RESIZING) == 0;
 }
 
 char *slurm_table_format(enum slurm_table table, const char *mark)
@@ -98,6 +105,13 @@ double slurm_tres_amount(const char *tres, const char *name)
     return UNKNOWN;
 }
 
+void slurm_read_size(const char *tres, struct verdict *verdict)
+{
+    verdict->is.nodes = slurm_tres_amount(tres, "node");
+    verdict->values[VERDICT_CPUS] = slurm_tres_amount(tres, "cpu");
+    verdict->values[VERDICT_MEMORY] = slurm_tres_amount(tres, "mem");
+}
+
 /* NULL for one that has not started, and for a copy that a federation has revoked. */
 static const char *state_named(const char *text)
 {
@@ -118,10 +132,15 @@ static void read_identity(char *const *fields, struct job_identity *is)
 {
     is->id = g_strdup_printf("%.0f", parse_count(fields[FIELD_ID]));
     const char *index = fields[FIELD_SPELLING];
-    uint64_t array;
-    if (scan_digits(&index, &array) && *index == '_' && known(parse_count(index + 1))) {
-        is->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, array);
+    uint64_t whole;
+    bool is_part = scan_digits(&index, &whole) && *index && known(parse_count(index + 1));
+    if (is_part && *index == '_') {
+        is->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
         is->array_index = parse_count(index + 1);
+    }
+    if (is_part && *index == '+') {
+        is->het_job_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
+        is->het_job_offset = parse_count(index + 1);
     }
     is->cluster = text_of(fields[FIELD_CLUSTER]);
     is->uid = parse_count(fields[FIELD_UID]);
@@ -130,7 +149,6 @@ static void read_identity(char *const *fields, struct job_identity *is)
     is->queue = text_of(fields[FIELD_QUEUE]);
     is->name = description_text(fields[FIELD_NAME]);
     is->time_limit = slurm_duration(fields[FIELD_TIME_LIMIT]);
-    is->nodes = slurm_tres_amount(fields[FIELD_TRES], "node");
 }
 
 /* "3:0", or from older squeues the status of wait(2). A job that Slurm ended can show 0:0, and one
@@ -153,6 +171,7 @@ static void read_exit(const char *text, struct verdict *verdict)
 static void read_times(enum slurm_table table, char *const *fields, struct verdict *verdict)
 {
     double *values = verdict->values, duration = slurm_duration(fields[FIELD_DURATION]);
+    values[VERDICT_SUBMITTED] = parse_count(fields[FIELD_SUBMITTED]);
     values[VERDICT_START] = parse_count(fields[FIELD_START]);
     double end = parse_count(fields[FIELD_END]);
     if (strcmp(verdict->state, STATE_RUNNING) != 0 && known(end))
@@ -169,6 +188,9 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
     const char *state = state_named(fields[FIELD_STATE]), *hosts = fields[FIELD_HOSTS];
     if (!state || !(parse_count(fields[FIELD_START]) > 0) || !*hosts || strchr(hosts, ' '))
         return NULL;
+    /* To the controller, a job that is being resized is one that goes on. */
+    if (table == TABLE_SQUEUE && strcmp(state, STATE_RESIZING) == 0)
+        state = STATE_RUNNING;
     g_autoptr(verdict_t) self = verdict_new();
     self->state = g_strdup(state);
     read_times(table, fields, self);
@@ -179,12 +201,15 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
     self->manager = g_strdup("slurm");
     self->hosts = text_clean(hosts, strlen(hosts));
     read_identity(fields, &self->is);
-    self->values[VERDICT_CPUS] = slurm_tres_amount(fields[FIELD_TRES], "cpu");
-    self->values[VERDICT_MEMORY] = slurm_tres_amount(fields[FIELD_TRES], "mem");
+    slurm_read_size(fields[FIELD_TRES], self);
+    self->last_size_only = table == TABLE_SQUEUE;
 
     struct slurm_run *run = g_new(struct slurm_run, 1);
+    bool completing = strcmp(fields[FIELD_STATE], "COMPLETING") == 0;
     *run = (struct slurm_run){ g_steal_pointer(&self), g_strdup(fields[FIELD_TRES]),
-                               parse_count(fields[FIELD_SUBMITTED]) };
+                               .ended = completing ? parse_count(fields[FIELD_END]) : UNKNOWN,
+                               .ran = table == TABLE_SQUEUE ? slurm_duration(fields[FIELD_DURATION])
+                                                            : UNKNOWN };
     return run;
 }
 

@@ -11,10 +11,13 @@ enum slurm_table { TABLE_SACCT, TABLE_SQUEUE };
 struct slurm_run {
     struct verdict *verdict; /* without its GPUs, which tres holds */
     char *tres;
-    double submitted;
+    /* squeue: the end of a job that is COMPLETING, and the seconds for which any job has run. */
+    double ended, ran;
+    struct slurm_run *next; /* the piece after this one, or NULL: see history_pieces.h */
 };
 
 void slurm_run_free(struct slurm_run *run);
+bool slurm_run_is_resizing(const struct slurm_run *run);
 
 /* The command's list of fields, as a new string. */
 char *slurm_table_format(enum slurm_table table, const char *mark);
@@ -26,3 +29,6 @@ bool slurm_table_read(enum slurm_table table, const char *output, const char *ma
 
 /* The amount of one item of "cpu=4,mem=2G,gres/gpu=1", or unknown. */
 double slurm_tres_amount(const char *tres, const char *name);
+
+/* Sets the nodes, CPUs and memory. */
+void slurm_read_size(const char *tres, struct verdict *verdict);
