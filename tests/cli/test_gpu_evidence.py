@@ -119,6 +119,13 @@ def test_one_jobs_use_settles_the_order_for_later_ones(node, mixed):
         assert shares(agent.wait_for(lambda metrics: shares(metrics, 2)), 2) == {"0.2": SLICE}
 
 
+def test_another_schedulers_job_on_a_gpu_teaches_nothing_of_slurms_numbers(node, turned):
+    configure(node, FILES, fenced=True)
+    batch_job(node, 1, 0)
+    use(turned, turned[2], node.yarn_container("container_1790000000000_0001_01_000001"))
+    assert shares(sample(node, env=answers(node, turned, j1="gpu:1(IDX:0)")), 1) == whole(2)
+
+
 @pytest.mark.parametrize("gres_conf, index", [
     ("AutoDetect=nvidia", 2), ("AutoDetect=NVIDIA\nName=gpu File=/dev/nvidia[1-3]", 3),
     ("AutoDetect=nvml\nNodeName=n1 AutoDetect=nvidia", 2), ("AutoDetect=nvml", 0)])

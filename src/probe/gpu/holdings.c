@@ -129,13 +129,24 @@ static void yield_to_firm(const struct sightings *seen, GArray *holdings,
     }
 }
 
+/* Two schedulers on one node know nothing of each other, and may give out the same device. */
+static GHashTable *taken_under(GHashTable *by_manager, const char *manager)
+{
+    if (!g_hash_table_contains(by_manager, manager))
+        g_hash_table_insert(by_manager, (char *)manager, g_hash_table_new(NULL, NULL));
+    return g_hash_table_lookup(by_manager, manager);
+}
+
 GPtrArray *holdings_decide(const struct gpu_reading *reading, struct gpu_holder *holders,
                            unsigned count)
 {
-    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) taken =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autofree struct sightings *all = g_new(struct sightings, count);
     for (unsigned h = 0; h < count; h++) {
-        all[h] = (struct sightings){ .reading = reading, .holder = &holders[h], .taken = taken };
+        all[h] = (struct sightings){ .reading = reading,
+                                     .holder = &holders[h],
+                                     .taken = taken_under(taken, holders[h].job->manager) };
         look_at(&all[h]);
     }
     for (unsigned h = 0; h < count; h++)

@@ -22,7 +22,7 @@ struct sightings {
     struct gpu_holder *holder;
     GPtrArray *used;   /* the devices that it has been on */
     GPtrArray *proved; /* those of them that it could not have opened without holding them */
-    GHashTable *taken; /* the devices that any job has proved to hold */
+    GHashTable *taken; /* the devices that any job of its scheduler has proved to hold */
 };
 
 /* Whether the holding takes in this device, itself or as its card. */
