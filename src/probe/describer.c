@@ -81,11 +81,12 @@ bool describer_doubts_gpus(const struct tracked_job *tracked)
     return tracked->tracker->running > 1 || !holds_every_gpu(tracked);
 }
 
+/* The scheduler may answer during a slow prolog, and only the variables have the rest. */
 static bool is_settled(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
     return description->is.id && known(description->is.uid) && !lacks_gpus(tracked) &&
-           (description->has_variables || description->evidence == EVIDENCE_SCHEDULER);
+           description->has_variables;
 }
 
 static void retry_later(struct tracked_job *tracked)

@@ -1,5 +1,6 @@
 """Which GPUs a job holds and uses. bjobs is a stand-in that prints set answers."""
 import json
+import time
 
 import pytest
 
@@ -134,6 +135,16 @@ def test_scontrol_tells_what_an_extern_step_cannot(node, gpus, gres, expected):
     assert metrics.value("job_cpus") == 5
     assert metrics.find("job_info", user="bob", account="chemistry", queue="gpu",
                         name="a Partition=b")
+
+
+def test_variables_are_read_though_the_scheduler_answered_first(node, gpus):
+    job = node.slurm_job(7, batch=False)
+    answer = answering(node, "scontrol", scontrol_record(7, "gpu:1(IDX:0)"))
+    with Agent(node, "--resource", "seats=10", env={**gpus.env, **answer}) as agent:
+        agent.wait_for(lambda metrics: metrics.find("job_info", account="chemistry"))
+        time.sleep(4)  # a prolog that outlasts the first looks
+        job.step("batch", {"JOBGAUGE_HOLDS_SEATS": 3})
+        agent.wait_for(lambda metrics: metrics.value("resource_allocated", resource="seats") == 3)
 
 
 def test_scontrol_takes_back_an_inherited_array_id(node, gpus):
