@@ -200,7 +200,7 @@ static void finish_recent(struct agenda *agenda, store_t *store, const struct er
         set_time(store, KEY_FIRST_ASKED, manager, fmin(since, query->since));
     if (agenda->failing || was_away || query->since > since)
         compare_outage(agenda, store, since, query->since > since + OVERLAP_SECONDS);
-    if (known(agenda->incomplete_since) && !errand->answer.incomplete)
+    if (known(agenda->incomplete_since) && !*errand->answer.incomplete)
         compare_outage(agenda, store, agenda->incomplete_since, false);
     compare_daily(agenda, store);
     set_time(store, KEY_ASKED, manager, query->until);
@@ -223,7 +223,19 @@ static void finish_open(const struct agenda *agenda, store_t *store, const struc
         compare_outage(agenda, store, fmax(missed - OVERLAP_SECONDS, earliest), true);
 }
 
-static void finish_window(const struct agenda *agenda, store_t *store, struct errand *errand)
+/* Only that window is asked for again, and ever later for as long as the command fails. */
+static void repeat_if_incomplete(struct agenda *agenda, store_t *store, const struct errand *errand)
+{
+    if (*errand->answer.incomplete) {
+        agenda->incomplete_pause = fmin(4 * fmax(agenda->incomplete_pause, beat(agenda)), DAY / 2);
+        comparisons_schedule(store, agenda->manager->name, errand->query.since, errand->query.until,
+                             store->now + agenda->incomplete_pause, 0);
+    } else if (errand->answer.verdicts->len) {
+        agenda->incomplete_pause = 0;
+    }
+}
+
+static void finish_window(struct agenda *agenda, store_t *store, struct errand *errand)
 {
     struct comparison *comparison = &errand->comparison;
     comparison->reached = errand->query.since;
@@ -237,6 +249,7 @@ static void finish_window(const struct agenda *agenda, store_t *store, struct er
     } else {
         comparisons_remove(store, comparison->id);
     }
+    repeat_if_incomplete(agenda, store, errand);
 }
 
 static void store_failure(struct agenda *agenda, store_t *store, struct errand *errand)
@@ -306,8 +319,8 @@ static void conclude_recent(struct agenda *agenda, const struct errand *errand, 
         return;
     agenda->recent_asked = query->now;
     agenda->forgets = errand->answer.forgets;
-    if (!errand->answer.incomplete)
-        agenda->incomplete_since = UNKNOWN;
+    agenda->incomplete_since =
+        *errand->answer.incomplete ? fmin(agenda->incomplete_since, query->since) : UNKNOWN;
     if (errand->took < query->deadline / 4 && now >= agenda->reach_due)
         agenda->reach = fmin(2 * agenda->reach, full_reach(agenda));
     if (query->with_running)
@@ -326,8 +339,6 @@ void agenda_conclude(struct agenda *agenda, const struct errand *errand, bool st
                                   : fmax(errand->took * REST_FACTOR, beat(agenda) / 6));
     if (answered && errand->kind == ERRAND_WINDOW)
         stride_adapt(&agenda->stride, &errand->query, &errand->answer, errand->took);
-    if (answered && errand->answer.incomplete && errand->kind != ERRAND_OPEN)
-        agenda->incomplete_since = fmin(agenda->incomplete_since, errand->query.since);
 }
 
 double agenda_wait(const struct agenda *agenda, bool idle)

@@ -18,7 +18,8 @@ struct agenda {
     double recent_ended, recent_due, running_due, reach_due, rest_due; /* on the steady clock */
     double recent_asked;     /* when the last round that was answered began */
     double reach;            /* how many seconds back a round can ask within the deadline */
-    double incomplete_since; /* from when on answers have lacked something; or unknown */
+    double incomplete_since; /* from when on the rounds have lacked something; or unknown */
+    double incomplete_pause; /* before the last window that lacked something is asked for again */
     bool failing;            /* the last round failed */
     bool resumed;            /* the last round was not this hub's */
     bool forgets;            /* as in struct accounting_answer */

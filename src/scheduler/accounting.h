@@ -6,6 +6,7 @@
 
 /* Of a command's output, where the question cannot be split: half a million of Slurm's jobs. */
 #define ACCOUNTING_OUTPUT_LIMIT (192 << 20)
+#define ACCOUNTING_FAILURE_SIZE 200
 
 struct accounting_query {
     double since, until; /* Unix seconds */
@@ -19,8 +20,9 @@ struct accounting_answer {
     GPtrArray *verdicts;
     /* It comes from a controller, which soon forgets what has ended and lists all that it has. */
     bool forgets;
-    /* A command has failed that would have told more, so the question is worth asking again. */
-    bool incomplete;
+    /* Empty, or the failure of a command that would have told more. The question is then worth
+     * asking again. */
+    char incomplete[ACCOUNTING_FAILURE_SIZE];
 };
 
 struct accounting {

@@ -434,6 +434,22 @@ def test_gpus_are_counted_once_the_controller_is_back(start_asking, slurm, now):
     hub.wait_job(1, lambda record: record["gpus"] == approx(1 / 7, abs=1e-5), 60)
 
 
+def test_a_controller_that_stays_away_costs_no_pass_through_all_the_time_since(start_asking, slurm,
+                                                                               now):
+    start = now - 300 * DAY
+    slurm.write("sinfo", "#!/bin/sh\nexit 1\n")
+    slurm.add(1, start, start + 70)
+    hub = start_asking(slurm)
+    reconcile(hub, "--since", start - 60, "--until", start + 600)
+
+    def windows():
+        return [call for call in slurm.calls()
+                if call["states"] != "R,S" and call["since"] < now - HOUR]
+    wait_until(lambda: len(windows()) >= 4, 60)
+    assert all(call["until"] < start + HOUR for call in windows())
+    assert windows()[3]["time"] - windows()[2]["time"] > 6
+
+
 def test_a_callers_defaults_for_squeue_hide_no_array(start_hub, slurm, now):
     slurm.add(11, now - 100, now - 50, JobID="10_1")
     slurm.queued_arrays = "10 2-9"

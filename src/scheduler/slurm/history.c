@@ -11,6 +11,7 @@
 #include "scheduler/slurm/history_pieces.h"
 #include "util/child.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 #define EARLIEST 86400.0 /* to sacct, the time 0 means today */
@@ -153,7 +154,10 @@ static bool ask_controller(const struct search *search, bool with_running, GPtrA
 /* A command that is not installed will tell no more the next time. */
 static void note_failure(struct search *search, const GError *error)
 {
-    search->answer->incomplete |= error && !error_is(error, ERROR_NOT_FOUND);
+    if (!error || error_is(error, ERROR_NOT_FOUND))
+        return;
+    g_autofree char *text = text_clean(error->message, ACCOUNTING_FAILURE_SIZE - 1);
+    g_strlcpy(search->answer->incomplete, text, ACCOUNTING_FAILURE_SIZE);
 }
 
 static int by_id(const void *a, const void *b)
