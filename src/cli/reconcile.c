@@ -160,6 +160,13 @@ static void write_comparison(GString *out, const json_t *comparison)
     size_t i;
     json_array_foreach (causes, i, cause)
         write_cause(out, comparison, cause, zone);
+    g_autofree char *incomplete = text_clean(json_get_text(comparison, "incomplete"), TEXT_LIMIT);
+    if (incomplete)
+        g_string_append_printf(
+            out,
+            "\nIncomplete: %s.\n"
+            "Both sides may lack GPU hours, so compare again once that command works.\n",
+            incomplete);
     if (json_is_true(json_object_get(comparison, "agrees")))
         g_string_append(out, json_array_size(causes) ? "\nNo difference is left.\n"
                                                      : "\nNo difference.\n");

@@ -74,6 +74,17 @@ bool accountant_array_waits(const struct hub *hub, store_t *store, const struct 
            whole->array->most[RECORD_END] > store->now - LONGEST_PAUSE_SECONDS;
 }
 
+/* An answer with no runs has not needed the other commands, and says nothing about them. */
+static void log_incomplete(const struct errand *errand)
+{
+    g_autofree char *trouble =
+        g_strdup_printf("records may lack %s's count of GPUs for now", errand->manager->title);
+    if (*errand->answer.incomplete)
+        log_once(trouble, "%s: %s", trouble, errand->answer.incomplete);
+    else if (errand->answer.verdicts->len)
+        log_recovered(trouble);
+}
+
 /* failure is the store's, or NULL. */
 static void log_outcome(const struct inquiry *inquiry, const GError *failure)
 {
@@ -92,6 +103,8 @@ static void log_outcome(const struct inquiry *inquiry, const GError *failure)
         log_recovered(trouble);
     else if (!hub->stopping && writer_failed_at(hub->writer) < inquiry->begun)
         log_once(trouble, "%s: %s", trouble, error->message);
+    if (!error && !hub->stopping)
+        log_incomplete(errand);
     if (!error && errand->kind == ERRAND_WINDOW && errand->news)
         log_info("comparing with %s has added or mended %u %s", errand->manager->title,
                  errand->news, errand->news == 1 ? "run" : "runs");

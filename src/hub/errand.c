@@ -78,6 +78,9 @@ void errand_ask(struct errand *errand)
 bool errand_store_some(struct errand *errand, store_t *store)
 {
     const GPtrArray *verdicts = errand->answer.verdicts;
+    struct findings *findings = &errand->comparison.findings;
+    if (*errand->answer.incomplete)
+        g_strlcpy(findings->incomplete, errand->answer.incomplete, sizeof findings->incomplete);
     unsigned end = MIN(errand->stored + STORED_AT_ONCE, verdicts->len);
     for (; errand->stored < end; errand->stored++) {
         struct verdict *verdict = verdicts->pdata[errand->stored];

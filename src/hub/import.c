@@ -53,6 +53,10 @@ static bool import_from(struct import *import, const struct manager *manager, GE
         }
         if (!store_all(import, errand, error))
             return false;
+        if (*errand->answer.incomplete)
+            log_once("incomplete import",
+                     "records may lack %s's count of GPUs: %s; import again once that works",
+                     manager->title, errand->answer.incomplete);
         stride_adapt(&stride, query, &errand->answer, errand->took);
         since = query->until;
         if (isatty(STDERR_FILENO))

@@ -19,6 +19,7 @@ static const struct wire_field fields[] = {
     { WIRE_FIELD(findings, sides, NUMBERS) },
     { WIRE_FIELD(findings, causes, NUMBERS) },
     { WIRE_FIELD(findings, clusters, CHARS) },
+    { WIRE_FIELD(findings, incomplete, CHARS) },
 };
 const struct wire_layout findings_layout = { .fields = fields, .count = G_N_ELEMENTS(fields) };
 
@@ -378,7 +379,7 @@ void findings_put_json(store_t *store, const struct comparison *comparison, json
     for (size_t side = 0; side < SIDE_COUNT; side++)
         json_put(object, sides[side], tally_json(findings->sides + side * TALLY_COUNT));
     json_t *found = json_array(), *differences = json_array();
-    bool agrees = true;
+    bool agrees = !*findings->incomplete;
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
         if (!(findings->causes[cause] > 0))
             continue;
@@ -394,6 +395,7 @@ void findings_put_json(store_t *store, const struct comparison *comparison, json
     while (sql_next(rows))
         json_array_append_new(differences, json_loads(sql_get_text(rows, 0), 0, NULL));
     json_put(object, "agrees", json_boolean(agrees));
+    json_put(object, "incomplete", json_text(*findings->incomplete ? findings->incomplete : NULL));
     json_put(object, "causes", found);
     json_put(object, "differences", differences);
 }

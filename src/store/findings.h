@@ -43,6 +43,7 @@ struct findings {
     double causes[CAUSE_COUNT]; /* how many runs differ for each */
     /* What the records of the scheduler's runs call their cluster, each name between bars. */
     char clusters[WIRE_TEXT_LIMIT];
+    char incomplete[WIRE_TEXT_LIMIT]; /* as in struct accounting_answer, of any window */
 };
 extern const struct wire_layout findings_layout;
 

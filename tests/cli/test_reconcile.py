@@ -10,7 +10,7 @@ from support.access import ROLES, USER, bearer, new_token, request
 from support.accounting import DAY, causes, pick, reconcile
 from support.messages import Part, Sender, held_gpu
 from support.programs import jobgauge, wait_until
-from support.usage import HOUR, at, check_sums, usage
+from support.usage import HOUR, at, check_sums, store_of, usage
 
 T = int(at("2024-11-30T14:00+00:00"))
 NOVEMBER = "--period", "2024-11"
@@ -118,6 +118,21 @@ def test_gpus_that_only_the_nodes_count_and_times_that_cannot_be(start_asking, s
     hub = start_asking(slurm)
     Sender(hub).whole_job(1, now - 100, now - 10, gpus=1)
     assert causes(reconcile(hub)) == {"1": "uncounted", "2": "garbled"}
+
+
+def test_gpus_that_cannot_be_counted_for_now_are_no_agreement(hub, start_asking, slurm):
+    slurm.write("sinfo", "#!/bin/sh\necho Unable to contact slurm controller >&2\nexit 1\n")
+    slurm.add(1, T, T + HOUR, "cpu=2,gres/gpu=1")
+    asking, cause = start_asking(slurm), "sinfo ended with status 1: Unable to contact"
+    comparison = reconcile(asking, *NOVEMBER)
+    assert not comparison["agrees"] and cause in comparison["incomplete"] and cause in asking.log()
+    text = jobgauge("reconcile", *NOVEMBER, "--hub", asking.url).stdout
+    assert f"Incomplete: {cause}" in text and "No difference" not in text
+    assert cause in jobgauge("import", *store_of(hub), "--since", T, "--until", T + DAY,
+                             env=slurm.env).stderr
+    slurm.offer({"n1": "gpu:4"})
+    comparison = reconcile(asking, *NOVEMBER)
+    assert pick(comparison, "agrees", "incomplete", "hub") == (True, None, tally(1, 2, 1))
 
 
 def test_what_lsf_has_closed_and_forgotten_is_no_difference(start_asking, bjobs, now):
