@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "hub/roles.h"
+#include "hub/routes.h"
 #include "hub/throttle.h"
 #include "hub/writer.h"
 #include "net/address.h"
@@ -63,6 +64,13 @@ static bool read_proxies(struct access *access, GError **error)
 static bool is_local_only(const struct access *access)
 {
     return !access->controlled && !access->options->is_public;
+}
+
+/* --public lets anybody read, but not put the scheduler to work. */
+static bool goes_by_socket(const struct access *access, const struct call *call)
+{
+    return !access->controlled && (!access->options->is_public ||
+                                   (call->route->audience == FOR_ADMINS && call->route->write));
 }
 
 static bool check_address(const struct access *access, const struct options *options,
@@ -161,7 +169,7 @@ void access_take_credentials(const struct access *access, struct call *call)
                               .session = session_in(http_request_header(request, "Cookie")),
                               .is_agent = http_request_has_token(request, call->hub->agent_token),
                               .local_uid = UNKNOWN };
-    if (is_local_only(access))
+    if (goes_by_socket(access, call))
         given->local_uid = http_request_local_user(request, &given->not_local);
     for (unsigned i = 0; i < access->proxies->len && !given->proxy_user; i++)
         if (strcmp(access->proxies->pdata[i], given->peer) == 0)
@@ -280,13 +288,15 @@ static bool identify_by_proxy(struct call *call, GError **error)
     return roles_find_uid(call->scope.user, &call->scope.uid, error);
 }
 
-static bool identify_by_socket(struct call *call, GError **error)
+static bool identify_by_socket(const struct access *access, struct call *call, GError **error)
 {
     if (!known(call->credentials.local_uid)) {
         call->status = 403;
         return fail_with(
-            error, "%s; to answer others than local users, the hub needs --access or --public",
-            call->credentials.not_local);
+            error, "%s; %s", call->credentials.not_local,
+            access->options->is_public
+                ? "with --public, this takes an admin on the hub's machine, or a token"
+                : "to answer others than local users, the hub needs --access or --public");
     }
     identify_as(call, VIEWER_BY_SOCKET, (uid_t)call->credentials.local_uid);
     return true;
@@ -295,16 +305,16 @@ static bool identify_by_socket(struct call *call, GError **error)
 bool access_identify(struct access *access, struct call *call, GError **error)
 {
     const struct credentials *given = &call->credentials;
-    bool sound = true;
-    if (access->options->is_public) {
+    bool sound = true, by_socket = goes_by_socket(access, call);
+    if (access->options->is_public && !by_socket) {
         call->viewer = VIEWER_PUBLIC;
         call->scope.all = true;
     } else if (given->munge && access->munge) {
         sound = identify_by_munge(access, call, error);
-    } else if (given->bearer && !given->is_agent && (access->tokens || is_local_only(access))) {
+    } else if (given->bearer && !given->is_agent && (access->tokens || by_socket)) {
         sound = identify_by_token(access, call, error);
-    } else if (is_local_only(access)) {
-        sound = identify_by_socket(call, error);
+    } else if (by_socket) {
+        sound = identify_by_socket(access, call, error);
     } else if (given->proxy_user && *given->proxy_user) {
         sound = identify_by_proxy(call, error);
     } else if (given->session) {

@@ -33,6 +33,8 @@ static bool admit(struct call *call, GError **error)
     if (audience != FOR_ADMINS || call->scope.all)
         return true;
     call->status = 403;
+    if (call->route->write)
+        return fail_with(error, "only admins can have the hub compare a period with the scheduler");
     return fail_with(
         error, "only admins see nodes and the cluster's sums, since they show everybody's jobs");
 }

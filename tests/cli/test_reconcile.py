@@ -219,3 +219,13 @@ def test_it_is_for_admins(start_asking, slurm):
                               (bearer(new_token(hub, USER)), (403, 403)), ({}, (401, 401))]:
         assert (request(hub, "/api/v1/reconcile", "POST", headers).status,
                 request(hub, "/api/v1/reconcile/1", "GET", headers).status) == statuses
+
+
+def test_a_public_hub_lets_no_stranger_put_the_scheduler_to_work(start_asking, slurm):
+    hub, stranger = start_asking(slurm, "--public"), {"Host": "hub.example"}
+    for headers, status in [(stranger, 403), ({"Origin": "https://other.example"}, 403),
+                            (bearer(new_token(hub, USER)), 403),
+                            ({**stranger, **bearer(new_token(hub, "billing", "--all"))}, 202)]:
+        assert request(hub, "/api/v1/reconcile?since=1h", "POST", headers).status == status
+    assert request(hub, "/api/v1/reconcile/1", "GET", stranger).status == 200
+    assert reconcile(hub)["agrees"]
