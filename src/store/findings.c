@@ -339,7 +339,7 @@ static void add_unlisted(store_t *store, struct comparison *comparison, bool for
     if (view.tally[TALLY_JOBS] == 0 ||
         (is_running(entry) && charge->start > store->now - YOUNG_SECONDS))
         return;
-    bool elsewhere = !entry->final && charge->cluster && *comparison->findings.clusters &&
+    bool elsewhere = charge->cluster && *comparison->findings.clusters &&
                      !has_cluster(&comparison->findings, charge->cluster);
     if (elsewhere || (entry->final && forgets)) {
         count(comparison, elsewhere ? SIDE_ELSEWHERE : SIDE_FORGOTTEN, &view);

@@ -154,6 +154,17 @@ def test_another_cluster_on_the_same_hub_is_no_difference(start_asking, slurm):
     assert comparison["agrees"] and comparison["hub"] == comparison["other_clusters"] == tally(1, 2)
 
 
+def test_nor_is_one_whose_history_was_imported(start_asking, slurm):
+    slurm.add(1, T, T + HOUR, hosts="w1", Cluster="west")
+    hub = start_asking(slurm)
+    slurm.import_into(hub)
+    slurm.rows.clear()
+    slurm.add(1, T, T + HOUR)
+    slurm.save()
+    comparison = reconcile(hub, *NOVEMBER)
+    assert comparison["agrees"] and comparison["hub"] == comparison["other_clusters"] == tally(1, 2)
+
+
 def test_many_differences_are_all_counted_and_mended(start_asking, slurm):
     for job in range(5200):
         slurm.add(job + 1, T - job * 60, T - job * 60 + 36)
