@@ -133,8 +133,9 @@ void verdict_inherit(struct verdict *verdict, const struct verdict *earlier, dou
     if (verdict->last_size_only)
         inherit_sizes(verdict, earlier, resized);
     /* The settings were nearer to the job's time when they were first used. */
-    bool counted_before =
-        verdict->gpus_by_settings && repeated && is[VERDICT_CPUS] == was[VERDICT_CPUS];
+    bool counted_before = verdict->gpus_by_settings && repeated &&
+                          is[VERDICT_CPUS] == was[VERDICT_CPUS] &&
+                          !(fabs(is[VERDICT_GPU_DEVICES] - was[VERDICT_GPU_DEVICES]) > 0);
     if (known(was[VERDICT_GPUS]) && (counted_before || !known(is[VERDICT_GPUS])))
         inherit_gpus(verdict, earlier);
     if (!repeated)

@@ -75,6 +75,17 @@ def test_each_difference_has_its_cause_and_is_mended_if_it_can_be(ready):
                         resolver=jsonschema.RefResolver.from_schema(document))
 
 
+def test_another_count_of_gpus_with_no_type_is_mended(start_asking, slurm):
+    row = slurm.add(1, T, T + HOUR, "cpu=2,gres/gpu=1")
+    hub = start_asking(slurm)
+    slurm.import_into(hub)
+    row["AllocTRES"] = "cpu=2,gres/gpu=4,node=1"
+    slurm.save()
+    comparison = reconcile(hub, *NOVEMBER)
+    assert causes(comparison) == {"1": "size"}
+    assert comparison["scheduler"] == comparison["hub"] == tally(1, 2, 4)
+
+
 def test_the_text(ready):
     text = jobgauge("reconcile", *NOVEMBER, "--hub", ready.url).stdout
     lines = [" ".join(line.split()) for line in text.splitlines()]
