@@ -88,6 +88,7 @@ void record_free(struct record *record)
     g_free(record->manager);
     g_free(record->state);
     g_free(record->gpu_model);
+    g_clear_pointer(&record->sizes, g_array_unref);
     g_free(record->currency);
     g_free(record->array);
     g_ptr_array_unref(record->node_names);

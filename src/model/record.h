@@ -107,6 +107,7 @@ struct record {
     double cpu_seconds_of_measured;
     GPtrArray *node_names; /* of char *, the unseen ones too */
     GPtrArray *nodes;      /* of struct part, one for each node that was seen */
+    GArray *sizes;         /* see model/resizes.h; NULL if the scheduler has said nothing */
     char *gpu_model;       /* of its first GPU, or NULL */
     bool end_unseen; /* by one of its nodes, and no scheduler told it: coverage may say too much */
     bool runaway;    /* see struct open_end */

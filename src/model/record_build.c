@@ -302,6 +302,7 @@ struct record *record_build(const GPtrArray *parts, const struct verdict *verdic
     if (verdict) {
         take_identity(&record->is, &verdict->is);
         record->manager = record->manager ?: g_strdup(verdict->manager);
+        record->sizes = g_array_ref(verdict->sizes);
     }
     name_nodes(record, verdict ? verdict->host_names : NULL);
     double end = set_times(record, parts, verdict);

@@ -16,6 +16,7 @@ struct verdict *verdict_new(void)
     struct verdict *verdict = g_new0(struct verdict, 1);
     job_identity_init(&verdict->is);
     set_unknown(verdict->values, VERDICT_VALUE_COUNT);
+    verdict->sizes = resizes_new();
     return verdict;
 }
 
@@ -29,6 +30,7 @@ void verdict_free(struct verdict *verdict)
     g_free(verdict->hosts);
     g_clear_pointer(&verdict->host_names, g_ptr_array_unref);
     g_free(verdict->gpu_model);
+    g_array_unref(verdict->sizes);
     g_free(verdict);
 }
 
@@ -47,6 +49,13 @@ double verdict_seconds(const struct verdict *verdict)
     const double *values = verdict->values;
     return fmax(last_word(verdict) - values[VERDICT_START] - known_or(values[VERDICT_SUSPENDED], 0),
                 0);
+}
+
+struct run_size verdict_size(const struct verdict *verdict)
+{
+    const double *values = verdict->values;
+    return (struct run_size){ values[VERDICT_START],
+                              { values[VERDICT_CPUS], values[VERDICT_GPUS] } };
 }
 
 struct open_end verdict_open_end(const struct verdict *verdict, struct sighting nodes)
@@ -101,6 +110,9 @@ static void inherit_sizes(struct verdict *verdict, const struct verdict *earlier
     double from = last_word(earlier), to = last_word(verdict);
     double before = fmin(verdict_seconds(earlier), seconds);
     double since = fmin(known_or(resized, (from + to) / 2) - from, seconds - before);
+    struct run_size first = verdict_size(earlier), next = verdict_size(verdict);
+    next.from = verdict_is_final(earlier) ? UNKNOWN : from + fmax(since, 0);
+    resizes_continue(verdict->sizes, earlier->sizes, &first, &next);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
         enum verdict_value mean = sizes[i][0], last = sizes[i][1];
         double size = is[mean], former = known_or(was[last], was[mean]);

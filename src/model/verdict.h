@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/job.h"
+#include "model/resizes.h"
 
 /* These numbers are stored: add at the end only. */
 enum verdict_value {
@@ -45,6 +46,7 @@ struct verdict {
     char *hosts;            /* a list for hosts_expand, or NULL */
     char *gpu_model;        /* the scheduler's name for it, or NULL */
     GPtrArray *host_names;  /* hosts, expanded by whoever builds a record from it; or NULL */
+    GArray *sizes;          /* see model/resizes.h */
     /* These two are not stored. */
     bool last_size_only;   /* the scheduler has no memory of a resize */
     bool gpus_by_settings; /* they were counted with the help of the nodes' present settings */
@@ -61,6 +63,9 @@ bool verdict_is_final(const struct verdict *verdict);
 
 /* The seconds that the scheduler charges, up to the end or else to VERDICT_ASKED. */
 double verdict_seconds(const struct verdict *verdict);
+
+/* Its CPUs and GPUs, as the size that it has from its start. */
+struct run_size verdict_size(const struct verdict *verdict);
 
 /* What the nodes have seen of a run. */
 struct sighting {

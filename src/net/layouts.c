@@ -129,6 +129,12 @@ static const struct wire_field message_fields[] = {
 };
 const struct wire_layout message_layout = LAYOUT(message_fields, NULL);
 
+static const struct wire_field run_size_fields[] = {
+    { WIRE_FIELD(run_size, from, NUMBER) },
+    { WIRE_FIELD(run_size, values, NUMBERS) },
+};
+const struct wire_layout run_size_layout = LAYOUT(run_size_fields, NULL);
+
 static const struct wire_field verdict_fields[] = {
     { WIRE_FIELD(verdict, manager, TEXT) },
     { WIRE_FIELD(verdict, is, STRUCT), &identity_layout },
@@ -136,5 +142,6 @@ static const struct wire_field verdict_fields[] = {
     { WIRE_FIELD(verdict, hosts, TEXT), .limit = HOST_LIST_LIMIT },
     { WIRE_FIELD(verdict, gpu_model, TEXT) },
     { WIRE_FIELD(verdict, values, NUMBERS) },
+    { WIRE_FIELD(verdict, sizes, ARRAY), &run_size_layout, RESIZE_LIMIT },
 };
 const struct wire_layout verdict_layout = LAYOUT(verdict_fields, NULL);

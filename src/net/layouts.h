@@ -3,4 +3,4 @@
 
 #include "net/wire.h"
 
-extern const struct wire_layout message_layout, part_layout, verdict_layout;
+extern const struct wire_layout message_layout, part_layout, verdict_layout, run_size_layout;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/gpu_model.h"
+#include "net/layouts.h"
 #include "util/number.h"
 
 #define MODEL_LIMIT 64
@@ -48,6 +49,7 @@ static const struct wire_field charge_fields[] = {
     { WIRE_FIELD(charge, uid, NUMBER) },
     { WIRE_FIELD(charge, sampled, UNSIGNED) },
     { WIRE_FIELD(charge, marks, ARRAY), &mark_layout, CHARGE_MARK_LIMIT },
+    { WIRE_FIELD(charge, sizes, ARRAY), &run_size_layout, RESIZE_LIMIT },
 };
 const struct wire_layout charge_layout = { .fields = charge_fields,
                                            .count = G_N_ELEMENTS(charge_fields) };
@@ -74,9 +76,12 @@ const char *energy_marks_cover(uint64_t marks)
 
 void charge_init(struct charge *charge)
 {
-    *charge = (struct charge){ UNKNOWN, UNKNOWN, .uid = UNKNOWN,
+    *charge = (struct charge){ UNKNOWN,
+                               UNKNOWN,
+                               .uid = UNKNOWN,
                                .lines = g_array_new(FALSE, FALSE, sizeof(struct charge_line)),
-                               .marks = g_array_new(FALSE, FALSE, sizeof(struct charge_mark)) };
+                               .marks = g_array_new(FALSE, FALSE, sizeof(struct charge_mark)),
+                               .sizes = resizes_new() };
 }
 
 void charge_clear(struct charge *charge)
@@ -88,6 +93,7 @@ void charge_clear(struct charge *charge)
     g_free(charge->state);
     g_array_unref(charge->lines);
     g_array_unref(charge->marks);
+    g_array_unref(charge->sizes);
 }
 
 static struct charge_line *line_for(struct charge *charge, const char *model)
@@ -165,6 +171,8 @@ void charge_of_record(struct charge *charge, const struct record *record)
     charge->queue = g_strdup(record->is.queue);
     charge->state = g_strdup(record->state);
     charge->energy_marks = energy_marks_of(record);
+    if (record->sizes)
+        g_array_append_vals(charge->sizes, record->sizes->data, record->sizes->len);
 
     const char *model = record->gpu_model ?: values[RECORD_GPUS] > 0 ? GPU_MODEL_UNKNOWN : "";
     set_amounts(line_for(charge, model)->amounts, record);
@@ -233,6 +241,12 @@ bool charge_shares_in(const struct charge *charge, double since, double until,
     /* Stored charges are taken back by this arithmetic, so it must not change by a single bit. */
     for (int a = 0; a < AMOUNT_COUNT; a++)
         shares[a] = span == 0 ? 1 : inside / span;
+    static const enum amount held[] = {
+        [RUN_SIZE_CPUS] = AMOUNT_CPU_HELD, [RUN_SIZE_GPUS] = AMOUNT_GPU_HELD
+    };
+    for (int v = 0; v < RUN_SIZE_VALUE_COUNT; v++)
+        shares[held[v]] =
+            known_or(resizes_share(charge->sizes, v, charge->end, since, until), shares[held[v]]);
     if (!charge->marks->len)
         return true;
     double earlier[AMOUNT_COUNT], later[AMOUNT_COUNT];

@@ -47,6 +47,7 @@ typedef struct charge {
     GArray *lines;    /* of struct charge_line; none for a self-reported run */
     uint64_t sampled; /* whether nodes have seen it, so that its curves can give more marks */
     GArray *marks;    /* of struct charge_mark, in order: as stored, one for each midnight */
+    GArray *sizes;    /* see model/resizes.h */
 } charge_t;
 extern const struct wire_layout charge_layout;
 

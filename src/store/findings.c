@@ -107,9 +107,15 @@ static struct view view_of_verdict(const struct comparison *period, const struct
     double inside = fmin(end, period->until) - fmax(start, period->since);
     if (end > start ? !(inside > 0) : start < period->since || start >= period->until)
         return (struct view){ .state = verdict->state };
-    double seconds = end > start ? verdict_seconds(verdict) * inside / (end - start) : 0;
-    return (struct view){ verdict->state,
-                          { 1, values[VERDICT_CPUS] * seconds, values[VERDICT_GPUS] * seconds } };
+    struct view view = { verdict->state, { 1 } };
+    const struct run_size mean = verdict_size(verdict);
+    for (int v = 0; v < RUN_SIZE_VALUE_COUNT; v++) {
+        double share = known_or(resizes_share(verdict->sizes, v, end, period->since, period->until),
+                                end > start ? inside / (end - start) : 0);
+        view.tally[v == RUN_SIZE_CPUS ? TALLY_CPU_SECONDS : TALLY_GPU_SECONDS] =
+            mean.values[v] * verdict_seconds(verdict) * share;
+    }
+    return view;
 }
 
 static double held(const struct charge *charge, enum amount amount)

@@ -1,5 +1,7 @@
 """The hub keeps itself in agreement with a scheduler that is late, wrong, slow or away."""
 import itertools
+import json
+import threading
 import time
 
 import pytest
@@ -9,7 +11,7 @@ from support.accounting import DAY, causes, held, in_state, pick, reconcile, rou
 from support.hub import Hub
 from support.messages import STEPS_ONLY, Part, Sender
 from support.programs import jobgauge, wait_until
-from support.usage import HOUR, check_sums, store_of
+from support.usage import HOUR, at, check_sums, store_of, usage
 
 EIGHT_GPUS = "cpu=4,gres/gpu=8"
 
@@ -333,6 +335,19 @@ def test_a_job_that_is_resized_twice_and_suspended(hub, slurm, now):
     assert held(hub) == held(hub, "gpu") == 6 * 90 + 4 * 180 + 2 * 370
 
 
+def test_a_resize_at_a_months_end_bills_each_month_its_own_size(hub, slurm):
+    start = at("2025-11-30T20:00Z")
+    for begin, end, cpus in (0, 2, 6), (2, 5, 4), (5, 10, 2):
+        slurm.add(1, start, start + end * HOUR, f"cpu={cpus},gres/gpu={cpus}", nodes=cpus // 2,
+                  Submit=int(start + begin * HOUR), State="RESIZING" if cpus > 2 else "COMPLETED")
+    slurm.import_into(hub)
+    for since, until, hours in (("11-01T00", "12-01T00", 20), ("12-01T00", "12-31T00", 14),
+                                ("11-30T21", "11-30T23", 10)):
+        total = usage(hub, since=f"2025-{since}:00Z", until=f"2025-{until}:00Z")["total"]
+        assert (total["cpu_hours_held"], total["gpu_hours_held"]) == approx((hours, hours))
+    check_sums(hub)
+
+
 @pytest.mark.parametrize("first_ends", [True, False])
 def test_a_resize_while_slurmdbd_was_away(start_asking, slurm, now, first_ends):
     """The first row is left with the second's size and, if it was new too, with no end."""
@@ -383,6 +398,8 @@ def test_a_controller_that_knows_only_the_last_size(start_asking, slurm, bjobs, 
     assert hub.wait_job(1, in_state("completed"))["nodes"] == ["n1", "n2"]
     assert held(hub) == approx(2 * (end - start) + 2 * (resized - start),
                                abs=2 * (noticed - resized) + 4)
+    before = usage(hub, since=int(start), until=int(start) + 900)["total"]
+    assert before["cpu_hours_held"] == approx(1, abs=1e-4)
     assert reconcile(hub)["differences"] == []
 
 
@@ -480,6 +497,17 @@ def test_a_heterogeneous_job_and_its_components(start_asking, slurm, now, with_s
     assert titles("1009+1") == ["Job 1009+1"] and titles("1009+0") == ["Job 1009+0"]
     assert titles(1009) == ["Heterogeneous job 1009", *(f"Job 1009+{n}" for n in range(11))]
     assert "1009+10" in jobgauge("jobs", "--hub", hub.url).stdout
+
+
+def test_waiting_for_a_heterogeneous_job_waits_for_every_component(start_asking, slurm, now):
+    slurm.add(1009, now - 100, now - 50, JobID="1009+0")
+    late = slurm.add(1010, now - 100, None, JobID="1009+1", to=[slurm.rows, slurm.queue])
+    hub = start_asking(slurm)
+    hub.wait_job(1009, lambda record: len(record["components"]) == 2)
+    late.update(End=int(time.time()), State="FAILED")
+    threading.Timer(1.5, slurm.save).start()
+    record = json.loads(jobgauge("report", 1009, "--hub", hub.url, "--json", "--wait=50s").stdout)
+    assert [one["state"] for one in record["components"]] == ["completed", "failed"]
 
 
 def test_each_run_of_a_heterogeneous_job_has_its_own_components(hub, slurm, now):

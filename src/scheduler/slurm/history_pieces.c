@@ -134,6 +134,8 @@ static void prepend(struct slurm_run *piece, double now)
     if (piece->next->next)
         is[VERDICT_END] = beginning(piece->next->next);
     double before = verdict_seconds(earlier), after = verdict_seconds(later);
+    const struct run_size first = verdict_size(earlier), next = verdict_size(later);
+    resizes_continue(later->sizes, earlier->sizes, &first, &next);
     double weight = before > 0 ? before / (before + after) : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(held); i++)
         is[held[i]] += (was[held[i]] - is[held[i]]) * weight;

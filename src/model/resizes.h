@@ -1,0 +1,27 @@
+/* The sizes that a resized run had, so that its held hours count in the period that had them. The
+ * list is a GArray of struct run_size in the order of time, and empty for a run of one size. */
+#pragma once
+
+#include <glib.h>
+
+#define RESIZE_LIMIT 1024
+
+/* These numbers are stored. */
+enum run_size_value { RUN_SIZE_CPUS, RUN_SIZE_GPUS, RUN_SIZE_VALUE_COUNT };
+
+struct run_size {
+    double from; /* it lasts until the next size, or to the run's end */
+    double values[RUN_SIZE_VALUE_COUNT];
+};
+
+GArray *resizes_new(void);
+
+/* Replaces the list with the earlier one and the new size. If the earlier list is empty, first is
+ * the size that the run began with. */
+void resizes_continue(GArray *sizes, const GArray *earlier, const struct run_size *first,
+                      const struct run_size *next);
+
+/* The fraction of the held hours up to end that falls into [since, until). It is unknown if the run
+ * had one size, or if one of its sizes is unknown. */
+double resizes_share(const GArray *sizes, enum run_size_value value, double end, double since,
+                     double until);
