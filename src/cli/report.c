@@ -31,6 +31,18 @@ static bool is_in(const json_t *record, const char *state)
     return g_strcmp0(json_get_text(record, "state"), state) == 0;
 }
 
+/* A heterogeneous job that is asked for as a whole is in a state if any of its components is. */
+static bool has_state(const json_t *record, const char *id, const char *state)
+{
+    size_t i;
+    const json_t *component;
+    if (g_strcmp0(json_get_text(record, "het_job_id"), id) == 0)
+        json_array_foreach (json_object_get(record, "components"), i, component)
+            if (is_in(component, state))
+                return true;
+    return is_in(record, state);
+}
+
 /* Asks again until --wait is over, less and less often: every job of an array may be waiting. */
 static json_t *fetch_record(const struct options *options, const char *id, GError **error)
 {
@@ -40,12 +52,13 @@ static json_t *fetch_record(const struct options *options, const char *id, GErro
     for (;;) {
         g_autoptr(GError) cause = NULL;
         g_autoptr(json_t) record = query_ask(options, path, "state", &cause);
-        bool lacks_verdict =
-            is_in(record, STATE_ENDED) && !json_is_true(json_object_get(record, "self_reported"));
+        bool lacks_verdict = !has_state(record, id, STATE_RUNNING) &&
+                             has_state(record, id, STATE_ENDED) &&
+                             !json_is_true(json_object_get(record, "self_reported"));
         if (lacks_verdict)
             deadline = fmin(deadline, clock_steady() + VERDICT_SECONDS);
-        bool final =
-            record ? !lacks_verdict && !is_in(record, STATE_RUNNING) : error_is(cause, ERROR_USAGE);
+        bool final = record ? !lacks_verdict && !has_state(record, id, STATE_RUNNING)
+                            : error_is(cause, ERROR_USAGE);
         double left = deadline - clock_steady();
         if (final || left <= 0) {
             if (cause)
