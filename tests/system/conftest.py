@@ -9,6 +9,8 @@ from slurm import Slurm, start_mix
 from support.gpus import Card
 from support.programs import BUILD, REPOSITORY
 
+SHARED_GUESTS = {}  # by the group of the tests that use each
+
 
 @pytest.fixture(scope="session", params=["v1", "v2", *NEWER_RELEASES])
 def lab(request, tmp_path_factory):
@@ -22,6 +24,7 @@ def lab(request, tmp_path_factory):
     accounting = cgroup == "v2"
     with Guest(tmp_path_factory.mktemp(request.param), cgroup, *([] if newer else ["--rdma"]),
                "--accounting" if accounting else "--slurm", release=release) as guest:
+        SHARED_GUESTS[request.param] = guest
         gpus = GuestGpus(guest, *(Card(minor=minor) for minor in (1, 2, 3, 0)))
         driver = [f"{name}={value}" for name, value in gpus.env.items()]
         agent = GuestAgent(guest, env=driver)
@@ -36,6 +39,7 @@ def cluster(request, tmp_path_factory):
     daemons running and no job behind."""
     with Guest(tmp_path_factory.mktemp(f"cluster-{request.param}-"), "v2", "--cluster", "--memory",
                "3072", release=request.param) as guest:
+        SHARED_GUESTS[f"cluster-{request.param}"] = guest
         yield Cluster(guest)
 
 
@@ -48,11 +52,21 @@ def packages(tmp_path_factory):
         "source": file for file in folder.glob("*.src.rpm")}
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_teardown(item):
+    """Halts a shared guest after its group's last test: even idle, it takes a quarter of a core."""
+    yield
+    items = item.session.items
+    groups = [each.get_closest_marker("xdist_group") for each in items[items.index(item):]]
+    if groups[0] not in groups[1:] and groups[0].args[0] in SHARED_GUESTS:
+        SHARED_GUESTS.pop(groups[0].args[0]).halt()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Groups for --dist loadgroup, so that no guest and no file's servers are started twice.
 
-    The guests come first, which gives each its own worker; the other files fill the gaps.
+    The guests come first, and of those the slow clusters; the other files fill the gaps.
     """
     def parameter(item, fixture):
         return item.callspec.params.get(fixture) if hasattr(item, "callspec") else None
@@ -69,7 +83,7 @@ def pytest_collection_modifyitems(items):
         return (parameter(item, "lab") or parameter(item, "cluster")) in NEWER_RELEASES
 
     items[:] = [item for item in items if item.get_closest_marker("every_slurm") or not newer(item)]
-    items.sort(key=lambda item: (not guest(item), not parameter(item, "lab"), guest(item) or ""))
+    items.sort(key=lambda item: (not guest(item), not parameter(item, "cluster"), guest(item) or ""))
     for item in items:
         if newer(item) or (item.get_closest_marker("long_on_v1") and group(item) == "v1"):
             item.add_marker(pytest.mark.long)

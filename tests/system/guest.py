@@ -58,11 +58,14 @@ class Guest:
                 found = self.run("slurmd -V")
                 assert f" {self.release}." in found, f"Debian has moved on to {found}"
         except BaseException:
-            self.__exit__()
+            self.halt()
             raise
         return self
 
     def __exit__(self, *_):
+        self.halt()
+
+    def halt(self):
         (self.calls / "stop").touch()
         try:
             self.process.wait(30)
