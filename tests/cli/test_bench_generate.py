@@ -286,7 +286,7 @@ def test_it_asks_first_and_says_what_would_be_lost(work):
 
 
 def test_the_manual_names_every_option(work):
-    manual = (REPOSITORY / "docs/bench.md").read_text()
+    manual = (REPOSITORY / "docs/researcher/bench.md").read_text()
     for name in ("generate", "submit", "status", "cancel", "analyze", "migrate"):
         options = {word.split("=")[0] for word in work.run(name, "--help").stdout.split()
                    if word.startswith("--") and word != "--help"}

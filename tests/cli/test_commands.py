@@ -68,7 +68,7 @@ def test_doctor_says_what_to_change(node, tmp_path):
 
 
 def test_the_manual_names_every_metric_and_option(node, tmp_path):
-    manual = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (REPOSITORY / "docs").rglob("*.md"))
     node.slurm_job(1, variables={"SLURM_JOB_GPUS": 0})
     metrics = sample(node, env=Gpus(tmp_path, Card(sm_activity=1)).env)
     assert [name for name in metrics.series if f"`{name}`" not in manual] == []

@@ -50,7 +50,7 @@ def test_every_kind_of_meter(node, tmp_path):
     assert metrics.value("node_power_limit_watts", zone="package-0") == 205
     assert metrics.value("node_energy_estimated", source="acpi") == 1
     assert metrics.value("node_energy_estimated", zone="package-0") == 0
-    manual = (REPOSITORY / "docs/metrics.md").read_text()
+    manual = (REPOSITORY / "docs/reference/metrics.md").read_text()
     assert [name for name in metrics.series if f"`{name}`" not in manual] == []
     jobgauge("capture", "--root", node, tmp_path / "saved")
     assert sample_json(tmp_path / "saved")["meters"] == sample_json(node)["meters"]

@@ -55,7 +55,7 @@ def test_every_kind_of_rail(node):
     assert metrics.value("fabric_errors_total", device="usnic_0", type="receive_discard") == 2
     assert metrics.value("fabric_congestion_total", device="opa0", type="transmit_wait") == 0
     assert metrics.labels("fabric_info", device="usnic_0")["interface"] == "eth2"
-    manual = (REPOSITORY / "docs/metrics.md").read_text()
+    manual = (REPOSITORY / "docs/reference/metrics.md").read_text()
     assert [name for name in metrics.series if f"`{name}`" not in manual] == []
 
 

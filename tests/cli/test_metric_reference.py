@@ -1,4 +1,4 @@
-"""docs/metrics.md against the tables of metrics, and against what an agent serves."""
+"""docs/reference/metrics.md against the tables of metrics, and against what an agent serves."""
 import re
 import shutil
 import subprocess
@@ -7,14 +7,14 @@ from support.gpus import Card, Gpus, Instance
 from support.meters import acpi_meter, add_rails_and_packages
 from support.programs import BUILD, REPOSITORY, sample
 
-PAGE = REPOSITORY / "docs/metrics.md"
+PAGE = REPOSITORY / "docs/reference/metrics.md"
 
 
 def test_the_tables_are_those_of_the_program(tmp_path):
     copy = tmp_path / "metrics.md"
     shutil.copy(PAGE, copy)
     subprocess.run([BUILD / "tests/metric-tables", copy], check=True)
-    assert copy.read_text() == PAGE.read_text(), "run build/tests/metric-tables docs/metrics.md"
+    assert copy.read_text() == PAGE.read_text(), "run build/tests/metric-tables docs/reference/metrics.md"
 
 
 def test_each_series_has_a_row_and_its_labels_are_named(node, tmp_path):

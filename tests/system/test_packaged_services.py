@@ -1,4 +1,4 @@
-"""The steps of docs/cluster.md, with the .deb files, under a real systemd beside real Slurm."""
+"""The steps of docs/admin/cluster.md, with the .deb files, under a real systemd beside real Slurm."""
 import json
 import shutil
 
