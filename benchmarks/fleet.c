@@ -10,15 +10,15 @@
 #include <unistd.h>
 
 #include "fleet_node.h"
-#include "net/batch.h"
-#include "net/http_client.h"
-#include "net/http_server.h"
-#include "store/tsdb.h"
+#include "format/wire/batch.h"
+#include "net/http/client.h"
+#include "net/http/server.h"
+#include "store/series/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/loop.h"
 
-/* As in agent/uplink.c. */
+/* As in agent/uplink/uplink.c. */
 #define BATCH_SIZE ((size_t)512 << 10)
 #define POST_SECONDS 30
 #define FIRST_WAIT_SECONDS 0.2

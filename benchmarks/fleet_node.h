@@ -1,7 +1,7 @@
 /* A made-up node with 4 GPUs. What it reports follows from its number alone. */
 #pragma once
 
-#include "model/message.h"
+#include "format/wire/message.h"
 
 /* What all nodes together have reported. */
 struct truth {

@@ -2,8 +2,8 @@
  * spread over 2025 whatever their number, so more jobs make every month fuller. */
 #include <stdio.h>
 
-#include "net/batch.h"
-#include "store/intake.h"
+#include "format/wire/batch.h"
+#include "store/nodes/ingest.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/number.h"

@@ -4,9 +4,9 @@
  * can. Then it reads the spool back, and prints as JSON what is left of it. */
 #include <stdio.h>
 
-#include "agent/spool.h"
+#include "agent/spool/spool.h"
 #include "fleet_node.h"
-#include "net/batch.h"
+#include "format/wire/batch.h"
 #include "util/clock.h"
 
 #define INTERVAL 10

@@ -1,7 +1,7 @@
 /* The settings of the two services, each as a comment and a line to uncomment. */
 #include "describe.h"
 
-#include "model/options/table.h"
+#include "settings/tables/table.h"
 
 /* Whether it can stand above the sections: several commands take it, and mean the same by it. */
 static bool is_common(const struct setting *setting)

@@ -1,6 +1,6 @@
 #include "describe.h"
 
-#include "model/options.h"
+#include "settings/options.h"
 #include "util/child.h"
 #include "util/error.h"
 

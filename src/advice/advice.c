@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "advice/review.h"
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 #include "util/error.h"
 
 enum needs {

@@ -1,8 +1,8 @@
 /* What a job's record says about its request, and what to ask for next time. */
 #pragma once
 
-#include "model/options/advice.h"
-#include "model/record.h"
+#include "model/record/record.h"
+#include "settings/tables/advice.h"
 
 /* A size of MIG slice that exists in the cluster. */
 struct mig_profile {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 
 /* Sites keep a little of a node for the system. */
 #define WHOLE_NODE 0.9

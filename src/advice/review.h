@@ -5,7 +5,7 @@
 #pragma once
 
 #include "advice/advice.h"
-#include "scheduler/dialect.h"
+#include "scheduler/script/directives.h"
 #include "util/number.h"
 
 struct review {

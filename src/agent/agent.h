@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/options.h"
+#include "settings/options.h"
 
 /* Serves until SIGINT or SIGTERM, or prints one sample for --once. */
 bool agent_run(const struct options *options, GError **error);

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "export/text_writer.h"
+#include "format/text_writer.h"
 #include "util/number.h"
 
 enum health_metric {

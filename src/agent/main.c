@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include "agent/agent.h"
-#include "probe/gpu/monitor.h"
+#include "node/sources/gpu/monitor.h"
 #include "util/error.h"
 
 int main(int argc G_GNUC_UNUSED, char **argv)

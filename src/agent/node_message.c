@@ -1,6 +1,6 @@
 #include "agent/node_message.h"
 
-#include "model/fold.h"
+#include "model/job_usage/accumulate.h"
 #include "util/number.h"
 
 static void add_resources(struct message *message, const GArray *resources)

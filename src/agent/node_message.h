@@ -1,7 +1,7 @@
 /* The node's own share of a sample. */
 #pragma once
 
-#include "model/message.h"
+#include "format/wire/message.h"
 #include "model/snapshot.h"
 
 /* Fills the message's resources, GPUs, rails and readings. rails_before is as for fold_rail_gain,

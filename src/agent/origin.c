@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/fold.h"
+#include "model/job_usage/accumulate.h"
 
 struct message_origin *origin_name_part(struct part *part, const struct tracked_job *tracked,
                                         uint64_t cgroup_key)

@@ -5,9 +5,9 @@
 
 #include "agent/node_message.h"
 #include "agent/origin.h"
-#include "model/fold.h"
-#include "probe/topology.h"
-#include "probe/tracker.h"
+#include "model/job_usage/accumulate.h"
+#include "node/jobs/tracker.h"
+#include "node/topology.h"
 #include "util/clock.h"
 #include "util/loop.h"
 #include "util/number.h"

@@ -2,8 +2,8 @@
  * ended one at once. */
 #pragma once
 
-#include "agent/uplink.h"
-#include "probe/probe.h"
+#include "agent/uplink/uplink.h"
+#include "node/sampler.h"
 
 typedef struct recorder recorder;
 

@@ -1,8 +1,8 @@
 /* The agent's HTTP routes. */
 #pragma once
 
-#include "net/http_server.h"
-#include "probe/probe.h"
+#include "net/http/server.h"
+#include "node/sampler.h"
 
 typedef struct routes routes;
 

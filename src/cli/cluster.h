@@ -1,8 +1,8 @@
 /* The whole cluster, from the hub, for the commands that otherwise show one node. These block. */
 #pragma once
 
-#include "model/options.h"
 #include "model/snapshot.h"
+#include "settings/options.h"
 #include "util/json.h"
 
 /* Visits each node that is not silent, as /api/v1/nodes/{name} gives it. */

@@ -4,9 +4,9 @@
 
 #include "cli/cluster.h"
 #include "cli/view/gpu_table.h"
-#include "export/json.h"
-#include "probe/gpu/monitor.h"
-#include "probe/probe.h"
+#include "format/json.h"
+#include "node/sampler.h"
+#include "node/sources/gpu/monitor.h"
 #include "util/error.h"
 #include "util/loop.h"
 #include "util/program.h"

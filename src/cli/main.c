@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "probe/gpu/monitor.h"
+#include "node/sources/gpu/monitor.h"
 #include "util/error.h"
 #include "util/program.h"
 #include "util/text.h"

@@ -1,7 +1,7 @@
 /* What the commands that ask the hub have in common. */
 #pragma once
 
-#include "model/options.h"
+#include "settings/options.h"
 #include "util/json.h"
 
 /* Refuses what the hub would, so that wrong usage is told as such with no hub at hand. */

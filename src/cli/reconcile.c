@@ -5,9 +5,9 @@
 
 #include "cli/query.h"
 #include "cli/view/record_text.h"
-#include "cli/view/table.h"
 #include "net/hub_client.h"
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
+#include "term/table.h"
 #include "util/clock.h"
 #include "util/dates.h"
 #include "util/error.h"

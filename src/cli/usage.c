@@ -1,9 +1,9 @@
 #include "cli/commands.h"
 
 #include "cli/query.h"
+#include "cli/report/report.h"
 #include "cli/view/record_text.h"
-#include "cli/view/report.h"
-#include "cli/view/table.h"
+#include "term/table.h"
 #include "util/dates.h"
 #include "util/number.h"
 #include "util/program.h"

@@ -9,8 +9,8 @@ file(MAKE_DIRECTORY ${generated})
 add_custom_command(
   OUTPUT ${generated}/remote_write.pb-c.c ${generated}/remote_write.pb-c.h
   COMMAND ${PROTOC_C} --c_out=${generated} remote_write.proto
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/store
-  DEPENDS src/store/remote_write.proto)
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/store/series
+  DEPENDS src/store/series/remote_write.proto)
 
 add_folders(hub store hub)
 target_sources(hub PRIVATE ${PROJECT_BINARY_DIR}/embedded.c ${generated}/remote_write.pb-c.c)

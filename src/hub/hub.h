@@ -1,9 +1,9 @@
 /* The hub. Its loop only moves bytes: one worker at a time writes to the store, and others read. */
 #pragma once
 
-#include "hub/hearing.h"
-#include "model/options.h"
-#include "net/http_server.h"
+#include "hub/tasks/availability.h"
+#include "net/http/server.h"
+#include "settings/options.h"
 
 struct hub {
     struct event_base *base;

@@ -1,9 +1,9 @@
 #include <locale.h>
 
-#include "hub/access_token_command.h"
+#include "hub/commands/import.h"
+#include "hub/commands/store.h"
+#include "hub/commands/token.h"
 #include "hub/hub.h"
-#include "hub/import.h"
-#include "hub/store_command.h"
 #include "util/error.h"
 
 /* The first is the one that runs unless the program's title ends with another's name. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "store/tsdb.h"
+#include "store/series/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/log.h"

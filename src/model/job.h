@@ -16,7 +16,7 @@ enum job_metric {
     JOB_MEMORY_USED,
     JOB_MEMORY_CACHE,
     JOB_MEMORY_CHARGED_PEAK,
-    JOB_MEMORY_PEAK_MOST, /* see probe/cgroup/memory_bound.h */
+    JOB_MEMORY_PEAK_MOST, /* see node/cgroup/memory_bound.h */
     JOB_MEMORY_LIMIT,     /* INFINITY if it has none */
     JOB_SWAP_USED,
     JOB_OOM_KILLS,

@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
-#include "net/batch.h"
-#include "net/http_server.h"
+#include "format/wire/batch.h"
+#include "net/http/server.h"
 #include "net/munge.h"
 #include "util/error.h"
 #include "util/loop.h"

@@ -2,8 +2,8 @@
  * deadline. The hub's 400 gives ERROR_USAGE and its 404 ERROR_NOT_FOUND, with its own sentence. */
 #pragma once
 
-#include "model/options.h"
-#include "net/http_client.h"
+#include "net/http/client.h"
+#include "settings/options.h"
 #include "util/json.h"
 
 #define HUB_PORT 10771

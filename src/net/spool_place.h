@@ -1,7 +1,7 @@
 /* Where the agent's spool lies. */
 #pragma once
 
-#include "model/options/uplink.h"
+#include "settings/tables/uplink.h"
 
 /* The folder that holds each host's spool, as a new string. */
 char *spool_place(const struct uplink_options *uplink);

@@ -1,7 +1,7 @@
 /* What a scheduler remembers of its jobs. The hub asks, on a worker, for all nodes at once. */
 #pragma once
 
-#include "model/verdict.h"
+#include "model/accounting_entry.h"
 #include "util/number.h"
 
 /* Of a command's output, where the question cannot be split: half a million of Slurm's jobs. */

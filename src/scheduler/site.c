@@ -1,6 +1,6 @@
 #include "scheduler/site.h"
 
-#include "scheduler/cgroup/cgroup.h"
+#include "scheduler/none/none.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -2,8 +2,8 @@
  * reference, since a worker can outlive whoever started it. */
 #pragma once
 
-#include "model/options.h"
 #include "scheduler/declared.h"
+#include "settings/options.h"
 #include "util/root.h"
 
 enum gpu_numbering { NUMBERING_AUTO, NUMBERING_MINOR, NUMBERING_INDEX };

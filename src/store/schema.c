@@ -3,7 +3,7 @@
 #include "util/error.h"
 
 /* A released step never changes, and every table has a primary key.
- * Times are Unix seconds, and bytes are as in net/wire.h. */
+ * Times are Unix seconds, and bytes are as in format/wire/wire.h. */
 const char *const schema_steps[] = {
     "CREATE TABLE meta (name TEXT PRIMARY KEY, number DOUBLE PRECISION, words TEXT);"
 
@@ -42,7 +42,7 @@ const char *const schema_steps[] = {
     "CREATE TABLE job_nodes (name TEXT NOT NULL, job BIGINT NOT NULL,"
     "  PRIMARY KEY (name, job)) {CLUSTERED};"
 
-    /* See store/old_sums.h. */
+    /* See store/migration/old_sums.h. */
     "CREATE TABLE usage_days (day BIGINT NOT NULL, cluster TEXT NOT NULL, user_name TEXT NOT NULL,"
     "  account TEXT NOT NULL, queue TEXT NOT NULL, gpu_model TEXT NOT NULL, known BIGINT NOT NULL,"
     "  entries BIGINT NOT NULL, started BIGINT NOT NULL, carried BIGINT NOT NULL,"
@@ -63,7 +63,7 @@ const char *const schema_steps[] = {
     "  raised DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION NOT NULL, attempts BIGINT NOT NULL,"
     "  body TEXT NOT NULL, PRIMARY KEY (target, alert));"
 
-    /* Series: see store/series_sql.c. These times are milliseconds. */
+    /* Series: see store/series/in_sql.c. These times are milliseconds. */
     "CREATE TABLE recent (node BIGINT NOT NULL, at BIGINT NOT NULL, data {BYTES} NOT NULL,"
     "  PRIMARY KEY (node, at)) {CLUSTERED};"
     "CREATE TABLE chunks (id {KEY}, node BIGINT NOT NULL, owner BIGINT NOT NULL,"
@@ -81,28 +81,30 @@ const char *const schema_steps[] = {
     "  PRIMARY KEY (alias, job)) {CLUSTERED};"
     "ALTER TABLE jobs ADD COLUMN uid DOUBLE PRECISION;"
 
-    /* See store/sums.h. The last three columns repeat labels, and serve searches. */
+    /* See store/usage/sums.h. The last three columns repeat labels, and serve searches. */
     "CREATE TABLE usage_sums (day BIGINT NOT NULL, labels {BYTES} NOT NULL,"
     "  amounts {BYTES} NOT NULL, user_name TEXT, uid DOUBLE PRECISION, account TEXT,"
     "  PRIMARY KEY (day, labels)) {CLUSTERED};"
-    /* See store/gpu_models.h. type is empty if there was none. */
+    /* See store/usage/gpu_models.h. type is empty if there was none. */
     "CREATE TABLE gpu_models (model TEXT NOT NULL, type TEXT NOT NULL,"
     "  PRIMARY KEY (model, type)) {CLUSTERED};"
-    /* See store/curves.h. last_at is in milliseconds, and midnight is 1 if the piece has one. */
+    /* See store/usage/curves.h. last_at is in milliseconds, and midnight is 1 if the piece has one.
+     */
     "CREATE TABLE curves (id {KEY}, node BIGINT NOT NULL, part_key BIGINT NOT NULL,"
     "  watch BIGINT NOT NULL, last_at BIGINT NOT NULL, midnight BIGINT NOT NULL,"
     "  data {BYTES} NOT NULL);"
     "CREATE INDEX curves_of_watch ON curves (node, part_key, watch, last_at);"
     "CREATE INDEX curves_at_midnight ON curves (node, part_key, watch, midnight, last_at)"
     "  WHERE midnight = 1;"
-    /* See store/open_runs.h. */
+    /* See store/accounting/open_runs.h. */
     "CREATE TABLE open_runs (job BIGINT NOT NULL PRIMARY KEY, manager TEXT NOT NULL,"
     "  due DOUBLE PRECISION, pause DOUBLE PRECISION, listed DOUBLE PRECISION) {CLUSTERED};"
     "CREATE INDEX open_runs_listed ON open_runs (manager, listed) WHERE listed IS NOT NULL;"
     "CREATE INDEX open_runs_due ON open_runs (manager, due) WHERE due IS NOT NULL;"
     "INSERT INTO meta (name, number)"
     "  SELECT 'jobs to open', id FROM jobs ORDER BY id DESC LIMIT 1;"
-    /* See store/comparisons.h. All that Slurm remembers of a store's past is compared once. */
+    /* See store/accounting/comparisons.h. All that Slurm remembers of a store's past is compared
+       once. */
     "CREATE TABLE comparisons (id {KEY}, manager TEXT NOT NULL, since DOUBLE PRECISION NOT NULL,"
     "  until DOUBLE PRECISION NOT NULL, reached DOUBLE PRECISION, due DOUBLE PRECISION,"
     "  repeats BIGINT NOT NULL DEFAULT 0, findings {BYTES}, failure TEXT,"
@@ -112,7 +114,7 @@ const char *const schema_steps[] = {
     "INSERT INTO comparisons (manager, since, until, due) SELECT 'slurm', end_time, 1e11, 0"
     "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
     "  ORDER BY end_time LIMIT 1;"
-    /* What would take long is left to store/mend.h. */
+    /* What would take long is left to store/migration/backfill.h. */
     "INSERT INTO meta (name, number) SELECT 'jobs to mend', id FROM jobs ORDER BY id DESC LIMIT 1;"
     "INSERT INTO meta (name, number)"
     "  SELECT 'parts to mend', id FROM parts ORDER BY id DESC LIMIT 1;",

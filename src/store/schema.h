@@ -1,7 +1,7 @@
 /* The tables, and the migrations that lead to them. */
 #pragma once
 
-#include "store/sql.h"
+#include "store/sql/sql.h"
 
 /* Step n brings a database from version n to n + 1. Ends with NULL. */
 extern const char *const schema_steps[];

@@ -5,10 +5,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "store/nodes.h"
+#include "store/nodes/nodes.h"
 #include "store/schema.h"
-#include "store/series.h"
-#include "store/tsdb.h"
+#include "store/series/series.h"
+#include "store/series/tsdb.h"
 #include "util/clock_trust.h"
 #include "util/dates.h"
 #include "util/error.h"

@@ -5,9 +5,9 @@
  * results empty and makes store_commit fail. */
 #pragma once
 
-#include "model/options.h"
-#include "net/wire.h"
-#include "store/sql.h"
+#include "format/wire/wire.h"
+#include "settings/options.h"
+#include "store/sql/sql.h"
 
 typedef struct store {
     struct sql *db;
@@ -18,7 +18,7 @@ typedef struct store {
     const struct options *options;
     GTimeZone *day_zone; /* in which usage is summed up by day */
     double now;          /* when the transaction began, by clock_trusted */
-    GHashTable *nodes;   /* those that this transaction has read: see store/nodes.h */
+    GHashTable *nodes;   /* those that this transaction has read: see store/nodes/nodes.h */
     GString *scratch;
 } store_t;
 

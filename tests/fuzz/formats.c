@@ -4,13 +4,13 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "agent/segment.h"
-#include "agent/spool.h"
-#include "hub/thinning.h"
-#include "net/batch.h"
-#include "store/chunk.h"
-#include "store/curve.h"
-#include "store/intake.h"
+#include "agent/spool/segment.h"
+#include "agent/spool/spool.h"
+#include "format/wire/batch.h"
+#include "store/nodes/ingest.h"
+#include "store/series/chunk.h"
+#include "store/series/downsample.h"
+#include "store/usage/curve.h"
 #include "util/json.h"
 #include "util/number.h"
 

@@ -3,17 +3,17 @@
 
 #include <unistd.h>
 
+#include "cli/fabric/usnic/usnic.h"
 #include "model/claim.h"
-#include "probe/cgroup/files.h"
-#include "probe/fabric/usnic.h"
-#include "probe/gpu/encoding.h"
-#include "probe/gpu/mapping.h"
-#include "probe/gpu/smi/document.h"
-#include "probe/node.h"
-#include "probe/process.h"
-#include "probe/process_io.h"
-#include "probe/sysfs.h"
-#include "scheduler/manager.h"
+#include "node/cgroup/files.h"
+#include "node/jobs/process.h"
+#include "node/sources/gpu/encoding.h"
+#include "node/sources/gpu/mapping.h"
+#include "node/sources/gpu/nvidia/smi/document.h"
+#include "node/sources/host.h"
+#include "node/sources/io/processes.h"
+#include "node/sysfs.h"
+#include "scheduler/scheduler.h"
 #include "util/number.h"
 
 static void check_counters(const double *values, size_t count)

@@ -1,7 +1,7 @@
 /* A user's job script, and a hub's advice for it. */
 #include "fuzz.h"
 
-#include "scheduler/dialect.h"
+#include "scheduler/script/directives.h"
 
 void fuzz_script(const GString *input)
 {

@@ -3,14 +3,14 @@
 #include <stdio.h>
 
 #include "advice/advice.h"
-#include "cli/view/report.h"
-#include "export/record_json.h"
-#include "hub/thinning.h"
-#include "store/check.h"
-#include "store/intake.h"
-#include "store/jobs.h"
+#include "cli/report/report.h"
+#include "format/record_json.h"
+#include "store/admin/check.h"
+#include "store/jobs/jobs.h"
+#include "store/nodes/ingest.h"
 #include "store/schema.h"
-#include "store/usage.h"
+#include "store/series/downsample.h"
+#include "store/usage/usage.h"
 #include "util/number.h"
 
 #define DAY 86400.0

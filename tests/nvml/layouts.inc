@@ -3,7 +3,7 @@
 #include <nvml.h>
 #include <stddef.h>
 
-#include "probe/gpu/nvml/api.h"
+#include "node/sources/gpu/nvidia/nvml/api.h"
 
 #define SAME(ours, theirs) _Static_assert((long long)(ours) == (long long)(theirs), #ours)
 #define SIZE(ours, theirs) SAME(sizeof(struct ours), sizeof(theirs))

@@ -17,7 +17,7 @@ def paths_in_table(file, table):
     """The path of each row of a table of routes in the C source, with its macros expanded."""
     source = (REPOSITORY / file).read_text()
     macros = dict(re.findall(r"^#define (\w+) (.+)",
-                             source + (REPOSITORY / "src/net/batch.h").read_text(), re.MULTILINE))
+                             source + (REPOSITORY / "src/format/wire/batch.h").read_text(), re.MULTILINE))
 
     def spell(words):
         return "".join(text or spell(macros[name])
@@ -27,7 +27,7 @@ def paths_in_table(file, table):
 
 
 def check_the_table_is_whole():
-    assert sorted(paths_in_table("src/hub/routes.c", "routes")) == sorted(
+    assert sorted(paths_in_table("src/hub/api/routes.c", "routes")) == sorted(
         OPEN + SCOPED + ADMINS + WITH_TESTS_OF_THEIR_OWN)
 
 

@@ -5,9 +5,9 @@
 #include <glib/gstdio.h>
 
 #include "scheduler/lsf/history.h"
+#include "scheduler/slurm/accounting/gpus.h"
+#include "scheduler/slurm/accounting/pieces.h"
 #include "scheduler/slurm/command.h"
-#include "scheduler/slurm/history_gpus.h"
-#include "scheduler/slurm/history_pieces.h"
 #include "util/error.h"
 #include "util/number.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "advice/advice.h"
-#include "model/options.h"
+#include "settings/options.h"
 #include "util/number.h"
 #include "util/units.h"
 

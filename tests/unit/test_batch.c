@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "net/batch.h"
-#include "net/layouts.h"
+#include "format/wire/batch.h"
+#include "format/wire/layouts.h"
 #include "util/number.h"
 
 static double random_value(GRand *random)

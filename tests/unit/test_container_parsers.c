@@ -2,9 +2,9 @@
  */
 #include "unit.h"
 
-#include "export/mesos.h"
+#include "format/compat/mesos.h"
 #include "scheduler/devices.h"
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 #include "util/json.h"
 #include "util/number.h"
 

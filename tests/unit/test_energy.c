@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "probe/gpu/device.h"
-#include "probe/power/gauge.h"
-#include "probe/power/split.h"
-#include "probe/tracker.h"
+#include "node/jobs/tracker.h"
+#include "node/sources/energy/meter_state.h"
+#include "node/sources/energy/split.h"
+#include "node/sources/gpu/device.h"
 #include "util/number.h"
 
 static struct gauge counter_of_range(double range)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "model/fold.h"
+#include "model/job_usage/accumulate.h"
 #include "unit.h"
 #include "util/number.h"
 

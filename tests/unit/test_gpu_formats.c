@@ -1,10 +1,10 @@
 /* nvidia-smi's output, and the JSON in which a reading travels. */
 #include "unit.h"
 
-#include "probe/gpu/device.h"
-#include "probe/gpu/encoding.h"
-#include "probe/gpu/monitor.h"
-#include "probe/gpu/smi/document.h"
+#include "node/sources/gpu/device.h"
+#include "node/sources/gpu/encoding.h"
+#include "node/sources/gpu/monitor.h"
+#include "node/sources/gpu/nvidia/smi/document.h"
 #include "util/number.h"
 
 #define MIG_DEVICE(index, instance, part, multiprocessors)                                         \

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "probe/gpu/device.h"
-#include "probe/gpu/ledger.h"
+#include "node/sources/gpu/device.h"
+#include "node/sources/gpu/totals.h"
 #include "util/number.h"
 
 static int make_ledger(void **state)

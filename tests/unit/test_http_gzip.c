@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "net/gzip.h"
+#include "net/http/gzip.h"
 
 static void accept_encoding_is_honoured(void **state G_GNUC_UNUSED)
 {

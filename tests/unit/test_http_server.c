@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "net/http_server.h"
+#include "net/http/server.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"

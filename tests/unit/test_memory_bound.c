@@ -1,7 +1,7 @@
 /* Random histories of a cgroup, in which need and cache come and go between the samples. */
 #include "test_advice_jobs.h"
 
-#include "probe/cgroup/memory_bound.h"
+#include "node/cgroup/memory_bound.h"
 
 #define PAGE 4096.0
 #define HUGE (2 * MIB)

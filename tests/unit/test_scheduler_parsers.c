@@ -2,10 +2,10 @@
  */
 #include "unit.h"
 
-#include "probe/cgroup/files.h"
-#include "probe/process.h"
+#include "node/cgroup/files.h"
+#include "node/jobs/process.h"
 #include "scheduler/hosts.h"
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 #include "scheduler/slurm/scontrol.h"
 #include "util/number.h"
 

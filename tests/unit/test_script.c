@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "scheduler/dialect.h"
+#include "scheduler/script/directives.h"
 
 static GString *result;
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "settings/settings.h"
 #include "util/error.h"
 #include "util/number.h"
-#include "util/settings.h"
 
 enum { SERVE, SHOW, RUN };
 

@@ -1,7 +1,7 @@
 /* Seeded property tests: no text of a user changes what is read from squeue and scontrol. */
 #include "unit.h"
 
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 #include "scheduler/slurm/command.h"
 #include "scheduler/slurm/squeue.h"
 #include "scontrol_listing.h"

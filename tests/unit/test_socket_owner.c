@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "net/listener.h"
+#include "net/http/listener.h"
 #include "net/socket_owner.h"
 #include "unit.h"
 #include "util/number.h"

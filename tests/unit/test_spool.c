@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "agent/spool.h"
-#include "net/batch.h"
+#include "agent/spool/spool.h"
+#include "format/wire/batch.h"
 #include "unit.h"
 #include "util/log.h"
 

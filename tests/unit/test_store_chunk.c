@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "store/chunk.h"
+#include "store/series/chunk.h"
 
 static void collect(const struct series_point *point, void *points)
 {

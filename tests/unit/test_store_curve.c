@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "store/curve.h"
+#include "store/usage/curve.h"
 
 #define T 1.7e9
 #define INTERVAL 10

@@ -2,9 +2,9 @@
 
 #include <glib/gstdio.h>
 
-#include "store/jobs.h"
-#include "store/runs.h"
-#include "store/usage.h"
+#include "store/jobs/jobs.h"
+#include "store/jobs/runs.h"
+#include "store/usage/usage.h"
 
 #define DAY 86400.0
 #define MIDNIGHT 1735689600.0

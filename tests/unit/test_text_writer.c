@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "export/text_writer.h"
+#include "format/text_writer.h"
 
 static void assert_written(double value, int decimals, const char *expected)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "probe/fabric/usnic.h"
+#include "cli/fabric/usnic/usnic.h"
 
 #define COUNTS                                                                                     \
     "ST(P+D)/F/C/R(T+F)/A:    9000(    2000+    7000)/    5000/    2955/  45(  40+   5)/    "      \

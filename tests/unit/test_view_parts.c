@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "cli/view/bar.h"
-#include "cli/view/canvas.h"
-#include "cli/view/table.h"
+#include "term/bar.h"
+#include "term/canvas.h"
+#include "term/table.h"
 #include "util/number.h"
 
 static void assert_bar(double part, bool unicode, const char *expected)

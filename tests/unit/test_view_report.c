@@ -2,9 +2,9 @@
 
 #include <locale.h>
 
-#include "cli/view/report.h"
-#include "cli/view/width.h"
-#include "export/record_json.h"
+#include "cli/report/report.h"
+#include "format/record_json.h"
+#include "term/width.h"
 
 /* Nodes with two GPUs and two rails each, and one of everything that a report can show. */
 static json_t *busy_record(unsigned nodes)

@@ -1,7 +1,7 @@
 #include "test_view_snapshot.h"
 
-#include "cli/view/screen.h"
-#include "cli/view/top_view.h"
+#include "cli/top/screen.h"
+#include "cli/top/view.h"
 
 /* The screen in ASCII, with a line for each row. Nothing may lie outside it. */
 static char *draw(struct top_view *view, const scene *node, int width, int height)

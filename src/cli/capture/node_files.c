@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "probe/asker.h"
-#include "probe/fabric/port.h"
-#include "probe/gpu/monitor.h"
-#include "probe/power/gauge.h"
-#include "probe/power/meters.h"
-#include "probe/process.h"
+#include "node/jobs/process.h"
+#include "node/jobs/scheduler_query.h"
+#include "node/sources/energy/meter_state.h"
+#include "node/sources/energy/meters.h"
+#include "node/sources/fabric/port.h"
+#include "node/sources/gpu/monitor.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"

@@ -2,6 +2,6 @@
  * allow-listed variables, and of command lines only slurmstepd's title. */
 #pragma once
 
-#include "probe/probe.h"
+#include "node/sampler.h"
 
 bool node_files_save(probe *node, const char *folder, GError **error);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "probe/strays.h"
+#include "node/jobs/strays.h"
 #include "util/text.h"
 
 /* The first of the scheduler's own cgroups as a new string, or NULL. */

@@ -1,8 +1,8 @@
 /* The longer sections of jobgauge doctor. Each appends its heading and its lines. */
 #pragma once
 
-#include "probe/probe.h"
-#include "probe/tracker.h"
+#include "node/jobs/tracker.h"
+#include "node/sampler.h"
 
 /* One line. mark is "ok", "none", "note" or "fix". */
 void doctor_say(GString *out, const char *mark, const char *format, ...) G_GNUC_PRINTF(3, 4);

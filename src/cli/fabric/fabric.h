@@ -1,8 +1,8 @@
 /* The two halves of the fabric command. */
 #pragma once
 
-#include "model/options.h"
-#include "probe/fabric/usnic.h"
+#include "cli/fabric/usnic/usnic.h"
+#include "settings/options.h"
 
 bool fabric_watch_rails(const struct options *options, GError **error);
 bool fabric_read_usnic(const struct options *options, GError **error);

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "export/json.h"
-#include "probe/fabric/monitor.h"
+#include "format/json.h"
+#include "node/sources/fabric/monitor.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"

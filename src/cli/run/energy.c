@@ -1,9 +1,9 @@
 #include "cli/run/energy.h"
 
-#include "probe/node.h"
-#include "probe/power/crosscheck.h"
-#include "probe/power/meters.h"
-#include "probe/power/split.h"
+#include "node/sources/energy/crosscheck.h"
+#include "node/sources/energy/meters.h"
+#include "node/sources/energy/split.h"
+#include "node/sources/host.h"
 #include "util/clock.h"
 #include "util/number.h"
 

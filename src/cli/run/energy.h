@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/job.h"
-#include "model/options.h"
+#include "settings/options.h"
 #include "util/root.h"
 #include "util/workers.h"
 

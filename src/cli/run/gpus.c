@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "probe/gpu/mapping.h"
-#include "probe/gpu/monitor.h"
+#include "node/sources/gpu/mapping.h"
+#include "node/sources/gpu/monitor.h"
 #include "util/clock.h"
 #include "util/number.h"
 

@@ -4,7 +4,7 @@
 #include "cli/run/energy.h"
 #include "cli/run/own_job.h"
 #include "cli/run/tree.h"
-#include "model/part.h"
+#include "model/job_usage/job_usage.h"
 
 struct run_gpus {
     /* The caller sets these; own_job is NULL for a process tree. */

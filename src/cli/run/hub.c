@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include "net/batch.h"
+#include "format/wire/batch.h"
 #include "net/hub_client.h"
 #include "util/clock.h"
 #include "util/error.h"

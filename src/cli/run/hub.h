@@ -1,8 +1,8 @@
 /* The hub, with little patience: the command has ended, and its caller waits. */
 #pragma once
 
-#include "model/options.h"
-#include "model/part.h"
+#include "model/job_usage/job_usage.h"
+#include "settings/options.h"
 #include "util/json.h"
 
 /* The record of the part's job or, with the suffix "/series", its series. */

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "advice/advice.h"
+#include "cli/report/report.h"
 #include "cli/run/hub.h"
-#include "cli/view/report.h"
-#include "export/record_json.h"
+#include "format/record_json.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"

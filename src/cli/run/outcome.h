@@ -3,7 +3,7 @@
 
 #include "cli/run/own_job.h"
 #include "cli/run/timeline.h"
-#include "model/record.h"
+#include "model/record/record.h"
 
 struct outcome {
     struct part *part; /* placed in time */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "probe/allotment.h"
-#include "probe/process.h"
+#include "node/cgroup/allocation.h"
+#include "node/jobs/process.h"
 #include "util/clock.h"
 #include "util/number.h"
 #include "util/text.h"

@@ -2,9 +2,9 @@
  * a node may have a run for each of its cores. */
 #pragma once
 
-#include "probe/cgroup/reader.h"
-#include "probe/process_io.h"
-#include "scheduler/manager.h"
+#include "node/cgroup/reader.h"
+#include "node/sources/io/processes.h"
+#include "scheduler/scheduler.h"
 
 struct own_job {
     const struct site *site;

@@ -2,7 +2,7 @@
 
 #include "cli/run/helper.h"
 #include "cli/run/progress.h"
-#include "model/options.h"
+#include "settings/options.h"
 
 /* The sampler's process: takes a first look and says so on the channel, measures until the command
  * has ended, and reports. A byte on the channel says that progress has changed. */

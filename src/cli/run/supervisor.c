@@ -12,7 +12,7 @@
 
 #include "cli/run/processes.h"
 #include "cli/run/sampler.h"
-#include "cli/run/witness.h"
+#include "cli/run/signal_detector.h"
 #include "util/clock.h"
 #include "util/log.h"
 

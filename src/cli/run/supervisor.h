@@ -2,7 +2,7 @@
  * is the sampler's work, in a process that may hang or die without the command noticing. */
 #pragma once
 
-#include "model/options.h"
+#include "settings/options.h"
 
 /* Runs the operands with the environment, and returns their status as wait(2) gives it. argv is
  * the rest of main's. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/options/table.h"
+#include "settings/tables/table.h"
 #include "util/text.h"
 
 /* The agent's options that serve sets itself, or that make no sense beside a hub. */

@@ -1,7 +1,7 @@
 /* Serve takes the options of the hub and of the agent, and hands each its own. */
 #pragma once
 
-#include "model/options.h"
+#include "settings/options.h"
 
 /* Each is an array of words that starts with its command's name. */
 struct serve_arguments {

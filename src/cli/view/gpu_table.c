@@ -1,8 +1,8 @@
 #include "cli/view/gpu_table.h"
 
+#include "cli/top/job_table.h"
 #include "cli/view/gpu_use.h"
-#include "cli/view/job_list.h"
-#include "cli/view/table.h"
+#include "term/table.h"
 #include "util/number.h"
 #include "util/text.h"
 

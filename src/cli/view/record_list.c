@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "cli/view/grid.h"
-#include "cli/view/page.h"
 #include "cli/view/record_text.h"
+#include "term/grid.h"
+#include "term/page.h"
 #include "util/number.h"
 
 #define JOULES_PER_KWH 3.6e6

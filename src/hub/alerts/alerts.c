@@ -3,8 +3,8 @@
 #include <curl/curl.h>
 #include <string.h>
 
-#include "hub/alerts/courier.h"
-#include "hub/alerts/troubles.h"
+#include "hub/alerts/conditions.h"
+#include "hub/alerts/notifier.h"
 #include "hub/readers.h"
 #include "store/alerts.h"
 #include "util/clock.h"

@@ -1,7 +1,7 @@
 /* Where alerts go. */
 #pragma once
 
-#include "model/options.h"
+#include "settings/options.h"
 
 /* The longest that a delivery takes. */
 #define DELIVERY_SECONDS 15

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "scheduler/dialect.h"
-#include "scheduler/script_commands.h"
+#include "scheduler/script/commands.h"
+#include "scheduler/script/directives.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 /* Advice put into a script for bsub. */
 #pragma once
 
-#include "scheduler/script.h"
+#include "scheduler/script/script.h"
 
 extern const struct script_syntax lsf_syntax;
 bool lsf_apply(struct script *script, const struct script *advice, const char *remove,

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "scheduler/accounting.h"
-#include "scheduler/dialect.h"
 #include "scheduler/hosts.h"
+#include "scheduler/script/directives.h"
 #include "util/number.h"
 #include "util/text.h"
 

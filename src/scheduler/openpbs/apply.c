@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "scheduler/dialect.h"
+#include "scheduler/script/directives.h"
 #include "util/error.h"
 #include "util/number.h"
 #include "util/units.h"

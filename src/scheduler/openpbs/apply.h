@@ -1,7 +1,7 @@
 /* Advice put into a script for qsub. */
 #pragma once
 
-#include "scheduler/script.h"
+#include "scheduler/script/script.h"
 
 extern const struct script_syntax openpbs_syntax;
 bool openpbs_apply(struct script *script, const struct script *advice, const char *remove,

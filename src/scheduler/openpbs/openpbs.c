@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "scheduler/devices.h"
-#include "scheduler/dialect.h"
+#include "scheduler/script/directives.h"
 #include "util/json.h"
 #include "util/number.h"
 #include "util/text.h"

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "scheduler/dialect.h"
 #include "scheduler/hosts.h"
-#include "scheduler/script_commands.h"
+#include "scheduler/script/commands.h"
+#include "scheduler/script/directives.h"
 #include "scheduler/slurm/options.h"
 #include "scheduler/slurm/steps.h"
 #include "util/error.h"

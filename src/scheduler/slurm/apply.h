@@ -1,7 +1,7 @@
 /* Advice put into a script for sbatch. */
 #pragma once
 
-#include "scheduler/script.h"
+#include "scheduler/script/script.h"
 
 bool slurm_apply(struct script *script, const struct script *advice, const char *remove,
                  GError **error);

@@ -1,7 +1,7 @@
 /* The options of sbatch and srun that advice bears on, and their values. */
 #pragma once
 
-#include "scheduler/script.h"
+#include "scheduler/script/script.h"
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

@@ -1,7 +1,7 @@
 /* With PrivateData=jobs, Slurm shows other users' jobs only to root, SlurmUser and operators. */
 #pragma once
 
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 
 bool slurm_hides_jobs(const struct site *site);
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "scheduler/accounting.h"
-#include "scheduler/dialect.h"
+#include "scheduler/script/directives.h"
 #include "scheduler/slurm/config.h"
 #include "scheduler/slurm/privacy.h"
 #include "util/number.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 
 extern const struct manager slurm_manager;
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "scheduler/script_commands.h"
+#include "scheduler/script/commands.h"
 #include "scheduler/slurm/options.h"
 #include "util/error.h"
 #include "util/number.h"

@@ -1,7 +1,7 @@
 /* Fits the srun commands of a script into the job that its advice asks for. */
 #pragma once
 
-#include "scheduler/script.h"
+#include "scheduler/script/script.h"
 
 /* What a script's #SBATCH lines ask for. The CPUs of a task are unknown unless it names them. */
 struct slurm_shape {

@@ -1,5 +1,5 @@
 #pragma once
 
-#include "scheduler/manager.h"
+#include "scheduler/scheduler.h"
 
 extern const struct manager yarn_manager;

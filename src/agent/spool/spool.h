@@ -1,0 +1,47 @@
+/* Frames that the hub has yet to take, in their order, on disk and within a size. Every call can
+ * block, and only one thread may use a spool at a time. */
+#pragma once
+
+#include "format/wire/message.h"
+
+/* What the disk will not take waits in memory, up to this much. */
+#define SPOOL_MEMORY_LIMIT (2 << 20)
+
+typedef struct spool spool;
+
+/* Opens and locks the host's folder below place, making both if need be. */
+spool *spool_open(const char *place, const char *host, size_t limit, GError **error);
+void spool_close(spool *self);
+
+/* Makes room by thinning the samples. Ends, and each agent's last sample, go only when nothing else
+ * is left. */
+void spool_add(spool *self, GBytes *frame);
+
+/* Waits until the ends are safe from a loss of power. */
+void spool_sync(spool *self);
+
+struct spool_batch {
+    GString *frames; /* the caller frees it */
+    unsigned count;
+    uint64_t last;
+};
+
+/* The oldest frames, which stay in the spool: at most this many bytes, but at least one frame.
+ * False if there is none. */
+bool spool_peek(spool *self, size_t most, struct spool_batch *batch);
+
+/* Removes the frames up to a batch's last. */
+void spool_acknowledge(spool *self, uint64_t last);
+
+/* For a frame that the hub will never take as it is. A sample counts as dropped. Ends are kept, and
+ * the next spool_open queues them again, each part in a message of its own. */
+void spool_set_aside(spool *self, GBytes *frame);
+
+struct spool_figures {
+    double queued_bytes, refused_bytes;
+    double dropped[2]; /* messages since it was opened, by enum message_kind */
+};
+struct spool_figures spool_figures(const spool *self);
+
+/* A number that no other sender has drawn, and that is not 0. */
+uint64_t spool_draw_epoch(void);

@@ -1,0 +1,38 @@
+/* The uplink's work that can block: the spool, the token file and gzip. An errand owns all that it
+ * touches, the spool too. */
+#pragma once
+
+#include "agent/spool/spool.h"
+
+/* Below the limit that proxies have by default. */
+#define BATCH_SIZE ((size_t)512 << 10)
+
+/* A batch that is ready to be posted. */
+struct parcel {
+    GBytes *frames, *body; /* the same unless gzipped */
+    unsigned count;
+    uint64_t last;
+    char *bearer;
+};
+
+void parcel_clear(struct parcel *parcel);
+
+struct errand {
+    struct uplink *uplink;
+    spool *spool;
+
+    GQueue frames;         /* of GBytes, to add */
+    uint64_t acknowledged; /* or 0 */
+    GBytes *refused;
+    size_t wanted; /* the size of a batch to bring, or 0 */
+    bool gzip;
+    char *token_file;
+
+    struct parcel parcel;
+    GError *token_error;
+    struct spool_figures figures;
+};
+
+/* For a struct task_type. */
+void errand_run(void *data);
+void errand_free(void *data);

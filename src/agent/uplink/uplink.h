@@ -1,0 +1,29 @@
+/* Takes the agent's messages to the hub, in order, by way of the spool. It never blocks the loop
+ * once it is made. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "agent/spool/spool.h"
+#include "settings/tables/uplink.h"
+
+typedef struct uplink uplink;
+
+/* boot is that of the messages. The options must outlive the uplink. */
+uplink *uplink_new(struct event_base *base, const struct uplink_options *options, const char *host,
+                   uint64_t boot, GError **error);
+void uplink_free(uplink *self);
+
+/* Gives the message its epoch and sequence, and queues a copy. */
+void uplink_send(uplink *self, struct message *message);
+
+/* Runs the loop for a few seconds at most: until all is in the spool and, if the hub is answering,
+ * with the hub. */
+void uplink_finish(uplink *self);
+
+struct uplink_figures {
+    struct spool_figures spool;
+    double up; /* whether the last post was taken; unknown before the first */
+    double sent_bytes, failures;
+};
+struct uplink_figures uplink_figures(const uplink *self);

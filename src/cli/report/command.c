@@ -1,0 +1,151 @@
+#include "cli/commands.h"
+
+#include "cli/query.h"
+#include "cli/report/apply.h"
+#include "cli/report/html.h"
+#include "cli/report/report.h"
+#include "model/accounting_entry.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+#include "util/program.h"
+
+#define TIMELINE_POINTS "60"
+/* The hub asks the scheduler how a job ended every 30 s, unless it is set otherwise. */
+#define VERDICT_SECONDS 45
+#define LONGEST_PAUSE 10
+
+static GString *job_path(const char *id, const char *rest, double run)
+{
+    GString *path = g_string_new("/api/v1/jobs/");
+    g_string_append_uri_escaped(path, id, NULL, FALSE);
+    g_string_append(path, rest);
+    if (run >= 1)
+        g_string_append_printf(path, "?run=%.0f", run);
+    return path;
+}
+
+static bool is_in(const json_t *record, const char *state)
+{
+    return g_strcmp0(json_get_text(record, "state"), state) == 0;
+}
+
+/* A heterogeneous job that is asked for as a whole is in a state if any of its components is. */
+static bool has_state(const json_t *record, const char *id, const char *state)
+{
+    size_t i;
+    const json_t *component;
+    if (g_strcmp0(json_get_text(record, "het_job_id"), id) == 0)
+        json_array_foreach (json_object_get(record, "components"), i, component)
+            if (is_in(component, state))
+                return true;
+    return is_in(record, state);
+}
+
+/* Asks again until --wait is over, less and less often: every job of an array may be waiting. */
+static json_t *fetch_record(const struct options *options, const char *id, GError **error)
+{
+    g_autoptr(GString) path = job_path(id, "", options->query.run);
+    query_add_filters(path, options);
+    double deadline = clock_steady() + known_or(options->query.wait, 0), pause = 0.5;
+    for (;;) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(json_t) record = query_ask(options, path, "state", &cause);
+        bool lacks_verdict = !has_state(record, id, STATE_RUNNING) &&
+                             has_state(record, id, STATE_ENDED) &&
+                             !json_is_true(json_object_get(record, "self_reported"));
+        if (lacks_verdict)
+            deadline = fmin(deadline, clock_steady() + VERDICT_SECONDS);
+        bool final = record ? !lacks_verdict && !has_state(record, id, STATE_RUNNING)
+                            : error_is(cause, ERROR_USAGE);
+        double left = deadline - clock_steady();
+        if (final || left <= 0) {
+            if (cause)
+                g_propagate_error(error, g_steal_pointer(&cause));
+            return g_steal_pointer(&record);
+        }
+        g_usleep((gulong)(fmin(pause, left) * G_USEC_PER_SEC));
+        pause = fmin(pause * 2, LONGEST_PAUSE);
+    }
+}
+
+/* The report stands without them. */
+static json_t *fetch_series(const struct options *options, const json_t *record)
+{
+    double run = json_get_measure(record, "run");
+    if (!(run >= 1) || !(json_get_measure(record, "nodes_seen") > 0))
+        return NULL;
+    g_autoptr(GString) path = job_path(json_get_text(record, "id") ?: "", "/series", run);
+    query_add(path, "cluster", json_get_text(record, "cluster"));
+    query_add(path, "manager", json_get_text(record, "manager"));
+    query_add(path, "points", options->query.html ? REPORT_HTML_POINTS : TIMELINE_POINTS);
+    g_autoptr(GError) error = NULL;
+    json_t *series = query_ask(options, path, "series", &error);
+    if (!series)
+        log_warning("no timelines: %s", error->message);
+    return series;
+}
+
+static void warn_of_namesakes(const char *id, const json_t *record)
+{
+    size_t i;
+    const json_t *other;
+    json_array_foreach (json_object_get(record, "namesakes"), i, other) {
+        const char *cluster = json_get_text(other, "cluster");
+        const char *manager = json_get_text(other, "manager") ?: "";
+        log_warning("ids repeat: there is another job %s, with %s%s%s--manager %s", id,
+                    cluster ? "--cluster " : "", cluster ?: "", cluster ? " " : "", manager);
+    }
+}
+
+/* Each has its own advice, for its own part of the script. */
+static bool print_components(const struct options *options, const json_t *record, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    report_write_components(out, record, stdout);
+    size_t i;
+    const json_t *brief;
+    json_array_foreach (json_object_get(record, "components"), i, brief) {
+        g_autoptr(GString) path =
+            job_path(json_get_text(brief, "id") ?: "", "", json_get_measure(brief, "run"));
+        query_add(path, "cluster", json_get_text(brief, "cluster"));
+        query_add(path, "manager", json_get_text(brief, "manager"));
+        g_autoptr(json_t) component = query_ask(options, path, "state", error);
+        if (!component)
+            return false;
+        g_autoptr(json_t) series = fetch_series(options, component);
+        report_write(g_string_append_c(out, '\n'), component, series, stdout);
+    }
+    return program_print(out, error);
+}
+
+bool command_report(const struct options *options, GError **error)
+{
+    g_autofree char *id = g_strstrip(g_strdup(options->operands[0] ?: ""));
+    if (!*id || options->operands[1])
+        return fail_as(error, ERROR_USAGE, "report takes one job id; jobgauge jobs lists them");
+    const char *apply = options->query.apply;
+    if (apply && (options->json || options->query.html))
+        return fail_as(error, ERROR_USAGE,
+                       "--apply prints a script, so leave out --json and --html");
+    g_autofree char *script = NULL;
+    if (!query_check(options, error) || (apply && !(script = report_apply_read(apply, error))))
+        return false;
+    g_autoptr(json_t) record = fetch_record(options, id, error);
+    if (!record)
+        return false;
+    warn_of_namesakes(id, record);
+    if (apply)
+        return report_apply_print(apply, script, record, error);
+    if (options->json)
+        return query_print_json(record, error);
+    if (!options->query.html && g_strcmp0(json_get_text(record, "het_job_id"), id) == 0)
+        return print_components(options, record, error);
+    g_autoptr(json_t) series = fetch_series(options, record);
+    if (options->query.html)
+        return report_html_write(options->query.html, record, series, error);
+    g_autoptr(GString) out = g_string_new(NULL);
+    report_write(out, record, series, stdout);
+    return program_print(out, error);
+}

@@ -1,0 +1,184 @@
+/* The report's bars and timelines. */
+#include "cli/report/sections.h"
+
+#include "model/job_usage/job_usage.h"
+
+#define NOTE_WIDTH 14
+/* Use below these parts of what was held is shown as poor, and as middling. */
+#define POOR 0.25
+#define MIDDLING 0.6
+#define FEWEST_POINTS 3
+
+static void draw_bar(struct canvas *page, const char *label, double part, bool runs_out)
+{
+    enum style style = part < POOR ? STYLE_ALERT : part < MIDDLING ? STYLE_WARNING : STYLE_GOOD;
+    report_label(page, label);
+    canvas_bar(page, runs_out && part > 0.95 ? STYLE_ALERT : style, part, page->width / 4);
+    canvas_field(page, STYLE_STRONG, units_percent(part).text, 6, ALIGN_RIGHT);
+    page->column += 2;
+}
+
+static void draw_cpu(struct canvas *page, const json_t *record)
+{
+    double cpus = json_get_measure(record, "cpus"),
+           use = json_get_measure(record, "cpu_efficiency");
+    double seconds = json_get_measure(record, "cpu_seconds");
+    const char *noun = cpus == 1 ? "CPU" : "CPUs";
+    draw_bar(page, "CPU", use, false);
+    if (known(use))
+        page_paragraph(page, STYLE_PLAIN, "%s of %s %s busy, %s of CPU time",
+                       units_number(use * cpus).text, units_number(cpus).text, noun,
+                       units_duration(seconds).text);
+    else if (known(seconds))
+        page_paragraph(page, STYLE_PLAIN, "%s of CPU time", units_duration(seconds).text);
+    else if (known(cpus))
+        page_paragraph(page, STYLE_PLAIN, "%s %s, not measured", units_number(cpus).text, noun);
+    else
+        page_paragraph(page, STYLE_PLAIN, "not measured");
+}
+
+static void draw_memory(struct canvas *page, const json_t *record)
+{
+    double peak = json_get_measure(record, "memory_peak_bytes");
+    double limit = json_get_measure(record, "memory_limit_bytes");
+    double swap = json_get_measure(record, "swap_peak_bytes");
+    g_autoptr(GString) text = g_string_new(NULL);
+    double least = json_get_measure(record, "memory_peak_least_bytes");
+    double most = json_get_measure(record, "memory_peak_most_bytes");
+    if (memory_bounds_differ(least, most))
+        g_string_printf(text, "%s to %s", units_bytes(least).text, units_bytes(most).text);
+    else
+        g_string_assign(text, units_bytes(peak).text);
+    if (known(peak + limit))
+        g_string_append_printf(text, " of %s at the peak", units_bytes(limit).text);
+    else if (known(peak))
+        g_string_append(text, " at the peak, no limit");
+    else if (known(limit))
+        g_string_printf(text, "%s, not measured", units_bytes(limit).text);
+    else
+        g_string_assign(text, "not measured");
+    if (swap >= MIB)
+        g_string_append_printf(text, ", %s in swap", units_bytes(swap).text);
+    draw_bar(page, "Memory", peak / limit, true);
+    page_paragraph(page, STYLE_PLAIN, "%s", text->str);
+}
+
+static void draw_gpu(struct canvas *page, const json_t *record)
+{
+    double gpus = json_get_measure(record, "gpus"),
+           use = json_get_measure(record, "gpu_utilization");
+    double memory = json_get_measure(record, "gpu_memory_peak_bytes");
+    if (!(gpus > 0) && !known(use))
+        return;
+    g_autoptr(GString) text = g_string_new(json_get_text(record, "gpu_model") ?: "GPU");
+    if (gpus > 0) {
+        g_string_prepend(text, " x ");
+        g_string_prepend(text, units_number(gpus).text);
+    }
+    if (memory > 0)
+        g_string_append_printf(text, ", %s peak", units_bytes(memory).text);
+    draw_bar(page, "GPU", use, false);
+    page_paragraph(page, STYLE_PLAIN, "%s%s", text->str, known(use) ? "" : ", use not known");
+}
+
+void report_draw_bars(struct canvas *page, const json_t *record)
+{
+    draw_cpu(page, record);
+    draw_memory(page, record);
+    draw_gpu(page, record);
+    double wall = json_get_measure(record, "wall_seconds");
+    double limit = json_get_measure(record, "time_limit_seconds");
+    draw_bar(page, "Time", wall / limit, true);
+    if (known(limit))
+        page_paragraph(page, STYLE_PLAIN, "%s of %s", units_duration(wall).text,
+                       units_duration(limit).text);
+    else
+        page_paragraph(page, STYLE_PLAIN, "%s", units_duration(wall).text);
+}
+
+static struct short_text rate_text(double bytes)
+{
+    struct short_text text = units_bytes(bytes);
+    g_strlcat(text.text, "/s", sizeof text.text);
+    return text;
+}
+
+static const struct timeline {
+    const char *label;
+    enum series_id first, last; /* added up */
+    const char *statistic;
+    const char *top;  /* what in the record fills a row's height, or NULL */
+    double least_top; /* what does otherwise, unless the values are higher */
+    struct short_text (*text)(double value);
+    bool only_if_high; /* shown only if it reaches least_top */
+} timelines[] = {
+    { "CPU", SERIES_CPUS_BUSY, SERIES_CPUS_BUSY, "mean", "cpus", 0, units_number, false },
+    { "Memory", SERIES_MEMORY_USED, SERIES_MEMORY_USED, "peak", "memory_limit_bytes", 0,
+      units_bytes, false },
+    { "GPU", SERIES_GPU_UTILIZATION, SERIES_GPU_UTILIZATION, "mean", NULL, 1, units_percent,
+      false },
+    { "Files", SERIES_READ_RATE, SERIES_WRITE_RATE, "mean", NULL, MIB, rate_text, true },
+    { "Fabric", SERIES_TRANSMIT_RATE, SERIES_RECEIVE_RATE, "mean", NULL, MIB, rate_text, true },
+};
+
+/* The whole job's points, with NAN in the gaps. */
+static GArray *points_of(const json_t *series, const struct timeline *timeline)
+{
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(double));
+    size_t s, i;
+    const json_t *one, *value;
+    json_array_foreach (json_object_get(series, "series"), s, one) {
+        const char *name = json_get_text(one, "name");
+        if (json_get_text(one, "node") || json_get_text(one, "device") ||
+            (g_strcmp0(name, series_types[timeline->first].name) != 0 &&
+             g_strcmp0(name, series_types[timeline->last].name) != 0))
+            continue;
+        json_array_foreach (json_object_get(one, timeline->statistic), i, value) {
+            double point = json_is_number(value) ? json_number_value(value) : UNKNOWN;
+            if (i < points->len)
+                g_array_index(points, double, i) =
+                    add_known(g_array_index(points, double, i), point);
+            else
+                g_array_append_val(points, point);
+        }
+    }
+    return points;
+}
+
+static void draw_points(struct canvas *page, const GArray *points, double top, int width)
+{
+    static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+    static const char *const ascii[] = { "_", ".", ":", "-", "=", "+", "*", "#" };
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (size_t column = 0; column < (size_t)width; column++) {
+        size_t from = column * points->len / width;
+        size_t to = MAX((column + 1) * points->len / width, from + 1);
+        double value = UNKNOWN;
+        for (size_t i = from; i < to; i++)
+            value = fmax(value, g_array_index(points, double, i));
+        int level = (int)fmin(fmax(round(7 * value / top), 0), 7);
+        g_string_append(line, !known(value) ? " " : page->unicode ? blocks[level] : ascii[level]);
+    }
+    canvas_write(page, STYLE_PLAIN, "%s", line->str);
+}
+
+void report_draw_timelines(struct canvas *page, const json_t *record, const json_t *series)
+{
+    for (const struct timeline *timeline = timelines;
+         timeline < timelines + G_N_ELEMENTS(timelines); timeline++) {
+        g_autoptr(GArray) points = points_of(series, timeline);
+        double highest = UNKNOWN;
+        unsigned count = 0;
+        for (unsigned i = 0; i < points->len; i++) {
+            highest = fmax(highest, g_array_index(points, double, i));
+            count += known(g_array_index(points, double, i));
+        }
+        if (count < FEWEST_POINTS || (timeline->only_if_high && highest < timeline->least_top))
+            continue;
+        double top = timeline->top ? json_get_measure(record, timeline->top) : timeline->least_top;
+        report_label(page, timeline->label);
+        draw_points(page, points, fmax(top, highest), canvas_room(page) - NOTE_WIDTH);
+        canvas_write(page, STYLE_FAINT, "  up to %s", timeline->text(highest).text);
+        canvas_next_row(page);
+    }
+}

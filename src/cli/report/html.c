@@ -1,0 +1,78 @@
+#include "cli/report/html.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/report/report.h"
+#include "hub/embedded.h"
+#include "util/error.h"
+
+/* The modules come to share one scope, in which what they import is at hand already. */
+static char *join_files(const char *suffix)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const struct embedded_file *file = report_files; file->name; file++)
+        if (g_str_has_suffix(file->name, suffix))
+            g_string_append_printf(text, "%s\n", file->bytes);
+    g_autoptr(GRegex) imports = g_regex_new("^import [^;]*;\n", G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_replace_literal(imports, text->str, -1, 0, "", 0, NULL);
+}
+
+/* As a content security policy names an inline script or style. */
+static char *digest_of(const char *text)
+{
+    guint8 digest[32];
+    gsize size = sizeof digest;
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(checksum, (const guchar *)text, -1);
+    g_checksum_get_digest(checksum, digest, &size);
+    return g_base64_encode(digest, size);
+}
+
+/* With no "<" in it, no job name can end the element that holds it. */
+static char *data_of(const json_t *record, const json_t *series)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_append(text, json_pack("{sOsO}", "record", record, "series", series ?: json_null()),
+                JSON_COMPACT);
+    g_auto(GStrv) pieces = g_strsplit(text->str, "<", -1);
+    return g_strjoinv("\\u003c", pieces);
+}
+
+/* For a mail program's preview, which runs no script. */
+static char *plain_report(const json_t *record, const json_t *series, FILE *stream)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    report_write(text, record, series, stream);
+    return g_markup_escape_text(text->str, -1);
+}
+
+static bool write_page(FILE *stream, const json_t *record, const json_t *series)
+{
+    g_autofree char *licence = join_files(".LICENSE");
+    g_autofree char *style = join_files(".css"), *style_digest = digest_of(style);
+    g_autofree char *script = join_files(".js"), *script_digest = digest_of(script);
+    g_autofree char *data = data_of(record, series);
+    g_autofree char *plain = plain_report(record, series, stream);
+    return fprintf(stream,
+                   "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                   "style-src 'sha256-%s'; script-src 'sha256-%s'; base-uri 'none'; "
+                   "form-action 'none'\">\n"
+                   "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                   "<title>jobgauge report</title>\n<style>%s</style>\n"
+                   "<main id=\"page\"><pre>%s</pre></main>\n"
+                   "<script type=\"application/json\" id=\"data\">%s</script>\n"
+                   "<!-- The charts are drawn by uPlot.\n%s-->\n"
+                   "<script type=\"module\">%s</script>\n</html>\n",
+                   style_digest, script_digest, style, plain, data, licence, script) > 0;
+}
+
+bool report_html_write(const char *path, const json_t *record, const json_t *series, GError **error)
+{
+    FILE *stream = fopen(path, "we");
+    bool written = stream && write_page(stream, record, series);
+    if (stream && fclose(stream) != 0)
+        written = false;
+    return written || fail_with(error, "cannot write %s: %s", path, g_strerror(errno));
+}

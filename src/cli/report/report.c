@@ -1,0 +1,358 @@
+#include "cli/report/report.h"
+
+#include <string.h>
+
+#include "cli/report/sections.h"
+#include "util/text.h"
+
+#define USUAL_WIDTH 80
+#define NARROWEST 40
+#define WIDEST 100
+#define NODES_NAMED 3
+#define RULE_WIDTH 18
+#define LINE_LIMIT 256
+#define MOSTLY_ALONE 0.95
+#define JOULES_PER_KWH 3.6e6
+
+G_GNUC_PRINTF(2, 3) static void add_item(GString *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (list->len > 0)
+        g_string_append(list, ", ");
+    g_string_append_vprintf(list, format, arguments);
+    va_end(arguments);
+}
+
+/* The hub keeps a YARN application as an array of its containers. */
+static bool is_of_yarn(const json_t *record)
+{
+    return g_strcmp0(json_get_text(record, "manager"), "yarn") == 0;
+}
+
+static const char *array_word(const json_t *record)
+{
+    return is_of_yarn(record) ? "YARN" : "Array";
+}
+
+static void draw_title(struct canvas *page, const json_t *record)
+{
+    const char *state = json_get_text(record, "state");
+    g_autoptr(GString) ending = g_string_new(state);
+    g_strdelimit(ending->str, "_", ' ');
+    double code = json_get_measure(record, "exit_code"),
+           signal = json_get_measure(record, "signal");
+    if (signal > 0)
+        add_item(ending, "signal %.0f", signal);
+    else if (code > 0)
+        add_item(ending, "exit code %.0f", code);
+
+    g_autofree char *id = record_known_id(record);
+    g_autoptr(GString) title = g_string_new(NULL);
+    bool by_itself = json_is_true(json_object_get(record, "self_reported"));
+    g_string_printf(title, "%s %s",
+                    report_is_whole_array(record) ? array_word(record)
+                    : by_itself                   ? "Run"
+                                                  : "Job",
+                    id);
+    if (json_get_measure(record, "runs") > 1 && !report_is_whole_array(record))
+        g_string_append_printf(title, " (run %.0f of %.0f)", json_get_measure(record, "run"),
+                               json_get_measure(record, "runs"));
+    if (json_get_text(record, "name") && g_strcmp0(json_get_text(record, "name"), id) != 0)
+        g_string_append_printf(title, ": %s", json_get_text(record, "name"));
+    canvas_field(page, STYLE_STRONG, title->str, page->width - (int)ending->len - 2, ALIGN_LEFT);
+    canvas_write(page, style_of_state(state), "  %s", ending->str);
+    canvas_next_row(page);
+}
+
+static void draw_owner(struct canvas *page, const json_t *record)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const char *const *key = (const char *[]){ "user", "account", "queue", "cluster", NULL };
+         *key; key++)
+        if (json_get_text(record, *key))
+            add_item(text, "%s %s", *key, json_get_text(record, *key));
+    const json_t *nodes = json_object_get(record, "nodes");
+    size_t count = json_array_size(nodes), named = count > NODES_NAMED ? 1 : count;
+    for (size_t i = 0; i < named && !report_is_whole_array(record); i++) {
+        add_item(text, "%s%s", i == 0 ? "on " : "",
+                 json_string_value(json_array_get(nodes, i)) ?: "-");
+        if (named < count)
+            g_string_append_printf(text, " and %zu more nodes", count - named);
+    }
+    if (text->len > 0)
+        page_paragraph(page, STYLE_PLAIN, "%s", text->str);
+}
+
+static void draw_heading(struct canvas *page, const json_t *record)
+{
+    draw_title(page, record);
+    draw_owner(page, record);
+    g_autoptr(GTimeZone) zone = record_zone(record);
+    struct short_text start = record_time(record, "start", zone);
+    struct short_text end = record_time(record, "end", zone);
+    size_t day = strlen("2026-11-03 ");
+    if (!known(json_get_measure(record, "end")))
+        canvas_write(page, STYLE_PLAIN, "since %s", start.text);
+    else
+        canvas_write(page, STYLE_PLAIN, "%s to %s", start.text,
+                     end.text + (strncmp(start.text, end.text, day) == 0 && end.text[1] ? day : 0));
+    if (json_get_text(record, "time_zone"))
+        canvas_write(page, STYLE_FAINT, " (%s)", json_get_text(record, "time_zone"));
+    canvas_next_row(page);
+}
+
+static void draw_fact(struct canvas *page, const char *label, enum style style, const GString *text)
+{
+    if (text->len == 0)
+        return;
+    report_label(page, label);
+    page_paragraph(page, style, "%s", text->str);
+}
+
+static void draw_array(struct canvas *page, const json_t *record)
+{
+    static const char *const counts[][2] = {
+        { "running", "running" },         { "unstarted", "not started" },
+        { "failed", "did not complete" }, { "out_of_memory", "out of memory" },
+        { "timed_out", "out of time" },   { "unmeasured", "not measured" },
+    };
+    static const struct {
+        const char *key, *label;
+        struct short_text (*text)(double value);
+    } spreads[] = {
+        { "wall_seconds", "time", units_duration },
+        { "cpu_efficiency", "CPU", units_percent },
+        { "memory_peak_bytes", "memory", units_bytes },
+        { "gpu_utilization", "GPU", units_percent },
+    };
+    const json_t *array = json_object_get(record, "array");
+    if (!json_is_object(array))
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    double elements = json_get_measure(array, "elements");
+    add_item(text, "%.0f %s%s", elements, is_of_yarn(record) ? "container" : "element",
+             elements == 1 ? "" : "s");
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        if (json_get_measure(array, counts[i][0]) > 0)
+            add_item(text, "%.0f %s", json_get_measure(array, counts[i][0]), counts[i][1]);
+    if (report_is_whole_array(record))
+        g_string_append(text, "; memory and time above are the highest");
+    draw_fact(page, array_word(record), STYLE_PLAIN, text);
+
+    g_string_truncate(text, 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(spreads); i++) {
+        double least = json_get_measure(json_object_get(array, "least"), spreads[i].key);
+        double most = json_get_measure(json_object_get(array, "most"), spreads[i].key);
+        if (known(least) && elements > 1)
+            add_item(text, "%s %s to %s", spreads[i].label, spreads[i].text(least).text,
+                     spreads[i].text(most).text);
+    }
+    draw_fact(page, "Spread", STYLE_PLAIN, text);
+}
+
+static void draw_moved(struct canvas *page, const json_t *record, const char *label,
+                       const char *const words[4], const char *remark)
+{
+    double one = json_get_measure(record, words[0]), other = json_get_measure(record, words[2]);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (one + other >= MIB)
+        add_item(text, "%s %s, %s %s%s", units_bytes(one).text, words[1], units_bytes(other).text,
+                 words[3], remark ?: "");
+    draw_fact(page, label, STYLE_PLAIN, text);
+}
+
+char *report_energy_kind(const json_t *object)
+{
+    static const char *const sources[][2] = {
+        { "node", "a share of all that the nodes draw" },
+        { "cpu+gpu", "CPUs and GPUs only" },
+        { "cpu", "CPUs only" },
+        { "gpu", "GPUs only" },
+        { "mixed", "what it covers differs by node or job" },
+    };
+    bool estimated = json_is_true(json_object_get(object, "energy_estimated"));
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        if (g_strcmp0(json_get_text(object, "energy_covers"), sources[i][0]) == 0)
+            return g_strconcat(estimated ? "estimated; " : "measured; ", sources[i][1], NULL);
+    return NULL;
+}
+
+static void draw_energy(struct canvas *page, const json_t *record)
+{
+    double kwh = json_get_measure(record, "energy_joules") / JOULES_PER_KWH;
+    double cost = json_get_measure(record, "cost"), grams = json_get_measure(record, "co2_grams");
+    const char *currency = json_get_text(record, "currency");
+    if (!known(kwh))
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_item(text, "%s %s", amount_text(kwh < 0.1 ? kwh * 1000 : kwh).text,
+             kwh < 0.1 ? "Wh" : "kWh");
+    if (known(cost))
+        add_item(text, currency ? "%s %s" : "cost %s%s", money_text(cost).text, currency ?: "");
+    if (known(grams))
+        add_item(text, "%s of CO2", mass_text(grams).text);
+    g_autofree char *kind = report_energy_kind(record);
+    if (kind)
+        g_string_append_printf(text, " (%s)", kind);
+    draw_fact(page, "Energy", STYLE_PLAIN, text);
+}
+
+static void draw_coverage(struct canvas *page, const json_t *record)
+{
+    double coverage = json_get_measure(record, "coverage");
+    double seen = json_get_measure(record, "nodes_seen");
+    bool partial = json_is_true(json_object_get(record, "partial"));
+    bool end_unseen = json_is_true(json_object_get(record, "end_unseen"));
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (seen == 0)
+        add_item(text, "No agent saw this job: these figures are the scheduler's");
+    else if (end_unseen ? coverage < 0.9 : known(coverage))
+        add_item(text, "%s of the run was watched", units_percent(coverage).text);
+    if (end_unseen)
+        add_item(text, "%s end was not seen: it may have run on", text->len ? "its" : "Its");
+    if (partial && seen > 0)
+        add_item(text, "on %.0f of %.0f nodes: the figures are partial", seen,
+                 json_get_measure(record, "node_count"));
+    bool doubtful = coverage < 0.9 || partial || end_unseen;
+    draw_fact(page, "Coverage", doubtful ? STYLE_WARNING : STYLE_PLAIN, text);
+}
+
+/* A rail's traffic is the job's only while no other runs on the node. */
+static char *remark_on_company(const json_t *record)
+{
+    double alone = 0, watched = 0;
+    size_t i;
+    const json_t *node;
+    json_array_foreach (json_object_get(record, "by_node"), i, node) {
+        alone += json_get_measure(node, "alone_seconds");
+        watched += json_get_measure(node, "watched_seconds");
+    }
+    if (report_is_whole_array(record) || !(alone < MOSTLY_ALONE * watched))
+        return NULL;
+    return g_strdup_printf(" (in the %s of the run with no other job beside it)",
+                           units_percent(alone / watched).text);
+}
+
+static void draw_runaway(struct canvas *page, const json_t *record)
+{
+    if (!json_is_true(json_object_get(record, "runaway")))
+        return;
+    report_label(page, "Runaway");
+    page_paragraph(page, STYLE_WARNING,
+                   "The scheduler's accounting still calls %s running, but it is gone. It is cut "
+                   "at the last evidence of it, or at its time limit",
+                   report_is_whole_array(record) ? "an element" : "it");
+}
+
+static void draw_whole_job(struct canvas *page, const json_t *record)
+{
+    const char *whole = json_get_text(record, "het_job_id");
+    if (!whole)
+        return;
+    report_label(page, "Part of");
+    page_paragraph(page, STYLE_PLAIN, "heterogeneous job %s", whole);
+}
+
+static void draw_facts(struct canvas *page, const json_t *record)
+{
+    bool by_calls = known(json_get_measure(record, "io_read_bytes"));
+    draw_array(page, record);
+    draw_whole_job(page, record);
+    draw_moved(page, record, by_calls ? "Files" : "Disks",
+               (const char *[]){ by_calls ? "io_read_bytes" : "disk_read_bytes", "read",
+                                 by_calls ? "io_written_bytes" : "disk_written_bytes", "written" },
+               NULL);
+    g_autofree char *remark = remark_on_company(record);
+    draw_moved(page, record, "Fabric",
+               (const char *[]){ "transmit_bytes", "sent", "receive_bytes", "received" }, remark);
+    draw_energy(page, record);
+    draw_coverage(page, record);
+    draw_runaway(page, record);
+}
+
+static void draw_findings(struct canvas *page, const json_t *record)
+{
+    const json_t *findings = json_object_get(record, "advice"), *finding;
+    size_t i;
+    json_array_foreach (findings, i, finding) {
+        canvas_write(page, STYLE_WARNING, "%s", json_get_text(finding, "rule") ?: "");
+        if (page->width < 3 * RULE_WIDTH)
+            canvas_move(page, page->row + 1, 2);
+        else
+            page->column = MAX(page->column + 1, RULE_WIDTH);
+        page_paragraph(page, STYLE_PLAIN, "%s", json_get_text(finding, "message") ?: "");
+    }
+    if (json_array_size(findings) == 0)
+        page_paragraph(page, STYLE_FAINT, "No findings.");
+}
+
+GString *report_lines_to_paste(const json_t *record)
+{
+    GString *out = g_string_new(NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t i;
+    const json_t *finding;
+    json_array_foreach (json_object_get(record, "advice"), i, finding) {
+        g_auto(GStrv) lines = g_strsplit(json_get_text(finding, "suggestion") ?: "", "\n", -1);
+        for (char **line = lines; *line; line++) {
+            char *clean = text_clean(*line, LINE_LIMIT);
+            if (g_hash_table_add(seen, clean))
+                g_string_append_printf(out, "%s\n", clean);
+        }
+    }
+    return out;
+}
+
+/* Leaves an empty row after a section that drew anything. */
+static void end_section(struct canvas *page, int *top)
+{
+    if (page->row > *top)
+        canvas_next_row(page);
+    *top = page->row;
+}
+
+static void start_page(struct canvas *page, FILE *stream)
+{
+    int width = page_width(stream) ?: USUAL_WIDTH;
+    page_init(page, CLAMP(width, NARROWEST, WIDEST));
+}
+
+void report_write_components(GString *out, const json_t *record, FILE *stream)
+{
+    struct canvas page;
+    start_page(&page, stream);
+    page_paragraph(&page, STYLE_STRONG, "Heterogeneous job %s",
+                   json_get_text(record, "het_job_id"));
+    report_draw_components(&page, record);
+    page_finish(&page, stream, out);
+}
+
+void report_write(GString *out, const json_t *record, const json_t *series, FILE *stream)
+{
+    int top = 0;
+    struct canvas page;
+    start_page(&page, stream);
+    draw_heading(&page, record);
+    end_section(&page, &top);
+    report_draw_bars(&page, record);
+    end_section(&page, &top);
+    report_draw_timelines(&page, record, series);
+    end_section(&page, &top);
+    report_draw_nodes(&page, record);
+    end_section(&page, &top);
+    report_draw_gpus(&page, record);
+    end_section(&page, &top);
+    draw_facts(&page, record);
+    end_section(&page, &top);
+    draw_findings(&page, record);
+
+    g_autoptr(GString) lines = report_lines_to_paste(record);
+    if (lines->len > 0) {
+        canvas_next_row(&page);
+        page_paragraph(&page, STYLE_STRONG,
+                       "Next time, in place of the lines that ask for the same:");
+    }
+    page_finish(&page, stream, out);
+    g_string_append(out, lines->str);
+}

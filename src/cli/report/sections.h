@@ -1,0 +1,24 @@
+/* Private to the report: its sections. Each draws nothing if it has nothing to say. */
+#pragma once
+
+#include "cli/view/record_text.h"
+#include "term/page.h"
+#include "util/number.h"
+
+#define REPORT_LABEL_WIDTH 9
+
+void report_draw_bars(struct canvas *page, const json_t *record);
+void report_draw_timelines(struct canvas *page, const json_t *record, const json_t *series);
+void report_draw_components(struct canvas *page, const json_t *record);
+void report_draw_nodes(struct canvas *page, const json_t *record);
+void report_draw_gpus(struct canvas *page, const json_t *record);
+
+static inline void report_label(struct canvas *page, const char *label)
+{
+    canvas_field(page, STYLE_STRONG, label, REPORT_LABEL_WIDTH, ALIGN_LEFT);
+}
+
+static inline bool report_is_whole_array(const json_t *record)
+{
+    return json_get_measure(record, "run") == 0;
+}

@@ -1,0 +1,83 @@
+#include "cli/run/signal_detector.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "cli/run/processes.h"
+
+/* A scheduler signals a job's processes one after another. */
+#define SPREAD_NANOSECONDS 50000000
+#define ANSWER_SECONDS 5
+#define STOP_CHECK_SECONDS 0.2
+
+struct question {
+    int number;    /* of a signal, or 0 */
+    pid_t sender;  /* of that signal */
+    pid_t stopped; /* the command, to wake the supervisor when it goes on; or 0 */
+};
+
+static bool has_come(const struct question *question)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, question->number);
+    siginfo_t signal;
+    const struct timespec patience = { .tv_nsec = SPREAD_NANOSECONDS };
+    while (TEMP_FAILURE_RETRY(sigtimedwait(&set, &signal, &patience)) > 0)
+        if (signal.si_pid == question->sender)
+            return true;
+    return false;
+}
+
+static G_GNUC_NORETURN void serve(const struct helper *self)
+{
+    release_descriptors();
+    close(STDERR_FILENO);
+    for (struct question question = { 0 };;) {
+        if (helper_receive(self, &question, sizeof question,
+                           question.stopped ? STOP_CHECK_SECONDS : INFINITY)) {
+            if (question.number)
+                helper_send(self, &(bool){ has_come(&question) }, sizeof(bool));
+        } else if (!question.stopped) {
+            _exit(0);
+        } else if (!process_is_stopped(question.stopped)) {
+            kill(getppid(), SIGCONT);
+        }
+    }
+}
+
+void witness_start(struct helper *witness, char **argv)
+{
+    if (helper_fork(witness, "gauge-witness", argv))
+        serve(witness);
+}
+
+bool witness_shares(struct helper *witness, const siginfo_t *signal)
+{
+    if (signal->si_code != SI_USER && signal->si_code != SI_KERNEL)
+        return false;
+    const struct question question = { .number = signal->si_signo, .sender = signal->si_pid };
+    bool shared;
+    if (helper_send(witness, &question, sizeof question) &&
+        helper_receive(witness, &shared, sizeof shared, ANSWER_SECONDS))
+        return shared;
+    /* A late answer would be taken for the next. Without any, only a terminal is known to signal
+     * the whole group. */
+    close(witness->channel);
+    witness->channel = -1;
+    return signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP &&
+           signal->si_signo != SIGALRM;
+}
+
+void witness_stop_along(struct helper *witness, pid_t command, int number)
+{
+    helper_send(witness, &(struct question){ .stopped = command }, sizeof(struct question));
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    helper_send(witness, &(struct question){ 0 }, sizeof(struct question));
+}

@@ -1,0 +1,35 @@
+/* The jobs of a snapshot as rows: filtered, sorted, and with their GPUs summed up. */
+#pragma once
+
+#include "model/snapshot.h"
+#include "term/grid.h"
+
+enum job_order {
+    ORDER_CPU,
+    ORDER_MEMORY,
+    ORDER_GPU,
+    ORDER_TIME,
+    ORDER_USER,
+    ORDER_ID,
+    ORDER_COUNT
+};
+const char *job_order_name(enum job_order order);
+
+/* The order for a value of --sort. */
+enum job_order job_order_named(const char *name);
+
+struct job_choice {
+    enum job_order order;
+    bool reversed;  /* unknown values stay last */
+    char user[256]; /* a name or a uid; empty for all */
+};
+
+/* The rows, valid as long as the snapshot is. */
+GArray *job_list_rows(const struct snapshot *snapshot, const struct job_choice *choice);
+struct grid job_list_grid(const GArray *rows, const struct job_choice *choice);
+
+/* Two sentences for when there are no rows: what is so, and what to do about it. */
+GStrv job_list_excuse(const struct snapshot *snapshot, const struct job_choice *choice);
+
+/* The owner's name, else the uid, else "-". */
+char *job_owner(const struct job *job);

@@ -1,8 +1,0 @@
-/* The GPUs on top's screen. */
-#pragma once
-
-#include "cli/view/canvas.h"
-#include "model/snapshot.h"
-
-/* Takes at most so many rows: one for each GPU if they fit, else several GPUs to a row. */
-void gpu_panel_draw(const struct snapshot *snapshot, int rows, struct canvas *canvas);

@@ -1,8 +1,0 @@
-/* A record as JSON: what the API, "report --json" and "run --json" give. */
-#pragma once
-
-#include "model/record.h"
-#include "util/json.h"
-
-/* src/hub/openapi.json describes the fields, under Record. With detail it has by_node too. */
-json_t *record_json(const struct record *record, bool detail);

@@ -1,0 +1,142 @@
+#include "format/record_json.h"
+
+#include <string.h>
+
+#include "util/number.h"
+
+static void put_fields(json_t *object, const struct part_field *fields, int count,
+                       const double *values)
+{
+    for (int i = 0; i < count; i++)
+        if (fields[i].name)
+            json_put(object, fields[i].name, json_measure(values[i]));
+}
+
+static json_t *gpu_json(const struct part_gpu *gpu)
+{
+    json_t *object = json_object();
+    json_put(object, "uuid", json_text(gpu->uuid));
+    json_put(object, "gpu", json_text(gpu->label));
+    json_put(object, "model", json_text(gpu->model));
+    json_put(object, "profile", json_text(gpu->profile));
+    json_put(object, "kind",
+             json_text(gpu->kind <= GPU_KIND_SHARD ? gpu_kind_name(gpu->kind) : NULL));
+    json_put(object, "held",
+             gpu->held == HELD_UNKNOWN ? json_null() : json_boolean(gpu->held == HELD_YES));
+    json_put(object, "utilization", json_measure(part_gpu_utilization(gpu)));
+    put_fields(object, part_gpu_fields, PART_GPU_VALUE_COUNT, gpu->values);
+    return object;
+}
+
+static json_t *rail_json(const struct part_rail *rail)
+{
+    json_t *object = json_object();
+    json_put(object, "name", json_text(rail->name));
+    json_put(object, "kind", json_text(rail->kind));
+    put_fields(object, part_rail_fields, PART_RAIL_VALUE_COUNT, rail->values);
+    return object;
+}
+
+static json_t *node_json(const struct part *node)
+{
+    json_t *object = json_object(), *gpus = json_array(), *rails = json_array();
+    double held = node->values[PART_CPUS] * (node->end - node->start);
+    json_put(object, "node", json_text(node->node));
+    json_put(object, "start", json_measure(node->start));
+    json_put(object, "end", json_measure(node->end));
+    json_put(object, "cpu_efficiency", json_measure(node->values[PART_CPU_SECONDS] / held));
+    struct memory_peak peak = part_memory_peak(node);
+    json_put(object, "memory_peak_bytes", json_measure(peak.likely));
+    json_put(object, "memory_peak_most_bytes", json_measure(peak.most));
+    json_put(object, "energy_joules", json_measure(part_energy(node)));
+    put_fields(object, part_fields, PART_VALUE_COUNT, node->values);
+    for (unsigned i = 0; i < node->gpus->len; i++)
+        json_array_append_new(gpus, gpu_json(&g_array_index(node->gpus, struct part_gpu, i)));
+    for (unsigned i = 0; i < node->rails->len; i++)
+        json_array_append_new(rails, rail_json(&g_array_index(node->rails, struct part_rail, i)));
+    json_put(object, "gpu_devices", gpus);
+    json_put(object, "rails", rails);
+    return object;
+}
+
+static json_t *put_values(json_t *object, const double *values)
+{
+    for (int v = 0; v < RECORD_VALUE_COUNT; v++)
+        json_put(object, record_value_names[v], json_measure(values[v]));
+    return object;
+}
+
+static json_t *array_json(const struct array_summary *array)
+{
+    if (!array)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "elements", json_integer(array->elements));
+    json_put(object, "running", json_integer(array->running));
+    json_put(object, "unstarted", json_measure(array->unstarted));
+    json_put(object, "unmeasured", json_integer(array->unmeasured));
+    json_put(object, "out_of_memory", json_integer(array->out_of_memory));
+    json_put(object, "timed_out", json_integer(array->timed_out));
+    json_put(object, "failed", json_integer(array->failed));
+    json_put(object, "least", put_values(json_object(), array->least));
+    json_put(object, "most", put_values(json_object(), array->most));
+    return object;
+}
+
+static json_t *advice_json(const GArray *findings)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        json_t *object = json_object();
+        json_put(object, "rule", json_text(finding->rule));
+        json_put(object, "message", json_text(finding->message));
+        json_put(object, "suggestion", json_text(finding->suggestion));
+        json_put(object, "remove", json_text(finding->remove));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+json_t *record_json(const struct record *record, bool detail)
+{
+    const struct job_identity *is = &record->is;
+    json_t *object = json_object(), *names = json_array();
+    json_put(object, "cluster", json_text(is->cluster));
+    json_put(object, "manager", json_text(record->manager));
+    json_put(object, "id", json_text(is->id));
+    json_put(object, "alias", json_text(is->alias));
+    json_put(object, "run", json_integer(record->run));
+    json_put(object, "array_id", json_text(is->array_id));
+    json_put(object, "array_index", json_measure(is->array_index));
+    json_put(object, "het_job_id", json_text(is->het_job_id));
+    json_put(object, "het_job_offset", json_measure(is->het_job_offset));
+    json_put(object, "name", json_text(is->name));
+    json_put(object, "user", json_text(is->user));
+    json_put(object, "uid", json_measure(is->uid));
+    json_put(object, "account", json_text(is->account));
+    json_put(object, "queue", json_text(is->queue));
+    json_put(object, "state", json_text(record->state));
+    json_put(object, "self_reported", json_boolean(g_strcmp0(record->manager, MANAGER_RUN) == 0));
+    json_put(object, "partial", json_boolean(record_is_partial(record)));
+    json_put(object, "end_unseen", json_boolean(record->end_unseen));
+    json_put(object, "runaway", json_boolean(record->runaway));
+    for (unsigned i = 0; i < record->node_names->len; i++)
+        json_array_append_new(names, json_text(record->node_names->pdata[i]));
+    json_put(object, "nodes", names);
+    put_values(object, record->values);
+    json_put(object, "gpu_model", json_text(record->gpu_model));
+    json_put(object, "energy_estimated",
+             record->energy_covers ? json_boolean(record->energy_estimated) : json_null());
+    json_put(object, "energy_covers", json_text(record->energy_covers));
+    json_put(object, "currency", json_text(record->currency));
+    json_put(object, "array", array_json(record->array));
+    json_put(object, "advice", advice_json(record->findings));
+    if (detail) {
+        json_t *nodes = json_array();
+        for (unsigned i = 0; i < record->nodes->len; i++)
+            json_array_append_new(nodes, node_json(record->nodes->pdata[i]));
+        json_put(object, "by_node", nodes);
+    }
+    return object;
+}

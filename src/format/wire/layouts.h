@@ -1,0 +1,6 @@
+/* The model's structs as they are sent and stored. */
+#pragma once
+
+#include "format/wire/wire.h"
+
+extern const struct wire_layout message_layout, part_layout, verdict_layout, run_size_layout;

@@ -1,0 +1,208 @@
+#include "hub/alerts/conditions.h"
+
+#include <string.h>
+
+#include "store/alerts.h"
+#include "store/nodes/nodes.h"
+#include "util/number.h"
+#include "util/units.h"
+
+#define SPOKEN_NODES 10
+#define LISTED_NODES 500
+
+const char *const trouble_kind_names[TROUBLE_KIND_COUNT + 1] = { "gpu-idle", "gpu-lost",
+                                                                 "rail-down", "node-silent" };
+
+struct search {
+    store_t *store;
+    struct troubles *troubles;
+    GHashTable *reported;
+    const struct stored_node *node;
+};
+
+static bool lists(char **list, const char *name)
+{
+    return list && name && g_strv_contains((const char **)list, name);
+}
+
+static void trouble_free(void *data)
+{
+    struct trouble *trouble = data;
+    g_free(trouble->node);
+    json_decref(trouble->alert);
+    g_free(trouble);
+}
+
+/* Takes text, the sentence for people, which never holds what a job's owner chose. */
+static json_t *alert_new(enum trouble_kind kind, char *text, json_t *nodes)
+{
+    json_t *alert =
+        json_pack("{ssssso}", "kind", trouble_kind_names[kind], "text", text, "nodes", nodes);
+    g_free(text);
+    return alert;
+}
+
+/* NULL if this kind is turned off, or this trouble was found already. */
+static struct trouble *add(struct search *search, enum trouble_kind kind, const char *place,
+                           const char *thing)
+{
+    g_autofree char *name = g_strjoin(" ", trouble_kind_names[kind], place, thing, NULL);
+    if (lists(search->store->options->alert.off, trouble_kind_names[kind]) ||
+        g_hash_table_contains(search->troubles->by_name, name))
+        return NULL;
+    struct trouble *trouble = g_new(struct trouble, 1);
+    *trouble = (struct trouble){ .kind = kind, .node = g_strdup(search->node->state->node) };
+    g_hash_table_insert(search->troubles->by_name, g_steal_pointer(&name), trouble);
+    return trouble;
+}
+
+static void add_sound(struct search *search, enum trouble_kind kind, const char *thing)
+{
+    if (g_hash_table_size(search->reported) == 0)
+        return;
+    g_autofree char *name =
+        g_strjoin(" ", trouble_kind_names[kind], search->node->state->node, thing, NULL);
+    if (g_hash_table_contains(search->reported, name))
+        g_ptr_array_add(search->troubles->recovered, g_steal_pointer(&name));
+}
+
+/* The alert, if the device is down. */
+static json_t *add_device(struct search *search, enum trouble_kind kind, const char *key,
+                          const char *device, double up)
+{
+    const char *node = search->node->state->node;
+    if (up > 0)
+        add_sound(search, kind, key);
+    struct trouble *trouble =
+        up == 0 && !search->node->silent ? add(search, kind, node, key) : NULL;
+    if (!trouble)
+        return NULL;
+    char *text = kind == TROUBLE_GPU_LOST
+                     ? g_strdup_printf("GPU %s of %s does not answer.", device, node)
+                     : g_strdup_printf("Rail %s of %s went down.", device, node);
+    trouble->alert = alert_new(kind, text, json_pack("[s]", node));
+    json_object_set_new(trouble->alert, "device", json_text(device));
+    return trouble->alert;
+}
+
+/* A lost card's label changes when another takes its number. Its UUID may be unknown. */
+static void add_card(struct search *search, const struct message_gpu *card)
+{
+    double up = card->values[MESSAGE_GPU_UP];
+    const char *key = *card->uuid ? card->uuid : card->label;
+    json_t *alert = add_device(search, TROUBLE_GPU_LOST, key, card->label, up);
+    if (alert)
+        json_object_set_new(alert, "uuid", json_text(card->uuid));
+    if (up > 0 && *card->uuid)
+        add_sound(search, TROUBLE_GPU_LOST, card->label);
+}
+
+static void add_idle(struct search *search, const struct part *part, const struct part_gpu *gpu)
+{
+    const struct job_identity *is = &part->is;
+    int64_t job = job_of_part(search->store, search->node->id, part->key);
+    g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, job);
+    struct trouble *trouble = job ? add(search, TROUBLE_GPU_IDLE, run, NULL) : NULL;
+    if (!trouble)
+        return;
+    double idle = gpu->values[PART_GPU_IDLE_FOR];
+    char *text = g_strdup_printf("Job %s of %s has left GPU %s of %s idle for %s.", is->id,
+                                 is->user ?: "an unknown user", gpu->label, trouble->node,
+                                 units_duration(idle).text);
+    trouble->alert = alert_new(TROUBLE_GPU_IDLE, text, json_pack("[s]", trouble->node));
+    const char *const texts[][2] = { { "device", gpu->label },     { "cluster", is->cluster },
+                                     { "manager", part->manager }, { "job", is->id },
+                                     { "name", is->name },         { "user", is->user },
+                                     { "account", is->account },   { "queue", is->queue } };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        json_object_set_new(trouble->alert, texts[i][0], json_text(texts[i][1]));
+    json_object_set_new(trouble->alert, "idle_seconds", json_measure(idle));
+}
+
+static void look_at_job(struct search *search, const struct part *part)
+{
+    const struct alert_options *options = &search->store->options->alert;
+    if (lists(options->exempt_users, part->is.user) ||
+        lists(options->exempt_queues, part->is.queue))
+        return;
+    for (unsigned i = 0; part->is.id && i < part->gpus->len; i++) {
+        const struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
+        if (gpu->held == HELD_YES && gpu->values[PART_GPU_IDLE_FOR] >= options->idle_after) {
+            add_idle(search, part, gpu);
+            return;
+        }
+    }
+}
+
+static void look_at_node(const struct stored_node *node, void *data)
+{
+    struct search *search = data;
+    const struct message *sample = node->state;
+    search->node = node;
+    double patience = nodes_patience(search->store, node);
+    double quiet_for = (search->store->now - node->seen) / patience;
+    struct trouble *silence =
+        node->silent ? add(search, TROUBLE_NODE_SILENT, sample->node, NULL) : NULL;
+    if (silence)
+        silence->quiet_for = quiet_for;
+    if (!node->silent) {
+        add_sound(search, TROUBLE_NODE_SILENT, NULL);
+        search->troubles->quietest = fmax(search->troubles->quietest, quiet_for);
+    }
+
+    for (unsigned i = 0; i < sample->gpus->len; i++) {
+        const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
+        if (message_gpu_is_card(gpu))
+            add_card(search, gpu);
+    }
+    /* A port that was never up has no cable. */
+    for (unsigned i = 0; i < sample->rails->len; i++) {
+        const struct message_rail *rail = &g_array_index(sample->rails, struct message_rail, i);
+        if (rail->values[MESSAGE_RAIL_WAS_UP] > 0)
+            add_device(search, TROUBLE_RAIL_DOWN, rail->name, rail->name,
+                       rail->values[MESSAGE_RAIL_UP]);
+    }
+    for (unsigned i = 0; i < sample->parts->len; i++)
+        look_at_job(search, sample->parts->pdata[i]);
+}
+
+struct troubles *troubles_find(store_t *store)
+{
+    struct troubles *troubles = g_new0(struct troubles, 1);
+    troubles->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, trouble_free);
+    troubles->recovered = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) reported = troubles_reported(store);
+    nodes_each(store, NULL, INT64_MAX, look_at_node,
+               &(struct search){ .store = store, .troubles = troubles, .reported = reported });
+    return troubles;
+}
+
+void troubles_free(struct troubles *troubles)
+{
+    g_hash_table_unref(troubles->by_name);
+    g_ptr_array_unref(troubles->recovered);
+    g_free(troubles);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+json_t *troubles_silence_alert(GPtrArray *nodes)
+{
+    g_ptr_array_sort(nodes, by_name);
+    json_t *names = json_array();
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%u %s gone silent:", nodes->len,
+                    nodes->len == 1 ? "node has" : "nodes have");
+    for (unsigned i = 0; i < MIN(nodes->len, LISTED_NODES); i++) {
+        json_array_append_new(names, json_text(nodes->pdata[i]));
+        if (i < SPOKEN_NODES)
+            g_string_append_printf(text, "%s %s", i ? "," : "", (char *)nodes->pdata[i]);
+    }
+    g_string_append(text, nodes->len > SPOKEN_NODES ? " and more." : ".");
+    json_t *alert = alert_new(TROUBLE_NODE_SILENT, g_string_free(text, FALSE), names);
+    json_object_set_new(alert, "node_count", json_integer(nodes->len));
+    return alert;
+}

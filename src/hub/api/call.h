@@ -1,0 +1,73 @@
+/* A request, as its route's function sees it on a worker. */
+#pragma once
+
+#include "hub/hub.h"
+#include "store/jobs/search.h"
+#include "util/json.h"
+
+/* What a request offers. Each text is NULL if it is absent. */
+struct credentials {
+    char *peer, *path;
+    char *bearer, *munge, *session, *proxy_user;
+    bool is_agent;         /* the bearer token is the agents' */
+    double local_uid;      /* see http_request_local_user; known only on a hub that goes by it */
+    const char *not_local; /* why it is unknown there */
+};
+
+enum viewer {
+    VIEWER_UNKNOWN,
+    VIEWER_PUBLIC, /* anybody, on a hub with --public */
+    VIEWER_BY_SOCKET,
+    VIEWER_BY_MUNGE,
+    VIEWER_BY_TOKEN,
+    VIEWER_BY_SESSION,
+    VIEWER_BY_PROXY,
+};
+
+struct call {
+    struct hub *hub;
+    struct http_request *request; /* only its parameters may be read on the worker */
+    const struct route *route;
+    char *subject;  /* what stands for the * in the route's path, decoded */
+    GBytes *posted; /* for a route that writes */
+    store_t *store;
+
+    struct credentials credentials;
+    enum viewer viewer;
+    struct scope scope;
+    char *grant; /* of the token or session that was shown */
+    bool granted_all;
+
+    int status; /* 200 unless it is set; after a failure, one of 400 or more overrides the error's
+                 */
+    bool offers_munge;
+    GString *body;
+    const char *content_type; /* JSON unless it is set */
+    char *cookie;
+    const char *location;
+    const char *refusal_page; /* shown in place of the error, to a person in a browser */
+};
+
+/* ERROR_USAGE is answered with 400, ERROR_NOT_FOUND with 404, and any other failure with 503. */
+typedef bool call_function(struct call *call, GError **error);
+
+/* NULL if it is absent or empty. */
+const char *call_text(const struct call *call, const char *name);
+
+/* These leave the value alone if the parameter is absent. */
+bool call_count(const struct call *call, const char *name, double least, double most, double *value,
+                GError **error);
+bool call_choice(const struct call *call, const char *name, const char *const *choices,
+                 unsigned *index, GError **error);
+
+/* The filter with the scope and all of its parameters. Clear it whatever the result. */
+bool call_filter(const struct call *call, struct job_filter *filter, GError **error);
+
+/* Makes the object, to which it adds the site's time zone, the answer. Returns true. */
+bool call_answer(struct call *call, json_t *object);
+
+/* Answers a request with {"error": ...}. */
+void reply_error(struct http_request *request, int status, const char *message);
+/* The same, in an object with more fields, which it takes; or NULL. */
+void reply_error_with(struct http_request *request, int status, const char *message, json_t *more);
+void reply_failure(struct http_request *request, const GError *error);

@@ -1,0 +1,77 @@
+/* Nodes as of their last samples. */
+#include "hub/api/routes.h"
+
+#include "format/node_json.h"
+#include "store/nodes/nodes.h"
+#include "util/error.h"
+#include "util/number.h"
+
+#define PAGE_LIMIT 20000
+
+static json_t *node_json(const struct call *call, const struct stored_node *node, bool detail)
+{
+    json_t *object = sample_json(node->state, detail), *jobs = json_array();
+    json_object_set_new(object, "silent", json_boolean(node->silent));
+    json_object_set_new(object, "last_seen", json_measure(node->seen));
+    for (unsigned i = 0; detail && i < node->state->parts->len; i++) {
+        const struct part *part = node->state->parts->pdata[i];
+        if (part->is.id &&
+            scope_includes(&call->scope, part->is.user, part->is.uid, part->is.account))
+            json_array_append_new(jobs, running_part_json(part));
+    }
+    json_object_set_new(object, "jobs", jobs);
+    if (!detail)
+        json_object_del(object, "jobs");
+    return object;
+}
+
+struct listing {
+    struct call *call;
+    double room;
+    bool detail, more;
+    char *last;
+};
+
+/* Node by node: as one tree, 10,000 nodes would take 100 MiB. */
+static void list_node(const struct stored_node *node, void *data)
+{
+    struct listing *listing = data;
+    GString *body = listing->call->body;
+    listing->more = listing->room-- == 0;
+    if (listing->more)
+        return;
+    if (listing->last)
+        g_string_append_c(body, ',');
+    json_append(body, node_json(listing->call, node, listing->detail), JSON_COMPACT);
+    g_free(listing->last);
+    listing->last = g_strdup(node->state->node);
+}
+
+bool route_nodes(struct call *call, GError **error)
+{
+    static const char *const switches[] = { "false", "true", NULL };
+    struct listing listing = { .call = call, .room = 1000 };
+    unsigned detail = false;
+    const char *page = call_text(call, "page") ?: "";
+    if (!call_choice(call, "detail", switches, &detail, error) ||
+        !call_count(call, "limit", 1, detail ? 1000 : PAGE_LIMIT, &listing.room, error))
+        return false;
+    if (!g_utf8_validate(page, -1, NULL))
+        return fail_as(error, ERROR_USAGE, "page must be the \"next\" of the reply before");
+    listing.detail = detail;
+    g_string_append(call->body, "{\"nodes\":[");
+    nodes_each(call->store, page, (int64_t)listing.room + 1, list_node, &listing);
+    g_string_append(call->body, "],\"next\":");
+    json_append(call->body, json_text(listing.more ? listing.last : NULL), JSON_ENCODE_ANY);
+    g_string_append(call->body, "}\n");
+    g_free(listing.last);
+    return true;
+}
+
+bool route_node(struct call *call, GError **error)
+{
+    const struct stored_node *node = nodes_by_name(call->store, call->subject);
+    if (!node)
+        return fail_as(error, ERROR_NOT_FOUND, "no node %s has reported", call->subject);
+    return call_answer(call, node_json(call, node, true));
+}

@@ -1,0 +1,98 @@
+#include "hub/api/routes.h"
+
+#include <string.h>
+
+#include "format/compat/mesos.h"
+#include "format/wire/batch.h"
+#include "hub/api/dispatch.h"
+#include "hub/auth/access.h"
+#include "hub/embedded.h"
+
+enum { GET = 1 << HTTP_GET, POST = 1 << HTTP_POST };
+
+static void route_health(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
+{
+    http_reply_text(request, 200, "ok");
+}
+
+static void route_openapi(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
+{
+    const struct embedded_file *file = embedded_file("src/hub/api/openapi.json");
+    g_autoptr(GBytes) body = g_bytes_new_static(file->bytes, file->size);
+    http_reply(request, 200, "application/json", body);
+}
+
+static void route_version(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
+{
+    GString *text = g_string_new(NULL);
+    export_mesos_version(text);
+    g_autoptr(GBytes) body = g_string_free_to_bytes(text);
+    http_reply(request, 200, MESOS_CONTENT_TYPE, body);
+}
+
+static const struct route routes[] = {
+    { INGEST_PATH, POST, FOR_AGENTS, .handle = route_ingest },
+    { "/healthz", GET, FOR_AGENTS, .handle = route_health },
+    { RUNS_PATH, POST, FOR_WRITERS, .write = route_runs },
+    { "/", GET, FOR_ANYBODY, .handle = route_web },
+    { "/web/*", GET, FOR_ANYBODY, .handle = route_web },
+    { "/version", GET | POST, FOR_ANYBODY, .handle = route_version },
+    { "/api/v1/openapi.json", GET, FOR_ANYBODY, .handle = route_openapi },
+    { "/login", GET, FOR_ANYBODY, .read = route_check_link, .write = route_link },
+    { "/api/v1/logout", POST, FOR_ANYBODY, .write = route_logout },
+    { "/api/v1/login", POST, FOR_USERS, .write = route_login },
+    { "/api/v1/me", GET, FOR_USERS, .read = route_me },
+    { "/api/v1/jobs", GET, FOR_USERS, .read = route_jobs },
+    { "/api/v1/jobs/*", GET, FOR_USERS, .read = route_job },
+    { "/api/v1/jobs/*/series", GET, FOR_USERS, .read = route_job_series },
+    { "/api/v1/usage", GET, FOR_USERS, .read = route_usage },
+    { "/api/v1/nodes", GET, FOR_ADMINS, .read = route_nodes },
+    { "/api/v1/nodes/*", GET, FOR_ADMINS, .read = route_node },
+    { "/api/v1/nodes/*/series", GET, FOR_ADMINS, .read = route_node_series },
+    { "/api/v1/cluster", GET, FOR_ADMINS, .read = route_cluster },
+    { "/api/v1/cluster/series", GET, FOR_ADMINS, .read = route_cluster_series },
+    { "/api/v1/reconcile", POST, FOR_ADMINS, .write = route_reconcile },
+    { "/api/v1/reconcile/*", GET, FOR_ADMINS, .read = route_comparison },
+    { "/metrics", GET, FOR_ADMINS, .read = route_metrics },
+    { "/metrics/snapshot", GET | POST, FOR_ADMINS, .read = route_mesos },
+};
+
+/* Sets *subject, still encoded, if the pattern has a *. */
+static bool matches(const char *pattern, const char *path, char **subject)
+{
+    size_t fixed = strcspn(pattern, "*");
+    if (!pattern[fixed] || strncmp(pattern, path, fixed) != 0)
+        return strcmp(pattern, path) == 0;
+    size_t length = strcspn(path + fixed, "/");
+    if (length == 0 || strcmp(pattern + fixed + 1, path + fixed + length) != 0)
+        return false;
+    *subject = g_strndup(path + fixed, length);
+    return true;
+}
+
+void routes_handle(struct http_request *request, void *data)
+{
+    struct hub *hub = data;
+    g_autofree char *subject = NULL;
+    const struct route *route = routes, *end = routes + G_N_ELEMENTS(routes);
+    while (route < end && !matches(route->path, http_request_path(request), &subject))
+        route++;
+    if (route == end) {
+        reply_error(request, 404, "no such route; see /api/v1/openapi.json");
+    } else if (!(route->methods & 1U << http_request_method(request))) {
+        http_reply_header(request, "Allow",
+                          route->methods == POST  ? "POST"
+                          : route->methods == GET ? "GET, HEAD"
+                                                  : "GET, HEAD, POST");
+        reply_error(request, 405, "this route does not take that method");
+    } else if (route->audience != FOR_AGENTS && !access_allows_host(hub->access, request)) {
+        reply_error(request, 403,
+                    "without --access or --public, the hub answers only to localhost");
+    } else if (hub->stopping) {
+        reply_error(request, 503, "the hub is stopping");
+    } else if (route->handle) {
+        route->handle(hub, request);
+    } else {
+        dispatch_call(hub, request, route, subject);
+    }
+}

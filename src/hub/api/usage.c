@@ -1,0 +1,91 @@
+#include "hub/api/routes.h"
+
+#include <string.h>
+
+#include "store/usage/days.h"
+#include "store/usage/usage.h"
+#include "util/dates.h"
+#include "util/number.h"
+
+#define HOUR 3600.0
+
+static void put_hours(json_t *object, const char *resource, const double *amounts)
+{
+    double held = amounts[0], measured = amounts[1], used = amounts[2];
+    /* Jobs that held none of it do not make the use of the others known. */
+    if (held > 0 && !(measured > 0) && !(used > 0))
+        used = UNKNOWN;
+    const struct {
+        const char *suffix;
+        double value;
+    } fields[] = { { "_hours_held", held / HOUR },
+                   { "_hours_measured", (known(held) ? known_or(measured, 0) : measured) / HOUR },
+                   { "_hours_used", used / HOUR },
+                   { "_efficiency", used / measured } };
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        g_autofree char *name = g_strconcat(resource, fields[i].suffix, NULL);
+        json_object_set_new(object, name, json_measure(fields[i].value));
+    }
+}
+
+static json_t *row_json(const struct usage_row *row, const struct tariff *tariff)
+{
+    json_t *object =
+        json_pack("{sosI}", "name", json_text(row->name), "jobs", (json_int_t)row->jobs);
+    double kwh = row->amounts[AMOUNT_ENERGY] / JOULES_PER_KWH;
+    put_hours(object, "cpu", row->amounts + AMOUNT_CPU_HELD);
+    json_object_set_new(object, "cpu_hours_used_unheld",
+                        json_measure(row->amounts[AMOUNT_CPU_USED_UNHELD] / HOUR));
+    put_hours(object, "gpu", row->amounts + AMOUNT_GPU_HELD);
+    json_object_set_new(object, "energy_kwh", json_measure(kwh));
+    json_object_set_new(object, "energy_estimated",
+                        json_boolean(row->energy_marks & ENERGY_MARK_ESTIMATED));
+    json_object_set_new(object, "energy_covers", json_text(energy_marks_cover(row->energy_marks)));
+    json_object_set_new(object, "cost", json_measure(kwh * tariff->price));
+    json_object_set_new(object, "co2_grams", json_measure(kwh * tariff->co2_grams));
+    return object;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct usage_row *one = *(void *const *)a, *other = *(void *const *)b;
+    static const enum amount keys[] = { AMOUNT_GPU_HELD, AMOUNT_CPU_HELD };
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        double more = known_or(other->amounts[keys[i]], 0) - known_or(one->amounts[keys[i]], 0);
+        if (more != 0)
+            return more > 0 ? 1 : -1;
+    }
+    return strcmp(one->name, other->name);
+}
+
+bool route_usage(struct call *call, GError **error)
+{
+    g_auto(job_filter_t) filter;
+    unsigned key = USAGE_BY_USER;
+    if (!call_filter(call, &filter, error) ||
+        !call_choice(call, "by", usage_key_names, &key, error))
+        return false;
+    struct span month = { 0 };
+    if (!known(filter.until))
+        dates_parse("this month", call->hub->zone, call->store->now, &month, NULL);
+    filter.since = known_or(filter.since, month.start);
+    double until = known_or(filter.until, fmax(call->store->now, filter.since));
+    /* Up to now is the same as up to any later time, and whole days are the cheapest. */
+    filter.until = known_or(filter.until, day_after(call->store, day_of(call->store, until)));
+
+    const struct tariff *tariff = &call->hub->options->hub.tariff;
+    g_autoptr(GPtrArray) sums = usage_sum(call->store, &filter, key);
+    g_ptr_array_sort(sums, largest_first);
+    struct usage_row total = { 0 };
+    set_unknown(total.amounts, AMOUNT_COUNT);
+    json_t *rows = json_array();
+    for (unsigned i = 0; i < sums->len; i++) {
+        const struct usage_row *row = sums->pdata[i];
+        json_array_append_new(rows, row_json(row, tariff));
+        usage_row_add(&total, row);
+    }
+    return call_answer(call, json_pack("{sssososososo}", "by", usage_key_names[key], "since",
+                                       json_measure(filter.since), "until", json_measure(until),
+                                       "currency", json_text(tariff->currency), "rows", rows,
+                                       "total", row_json(&total, tariff)));
+}

@@ -1,0 +1,60 @@
+/* The pages' files. They hold no data: the scripts ask the API for that. */
+#include "hub/api/routes.h"
+
+#include "hub/embedded.h"
+#include "util/text.h"
+
+static const char *const headers[][2] = {
+    { "Content-Security-Policy",
+      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+      "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+      "require-trusted-types-for 'script'" },
+    { "X-Frame-Options", "DENY" },
+    { "Referrer-Policy", "same-origin" },
+    { "Cross-Origin-Resource-Policy", "same-origin" },
+    /* A browser keeps the files but asks each time, so an upgrade never mixes old and new. */
+    { "Cache-Control", "no-cache" },
+};
+
+static const char *content_type(const char *name)
+{
+    static const char *const types[][2] = {
+        { ".html", "text/html; charset=utf-8" },
+        { ".js", "text/javascript; charset=utf-8" },
+        { ".css", "text/css; charset=utf-8" },
+        { ".svg", "image/svg+xml" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (g_str_has_suffix(name, types[i][0]))
+            return types[i][1];
+    return "text/plain; charset=utf-8";
+}
+
+static const struct embedded_file *find_file(const char *path)
+{
+    const char *name = text_after(path, "/web/") ?: "index.html";
+    g_autofree char *own = g_strconcat("web/", name, NULL);
+    g_autofree char *vendored = g_strconcat("web/vendor/", name, NULL);
+    return embedded_file(own) ?: embedded_file(vendored);
+}
+
+void reply_file(struct http_request *request, int status, const char *path)
+{
+    const struct embedded_file *file = find_file(path);
+    if (!file) {
+        reply_error(request, 404, "no such file");
+        return;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
+        http_reply_header(request, headers[i][0], headers[i][1]);
+    g_autofree char *tag = g_strdup_printf("W/\"%s\"", file->digest);
+    http_reply_header(request, "ETag", tag);
+    bool kept = strstr(http_request_header(request, "If-None-Match") ?: "", file->digest);
+    g_autoptr(GBytes) body = g_bytes_new_static(file->bytes, kept ? 0 : file->size);
+    http_reply(request, kept ? 304 : status, content_type(file->name), body);
+}
+
+void route_web(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
+{
+    reply_file(request, 200, http_request_path(request));
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "settings/options.h"
+
+/* The token that agents must show, from --token-file, or else from agent.token in the data folder,
+ * which is made if missing. */
+char *agent_token_load(const struct options *options, GError **error);

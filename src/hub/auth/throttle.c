@@ -1,0 +1,56 @@
+#include "hub/auth/throttle.h"
+
+#include <glib.h>
+
+#include "util/clock.h"
+
+#define ENTRY_LIMIT 100000
+
+/* Counts live for one to two turns of half the time, which needs no sweeping. */
+struct throttle {
+    GMutex lock;
+    GHashTable *current, *previous;
+    double turn_ends;
+};
+
+struct throttle *throttle_new(void)
+{
+    struct throttle *throttle = g_new0(struct throttle, 1);
+    g_mutex_init(&throttle->lock);
+    throttle->current = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    throttle->previous = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return throttle;
+}
+
+void throttle_free(struct throttle *throttle)
+{
+    g_hash_table_unref(throttle->current);
+    g_hash_table_unref(throttle->previous);
+    g_mutex_clear(&throttle->lock);
+    g_free(throttle);
+}
+
+static void turn(struct throttle *throttle, double now)
+{
+    GHashTable *emptied = throttle->previous;
+    g_hash_table_remove_all(emptied);
+    if (now > throttle->turn_ends + THROTTLE_SECONDS / 2.0)
+        g_hash_table_remove_all(throttle->current);
+    throttle->previous = throttle->current;
+    throttle->current = emptied;
+    throttle->turn_ends = now + THROTTLE_SECONDS / 2.0;
+}
+
+unsigned throttle_count(struct throttle *throttle, const char *what, const char *whom,
+                        unsigned more)
+{
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&throttle->lock);
+    g_autofree char *key = g_strjoin(" ", what, whom, NULL);
+    double now = clock_steady();
+    if (now >= throttle->turn_ends || g_hash_table_size(throttle->current) >= ENTRY_LIMIT)
+        turn(throttle, now);
+    unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(throttle->current, key)) + more;
+    if (more)
+        g_hash_table_replace(throttle->current, g_strdup(key), GUINT_TO_POINTER(count));
+    return count + GPOINTER_TO_UINT(g_hash_table_lookup(throttle->previous, key));
+}

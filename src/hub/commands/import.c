@@ -1,0 +1,106 @@
+#include "hub/commands/import.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "hub/accounting/request.h"
+#include "hub/accounting/window_size.h"
+#include "util/clock.h"
+#include "util/dates.h"
+#include "util/error.h"
+#include "util/log.h"
+
+#define PAUSE_MICROSECONDS 20000
+
+struct import {
+    store_t *store;
+    GTimeZone *zone;
+    double since, until;
+    unsigned listed, news;
+};
+
+static bool store_all(struct import *import, struct errand *errand, GError **error)
+{
+    for (bool done = errand->answer.verdicts->len == 0; !done;) {
+        /* A running hub needs its turn to write. */
+        if (errand->stored)
+            g_usleep(PAUSE_MICROSECONDS);
+        store_begin(import->store, STORE_WRITE);
+        done = errand_store_some(errand, import->store);
+        if (!store_commit(import->store, error))
+            return false;
+    }
+    import->listed += errand->stored;
+    import->news += errand->news;
+    return true;
+}
+
+static bool import_from(struct import *import, const struct manager *manager, GError **error)
+{
+    struct stride stride = stride_new();
+    for (double since = import->since; since < import->until;) {
+        g_autoptr(errand_t) errand = errand_new(ERRAND_WINDOW, manager, import->store->options);
+        struct accounting_query *query = &errand->query;
+        query->since = since;
+        query->until = fmin(since + stride.seconds, import->until);
+        query->with_running = query->until == import->until;
+        errand_ask(errand);
+        if (errand->error && stride_shrink(&stride, query, errand->error))
+            continue;
+        if (errand->error) {
+            g_propagate_error(error, g_steal_pointer(&errand->error));
+            return false;
+        }
+        if (!store_all(import, errand, error))
+            return false;
+        if (*errand->answer.incomplete)
+            log_once("incomplete import",
+                     "records may lack %s's count of GPUs: %s; import again once that works",
+                     manager->title, errand->answer.incomplete);
+        stride_adapt(&stride, query, &errand->answer, errand->took);
+        since = query->until;
+        if (isatty(STDERR_FILENO))
+            log_info("%s: up to %s, %u runs", manager->title,
+                     dates_format(since, import->zone, DATE_MINUTE).text, import->listed);
+    }
+    return true;
+}
+
+static bool read_period(struct import *import, const struct hub_options *options, GError **error)
+{
+    double now = clock_wall();
+    struct span since, until;
+    if (!options->since)
+        return fail_as(error, ERROR_USAGE, "say how far back to go, such as --since 90d");
+    if (!dates_parse(options->since, import->zone, now, &since, error) ||
+        !dates_parse(options->until ?: "now", import->zone, now, &until, error))
+        return false;
+    import->since = floor(since.start);
+    import->until = ceil(fmin(until.start, now));
+    return import->since < import->until ||
+           fail_as(error, ERROR_USAGE, "--since must be earlier than --until and than now");
+}
+
+bool import_run(const struct options *options, GError **error)
+{
+    g_autoptr(GTimeZone) zone = dates_zone(options->hub.time_zone, error);
+    struct import import = { .zone = zone };
+    if (!zone || !read_period(&import, &options->hub, error))
+        return false;
+    g_autoptr(store_t) store = import.store = store_open(options, error);
+    if (!store)
+        return false;
+    bool found = false;
+    for (const struct manager *const *manager = managers; *manager; manager++) {
+        g_autoptr(GError) cause = NULL;
+        if ((*manager)->accounting && import_from(&import, *manager, &cause))
+            found = true;
+        else if (cause && !error_is(cause, ERROR_NOT_FOUND))
+            return fail_with(error, "%s; what was loaded so far is kept", cause->message);
+    }
+    if (!found)
+        return fail_with(error, "found no scheduler to ask: neither sacct nor bjobs is on PATH");
+    printf("%u runs listed, %u of them new or changed, in %s\n", import.listed, import.news,
+           store->db->name);
+    return true;
+}

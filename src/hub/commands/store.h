@@ -1,0 +1,6 @@
+/* "jobgauge store". */
+#pragma once
+
+#include "settings/options.h"
+
+bool store_command_run(const struct options *options, GError **error);

@@ -1,9 +1,0 @@
-/* A call's way: to a reader, which learns who is asking and runs a route that reads; on to the
- * writer for a route that writes; and back to the loop for the answer. */
-#pragma once
-
-#include "hub/routes.h"
-
-/* encoded is what the route's * stands for, or NULL. */
-void dispatch_call(struct hub *hub, struct http_request *request, const struct route *route,
-                   const char *encoded);

@@ -1,6 +1,0 @@
-/* "jobgauge import": the scheduler's history into the store, whether or not a hub is running. */
-#pragma once
-
-#include "model/options.h"
-
-bool import_run(const struct options *options, GError **error);

@@ -1,6 +1,0 @@
-/* "jobgauge store". */
-#pragma once
-
-#include "model/options.h"
-
-bool store_command_run(const struct options *options, GError **error);

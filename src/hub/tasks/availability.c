@@ -1,0 +1,44 @@
+#include "hub/tasks/availability.h"
+
+#include "store/nodes/dating.h"
+#include "util/clock.h"
+
+/* For working off what has piled up in the sockets. */
+#define RECOVERY_SECONDS 30
+
+struct hearing hearing_new(double silent_after)
+{
+    double now = clock_steady();
+    return (struct hearing){ .tolerance = silent_after / 4,
+                             .since = now,
+                             .ticked_at = now,
+                             .stalled_at = -INFINITY,
+                             .round_at = now };
+}
+
+void hearing_tick(struct hearing *self)
+{
+    double now = clock_steady();
+    if (now - self->ticked_at > CLOCK_TOLERANCE_SECONDS)
+        self->stalled_at = now;
+    self->ticked_at = now;
+    /* The server refuses batches at the budget, and some of that is taken by those on their way. */
+    if (self->bytes_waiting > HEARING_BODY_BUDGET / 2)
+        self->since = now;
+}
+
+double hearing_round(struct hearing *self, double tick_seconds)
+{
+    double now = clock_steady();
+    if (now - self->round_at > tick_seconds + self->tolerance)
+        self->since = now;
+    self->round_at = now;
+    return self->since;
+}
+
+bool hearing_has_just_stalled(const struct hearing *self)
+{
+    double now = clock_steady();
+    return now - self->ticked_at > CLOCK_TOLERANCE_SECONDS ||
+           now - self->stalled_at < RECOVERY_SECONDS;
+}

@@ -1,0 +1,74 @@
+#include "hub/tasks/backfill.h"
+
+#include "hub/writer.h"
+#include "store/migration/backfill.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/loop.h"
+
+#define HEAD_START_SECONDS 1
+/* Then it has the writer for half of the time, and a batch waits for no more than one turn. */
+#define TURN_SECONDS 0.1
+#define RETRY_SECONDS 30
+
+struct mender {
+    struct hub *hub;
+    struct event *timer;
+    bool busy, was_due, is_due, failed;
+};
+
+static bool mend(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct mender *self = data;
+    if (mend_is_due(store)) {
+        self->was_due = true;
+        mend_some(store, TURN_SECONDS);
+    }
+    self->is_due = mend_is_due(store);
+    return true;
+}
+
+static void mended(void *data, const GError *error)
+{
+    struct mender *self = data;
+    self->busy = false;
+    self->failed = error != NULL;
+    if (error && self->was_due)
+        log_once("mend", "cannot go on with updating older records for now: %s", error->message);
+    else if (!error && !self->is_due && self->was_due)
+        log_info("the records of an earlier release are all updated");
+    if (error || self->is_due)
+        loop_arm(self->timer, error ? RETRY_SECONDS : TURN_SECONDS);
+}
+
+static void take_turn(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    static const struct chore_type type = { mend, mended };
+    struct mender *self = data;
+    event_del(self->timer);
+    self->busy = !self->hub->stopping;
+    if (self->busy)
+        writer_submit(self->hub->writer, &type, self);
+}
+
+struct mender *mender_start(struct hub *hub)
+{
+    struct mender *self = g_new0(struct mender, 1);
+    self->hub = hub;
+    self->timer = evtimer_new(hub->base, take_turn, self);
+    double end = clock_steady() + HEAD_START_SECONDS;
+    do {
+        take_turn(-1, 0, self);
+        while (self->busy)
+            event_base_loop(hub->base, EVLOOP_ONCE);
+    } while (self->is_due && !self->failed && clock_steady() < end);
+    if (self->is_due)
+        log_info("updating the records of an earlier release in the background, newest first");
+    return self;
+}
+
+void mender_free(struct mender *mender)
+{
+    event_free(mender->timer);
+    g_free(mender);
+}

@@ -1,0 +1,187 @@
+#include "hub/tasks/cluster_totals.h"
+
+#include <string.h>
+
+#include "advice/advice.h"
+#include "store/nodes/nodes.h"
+#include "util/clock.h"
+#include "util/number.h"
+
+#define KIND_LIMIT 1024 /* of resources, and of MIG profiles */
+#define FEW_NODES 8     /* whose census is never worth keeping */
+
+struct census_cache {
+    GMutex lock;
+    census_t *latest;
+    GHashTable *highest;
+};
+
+struct counting {
+    census_t *census;
+    double sums[SERIES_COUNT];
+    GHashTable *managers;
+};
+
+void census_unref(census_t *census)
+{
+    if (!census || !g_atomic_int_dec_and_test(&census->references))
+        return;
+    g_array_unref(census->resources);
+    g_array_unref(census->readings);
+    g_array_unref(census->mig_profiles);
+    g_free(census);
+}
+
+static void add_resource(GArray *sums, const struct message_resource *resource)
+{
+    for (unsigned i = 0; i < sums->len; i++) {
+        struct message_resource *sum = &g_array_index(sums, struct message_resource, i);
+        if (strcmp(sum->name, resource->name) != 0)
+            continue;
+        for (int v = 0; v < MESSAGE_RESOURCE_VALUE_COUNT; v++)
+            sum->values[v] = add_known(sum->values[v], resource->values[v]);
+        return;
+    }
+    if (sums->len < KIND_LIMIT)
+        g_array_append_vals(sums, resource, 1);
+}
+
+static void add_profile(GArray *profiles, const struct message_gpu *gpu)
+{
+    for (unsigned i = 0; i < profiles->len; i++) {
+        const struct mig_profile *profile = &g_array_index(profiles, struct mig_profile, i);
+        if (strcmp(profile->name, gpu->profile) == 0 && strcmp(profile->model, gpu->model) == 0)
+            return;
+    }
+    struct mig_profile profile = { .memory_bytes = gpu->values[MESSAGE_GPU_MEMORY_TOTAL],
+                                   .fraction = gpu->values[MESSAGE_GPU_FRACTION] };
+    g_strlcpy(profile.model, gpu->model, sizeof profile.model);
+    g_strlcpy(profile.name, gpu->profile, sizeof profile.name);
+    if (profiles->len < KIND_LIMIT)
+        g_array_append_val(profiles, profile);
+}
+
+/* A card in MIG mode has no utilization of its own, or else its instances have none. */
+static void add_gpus(struct counting *counting, const struct message *sample)
+{
+    double card = UNKNOWN;
+    for (unsigned i = 0; i < sample->gpus->len; i++) {
+        const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
+        double busy = readings_find(sample->readings, SERIES_GPU_UTILIZATION, gpu->label);
+        if (message_gpu_is_card(gpu))
+            card = busy;
+        else
+            busy = known(card) ? UNKNOWN : busy * gpu->values[MESSAGE_GPU_FRACTION];
+        counting->sums[SERIES_GPUS_BUSY] = add_known(counting->sums[SERIES_GPUS_BUSY], busy);
+        if (*gpu->profile)
+            add_profile(counting->census->mig_profiles, gpu);
+    }
+}
+
+static void count_node(const struct stored_node *node, void *data)
+{
+    static const enum series_id summed[] = { SERIES_CPUS_BUSY, SERIES_MEMORY_USED, SERIES_POWER };
+    struct counting *counting = data;
+    census_t *census = counting->census;
+    const struct message *sample = node->state;
+    census->nodes++;
+    census->silent_nodes += node->silent;
+    if (node->silent)
+        return;
+    census->parts += sample->parts->len;
+    census->interval = fmin(census->interval, sample->values[MESSAGE_INTERVAL]);
+    for (unsigned i = 0; i < sample->parts->len; i++) {
+        const char *manager = ((const struct part *)sample->parts->pdata[i])->manager;
+        if (!g_hash_table_contains(counting->managers, manager))
+            g_hash_table_add(counting->managers, g_strdup(manager));
+    }
+    for (unsigned i = 0; i < sample->resources->len; i++)
+        add_resource(census->resources,
+                     &g_array_index(sample->resources, struct message_resource, i));
+    for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
+        counting->sums[summed[i]] =
+            add_known(counting->sums[summed[i]], readings_find(sample->readings, summed[i], NULL));
+    add_gpus(counting, sample);
+}
+
+static void read_resources(const GArray *resources, double *sums)
+{
+    static const struct {
+        const char *name;
+        enum series_id total, held;
+    } series[] = { { "cpus", SERIES_CPUS_TOTAL, SERIES_CPUS_HELD },
+                   { "mem", SERIES_MEMORY_TOTAL, SERIES_MEMORY_HELD },
+                   { "gpus", SERIES_GPUS_TOTAL, SERIES_GPUS_HELD } };
+    for (unsigned i = 0; i < resources->len; i++) {
+        const struct message_resource *resource =
+            &g_array_index(resources, struct message_resource, i);
+        for (size_t s = 0; s < G_N_ELEMENTS(series); s++)
+            if (strcmp(resource->name, series[s].name) == 0) {
+                sums[series[s].total] = resource->values[MESSAGE_CAPACITY];
+                sums[series[s].held] = resource->values[MESSAGE_ALLOCATED];
+            }
+    }
+}
+
+static census_t *take(store_t *store)
+{
+    census_t *census = g_new(census_t, 1);
+    *census = (census_t){ .taken = clock_steady(),
+                          .interval = UNKNOWN,
+                          .references = 1,
+                          .resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource)),
+                          .readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
+                          .mig_profiles = g_array_new(FALSE, FALSE, sizeof(struct mig_profile)) };
+    g_autoptr(GHashTable) managers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct counting counting = { census, .managers = managers };
+    set_unknown(counting.sums, SERIES_COUNT);
+    nodes_each(store, NULL, INT64_MAX, count_node, &counting);
+    read_resources(census->resources, counting.sums);
+    for (int s = 0; s < SERIES_COUNT; s++)
+        readings_add(census->readings, s, NULL, counting.sums[s]);
+    census->managers = g_hash_table_size(managers);
+    census->cost = clock_steady() - census->taken;
+    return census;
+}
+
+census_t *census_get(struct census_cache *cache, store_t *store, enum census_age age)
+{
+    /* Callers wait for one another, since they would all take the same census. */
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
+    census_t *census = cache->latest;
+    if (!census || census->nodes < FEW_NODES ||
+        clock_steady() - census->taken > age * census->cost) {
+        census = take(store);
+        if (store->db->error)
+            return census;
+        census_unref(cache->latest);
+        cache->latest = census;
+    }
+    g_atomic_int_inc(&census->references);
+    return census;
+}
+
+double census_highest(struct census_cache *cache, const char *name, double value)
+{
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
+    double *highest = g_hash_table_lookup(cache->highest, name);
+    if (!highest)
+        g_hash_table_insert(cache->highest, g_strdup(name), highest = g_new0(double, 1));
+    return *highest = fmax(*highest, value);
+}
+
+struct census_cache *census_cache_new(void)
+{
+    struct census_cache *cache = g_new0(struct census_cache, 1);
+    g_mutex_init(&cache->lock);
+    cache->highest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return cache;
+}
+
+void census_cache_free(struct census_cache *cache)
+{
+    census_unref(cache->latest);
+    g_hash_table_unref(cache->highest);
+    g_mutex_clear(&cache->lock);
+    g_free(cache);
+}

@@ -1,8 +1,0 @@
-/* Further kinds of jobs and resources, and other tools' formats. */
-#pragma once
-
-#include "util/settings.h"
-
-struct compat_options {
-    GStrv names, jobs_under, resources;
-};

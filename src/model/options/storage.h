@@ -1,9 +1,0 @@
-/* The engines that keep records and series past one machine. */
-#pragma once
-
-#include "util/settings.h"
-
-struct storage_options {
-    char *database, *tsdb, *tsdb_read, *tsdb_ca;
-    char *token_file; /* the agents', which several hubs must share */
-};

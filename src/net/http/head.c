@@ -1,0 +1,42 @@
+#include "net/http/head.h"
+
+#include <glib.h>
+
+static void note_content_length(struct http_head *head, char byte)
+{
+    static const char name[] = "content-length:";
+    if (head->matched == sizeof name - 1 && g_ascii_isdigit(byte))
+        head->content_length = head->content_length * 10 + g_ascii_digit_value(byte);
+    else if (head->matched == head->column && name[head->matched] &&
+             name[head->matched] == g_ascii_tolower(byte) && ++head->matched == sizeof name - 1)
+        head->content_length = 0;
+    head->column++;
+}
+
+static void take_byte(struct http_head *head, char byte)
+{
+    head->size++;
+    note_content_length(head, byte);
+    if (byte == '\n') {
+        head->column = head->matched = 0;
+        head->complete = !head->line_has_text;
+        head->lines += head->line_has_text;
+        head->line_has_text = false;
+    } else if (byte != '\r') {
+        head->line_has_text = true;
+    }
+}
+
+size_t http_head_scan(struct http_head *head, struct evbuffer *input, size_t count)
+{
+    while (count > 0 && !head->complete) {
+        struct evbuffer_ptr start;
+        struct evbuffer_iovec piece;
+        evbuffer_ptr_set(input, &start, evbuffer_get_length(input) - count, EVBUFFER_PTR_SET);
+        if (evbuffer_peek(input, -1, &start, &piece, 1) < 1 || piece.iov_len == 0)
+            break;
+        for (size_t i = 0; i < piece.iov_len && !head->complete; i++, count--)
+            take_byte(head, ((const char *)piece.iov_base)[i]);
+    }
+    return count;
+}

@@ -1,6 +1,0 @@
-/* The model's structs as they are sent and stored. */
-#pragma once
-
-#include "net/wire.h"
-
-extern const struct wire_layout message_layout, part_layout, verdict_layout, run_size_layout;

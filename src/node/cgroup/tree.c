@@ -1,0 +1,151 @@
+#include "node/cgroup/tree.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/number.h"
+#include "util/text.h"
+
+/* The parent of the first job that a pass meets: a node's jobs nearly always share one. */
+static _Thread_local struct {
+    bool on;
+    char *parent; /* with its slash */
+    int fd;
+} pass;
+
+void cgroup_pass_begin(void)
+{
+    pass.on = true;
+}
+
+void cgroup_pass_end(void)
+{
+    if (pass.parent && pass.fd >= 0)
+        close(pass.fd);
+    g_clear_pointer(&pass.parent, g_free);
+    pass.on = false;
+}
+
+/* The cgroup's path from the pass's parent, or NULL. */
+static const char *short_path(const struct cgroup *cgroup, enum controller controller)
+{
+    if (!pass.on || controller != CONTROLLER_UNIFIED)
+        return NULL;
+    if (!pass.parent) {
+        pass.parent = g_strndup(cgroup->path, text_last_component(cgroup->path) - cgroup->path);
+        pass.fd = root_open(cgroup->root, "%s/%s", cgroup->mounts->point[controller], pass.parent);
+    }
+    return pass.fd >= 0 ? text_after(cgroup->path, pass.parent) : NULL;
+}
+
+int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *folder,
+                const char *file)
+{
+    const char *job = short_path(cgroup, controller);
+    char path[PATH_MAX];
+    if (!job || strlen(job) + strlen(folder) + strlen(file) + sizeof "//" > sizeof path)
+        return root_open(cgroup->root, "%s/%s/%s/%s", cgroup->mounts->point[controller],
+                         cgroup->path, folder, file);
+    g_stpcpy(g_stpcpy(g_stpcpy(g_stpcpy(g_stpcpy(path, job), "/"), folder), "/"), file);
+    return openat(pass.fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+}
+
+bool cgroup_read_start(const struct cgroup *cgroup, enum controller controller, const char *folder,
+                       const char *file, char *text, size_t size)
+{
+    int fd = cgroup_has(cgroup, controller) ? cgroup_open(cgroup, controller, folder, file) : -1;
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    text[MAX(length, 0)] = '\0';
+    return length >= 0;
+}
+
+char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *folder,
+                  const char *file)
+{
+    if (!cgroup_has(cgroup, controller))
+        return NULL;
+    return root_read(cgroup->root, "%s/%s/%s/%s", cgroup->mounts->point[controller], cgroup->path,
+                     folder, file);
+}
+
+/* Most folders have none below them, which their link count tells faster than a list of their
+ * many files. A file system that keeps no such count gives 1. */
+static bool is_leaf(const struct cgroup *cgroup, enum controller controller, const char *folder)
+{
+    struct stat status;
+    return root_stat(cgroup->root, &status, "%s/%s/%s", cgroup->mounts->point[controller],
+                     cgroup->path, folder) &&
+           status.st_nlink == 2;
+}
+
+GPtrArray *cgroup_folders(const struct cgroup *cgroup, enum controller controller)
+{
+    GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
+    if (cgroup_has(cgroup, controller))
+        g_ptr_array_add(folders, g_strdup(""));
+    for (unsigned i = 0; i < folders->len && folders->len < CGROUP_FOLDER_LIMIT; i++) {
+        const char *parent = folders->pdata[i];
+        if (is_leaf(cgroup, controller, parent))
+            continue;
+        g_autoptr(GPtrArray) names =
+            root_list(cgroup->root, ROOT_FOLDERS, "%s/%s/%s", cgroup->mounts->point[controller],
+                      cgroup->path, parent);
+        for (unsigned n = 0; names && n < names->len && folders->len < CGROUP_FOLDER_LIMIT; n++)
+            g_ptr_array_add(folders,
+                            g_strconcat(parent, *parent ? "/" : "", names->pdata[n], NULL));
+    }
+    return folders;
+}
+
+static enum population population_of(const struct cgroup *cgroup, enum controller controller,
+                                     const char *folder)
+{
+    char pids[32];
+    if (!cgroup_read_start(cgroup, controller, folder, "cgroup.procs", pids, sizeof pids))
+        return POPULATION_UNKNOWN;
+    return pids[strspn(pids, " \n")] ? POPULATION_SOME : POPULATION_NONE;
+}
+
+enum population cgroup_population(const struct cgroup *cgroup, struct cgroup_witness *witness)
+{
+    if (witness->folder &&
+        population_of(cgroup, witness->controller, witness->folder) == POPULATION_SOME)
+        return POPULATION_SOME;
+    g_clear_pointer(&witness->folder, g_free);
+    enum population population = POPULATION_UNKNOWN;
+    for (int c = 0; c < CONTROLLER_COUNT; c++) {
+        g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, c);
+        for (unsigned i = 0; i < folders->len; i++) {
+            enum population here = population_of(cgroup, c, folders->pdata[i]);
+            if (here == POPULATION_SOME) {
+                *witness = (struct cgroup_witness){ c, g_strdup(folders->pdata[i]) };
+                return here;
+            }
+            population = MAX(population, here);
+        }
+    }
+    return population;
+}
+
+double cgroup_count_threads(const struct cgroup *cgroup)
+{
+    if (!cgroup->controllers)
+        return UNKNOWN;
+    enum controller controller = __builtin_ctz(cgroup->controllers);
+    const char *file = controller == CONTROLLER_UNIFIED ? "cgroup.threads" : "tasks";
+    g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, controller);
+    double threads = 0;
+    for (unsigned i = 0; i < folders->len; i++) {
+        g_autofree char *ids = cgroup_read(cgroup, controller, folders->pdata[i], file);
+        if (!ids && i == 0)
+            return UNKNOWN;
+        for (const char *at = ids; at && (at = strchr(at, '\n')); at++)
+            threads++;
+    }
+    return threads;
+}

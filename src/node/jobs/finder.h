@@ -1,0 +1,47 @@
+/* Finds job folders in every cgroup tree, and follows them as they come, change and go. A job's
+ * counters vanish with its folder, so the finder watches with inotify and scans only to be safe. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "node/cgroup/mounts.h"
+
+enum folder_change {
+    FOLDER_CHILD_MADE,
+    FOLDER_CHILD_REMOVED,
+    FOLDER_FILES_REPLACED,
+    FOLDER_PROCESSES_CHANGED, /* only for a finder that watches closely */
+};
+
+struct job_folder {
+    const char *path;
+    unsigned controllers;
+    uint64_t inode;
+    bool just_made; /* an event told of it, and not a scan */
+};
+
+/* On v1 one job has a folder in each of several trees, and each is reported. */
+struct finder_hooks {
+    /* Returns what the other hooks get as their job, or NULL to refuse it. */
+    void *(*appeared)(const struct job_folder *folder, void *data);
+    void (*changed)(void *job, enum folder_change change, const char *name, void *data);
+    void (*vanished)(void *job, unsigned controllers, void *data);
+};
+
+struct finder;
+
+/* The finder keeps mounts up to date. Nothing is reported before the first scan. */
+struct finder *finder_new(struct event_base *base, const root *node, struct cgroup_mounts *mounts,
+                          bool closely, const struct finder_hooks *hooks, void *data);
+void finder_free(struct finder *finder);
+
+void finder_scan(struct finder *finder);
+
+/* Handles the events that are waiting. With periodic set it also scans, if a scan is due. */
+void finder_catch_up(struct finder *finder, bool periodic);
+
+/* How many job folders the last scan saw refused, counting a v1 job once. */
+unsigned finder_refused(const struct finder *finder);
+
+/* The schedulers' folders that are being followed, as paths below their mounts. */
+GPtrArray *finder_parents(const struct finder *finder);

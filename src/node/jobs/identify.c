@@ -1,0 +1,219 @@
+#include "node/jobs/identify.h"
+
+#include "node/cgroup/allocation.h"
+#include "node/jobs/process.h"
+#include "node/jobs/scheduler_query.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/text.h"
+
+#define FIRST_RETRY_SECONDS 0.02
+#define SLOWEST_RETRY_SECONDS 300
+/* Wrappers come and go at a job's start, so one more look follows the first complete one. */
+#define SECOND_LOOK_SECONDS 1
+#define LOOKS_WHEN_SETTLED 2
+/* Mesos moves a container's fence as its tasks come and go. */
+#define INTERVALS_PER_FENCE_LOOK 3
+
+struct look {
+    struct tracker *tracker;
+    uint64_t serial;
+    bool first;
+
+    struct site *site;
+    const struct manager *manager;
+    struct cgroup_mounts mounts;
+    char *path;
+    unsigned controllers;
+    double boot_time;
+    struct job_description description;
+};
+
+static bool claims_every_gpu(const struct tracked_job *tracked)
+{
+    const GArray *claims = tracked->description.claims;
+    for (unsigned i = 0; i < claims->len; i++)
+        if (g_array_index(claims, struct gpu_claim, i).kind > GPU_KIND_MIG)
+            return false;
+    const struct gpu_reading *reading = tracked->tracker->gpus;
+    return claims->len ? claims->len == gpu_count_devices(reading) : reading->presence == GPUS_NONE;
+}
+
+/* Whether the job's processes may yet show GPUs that its description does not list. */
+static bool lacks_gpus(const struct tracked_job *tracked)
+{
+    const struct job_description *description = &tracked->description;
+    return description->evidence < EVIDENCE_COMPLETE && description->holding == HOLDING_UNKNOWN &&
+           !claims_every_gpu(tracked);
+}
+
+static bool shares_or_strays(const struct job *job)
+{
+    for (unsigned i = 0; i < job->gpus->len; i++) {
+        const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
+        if (entry->held != HELD_YES ||
+            (entry->kind != GPU_KIND_MIG && entry->values[JOB_GPU_SHARE] < 1))
+            return true;
+    }
+    return false;
+}
+
+static bool holds_every_gpu(const struct tracked_job *tracked)
+{
+    unsigned whole = 0;
+    for (unsigned i = 0; i < tracked->job.gpus->len; i++) {
+        const struct job_gpu *entry = &g_array_index(tracked->job.gpus, struct job_gpu, i);
+        whole += entry->gpu && entry->values[JOB_GPU_SHARE] >= 1;
+    }
+    return whole > 0 && whole == gpu_count_devices(tracked->tracker->gpus);
+}
+
+bool describer_doubts_gpus(const struct tracked_job *tracked)
+{
+    const struct job_description *description = &tracked->description;
+    if (description->evidence >= EVIDENCE_FENCE || description->holding != HOLDING_UNKNOWN)
+        return false;
+    if (!description->rules.always_asked)
+        return lacks_gpus(tracked) || shares_or_strays(&tracked->job);
+    if (tracked->tracker->gpus->presence == GPUS_NONE)
+        return description->claims->len > 0;
+    /* A job that has the node and all its GPUs can neither hide one nor take another job's. */
+    return tracked->tracker->running > 1 || !holds_every_gpu(tracked);
+}
+
+/* The scheduler may answer during a slow prolog, and only the variables have the rest. */
+static bool is_settled(const struct tracked_job *tracked)
+{
+    const struct job_description *description = &tracked->description;
+    return description->is.id && known(description->is.uid) && !lacks_gpus(tracked) &&
+           description->has_variables;
+}
+
+static void retry_later(struct tracked_job *tracked)
+{
+    double wait = ldexp(FIRST_RETRY_SECONDS, (int)MIN(tracked->describe_attempts, 20U));
+    tracked->describe_attempts++;
+    loop_arm(tracked->describe_timer, fmin(wait, SLOWEST_RETRY_SECONDS));
+}
+
+static GPtrArray *allowed_variables(const struct look *look)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (const char *const *name = look->manager->variables; *name; name++)
+        g_ptr_array_add(names, (char *)*name);
+    for (unsigned i = 0; i < look->site->resources.count; i++)
+        g_ptr_array_add(names, look->site->resources.list[i].variable);
+    g_ptr_array_add(names, NULL);
+    return names;
+}
+
+static void read_declared(struct look *look, const struct job_view *view)
+{
+    for (unsigned i = 0; i < look->site->resources.count; i++) {
+        const char *variable = look->site->resources.list[i].variable;
+        const struct job_process *witness = job_view_witness(view, variable);
+        if (witness)
+            look->description.declared[i] =
+                declared_amount(job_process_variable(witness, variable));
+    }
+}
+
+static void look_run(void *data)
+{
+    struct look *look = data;
+    const struct cgroup cgroup = { look->site->root, &look->mounts, look->path, look->controllers };
+    struct job_view view;
+    g_autoptr(GPtrArray) allowed = allowed_variables(look);
+    job_view_read(&view, &cgroup, (const char *const *)allowed->pdata);
+    g_autofree char *devices = NULL;
+    /* A scheduler makes the cgroup, then sets it up, and only then moves a process in. */
+    if (look->manager->reads_fences && view.processes->len > 0) {
+        devices = allotment_read(&cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+        view.devices = devices;
+        view.memory_reserved = allotment_reserved_memory(&cgroup);
+    }
+    look->manager->describe(look->site, &view, &look->description);
+    read_declared(look, &view);
+    look->description.is.start = job_view_start(&view, look->boot_time);
+    job_view_clear(&view);
+}
+
+static void look_done(void *data)
+{
+    struct look *look = data;
+    look->tracker->first_descriptions -= look->first;
+    struct tracked_job *tracked = g_hash_table_lookup(look->tracker->by_path, look->path);
+    if (!tracked || tracked->serial != look->serial)
+        return;
+    tracked->describing = false;
+    tracked->job.described = true;
+    tracked_describe(tracked, &look->description);
+    if (!is_settled(tracked))
+        retry_later(tracked);
+    else if (++tracked->settled_descriptions < LOOKS_WHEN_SETTLED)
+        loop_arm(tracked->describe_timer, SECOND_LOOK_SECONDS);
+    else if (tracked->description.evidence == EVIDENCE_FENCE &&
+             look->tracker->gpus->presence != GPUS_NONE)
+        loop_arm(tracked->describe_timer,
+                 INTERVALS_PER_FENCE_LOOK * look->tracker->options->interval);
+    asker_consider(tracked);
+}
+
+static void look_free(void *data)
+{
+    struct look *look = data;
+    site_unref(look->site);
+    g_free(look->path);
+    job_description_clear(&look->description);
+    g_free(look);
+}
+
+static void look_now(struct tracked_job *tracked)
+{
+    static const struct task_type type = { look_run, look_done, look_free };
+    struct tracker *tracker = tracked->tracker;
+    struct look *look = g_new(struct look, 1);
+    *look = (struct look){ .tracker = tracker,
+                           .serial = tracked->serial,
+                           .first = !tracked->job.described,
+                           .site = site_ref(tracker->site),
+                           .manager = tracked->manager,
+                           .mounts = tracker->mounts,
+                           .path = g_strdup(tracked->job.cgroup),
+                           .controllers = tracked->cgroup.controllers,
+                           .boot_time = tracker->boot_time };
+    job_description_init(&look->description);
+    tracker->first_descriptions += look->first;
+    tracked->describing = true;
+    evtimer_del(tracked->describe_timer);
+    workers_submit(tracker->workers, &type, look);
+}
+
+static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct tracked_job *tracked = data;
+    if (!tracked->running)
+        tracked_check_life(tracked);
+    if (!tracked->running)
+        retry_later(tracked);
+    else if (!tracked->describing)
+        look_now(tracked);
+}
+
+void describer_attach(struct tracked_job *tracked)
+{
+    tracked->describe_timer = evtimer_new(tracked->tracker->base, on_timer, tracked);
+}
+
+void describer_start(struct tracked_job *tracked)
+{
+    if (tracked->settled_descriptions >= LOOKS_WHEN_SETTLED && is_settled(tracked))
+        return;
+    bool looks_soon = tracked->describe_attempts <= 1 && !tracked->settled_descriptions &&
+                      evtimer_pending(tracked->describe_timer, NULL);
+    tracked->describe_attempts = 0;
+    if (tracked->running && !tracked->job.described && !tracked->describing)
+        look_now(tracked);
+    else if (!tracked->describing && !looks_soon)
+        retry_later(tracked);
+}

@@ -1,0 +1,197 @@
+#include "node/jobs/job_list.h"
+
+#include <string.h>
+
+#include "util/number.h"
+#include "util/text.h"
+
+struct group {
+    struct job sum;
+    GPtrArray *parts;
+    double retired[JOB_METRIC_COUNT];
+    GHashTable *resting; /* by serial, what a part with no process has in retired */
+};
+
+static void group_free(void *data)
+{
+    struct group *group = data;
+    job_clear(&group->sum);
+    g_ptr_array_unref(group->parts);
+    g_hash_table_unref(group->resting);
+    g_free(group);
+}
+
+void roster_init(struct roster *roster)
+{
+    roster->jobs = g_ptr_array_new();
+    roster->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, group_free);
+}
+
+void roster_clear(struct roster *roster)
+{
+    g_ptr_array_unref(roster->jobs);
+    g_hash_table_unref(roster->groups);
+}
+
+static char *key_of(const struct job *job)
+{
+    return g_strconcat(job->manager, " ", job->is.id, NULL);
+}
+
+static struct group *group_of(const struct roster *roster, const struct job *job)
+{
+    if (g_hash_table_size(roster->groups) == 0 || !job->is.id)
+        return NULL;
+    g_autofree char *key = key_of(job);
+    return g_hash_table_lookup(roster->groups, key);
+}
+
+static struct group *group_new(struct roster *roster, const struct job *first)
+{
+    struct group *group = g_new(struct group, 1);
+    job_init(&group->sum, first->manager);
+    group->sum.cgroup = g_strdup(first->cgroup);
+    group->parts = g_ptr_array_new();
+    group->resting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    set_unknown(group->retired, JOB_METRIC_COUNT);
+    g_hash_table_insert(roster->groups, key_of(first), group);
+    return group;
+}
+
+static int in_order(const void *a, const void *b)
+{
+    const struct job *one = *(void *const *)a, *other = *(void *const *)b;
+    return job_compare(one, other) ?: strcmp(one->cgroup, other->cgroup);
+}
+
+static GPtrArray *running_parts(const struct tracker *tracker)
+{
+    GPtrArray *parts = g_ptr_array_new();
+    TRACKER_FOREACH (tracker, tracked) {
+        struct job *job = &tracked->job;
+        /* A SLUID whose slurmstepd we may not see is still a name that Slurm's commands take. */
+        bool look_has_ended =
+            job->described && (tracked->describe_attempts > 5 || tracker->settled);
+        if (!job->is.id && look_has_ended)
+            job->is.id = description_text(text_last_component(job->cgroup));
+        if (tracked->running && job->is.id)
+            g_ptr_array_add(parts, job);
+    }
+    g_ptr_array_sort(parts, in_order);
+    return parts;
+}
+
+static void empty_group(void *key G_GNUC_UNUSED, void *group, void *data G_GNUC_UNUSED)
+{
+    g_ptr_array_set_size(((struct group *)group)->parts, 0);
+}
+
+static gboolean is_empty(void *key G_GNUC_UNUSED, void *group, void *data G_GNUC_UNUSED)
+{
+    return ((struct group *)group)->parts->len == 0;
+}
+
+/* A folder that has processes again brings its whole count back with it. */
+static void recall(struct group *group, const struct tracked_job *part)
+{
+    const double *counted = g_hash_table_lookup(group->resting, GSIZE_TO_POINTER(part->serial));
+    for (int m = 0; counted && m < JOB_METRIC_COUNT; m++)
+        if (job_metrics[m].kind == METRIC_COUNTER)
+            group->retired[m] -= known_or(counted[m], 0);
+    g_hash_table_remove(group->resting, GSIZE_TO_POINTER(part->serial));
+}
+
+void roster_rebuild(struct roster *roster, const struct tracker *tracker)
+{
+    g_autoptr(GPtrArray) parts = running_parts(tracker);
+    g_ptr_array_set_size(roster->jobs, 0);
+    g_hash_table_foreach(roster->groups, empty_group, NULL);
+    for (unsigned i = 0; i < parts->len; i++) {
+        struct job *part = parts->pdata[i];
+        struct group *group = group_of(roster, part);
+        if (!group && i + 1 < parts->len && job_compare(part, parts->pdata[i + 1]) == 0)
+            group = group_new(roster, part);
+        if (!group || group->parts->len == 0)
+            g_ptr_array_add(roster->jobs, group ? &group->sum : part);
+        if (group) {
+            job_identity_merge(&group->sum.is, &part->is, group->parts->len == 0);
+            job_changed(&group->sum);
+            group->sum.described |= part->described;
+            g_ptr_array_add(group->parts, part);
+            recall(group, (const struct tracked_job *)part);
+        }
+    }
+    g_hash_table_foreach_remove(roster->groups, is_empty, NULL);
+}
+
+void roster_retire(struct roster *roster, const struct tracked_job *part)
+{
+    struct group *group = group_of(roster, &part->job);
+    if (!group || !g_ptr_array_remove(group->parts, (void *)&part->job))
+        return;
+    g_hash_table_insert(
+        group->resting, GSIZE_TO_POINTER(part->serial),
+        memcpy(g_malloc(sizeof part->counted), part->counted, sizeof part->counted));
+    for (int m = 0; m < JOB_METRIC_COUNT; m++)
+        if (job_metrics[m].kind == METRIC_COUNTER)
+            group->retired[m] = add_known(group->retired[m], part->counted[m]);
+}
+
+static void add_gpu(GArray *gpus, const struct job_gpu *more)
+{
+    for (unsigned i = 0; more->gpu && i < gpus->len; i++) {
+        struct job_gpu *own = &g_array_index(gpus, struct job_gpu, i);
+        if (own->gpu != more->gpu)
+            continue;
+        own->held = MAX(own->held, more->held);
+        own->processes += more->processes;
+        for (int m = 0; m < JOB_GPU_METRIC_COUNT; m++)
+            own->values[m] = add_known(own->values[m], more->values[m]);
+        if (own->values[JOB_GPU_UTILIZATION] > 1)
+            own->values[JOB_GPU_UTILIZATION] = 1;
+        own->values[JOB_GPU_TRESPASS] = own->held == HELD_NO ? 1 : UNKNOWN;
+        return;
+    }
+    g_array_append_vals(gpus, more, 1);
+}
+
+static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    struct group *group = value;
+    struct job *sum = &group->sum;
+    memcpy(sum->values, group->retired, sizeof sum->values);
+    sum->memory_requested = UNKNOWN;
+    g_array_set_size(sum->gpus, 0);
+    for (unsigned i = 0; i < group->parts->len; i++) {
+        const struct job *part = group->parts->pdata[i];
+        const double *counted = ((const struct tracked_job *)part)->counted;
+        for (int m = 0; m < JOB_METRIC_COUNT; m++) {
+            bool counter = job_metrics[m].kind == METRIC_COUNTER;
+            sum->values[m] = add_known(sum->values[m], counter ? counted[m] : part->values[m]);
+        }
+        sum->memory_requested = add_known(sum->memory_requested, part->memory_requested);
+        for (unsigned g = 0; g < part->gpus->len; g++)
+            add_gpu(sum->gpus, &g_array_index(part->gpus, struct job_gpu, g));
+    }
+    if (sum->values[JOB_ENERGY_ESTIMATED] > 1)
+        sum->values[JOB_ENERGY_ESTIMATED] = 1;
+    /* Folders side by side share one allocation; those of different slurmd each have their own. */
+    const struct job *first = group->parts->pdata[0];
+    const struct job *last = group->parts->pdata[group->parts->len - 1];
+    size_t parent = text_last_component(first->cgroup) - first->cgroup;
+    if (strncmp(first->cgroup, last->cgroup, parent) != 0)
+        return;
+    static const enum job_metric held[] = { JOB_CPUS, JOB_MEMORY_LIMIT };
+    for (size_t h = 0; h < G_N_ELEMENTS(held); h++) {
+        sum->values[held[h]] = UNKNOWN;
+        for (unsigned i = 0; i < group->parts->len; i++) {
+            double own = ((const struct job *)group->parts->pdata[i])->values[held[h]];
+            sum->values[held[h]] = fmax(sum->values[held[h]], known_or(own, UNKNOWN));
+        }
+    }
+}
+
+void roster_add_up(struct roster *roster)
+{
+    g_hash_table_foreach(roster->groups, add_up, NULL);
+}

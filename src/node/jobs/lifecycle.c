@@ -1,0 +1,281 @@
+/* One job folder's counters, and when it counts as running.
+ *
+ * A scheduler may fail to remove a folder, and then use it again for the job's next run. So a
+ * folder that has been in use and then empty begins a new life: nothing is known of its job, and
+ * its counters start from where they stand. The hub joins the two lives if they were one run. */
+#include "node/jobs/lifecycle.h"
+
+#include <string.h>
+
+#include "node/cgroup/allocation.h"
+#include "node/jobs/identify.h"
+#include "util/clock.h"
+#include "util/number.h"
+
+/* A rate over less time than this is mostly the noise of the kernel's accounting. */
+#define SHORTEST_RATE_SECONDS 0.05
+/* How long a new folder gets to show a process, before we judge by other signs. */
+#define DOUBT_SECONDS 1
+
+void life_set_cpus(struct tracked_job *tracked)
+{
+    tracked->job.values[JOB_CPUS] = known_or(tracked->cpuset_size, tracked->description.cpus);
+}
+
+static void read_counters(struct tracked_job *tracked, bool thorough)
+{
+    const double *values = tracked->job.values;
+    double *highest = tracked->stint.highest;
+    cgroup_reader_read(&tracked->reader, &tracked->cgroup, thorough, tracked->job.values);
+    tracked->read_at = clock_steady();
+    for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++) {
+        if (!known(values[m]))
+            continue;
+        tracked->counted[m] = values[m];
+        highest[m] = highest[m] > values[m] ? highest[m] : values[m];
+    }
+}
+
+/* Whether it was there before this program, and has been used without our ever seeing a job in it.
+ */
+static bool was_left_behind(const struct tracked_job *tracked)
+{
+    return !known(tracked->explained_cpu) && tracked->counted[JOB_CPU_SECONDS] > 0;
+}
+
+/* Whether it counts as running only for its manager's patience, and a process would be a new run's.
+ * While a job is being set up, its folder can be empty for a moment. */
+static bool lingers(const struct tracked_job *tracked)
+{
+    const struct stint *stint = &tracked->stint;
+    if (!tracked->running || !known(stint->emptied_at))
+        return false;
+    return stint->sure ? tracked->description.has_variables ||
+                             clock_steady() - stint->emptied_at >= DOUBT_SECONDS
+                       : was_left_behind(tracked);
+}
+
+static void read_thoroughly(struct tracked_job *tracked)
+{
+    const struct manager *manager = tracked->manager;
+    double *values = tracked->job.values;
+    /* The next run's limits are set before its first process comes. */
+    if (!lingers(tracked)) {
+        values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
+        tracked->cpuset_size = allotment_cpus(manager, &tracked->cgroup);
+        life_set_cpus(tracked);
+    }
+    read_counters(tracked, true);
+}
+
+static void read_last(struct tracked_job *tracked)
+{
+    struct cgroup_readers *readers = &tracked->tracker->readers;
+    read_counters(tracked, false);
+    cgroup_readers_prepare(readers, &tracked->tracker->mounts);
+    if (known(readers->node_oom_kills) && readers->node_oom_kills != tracked->reader.node_oom_kills)
+        read_counters(tracked, false);
+    /* Processes have just ended. If others go on, the next sample says so. */
+    if (known(tracked->job.values[JOB_MEMORY_PEAK_MOST]))
+        tracked->reader.peak_good_until = INFINITY;
+}
+
+static void take_rate(struct tracked_job *tracked, double now)
+{
+    double *values = tracked->job.values, elapsed = now - tracked->rate_time;
+    if (elapsed < SHORTEST_RATE_SECONDS)
+        return;
+    double busy = (values[JOB_CPU_SECONDS] - tracked->rate_cpu) / elapsed;
+    values[JOB_CPU_BUSY] = busy >= 0 ? busy : UNKNOWN;
+    tracked->rate_cpu = values[JOB_CPU_SECONDS];
+    tracked->rate_time = now;
+}
+
+static void start(struct tracked_job *tracked)
+{
+    struct tracker *tracker = tracked->tracker;
+    struct stint *stint = &tracked->stint;
+    tracked->running = true;
+    if (++tracker->running > 1)
+        tracker->company_until = INFINITY;
+    if (tracked->reader.origins)
+        tracked->found_after_reading = tracker->gpu_readings;
+    stint->sure = false;
+    stint->emptied_at = UNKNOWN;
+    set_unknown(stint->highest, JOB_CGROUP_METRIC_COUNT);
+    read_thoroughly(tracked);
+    memcpy(stint->first, tracked->job.values, sizeof stint->first);
+    tracked->rate_cpu = tracked->job.values[JOB_CPU_SECONDS];
+    stint->since = tracked->rate_time = tracked->read_at;
+    describer_start(tracked);
+}
+
+static void end(struct tracked_job *tracked)
+{
+    struct tracker *tracker = tracked->tracker;
+    if (tracker->on_ended)
+        tracker->on_ended(tracked, tracker->data);
+    tracked->running = false;
+    tracker->last_end = clock_steady();
+    if (--tracker->running == 1)
+        tracker->company_until = tracker->last_end;
+    if (tracked->cgroup.controllers && (tracked->stint.sure || was_left_behind(tracked)))
+        tracked_renew(tracked);
+}
+
+static void set_running(struct tracked_job *tracked, bool running)
+{
+    if (tracked->running == running)
+        return;
+    (running ? start : end)(tracked);
+    tracked->tracker->changed = true;
+    /* The lookout still has use for the files of a folder that is yet to get its job. */
+    if (!running && (tracked->stint.sure || !tracked->tracker->keeps_records))
+        cgroup_reader_close(&tracked->reader);
+}
+
+/* Processes that came and went between two looks leave only their CPU time. */
+static void start_missed_run(struct tracked_job *tracked, bool being_removed, double now)
+{
+    if (!tracked->tracker->keeps_records || (tracked->running && tracked->stint.sure) ||
+        !(tracked->counted[JOB_CPU_SECONDS] > tracked->explained_cpu))
+        return;
+    tracked->unexplained_since = known_or(tracked->unexplained_since, now);
+    if (!being_removed && now - tracked->unexplained_since < DOUBT_SECONDS)
+        return;
+    set_running(tracked, true);
+    tracked->stint.sure = true;
+    tracked->stint.since = fmax(tracked->quiet_since,
+                                tracked->unexplained_since - tracked->tracker->options->interval);
+}
+
+double tracked_emptied_at(const struct tracked_job *tracked)
+{
+    const struct stint *stint = &tracked->stint;
+    bool idle = tracked->counted[JOB_CPU_SECONDS] <= stint->emptied_cpu + EXIT_CPU_SECONDS;
+    return idle ? stint->emptied_at : UNKNOWN;
+}
+
+static void note_population(struct tracked_job *tracked, enum population population, double now)
+{
+    if (population == POPULATION_SOME) {
+        tracked->stint.emptied_at = UNKNOWN;
+    } else if (population == POPULATION_NONE && !known(tracked_emptied_at(tracked))) {
+        tracked->stint.emptied_at = now;
+        tracked->stint.emptied_cpu = tracked->counted[JOB_CPU_SECONDS];
+    }
+}
+
+/* A walk can miss a process that moves between two folders, so a job's end takes a second one. */
+static enum population population_of(struct tracked_job *tracked)
+{
+    enum population population = cgroup_population(&tracked->cgroup, &tracked->witness);
+    bool news =
+        population == POPULATION_NONE && tracked->running && !known(tracked->stint.emptied_at);
+    return news ? cgroup_population(&tracked->cgroup, &tracked->witness) : population;
+}
+
+/* For a folder that was there before this program, and is empty. */
+static void note_earlier_use(struct tracked_job *tracked)
+{
+    read_counters(tracked, true);
+    cgroup_reader_close(&tracked->reader);
+    if (was_left_behind(tracked))
+        tracked_renew(tracked);
+    else if (known(tracked->counted[JOB_CPU_SECONDS]))
+        tracked->explained_cpu = 0;
+}
+
+/* On v1 a job's folders go one by one, and the last of them may never go. */
+static void check_life(struct tracked_job *tracked, bool being_removed)
+{
+    double now = clock_steady();
+    enum population population = population_of(tracked);
+    if (population == POPULATION_UNKNOWN && !tracked->running && tracked->stint.sure)
+        return;
+    if (population == POPULATION_SOME && lingers(tracked))
+        set_running(tracked, false);
+    note_population(tracked, population, now);
+    if (population != POPULATION_NONE) {
+        tracked->empty_since = UNKNOWN;
+        set_running(tracked, true);
+        tracked->stint.sure |= population == POPULATION_SOME || !tracked->seen_start ||
+                               now - tracked->stint.since >= DOUBT_SECONDS;
+        return;
+    }
+    tracked->empty_since = being_removed ? -G_MAXDOUBLE : known_or(tracked->empty_since, now);
+    bool running = now - tracked->empty_since < tracked->manager->empty_seconds;
+    if (!running && tracked->running && !being_removed)
+        read_last(tracked);
+    else if (!running && !tracked->running && !known(tracked->explained_cpu))
+        note_earlier_use(tracked);
+    start_missed_run(tracked, being_removed, now);
+    set_running(tracked, running);
+    /* A stint that has just begun in an empty folder knows nothing of that yet. */
+    if (running)
+        note_population(tracked, population, now);
+}
+
+/* Call before a read, which would give the run that is over the counts of the next one. */
+static void look_for_next_run(struct tracked_job *tracked)
+{
+    if (lingers(tracked) && population_of(tracked) == POPULATION_SOME)
+        check_life(tracked, false);
+}
+
+void tracked_read_last(struct tracked_job *tracked)
+{
+    look_for_next_run(tracked);
+    read_last(tracked);
+}
+
+void tracked_glance(struct tracked_job *tracked)
+{
+    look_for_next_run(tracked);
+    cgroup_readers_prepare(&tracked->tracker->readers, &tracked->tracker->mounts);
+    double cpus = tracked->cpuset_size;
+    read_thoroughly(tracked);
+    /* The folder may be half gone by now. */
+    tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
+    life_set_cpus(tracked);
+    check_life(tracked, false);
+}
+
+void tracked_check_life(struct tracked_job *tracked)
+{
+    check_life(tracked, false);
+}
+
+void life_read(struct tracked_job *tracked, bool periodic)
+{
+    look_for_next_run(tracked);
+    if (tracked->running && periodic) {
+        read_thoroughly(tracked);
+        take_rate(tracked, tracked->read_at);
+    } else if (tracked->running) {
+        read_counters(tracked, false);
+    }
+    if (periodic)
+        check_life(tracked, false);
+}
+
+void life_folder_appeared(struct tracked_job *tracked)
+{
+    look_for_next_run(tracked);
+    if (tracked->running || tracked->tracker->keeps_records)
+        read_thoroughly(tracked);
+    tracked->empty_since = UNKNOWN;
+    check_life(tracked, false);
+}
+
+void life_folder_vanished(struct tracked_job *tracked)
+{
+    if (!tracked->cgroup.controllers) {
+        start_missed_run(tracked, true, clock_steady());
+        set_running(tracked, false);
+    } else if (tracked->running) {
+        check_life(tracked, true);
+    }
+    if (!tracked->running)
+        cgroup_reader_forget_trees(&tracked->reader, &tracked->cgroup);
+}

@@ -1,0 +1,214 @@
+#include "node/jobs/scheduler_query.h"
+
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+
+#include "node/jobs/identify.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/text.h"
+
+#define ASKS_PER_JOB 3
+#define LONGEST_PAUSE_SECONDS 10
+/* Spreads the nodes of one job so that the controller gets at most 100 requests a second. */
+#define SECONDS_PER_NODE 0.01
+#define LONGEST_SPREAD_SECONDS 120
+
+struct inquiry {
+    struct tracker *tracker;
+    struct site *site;
+    const struct manager *manager;
+    GPtrArray *questions;
+    GError *error;
+};
+
+static bool needs_answer(const struct tracked_job *tracked)
+{
+    const struct job *job = &tracked->job;
+    return tracked->asks_left > 0 && tracked->running && job->described && job->is.id &&
+           (!known(job->is.uid) || !tracked->description.has_variables ||
+            !known(job->values[JOB_CPUS]) || describer_doubts_gpus(tracked));
+}
+
+static double pause_of(const struct tracker *tracker)
+{
+    return fmin(tracker->options->interval, LONGEST_PAUSE_SECONDS);
+}
+
+static void plan(struct tracker *tracker, double at)
+{
+    at = fmax(at, tracker->asked_at + pause_of(tracker));
+    if (tracker->asking || (evtimer_pending(tracker->ask_timer, NULL) && tracker->ask_due <= at))
+        return;
+    tracker->ask_due = at;
+    loop_arm(tracker->ask_timer, at - clock_steady());
+}
+
+void asker_consider(struct tracked_job *tracked)
+{
+    if (!needs_answer(tracked))
+        return;
+    double pause = pause_of(tracked->tracker);
+    double spread =
+        fmin(known_or(tracked->job.is.nodes, 1) * SECONDS_PER_NODE, LONGEST_SPREAD_SECONDS);
+    if (!known(tracked->ask_at))
+        tracked->ask_at = clock_steady() + pause / 2 + g_random_double() * (pause + spread);
+    plan(tracked->tracker, tracked->ask_at);
+}
+
+/* In a container, the root is the host's "/". */
+static bool is_this_machine(const root *node)
+{
+    g_autofree char *proc = g_build_filename(node->path, "proc", NULL);
+    struct statfs status;
+    return node->live || (statfs(proc, &status) == 0 && status.f_type == PROC_SUPER_MAGIC);
+}
+
+static bool has_own_command(const root *node, const char *command)
+{
+    g_autofree char *found = g_find_program_in_path(command);
+    char program[PATH_MAX], folder[PATH_MAX];
+    if (!found || !realpath(found, program) || !realpath(node->path, folder))
+        return false;
+    const char *below = text_after(program, folder);
+    return below && *below == '/';
+}
+
+/* One turn, which may shorten the questions. */
+static GString *fetch(const struct site *site, const struct manager *manager, GPtrArray *questions,
+                      GError **error)
+{
+    const root *node = site->root;
+    GString *saved = node->live ? NULL : root_read_bytes(node, ANSWER_CAPTURE_FILE, manager->name);
+    if (saved)
+        return saved;
+    /* This machine's scheduler would answer for other jobs that have the same ids. */
+    if (!is_this_machine(node) && !has_own_command(node, manager->command))
+        return g_string_new(NULL);
+    return manager->ask(site, questions, error);
+}
+
+GString *asker_fetch(const struct site *site, const struct manager *manager,
+                     const GPtrArray *questions, GError **error)
+{
+    g_autoptr(GString) whole = g_string_new(NULL);
+    for (unsigned served = 0; served < questions->len;) {
+        g_autoptr(GPtrArray) turn = g_ptr_array_new();
+        for (unsigned i = served; i < questions->len; i++)
+            g_ptr_array_add(turn, questions->pdata[i]);
+        g_autoptr(GString) answer = fetch(site, manager, turn, error);
+        if (!answer)
+            return NULL;
+        g_string_append_len(whole, answer->str, (gssize)answer->len);
+        served += turn->len;
+    }
+    return g_steal_pointer(&whole);
+}
+
+static void inquiry_run(void *data)
+{
+    struct inquiry *inquiry = data;
+    const struct manager *manager = inquiry->manager;
+    g_autoptr(GString) answer = fetch(inquiry->site, manager, inquiry->questions, &inquiry->error);
+    if (answer && answer->len)
+        manager->read_answer(inquiry->site, answer->str, inquiry->questions, &inquiry->error);
+}
+
+static void take_answer(const struct inquiry *inquiry, const struct job_question *question)
+{
+    struct tracked_job *tracked = g_hash_table_lookup(inquiry->tracker->by_path, question->path);
+    if (!tracked || tracked->asks_left == 0)
+        return;
+    tracked->asks_left--;
+    if (inquiry->error && !error_is(inquiry->error, ERROR_NOT_FOUND)) {
+        double wait =
+            ldexp(pause_of(inquiry->tracker), 2 * (int)(ASKS_PER_JOB - tracked->asks_left));
+        tracked->ask_at = clock_steady() + wait * (1 + g_random_double());
+        return;
+    }
+    tracked->asks_left = 0;
+    tracked_describe(tracked, &question->answer);
+}
+
+static void inquiry_done(void *data)
+{
+    struct inquiry *inquiry = data;
+    struct tracker *tracker = inquiry->tracker;
+    const struct manager *manager = inquiry->manager;
+    tracker->asking = false;
+    tracker->asked_at = clock_steady();
+    if (inquiry->error)
+        log_once(manager->command, "some %s jobs lack details that only %s can give: %s%s",
+                 manager->title, manager->command, inquiry->error->message,
+                 error_is(inquiry->error, ERROR_NOT_FOUND) ? "; put it on PATH" : "");
+    else
+        log_recovered(manager->command);
+    for (unsigned i = 0; i < inquiry->questions->len; i++)
+        take_answer(inquiry, inquiry->questions->pdata[i]);
+    TRACKER_FOREACH (tracker, tracked)
+        asker_consider(tracked);
+}
+
+static void inquiry_free(void *data)
+{
+    struct inquiry *inquiry = data;
+    site_unref(inquiry->site);
+    g_ptr_array_unref(inquiry->questions);
+    g_clear_error(&inquiry->error);
+    g_free(inquiry);
+}
+
+/* Asks for the job that is due, and for all of its scheduler's that wait for their first answer. */
+static void ask(struct tracker *tracker, const struct tracked_job *due)
+{
+    static const struct task_type type = { inquiry_run, inquiry_done, inquiry_free };
+    struct inquiry *inquiry = g_new(struct inquiry, 1);
+    *inquiry = (struct inquiry){ tracker, site_ref(tracker->site), due->manager,
+                                 job_questions_new(), NULL };
+    job_questions_add(inquiry->questions, due->job.is.id, due->job.cgroup);
+    TRACKER_FOREACH (tracker, tracked)
+        if (tracked != due && tracked->manager == due->manager && needs_answer(tracked) &&
+            (tracked->asks_left >= due->asks_left || tracked->ask_at <= clock_steady()))
+            job_questions_add(inquiry->questions, tracked->job.is.id, tracked->job.cgroup);
+    tracker->asking = true;
+    evtimer_del(tracker->ask_timer);
+    workers_submit(tracker->workers, &type, inquiry);
+}
+
+static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct tracker *tracker = data;
+    TRACKER_FOREACH (tracker, tracked) {
+        if (needs_answer(tracked) && tracked->ask_at <= clock_steady()) {
+            ask(tracker, tracked);
+            return;
+        }
+        asker_consider(tracked);
+    }
+}
+
+bool asker_hurry(struct tracker *tracker)
+{
+    TRACKER_FOREACH (tracker, tracked)
+        if (!tracker->asking && tracked->asks_left == ASKS_PER_JOB && needs_answer(tracked))
+            ask(tracker, tracked);
+    return tracker->asking;
+}
+
+void asker_init(struct tracker *tracker)
+{
+    tracker->ask_timer = evtimer_new(tracker->base, on_timer, tracker);
+    tracker->asked_at = -G_MAXDOUBLE;
+}
+
+void asker_attach(struct tracked_job *tracked)
+{
+    bool allowed = tracked->manager->ask && !tracked->tracker->options->no_scheduler_commands;
+    tracked->asks_left = allowed ? ASKS_PER_JOB : 0;
+    tracked->ask_at = UNKNOWN;
+}

@@ -1,0 +1,135 @@
+#include "node/jobs/short_jobs.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "node/jobs/tracker.h"
+#include "util/clock.h"
+#include "util/loop.h"
+#include "util/number.h"
+
+#ifndef SYS_pidfd_open /* RHEL 8's headers lack it */
+#define SYS_pidfd_open 434
+#endif
+
+#define FIRST_WAIT_SECONDS 0.02
+#define SHORTEST_YOUTH_SECONDS 4
+#define EXITS_PER_JOB 8
+#define NAMELESS_SECONDS 15
+#define NAMELESS_WAIT_SECONDS 0.25
+#define NAMELESS_ATTEMPTS 3
+
+struct awaited_exit {
+    struct tracked_job *tracked;
+    int pid;
+    struct event *event;
+};
+
+static void exit_free(void *data)
+{
+    struct awaited_exit *awaited = data;
+    int fd = event_get_fd(awaited->event);
+    event_free(awaited->event);
+    close(fd);
+    awaited->tracked->tracker->readers.spare_descriptors++;
+    g_free(awaited);
+}
+
+static void on_process_exit(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct tracked_job *tracked = ((struct awaited_exit *)data)->tracked;
+    tracked_read_last(tracked);
+    tracked->lookout.exits = g_slist_remove(tracked->lookout.exits, data);
+    exit_free(data);
+    /* While others are still awaited, a burst of exits needs only one search for more. */
+    loop_arm(tracked->lookout.timer, tracked->lookout.exits ? FIRST_WAIT_SECONDS : 0);
+}
+
+static bool is_awaited(const struct lookout *self, int pid)
+{
+    for (const GSList *link = self->exits; link; link = link->next)
+        if (((const struct awaited_exit *)link->data)->pid == pid)
+            return true;
+    return false;
+}
+
+static void await_exit(struct tracked_job *tracked, int pid)
+{
+    struct lookout *self = &tracked->lookout;
+    int fd = is_awaited(self, pid) ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd < 0)
+        return;
+    /* Old kernels go on listing a zombie, which would wake us without end. */
+    if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) != 0) {
+        close(fd);
+        return;
+    }
+    struct awaited_exit *awaited = g_new(struct awaited_exit, 1);
+    struct event *event = event_new(tracked->tracker->base, fd, EV_READ, on_process_exit, awaited);
+    *awaited = (struct awaited_exit){ tracked, pid, event };
+    event_add(event, NULL);
+    tracked->tracker->readers.spare_descriptors--;
+    self->exits = g_slist_prepend(self->exits, awaited);
+}
+
+/* The first process of each folder that matters: the job's own, whose removal nothing announces,
+ * and on v1 those below it too, since only they count their OOM kills. */
+static void await_exits(struct tracked_job *tracked)
+{
+    const struct cgroup *cgroup = &tracked->cgroup;
+    bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
+    enum controller controller = v1 ? CONTROLLER_MEMORY : __builtin_ctz(cgroup->controllers);
+    g_autoptr(GPtrArray) folders = v1 ? cgroup_folders(cgroup, controller) : NULL;
+    for (unsigned i = folders ? folders->len : 1;
+         i-- > 0 && g_slist_length(tracked->lookout.exits) < EXITS_PER_JOB;) {
+        g_autofree char *pids =
+            cgroup_read(cgroup, controller, folders ? folders->pdata[i] : "", "cgroup.procs");
+        double pid = parse_count(pids);
+        if (pid > 0 && pid <= G_MAXINT)
+            await_exit(tracked, (int)pid);
+    }
+}
+
+static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    struct tracked_job *tracked = data;
+    const struct tracker *tracker = tracked->tracker;
+    tracked_glance(tracked);
+    if (tracked->running && tracker->site->root->live && tracker->readers.spare_descriptors > 0)
+        await_exits(tracked);
+    double age = clock_steady() - tracked->lookout.young_since;
+    if (tracked->running && !tracked->description.has_variables && age < NAMELESS_SECONDS) {
+        /* Nothing announces a task deep in a step's folder, so the describer must not slow down. */
+        tracked->describe_attempts = MIN(tracked->describe_attempts, NAMELESS_ATTEMPTS);
+        loop_arm(tracked->lookout.timer, CLAMP(age, FIRST_WAIT_SECONDS, NAMELESS_WAIT_SECONDS));
+    } else if (age < fmax(tracker->options->interval / 2, SHORTEST_YOUTH_SECONDS)) {
+        loop_arm(tracked->lookout.timer, fmax(age, FIRST_WAIT_SECONDS));
+    } else if (!tracked->running) {
+        cgroup_reader_close(&tracked->reader);
+    }
+}
+
+void lookout_attach(struct tracked_job *tracked)
+{
+    struct tracker *tracker = tracked->tracker;
+    if (!tracker->keeps_records)
+        return;
+    tracked->lookout.timer = evtimer_new(tracker->base, on_timer, tracked);
+    tracked->lookout.young_since = -G_MAXDOUBLE;
+    loop_arm(tracked->lookout.timer, 0);
+}
+
+void lookout_detach(struct tracked_job *tracked)
+{
+    g_clear_pointer(&tracked->lookout.timer, event_free);
+    g_slist_free_full(g_steal_pointer(&tracked->lookout.exits), exit_free);
+}
+
+void lookout_alert(struct tracked_job *tracked)
+{
+    if (!tracked->lookout.timer)
+        return;
+    tracked->lookout.young_since = clock_steady();
+    loop_arm(tracked->lookout.timer, 0);
+}

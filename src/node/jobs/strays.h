@@ -1,0 +1,31 @@
+/* Looks for a scheduler's jobs that run in no cgroup that we follow, and so go unmeasured. */
+#pragma once
+
+#include "node/jobs/tracker.h"
+
+struct stray {
+    const struct manager *manager;
+    bool own_cgroup; /* its cgroup is named after it, so only the layout is unknown */
+    char *message;   /* names the job, its cgroup and the cure */
+};
+
+typedef struct strays {
+    const struct tracker *tracker;
+    bool warns;
+    /* Of struct stray. It keeps the first of each scheduler and kind, so it cannot be flooded. */
+    GArray *found;
+    bool looking;
+    double next_look;
+} strays;
+
+strays strays_new(const struct tracker *tracker, bool warns);
+
+/* The loop must not run again after this. */
+void strays_clear(strays *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(strays, strays_clear)
+
+/* Starts a look on a worker, if one is due. Call it just after a periodic sample. */
+void strays_look(strays *self);
+
+/* Takes one look, and runs the loop until it is over or has taken too long. */
+void strays_look_now(strays *self);

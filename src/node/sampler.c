@@ -1,0 +1,372 @@
+#include "node/sampler.h"
+
+#include "node/jobs/job_list.h"
+#include "node/jobs/scheduler_query.h"
+#include "node/sources/energy/monitor.h"
+#include "node/sources/fabric/monitor.h"
+#include "node/sources/gpu/jobs.h"
+#include "node/sources/gpu/monitor.h"
+#include "node/sources/host.h"
+#include "node/sources/io/jobs.h"
+#include "util/child.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/loop.h"
+#include "util/number.h"
+#include "util/period.h"
+
+/* How long probe_settle waits for processes, names and the disk while none of them answers. */
+#define PATIENCE_SECONDS 5
+#define SETTLE_POLL_SECONDS 0.1
+#define FINISH_SECONDS 2
+
+struct probe {
+    struct tracker tracker;
+    struct roster roster;
+    struct node node;
+    struct gpu_monitor *monitor;
+    struct job_gpus *job_gpus;
+    bool sizing_disk;
+    struct job_io io;
+    struct fabric_monitor *fabric; /* these two are NULL in a command that has no use for them */
+    struct power_monitor *power;
+
+    struct snapshot snapshot;
+    double read_at;
+    bool stale; /* the snapshot's sums are behind their parts */
+
+    struct period_timer *timer;
+    void (*on_tick)(void *);
+    void *tick_data;
+    void (*on_ended)(struct tracked_job *, void *);
+    void *ended_data;
+};
+
+struct disk_task {
+    probe *probe;
+    root *root;
+    char *path;
+    double bytes;
+};
+
+static void disk_run(void *data)
+{
+    struct disk_task *task = data;
+    task->bytes = node_disk_bytes(task->root, task->path);
+}
+
+static void disk_done(void *data)
+{
+    struct disk_task *task = data;
+    task->probe->node.disk_bytes = task->bytes;
+    task->probe->sizing_disk = false;
+    task->probe->stale = true;
+    if (!known(task->bytes))
+        log_once("disk", "cannot read the size of %s; set --disk-path", task->path);
+}
+
+static void disk_free(void *data)
+{
+    struct disk_task *task = data;
+    root_unref(task->root);
+    g_free(task->path);
+    g_free(task);
+}
+
+static void size_disk(probe *self)
+{
+    static const struct task_type type = { disk_run, disk_done, disk_free };
+    struct disk_task *task = g_new(struct disk_task, 1);
+    *task = (struct disk_task){ self, root_ref(self->node.root),
+                                g_strdup(self->tracker.options->disk_path), UNKNOWN };
+    self->sizing_disk = true;
+    workers_submit(self->tracker.workers, &type, task);
+}
+
+static void refresh(probe *self)
+{
+    struct snapshot *snapshot = &self->snapshot;
+    if (self->tracker.changed) {
+        self->tracker.changed = false;
+        self->stale = true;
+        roster_rebuild(&self->roster, &self->tracker);
+        if (job_gpus_map(self->job_gpus))
+            gpu_monitor_request(self->monitor);
+    }
+    if (!self->stale)
+        return;
+    self->stale = false;
+    roster_add_up(&self->roster);
+    snapshot->values[NODE_JOBS] = snapshot->jobs->len;
+    snapshot->values[NODE_JOBS_REFUSED] = finder_refused(self->tracker.finder);
+    node_count_resources(&self->node, snapshot);
+    snapshot->generation++;
+}
+
+static void on_gpu_reading(void *data)
+{
+    probe *self = data;
+    self->snapshot.gpus = self->tracker.gpus = gpu_monitor_reading(self->monitor);
+    self->tracker.gpu_readings++;
+    job_gpus_locate(self->job_gpus);
+    /* The jobs point into the old reading, which is about to go. */
+    self->tracker.changed = true;
+    refresh(self);
+    if (self->power)
+        power_monitor_take_gpus(self->power);
+}
+
+static void on_rails_read(void *data)
+{
+    ((probe *)data)->stale = true;
+}
+
+static void on_job_ended(struct tracked_job *tracked, void *data)
+{
+    probe *self = data;
+    /* A job that was shorter than an interval may never have been given its GPUs. */
+    if (tracked->description.claims->len > 0 && tracked->job.gpus->len == 0)
+        job_gpus_map(self->job_gpus);
+    if (self->power)
+        power_monitor_end(self->power, tracked);
+    job_io_forget(&self->io, tracked);
+    if (self->on_ended)
+        self->on_ended(tracked, self->ended_data);
+    roster_retire(&self->roster, tracked);
+}
+
+static void note_read(probe *self, bool periodic)
+{
+    node_read(&self->node, periodic, self->snapshot.values);
+    self->read_at = clock_steady();
+    self->snapshot.time = clock_wall();
+    self->stale = true;
+}
+
+static void start_meters(probe *self)
+{
+    struct tracker *tracker = &self->tracker;
+    const struct meter_options *options = &tracker->options->meter;
+    struct snapshot *snapshot = &self->snapshot;
+    for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
+        set_unknown(snapshot->energy[s], ENERGY_METRIC_COUNT);
+    job_io_init(&self->io, tracker, &self->stale);
+    if (options->rails)
+        self->fabric = fabric_monitor_new(tracker->base, tracker->workers, tracker->site->root,
+                                          options->rails, snapshot->rails, on_rails_read, self);
+    /* RAPL is closed to users. Only the admin's commands, which read the fabric too, say so. */
+    if (options->node_meter)
+        self->power =
+            power_monitor_new(tracker, &self->node, snapshot, &self->stale, self->fabric != NULL);
+}
+
+static void sample_meters(probe *self)
+{
+    if (self->power)
+        power_monitor_sample(self->power);
+    if (self->fabric)
+        fabric_monitor_request(self->fabric);
+    /* Last, so that the readings above do not wait behind many jobs' processes. The commands that
+     * have no use for energy show no IO either. */
+    if (self->power)
+        job_io_sample(&self->io);
+}
+
+probe *probe_new(struct event_base *base, const struct options *options, GError **error)
+{
+    struct site *here = site_new(options, error);
+    if (!here)
+        return NULL;
+    probe *self = g_new0(probe, 1);
+    struct workers *workers = workers_new(base);
+    node_init(&self->node, here->root);
+    self->node.tracker = &self->tracker;
+    roster_init(&self->roster);
+    self->monitor = gpu_monitor_new(base, workers, here->root, options, on_gpu_reading, self);
+    self->tracker = (struct tracker){ .base = base,
+                                      .workers = workers,
+                                      .options = options,
+                                      .site = here,
+                                      .boot_time = self->node.boot_time,
+                                      .gpus = gpu_monitor_reading(self->monitor),
+                                      .on_ended = on_job_ended,
+                                      .data = self };
+    self->snapshot =
+        (struct snapshot){ .hostname = here->hostname,
+                           .resources = g_array_new(FALSE, TRUE, sizeof(struct resource)),
+                           .jobs = self->roster.jobs,
+                           .gpus = self->tracker.gpus,
+                           .rails = g_array_new(FALSE, TRUE, sizeof(struct rail)),
+                           .meters = g_array_new(FALSE, TRUE, sizeof(struct meter)) };
+    set_unknown(self->snapshot.values, NODE_METRIC_COUNT);
+    self->job_gpus = job_gpus_new(&self->tracker);
+    start_meters(self);
+    tracker_start(&self->tracker);
+    note_read(self, true);
+    sample_meters(self);
+    gpu_monitor_request(self->monitor);
+    size_disk(self);
+    return self;
+}
+
+void probe_free(probe *self)
+{
+    if (!self)
+        return;
+    period_timer_free(self->timer);
+    child_cancel_all();
+    workers_free(self->tracker.workers);
+    gpu_monitor_free(self->monitor);
+    fabric_monitor_free(self->fabric);
+    power_monitor_free(self->power);
+    job_io_clear(&self->io);
+    roster_clear(&self->roster);
+    tracker_clear(&self->tracker);
+    site_unref(self->tracker.site);
+    job_gpus_free(self->job_gpus);
+    g_array_unref(self->snapshot.resources);
+    g_array_unref(self->snapshot.rails);
+    g_array_unref(self->snapshot.meters);
+    g_free(self);
+}
+
+static void wake(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
+                 void *data G_GNUC_UNUSED)
+{
+}
+
+static void run_loop_briefly(probe *self)
+{
+    struct event *alarm = evtimer_new(self->tracker.base, wake, NULL);
+    loop_arm(alarm, SETTLE_POLL_SECONDS);
+    event_base_loop(self->tracker.base, EVLOOP_ONCE);
+    event_free(alarm);
+}
+
+static bool awaits_meters(const probe *self)
+{
+    return self->io.reading || (self->fabric && fabric_monitor_busy(self->fabric)) ||
+           (self->power && power_monitor_busy(self->power));
+}
+
+static bool awaits_workers(const probe *self)
+{
+    return self->tracker.first_descriptions || users_busy(self->tracker.users) ||
+           self->sizing_disk || awaits_meters(self);
+}
+
+bool probe_awaits_gpus(const probe *self)
+{
+    return gpu_monitor_busy(self->monitor);
+}
+
+void probe_warm_up(probe *self, double seconds)
+{
+    double end = clock_steady() + seconds;
+    while ((awaits_workers(self) || probe_awaits_gpus(self)) && clock_steady() < end)
+        run_loop_briefly(self);
+}
+
+/* False if it gave up on some. */
+static bool wait_for_workers(probe *self)
+{
+    const struct tracker *tracker = &self->tracker;
+    unsigned fewest = G_MAXUINT;
+    double end = 0;
+    while (awaits_workers(self)) {
+        if (tracker->first_descriptions + self->io.reading < fewest) {
+            fewest = tracker->first_descriptions + self->io.reading;
+            end = clock_steady() + PATIENCE_SECONDS;
+        }
+        if (clock_steady() > end) {
+            log_once("settle",
+                     "some processes, user names, meters or the disk gave no answer in %d s",
+                     PATIENCE_SECONDS);
+            return false;
+        }
+        run_loop_briefly(self);
+    }
+    return true;
+}
+
+void probe_settle(probe *self)
+{
+    struct tracker *tracker = &self->tracker;
+    bool none_stuck = wait_for_workers(self);
+    while (probe_awaits_gpus(self))
+        run_loop_briefly(self);
+    /* Whether a job is worth a question can depend on who else has its GPUs. */
+    refresh(self);
+    double end = clock_steady() + tracker->site->deadline;
+    bool asked = false;
+    for (; clock_steady() < end ? asker_hurry(tracker) : tracker->asking; asked = true) {
+        run_loop_briefly(self);
+        if (clock_steady() > end + tracker->site->deadline + PATIENCE_SECONDS)
+            break;
+    }
+    /* An answer can name a new owner, and one may have come while the GPUs were awaited. */
+    if (asked || none_stuck)
+        wait_for_workers(self);
+    TRACKER_FOREACH (tracker, tracked)
+        tracked->job.described = true;
+    tracker->settled = tracker->changed = true;
+    refresh(self);
+    tracker->settled = false;
+}
+
+void probe_tick(probe *self)
+{
+    tracker_read(&self->tracker, true);
+    note_read(self, true);
+    sample_meters(self);
+    gpu_monitor_request(self->monitor);
+}
+
+void probe_finish(probe *self)
+{
+    g_clear_pointer(&self->timer, period_timer_free);
+    /* A reading that is under way may be older than the tick below. */
+    double end = clock_steady() + FINISH_SECONDS;
+    probe_warm_up(self, FINISH_SECONDS / 2.0);
+    probe_tick(self);
+    if (self->power)
+        job_io_sample_all(&self->io);
+    probe_warm_up(self, end - clock_steady());
+}
+
+static void on_period(int64_t number G_GNUC_UNUSED, void *data)
+{
+    probe *self = data;
+    probe_tick(self);
+    if (self->on_tick)
+        self->on_tick(self->tick_data);
+}
+
+void probe_start(probe *self, void (*on_tick)(void *data), void *data)
+{
+    self->on_tick = on_tick;
+    self->tick_data = data;
+    self->timer =
+        period_timer_new(self->tracker.base, self->tracker.options->interval, on_period, self);
+}
+
+void probe_watch_ends(probe *self, void (*ended)(struct tracked_job *job, void *data), void *data)
+{
+    self->on_ended = ended;
+    self->ended_data = data;
+}
+
+const struct snapshot *probe_snapshot(probe *self, double max_age)
+{
+    if (clock_steady() - self->read_at >= max_age) {
+        tracker_read(&self->tracker, false);
+        note_read(self, false);
+    }
+    refresh(self);
+    return &self->snapshot;
+}
+
+const struct tracker *probe_tracker(const probe *self)
+{
+    return &self->tracker;
+}

@@ -1,0 +1,45 @@
+/* Keeps a snapshot of this node up to date on an event loop. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "model/snapshot.h"
+#include "settings/options.h"
+
+typedef struct probe probe;
+
+/* Finds the jobs and starts to describe them and to read the GPUs. The options and the loop must
+ * outlive the probe. */
+probe *probe_new(struct event_base *base, const struct options *options, GError **error);
+void probe_free(probe *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(probe, probe_free)
+
+/* Runs the loop until processes, names, GPUs and the scheduler have answered or their deadlines
+ * have passed. For commands that print once; call it from outside the loop. */
+void probe_settle(probe *self);
+
+/* Runs the loop until processes, names and GPUs have answered, for at most the given time. */
+void probe_warm_up(probe *self, double seconds);
+
+bool probe_awaits_gpus(const probe *self);
+
+/* Takes a periodic sample: counters, limits and rates now, the GPUs as soon as they answer. */
+void probe_tick(probe *self);
+
+/* Ends the periodic samples with one that leaves nothing to a later one: it reads every job's IO,
+ * and runs the loop for a moment until GPUs, meters and rails have answered. */
+void probe_finish(probe *self);
+
+/* Calls probe_tick at every --interval from now on, and then on_tick, which may be NULL. */
+void probe_start(probe *self, void (*on_tick)(void *data), void *data);
+
+/* Calls ended whenever a job's folder stops running, with its last values. */
+struct tracked_job;
+void probe_watch_ends(probe *self, void (*ended)(struct tracked_job *job, void *data), void *data);
+
+/* Reads the counters afresh if they are older than max_age seconds, and never blocks. The result
+ * is valid until the loop runs again. */
+const struct snapshot *probe_snapshot(probe *self, double max_age);
+
+/* The jobs' folders and all that was found on the way, for diagnosis. */
+const struct tracker *probe_tracker(const probe *self);

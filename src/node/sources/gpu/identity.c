@@ -1,0 +1,159 @@
+#include "node/sources/gpu/identity.h"
+
+#include <string.h>
+
+#include "node/sources/gpu/device.h"
+#include "util/number.h"
+
+#define MODULE_CARDS "proc/driver/nvidia/gpus"
+
+bool gpu_driver_is_loaded(const root *node)
+{
+    return root_exists(node, "proc/driver/nvidia");
+}
+
+static void read_information(struct gpu *card, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 100);
+    for (char **line = lines; *line; line++) {
+        char *value = strchr(*line, ':');
+        if (!value)
+            continue;
+        *value++ = '\0';
+        g_strstrip(value);
+        if (g_str_equal(*line, "Model"))
+            gpu_set_text(card->model, value);
+        else if (g_str_equal(*line, "GPU UUID"))
+            gpu_set_uuid(card, value);
+        else if (g_str_equal(*line, "Device Minor"))
+            card->minor = gpu_number(parse_count(value));
+    }
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+struct gpu_reading *gpu_module_cards(const root *node)
+{
+    struct gpu_reading *reading = gpu_reading_new();
+    g_autoptr(GPtrArray) addresses = root_list(node, ROOT_FOLDERS, MODULE_CARDS);
+    if (!addresses)
+        return reading;
+    g_ptr_array_sort(addresses, by_name); /* NVML's order */
+    for (unsigned i = 0; i < MIN(addresses->len, GPU_CARD_LIMIT); i++) {
+        const char *address = addresses->pdata[i];
+        struct gpu *card = gpu_card_new((int)i);
+        card->values[GPU_UP] = 0;
+        gpu_set_pci(card, address);
+        g_autofree char *text = root_read(node, MODULE_CARDS "/%s/information", address);
+        if (text)
+            read_information(card, text);
+        g_ptr_array_add(reading->gpus, card);
+    }
+    return reading;
+}
+
+static bool is_named(const struct gpu *card)
+{
+    return *card->uuid || *card->pci;
+}
+
+static bool is_same_card(const struct gpu *a, const struct gpu *b)
+{
+    if (*a->uuid && *b->uuid)
+        return g_str_equal(a->uuid, b->uuid);
+    if (*a->pci && *b->pci)
+        return g_str_equal(a->pci, b->pci);
+    return a->index == b->index;
+}
+
+/* The card's place in the list, or -1. */
+static int find_card(const GPtrArray *gpus, const struct gpu *card, bool named_only)
+{
+    for (unsigned i = 0; i < gpus->len; i++) {
+        const struct gpu *other = gpus->pdata[i];
+        if (!gpu_is_instance(other) && (!named_only || is_named(other)) &&
+            is_same_card(card, other))
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool has_label(const GPtrArray *gpus, const char *label)
+{
+    for (unsigned i = 0; i < gpus->len; i++)
+        if (g_str_equal(((struct gpu *)gpus->pdata[i])->label, label))
+            return true;
+    return false;
+}
+
+/* Inserts the card at earlier[from], with its instances, at gpus[at]. */
+static void insert_card(GPtrArray *gpus, unsigned at, const GPtrArray *earlier, unsigned from,
+                        int index, const char *label, double up)
+{
+    do {
+        struct gpu *copy = gpu_identity(earlier->pdata[from], up);
+        copy->index = index;
+        g_snprintf(copy->label, sizeof copy->label, gpu_is_instance(copy) ? "%s.%d" : "%s", label,
+                   copy->instance);
+        g_ptr_array_insert(gpus, (int)at++, copy);
+    } while (++from < earlier->len && gpu_is_instance(earlier->pdata[from]));
+}
+
+void gpu_recall_down(struct gpu_reading *reading, const struct gpu_reading *earlier)
+{
+    GPtrArray *gpus = reading->gpus;
+    for (unsigned i = 0; i < gpus->len; i++) {
+        struct gpu card = *(struct gpu *)gpus->pdata[i];
+        bool has_instances = i + 1 < gpus->len && gpu_is_instance(gpus->pdata[i + 1]);
+        if (gpu_is_instance(&card) || card.values[GPU_UP] != 0 || has_instances)
+            continue;
+        int from = find_card(earlier->gpus, &card, true);
+        if (from < 0)
+            continue;
+        const struct gpu *before = earlier->gpus->pdata[from];
+        /* An index is weak evidence: the card that had it may answer under another one now. */
+        if ((*card.uuid && !*before->uuid) ||
+            (!is_named(&card) && find_card(gpus, before, true) >= 0))
+            continue;
+        g_ptr_array_remove_index(gpus, i);
+        insert_card(gpus, i, earlier->gpus, (unsigned)from, card.index, card.label, 0);
+        memcpy(((struct gpu *)gpus->pdata[i])->values, card.values, sizeof card.values);
+    }
+}
+
+static bool module_has_dropped(const root *node, const struct gpu *card)
+{
+    return *card->pci && root_exists(node, MODULE_CARDS) &&
+           !root_exists(node, MODULE_CARDS "/%s", card->pci);
+}
+
+/* An unknown index comes last. The sort is stable, so instances stay behind their card. */
+static int by_index(const void *a, const void *b)
+{
+    unsigned first = (*(struct gpu *const *)a)->index, second = (*(struct gpu *const *)b)->index;
+    return (first > second) - (first < second);
+}
+
+void gpu_recall_missing(struct gpu_reading *reading, const struct gpu_reading *earlier,
+                        const root *node, double up)
+{
+    GPtrArray *gpus = reading->gpus;
+    bool unlisted = gpus->len == 0;
+    for (unsigned i = 0, added = 0; i < earlier->gpus->len && added < GPU_CARD_LIMIT; i++) {
+        struct gpu card = *(struct gpu *)earlier->gpus->pdata[i];
+        if (gpu_is_instance(&card) || module_has_dropped(node, &card) ||
+            (!unlisted && (!is_named(&card) || find_card(gpus, &card, false) >= 0)))
+            continue;
+        /* The cards behind one that has vanished move up, and take its index. */
+        for (int n = 0; has_label(gpus, card.label); n++) {
+            card.index = -1;
+            g_snprintf(card.label, sizeof card.label, "lost-%d", n);
+        }
+        insert_card(gpus, gpus->len, earlier->gpus, i, card.index, card.label, up);
+        added++;
+    }
+    g_ptr_array_sort(gpus, by_index);
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdbool.h>
+
+#include "settings/options.h"
+
+#define NVML_CHILD_NAME "jobgauge-nvml"
+
+/* In the environment of every child that may open the driver, with the release file that it obeys
+ * as the value. gpu_release waits for the processes that have it. */
+#define GPU_HOLDER_VARIABLE "JOBGAUGE_HOLDS_GPUS"
+
+const char *gpu_release_file(const struct options *options);
+bool gpu_is_released(const struct options *options);

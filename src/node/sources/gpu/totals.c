@@ -1,0 +1,141 @@
+#include "node/sources/gpu/totals.h"
+
+#include "util/number.h"
+
+#define ACCOUNT_LIMIT 4096
+/* A step beyond both of these is a misreading, which would stay in the total for good. */
+#define HIGHEST_WATTS 10000
+#define STEP_ALLOWANCE_JOULES 1e6
+
+/* Of a card or a MIG instance; an instance has only joules. */
+struct account {
+    double joules;
+    double counter, counter_time; /* the last that was known */
+    double estimated_since_counter;
+    double watts, time; /* of the reading before this one */
+    double xids, xids_of_source, last_xid;
+};
+
+struct gpu_ledger {
+    GHashTable *accounts;
+};
+
+struct gpu_ledger *gpu_ledger_new(void)
+{
+    struct gpu_ledger *ledger = g_new(struct gpu_ledger, 1);
+    ledger->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return ledger;
+}
+
+void gpu_ledger_free(struct gpu_ledger *ledger)
+{
+    g_hash_table_unref(ledger->accounts);
+    g_free(ledger);
+}
+
+static struct account *account_of(struct gpu_ledger *ledger, const struct gpu *gpu)
+{
+    g_autofree char *key = g_strdup_printf(
+        "%s %s %d", *gpu->card_uuid ? gpu->card_uuid : gpu->label, gpu->pci, gpu->instance);
+    struct account *account = g_hash_table_lookup(ledger->accounts, key);
+    if (!account) {
+        account = g_new(struct account, 1);
+        *account = (struct account){ .joules = UNKNOWN,
+                                     .counter = UNKNOWN,
+                                     .watts = UNKNOWN,
+                                     .xids = UNKNOWN,
+                                     .last_xid = UNKNOWN };
+        g_hash_table_insert(ledger->accounts, g_steal_pointer(&key), account);
+    }
+    return account;
+}
+
+static double counter_step(const struct account *account, double counter, double now)
+{
+    double step = counter - account->counter;
+    /* A reloaded driver counts from 0 again; a slight dip is only noise. */
+    if (step < 0)
+        step = counter < account->counter / 2 ? counter : 0;
+    if (step > STEP_ALLOWANCE_JOULES + HIGHEST_WATTS * (now - account->counter_time))
+        return 0;
+    return fmax(step - account->estimated_since_counter, 0);
+}
+
+/* Returns the joules that this reading adds, or unknown. */
+static double book_energy(struct account *account, struct gpu *card, double now)
+{
+    double counter = card->values[GPU_ENERGY], watts = card->values[GPU_POWER];
+    double step = known_or((account->watts + watts) / 2 * fmax(now - account->time, 0), 0);
+    account->watts = watts;
+    account->time = now;
+    if (known(counter)) {
+        if (known(account->counter))
+            step = counter_step(account, counter, now);
+        else if (!known(account->joules))
+            step = counter;
+        account->counter = counter;
+        account->counter_time = now;
+        account->estimated_since_counter = 0;
+    } else if (known(watts)) {
+        account->estimated_since_counter += step;
+    } else {
+        return UNKNOWN;
+    }
+    card->values[GPU_ENERGY] = account->joules = add_known(account->joules, step);
+    card->values[GPU_ENERGY_ESTIMATED] = !known(counter);
+    return step;
+}
+
+/* Slices that no instance has draw power too, so the parts are scaled to add up to the whole. */
+static void split_energy(struct gpu_ledger *ledger, struct gpu **instances, unsigned count,
+                         double joules)
+{
+    double whole = 0;
+    for (unsigned i = 0; i < count; i++)
+        whole += instances[i]->fraction;
+    for (unsigned i = 0; i < count; i++) {
+        struct account *account = account_of(ledger, instances[i]);
+        double part = whole > 0 ? instances[i]->fraction / whole : 1.0 / count;
+        account->joules = add_known(account->joules, joules * part);
+        instances[i]->values[GPU_INSTANCE_ENERGY] = account->joules;
+    }
+}
+
+static void book_xids(struct account *account, struct gpu *card)
+{
+    double count = card->values[GPU_XID_ERRORS];
+    if (known(count)) {
+        account->xids = add_known(account->xids, fmax(count - account->xids_of_source, 0));
+        account->xids_of_source = count;
+    }
+    account->last_xid = known_or(card->values[GPU_LAST_XID], account->last_xid);
+    /* They stay on a card that is down, because they often say why it is. */
+    if (known(count) || card->values[GPU_UP] == 0) {
+        card->values[GPU_XID_ERRORS] = account->xids;
+        card->values[GPU_LAST_XID] = account->last_xid;
+    }
+}
+
+void gpu_ledger_apply(struct gpu_ledger *ledger, struct gpu_reading *reading, double now)
+{
+    if (g_hash_table_size(ledger->accounts) > ACCOUNT_LIMIT)
+        g_hash_table_remove_all(ledger->accounts);
+    struct gpu **gpus = (struct gpu **)reading->gpus->pdata;
+    for (unsigned card = 0, next; card < reading->gpus->len; card = next) {
+        for (next = card + 1; next < reading->gpus->len && gpu_is_instance(gpus[next]);)
+            next++;
+        struct account *account = account_of(ledger, gpus[card]);
+        book_xids(account, gpus[card]);
+        double joules = book_energy(account, gpus[card], now);
+        if (known(joules))
+            split_energy(ledger, gpus + card + 1, next - card - 1, joules);
+    }
+}
+
+void gpu_ledger_restart_xids(struct gpu_ledger *ledger)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ledger->accounts);
+    for (void *account; g_hash_table_iter_next(&each, NULL, &account);)
+        ((struct account *)account)->xids_of_source = 0;
+}

@@ -1,0 +1,18 @@
+/* The bytes that a job's processes have read and written, kept whole as processes come and go. */
+#pragma once
+
+#include "node/cgroup/tree.h"
+
+enum { IO_READ, IO_WRITTEN, IO_DIRECTIONS };
+
+struct process_io {
+    GArray *processes;           /* of the last reading; NULL before it */
+    double gone[IO_DIRECTIONS];  /* of processes that took their counts with them */
+    double bytes[IO_DIRECTIONS]; /* never falls; unknown until some process could be read */
+};
+
+void process_io_init(struct process_io *io);
+void process_io_clear(struct process_io *io);
+
+/* Belongs on a worker: a process's io file waits while that process is in exec. */
+void process_io_read(struct process_io *io, const struct cgroup *cgroup);

@@ -1,0 +1,55 @@
+#include "node/summary.h"
+
+#include "scheduler/none/none.h"
+#include "util/log.h"
+#include "util/text.h"
+
+char *summary_of_jobs(const struct snapshot *snapshot)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const struct manager *const *manager = managers; *manager; manager++) {
+        unsigned count = 0;
+        for (unsigned i = 0; i < snapshot->jobs->len; i++)
+            count += ((const struct job *)snapshot->jobs->pdata[i])->manager == (*manager)->name;
+        if (count)
+            g_string_append_printf(text, "%s%u %s job%s", text->len ? ", " : "", count,
+                                   (*manager)->title, plural(count));
+    }
+    return g_strdup(text->len ? text->str : "no jobs");
+}
+
+char *summary_of_gpus(const struct gpu_reading *reading)
+{
+    if (reading->presence != GPUS_LISTED)
+        return g_strdup(reading->presence == GPUS_NONE ? "no GPUs" : "GPUs that cannot be read");
+    unsigned instances = 0;
+    for (unsigned i = 0; i < reading->gpus->len; i++)
+        instances += gpu_is_instance(reading->gpus->pdata[i]);
+    unsigned cards = reading->gpus->len - instances;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%u GPU%s", cards, plural(cards));
+    if (instances)
+        g_string_append_printf(text, " with %u %s%s", instances,
+                               ((const struct gpu *)reading->gpus->pdata[0])->amd ? "partition"
+                                                                                  : "MIG instance",
+                               plural(instances));
+    if (*reading->backend)
+        g_string_append_printf(text, " through %s", reading->backend);
+    return g_string_free(text, FALSE);
+}
+
+void summary_warn_of_missing_parents(const struct tracker *tracker)
+{
+    g_autoptr(GPtrArray) found = finder_parents(tracker->finder);
+    for (const char *const *path = cgroup_manager_parents(); *path; path++) {
+        if (g_ptr_array_find_with_equal_func(found, *path, g_str_equal, NULL))
+            continue;
+        const struct tracked_job *job = tracker_find(tracker, *path);
+        if (job)
+            log_warning("--jobs-under %s has no effect: it is in the %s job %s", *path,
+                        job->manager->title, job->job.cgroup);
+        else
+            log_warning("--jobs-under %s: there is no such cgroup now; it is followed if it comes",
+                        *path);
+    }
+}

@@ -1,0 +1,69 @@
+/* How a scheduler's job scripts ask for things. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "scheduler/script/script.h"
+#include "util/number.h"
+#include "util/units.h"
+
+/* What a job has, or should have, on a node. Any number may be unknown. */
+struct request {
+    double nodes, time;
+    double cpus, threads_per_core; /* cpus are hardware threads */
+    double threads_per_cpu;        /* that one CPU of a request brings */
+    double memory;
+    double gpus;                          /* devices */
+    const char *mig_profile, *mig_prefix; /* in place of whole GPUs; may be NULL */
+
+    /* The wording. */
+    double tasks, all_tasks; /* on this node, and on all */
+    double cpus_per_task;
+    /* Memory is asked for in so many equal parts, one for each CPU; unknown if in one piece. */
+    double memory_parts;
+};
+
+/* Whether it has more CPUs than its tasks account for: they came with GPUs, or with a whole node.
+ */
+static inline bool request_has_spare_cpus(const struct request *request)
+{
+    double asked = known_or(request->tasks, 1) * known_or(request->cpus_per_task, 1);
+    return asked * request->threads_per_core < request->cpus;
+}
+
+enum request_item {
+    REQUEST_NODES = 1 << 0,
+    REQUEST_CPUS = 1 << 1,
+    REQUEST_MEMORY = 1 << 2,
+    REQUEST_GPUS = 1 << 3,
+    REQUEST_TIME = 1 << 4,
+};
+
+/* Lines for a job script, and the sentences that a user needs to paste them safely. Each line
+ * ends with a newline, and each sentence begins with a space. */
+struct directives {
+    GString *lines, *notes;
+    const char *remove; /* an option that must go, with no line in its place; or NULL */
+};
+
+struct dialect {
+    /* Rewords the request to give it at least so many CPUs on a node. False, with the request
+     * untouched, if no line could do that safely. With serial, only one of its tasks does work. */
+    bool (*set_cpus)(struct request *request, double cpus, bool serial);
+    /* Adds what it can say about these items. */
+    void (*write)(const struct request *request, unsigned items, struct directives *out);
+
+    const struct script_syntax *syntax;
+    /* Edits a script so that it asks for what the advice does, and no more. remove is as above. */
+    bool (*apply)(struct script *script, const struct script *advice, const char *remove,
+                  GError **error);
+};
+
+extern const struct dialect slurm_dialect, lsf_dialect, openpbs_dialect;
+
+/* Rounded up to whole MiB, in the larger of the two units that is exact. */
+struct short_text dialect_size(double bytes, const char *mebibytes, const char *gibibytes);
+
+/* "26:05": hours, and minutes rounded up. */
+struct short_text dialect_hours(double seconds);

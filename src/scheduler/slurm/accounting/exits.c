@@ -1,0 +1,106 @@
+#include "scheduler/slurm/accounting/exits.h"
+
+#include <string.h>
+
+#include "scheduler/slurm/accounting/sacct.h"
+#include "util/json.h"
+#include "util/number.h"
+
+/* "slurm 25.11.2", or Debian's "slurm-wlm 22.05.8". The JSON of 22.05 has 0 for every job. */
+enum exit_source exits_source(const char *version)
+{
+    const char *release = strchr(version, ' ');
+    if (!release || !g_ascii_isdigit(*++release) || strcmp(release, "23.02") < 0)
+        return EXITS_NOWHERE;
+    return strcmp(release, "25.11") < 0 ? EXITS_IN_JSON : EXITS_IN_TABLE;
+}
+
+static struct verdict *verdict_at(const GPtrArray *runs, unsigned i)
+{
+    return ((struct slurm_run *)runs->pdata[i])->verdict;
+}
+
+GPtrArray *exits_in_doubt(const GPtrArray *runs)
+{
+    GPtrArray *verdicts = g_ptr_array_new();
+    for (unsigned i = 0; i < runs->len; i++) {
+        struct verdict *run = verdict_at(runs, i);
+        /* A failure that shows neither a code nor a signal may be 128. */
+        if (run->values[VERDICT_EXIT_CODE] > 0 ||
+            (strcmp(run->state, "failed") == 0 && !known(run->values[VERDICT_SIGNAL])))
+            g_ptr_array_add(verdicts, run);
+    }
+    return verdicts;
+}
+
+/* A requeued job has several runs under one id, and each has its own end. */
+static char *key_of(double id, double end)
+{
+    return g_strdup_printf("%.0f %.0f", id, end);
+}
+
+static char *key_of_run(const struct verdict *run)
+{
+    return key_of(parse_count(run->is.id), run->values[VERDICT_END]);
+}
+
+static GHashTable *codes_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static void add_code(GHashTable *codes, char *key, double code)
+{
+    g_hash_table_insert(codes, key, GINT_TO_POINTER(code > 0 && code < 256 ? (int)code : 0));
+}
+
+static bool take_code(struct verdict *run, GHashTable *codes)
+{
+    g_autofree char *key = key_of_run(run);
+    void *code = NULL;
+    bool found = g_hash_table_lookup_extended(codes, key, NULL, &code);
+    if (code)
+        run->values[VERDICT_EXIT_CODE] = GPOINTER_TO_INT(code);
+    return found;
+}
+
+GPtrArray *exits_take_remembered(GPtrArray *verdicts, const GPtrArray *remembered)
+{
+    g_autoptr(GHashTable) codes = codes_new();
+    for (unsigned i = 0; i < remembered->len; i++) {
+        const struct verdict *run = verdict_at(remembered, i);
+        add_code(codes, key_of_run(run), run->values[VERDICT_EXIT_CODE]);
+    }
+    GPtrArray *forgotten = g_ptr_array_new();
+    for (unsigned i = 0; i < verdicts->len; i++) {
+        struct verdict *run = verdicts->pdata[i];
+        run->values[VERDICT_EXIT_CODE] = UNKNOWN;
+        if (!take_code(run, codes))
+            g_ptr_array_add(forgotten, run);
+    }
+    return forgotten;
+}
+
+/* Some releases wrap a number in an object. 0 if it is missing. */
+static double number_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_number_value(json_object_get(value, "number") ?: value);
+}
+
+void exits_take_json(GPtrArray *verdicts, const char *output)
+{
+    /* A job's name need not be UTF-8. */
+    g_autofree char *valid = g_utf8_make_valid(output, -1);
+    g_autoptr(json_t) reply = json_loads(valid, JSON_DECODE_INT_AS_REAL, NULL);
+    const json_t *jobs = json_object_get(reply, "jobs");
+    g_autoptr(GHashTable) codes = codes_new();
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        add_code(codes,
+                 key_of(number_at(job, "job_id"), number_at(json_object_get(job, "time"), "end")),
+                 number_at(json_object_get(job, "exit_code"), "return_code"));
+    }
+    for (unsigned i = 0; i < verdicts->len; i++)
+        take_code(verdicts->pdata[i], codes);
+}

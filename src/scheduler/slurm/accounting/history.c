@@ -1,0 +1,402 @@
+/* Slurm's account of its jobs: from sacct or, where there is no accounting storage, from what the
+ * controller still remembers. That is asked with squeue, since nothing in the output of scontrol
+ * tells a job's fields from lines that its owner has put into its name. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "scheduler/accounting.h"
+#include "scheduler/slurm/accounting/exits.h"
+#include "scheduler/slurm/accounting/gpus.h"
+#include "scheduler/slurm/accounting/pieces.h"
+#include "scheduler/slurm/command.h"
+#include "util/child.h"
+#include "util/error.h"
+#include "util/text.h"
+
+#define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
+#define EARLIEST 86400.0 /* to sacct, the time 0 means today */
+#define SHORTEST_WINDOW 2
+#define IDS_PER_COMMAND 2000
+/* A period with more is left to the caller to split, which bounds the memory that it takes. */
+#define ROW_LIMIT 200000
+/* A running job's time can fall this far short of the hub's clock with no suspension behind it. */
+#define JITTER_SECONDS 10
+
+struct search {
+    const struct accounting_query *query;
+    struct accounting_answer *answer;
+    GPtrArray *runs;       /* of struct slurm_run */
+    GPtrArray *remembered; /* the same, of the controller; NULL unless it has answered */
+    bool controller_asked;
+    unsigned running; /* how many of the runs came as such */
+};
+
+static GString *ask(const struct search *search, struct slurm_command command, GError **error)
+{
+    command.deadline = search->query->deadline;
+    command.limit = command.limit ?: ACCOUNTING_OUTPUT_LIMIT;
+    return slurm_command_run(&command, error);
+}
+
+static char *time_option(const char *name, double time)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc((gint64)time);
+    g_autofree char *text = g_date_time_format(date, "%Y-%m-%dT%H:%M:%S");
+    return g_strconcat(name, text, NULL);
+}
+
+/* The window is a second wider at each end, since Slurm's versions differ on what an end holds. */
+static bool ask_sacct(struct search *search, double since, double until, const char *states,
+                      const char *ids, GError **error)
+{
+    /* sacct takes its delimiter only on the command line, where another user can read it and put it
+     * into a name. So a second secret, after each time, tells the true rows. */
+    struct secret_mark mark = secret_mark_new();
+    g_autofree char *times = g_strconcat("%s ", secret_mark_new().text, NULL);
+    g_autofree char *format = slurm_table_format(TABLE_SACCT, mark.text);
+    g_autofree char *start = time_option("--starttime=", since - 1);
+    g_autofree char *end = time_option("--endtime=", until + 1);
+    g_autofree char *delimiter = g_strconcat("--delimiter=", mark.text, NULL);
+    const char *const argv[] = { "sacct",
+                                 "--allusers",
+                                 "--allocations",
+                                 "--duplicates",
+                                 "--local",
+                                 "--noheader",
+                                 "--noconvert",
+                                 "--parsable",
+                                 delimiter,
+                                 "--format",
+                                 format,
+                                 start,
+                                 end,
+                                 states ?: ids,
+                                 states ? ids : NULL,
+                                 NULL };
+    size_t limit = !ids && until - since >= SHORTEST_WINDOW ? CHILD_OUTPUT_LIMIT : 0;
+    g_autoptr(GString) output =
+        ask(search, (struct slurm_command){ argv, times, .limit = limit }, error);
+    return output && slurm_table_read(TABLE_SACCT, output->str, mark.text, times + strlen("%s"),
+                                      search->runs, error);
+}
+
+/* Past our limit, slurmdbd's own on a reply, or the site's MaxQueryTimeRange. */
+static bool asked_too_much(const GError *error)
+{
+    return error_is(error, ERROR_TOO_LARGE) || strstr(error->message, "exceeds size limit") ||
+           strstr(error->message, "Too wide of a date range");
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the window
+static bool ask_window(struct search *search, double since, double until, const char *states,
+                       GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (since > search->query->since && search->runs->len > ROW_LIMIT + search->running)
+        return fail_as(error, ERROR_TOO_LARGE, "more than %d jobs ended in the period", ROW_LIMIT);
+    if (ask_sacct(search, since, until, states, NULL, &cause))
+        return true;
+    if (!asked_too_much(cause) || until - since < SHORTEST_WINDOW) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    double middle = floor((since + until) / 2);
+    return ask_window(search, since, middle, states, error) &&
+           ask_window(search, middle, until, states, error);
+}
+
+static GPtrArray *runs_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
+}
+
+static struct verdict *verdict_at(const GPtrArray *runs, unsigned index)
+{
+    return ((struct slurm_run *)runs->pdata[index])->verdict;
+}
+
+/* The option that names the next of these ids, from *index on; NULL after the last. */
+static char *next_ids(const GPtrArray *ids, unsigned *index)
+{
+    if (*index == ids->len)
+        return NULL;
+    GString *option = g_string_new("--jobs");
+    for (unsigned first = *index; *index < MIN(first + IDS_PER_COMMAND, ids->len); ++*index)
+        g_string_append_printf(option, "%c%s", *index > first ? ',' : '=',
+                               (const char *)ids->pdata[*index]);
+    return g_string_free(option, FALSE);
+}
+
+/* Asks for all rows of these ids, at any time. */
+static bool ask_by_id(struct search *search, const GPtrArray *ids, GError **error)
+{
+    for (unsigned index = 0;;) {
+        g_autofree char *option = next_ids(ids, &index);
+        if (!option)
+            return true;
+        if (!ask_sacct(search, EARLIEST, search->query->now + 86400, NULL, option, error))
+            return false;
+    }
+}
+
+static bool ask_controller(const struct search *search, bool with_running, GPtrArray *runs,
+                           GError **error)
+{
+    struct secret_mark mark = secret_mark_new();
+    g_autofree char *format = slurm_table_format(TABLE_SQUEUE, mark.text);
+    const char *states = with_running ? "--states=all" : "--states=" ENDED_STATES;
+    const char *const argv[] = { "squeue", "--all", "--local", "--noheader", states, NULL };
+    g_autoptr(GString) output =
+        ask(search, (struct slurm_command){ argv, .squeue_format = format }, error);
+    return output && slurm_table_read(TABLE_SQUEUE, output->str, mark.text, "", runs, error);
+}
+
+/* A command that is not installed will tell no more the next time. */
+static void note_failure(struct search *search, const GError *error)
+{
+    if (!error || error_is(error, ERROR_NOT_FOUND))
+        return;
+    g_autofree char *text = text_clean(error->message, ACCOUNTING_FAILURE_SIZE - 1);
+    g_strlcpy(search->answer->incomplete, text, ACCOUNTING_FAILURE_SIZE);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return strcmp((*(struct slurm_run *const *)a)->verdict->is.id,
+                  (*(struct slurm_run *const *)b)->verdict->is.id);
+}
+
+/* Asks at most once. It must come after the database's list, so that it has every job of that. */
+static void recall_controller(struct search *search)
+{
+    if (search->controller_asked)
+        return;
+    search->controller_asked = true;
+    g_autoptr(GPtrArray) runs = runs_new();
+    g_autoptr(GError) error = NULL;
+    if (ask_controller(search, search->query->with_running, runs, &error)) {
+        g_ptr_array_sort(runs, by_id);
+        search->remembered = g_steal_pointer(&runs);
+    }
+    note_failure(search, error);
+}
+
+/* The controller's row for the same run, or NULL. It has only the last run of an id. */
+static const struct slurm_run *in_controller(const struct search *search,
+                                             const struct slurm_run *run)
+{
+    const GPtrArray *rows = search->remembered;
+    struct slurm_run *const *found =
+        rows->len ? bsearch(&run, rows->pdata, rows->len, sizeof *rows->pdata, by_id) : NULL;
+    if (!found)
+        return NULL;
+    const double *its = (*found)->verdict->values, *ours = run->verdict->values;
+    return its[VERDICT_START] <= ours[VERDICT_START] ||
+                   its[VERDICT_SUBMITTED] == ours[VERDICT_SUBMITTED]
+               ? *found
+               : NULL;
+}
+
+static bool lacks_pieces(struct search *search, const struct slurm_run *run)
+{
+    const struct accounting_query *query = search->query;
+    const double *values = run->verdict->values;
+    if (slurm_run_is_resizing(run))
+        return true;
+    if (verdict_is_final(run->verdict))
+        return pieces_may_follow(run) &&
+               !(query->with_running && values[VERDICT_SUBMITTED] >= query->since);
+    recall_controller(search);
+    if (!search->remembered)
+        return pieces_may_follow(run);
+    const struct slurm_run *own = in_controller(search, run);
+    return !own || verdict_is_final(own->verdict) ||
+           own->verdict->values[VERDICT_START] <
+               fmax(values[VERDICT_START], values[VERDICT_SUBMITTED]);
+}
+
+static bool ask_for_pieces(struct search *search, GError **error)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (unsigned i = 0; i < search->runs->len; i++)
+        if (lacks_pieces(search, search->runs->pdata[i]))
+            g_ptr_array_add(ids, verdict_at(search->runs, i)->is.id);
+    return ask_by_id(search, ids, error);
+}
+
+/* One id that sacct cannot read would cost the answer for all. */
+static bool ask_for_wanted(struct search *search, GError **error)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    g_autoptr(GList) wanted = g_hash_table_get_keys(search->query->ids);
+    for (const GList *id = wanted; id; id = id->next)
+        if (parse_count(id->data) > 0 && parse_count(id->data) <= G_MAXINT32)
+            g_ptr_array_add(ids, id->data);
+    return ask_by_id(search, ids, error);
+}
+
+static bool ask_database(struct search *search, GError **error)
+{
+    const struct accounting_query *query = search->query;
+    if (query->ids)
+        return ask_for_wanted(search, error);
+    double until = ceil(fmin(fmax(query->until, EARLIEST), query->now + 86400));
+    double since = floor(fmin(fmax(query->since, EARLIEST), until));
+    /* A job that ran in the window and did not end in it was running at its end. */
+    double last = fmin(until, floor(query->now));
+    if (query->with_running && !ask_sacct(search, last, last, "--state=R,S", NULL, error))
+        return false;
+    search->running = search->runs->len;
+    return ask_window(search, since, until, "--state=" ENDED_STATES, error) &&
+           ask_for_pieces(search, error);
+}
+
+static bool ask_for_lost_sizes(struct search *search, GError **error)
+{
+    g_autofree char *start = time_option("--starttime=", EARLIEST);
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (unsigned i = 0; i < search->runs->len; i++)
+        if (pieces_size_is_lost(search->runs->pdata[i]))
+            g_ptr_array_add(ids, verdict_at(search->runs, i)->is.id);
+    for (unsigned index = 0;;) {
+        g_autofree char *option = next_ids(ids, &index);
+        if (!option)
+            return true;
+        const char *const argv[] = { "sacct",       "--allusers", "--duplicates",
+                                     "--local",     "--noheader", "--noconvert",
+                                     "--parsable2", "--format",   PIECES_STEP_FIELDS,
+                                     start,         option,       NULL };
+        g_autoptr(GString) output = ask(search, (struct slurm_command){ .argv = argv }, error);
+        if (!output)
+            return false;
+        pieces_take_steps(search->runs, output->str);
+    }
+}
+
+static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
+{
+    g_autofree char *start = time_option("--starttime=", EARLIEST);
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (unsigned i = 0; i < doubtful->len; i++)
+        g_ptr_array_add(ids, ((struct verdict *)doubtful->pdata[i])->is.id);
+    for (unsigned index = 0;;) {
+        g_autofree char *option = next_ids(ids, &index);
+        const char *const argv[] = { "sacct",        "--allusers", "--allocations",
+                                     "--duplicates", "--local",    "--json",
+                                     start,          option,       NULL };
+        g_autoptr(GString) output =
+            option ? ask(search, (struct slurm_command){ .argv = argv }, NULL) : NULL;
+        if (!output)
+            return;
+        exits_take_json(doubtful, output->str);
+    }
+}
+
+/* A code that cannot be had is unknown, and costs nothing else. */
+static void mend_exits(struct search *search)
+{
+    g_autoptr(GPtrArray) doubtful = exits_in_doubt(search->runs);
+    if (doubtful->len == 0)
+        return;
+    const char *const argv[] = { "sacct", "--version", NULL };
+    g_autoptr(GString) version = ask(search, (struct slurm_command){ .argv = argv }, NULL);
+    enum exit_source source = exits_source(version ? version->str : "");
+    if (source == EXITS_IN_TABLE)
+        return;
+    recall_controller(search);
+    g_autoptr(GPtrArray) none = runs_new();
+    g_autoptr(GPtrArray) forgotten = exits_take_remembered(doubtful, search->remembered ?: none);
+    if (source == EXITS_IN_JSON)
+        ask_for_exits(search, forgotten);
+}
+
+static bool find_runs(struct search *search, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (ask_database(search, &cause)) {
+        pieces_link(search->runs);
+        mend_exits(search);
+        return ask_for_lost_sizes(search, error);
+    }
+    search->answer->forgets =
+        error_is(cause, ERROR_NOT_FOUND) || strstr(cause->message, "storage is disabled");
+    if (search->answer->forgets)
+        return ask_controller(search, search->query->with_running, search->runs, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+static void count_gpus(struct search *search)
+{
+    g_autoptr(GError) error = NULL;
+    const char *const show[] = { "scontrol", "show", "config", NULL };
+    g_autoptr(GString) config = ask(search, (struct slurm_command){ .argv = show }, &error);
+    const char *const argv[] = { "sinfo", "--all", "--local", "--noheader", "-o", "%N %G", NULL };
+    g_autoptr(GString) nodes =
+        config ? ask(search, (struct slurm_command){ .argv = argv }, &error) : NULL;
+    note_failure(search, error);
+    bool for_now = error && !error_is(error, ERROR_NOT_FOUND);
+    g_autoptr(gpu_census) census =
+        gpu_census_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
+    for (unsigned i = 0; i < search->runs->len; i++) {
+        const struct slurm_run *run = search->runs->pdata[i];
+        gpu_census_count(census, run->tres, run->verdict);
+        /* A GPU with no type may be a slice, and a shard may be any part of one. */
+        run->verdict->gpus_by_settings = !strstr(run->tres, "gres/gpu:");
+        if (for_now && run->verdict->gpus_by_settings)
+            run->verdict->values[VERDICT_GPUS] = UNKNOWN;
+    }
+}
+
+/* By the controller's own row of a job that it does not yet call ended. */
+static double last_alive(const struct search *search, const struct slurm_run *own)
+{
+    return own->ended >= own->verdict->values[VERDICT_START] ? fmin(own->ended, search->query->now)
+                                                             : search->query->now;
+}
+
+static void note_presence(struct search *search, struct slurm_run *run)
+{
+    double *values = run->verdict->values;
+    if (search->answer->forgets) {
+        values[VERDICT_ALIVE] = last_alive(search, run);
+        double suspended = values[VERDICT_ALIVE] - values[VERDICT_START] - run->ran;
+        values[VERDICT_SUSPENDED] = suspended > JITTER_SECONDS ? floor(suspended) : UNKNOWN;
+        return;
+    }
+    recall_controller(search);
+    if (!search->remembered)
+        return;
+    const struct slurm_run *own = in_controller(search, run);
+    if (!own)
+        values[VERDICT_GONE] = search->query->now;
+    else if (verdict_is_final(own->verdict))
+        values[VERDICT_ALIVE] = values[VERDICT_GONE] = own->verdict->values[VERDICT_END];
+    else
+        values[VERDICT_ALIVE] = last_alive(search, own);
+}
+
+static bool list(const struct accounting_query *query, struct accounting_answer *answer,
+                 GError **error)
+{
+    g_autoptr(GPtrArray) runs = runs_new();
+    struct search search = { query, answer, .runs = runs };
+    bool found = find_runs(&search, error);
+    if (found && runs->len > 0)
+        count_gpus(&search);
+    pieces_join(runs, query->now);
+    for (unsigned i = 0; found && i < runs->len; i++) {
+        struct slurm_run *run = runs->pdata[i];
+        if (!accounting_wants(query, run->verdict))
+            continue;
+        if (!verdict_is_final(run->verdict))
+            note_presence(&search, run);
+        g_ptr_array_add(answer->verdicts, g_steal_pointer(&run->verdict));
+    }
+    g_clear_pointer(&search.remembered, g_ptr_array_unref);
+    return found;
+}
+
+const struct accounting slurm_accounting = { list,
+                                             slurm_list_queued_arrays,
+                                             { "sacct", "squeue" } };

@@ -1,0 +1,26 @@
+/* sacct has a row for each size that a run has had. Such a piece is submitted at the moment of the
+ * resize, and that is all that can be relied on:
+ *
+ * - A later piece's start is that moment, or else the start of the whole run.
+ * - If slurmdbd was away, the piece before is left with the new size, and perhaps with no end.
+ *
+ * Each function takes an array of struct slurm_run. */
+#pragma once
+
+#include "scheduler/slurm/accounting/sacct.h"
+
+/* Whether the row may be a piece that has others before it. */
+bool pieces_may_follow(const struct slurm_run *run);
+
+/* Sorts the rows, drops those that came twice, and links each piece to the one before. */
+void pieces_link(GPtrArray *runs);
+
+/* After that: whether the row is a piece whose true size slurmdbd has lost. */
+bool pieces_size_is_lost(const struct slurm_run *run);
+
+/* The extern step keeps the size that a job began with. The text has these fields of sacct. */
+#define PIECES_STEP_FIELDS "JobIDRaw,Start%32,AllocTRES,NodeList"
+void pieces_take_steps(GPtrArray *runs, const char *steps);
+
+/* Leaves one row for each run. It holds the mean of its sizes, which gives the true hours. */
+void pieces_join(GPtrArray *runs, double now);

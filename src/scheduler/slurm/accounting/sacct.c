@@ -1,0 +1,233 @@
+#include "scheduler/slurm/accounting/sacct.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "scheduler/description.h"
+#include "scheduler/slurm/command.h"
+#include "scheduler/slurm/scontrol.h"
+#include "util/error.h"
+#include "util/number.h"
+#include "util/text.h"
+#include "util/units.h"
+
+enum field {
+    FIELD_ID,
+    FIELD_SPELLING, /* 1010_1 for an array's element, 1020+1 for a heterogeneous job's component */
+    FIELD_CLUSTER,
+    FIELD_USER,
+    FIELD_UID,
+    FIELD_ACCOUNT,
+    FIELD_QUEUE,
+    FIELD_SUBMITTED,
+    FIELD_START,
+    FIELD_END,
+    FIELD_DURATION, /* sacct: how long it was suspended; squeue: how long it was not */
+    FIELD_TIME_LIMIT,
+    FIELD_STATE,
+    FIELD_EXIT,
+    FIELD_TRES,
+    FIELD_HOSTS,
+    FIELD_NAME,
+    FIELD_COUNT
+};
+
+static const char *const commands[] = { [TABLE_SACCT] = "sacct", [TABLE_SQUEUE] = "squeue" };
+/* The sacct of 22.05 cuts a time to its column's width even in parsable output. */
+static const char *const field_names[FIELD_COUNT][G_N_ELEMENTS(commands)] = {
+    [FIELD_ID] = { "JobIDRaw", "JobID" },
+    [FIELD_SPELLING] = { "JobID", "JobArrayID" },
+    [FIELD_CLUSTER] = { "Cluster", "Cluster" },
+    [FIELD_USER] = { "User", "UserName" },
+    [FIELD_UID] = { "UID", "UserID" },
+    [FIELD_ACCOUNT] = { "Account", "Account" },
+    [FIELD_QUEUE] = { "Partition", "Partition" },
+    [FIELD_SUBMITTED] = { "Submit%32", "SubmitTime" },
+    [FIELD_START] = { "Start%32", "StartTime" },
+    [FIELD_END] = { "End%32", "EndTime" },
+    [FIELD_DURATION] = { "Suspended", "TimeUsed" },
+    [FIELD_TIME_LIMIT] = { "Timelimit", "TimeLimit" },
+    [FIELD_STATE] = { "State", "State" },
+    [FIELD_EXIT] = { "ExitCode", "exit_code" },
+    [FIELD_TRES] = { "AllocTRES", "tres-alloc" },
+    [FIELD_HOSTS] = { "NodeList", "NodeList" },
+    [FIELD_NAME] = { "JobName", "Name" },
+};
+
+/* squeue hides a job's state behind COMPLETING and the like for a while, so those still run. */
+static const char *const states[][2] = {
+    { "RUNNING", STATE_RUNNING },     { "SUSPENDED", STATE_RUNNING },
+    { "CONFIGURING", STATE_RUNNING }, { "COMPLETING", STATE_RUNNING },
+    { "SIGNALING", STATE_RUNNING },   { "STAGE_OUT", STATE_RUNNING },
+    { "STOPPED", STATE_RUNNING },     { "COMPLETED", "completed" },
+    { "FAILED", "failed" },           { "CANCELLED", "cancelled" },
+    { "TIMEOUT", "timeout" },         { "DEADLINE", "timeout" },
+    { "NODE_FAIL", "node_fail" },     { "BOOT_FAIL", "node_fail" },
+    { "PREEMPTED", "preempted" },     { "OUT_OF_MEMORY", "out_of_memory" },
+    { "REQUEUED", "requeued" },       { "RESIZING", STATE_RESIZING },
+};
+
+void slurm_run_free(struct slurm_run *run)
+{
+    if (!run)
+        return;
+    verdict_free(run->verdict);
+    g_free(run->tres);
+    g_free(run);
+}
+
+bool slurm_run_is_resizing(const struct slurm_run *run)
+{
+    return strcmp(run->verdict->state, STATE_RESIZING) == 0;
+}
+
+char *slurm_table_format(enum slurm_table table, const char *mark)
+{
+    GString *format = g_string_new(NULL);
+    for (int field = 0; field < FIELD_COUNT; field++) {
+        g_string_append_printf(format, "%s%s", field ? "," : "", field_names[field][table]);
+        if (table == TABLE_SQUEUE)
+            g_string_append_printf(format, ":0%s", mark);
+    }
+    return g_string_free(format, FALSE);
+}
+
+double slurm_tres_amount(const char *tres, const char *name)
+{
+    for (const char *item = tres; item; item = text_after(strchrnul(item, ','), ",")) {
+        const char *value = text_after(item, name);
+        if (!value || *value++ != '=')
+            continue;
+        g_autofree char *text = g_strndup(value, strcspn(value, ","));
+        double amount;
+        return units_parse_size(text, &amount, NULL) ? amount : UNKNOWN;
+    }
+    return UNKNOWN;
+}
+
+void slurm_read_size(const char *tres, struct verdict *verdict)
+{
+    verdict->is.nodes = slurm_tres_amount(tres, "node");
+    verdict->values[VERDICT_CPUS] = slurm_tres_amount(tres, "cpu");
+    verdict->values[VERDICT_MEMORY] = slurm_tres_amount(tres, "mem");
+}
+
+/* NULL for one that has not started, and for a copy that a federation has revoked. */
+static const char *state_named(const char *text)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
+        const char *rest = text_after(text, states[i][0]);
+        if (rest && (!*rest || *rest == ' ')) /* "CANCELLED by 1002" */
+            return states[i][1];
+    }
+    return NULL;
+}
+
+static char *text_of(const char *field)
+{
+    return strcmp(field, "(null)") == 0 ? NULL : description_text(field);
+}
+
+static void read_identity(char *const *fields, struct job_identity *is)
+{
+    is->id = g_strdup_printf("%.0f", parse_count(fields[FIELD_ID]));
+    const char *index = fields[FIELD_SPELLING];
+    uint64_t whole;
+    bool is_part = scan_digits(&index, &whole) && *index && known(parse_count(index + 1));
+    if (is_part && *index == '_') {
+        is->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
+        is->array_index = parse_count(index + 1);
+    }
+    if (is_part && *index == '+') {
+        is->het_job_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
+        is->het_job_offset = parse_count(index + 1);
+    }
+    is->cluster = text_of(fields[FIELD_CLUSTER]);
+    is->uid = parse_count(fields[FIELD_UID]);
+    is->user = text_of(fields[FIELD_USER]) ?: text_of(fields[FIELD_UID]);
+    is->account = text_of(fields[FIELD_ACCOUNT]);
+    is->queue = text_of(fields[FIELD_QUEUE]);
+    is->name = description_text(fields[FIELD_NAME]);
+    is->time_limit = slurm_duration(fields[FIELD_TIME_LIMIT]);
+}
+
+/* "3:0", or from older squeues the status of wait(2). A job that Slurm ended can show 0:0, and one
+ * that ran out of memory 0:125; neither is how its script ended. */
+static void read_exit(const char *text, struct verdict *verdict)
+{
+    uint64_t code, signal;
+    if (!scan_digits(&text, &code))
+        return;
+    if (*text++ != ':' || !scan_digits(&text, &signal)) {
+        signal = code & 0x7f;
+        code >>= 8;
+    }
+    if (signal > 0 && signal < NSIG)
+        verdict->values[VERDICT_SIGNAL] = (double)signal;
+    else if (signal == 0 && code < 256 && (code > 0 || strcmp(verdict->state, "completed") == 0))
+        verdict->values[VERDICT_EXIT_CODE] = (double)code;
+}
+
+static void read_times(enum slurm_table table, char *const *fields, struct verdict *verdict)
+{
+    double *values = verdict->values, duration = slurm_duration(fields[FIELD_DURATION]);
+    values[VERDICT_SUBMITTED] = parse_count(fields[FIELD_SUBMITTED]);
+    values[VERDICT_START] = parse_count(fields[FIELD_START]);
+    double end = parse_count(fields[FIELD_END]);
+    if (strcmp(verdict->state, STATE_RUNNING) != 0 && known(end))
+        values[VERDICT_END] = fmax(end, values[VERDICT_START]);
+    double wall = values[VERDICT_END] - values[VERDICT_START];
+    double suspended = table == TABLE_SACCT ? duration : wall - duration;
+    if (known(suspended))
+        values[VERDICT_SUSPENDED] = fmin(fmax(suspended, 0), wall);
+}
+
+/* A job that was cancelled while it waited can show a start, but it shows no nodes. */
+static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
+{
+    const char *state = state_named(fields[FIELD_STATE]), *hosts = fields[FIELD_HOSTS];
+    if (!state || !(parse_count(fields[FIELD_START]) > 0) || !*hosts || strchr(hosts, ' '))
+        return NULL;
+    /* To the controller, a job that is being resized is one that goes on. */
+    if (table == TABLE_SQUEUE && strcmp(state, STATE_RESIZING) == 0)
+        state = STATE_RUNNING;
+    g_autoptr(verdict_t) self = verdict_new();
+    self->state = g_strdup(state);
+    read_times(table, fields, self);
+    if (known(self->values[VERDICT_END]))
+        read_exit(fields[FIELD_EXIT], self);
+    else if (strcmp(state, STATE_RUNNING) != 0)
+        return NULL;
+    self->manager = g_strdup("slurm");
+    self->hosts = text_clean(hosts, strlen(hosts));
+    read_identity(fields, &self->is);
+    slurm_read_size(fields[FIELD_TRES], self);
+    self->last_size_only = table == TABLE_SQUEUE;
+
+    struct slurm_run *run = g_new(struct slurm_run, 1);
+    bool completing = strcmp(fields[FIELD_STATE], "COMPLETING") == 0;
+    *run = (struct slurm_run){ g_steal_pointer(&self), g_strdup(fields[FIELD_TRES]),
+                               .ended = completing ? parse_count(fields[FIELD_END]) : UNKNOWN,
+                               .ran = table == TABLE_SQUEUE ? slurm_duration(fields[FIELD_DURATION])
+                                                            : UNKNOWN };
+    return run;
+}
+
+bool slurm_table_read(enum slurm_table table, const char *output, const char *mark,
+                      const char *seal, GPtrArray *runs, GError **error)
+{
+    g_autofree char *copy = g_strdup(output);
+    char *rest = copy, *fields[FIELD_COUNT];
+    const char *limit = strchr(copy, '\0');
+    for (unsigned row = 1; *rest; row++) {
+        if (!slurm_cut_row(&rest, limit, mark, fields, FIELD_COUNT) ||
+            !known(parse_count(fields[FIELD_ID])) ||
+            !g_str_has_suffix(fields[FIELD_SUBMITTED], seal))
+            return fail_with(error, "row %u of %s's output does not have the fields asked for", row,
+                             commands[table]);
+        struct slurm_run *run = read_row(table, fields);
+        if (run)
+            g_ptr_array_add(runs, run);
+    }
+    return true;
+}

@@ -1,0 +1,34 @@
+/* The tables of jobs that sacct and squeue print. */
+#pragma once
+
+#include "model/accounting_entry.h"
+
+/* The state of a piece of a run that went on with another size. It never leaves this folder. */
+#define STATE_RESIZING "resizing"
+
+enum slurm_table { TABLE_SACCT, TABLE_SQUEUE };
+
+struct slurm_run {
+    struct verdict *verdict; /* without its GPUs, which tres holds */
+    char *tres;
+    /* squeue: the end of a job that is COMPLETING, and the seconds for which any job has run. */
+    double ended, ran;
+    struct slurm_run *next; /* the piece after this one, or NULL: see history_pieces.h */
+};
+
+void slurm_run_free(struct slurm_run *run);
+bool slurm_run_is_resizing(const struct slurm_run *run);
+
+/* The command's list of fields, as a new string. */
+char *slurm_table_format(enum slurm_table table, const char *mark);
+
+/* Appends a struct slurm_run for each row of a job that has started. The mark ends each field.
+ * Times must be Unix seconds, followed by the seal, which is empty or starts with a space. */
+bool slurm_table_read(enum slurm_table table, const char *output, const char *mark,
+                      const char *seal, GPtrArray *runs, GError **error);
+
+/* The amount of one item of "cpu=4,mem=2G,gres/gpu=1", or unknown. */
+double slurm_tres_amount(const char *tres, const char *name);
+
+/* Sets the nodes, CPUs and memory. */
+void slurm_read_size(const char *tres, struct verdict *verdict);

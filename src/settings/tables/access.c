@@ -1,0 +1,31 @@
+#include "settings/tables/table.h"
+
+const struct setting access_settings[] = {
+    { OPTION("access", LIST, access.methods, HUB), "munge|token|proxy",
+      .help = "Learn who is asking in these ways, and not by the owner of a loopback socket" },
+    { OPTION("public", FLAG, access.is_public, HUB | AGENT),
+      .help = "Show every job to anybody who can connect" },
+    { OPTION("admin", LIST, access.admins, HUB), "USER|@GROUP",
+      .help = "Who sees everything, besides root and the hub's own user" },
+    { OPTION("account-lead", LIST, access.leads, HUB), "ACCOUNT=GROUP",
+      .help = "This Unix group sees the account's jobs; *=*-pi stands for every account" },
+    { OPTION("proxy", LIST, access.proxies, HUB), "ADDRESS",
+      .help = "The IP address of a reverse proxy whose header names the user" },
+    { OPTION("proxy-header", TEXT, access.proxy_header, HUB), "NAME", "X-Remote-User",
+      .help = "That header" },
+    { OPTION("munge-socket", TEXT, access.munge_socket, HUB | ASKS_HUB | SHOWS_NODE), "PATH",
+      .help = "munged's socket, if it is not the usual one" },
+    { OPTION("browser-url", TEXT, access.browser_url, HUB), "URL",
+      .help = "The hub's address for browsers, if it is not the one that commands use" },
+    { OPTION("link-lifetime", DURATION, access.link_lifetime, HUB), "DURATION", "5m",
+      .help = "How long a link from jobgauge login can be used", .minimum = "100ms",
+      .maximum = "1d" },
+    { OPTION("session-lifetime", DURATION, access.session_lifetime, HUB), "DURATION", "12h",
+      .help = "How long a browser stays signed in", .minimum = "1s", .maximum = "365d" },
+
+    { OPTION("label", TEXT, access.label, TOKEN), "TEXT", .help = "What a new token is for" },
+    { OPTION("expires", DURATION, access.expires, TOKEN), "DURATION",
+      .help = "How long a new token lasts (until it is revoked)", .minimum = "100ms" },
+    { OPTION("all", FLAG, access.sees_all, TOKEN), .help = "A new token sees all that admins see" },
+    { 0 },
+};

@@ -1,0 +1,123 @@
+#include "settings/value.h"
+
+#include <string.h>
+
+#include "util/error.h"
+#include "util/number.h"
+#include "util/units.h"
+
+static bool parse_flag(const char *text, bool *flag, GError **error)
+{
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (g_ascii_strcasecmp(text, words[i]) == 0) {
+            *flag = i % 2;
+            return true;
+        }
+    return fail_as(error, ERROR_USAGE, "\"%s\" is neither true nor false", text);
+}
+
+static bool parse_quantity(enum setting_type type, const char *text, double *value, GError **error)
+{
+    if (type == SETTING_DURATION)
+        return units_parse_duration(text, value, error);
+    if (type == SETTING_SIZE)
+        return units_parse_size(text, value, error);
+    char *end;
+    *value = g_ascii_strtod(text, &end);
+    if (end == text || *end || !known(*value))
+        return fail_as(error, ERROR_USAGE, "\"%s\" is not a number such as 3 or 0.25", text);
+    return true;
+}
+
+static bool parse_bounded(const struct setting *setting, const char *text, double *value,
+                          GError **error)
+{
+    double bound;
+    if (!parse_quantity(setting->type, text, value, error))
+        return false;
+    if (setting->minimum && parse_quantity(setting->type, setting->minimum, &bound, NULL) &&
+        *value < bound)
+        return fail_as(error, ERROR_USAGE, "%s is below the minimum of %s", text, setting->minimum);
+    if (setting->maximum && parse_quantity(setting->type, setting->maximum, &bound, NULL) &&
+        *value > bound)
+        return fail_as(error, ERROR_USAGE, "%s is above the maximum of %s", text, setting->maximum);
+    return true;
+}
+
+static char *parse_choice(const struct setting *setting, const char *text, GError **error)
+{
+    g_auto(GStrv) choices = g_strsplit(setting->placeholder, "|", -1);
+    for (char **choice = choices; *choice; choice++)
+        if (g_ascii_strcasecmp(*choice, text) == 0)
+            return g_strdup(*choice);
+    g_autofree char *list = g_strjoinv(", ", choices);
+    fail_as(error, ERROR_USAGE, "\"%s\" is not one of %s", text, list);
+    return NULL;
+}
+
+static GStrv parse_list(const char *text)
+{
+    GStrv items = g_strsplit(text, ",", -1);
+    char **kept = items;
+    for (char **item = items; *item; item++)
+        if (*g_strstrip(*item))
+            *kept++ = *item;
+        else
+            g_free(*item);
+    *kept = NULL;
+    return items;
+}
+
+static void replace_text(char **place, char *text)
+{
+    g_free(*place);
+    *place = text;
+}
+
+static bool assign_at(const struct setting *setting, const char *text, void *place, GError **error)
+{
+    switch (setting->type) {
+    case SETTING_FLAG:
+        return parse_flag(text, place, error);
+    case SETTING_TEXT:
+        replace_text(place, *text ? g_strdup(text) : g_strdup(setting->fallback));
+        return true;
+    case SETTING_CHOICE:
+        replace_text(place, parse_choice(setting, text, error));
+        return *(char **)place != NULL;
+    case SETTING_LIST:
+        g_strfreev(*(GStrv *)place);
+        *(GStrv *)place = parse_list(text);
+        return true;
+    default:
+        return parse_bounded(setting, text, place, error);
+    }
+}
+
+static void clear_at(const struct setting *setting, void *place)
+{
+    if (setting->type == SETTING_TEXT || setting->type == SETTING_CHOICE)
+        replace_text(place, NULL);
+    else if (setting->type == SETTING_LIST)
+        g_strfreev(g_steal_pointer((GStrv *)place));
+}
+
+bool setting_assign(const struct setting *setting, const char *text, void *values, GError **error)
+{
+    if (values)
+        return assign_at(setting, text, (char *)values + setting->offset, error);
+    union {
+        double number;
+        void *pointer;
+    } scratch = { .pointer = NULL };
+    bool valid = assign_at(setting, text, &scratch, error);
+    clear_at(setting, &scratch);
+    return valid;
+}
+
+void settings_clear(const struct settings_schema *schema, void *values)
+{
+    SETTINGS_FOREACH (schema, setting)
+        clear_at(setting, (char *)values + setting->offset);
+}

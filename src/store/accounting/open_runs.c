@@ -1,0 +1,206 @@
+#include "store/accounting/open_runs.h"
+
+#include <string.h>
+
+#include "scheduler/scheduler.h"
+#include "store/jobs/jobs.h"
+#include "store/jobs/run_list.h"
+#include "util/number.h"
+
+#define ASKED_AT_ONCE 500
+/* Most runs are closed by the next list of ended jobs, which must have had its chance. */
+#define FIRST_PAUSE_ROUNDS 2
+#define PAUSE_FACTOR 3
+#define OLD_RUN_PAUSE 86400
+#define LONGEST_PAUSE (90 * 86400)
+/* The row of meta with the highest id that open_runs_find_older has still to look at. */
+#define OLDER_LEFT "jobs to open"
+#define OLDER_AT_ONCE 20000
+
+static double first_pause(const store_t *store)
+{
+    return FIRST_PAUSE_ROUNDS * store->options->hub.ask_every;
+}
+
+/* A node gives the id, and it goes onto a command line. */
+static bool can_be_asked(const char *manager, const char *id)
+{
+    const struct manager *named = manager_named(manager);
+    return named && named->accounting && g_ascii_isdigit(*id) && !id[strspn(id, "0123456789[]")];
+}
+
+static void add(store_t *store, int64_t job, const char *manager, double due, double pause)
+{
+    sql_run(store->db,
+            "INSERT INTO open_runs (job, manager, due, pause) VALUES ($1, $2, $3, $4)"
+            " ON CONFLICT DO NOTHING",
+            sql_integer(job), sql_text(manager), sql_real(due), sql_real(pause));
+}
+
+static void drop(store_t *store, int64_t job)
+{
+    sql_run(store->db, "DELETE FROM open_runs WHERE job = $1", sql_integer(job));
+}
+
+void open_runs_add(store_t *store, int64_t job, const char *manager, const char *id)
+{
+    if (can_be_asked(manager, id))
+        add(store, job, manager, store->now + first_pause(store), first_pause(store));
+}
+
+void open_runs_note_verdict(store_t *store, int64_t job, const struct verdict *verdict)
+{
+    if (verdict_is_final(verdict))
+        drop(store, job);
+    else if (can_be_asked(verdict->manager, verdict->is.id))
+        sql_run(store->db,
+                "INSERT INTO open_runs (job, manager, listed, pause) VALUES ($1, $2, $3, 0)"
+                " ON CONFLICT (job) DO UPDATE SET due = NULL, listed = $3",
+                sql_integer(job), sql_text(verdict->manager),
+                sql_real(known_or(verdict->values[VERDICT_ASKED], 0)));
+}
+
+void open_runs_unlist(store_t *store, const char *manager, double before)
+{
+    sql_lock(store->db, JOBS_LOCK);
+    sql_run(store->db,
+            "UPDATE open_runs SET listed = NULL, due = $3, pause = 0"
+            " WHERE manager = $1 AND listed IS NOT NULL AND listed < $2",
+            sql_text(manager), sql_real(before), sql_real(store->now));
+}
+
+struct older_run {
+    int64_t job;
+    const char *manager;
+};
+
+void open_runs_find_older(store_t *store)
+{
+    double left = store_get_number(store, OLDER_LEFT);
+    if (!known(left))
+        return;
+    sql_lock(store->db, JOBS_LOCK);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct older_run));
+    sql_rows *rows =
+        sql_query(store->db,
+                  "SELECT id, manager, job_id FROM jobs WHERE id <= $1 AND id > $2"
+                  " AND state IN ('" STATE_RUNNING "', '" STATE_ENDED "', '" STATE_LOST "')",
+                  sql_integer((int64_t)left), sql_integer((int64_t)left - OLDER_AT_ONCE));
+    while (sql_next(rows)) {
+        if (!can_be_asked(sql_get_text(rows, 1), sql_get_text(rows, 2)))
+            continue;
+        struct older_run run = { sql_get_integer(rows, 0),
+                                 manager_named(sql_get_text(rows, 1))->name };
+        g_array_append_val(found, run);
+    }
+    sql_finish(rows);
+    for (unsigned i = 0; i < found->len; i++) {
+        const struct older_run *run = &g_array_index(found, struct older_run, i);
+        add(store, run->job, run->manager, store->now, OLD_RUN_PAUSE);
+    }
+    if (left > OLDER_AT_ONCE)
+        store_set_number(store, OLDER_LEFT, left - OLDER_AT_ONCE);
+    else
+        sql_run(store->db, "DELETE FROM meta WHERE name = $1", sql_text(OLDER_LEFT));
+}
+
+/* False if the run has since been merged into another. */
+static bool add_to_batch(store_t *store, struct open_batch *batch, int64_t job)
+{
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db, "SELECT job_id, start_time FROM jobs WHERE id = $1", sql_integer(job));
+    if (!sql_next(rows))
+        return false;
+    const double *other = g_hash_table_lookup(batch->ids, sql_get_text(rows, 0));
+    double start = fmin(sql_get_real(rows, 1), other ? *other : UNKNOWN);
+    g_hash_table_insert(batch->ids, g_strdup(sql_get_text(rows, 0)),
+                        g_memdup(&start, sizeof start));
+    g_array_append_val(batch->jobs, job);
+    return true;
+}
+
+static void put_off(store_t *store, int64_t job, double factor)
+{
+    double pause =
+        sql_number(store->db, "SELECT pause FROM open_runs WHERE job = $1", sql_integer(job));
+    pause = fmin(fmax(factor * pause, first_pause(store)), LONGEST_PAUSE);
+    sql_run(store->db, "UPDATE open_runs SET listed = NULL, due = $2, pause = $3 WHERE job = $1",
+            sql_integer(job), sql_real(store->now + pause), sql_real(pause));
+}
+
+bool open_runs_take_due(store_t *store, const char *manager, struct open_batch *batch)
+{
+    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    sql_rows *rows = sql_query(store->db,
+                               "SELECT job FROM open_runs WHERE manager = $1 AND due IS NOT NULL"
+                               " AND due <= $2 ORDER BY due LIMIT $3",
+                               sql_text(manager), sql_real(store->now), sql_integer(ASKED_AT_ONCE));
+    while (sql_next(rows))
+        g_array_append_vals(due, &(int64_t){ sql_get_integer(rows, 0) }, 1);
+    sql_finish(rows);
+    if (!due->len)
+        return false;
+    sql_lock(store->db, JOBS_LOCK);
+    *batch = (struct open_batch){ g_array_new(FALSE, FALSE, sizeof(int64_t)),
+                                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+    for (unsigned i = 0; i < due->len; i++) {
+        int64_t job = g_array_index(due, int64_t, i);
+        if (add_to_batch(store, batch, job))
+            put_off(store, job, PAUSE_FACTOR);
+        else
+            drop(store, job);
+    }
+    if (!batch->jobs->len)
+        open_batch_clear(batch);
+    return batch->jobs != NULL;
+}
+
+void open_batch_clear(struct open_batch *batch)
+{
+    g_clear_pointer(&batch->jobs, g_array_unref);
+    g_clear_pointer(&batch->ids, g_hash_table_unref);
+}
+
+void open_batch_filter(const struct open_batch *batch, GPtrArray *verdicts)
+{
+    for (unsigned i = verdicts->len; i-- > 0;) {
+        const struct verdict *verdict = verdicts->pdata[i];
+        const double *start = g_hash_table_lookup(batch->ids, verdict->is.id);
+        if (!start || verdict->values[VERDICT_END] < *start - SKEW_SECONDS)
+            g_ptr_array_remove_index(verdicts, i);
+    }
+}
+
+static void note_left_out(store_t *store, int64_t job, struct verdict *verdict, double asked,
+                          bool forgets)
+{
+    if (verdict) {
+        g_clear_pointer(&verdict->state, g_free);
+        if (!forgets)
+            verdict->values[VERDICT_GONE] = known_or(verdict->values[VERDICT_GONE], asked);
+        run_save_verdict(store, job, verdict);
+        jobs_settle(store, job);
+    }
+    if (forgets &&
+        !known(sql_number(store->db,
+                          "SELECT id FROM jobs WHERE id = $1 AND state = '" STATE_RUNNING "'",
+                          sql_integer(job))))
+        drop(store, job);
+}
+
+void open_runs_conclude(store_t *store, const struct open_batch *batch, double asked, bool forgets)
+{
+    sql_lock(store->db, JOBS_LOCK);
+    for (unsigned i = 0; i < batch->jobs->len; i++) {
+        int64_t job = g_array_index(batch->jobs, int64_t, i);
+        g_autoptr(verdict_t) verdict = run_load_verdict(store, job);
+        if (verdict_is_final(verdict)) {
+            drop(store, job);
+            continue;
+        }
+        if (!verdict || verdict->values[VERDICT_ASKED] < asked)
+            note_left_out(store, job, verdict, asked, forgets);
+        /* An answer to this question does not show that the list of running jobs has it. */
+        put_off(store, job, 1);
+    }
+}

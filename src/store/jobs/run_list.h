@@ -1,0 +1,53 @@
+/* An id can stand for several runs: after a requeue, or when the scheduler's numbers wrap. Nodes
+ * and the scheduler report in any order and hours apart, so each piece joins the runs that it fits
+ * in time, and runs that one piece fits are merged. */
+#pragma once
+
+#include "model/accounting_entry.h"
+#include "store/nodes/nodes.h"
+
+#define ROUNDING_SECONDS 1 /* schedulers count whole seconds */
+#define NEAR_SECONDS 10    /* how far the clocks of two nodes can be apart, as the hub dates them */
+/* How far the scheduler's clock may be off before a job would be counted twice. */
+#define SKEW_SECONDS 120
+#define BETWEEN_STEPS_SECONDS 86400
+
+struct run {
+    int64_t id;
+    char *cluster;
+    unsigned number;
+    double start, end, restarts;
+    bool running, steps_only, seen;
+    struct verdict *verdict;
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
+#define RUNS_FOREACH(runs, run)                                                                    \
+    for (struct run *run = (struct run *)(runs)->data,                                             \
+                    *end_ = (runs)->len ? (run) + (runs)->len : (run);                             \
+         (run) != end_; (run)++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Of struct run, the oldest first. */
+GArray *runs_of(store_t *store, const char *manager, const char *id);
+
+/* A service of --jobs-under is a run on every node. Of those, only this node's can fit the part,
+ * and the newest gives the next number. */
+GArray *runs_for_part(store_t *store, int64_t node, const struct part *part);
+
+bool run_is_in_cluster(const struct run *run, const char *cluster);
+
+bool restarts_differ(double a, double b);
+
+int64_t run_add(store_t *store, const GArray *runs, const char *manager,
+                const struct job_identity *is, double start);
+
+/* NULL if it has none. */
+struct verdict *run_load_verdict(store_t *store, int64_t job);
+void run_save_verdict(store_t *store, int64_t job, const struct verdict *verdict);
+
+/* Returns the one that remains: the earlier, which may be NULL. Two with verdicts stay apart. */
+struct run *run_merge(store_t *store, struct run *earlier, struct run *later);
+
+/* For a part that fits two runs of the scheduler's, of which the first may have no known end. */
+bool part_is_of_later(const struct part *part, double earlier_start, double later_start);

@@ -1,0 +1,19 @@
+/* Which run of which job a part or a verdict belongs to. */
+#pragma once
+
+#include "model/accounting_entry.h"
+#include "store/nodes/nodes.h"
+
+/* Stores a part that is placed in time. If its watch is known already, it is moved back to where
+ * that began. */
+void runs_store_part(store_t *store, const struct stored_node *node, struct part *part);
+
+/* The verdict's VERDICT_ASKED must be set. Returns whether no record had it in this form. */
+bool runs_store_verdict(store_t *store, struct verdict *verdict);
+
+/* The same, but returns the verdict's run, or 0 if the verdict is garbled. The verdict is left as
+ * it was stored. */
+int64_t runs_place_verdict(store_t *store, struct verdict *verdict, bool *news);
+
+/* A self-reported run, unless its id is taken. */
+void runs_store_own(store_t *store, const struct part *part, const struct verdict *verdict);

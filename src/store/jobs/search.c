@@ -1,0 +1,233 @@
+#include "store/jobs/search.h"
+
+#include <string.h>
+
+#include "store/jobs/array.h"
+#include "store/jobs/jobs.h"
+#include "util/number.h"
+#include "util/text.h"
+
+/* By how much the row of a running job can be behind. */
+#define STALEST_SECONDS 86400
+
+const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste", "idle", "wall", "energy" };
+static const char *const order_columns[ORDER_COUNT] = { "start_time", "waste", "idle",
+                                                        "end_time - start_time", "energy" };
+
+static bool uids_differ(double a, double b)
+{
+    return known(a) && known(b) && a != b;
+}
+
+bool scope_includes(const struct scope *scope, const char *user, double uid, const char *account)
+{
+    return scope->all ||
+           (user && g_strcmp0(scope->user, user) == 0 && !uids_differ(scope->uid, uid)) ||
+           (account && scope->accounts && g_strv_contains((const char **)scope->accounts, account));
+}
+
+void scope_restrict(const struct scope *scope, sql_draft *draft)
+{
+    if (scope->all)
+        return;
+    sql_draft_add(draft, " AND (user_name = ?", sql_text(scope->user));
+    sql_draft_add_if(draft, " AND coalesce(uid, ?) = ?", sql_real(scope->uid));
+    for (char **account = scope->accounts; account && *account; account++)
+        sql_draft_add(draft, " OR account = ?", sql_text(*account));
+    g_string_append_c(draft->text, ')');
+}
+
+double search_earliest_start(store_t *store, double time)
+{
+    return time - store_get_number(store, "longest") - STALEST_SECONDS;
+}
+
+static void add_states(sql_draft *draft, char **states)
+{
+    if (!states || !*states)
+        return;
+    /* The running are few, and have an index of their own. */
+    if (!states[1] && strcmp(*states, STATE_RUNNING) == 0)
+        g_string_append(draft->text, " AND id IN (SELECT id FROM jobs WHERE settled IS NOT NULL)");
+    for (char **state = states; *state; state++)
+        sql_draft_add(draft, state == states ? " AND state IN (?" : ", ?", sql_text(*state));
+    g_string_append_c(draft->text, ')');
+}
+
+static void add_filter(store_t *store, sql_draft *draft, const struct job_filter *filter)
+{
+    scope_restrict(filter->scope, draft);
+    sql_draft_add_if(draft, " AND cluster = ?", sql_text(filter->cluster));
+    sql_draft_add_if(draft, " AND manager = ?", sql_text(filter->manager));
+    sql_draft_add_if(draft, " AND user_name = ?", sql_text(filter->user));
+    sql_draft_add_if(draft, " AND account = ?", sql_text(filter->account));
+    sql_draft_add_if(draft, " AND queue = ?", sql_text(filter->queue));
+    sql_draft_add_if(draft, " AND array_id = ?", sql_text(filter->array));
+    sql_draft_add_if(draft, " AND id IN (SELECT job FROM job_nodes WHERE name = ?)",
+                     sql_text(filter->node));
+    /* coalesce gives the text the title's collation, and so its idea of lower case. */
+    sql_draft_add_if(draft,
+                     " AND (job_id = ? OR array_id = ? OR alias = ? OR user_name = ? OR account = ?"
+                     " OR length(replace(lower(title), lower(coalesce(?, title)), ''))"
+                     " < length(title))",
+                     sql_text(filter->search));
+    add_states(draft, filter->states);
+    sql_draft_add_if(draft, " AND start_time < ?", sql_real(filter->until));
+    if (!known(filter->since))
+        return;
+    sql_draft_add(draft, " AND start_time >= ?",
+                  sql_real(search_earliest_start(store, filter->since)));
+    sql_draft_add(draft, " AND (end_time > ? OR start_time >= ? OR state = '" STATE_RUNNING "')",
+                  sql_real(filter->since));
+}
+
+/* An array's id comes round again, and then means the latest of them that passes the filter. */
+static void leave_out_earlier_arrays(store_t *store, sql_draft *draft,
+                                     const struct job_filter *filter)
+{
+    g_auto(sql_draft) newest = sql_draft_new("SELECT id FROM jobs WHERE TRUE");
+    struct job_filter any_element = *filter;
+    any_element.states = NULL;
+    any_element.node = NULL;
+    add_filter(store, &newest, &any_element);
+    /* The sum keeps the planner from going through all jobs by time. */
+    g_string_append(newest.text, " ORDER BY start_time + 0 DESC LIMIT 1");
+    double job = sql_first_real(sql_draft_query(store->db, &newest)), start;
+    g_autoptr(record_t) element = known(job) ? jobs_load(store, (int64_t)job) : NULL;
+    if (!element)
+        return;
+    g_array_unref(array_elements(store, element, filter->scope, &start));
+    /* These texts last no longer than the record, so the statement takes them from its row. */
+    sql_draft_add(draft, " AND (start_time >= ?", sql_real(start));
+    sql_draft_add(draft,
+                  " OR (manager, cluster) <> (SELECT manager, cluster FROM jobs WHERE id = ?))",
+                  sql_integer((int64_t)job));
+}
+
+GArray *search_jobs(store_t *store, const struct job_filter *filter, enum job_order order,
+                    const struct job_place *after, unsigned limit)
+{
+    const char *column = order_columns[order];
+    g_auto(sql_draft) draft = sql_draft_new("");
+    g_string_printf(draft.text, "SELECT %s, id FROM jobs WHERE TRUE", column);
+    add_filter(store, &draft, filter);
+    if (filter->array)
+        leave_out_earlier_arrays(store, &draft, filter);
+    if (order == ORDER_IDLE)
+        add_states(&draft, (char *[]){ STATE_RUNNING, NULL });
+    if (after) {
+        g_autofree char *below = g_strdup_printf(" AND %s <= ? AND (%s < ?", column, column);
+        sql_draft_add(&draft, below, sql_real(after->value));
+        sql_draft_add(&draft, " OR id < ?)", sql_integer(after->job));
+    }
+    g_string_append_printf(draft.text, " ORDER BY %s DESC, id DESC", column);
+    sql_draft_add(&draft, " LIMIT ?", sql_integer(limit));
+
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(struct job_place));
+    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
+    while (sql_next(rows)) {
+        struct job_place place = { sql_get_real(rows, 0), sql_get_integer(rows, 1) };
+        g_array_append_val(places, place);
+    }
+    return places;
+}
+
+struct found {
+    struct job_match match;
+    double start;
+};
+
+struct lookup {
+    store_t *store;
+    const struct job_filter *filter;
+    GHashTable *homes;
+};
+
+/* Looks through the rows that meet the condition, whose first parameter is the text. */
+static struct found latest(const struct lookup *lookup, const char *condition, const char *text,
+                           double index)
+{
+    g_auto(sql_draft) draft = sql_draft_new(
+        "SELECT id, start_time, run, user_name, account, cluster, manager, uid FROM jobs WHERE ");
+    sql_draft_add(&draft, condition, sql_text(text));
+    sql_draft_add_if(&draft, " AND array_index = ?", sql_real(index));
+    /* With the scope in the query, SQLite would go through all of the user's jobs. */
+    const struct job_filter *filter = lookup->filter;
+    struct job_filter unscoped = *filter;
+    unscoped.scope = &(struct scope){ .all = true };
+    add_filter(lookup->store, &draft, &unscoped);
+    struct found found = { .start = -INFINITY };
+    g_autoptr(sql_rows) rows = sql_draft_query(lookup->store->db, &draft);
+    while (sql_next(rows)) {
+        if (!scope_includes(filter->scope, sql_get_text(rows, 3), sql_get_real(rows, 7),
+                            sql_get_text(rows, 4)))
+            continue;
+        found.match.runs++;
+        if (lookup->homes)
+            g_hash_table_add(lookup->homes,
+                             g_strjoin("\n", sql_get_text(rows, 5), sql_get_text(rows, 6), NULL));
+        if (sql_get_real(rows, 1) < found.start ||
+            (known(filter->run) && sql_get_real(rows, 2) != filter->run))
+            continue;
+        found.match.job = sql_get_integer(rows, 0);
+        found.start = sql_get_real(rows, 1);
+    }
+    return found;
+}
+
+static struct found latest_element(const struct lookup *lookup, const char *id)
+{
+    size_t length = strcspn(id, "_[");
+    const char *rest = id + length + (id[length] != '\0');
+    uint64_t index;
+    if (!id[length] || !scan_digits(&rest, &index) ||
+        strcmp(rest, id[length] == '[' ? "]" : "") != 0)
+        return (struct found){ 0 };
+    g_autofree char *array = g_strndup(id, length);
+    return latest(lookup, "array_id = ?", array, (double)index);
+}
+
+/* PBS writes a whole array as 2026[].server, and MapReduce an application as job_... */
+static char *array_spelling(const char *id)
+{
+    const char *brackets = strstr(id, "[]"), *digits = text_after(id, "job_");
+    if (digits)
+        return g_strconcat("application_", digits, NULL);
+    return g_strndup(id, brackets ? (size_t)(brackets - id) : strlen(id));
+}
+
+struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter,
+                           GHashTable *homes)
+{
+    const struct lookup lookup = { store, filter, homes };
+    g_autofree char *array_id = array_spelling(id);
+    struct found own = latest(&lookup, "job_id = ?", id, UNKNOWN);
+    struct found array = latest(&lookup, "array_id = ?", array_id, UNKNOWN);
+    /* Under Slurm one of the elements has the array's id for its own. */
+    if (array.match.job && array.start >= own.start && !(own.match.job && known(filter->run)))
+        return (struct job_match){ array.match.job, 1, true };
+    if (!own.match.job)
+        own = latest_element(&lookup, id);
+    if (!own.match.job)
+        own = latest(&lookup, "id IN (SELECT job FROM job_aliases WHERE alias = ?)", id, UNKNOWN);
+    /* PBS's users leave out the server after the dot, and a slash is the character after a dot. */
+    if (!own.match.job)
+        own = latest(&lookup, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'", id,
+                     UNKNOWN);
+    return own.match;
+}
+
+struct record *search_array(store_t *store, const struct record *element, const struct scope *scope)
+{
+    double began;
+    g_autoptr(GArray) elements = array_elements(store, element, scope, &began);
+    struct record *whole = NULL;
+    for (unsigned i = 0; i < elements->len; i++) {
+        g_autoptr(record_t) other = jobs_load(store, g_array_index(elements, int64_t, i));
+        if (other)
+            whole = record_add_element(whole, other);
+    }
+    if (whole)
+        whole->array->began = began;
+    return whole;
+}

@@ -1,0 +1,187 @@
+#include "store/migration/backfill.h"
+
+#include <string.h>
+
+#include "format/wire/layouts.h"
+#include "model/gpu_model.h"
+#include "store/jobs/jobs.h"
+#include "store/jobs/run_list.h"
+#include "store/jobs/sessions.h"
+#include "store/migration/old_curves.h"
+#include "store/migration/old_sums.h"
+#include "store/usage/days.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+/* Rows of meta, each with the highest id that is still to do. They go down, so that the recent past
+ * is right first. */
+#define JOBS_LEFT "jobs to mend"
+#define PARTS_LEFT "parts to mend"
+#define PAGE_ROWS "200"
+
+/* What version 1 took a GPU of this type to be. */
+static double old_fraction(const char *type)
+{
+    g_autofree char *name = g_ascii_strdown(type, -1);
+    g_autoptr(GRegex) regex = g_regex_new("(?:([1-7])c\\.)?([1-7])g\\.([0-9]+)gb", 0, 0, NULL);
+    g_autoptr(GMatchInfo) found = NULL;
+    if (!g_regex_match(regex, name, 0, &found))
+        return 1;
+    g_auto(GStrv) groups = g_match_info_fetch_all(found);
+    double slices = parse_count(groups[2]), each = parse_count(groups[3]) / slices;
+    bool of_four = slices <= 4 && (each == 6 || strstr(name, "a30") || strstr(name, "6000") ||
+                                   (slices > 1 && each == 24));
+    return fmin(parse_count(groups[1]), slices) / (of_four ? 4 : 7);
+}
+
+static void mend_slices(store_t *store, int64_t job, struct verdict *verdict)
+{
+    double *values = verdict->values, fraction = gpu_type_fraction(verdict->gpu_model);
+    /* One with a count of devices has come since the upgrade. */
+    if (fraction == 1 || known(values[VERDICT_GPU_DEVICES]) || !(values[VERDICT_GPUS] > 0))
+        return;
+    double devices = values[VERDICT_GPUS] / old_fraction(verdict->gpu_model);
+    values[VERDICT_GPUS] = devices * fraction;
+    if (fabs(devices - round(devices)) < 1e-6)
+        values[VERDICT_GPU_DEVICES] = round(devices);
+    run_save_verdict(store, job, verdict);
+}
+
+/* Agents did not say whether the scheduler had confirmed their GPUs. Slurm's MIG slices and the
+ * GPUs that LSF jobs shared keep their size. The shares that variables could state do not. */
+static bool was_billed_rightly(const struct part *part)
+{
+    bool in_parts = false, slurm = g_strcmp0(part->manager, "slurm") == 0;
+    for (unsigned i = 0; i < part->gpus->len; i++) {
+        const struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
+        if (gpu->held == HELD_NO || !(part_gpu_cards(gpu) < 1))
+            continue;
+        if (slurm ? gpu->kind != GPU_KIND_MIG : gpu->values[PART_GPU_FRACTION] < 1)
+            return false;
+        in_parts = true;
+    }
+    return in_parts;
+}
+
+static void confirm_gpus(store_t *store, int64_t job)
+{
+    g_autoptr(GArray) watches = watches_load(store, job);
+    bool any = false;
+    for (unsigned i = 0; i < watches->len; i++)
+        any |= was_billed_rightly(g_array_index(watches, struct watch, i).part);
+    for (unsigned i = 0; any && i < watches->len; i++) {
+        struct watch *watch = &g_array_index(watches, struct watch, i);
+        struct part *part = watch->part;
+        /* Later agents name a parent, and say themselves what was confirmed. */
+        if (part->parent || !(part->flags & PART_CLOSED))
+            continue;
+        part->values[PART_GPUS_CONFIRMED] = 1;
+        sql_run(store->db, "UPDATE parts SET data = $2 WHERE id = $1", sql_integer(watch->row),
+                store_encode(store, &part_layout, part));
+    }
+}
+
+static void mend_job(store_t *store, int64_t job, GHashTable *changed G_GNUC_UNUSED)
+{
+    sql_rows *rows =
+        sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
+    g_autoptr(verdict_t) verdict =
+        sql_next(rows) ? jobs_decode_verdict(store, sql_get_bytes(rows, 0)) : NULL;
+    sql_finish(rows);
+    if (verdict)
+        mend_slices(store, job, verdict);
+    if (!verdict || verdict->values[VERDICT_GPUS] > 0)
+        confirm_gpus(store, job);
+    jobs_settle(store, job);
+}
+
+static void mend_part(store_t *store, int64_t row, GHashTable *changed)
+{
+    sql_rows *rows = sql_query(store->db,
+                               "SELECT job, node, data, start_time, end_time FROM parts, jobs"
+                               " WHERE parts.id = $1 AND jobs.id = job",
+                               sql_integer(row));
+    bool due = sql_next(rows) && days_differ(store, sql_get_real(rows, 3), sql_get_real(rows, 4));
+    int64_t job = due ? sql_get_integer(rows, 0) : 0, node = due ? sql_get_integer(rows, 1) : 0;
+    g_autoptr(part_t) part = node ? watch_decode(store, node, sql_get_bytes(rows, 2)) : NULL;
+    sql_finish(rows);
+    if (part && old_curves_rebuild(store, node, part))
+        g_hash_table_add(changed, g_memdup(&job, sizeof job));
+}
+
+static const struct pass {
+    const char *left, *table, *next_page;
+    /* Adds the ids of the runs that it leaves to be settled. */
+    void (*mend)(store_t *store, int64_t id, GHashTable *changed);
+} passes[] = {
+    { JOBS_LEFT, "jobs", "SELECT id FROM jobs WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
+      mend_job },
+    { PARTS_LEFT, "parts", "SELECT id FROM parts WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
+      mend_part },
+};
+
+/* Rows are decoded before anything is written, and one that is damaged must not stop the rest. */
+static void pass_over_damage(store_t *store, const char *table, int64_t id)
+{
+    if (!store->db->error || !strstr(store->db->error->message, " is damaged"))
+        return;
+    sql_take_error(store->db, NULL);
+    log_once("mend damage",
+             "row %.0f of table %s is damaged, and stays as it is; see \"jobgauge "
+             "store check\"",
+             (double)id, table);
+}
+
+static void do_page(store_t *store, const struct pass *pass, double left, double deadline)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GHashTable) changed =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    sql_rows *rows = sql_query(store->db, pass->next_page, sql_integer((int64_t)left));
+    while (sql_next(rows))
+        g_array_append_vals(ids, &(int64_t){ sql_get_integer(rows, 0) }, 1);
+    sql_finish(rows);
+    for (unsigned i = 0; i < ids->len && (i == 0 || clock_steady() < deadline); i++) {
+        int64_t id = g_array_index(ids, int64_t, i);
+        pass->mend(store, id, changed);
+        pass_over_damage(store, pass->table, id);
+        left = (double)id - 1;
+    }
+    g_autoptr(GList) jobs = g_hash_table_get_keys(changed);
+    for (const GList *job = jobs; job; job = job->next) {
+        jobs_settle(store, *(int64_t *)job->data);
+        pass_over_damage(store, "jobs", *(int64_t *)job->data);
+    }
+    if (ids->len)
+        store_set_number(store, pass->left, left);
+    else
+        sql_run(store->db, "DELETE FROM meta WHERE name = $1", sql_text(pass->left));
+}
+
+bool mend_is_due(store_t *store)
+{
+    return known(store_get_number(store, JOBS_LEFT)) || known(store_get_number(store, PARTS_LEFT));
+}
+
+/* False if nothing was left. */
+static bool take_step(store_t *store, double deadline)
+{
+    if (old_sums_move(store))
+        return true;
+    for (const struct pass *pass = passes; pass < passes + G_N_ELEMENTS(passes); pass++) {
+        double left = store_get_number(store, pass->left);
+        if (known(left)) {
+            do_page(store, pass, left, deadline);
+            return true;
+        }
+    }
+    return false;
+}
+
+void mend_some(store_t *store, double seconds)
+{
+    sql_lock(store->db, JOBS_LOCK);
+    double deadline = clock_steady() + seconds;
+    while (take_step(store, deadline) && clock_steady() < deadline)
+        continue;
+}

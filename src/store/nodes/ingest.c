@@ -1,0 +1,305 @@
+#include "store/nodes/ingest.h"
+
+#include <string.h>
+
+#include "format/wire/batch.h"
+#include "model/record/record.h"
+#include "store/jobs/origins.h"
+#include "store/jobs/runs.h"
+#include "store/nodes/devices.h"
+#include "store/nodes/namesakes.h"
+#include "store/series/series.h"
+#include "store/usage/curves.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/number.h"
+
+#define LONGEST_JOB_SECONDS (5 * 365 * 86400.0)
+#define SILENT_AT_ONCE 200
+
+struct intake {
+    store_t *store;
+    struct arrival arrival;
+    struct stored_node *node; /* of the last message; saved when the next is another's */
+};
+
+enum novelty { REPEATED, NEW, NEW_OF_EARLIER_SENDER };
+
+static enum novelty novelty_of(struct intake *intake, const struct message *message)
+{
+    const struct message *last = intake->node->state;
+    if (message->epoch == last->epoch)
+        return message->sequence > last->sequence ? NEW : REPEATED;
+    struct sql *db = intake->store->db;
+    struct sql_value node = sql_integer(intake->node->id);
+    double taken = sql_number(db, "SELECT sequence FROM epochs WHERE node = $1 AND epoch = $2",
+                              node, sql_integer(message->epoch));
+    if (message->sequence <= known_or(taken, 0))
+        return REPEATED;
+    if (last->sequence)
+        sql_run(db,
+                "INSERT INTO epochs (node, epoch, sequence) VALUES ($1, $2, $3)"
+                " ON CONFLICT (node, epoch) DO UPDATE SET sequence = excluded.sequence",
+                node, sql_integer(last->epoch), sql_integer(last->sequence));
+    return known(taken) ? NEW_OF_EARLIER_SENDER : NEW;
+}
+
+static bool same_number(double a, double b)
+{
+    return a == b || (!known(a) && !known(b));
+}
+
+static bool same_identity(const struct job_identity *a, const struct job_identity *b)
+{
+    return !g_strcmp0(a->id, b->id) && !g_strcmp0(a->user, b->user) &&
+           !g_strcmp0(a->account, b->account) && !g_strcmp0(a->array_id, b->array_id) &&
+           !g_strcmp0(a->cluster, b->cluster) && same_number(a->restarts, b->restarts);
+}
+
+/* Takes from the agent only what is the agent's to say, and only durations that can be. */
+static void accept_part(struct part *part, double time)
+{
+    double *values = part->values;
+    part->flags &= PART_ENDED | PART_STEPS_ONLY | PART_PEAK_MISSED | PART_RESUMED;
+    g_clear_pointer(&part->curve, g_bytes_unref);
+    if (!(values[PART_WATCHED] <= LONGEST_JOB_SECONDS))
+        values[PART_WATCHED] = 0;
+    if (!(values[PART_BEFORE] <= LONGEST_JOB_SECONDS))
+        values[PART_BEFORE] = UNKNOWN;
+    if (values[PART_BEFORE] != 0)
+        part->flags |= PART_UNSEEN_START;
+    part_place(part, time - values[PART_WATCHED]);
+}
+
+static void close_parts(store_t *store, const struct stored_node *node, GPtrArray *parts,
+                        enum part_flag why)
+{
+    for (unsigned i = 0; i < parts->len; i++)
+        ((struct part *)parts->pdata[i])->flags |= why;
+    for (unsigned i = 0; i < parts->len; i++)
+        runs_store_part(store, node, parts->pdata[i]);
+}
+
+/* Sorts a message's parts against those that were running. Only a part that begins, ends or turns
+ * out to be somebody else's goes into changed, and only those touch the jobs. */
+struct comparison {
+    GPtrArray *running, *changed, *gone;
+};
+
+/* A part that the message lacks goes on running if it was last seen after keep_after. */
+static struct comparison compare(store_t *store, int64_t node, GPtrArray *before,
+                                 const struct message *message, double time, double keep_after)
+{
+    struct comparison result = { g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new() };
+    g_autoptr(GHashTable) unmatched = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (unsigned i = 0; i < before->len; i++)
+        g_hash_table_replace(unmatched, &((struct part *)before->pdata[i])->key, before->pdata[i]);
+    for (unsigned i = 0; i < message->parts->len; i++) {
+        struct part *part = message->parts->pdata[i];
+        struct part *last = g_hash_table_lookup(unmatched, &part->key);
+        bool goes_on = last && last->watch == part->watch;
+        g_hash_table_remove(unmatched, &part->key);
+        accept_part(part, time);
+        if (goes_on) {
+            part_place(part, last->first_seen);
+            curves_follow(store, node, part, last, message->values[MESSAGE_INTERVAL]);
+        } else if (last) {
+            g_ptr_array_add(result.gone, last);
+        }
+        if (!goes_on || part->flags & PART_ENDED || !same_identity(&part->is, &last->is))
+            g_ptr_array_add(result.changed, part);
+        if (!(part->flags & PART_ENDED))
+            g_ptr_array_add(result.running, part);
+    }
+    for (unsigned i = 0; i < before->len; i++) {
+        struct part *last = before->pdata[i];
+        if (g_hash_table_lookup(unmatched, &last->key) == last)
+            g_ptr_array_add(last->end > keep_after ? result.running : result.gone, last);
+    }
+    return result;
+}
+
+/* Moves the parts of keep, which is in the order of the two others, out of those. */
+static GPtrArray *take_parts(const GPtrArray *keep, GPtrArray *first, GPtrArray *second)
+{
+    GPtrArray *taken = parts_new(), *sources[] = { first, second };
+    for (size_t s = 0; s < G_N_ELEMENTS(sources); s++)
+        for (unsigned i = 0; i < sources[s]->len && taken->len < keep->len; i++)
+            if (sources[s]->pdata[i] == keep->pdata[taken->len])
+                g_ptr_array_add(taken, g_steal_pointer(&sources[s]->pdata[i]));
+    return taken;
+}
+
+static void update_node(store_t *store, struct stored_node *node, struct message *message,
+                        double time)
+{
+    struct message *state = node->state;
+    if (state->boot != message->boot && !namesakes_share(state))
+        g_array_set_size(state->origins, 0);
+    origins_apply(store, node, message, time);
+    g_autoptr(GPtrArray) before = state->parts;
+    double keep_after =
+        message->kind == MESSAGE_SAMPLE ? namesakes_keep_after(store, node, time) : -INFINITY;
+    struct comparison parts = compare(store, node->id, before, message, time, keep_after);
+    double previous = state->values[MESSAGE_SAMPLED];
+    if (namesakes_share(state) && message->kind == MESSAGE_SAMPLE)
+        devices_forget(state);
+    else if (state->boot != message->boot)
+        devices_wait_anew(state);
+    state->epoch = message->epoch;
+    state->sequence = message->sequence;
+    state->boot = message->boot;
+    state->values[MESSAGE_TIME] = message->values[MESSAGE_TIME] = time;
+    state->values[MESSAGE_STEADY] = message->values[MESSAGE_STEADY];
+    if (store->series->retire && !namesakes_share(state))
+        store->series->retire(store, state, message);
+    if (message->kind == MESSAGE_SAMPLE) {
+        store->series->append(store, node->id, message, previous);
+        message->values[MESSAGE_SAMPLED] = time;
+    }
+    state->parts = take_parts(parts.running, message->parts, before);
+    if (message->kind == MESSAGE_SAMPLE) {
+        devices_remember(state, message);
+        message_swap_sample(state, message);
+    }
+
+    close_parts(store, node, parts.gone, PART_UNSEEN_END);
+    for (unsigned i = 0; i < parts.changed->len; i++)
+        runs_store_part(store, node, parts.changed->pdata[i]);
+    g_ptr_array_unref(parts.running);
+    g_ptr_array_unref(parts.changed);
+    g_ptr_array_unref(parts.gone);
+}
+
+static bool check_message(const struct message *message, GError **error)
+{
+    if (!message->node || !message->sequence || message->sequence > INT64_MAX)
+        return fail_as(error, ERROR_USAGE, "a message lacks its node or its sequence");
+    for (unsigned i = 0; i < message->parts->len; i++) {
+        const struct part *part = message->parts->pdata[i];
+        if (!part->manager || strcmp(part->manager, MANAGER_RUN) == 0)
+            return fail_as(error, ERROR_USAGE, "a job of %s lacks its manager", message->node);
+    }
+    return true;
+}
+
+static void put_away(struct intake *intake)
+{
+    if (intake->node)
+        nodes_save(intake->store, g_steal_pointer(&intake->node));
+    g_hash_table_remove_all(intake->store->nodes);
+}
+
+/* A batch has one say on the hub's time. */
+static void hear_clock(struct intake *intake, const struct message *message)
+{
+    double moved = dating_hear_clock(message, intake->node->state, &intake->arrival);
+    if (!known(moved))
+        return;
+    intake->arrival.live = false;
+    intake->arrival.received += moved;
+    intake->store->now += moved;
+}
+
+static bool take_message(struct message *message, void *data, GError **error)
+{
+    struct intake *intake = data;
+    if (!check_message(message, error))
+        return false;
+    if (!intake->node || strcmp(intake->node->state->node, message->node) != 0) {
+        put_away(intake);
+        intake->node = nodes_claim(intake->store, message->node);
+    }
+    struct stored_node *node = intake->node;
+    /* A failed store fails the commit, and a kind from a later agent is passed over. */
+    if (!node || message->kind > MESSAGE_ENDS)
+        return true;
+    enum novelty novelty = novelty_of(intake, message);
+    if (novelty == REPEATED)
+        return true;
+    hear_clock(intake, message);
+    namesakes_note(intake->store, node, message, novelty == NEW_OF_EARLIER_SENDER);
+    node->seen = intake->arrival.received;
+    node->silent = false;
+    if (message->boot != node->state->boot && node->state->parts->len &&
+        !namesakes_share(node->state))
+        log_info("%s has rebooted; the jobs that ran on it end at their last sample",
+                 message->node);
+    for (unsigned i = 0; i < message->parts->len; i++) {
+        struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
+        is->cluster = is->cluster ?: g_strdup(intake->store->options->cluster);
+    }
+    update_node(intake->store, node, message,
+                dating_time_of(message, node->state, &intake->arrival));
+    return true;
+}
+
+bool intake_batch(store_t *store, GBytes *body, bool gzipped, const struct arrival *arrival,
+                  GError **error)
+{
+    struct intake intake = { .store = store, .arrival = *arrival };
+    if (!batch_read(body, gzipped, take_message, &intake, error))
+        return false;
+    put_away(&intake);
+    return true;
+}
+
+bool intake_run(store_t *store, struct message *message, double exit_code, double signal,
+                GError **error)
+{
+    struct part *part = message->parts->len == 1 ? message->parts->pdata[0] : NULL;
+    if (!part || !message->node || g_strcmp0(part->manager, MANAGER_RUN) != 0 ||
+        !g_str_has_prefix(part->is.id ?: "", "run-"))
+        return fail_as(error, ERROR_USAGE, "this route takes one run of \"jobgauge run\"");
+    double own = message->values[MESSAGE_TIME];
+    accept_part(part, fabs(own - store->now) < CLOCK_TOLERANCE_SECONDS ? own : store->now);
+    part->flags = PART_ENDED;
+    part->node = g_strdup(message->node);
+    g_clear_pointer(&part->is.array_id, g_free);
+
+    g_autoptr(verdict_t) verdict = verdict_new();
+    verdict->state = g_strdup(exit_code == 0 ? "completed" : "failed");
+    verdict->values[VERDICT_START] = part->start;
+    verdict->values[VERDICT_END] = part->end;
+    verdict->values[VERDICT_EXIT_CODE] = exit_code;
+    verdict->values[VERDICT_SIGNAL] = signal;
+    runs_store_own(store, part, verdict);
+    return true;
+}
+
+bool intake_mark_silent(store_t *store, double heard_until, double heard_for, GPtrArray *names)
+{
+    double patience = store->options->hub.silent_after;
+    /* A node that was last seen by a clock that was ahead has not been heard since that was set. */
+    double future = store->now + fmax(patience, CLOCK_TOLERANCE_SECONDS);
+    if (heard_for < patience)
+        return false;
+    g_autoptr(GPtrArray) suspects = g_ptr_array_new_with_free_func(g_free);
+    sql_rows *rows =
+        sql_query(store->db, "SELECT name FROM nodes WHERE silent = 0 AND (seen < $1 OR seen > $2)",
+                  sql_real(heard_until - patience), sql_real(future));
+    while (sql_next(rows))
+        g_ptr_array_add(suspects, g_strdup(sql_get_text(rows, 0)));
+    sql_finish(rows);
+
+    for (unsigned i = 0, marked = 0; i < suspects->len; i++) {
+        g_hash_table_remove_all(store->nodes);
+        struct stored_node *node = nodes_claim(store, suspects->pdata[i]);
+        if (!node || node->silent)
+            continue;
+        double quiet = node->seen > future ? heard_for : fmin(heard_until - node->seen, heard_for);
+        if (quiet < nodes_patience(store, node))
+            continue;
+        if (marked++ == SILENT_AT_ONCE)
+            return true;
+        if (store->series->retire)
+            store->series->retire(store, node->state, NULL);
+        g_autoptr(GPtrArray) parts = node->state->parts;
+        node->state->parts = parts_new();
+        node->silent = true;
+        close_parts(store, node, parts, PART_LOST);
+        nodes_save(store, node);
+        g_ptr_array_add(names, g_strdup(node->state->node));
+    }
+    return false;
+}

@@ -1,0 +1,30 @@
+/* The nodes that have reported, each with its last sample. */
+#pragma once
+
+#include "format/wire/message.h"
+#include "store/store.h"
+
+struct stored_node {
+    int64_t id;
+    double seen; /* when the hub last heard from it */
+    bool silent;
+    /* Its last sample, with the node's name, the time as the hub dated it, the last epoch and
+     * sequence, and the parts that are running, placed in time. */
+    struct message *state;
+};
+void stored_node_free(void *data);
+
+/* These belong to the store, until its transaction or piece ends. NULL if there is none. */
+struct stored_node *nodes_by_id(store_t *store, int64_t id);
+struct stored_node *nodes_by_name(store_t *store, const char *name);
+
+/* For changing it: adds the node if it is new, and keeps other writers from it. */
+struct stored_node *nodes_claim(store_t *store, const char *name);
+void nodes_save(store_t *store, const struct stored_node *node);
+
+/* For how many seconds a node may send nothing before it is silent. */
+double nodes_patience(const store_t *store, const struct stored_node *node);
+
+/* Visits up to limit nodes whose names come after the given one, in order. */
+void nodes_each(store_t *store, const char *after, int64_t limit,
+                void (*visit)(const struct stored_node *node, void *data), void *data);

@@ -1,8 +1,0 @@
-/* Database version 1 kept no curves. Where a part's series are still there, they tell the same. */
-#pragma once
-
-#include "model/part.h"
-#include "store/store.h"
-
-/* Stores pieces for the time before the part's first knot. False if the series have nothing. */
-bool old_curves_rebuild(store_t *store, int64_t node, const struct part *part);

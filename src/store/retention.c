@@ -1,0 +1,38 @@
+/* A hub that starts and finds a year gone cannot tell a long stop from a wrong clock, and deleting
+ * is for good. So series age by a stored time of their own, which gains on the hub's time only
+ * slowly, and leaps to it once that has run for long without a jump. */
+#include "store/retention.h"
+
+#include "store/jobs/jobs.h"
+#include "store/series/series.h"
+#include "util/clock_trust.h"
+#include "util/number.h"
+
+#define AGED_UNTIL "series aged until"
+#define CATCH_UP_PACE 2
+#define LONGEST_PROOF_SECONDS (7 * 86400)
+/* More than the clocks of two hubs differ by, and than any letter is put off for. */
+#define FUTURE_SECONDS 600
+
+bool ageing_expire_series(store_t *store, double elapsed)
+{
+    double keep = store->options->hub.keep_series, now = store->now;
+    /* Until there is a mark, the last census tells when a hub last ran. */
+    double aged = known_or(store_get_number(store, AGED_UNTIL),
+                           known_or(store_get_number(store, "census"), now));
+    bool proven = clock_trusted_for() >= fmin(keep / 4, LONGEST_PROOF_SECONDS);
+    aged = proven ? now : fmax(aged, fmin(now, aged + CATCH_UP_PACE * elapsed));
+    store_set_number(store, AGED_UNTIL, aged);
+    return store->series->expire(store, fmin(aged, now) - keep);
+}
+
+void ageing_recall_future(store_t *store)
+{
+    struct sql_value future = sql_real(store->now + FUTURE_SECONDS);
+    if (known(sql_number(store->db, "SELECT id FROM jobs WHERE settled > $1 LIMIT 1", future))) {
+        sql_lock(store->db, JOBS_LOCK);
+        sql_run(store->db, "UPDATE jobs SET settled = 0 WHERE settled > $1", future);
+    }
+    sql_run(store->db, "UPDATE letters SET raised = $2, due = $2 WHERE due > $1", future,
+            sql_real(store->now));
+}

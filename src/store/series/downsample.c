@@ -1,0 +1,157 @@
+#include "store/series/downsample.h"
+
+#include <string.h>
+
+#include "util/number.h"
+
+/* Samples that are further apart than this many intervals have a gap between them. */
+#define GAP_INTERVALS 2.5
+
+struct cell {
+    double sum, peak;
+    unsigned count;
+};
+
+struct line {
+    char *node;
+    struct reading name;
+    double last_time;
+    struct cell cells[];
+};
+
+struct thinning {
+    struct grid grid;
+    GPtrArray *current, *kept; /* of struct line */
+    struct line *whole[SERIES_COUNT], *last;
+};
+
+struct grid grid_between(double since, double until, unsigned points, double interval)
+{
+    double span = fmax(until - since, 0.001), step = fmax(span / points, interval);
+    return (struct grid){ since, step, (unsigned)CLAMP(ceil(span / step - 1e-9), 1, points) };
+}
+
+static void line_free(void *line)
+{
+    if (line)
+        g_free(((struct line *)line)->node);
+    g_free(line);
+}
+
+static struct line *line_new(const thinning_t *thinning, const struct reading *name)
+{
+    struct line *line = g_malloc0(sizeof *line + thinning->grid.points * sizeof(struct cell));
+    line->name = *name;
+    line->last_time = UNKNOWN;
+    return line;
+}
+
+thinning_t *thinning_new(struct grid grid)
+{
+    thinning_t *thinning = g_new0(thinning_t, 1);
+    thinning->grid = grid;
+    thinning->current = g_ptr_array_new_with_free_func(line_free);
+    thinning->kept = g_ptr_array_new_with_free_func(line_free);
+    return thinning;
+}
+
+void thinning_free(thinning_t *thinning)
+{
+    g_ptr_array_unref(thinning->current);
+    g_ptr_array_unref(thinning->kept);
+    for (int s = 0; s < SERIES_COUNT; s++)
+        line_free(thinning->whole[s]);
+    g_free(thinning);
+}
+
+static bool is_line_of(const struct line *line, const struct reading *reading)
+{
+    return line && line->name.series == reading->series &&
+           strcmp(line->name.device, reading->device) == 0;
+}
+
+static struct line *line_for(thinning_t *thinning, const struct reading *reading)
+{
+    for (unsigned i = 0; i < thinning->current->len && !is_line_of(thinning->last, reading); i++)
+        thinning->last = thinning->current->pdata[i];
+    if (!is_line_of(thinning->last, reading))
+        g_ptr_array_add(thinning->current, thinning->last = line_new(thinning, reading));
+    return thinning->last;
+}
+
+void thinning_add(const struct series_point *point, void *data)
+{
+    thinning_t *thinning = data;
+    const struct grid *grid = &thinning->grid;
+    struct line *line = line_for(thinning, &point->reading);
+    bool unbroken = point->time - line->last_time <= GAP_INTERVALS * point->interval;
+    double from = unbroken ? line->last_time : point->time - point->interval;
+    line->last_time = point->time;
+    /* It counts in every step whose middle it covers, and in one at least. */
+    double first = ceil((from - grid->start) / grid->step - 0.5);
+    double last = ceil((point->time - grid->start) / grid->step - 0.5) - 1;
+    if (first > last)
+        first = last = floor(((from + point->time) / 2 - grid->start) / grid->step);
+    if (last < 0 && (point->time > grid->start || grid->points == 1))
+        first = last = 0;
+    if (last < 0 || first >= grid->points)
+        return;
+    for (unsigned i = (unsigned)fmax(first, 0); i <= fmin(last, grid->points - 1); i++) {
+        struct cell *cell = &line->cells[i];
+        cell->sum += point->reading.value;
+        cell->peak = fmax(cell->peak, fmax(point->reading.value, point->peak));
+        cell->count++;
+    }
+}
+
+void thinning_end_node(thinning_t *thinning, const char *name)
+{
+    for (unsigned l = 0; l < thinning->current->len; l++) {
+        struct line *line = thinning->current->pdata[l],
+                    **whole = &thinning->whole[line->name.series];
+        *whole = *whole ?: line_new(thinning, &(struct reading){ .series = line->name.series });
+        for (unsigned i = 0; i < thinning->grid.points; i++) {
+            const struct cell *cell = &line->cells[i];
+            if (!cell->count)
+                continue;
+            (*whole)->cells[i].sum += cell->sum / cell->count;
+            (*whole)->cells[i].peak += cell->peak;
+            (*whole)->cells[i].count++;
+        }
+        if (name) {
+            line->node = g_strdup(name);
+            g_ptr_array_add(thinning->kept, g_steal_pointer(&thinning->current->pdata[l]));
+        }
+    }
+    g_ptr_array_set_size(thinning->current, 0);
+    thinning->last = NULL;
+}
+
+static json_t *line_json(const struct line *line, unsigned points)
+{
+    const struct series_type *type = &series_types[line->name.series];
+    bool whole = !line->node, ratio = line->name.series == SERIES_GPU_UTILIZATION;
+    json_t *means = json_array(), *peaks = json_array();
+    for (unsigned i = 0; i < points; i++) {
+        const struct cell *cell = &line->cells[i];
+        double count = cell->count ? cell->count : UNKNOWN, one = cell->count ? 1 : UNKNOWN;
+        double mean = cell->sum / (whole && !ratio ? one : count);
+        json_array_append_new(means, json_measure(round(mean / type->step) * type->step));
+        json_array_append_new(peaks, json_measure(cell->peak / (whole && ratio ? count : one)));
+    }
+    return json_pack("{sssosososo}", "name", type->name, "node", json_text(line->node), "device",
+                     json_text(line->name.device), "mean", means, "peak", peaks);
+}
+
+json_t *thinning_json(const thinning_t *thinning)
+{
+    const struct grid *grid = &thinning->grid;
+    json_t *series = json_array();
+    for (int s = 0; s < SERIES_COUNT; s++)
+        if (thinning->whole[s])
+            json_array_append_new(series, line_json(thinning->whole[s], grid->points));
+    for (unsigned i = 0; i < thinning->kept->len; i++)
+        json_array_append_new(series, line_json(thinning->kept->pdata[i], grid->points));
+    return json_pack("{sososiso}", "start", json_measure(grid->start), "step",
+                     json_measure(grid->step), "points", grid->points, "series", series);
+}

@@ -1,0 +1,53 @@
+/* A time-series server that takes Prometheus's remote write and answers its queries.
+ *
+ * A series is jobgauge_series_{job,node,cluster}_NAME. It has NAME in the label "series" too,
+ * since functions of time drop a metric's name. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/series.h"
+#include "settings/options.h"
+
+typedef struct tsdb tsdb_t;
+
+/* identity tells this store's series from any other's on the same server. */
+tsdb_t *tsdb_new(const struct storage_options *options, const char *identity, GError **error);
+void tsdb_free(tsdb_t *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tsdb_t, tsdb_free)
+
+const char *tsdb_name(const tsdb_t *self);
+
+/* Whose series they are. The cluster has no node, and a node has no part. */
+struct tsdb_owner {
+    const char *node;
+    uint64_t part;
+    const char *manager, *jobid;
+};
+
+/* Queues a reading. One whose value is unknown marks the end of its series. */
+void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading *reading,
+              double time);
+
+/* Ends a group of readings, which the server can then refuse without the other groups. Sends what
+ * is queued if that is much. */
+bool tsdb_end_group(tsdb_t *self, GError **error);
+
+/* Drops what was queued since the mark was set, or all that is queued. */
+void tsdb_mark(tsdb_t *self);
+void tsdb_undo(tsdb_t *self);
+void tsdb_discard(tsdb_t *self);
+
+/* Empties the queue if the server takes all of it, but for groups that it never will, which are
+ * logged. */
+bool tsdb_flush(tsdb_t *self, GError **error);
+
+/* How many of those there have been. Any thread may ask. */
+uint64_t tsdb_dropped_groups(const tsdb_t *self);
+
+/* A new selector, in PromQL, of the owner's series; or with parts, of a node's and its jobs'. */
+char *tsdb_selector(const tsdb_t *self, const struct tsdb_owner *owner, bool with_parts);
+
+/* The array of query_range's results; or NULL. Times are milliseconds. */
+json_t *tsdb_query(tsdb_t *self, const char *query, int64_t start, int64_t end, int64_t step,
+                   GError **error);

@@ -1,0 +1,69 @@
+/* What a run adds to usage. It is stored with the run, so that exactly the same can be taken back
+ * when the record is amended, even by a later release that works it out differently. */
+#pragma once
+
+#include "format/wire/wire.h"
+#include "model/record/record.h"
+
+/* In CPU-seconds, card-seconds and joules. These numbers are stored: add at the end only. */
+enum amount {
+    AMOUNT_CPU_HELD,
+    AMOUNT_CPU_MEASURED,
+    AMOUNT_CPU_USED, /* of those that were measured */
+    AMOUNT_GPU_HELD,
+    AMOUNT_GPU_MEASURED,
+    AMOUNT_GPU_USED,
+    AMOUNT_ENERGY,
+    AMOUNT_CPU_USED_UNHELD, /* where the CPUs that were held are unknown */
+    AMOUNT_COUNT
+};
+extern const char *const amount_titles[AMOUNT_COUNT];
+
+/* What kinds of figure went into a sum of energy: one bit for an estimate, and one for each thing
+ * that meters can cover. They are stored. */
+#define ENERGY_MARK_ESTIMATED 1
+
+/* As a record's energy_covers; NULL if there is no energy. */
+const char *energy_marks_cover(uint64_t marks);
+
+/* One for each GPU model of the run. The first also has all that is not a GPU's. */
+struct charge_line {
+    char gpu_model[GPU_TEXT_SIZE];
+    double amounts[AMOUNT_COUNT];
+};
+
+/* The part of each amount that had come up by some time; unknown for one that comes up evenly. */
+struct charge_mark {
+    double time, shares[AMOUNT_COUNT];
+};
+#define CHARGE_MARK_LIMIT 4096
+
+typedef struct charge {
+    double start, end; /* of a running job: the last moment at which it was seen */
+    uint64_t booked;   /* whether it is in the daily sums */
+    char *cluster, *user, *account, *queue, *state;
+    double uid;
+    uint64_t energy_marks;
+    GArray *lines;    /* of struct charge_line; none for a self-reported run */
+    uint64_t sampled; /* whether nodes have seen it, so that its curves can give more marks */
+    GArray *marks;    /* of struct charge_mark, in order: as stored, one for each midnight */
+    GArray *sizes;    /* see model/resizes.h */
+} charge_t;
+extern const struct wire_layout charge_layout;
+
+void charge_init(struct charge *charge);
+void charge_clear(struct charge *charge);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(charge_t, charge_clear)
+
+/* In place of charge_init. It has no marks yet. */
+void charge_of_record(struct charge *charge, const struct record *record);
+
+/* Whether the time is within the run, and has no mark. */
+bool charge_lacks_mark(const struct charge *charge, double time);
+
+/* Its shares are kept between those of the marks beside it. */
+void charge_add_mark(struct charge *charge, const struct charge_mark *mark);
+
+/* Gives the part of each amount that falls into [since, until). False if it did not run then. */
+bool charge_shares_in(const struct charge *charge, double since, double until,
+                      double shares[AMOUNT_COUNT]);
