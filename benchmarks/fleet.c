@@ -100,10 +100,11 @@ static void add_values(const struct message *message, void *data G_GNUC_UNUSED)
 {
     double time = message->values[MESSAGE_TIME];
     add_readings((struct tsdb_owner){ .node = message->node }, message->readings, time);
-    for (unsigned i = 0; i < message->parts->len; i++) {
-        const struct part *part = message->parts->pdata[i];
-        add_readings((struct tsdb_owner){ message->node, part->key, part->manager, part->is.id },
-                     part->readings, time);
+    for (unsigned i = 0; i < message->usages->len; i++) {
+        const struct job_usage *usage = message->usages->pdata[i];
+        add_readings(
+            (struct tsdb_owner){ message->node, usage->key, usage->scheduler, usage->identity.id },
+            usage->readings, time);
     }
 }
 

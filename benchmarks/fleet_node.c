@@ -78,18 +78,18 @@ void fleet_node_free(struct fleet_node *self)
     g_free(self);
 }
 
-static void give_gpu(struct part *part, const struct message_gpu *card)
+static void give_gpu(struct job_usage *usage, const struct message_gpu *card)
 {
-    struct part_gpu *gpu = part_gpu(part, card->uuid);
+    struct job_usage_gpu *gpu = job_usage_gpu(usage, card->uuid);
     g_strlcpy(gpu->label, card->label, sizeof gpu->label);
     g_strlcpy(gpu->model, card->model, sizeof gpu->model);
     gpu->held = HELD_YES;
-    for (int v = 0; v < PART_GPU_VALUE_COUNT; v++)
-        gpu->values[v] = v == PART_GPU_SHARE || v == PART_GPU_FRACTION;
-    gpu->values[PART_GPU_MEMORY_TOTAL] = GPU_MEMORY;
+    for (int v = 0; v < JOB_USAGE_GPU_VALUE_COUNT; v++)
+        gpu->values[v] = v == JOB_USAGE_GPU_SHARE || v == JOB_USAGE_GPU_FRACTION;
+    gpu->values[JOB_USAGE_GPU_MEMORY_TOTAL] = GPU_MEMORY;
 }
 
-static struct part *begin_job(struct fleet_node *self, unsigned slot)
+static struct job_usage *begin_job(struct fleet_node *self, unsigned slot)
 {
     /* A statement each, since the order within an initializer is the compiler's choice. */
     struct job_plan *job = &self->jobs[slot];
@@ -102,87 +102,87 @@ static struct part *begin_job(struct fleet_node *self, unsigned slot)
     job->io = draw(self) < 0.5 ? 0 : 20 * MIB * draw(self);
     unsigned user = (unsigned)(USERS * draw(self));
 
-    struct part *part = part_new();
-    part->key = part->watch = self->random | 1;
-    part->manager = g_strdup("slurm");
-    part->is.id = g_strdup_printf("%u%06u", ++self->jobs_begun, self->number);
-    part->is.user = g_strdup_printf("user%03u", user);
-    part->is.account = g_strdup_printf("project%02u", user / 10);
-    part->is.queue = g_strdup(slot < GPUS ? "gpu" : "cpu");
-    part->is.name = g_strdup_printf("solver-%u", user);
-    part->is.cluster = g_strdup("fleet");
-    part->is.uid = 10000 + user;
-    part->is.nodes = 1;
-    part->is.restarts = 0;
-    part->is.time_limit = 86400;
-    for (int v = 0; v < PART_VALUE_COUNT; v++)
-        part->values[v] = 0;
-    part->values[PART_CPUS] = JOB_CPUS;
-    part->values[PART_GPUS] = slot < GPUS;
-    part->values[PART_MEMORY_LIMIT] = NODE_MEMORY / self->slots;
-    part->values[PART_NODE_CPUS] = self->slots * JOB_CPUS;
-    part->values[PART_NODE_MEMORY] = NODE_MEMORY;
-    part->values[PART_THREADS_PER_CORE] = 1;
-    part->values[PART_TASKS_PEAK] = JOB_CPUS + 2;
+    struct job_usage *usage = job_usage_new();
+    usage->key = usage->session = self->random | 1;
+    usage->scheduler = g_strdup("slurm");
+    usage->identity.id = g_strdup_printf("%u%06u", ++self->jobs_begun, self->number);
+    usage->identity.user = g_strdup_printf("user%03u", user);
+    usage->identity.account = g_strdup_printf("project%02u", user / 10);
+    usage->identity.queue = g_strdup(slot < GPUS ? "gpu" : "cpu");
+    usage->identity.name = g_strdup_printf("solver-%u", user);
+    usage->identity.cluster = g_strdup("fleet");
+    usage->identity.uid = 10000 + user;
+    usage->identity.nodes = 1;
+    usage->identity.restarts = 0;
+    usage->identity.time_limit = 86400;
+    for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
+        usage->values[v] = 0;
+    usage->values[JOB_USAGE_CPUS] = JOB_CPUS;
+    usage->values[JOB_USAGE_GPUS] = slot < GPUS;
+    usage->values[JOB_USAGE_MEMORY_LIMIT] = NODE_MEMORY / self->slots;
+    usage->values[JOB_USAGE_NODE_CPUS] = self->slots * JOB_CPUS;
+    usage->values[JOB_USAGE_NODE_MEMORY] = NODE_MEMORY;
+    usage->values[JOB_USAGE_THREADS_PER_CORE] = 1;
+    usage->values[JOB_USAGE_TASKS_PEAK] = JOB_CPUS + 2;
     if (slot < GPUS)
-        give_gpu(part, &g_array_index(self->sample->gpus, struct message_gpu, slot));
+        give_gpu(usage, &g_array_index(self->sample->gpus, struct message_gpu, slot));
     self->plan->truth.jobs++;
-    return part;
+    return usage;
 }
 
 /* Returns the card's watts. */
-static double use_gpu(struct fleet_node *self, unsigned slot, struct part *part)
+static double use_gpu(struct fleet_node *self, unsigned slot, struct job_usage *usage)
 {
     struct message_gpu *card = &g_array_index(self->sample->gpus, struct message_gpu, slot);
-    double *values = g_array_index(part->gpus, struct part_gpu, 0).values;
+    double *values = g_array_index(usage->gpus, struct job_usage_gpu, 0).values;
     double busy = round(100 * noisy(self, self->jobs[slot].gpu, 0.1)) / 100;
     double memory = self->jobs[slot].gpu_memory, seconds = self->plan->interval;
-    values[PART_GPU_MEASURED] += seconds;
-    values[PART_GPU_BUSY] += seconds * busy;
-    values[PART_GPU_UTILIZATION_PEAK] = fmax(values[PART_GPU_UTILIZATION_PEAK], busy);
-    values[PART_GPU_MEMORY_PEAK] = memory;
-    values[PART_GPU_IDLE_FOR] += busy ? 0 : seconds;
-    GArray *lists[] = { part->readings, self->sample->readings };
+    values[JOB_USAGE_GPU_MEASURED] += seconds;
+    values[JOB_USAGE_GPU_BUSY] += seconds * busy;
+    values[JOB_USAGE_GPU_UTILIZATION_PEAK] = fmax(values[JOB_USAGE_GPU_UTILIZATION_PEAK], busy);
+    values[JOB_USAGE_GPU_MEMORY_PEAK] = memory;
+    values[JOB_USAGE_GPU_IDLE_FOR] += busy ? 0 : seconds;
+    GArray *lists[] = { usage->readings, self->sample->readings };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         readings_add(lists[i], SERIES_GPU_UTILIZATION, card->label, busy);
         readings_add(lists[i], SERIES_GPU_MEMORY_USED, card->label, memory);
     }
     card->values[MESSAGE_GPU_TEMPERATURE] = round(35 + 40 * busy);
     card->values[MESSAGE_GPU_POWER] = noisy(self, 70 + 600 * busy, 0.03);
-    part->values[PART_ENERGY_GPU] += card->values[MESSAGE_GPU_POWER] * seconds;
+    usage->values[JOB_USAGE_ENERGY_GPU] += card->values[MESSAGE_GPU_POWER] * seconds;
     self->plan->truth.gpu_held_seconds += seconds;
     return card->values[MESSAGE_GPU_POWER];
 }
 
-static void work(struct fleet_node *self, unsigned slot, struct part *part)
+static void work(struct fleet_node *self, unsigned slot, struct job_usage *usage)
 {
     struct job_plan *job = &self->jobs[slot];
-    double *values = part->values, seconds = self->plan->interval;
+    double *values = usage->values, seconds = self->plan->interval;
     double cpus = noisy(self, job->cpus, 0.05), watts = noisy(self, 10 + 6 * cpus, 0.03);
     double memory = 4096 * round(noisy(self, job->memory, 0.01) / 4096);
     double read = noisy(self, job->io, 0.9), written = noisy(self, job->io / 4, 0.9);
     job->steps_left--;
-    values[PART_WATCHED] += seconds;
-    values[PART_CPU_SECONDS] += cpus * seconds;
-    values[PART_CPU_USER] = 0.97 * values[PART_CPU_SECONDS];
-    values[PART_CPU_SYSTEM] = 0.03 * values[PART_CPU_SECONDS];
-    values[PART_CPU_PEAK] = fmax(values[PART_CPU_PEAK], cpus);
-    values[PART_MEMORY_NEED_PEAK] = fmax(values[PART_MEMORY_NEED_PEAK], memory);
-    values[PART_MEMORY_CACHE_PEAK] = GIB;
-    values[PART_MEMORY_CHARGED_PEAK] = values[PART_MEMORY_NEED_PEAK] + GIB;
-    values[PART_IO_READ] = values[PART_DISK_READ] += round(read * seconds);
-    values[PART_IO_WRITTEN] = values[PART_DISK_WRITTEN] += round(written * seconds);
-    for (int v = PART_PRESSURE_CPU; v <= PART_PRESSURE_IO; v++)
+    values[JOB_USAGE_WATCHED] += seconds;
+    values[JOB_USAGE_CPU_SECONDS] += cpus * seconds;
+    values[JOB_USAGE_CPU_USER] = 0.97 * values[JOB_USAGE_CPU_SECONDS];
+    values[JOB_USAGE_CPU_SYSTEM] = 0.03 * values[JOB_USAGE_CPU_SECONDS];
+    values[JOB_USAGE_CPU_PEAK] = fmax(values[JOB_USAGE_CPU_PEAK], cpus);
+    values[JOB_USAGE_MEMORY_NEED_PEAK] = fmax(values[JOB_USAGE_MEMORY_NEED_PEAK], memory);
+    values[JOB_USAGE_MEMORY_CACHE_PEAK] = GIB;
+    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_NEED_PEAK] + GIB;
+    values[JOB_USAGE_IO_READ] = values[JOB_USAGE_DISK_READ] += round(read * seconds);
+    values[JOB_USAGE_IO_WRITTEN] = values[JOB_USAGE_DISK_WRITTEN] += round(written * seconds);
+    for (int v = JOB_USAGE_PRESSURE_CPU; v <= JOB_USAGE_PRESSURE_IO; v++)
         values[v] += 0.01 * seconds * draw(self);
-    values[PART_ENERGY_CPU] += watts * seconds;
-    g_array_set_size(part->readings, 0);
-    watts += slot < GPUS ? use_gpu(self, slot, part) : 0;
-    values[PART_ENERGY_NODE] += watts * seconds;
-    readings_add(part->readings, SERIES_MEMORY_USED, NULL, memory);
-    readings_add(part->readings, SERIES_CPUS_BUSY, NULL, cpus);
-    readings_add(part->readings, SERIES_READ_RATE, NULL, read);
-    readings_add(part->readings, SERIES_WRITE_RATE, NULL, written);
-    readings_add(part->readings, SERIES_POWER, NULL, watts);
+    values[JOB_USAGE_ENERGY_CPU] += watts * seconds;
+    g_array_set_size(usage->readings, 0);
+    watts += slot < GPUS ? use_gpu(self, slot, usage) : 0;
+    values[JOB_USAGE_ENERGY_NODE] += watts * seconds;
+    readings_add(usage->readings, SERIES_MEMORY_USED, NULL, memory);
+    readings_add(usage->readings, SERIES_CPUS_BUSY, NULL, cpus);
+    readings_add(usage->readings, SERIES_READ_RATE, NULL, read);
+    readings_add(usage->readings, SERIES_WRITE_RATE, NULL, written);
+    readings_add(usage->readings, SERIES_POWER, NULL, watts);
     self->plan->truth.cpu_seconds += cpus * seconds;
     self->plan->truth.cpu_held_seconds += JOB_CPUS * seconds;
 }
@@ -193,9 +193,9 @@ static void read_node(struct fleet_node *self)
     struct message *sample = self->sample;
     for (size_t s = 0; s < G_N_ELEMENTS(summed); s++) {
         double sum = 0;
-        for (unsigned i = 0; i < sample->parts->len; i++) {
-            const struct part *part = sample->parts->pdata[i];
-            sum = add_known(sum, readings_find(part->readings, summed[s], NULL));
+        for (unsigned i = 0; i < sample->usages->len; i++) {
+            const struct job_usage *usage = sample->usages->pdata[i];
+            sum = add_known(sum, readings_find(usage->readings, summed[s], NULL));
         }
         readings_add(sample->readings, summed[s], NULL, sum);
     }
@@ -206,7 +206,8 @@ static void read_node(struct fleet_node *self)
     readings_add(sample->readings, SERIES_RECEIVE_RATE, "mlx5_0:1", noisy(self, 200 * MIB, 0.5));
 }
 
-static void report_end(struct fleet_node *self, struct part *part, fleet_sink *sink, void *data)
+static void report_end(struct fleet_node *self, struct job_usage *usage, fleet_sink *sink,
+                       void *data)
 {
     g_autoptr(message_t) ends = message_new();
     ends->kind = MESSAGE_ENDS;
@@ -216,35 +217,35 @@ static void report_end(struct fleet_node *self, struct part *part, fleet_sink *s
     ends->sequence = ++self->sample->sequence;
     ends->values[MESSAGE_TIME] = self->sample->values[MESSAGE_TIME];
     ends->values[MESSAGE_STEADY] = self->sample->values[MESSAGE_STEADY];
-    part->flags |= PART_ENDED;
-    g_array_set_size(part->readings, 0);
-    g_ptr_array_add(ends->parts, part);
+    usage->flags |= JOB_USAGE_ENDED;
+    g_array_set_size(usage->readings, 0);
+    g_ptr_array_add(ends->usages, usage);
     sink(ends, data);
 }
 
 void fleet_node_step(struct fleet_node *self, double time, bool last, fleet_sink *sink, void *data)
 {
     struct message *sample = self->sample;
-    GPtrArray *parts = sample->parts;
+    GPtrArray *usages = sample->usages;
     /* Its steady clock shows the Unix time too. */
     sample->values[MESSAGE_TIME] = sample->values[MESSAGE_STEADY] = time;
     g_array_set_size(sample->readings, 0);
-    for (unsigned slot = 0; slot < parts->len; slot++)
-        work(self, slot, parts->pdata[slot]);
+    for (unsigned slot = 0; slot < usages->len; slot++)
+        work(self, slot, usages->pdata[slot]);
     read_node(self);
-    g_ptr_array_set_size(parts, (int)self->slots);
+    g_ptr_array_set_size(usages, (int)self->slots);
     for (unsigned slot = 0; slot < self->slots; slot++) {
-        if (parts->pdata[slot] && (last || self->jobs[slot].steps_left <= 0))
-            report_end(self, g_steal_pointer(&parts->pdata[slot]), sink, data);
-        if (!parts->pdata[slot] && !last)
-            parts->pdata[slot] = begin_job(self, slot);
+        if (usages->pdata[slot] && (last || self->jobs[slot].steps_left <= 0))
+            report_end(self, g_steal_pointer(&usages->pdata[slot]), sink, data);
+        if (!usages->pdata[slot] && !last)
+            usages->pdata[slot] = begin_job(self, slot);
     }
     if (last)
-        g_ptr_array_set_size(parts, 0);
+        g_ptr_array_set_size(usages, 0);
     self->plan->truth.samples++;
     self->plan->truth.values += sample->readings->len;
-    for (unsigned slot = 0; slot < parts->len; slot++)
-        self->plan->truth.values += ((struct part *)parts->pdata[slot])->readings->len;
+    for (unsigned slot = 0; slot < usages->len; slot++)
+        self->plan->truth.values += ((struct job_usage *)usages->pdata[slot])->readings->len;
     sample->sequence++;
     sink(sample, data);
 }

@@ -15,26 +15,26 @@
 #define JOBS_IN_BATCH 200
 #define BATCHES_IN_TRANSACTION 100
 
-static struct part *job_new(GRand *random, unsigned id)
+static struct job_usage *job_new(GRand *random, unsigned id)
 {
-    struct part *part = part_new();
+    struct job_usage *usage = job_usage_new();
     int user = g_rand_int_range(random, 0, USERS);
-    double wall = 60 * pow(600, g_rand_double(random)), *values = part->values;
-    part->key = part->watch = id;
-    part->flags = PART_ENDED;
-    part->manager = g_strdup("slurm");
-    part->is.id = g_strdup_printf("%u", id);
-    part->is.user = g_strdup_printf("user%d", user);
-    part->is.account = g_strdup_printf("account%d", user / 10);
-    part->is.queue = g_strdup(user % 2 ? "long" : "short");
-    part->is.name = g_strdup("simulation");
-    values[PART_WATCHED] = wall;
-    values[PART_BEFORE] = values[PART_GPUS] = 0;
-    values[PART_CPUS] = 16;
-    values[PART_CPU_SECONDS] = 16 * wall * g_rand_double(random);
-    values[PART_MEMORY_LIMIT] = 64 * GIB;
-    values[PART_MEMORY_NEED_PEAK] = round(64 * GIB * g_rand_double(random));
-    return part;
+    double wall = 60 * pow(600, g_rand_double(random)), *values = usage->values;
+    usage->key = usage->session = id;
+    usage->flags = JOB_USAGE_ENDED;
+    usage->scheduler = g_strdup("slurm");
+    usage->identity.id = g_strdup_printf("%u", id);
+    usage->identity.user = g_strdup_printf("user%d", user);
+    usage->identity.account = g_strdup_printf("account%d", user / 10);
+    usage->identity.queue = g_strdup(user % 2 ? "long" : "short");
+    usage->identity.name = g_strdup("simulation");
+    values[JOB_USAGE_WATCHED] = wall;
+    values[JOB_USAGE_BEFORE] = values[JOB_USAGE_GPUS] = 0;
+    values[JOB_USAGE_CPUS] = 16;
+    values[JOB_USAGE_CPU_SECONDS] = 16 * wall * g_rand_double(random);
+    values[JOB_USAGE_MEMORY_LIMIT] = 64 * GIB;
+    values[JOB_USAGE_MEMORY_NEED_PEAK] = round(64 * GIB * g_rand_double(random));
+    return usage;
 }
 
 static bool add_batch(store_t *store, GRand *random, unsigned id, unsigned count, double time,
@@ -46,12 +46,12 @@ static bool add_batch(store_t *store, GRand *random, unsigned id, unsigned count
     message->node = g_strdup_printf("node%d", g_rand_int_range(random, 0, NODES));
     message->values[MESSAGE_TIME] = time;
     for (unsigned i = 0; i < count; i++)
-        g_ptr_array_add(message->parts, job_new(random, id + i));
+        g_ptr_array_add(message->usages, job_new(random, id + i));
     GString *frame = g_string_new(NULL);
     frame_append(frame, message);
     g_autoptr(GBytes) body = g_string_free_to_bytes(frame);
     const struct arrival arrival = { .received = clock_wall(), .steady = UNKNOWN };
-    return intake_batch(store, body, false, &arrival, error);
+    return ingest_batch(store, body, false, &arrival, error);
 }
 
 static bool fill(store_t *store, unsigned first, unsigned count, GError **error)

@@ -39,9 +39,10 @@ static bool count(struct message *message, void *data, GError **error G_GNUC_UNU
         outage->covered += message_span(message);
         outage->longest_step = fmax(outage->longest_step, message_span(message));
     }
-    for (unsigned i = 0; message->kind == MESSAGE_ENDS && i < message->parts->len; i++) {
+    for (unsigned i = 0; message->kind == MESSAGE_ENDS && i < message->usages->len; i++) {
         outage->ends++;
-        outage->cpu_seconds += ((struct part *)message->parts->pdata[i])->values[PART_CPU_SECONDS];
+        outage->cpu_seconds +=
+            ((struct job_usage *)message->usages->pdata[i])->values[JOB_USAGE_CPU_SECONDS];
     }
     return true;
 }

@@ -84,8 +84,8 @@ static void add_finding(struct record *record, const struct review *review, cons
 {
     g_autoptr(GString) lines = g_string_new(NULL);
     struct directives out = { lines, g_string_new(message), NULL };
-    if (review->dialect && items != 0)
-        review->dialect->write(&review->next, with_dependents(review, items), &out);
+    if (review->script_format && items != 0)
+        review->script_format->write(&review->next, with_dependents(review, items), &out);
     struct finding finding = { rule, g_string_free(out.notes, FALSE),
                                lines->len > 0 ? g_strndup(lines->str, lines->len - 1) : NULL,
                                out.remove };
@@ -95,13 +95,13 @@ static void add_finding(struct record *record, const struct review *review, cons
 void advice_apply(struct record *record, const struct advice_options *options,
                   const GArray *mig_profiles)
 {
-    const struct manager *manager = manager_named(record->manager);
+    const struct scheduler *scheduler = scheduler_named(record->scheduler);
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
     struct review review = {
         .record = record,
         .options = options,
         .mig_profiles = mig_profiles,
-        .dialect = manager ? manager->dialect : NULL,
+        .script_format = scheduler ? scheduler->script_format : NULL,
         .subject = record->array ? "The array's most demanding element" : "It",
         .nodes = nodes,
         .slowdown = 1,

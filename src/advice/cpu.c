@@ -21,13 +21,13 @@ static struct load load_of(const struct review *review)
     const struct request *held = &review->held;
     struct load load = { UNKNOWN, UNKNOWN, ceil(held->cpus / held->threads_per_core) };
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
-        double scale = held->cpus / node->values[PART_CPUS];
-        double mean = node_rate(node, PART_CPU_SECONDS) * scale;
+        const struct job_usage *node = review->nodes->pdata[n];
+        double scale = held->cpus / node->values[JOB_USAGE_CPUS];
+        double mean = node_rate(node, JOB_USAGE_CPU_SECONDS) * scale;
         if (!known(mean))
             return (struct load){ UNKNOWN, UNKNOWN, UNKNOWN };
         load.mean = fmax(load.mean, mean);
-        load.peak = fmax(load.peak, node->values[PART_CPU_PEAK] * scale);
+        load.peak = fmax(load.peak, node->values[JOB_USAGE_CPU_PEAK] * scale);
     }
     if (review->record->array) {
         load.mean = fmax(load.mean, review_most(review, RECORD_NODE_CPUS_BUSY));
@@ -47,9 +47,9 @@ static double waiting(const struct review *review)
 {
     double most = UNKNOWN;
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
-        most = fmax(most,
-                    fmax(node_rate(node, PART_PRESSURE_CPU), node_rate(node, PART_CPU_THROTTLED)));
+        const struct job_usage *node = review->nodes->pdata[n];
+        most = fmax(most, fmax(node_rate(node, JOB_USAGE_PRESSURE_CPU),
+                               node_rate(node, JOB_USAGE_CPU_THROTTLED)));
     }
     return most > 1 ? 1 : most;
 }
@@ -69,9 +69,9 @@ static char *held_text(const struct review *review, struct load load)
 
 static bool set_cpus(struct review *review, double cpus, bool serial, unsigned *items)
 {
-    if (!review->dialect)
+    if (!review->script_format)
         review->next.cpus = cpus;
-    else if (!review->dialect->set_cpus(&review->next, cpus, serial))
+    else if (!review->script_format->set_cpus(&review->next, cpus, serial))
         return false;
     *items = REQUEST_CPUS;
     return true;
@@ -111,7 +111,7 @@ char *judge_cpu_starved(struct review *review, unsigned *items)
         g_string_append(text, ". Its threads are bound to too few CPUs, or other jobs share them.");
         return g_string_free(text, FALSE);
     }
-    double room = review->node->values[PART_NODE_CPUS];
+    double room = review->node->values[JOB_USAGE_NODE_CPUS];
     double wanted = fmin(ceil(overuses ? cores_needed(load) : 2 * cpus), room);
     struct request before = review->next;
     if (known(room) && wanted > cpus && set_cpus(review, wanted, false, items) &&

@@ -9,36 +9,36 @@ struct tally {
     double use;               /* the sum over the busy ones, of the job's share of each */
     double least_measured;    /* seconds */
     bool slices;
-    const struct part_gpu *last;
+    const struct job_usage_gpu *last;
 };
 
 static struct tally tally_gpus(const struct review *review)
 {
     struct tally tally = { .least_measured = INFINITY };
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
+        const struct job_usage *node = review->nodes->pdata[n];
         double touched = 0, listed = 0;
         for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
+            const struct job_usage_gpu *gpu = &g_array_index(node->gpus, struct job_usage_gpu, g);
             if (gpu->held == HELD_NO)
                 continue;
-            double measured = known_or(gpu->values[PART_GPU_MEASURED], 0);
+            double measured = known_or(gpu->values[JOB_USAGE_GPU_MEASURED], 0);
             /* A run's first and last sampling periods are not measured. */
             double use =
-                measured >= review->options->after / 2 ? part_gpu_utilization(gpu) : UNKNOWN;
+                measured >= review->options->after / 2 ? job_usage_gpu_utilization(gpu) : UNKNOWN;
             tally.held++;
-            listed += known_or(part_gpu_cards(gpu), 1);
+            listed += known_or(job_usage_gpu_cards(gpu), 1);
             tally.idle += use == 0;
             tally.busy += use > 0;
             if (use > 0)
-                tally.use += use / known_or(gpu->values[PART_GPU_SHARE], 1);
-            touched += use != 0 || gpu->values[PART_GPU_MEMORY_PEAK] > 0;
+                tally.use += use / known_or(gpu->values[JOB_USAGE_GPU_SHARE], 1);
+            touched += use != 0 || gpu->values[JOB_USAGE_GPU_MEMORY_PEAK] > 0;
             tally.least_measured = fmin(tally.least_measured, measured);
-            tally.slices |= gpu->values[PART_GPU_FRACTION] < 1;
+            tally.slices |= gpu->values[JOB_USAGE_GPU_FRACTION] < 1;
             tally.last = gpu;
         }
         /* One that stands on no device, or that a step's fence hides from run, may be busy. */
-        touched += fmax(round(node->values[PART_GPUS] - listed), 0);
+        touched += fmax(round(node->values[JOB_USAGE_GPUS] - listed), 0);
         tally.touched_on_a_node = fmax(tally.touched_on_a_node, touched);
     }
     return tally;
@@ -55,10 +55,11 @@ static const char *gpu_doubt(const struct review *review, const struct tally *ta
 static bool holds_whole_cards(const struct review *review)
 {
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
+        const struct job_usage *node = review->nodes->pdata[n];
         for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
-            if (gpu->held != HELD_NO && (gpu->kind != GPU_KIND_PHYSICAL || part_gpu_cards(gpu) < 1))
+            const struct job_usage_gpu *gpu = &g_array_index(node->gpus, struct job_usage_gpu, g);
+            if (gpu->held != HELD_NO &&
+                (gpu->kind != GPU_KIND_PHYSICAL || job_usage_gpu_cards(gpu) < 1))
                 return false;
         }
     }
@@ -68,16 +69,16 @@ static bool holds_whole_cards(const struct review *review)
 char *judge_gpu_trespass(struct review *review, unsigned *items)
 {
     double count = 0, seconds = 0, needed = 0;
-    const struct part *where = NULL;
-    const struct part_gpu *which = NULL;
+    const struct job_usage *where = NULL;
+    const struct job_usage_gpu *which = NULL;
     bool cards = holds_whole_cards(review);
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
+        const struct job_usage *node = review->nodes->pdata[n];
         double here = 0;
         for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct part_gpu *gpu = &g_array_index(node->gpus, struct part_gpu, g);
-            double trespass = gpu->values[PART_GPU_TRESPASS];
-            here += trespass > 0 || gpu->values[PART_GPU_BUSY] > 0;
+            const struct job_usage_gpu *gpu = &g_array_index(node->gpus, struct job_usage_gpu, g);
+            double trespass = gpu->values[JOB_USAGE_GPU_TRESPASS];
+            here += trespass > 0 || gpu->values[JOB_USAGE_GPU_BUSY] > 0;
             count += trespass > 0;
             cards &= !*gpu->profile;
             if (trespass > seconds) {

@@ -45,12 +45,13 @@ char *judge_memory_oom(struct review *review, unsigned *items)
     g_string_append_printf(text, ", with a limit of %s%s.", units_bytes(limit).text,
                            on_a_node(review));
     double wanted = limit * review->options->memory_growth;
-    double room = review->node ? review->node->values[PART_NODE_MEMORY] * USABLE_MEMORY : UNKNOWN;
+    double room =
+        review->node ? review->node->values[JOB_USAGE_NODE_MEMORY] * USABLE_MEMORY : UNKNOWN;
     wanted = fmin(round_up(wanted, memory_step(wanted)),
                   floor(room / memory_step(room)) * memory_step(room));
     if (wanted > limit) {
         g_string_append_printf(text, " What it needs is not known: try %s.",
-                               dialect_size(wanted, "M", "G").text);
+                               directive_size(wanted, "M", "G").text);
         review->next.memory = wanted;
         *items = REQUEST_MEMORY;
     } else {
@@ -65,9 +66,9 @@ static struct memory_peak memory_needed(const struct review *review)
     const struct record *record = review->record;
     struct memory_peak need = { UNKNOWN, UNKNOWN, UNKNOWN };
     for (unsigned n = 0; n < record->nodes->len; n++) {
-        const struct part *node = record->nodes->pdata[n];
-        struct memory_peak peak = part_memory_peak(node);
-        double swap = known_or(node->values[PART_SWAP_PEAK], 0);
+        const struct job_usage *node = record->nodes->pdata[n];
+        struct memory_peak peak = job_usage_memory_peak(node);
+        double swap = known_or(node->values[JOB_USAGE_SWAP_PEAK], 0);
         need.least = fmax(need.least, peak.least);
         need.likely = fmax(need.likely, peak.likely + swap);
         need.most = fmax(need.most, peak.most + swap);
@@ -113,7 +114,7 @@ char *judge_memory_oversized(struct review *review, unsigned *items)
     const char *doubt = review_unfinished(review);
     if (!doubt && !known(peak.most))
         doubt = " The kernel's own peak is not known, so a short spike may have needed more.";
-    g_autofree char *cure = g_strdup_printf(" %s would do.", dialect_size(wanted, "M", "G").text);
+    g_autofree char *cure = g_strdup_printf(" %s would do.", directive_size(wanted, "M", "G").text);
     if (!doubt) {
         review->next.memory = wanted;
         *items = REQUEST_MEMORY;
@@ -128,7 +129,7 @@ static bool wall_is_whole(const struct review *review)
 {
     const struct record *record = review->record;
     /* A requeued job may have gone on from a checkpoint. */
-    if (record->is.restarts > 0)
+    if (record->identity.restarts > 0)
         return false;
     return strcmp(record->state, STATE_ENDED) != 0 || review_was_watched(review);
 }

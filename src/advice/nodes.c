@@ -10,29 +10,29 @@
 #define WORKING_NODE 0.5
 #define ALONE 0.9
 
-static double load(const struct part *node)
+static double load(const struct job_usage *node)
 {
-    return node_rate(node, PART_CPU_SECONDS) / node->values[PART_CPUS];
+    return node_rate(node, JOB_USAGE_CPU_SECONDS) / node->values[JOB_USAGE_CPUS];
 }
 
-static const char *name_of(const struct part *node)
+static const char *name_of(const struct job_usage *node)
 {
     return node->node ?: "a node";
 }
 
 char *judge_node_imbalance(struct review *review, unsigned *items)
 {
-    const struct part *most = review->node, *least = review->node;
+    const struct job_usage *most = review->node, *least = review->node;
     unsigned idle = 0, count = review->nodes->len;
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
+        const struct job_usage *node = review->nodes->pdata[n];
         if (!known(load(node)))
             return NULL;
         most = load(node) > load(most) ? node : most;
         least = load(node) < load(least) ? node : least;
-        idle += node_rate(node, PART_CPU_SECONDS) < IDLE_NODE;
+        idle += node_rate(node, JOB_USAGE_CPU_SECONDS) < IDLE_NODE;
     }
-    if (node_rate(most, PART_CPU_SECONDS) < WORKING_NODE ||
+    if (node_rate(most, JOB_USAGE_CPU_SECONDS) < WORKING_NODE ||
         !(load(least) < load(most) * review->options->node_imbalance))
         return NULL;
     if (idle < count - 1)
@@ -56,9 +56,10 @@ char *judge_io_bound(struct review *review, unsigned *items G_GNUC_UNUSED)
 {
     double waited = 0, bytes = UNKNOWN;
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
-        waited += node_rate(node, PART_PRESSURE_IO) / review->nodes->len;
-        bytes = add_known(bytes, node->values[PART_DISK_READ] + node->values[PART_DISK_WRITTEN]);
+        const struct job_usage *node = review->nodes->pdata[n];
+        waited += node_rate(node, JOB_USAGE_PRESSURE_IO) / review->nodes->len;
+        bytes = add_known(bytes,
+                          node->values[JOB_USAGE_DISK_READ] + node->values[JOB_USAGE_DISK_WRITTEN]);
     }
     if (!(waited > review->options->io_bound))
         return NULL;
@@ -68,41 +69,42 @@ char *judge_io_bound(struct review *review, unsigned *items G_GNUC_UNUSED)
                            units_percent(fmin(waited, 1)).text, bytes > 0 ? moved : "");
 }
 
-static double traffic(const struct part_rail *rail)
+static double traffic(const struct job_usage_rail *rail)
 {
-    return rail->values[PART_RAIL_TRANSMIT] + rail->values[PART_RAIL_RECEIVE];
+    return rail->values[JOB_USAGE_RAIL_TRANSMIT] + rail->values[JOB_USAGE_RAIL_RECEIVE];
 }
 
-static bool is_kind(const struct part_rail *rail, enum rail_kind kind)
+static bool is_kind(const struct job_usage_rail *rail, enum rail_kind kind)
 {
     return strcmp(rail->kind, rail_kind_name(kind)) == 0;
 }
 
 /* The rail whose kind is the node's fabric: that of the busiest rail. Where that is Ethernet, any
  * kind that cannot be an Ethernet port of a management network. */
-static const struct part_rail *fabric_of(const struct part *node, const struct part_rail *busiest)
+static const struct job_usage_rail *fabric_of(const struct job_usage *node,
+                                              const struct job_usage_rail *busiest)
 {
     if (!is_kind(busiest, RAIL_ETHERNET))
         return busiest;
     for (unsigned i = 0; i < node->rails->len; i++) {
-        const struct part_rail *rail = &g_array_index(node->rails, struct part_rail, i);
+        const struct job_usage_rail *rail = &g_array_index(node->rails, struct job_usage_rail, i);
         if (!is_kind(rail, RAIL_ETHERNET) && !is_kind(rail, RAIL_ROCE))
             return rail;
     }
     return NULL;
 }
 
-static char *judge_rails_of(const struct part *node, const struct advice_options *options)
+static char *judge_rails_of(const struct job_usage *node, const struct advice_options *options)
 {
-    const struct part_rail *rails = (void *)node->rails->data, *busiest = NULL;
-    double alone = node->values[PART_ALONE], total = 0;
+    const struct job_usage_rail *rails = (void *)node->rails->data, *busiest = NULL;
+    double alone = node->values[JOB_USAGE_ALONE], total = 0;
     for (unsigned i = 0; i < node->rails->len; i++) {
         total += known_or(traffic(&rails[i]), 0);
         if (traffic(&rails[i]) > (busiest ? traffic(busiest) : 0))
             busiest = &rails[i];
     }
-    const struct part_rail *fabric = busiest ? fabric_of(node, busiest) : NULL;
-    if (!fabric || !(alone >= ALONE * node->values[PART_WATCHED]) || !(alone > 0) ||
+    const struct job_usage_rail *fabric = busiest ? fabric_of(node, busiest) : NULL;
+    if (!fabric || !(alone >= ALONE * node->values[JOB_USAGE_WATCHED]) || !(alone > 0) ||
         total / alone < options->rail_traffic)
         return NULL;
 
@@ -129,7 +131,7 @@ char *judge_rail_imbalance(struct review *review, unsigned *items G_GNUC_UNUSED)
     if (review->nodes->len < 2)
         return NULL;
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
+        const struct job_usage *node = review->nodes->pdata[n];
         char *message = judge_rails_of(node, review->options);
         if (message)
             return message;

@@ -11,10 +11,10 @@ static double devices_held(const struct review *review)
 {
     double most = 0;
     for (unsigned n = 0; n < review->nodes->len; n++) {
-        const struct part *node = review->nodes->pdata[n];
+        const struct job_usage *node = review->nodes->pdata[n];
         double held = 0;
         for (unsigned i = 0; i < node->gpus->len; i++)
-            held += g_array_index(node->gpus, struct part_gpu, i).held != HELD_NO;
+            held += g_array_index(node->gpus, struct job_usage_gpu, i).held != HELD_NO;
         most = fmax(most, held);
     }
     const double *values = review->record->values;
@@ -24,48 +24,49 @@ static double devices_held(const struct review *review)
 
 static void read_wording(const struct review *review, struct request *held)
 {
-    const struct part *own = review->node;
-    const struct manager *manager = manager_named(review->record->manager);
+    const struct job_usage *own = review->node;
+    const struct scheduler *scheduler = scheduler_named(review->record->scheduler);
     double all_cpus = 0, largest_limit = UNKNOWN;
     for (unsigned n = 0; n < review->record->nodes->len; n++) {
-        const struct part *node = review->record->nodes->pdata[n];
-        all_cpus += node->values[PART_CPUS];
-        largest_limit = fmax(largest_limit, node->values[PART_MEMORY_LIMIT]);
+        const struct job_usage *node = review->record->nodes->pdata[n];
+        all_cpus += node->values[JOB_USAGE_CPUS];
+        largest_limit = fmax(largest_limit, node->values[JOB_USAGE_MEMORY_LIMIT]);
     }
-    held->cpus = own->values[PART_CPUS];
-    const struct job_identity *is = &review->record->is;
+    held->cpus = own->values[JOB_USAGE_CPUS];
+    const struct job_identity *identity = &review->record->identity;
     /* A slot, unlike a CPU of a cpuset, is a core at most sites. */
-    if (!manager || manager->cpuset_is_allocation)
-        held->threads_per_core =
-            fmax(known_or(own->is.threads_per_core, own->values[PART_THREADS_PER_CORE]), 1);
+    if (!scheduler || scheduler->cpuset_is_allocation)
+        held->threads_per_core = fmax(
+            known_or(own->identity.threads_per_core, own->values[JOB_USAGE_THREADS_PER_CORE]), 1);
     /* A scheduler that counts fewer CPUs than the cpusets have is counting cores. */
     double by_count = round(all_cpus / review->record->values[RECORD_CPUS]);
-    held->threads_per_cpu = fmax(known_or(own->is.threads_per_cpu, known_or(by_count, 1)), 1);
+    held->threads_per_cpu = fmax(known_or(own->identity.threads_per_cpu, known_or(by_count, 1)), 1);
 
-    if (is->tasks > 1)
-        held->tasks = fmax(round(is->tasks * held->cpus / all_cpus), 1);
-    if (is->cpus_per_task >= 1)
-        held->cpus_per_task = is->cpus_per_task;
-    double limit = own->values[PART_MEMORY_LIMIT];
-    if (is->memory_per_cpu > 0)
-        held->memory_parts = fmax(fmin(floor(limit / is->memory_per_cpu), held->cpus), 1);
-    if (review->dialect == &lsf_dialect && g_strcmp0(review->options->lsf_memory, "slot") == 0)
+    if (identity->tasks > 1)
+        held->tasks = fmax(round(identity->tasks * held->cpus / all_cpus), 1);
+    if (identity->cpus_per_task >= 1)
+        held->cpus_per_task = identity->cpus_per_task;
+    double limit = own->values[JOB_USAGE_MEMORY_LIMIT];
+    if (identity->memory_per_cpu > 0)
+        held->memory_parts = fmax(fmin(floor(limit / identity->memory_per_cpu), held->cpus), 1);
+    if (review->script_format == &lsf_script_format &&
+        g_strcmp0(review->options->lsf_memory, "slot") == 0)
         held->memory_parts = ceil(held->cpus / known_or(held->cpus_per_task, 1));
     held->memory = known_or(known(held->memory_parts) ? limit : largest_limit, held->memory);
 }
 
-static const struct part *smallest(const GPtrArray *nodes)
+static const struct job_usage *smallest(const GPtrArray *nodes)
 {
-    const struct part *least = nodes->pdata[0];
+    const struct job_usage *least = nodes->pdata[0];
     for (unsigned n = 1; n < nodes->len; n++) {
-        const struct part *node = nodes->pdata[n];
-        if (node->values[PART_CPUS] < least->values[PART_CPUS])
+        const struct job_usage *node = nodes->pdata[n];
+        if (node->values[JOB_USAGE_CPUS] < least->values[JOB_USAGE_CPUS])
             least = node;
     }
     return least;
 }
 
-void review_choose_nodes(struct review *review, const struct part *only)
+void review_choose_nodes(struct review *review, const struct job_usage *only)
 {
     const struct record *record = review->record;
     g_ptr_array_set_size(review->nodes, 0);
@@ -84,7 +85,7 @@ void review_choose_nodes(struct review *review, const struct part *only)
         .gpus = devices_held(review),
         .mig_prefix = review->options->mig_prefix,
         .tasks = UNKNOWN,
-        .all_tasks = record->is.tasks,
+        .all_tasks = record->identity.tasks,
         .cpus_per_task = UNKNOWN,
         .memory_parts = UNKNOWN,
     };
@@ -116,12 +117,12 @@ bool review_ran_out_of_memory(const struct review *review)
 
 bool review_holds_all_cpus(const struct review *review)
 {
-    return review->next.cpus >= WHOLE_NODE * review->node->values[PART_NODE_CPUS];
+    return review->next.cpus >= WHOLE_NODE * review->node->values[JOB_USAGE_NODE_CPUS];
 }
 
 bool review_has_unasked_cpus(const struct review *review)
 {
-    return review->dialect == &slurm_dialect && request_has_spare_cpus(&review->held);
+    return review->script_format == &slurm_script_format && request_has_spare_cpus(&review->held);
 }
 
 bool review_is_exclusive(const struct review *review)
@@ -130,12 +131,12 @@ bool review_is_exclusive(const struct review *review)
     const double *node = review->node->values;
     /* A job that has the whole node gets all of its GPUs too, unless its scheduler knows none. */
     if (!review_holds_all_cpus(review) ||
-        (node[PART_GPUS] > 0 && ceil(node[PART_GPUS]) < node[PART_NODE_GPUS]))
+        (node[JOB_USAGE_GPUS] > 0 && ceil(node[JOB_USAGE_GPUS]) < node[JOB_USAGE_NODE_GPUS]))
         return false;
     bool came_with_gpus =
-        review->record->is.cpus_per_gpu * held->gpus * held->threads_per_core >= held->cpus;
+        review->record->identity.cpus_per_gpu * held->gpus * held->threads_per_core >= held->cpus;
     return (review_has_unasked_cpus(review) && !came_with_gpus) ||
-           held->memory >= WHOLE_NODE * node[PART_NODE_MEMORY];
+           held->memory >= WHOLE_NODE * node[JOB_USAGE_NODE_MEMORY];
 }
 
 const char *review_unfinished(const struct review *review)

@@ -11,14 +11,14 @@
 struct review {
     const struct record *record;
     const struct advice_options *options;
-    const GArray *mig_profiles;    /* may be NULL */
-    const struct dialect *dialect; /* may be NULL */
-    const char *subject;           /* "It", or what stands for an array */
+    const GArray *mig_profiles;                /* may be NULL */
+    const struct script_format *script_format; /* may be NULL */
+    const char *subject;                       /* "It", or what stands for an array */
 
     /* The nodes that the next run needs, and the one with the fewest CPUs, which the requests are
      * about. A job that no agent saw has none. */
     GPtrArray *nodes;
-    const struct part *node;
+    const struct job_usage *node;
     struct request held, next;
     unsigned changed; /* enum request_item */
     double slowdown;  /* how many times as long the next run may take */
@@ -33,13 +33,13 @@ rule_judge judge_cpu_starved, judge_cpu_serial, judge_cpu_low;
 rule_judge judge_node_imbalance, judge_io_bound, judge_rail_imbalance;
 
 /* Sets nodes, node, held and next: for all of the job's nodes, or as if it had only this one. */
-void review_choose_nodes(struct review *review, const struct part *only);
+void review_choose_nodes(struct review *review, const struct job_usage *only);
 
 /* The job's value, or the highest of its array. */
 double review_most(const struct review *review, enum record_value value);
 
 /* The part of a node's time in the job that one of its counts of seconds makes up. */
-static inline double node_rate(const struct part *node, enum part_value value)
+static inline double node_rate(const struct job_usage *node, enum job_usage_value value)
 {
     return known_or(node->values[value] / (node->end - node->start), UNKNOWN);
 }

@@ -20,26 +20,26 @@
 
 static bool print_once(event_base *base, const struct options *options, GError **error)
 {
-    g_autoptr(probe) node = probe_new(base, options, error);
+    g_autoptr(sampler) node = sampler_new(base, options, error);
     if (!node)
         return false;
-    if (!cgroup_mounts_layout(&probe_tracker(node)->mounts))
+    if (!cgroup_mounts_layout(&sampler_tracker(node)->mounts))
         log_warning("no cgroup is mounted, so no job can be found; see jobgauge doctor");
-    probe_settle(node);
-    g_auto(strays) unmeasured = strays_new(probe_tracker(node), true);
+    sampler_settle(node);
+    g_auto(strays) unmeasured = strays_new(sampler_tracker(node), true);
     strays_look_now(&unmeasured);
     g_autoptr(GString) text = g_string_new(NULL);
     routes_write_sample(node, text);
     return program_print(text, error);
 }
 
-static void announce(probe *node, const routes *server)
+static void announce(sampler *node, const routes *server)
 {
-    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
-    const char *layout = cgroup_mounts_layout(&probe_tracker(node)->mounts);
+    const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
+    const char *layout = cgroup_mounts_layout(&sampler_tracker(node)->mounts);
     g_autofree char *jobs = summary_of_jobs(snapshot);
-    g_autofree char *gpus = probe_awaits_gpus(node) ? g_strdup("GPUs still being read")
-                                                    : summary_of_gpus(snapshot->gpus);
+    g_autofree char *gpus = sampler_awaits_gpus(node) ? g_strdup("GPUs still being read")
+                                                      : summary_of_gpus(snapshot->gpus);
     log_info("agent listening on %s/metrics", routes_url(server));
     log_info("found on %s: cgroup %s; %s; %s%s", snapshot->hostname, layout ?: "not mounted", jobs,
              gpus, snapshot->jobs->len ? "" : " (jobgauge doctor says more)");
@@ -75,20 +75,20 @@ bool agent_run(const struct options *options, GError **error)
     g_autoptr(event_base) base = loop_new();
     if (options->once)
         return print_once(base, options, error);
-    g_autoptr(probe) node = probe_new(base, options, error);
+    g_autoptr(sampler) node = sampler_new(base, options, error);
     if (!node)
         return false;
     g_autoptr(recorder) records = NULL;
     if (uplink_is_set(&options->uplink) && !(records = recorder_new(base, options, node, error)))
         return false;
-    probe_warm_up(node, FIRST_SAMPLE_SECONDS);
+    sampler_warm_up(node, FIRST_SAMPLE_SECONDS);
     g_autoptr(routes) server = routes_new(base, options, node, error);
     if (!server)
         return false;
     routes_extend_metrics(server, write_health, records);
-    g_auto(strays) unmeasured = strays_new(probe_tracker(node), true);
+    g_auto(strays) unmeasured = strays_new(sampler_tracker(node), true);
     struct ticker ticker = { records, &unmeasured, 0 };
-    probe_start(node, on_tick, &ticker);
+    sampler_start(node, on_tick, &ticker);
     on_tick(&ticker);
     announce(node, server);
     loop_run(base);

@@ -51,15 +51,15 @@ static void add_rail(struct message *message, const struct rail *rail, GArray *b
     struct message_rail own = { .values = { [MESSAGE_RAIL_UP] = rail->values[RAIL_UP],
                                             [MESSAGE_RAIL_RATE] = rail->values[RAIL_RATE],
                                             [MESSAGE_RAIL_ERRORS] = rail_errors(rail) } };
-    fold_rail_name(rail, own.name);
+    accumulator_rail_name(rail, own.name);
     g_strlcpy(own.kind, rail_kind_name(rail->kind), sizeof own.kind);
     g_array_append_val(message->rails, own);
-    double gained[PART_RAIL_VALUE_COUNT];
-    fold_rail_gain(before, rail, gained);
+    double gained[JOB_USAGE_RAIL_VALUE_COUNT];
+    accumulator_rail_gain(before, rail, gained);
     readings_add(message->readings, SERIES_TRANSMIT_RATE, own.name,
-                 gained[PART_RAIL_TRANSMIT] / elapsed);
+                 gained[JOB_USAGE_RAIL_TRANSMIT] / elapsed);
     readings_add(message->readings, SERIES_RECEIVE_RATE, own.name,
-                 gained[PART_RAIL_RECEIVE] / elapsed);
+                 gained[JOB_USAGE_RAIL_RECEIVE] / elapsed);
 }
 
 /* The node's own meters, or else the sum of its CPUs, memory and cards. */

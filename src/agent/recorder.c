@@ -26,14 +26,14 @@
 /* The probe reads the IO of a job's processes only in every third sample. */
 #define SAMPLES_PER_IO_RATE 3
 
-struct watch {
-    struct fold fold;
+struct session {
+    struct accumulator accumulator;
     double folded_at;
     struct message_origin *origin; /* or NULL */
 };
 
 struct recorder {
-    probe *probe;
+    sampler *sampler;
     const struct tracker *tracker;
     const struct snapshot *snapshot;
     uplink *uplink;
@@ -56,40 +56,40 @@ static uint64_t hash_of(const char *text)
     return g_ascii_strtoull(digest, NULL, 16);
 }
 
-static void watch_free(void *data)
+static void session_free(void *data)
 {
-    fold_clear(&((struct watch *)data)->fold);
-    g_free(((struct watch *)data)->origin);
+    accumulator_clear(&((struct session *)data)->accumulator);
+    g_free(((struct session *)data)->origin);
     g_free(data);
 }
 
-static struct watch *watch_new(recorder *self, struct tracked_job *tracked)
+static struct session *session_new(recorder *self, struct tracked_job *tracked)
 {
-    const struct stint *stint = &tracked->stint;
+    const struct active_period *active_period = &tracked->active_period;
     struct job first = tracked->job;
-    memcpy(first.values, stint->first, sizeof first.values);
-    struct watch *watch = g_new(struct watch, 1);
-    watch->folded_at = stint->since;
-    fold_begin(&watch->fold, &(struct fold_sample){ .job = &first });
-    watch->fold.samples_per_io_rate = SAMPLES_PER_IO_RATE;
+    memcpy(first.values, active_period->first, sizeof first.values);
+    struct session *session = g_new(struct session, 1);
+    session->folded_at = active_period->since;
+    accumulator_begin(&session->accumulator, &(struct fold_sample){ .job = &first });
+    session->accumulator.samples_per_io_rate = SAMPLES_PER_IO_RATE;
     /* What the rails have carried since the last sample is this job's if no other ran. */
     if (self->tracker->last_end <= self->sampled_at)
-        g_array_append_vals(watch->fold.rails, self->rails->data, self->rails->len);
+        g_array_append_vals(session->accumulator.rails, self->rails->data, self->rails->len);
 
-    struct part *part = watch->fold.part;
+    struct job_usage *usage = session->accumulator.usage;
     g_autofree char *name = g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", self->boot,
                                             tracked->folder_number, tracked->job.cgroup);
-    part->watch = spool_draw_epoch();
-    watch->origin = origin_name_part(part, tracked, hash_of(name));
-    part->values[PART_THREADS_PER_CORE] = self->threads_per_core;
-    g_hash_table_insert(self->watches, tracked, watch);
-    return watch;
+    usage->session = spool_draw_epoch();
+    session->origin = origin_name_usage(usage, tracked, hash_of(name));
+    usage->values[JOB_USAGE_THREADS_PER_CORE] = self->threads_per_core;
+    g_hash_table_insert(self->watches, tracked, session);
+    return session;
 }
 
 static double seconds_before(const struct tracked_job *tracked)
 {
     const struct tracker *tracker = tracked->tracker;
-    double since = tracked->stint.since, start = tracked->job.is.start;
+    double since = tracked->active_period.since, start = tracked->job.identity.start;
     if (tracked->seen_start)
         return 0;
     /* The start is counted from the boot, as steady time is. A saved node had another boot. */
@@ -98,37 +98,40 @@ static double seconds_before(const struct tracked_job *tracked)
     return before < 0 ? 0 : before;
 }
 
-static struct part *fold_job(recorder *self, struct tracked_job *tracked,
-                             const struct snapshot *snapshot, double now)
+static struct job_usage *accumulate_job(recorder *self, struct tracked_job *tracked,
+                                        const struct snapshot *snapshot, double now)
 {
-    struct watch *watch = g_hash_table_lookup(self->watches, tracked) ?: watch_new(self, tracked);
+    struct session *session =
+        g_hash_table_lookup(self->watches, tracked) ?: session_new(self, tracked);
     /* The job's clock stands while its folder is empty, and catches up if a process comes. */
-    double until = fmax(fmin(tracked_emptied_at(tracked), now), watch->folded_at);
+    double until = fmax(fmin(tracked_emptied_at(tracked), now), session->folded_at);
     const struct fold_sample sample = { .job = &tracked->job,
                                         .counted = tracked->counted,
                                         .snapshot = snapshot,
-                                        .elapsed = until - watch->folded_at,
-                                        .alone = self->tracker->company_until <= watch->folded_at,
+                                        .elapsed = until - session->folded_at,
+                                        .alone = self->tracker->shared_until <= session->folded_at,
                                         .age = fmax(until - tracked->read_at, 0) };
-    watch->folded_at = until;
-    fold_add(&watch->fold, &sample);
-    fold_peaks(&watch->fold, tracked->stint.highest);
+    session->folded_at = until;
+    accumulator_add(&session->accumulator, &sample);
+    accumulate_peaks(&session->accumulator, tracked->active_period.highest);
 
-    struct part *part = watch->fold.part;
+    struct job_usage *usage = session->accumulator.usage;
     if (until < now)
-        g_array_set_size(part->readings, 0);
-    if (!known(part->values[PART_BEFORE]))
-        part->values[PART_BEFORE] = seconds_before(tracked);
-    if (!part->is.cluster && (tracked->manager->cluster || self->tracker->options->cluster))
-        part->is.cluster = g_strdup(self->cluster);
-    part->flags = (tracked->steps_only ? PART_STEPS_ONLY : 0) | (watch->origin ? PART_RESUMED : 0);
-    if (watch->origin)
-        g_array_append_vals(self->origins, watch->origin, 1);
-    return part;
+        g_array_set_size(usage->readings, 0);
+    if (!known(usage->values[JOB_USAGE_BEFORE]))
+        usage->values[JOB_USAGE_BEFORE] = seconds_before(tracked);
+    if (!usage->identity.cluster &&
+        (tracked->scheduler->cluster || self->tracker->options->cluster))
+        usage->identity.cluster = g_strdup(self->cluster);
+    usage->flags = (tracked->steps_only ? JOB_USAGE_STEPS_ONLY : 0) |
+                   (session->origin ? JOB_USAGE_RESUMED : 0);
+    if (session->origin)
+        g_array_append_vals(self->origins, session->origin, 1);
+    return usage;
 }
 
 /* Takes the array of parts. */
-static struct message *message_of(const recorder *self, enum message_kind kind, GPtrArray *parts)
+static struct message *message_of(const recorder *self, enum message_kind kind, GPtrArray *usages)
 {
     struct message *message = message_new();
     message->kind = kind;
@@ -137,8 +140,8 @@ static struct message *message_of(const recorder *self, enum message_kind kind, 
     message->values[MESSAGE_TIME] = clock_wall();
     message->values[MESSAGE_STEADY] = clock_steady();
     message->values[MESSAGE_INTERVAL] = self->tracker->options->interval;
-    g_ptr_array_unref(message->parts);
-    message->parts = parts;
+    g_ptr_array_unref(message->usages);
+    message->usages = usages;
     return message;
 }
 
@@ -156,7 +159,7 @@ static void send_ends(recorder *self, double seconds_ago)
     g_autoptr(message_t) message = message_of(self, MESSAGE_ENDS, self->ended);
     message->values[MESSAGE_TIME] -= seconds_ago;
     message->values[MESSAGE_STEADY] -= seconds_ago;
-    self->ended = parts_new();
+    self->ended = job_usages_new();
     send_message(self, message);
 }
 
@@ -171,13 +174,13 @@ static void map_gpus(recorder *self, const struct tracked_job *tracked)
     bool sampled = g_hash_table_contains(self->watches, tracked);
     if (tracked->description.claims->len > tracked->job.gpus->len ||
         (!sampled && !known(tracked->job.values[JOB_GPUS])))
-        probe_snapshot(self->probe, G_MAXDOUBLE);
+        sampler_snapshot(self->sampler, G_MAXDOUBLE);
 }
 
 static void on_ended(struct tracked_job *tracked, void *data)
 {
     recorder *self = data;
-    if (!tracked->stint.sure)
+    if (!tracked->active_period.sure)
         return;
     map_gpus(self, tracked);
     /* The rails have not been read since the last sample. */
@@ -188,14 +191,15 @@ static void on_ended(struct tracked_job *tracked, void *data)
     bool late = lingered > LINGER_SECONDS && !g_hash_table_contains(self->watches, tracked);
     if (late)
         send_ends(self, 0);
-    struct part *part = part_copy(fold_job(self, tracked, &node, now));
+    struct job_usage *usage = job_usage_copy(accumulate_job(self, tracked, &node, now));
     g_hash_table_remove(self->watches, tracked);
-    part->flags |= PART_ENDED;
+    usage->flags |= JOB_USAGE_ENDED;
     if (now - known_or(lingered, 0) > tracked->reader.peak_good_until + LAST_READ_SECONDS)
-        part->flags |= PART_PEAK_MISSED;
+        usage->flags |= JOB_USAGE_PEAK_MISSED;
     /* A SLUID is a name that Slurm's commands take too. */
-    part->is.id = part->is.id ?: description_text(text_last_component(tracked->job.cgroup));
-    g_ptr_array_add(self->ended, part);
+    usage->identity.id =
+        usage->identity.id ?: description_text(text_last_component(tracked->job.cgroup));
+    g_ptr_array_add(self->ended, usage);
     if (late || self->ended->len >= ENDS_PER_MESSAGE)
         send_ends(self, late ? lingered : 0);
     else
@@ -205,25 +209,25 @@ static void on_ended(struct tracked_job *tracked, void *data)
 /* A job that was found already running is never held back: the hub would take it for ended. */
 static bool belongs_in_sample(const recorder *self, const struct tracked_job *tracked, double now)
 {
-    if (!tracked->running || !tracked->stint.sure)
+    if (!tracked->running || !tracked->active_period.sure)
         return false;
     if (!tracked->seen_start || g_hash_table_contains(self->watches, tracked))
         return true;
     bool settled = tracked->folder_number_is_final && tracked->description.has_variables;
     return !known(tracked_emptied_at(tracked)) &&
-           (settled || now - tracked->stint.since >= SETTLING_SECONDS);
+           (settled || now - tracked->active_period.since >= SETTLING_SECONDS);
 }
 
 static void send_sample(recorder *self)
 {
     send_ends(self, 0);
-    const struct snapshot *snapshot = probe_snapshot(self->probe, G_MAXDOUBLE);
+    const struct snapshot *snapshot = sampler_snapshot(self->sampler, G_MAXDOUBLE);
     g_autoptr(message_t) message = message_of(self, MESSAGE_SAMPLE, g_ptr_array_new());
     double now = message->values[MESSAGE_STEADY];
     message->version = g_strdup(JOBGAUGE_VERSION);
     TRACKER_FOREACH (self->tracker, tracked)
         if (belongs_in_sample(self, tracked, now))
-            g_ptr_array_add(message->parts, fold_job(self, tracked, snapshot, now));
+            g_ptr_array_add(message->usages, accumulate_job(self, tracked, snapshot, now));
     node_message_fill(message, snapshot, self->rails, now - self->sampled_at);
     self->sampled_at = now;
     send_message(self, message);
@@ -233,7 +237,7 @@ static void on_sample_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UN
 {
     recorder *self = data;
     double patience = fmin(self->tracker->options->interval / 2, READINGS_WAIT_SECONDS);
-    if (probe_awaits_gpus(self->probe) && clock_steady() - self->ticked_at < patience)
+    if (sampler_awaits_gpus(self->sampler) && clock_steady() - self->ticked_at < patience)
         loop_arm(self->sample_due, READINGS_POLL_SECONDS);
     else
         send_sample(self);
@@ -251,20 +255,20 @@ void recorder_sample(recorder *self)
 void recorder_finish(recorder *self)
 {
     event_del(self->sample_due);
-    probe_finish(self->probe);
+    sampler_finish(self->sampler);
     /* No later sample will bring the jobs that are still settling. */
     TRACKER_FOREACH (self->tracker, tracked)
-        if (tracked->running && tracked->stint.sure && tracked->folder_number_is_final &&
+        if (tracked->running && tracked->active_period.sure && tracked->folder_number_is_final &&
             !g_hash_table_contains(self->watches, tracked))
-            watch_new(self, tracked);
+            session_new(self, tracked);
     send_sample(self);
     uplink_finish(self->uplink);
 }
 
-recorder *recorder_new(struct event_base *base, const struct options *options, probe *source,
+recorder *recorder_new(struct event_base *base, const struct options *options, sampler *source,
                        GError **error)
 {
-    const struct tracker *tracker = probe_tracker(source);
+    const struct tracker *tracker = sampler_tracker(source);
     const struct site *site = tracker->site;
     g_autofree char *boot_id = root_read(site->root, "proc/sys/kernel/random/boot_id");
     uint64_t boot = hash_of(boot_id ?: "");
@@ -273,21 +277,21 @@ recorder *recorder_new(struct event_base *base, const struct options *options, p
         return NULL;
     recorder *self = g_new(recorder, 1);
     *self = (recorder){
-        .probe = source,
+        .sampler = source,
         .tracker = tracker,
-        .snapshot = probe_snapshot(source, G_MAXDOUBLE),
+        .snapshot = sampler_snapshot(source, G_MAXDOUBLE),
         .uplink = link,
         .boot = boot,
-        .cluster = options->cluster ? description_text(options->cluster) : managers_cluster(site),
+        .cluster = options->cluster ? description_text(options->cluster) : schedulers_cluster(site),
         .threads_per_core = topology_threads_per_core(site->root),
-        .watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free),
-        .ended = parts_new(),
+        .watches = g_hash_table_new_full(NULL, NULL, NULL, session_free),
+        .ended = job_usages_new(),
         .origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin)),
         .ends_due = evtimer_new(base, on_ends_due, self),
         .sample_due = evtimer_new(base, on_sample_due, self),
-        .rails = g_array_new(FALSE, FALSE, sizeof(struct part_rail)),
+        .rails = g_array_new(FALSE, FALSE, sizeof(struct job_usage_rail)),
     };
-    probe_watch_ends(source, on_ended, self);
+    sampler_watch_ends(source, on_ended, self);
     return self;
 }
 
@@ -295,7 +299,7 @@ void recorder_free(recorder *self)
 {
     if (!self)
         return;
-    probe_watch_ends(self->probe, NULL, NULL);
+    sampler_watch_ends(self->sampler, NULL, NULL);
     uplink_free(self->uplink);
     g_hash_table_unref(self->watches);
     g_ptr_array_unref(self->ended);

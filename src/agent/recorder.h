@@ -8,7 +8,7 @@
 typedef struct recorder recorder;
 
 /* Opens the spool, and follows the probe's jobs from now on. The probe must outlive it. */
-recorder *recorder_new(struct event_base *base, const struct options *options, probe *source,
+recorder *recorder_new(struct event_base *base, const struct options *options, sampler *source,
                        GError **error);
 void recorder_free(recorder *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorder, recorder_free)

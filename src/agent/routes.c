@@ -90,7 +90,7 @@ struct rendering {
 
 struct routes {
     http_server *server;
-    probe *probe;
+    sampler *sampler;
     double max_age, started;
     char *token;
     bool is_public;
@@ -112,7 +112,7 @@ static void rendering_unref(void *data)
 /* Reuses the last buffer unless a slow client is still reading from it. */
 static GBytes *render(routes *self, size_t page)
 {
-    const struct snapshot *snapshot = probe_snapshot(self->probe, self->max_age);
+    const struct snapshot *snapshot = sampler_snapshot(self->sampler, self->max_age);
     struct rendering *rendering = self->latest[page];
     if (!rendering || rendering->generation != snapshot->generation) {
         if (!rendering || rendering->references > 1) {
@@ -120,7 +120,7 @@ static GBytes *render(routes *self, size_t page)
             rendering = self->latest[page] = g_new(struct rendering, 1);
             *rendering = (struct rendering){ .text = g_string_new(NULL), .references = 1 };
         }
-        const struct sample sample = { snapshot, probe_tracker(self->probe),
+        const struct sample sample = { snapshot, sampler_tracker(self->sampler),
                                        clock_steady() - self->started };
         pages[page].write(&sample, g_string_truncate(rendering->text, 0));
         if (pages[page].write == write_metrics && self->write_more_metrics)
@@ -134,9 +134,9 @@ static GBytes *render(routes *self, size_t page)
 
 static GBytes *render_for_user(routes *self, const struct page *page, uid_t uid)
 {
-    const struct tracker *tracker = probe_tracker(self->probe);
+    const struct tracker *tracker = sampler_tracker(self->sampler);
     g_autoptr(user_view) view =
-        user_view_new(probe_snapshot(self->probe, self->max_age), tracker->site->root, uid);
+        user_view_new(sampler_snapshot(self->sampler, self->max_age), tracker->site->root, uid);
     GString *text = g_string_new(NULL);
     page->write(&(struct sample){ &view->snapshot, tracker, clock_steady() - self->started }, text);
     return g_string_free_to_bytes(text);
@@ -212,7 +212,7 @@ static void handle(struct http_request *request, void *data)
     }
 }
 
-routes *routes_new(struct event_base *base, const struct options *options, probe *source,
+routes *routes_new(struct event_base *base, const struct options *options, sampler *source,
                    GError **error)
 {
     const struct http_server_config config = {
@@ -227,7 +227,7 @@ routes *routes_new(struct event_base *base, const struct options *options, probe
         .request_seconds = 30,
     };
     g_autoptr(routes) self = g_new0(routes, 1);
-    self->probe = source;
+    self->sampler = source;
     self->max_age = options->max_age;
     self->started = clock_steady();
     self->is_public = options->access.is_public;
@@ -265,9 +265,9 @@ const char *routes_url(const routes *self)
     return http_server_url(self->server);
 }
 
-void routes_write_sample(probe *source, GString *out)
+void routes_write_sample(sampler *source, GString *out)
 {
-    const struct sample sample = { probe_snapshot(source, 0), probe_tracker(source), 0 };
+    const struct sample sample = { sampler_snapshot(source, 0), sampler_tracker(source), 0 };
     (strcmp(sample.tracker->options->format, "json") == 0 ? write_json : write_metrics)(&sample,
                                                                                         out);
 }

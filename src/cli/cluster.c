@@ -88,8 +88,8 @@ static struct gpu *gpu_of(const json_t *node, const json_t *given)
 
 static struct job *job_for(struct gathering *gathering, const json_t *given)
 {
-    const char *manager = g_intern_string(json_get_text(given, "manager") ?: "");
-    char *key = g_strjoin("\n", json_get_text(given, "cluster") ?: "", manager,
+    const char *scheduler = g_intern_string(json_get_text(given, "manager") ?: "");
+    char *key = g_strjoin("\n", json_get_text(given, "cluster") ?: "", scheduler,
                           json_get_text(given, "id"), NULL);
     struct job *job = g_hash_table_lookup(gathering->jobs, key);
     if (job) {
@@ -97,12 +97,12 @@ static struct job *job_for(struct gathering *gathering, const json_t *given)
         return job;
     }
     job = g_new(struct job, 1);
-    job_init(job, manager);
+    job_init(job, scheduler);
     job->described = true;
-    job->is.id = text_of(given, "id") ?: g_strdup("-");
-    job->is.name = text_of(given, "name");
-    job->is.user = text_of(given, "user");
-    job->is.queue = text_of(given, "queue");
+    job->identity.id = text_of(given, "id") ?: g_strdup("-");
+    job->identity.name = text_of(given, "name");
+    job->identity.user = text_of(given, "user");
+    job->identity.queue = text_of(given, "queue");
     g_hash_table_insert(gathering->jobs, key, job);
     g_ptr_array_add(gathering->snapshot->jobs, job);
     return job;
@@ -111,7 +111,7 @@ static struct job *job_for(struct gathering *gathering, const json_t *given)
 static void add_job(struct gathering *gathering, const json_t *given, GHashTable *node_gpus)
 {
     struct job *job = job_for(gathering, given);
-    job->is.start = fmin(job->is.start, json_get_measure(given, "start"));
+    job->identity.start = fmin(job->identity.start, json_get_measure(given, "start"));
     static const enum job_metric summed[] = { JOB_CPUS,        JOB_GPUS,        JOB_CPU_BUSY,
                                               JOB_CPU_SECONDS, JOB_MEMORY_USED, JOB_MEMORY_LIMIT };
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)

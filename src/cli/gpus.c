@@ -30,11 +30,11 @@ static bool list_gpus(const struct options *options, GError **error)
         return cluster && print_gpus(cluster, options, error);
     }
     g_autoptr(event_base) base = loop_new();
-    g_autoptr(probe) node = probe_new(base, options, error);
+    g_autoptr(sampler) node = sampler_new(base, options, error);
     if (!node)
         return false;
-    probe_settle(node);
-    return print_gpus(probe_snapshot(node, G_MAXDOUBLE), options, error);
+    sampler_settle(node);
+    return print_gpus(sampler_snapshot(node, G_MAXDOUBLE), options, error);
 }
 
 bool command_gpus(const struct options *options, GError **error)

@@ -62,9 +62,9 @@ void query_add_filters(GString *path, const struct options *options)
 {
     const struct query_options *query = &options->query;
     const char *const filters[][2] = {
-        { "user", options->user },       { "account", query->account }, { "queue", query->queue },
-        { "cluster", options->cluster }, { "manager", query->manager }, { "node", query->node },
-        { "array", query->array },       { "search", query->search },   { "since", query->since },
+        { "user", options->user },       { "account", query->account },   { "queue", query->queue },
+        { "cluster", options->cluster }, { "manager", query->scheduler }, { "node", query->node },
+        { "array", query->array },       { "search", query->search },     { "since", query->since },
         { "until", query->until },       { "period", query->period },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)

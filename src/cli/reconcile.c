@@ -23,8 +23,8 @@
 
 static const char *title_of(const json_t *comparison)
 {
-    const struct manager *manager = manager_named(json_get_text(comparison, "manager") ?: "");
-    return manager ? manager->title : "The scheduler";
+    const struct scheduler *scheduler = scheduler_named(json_get_text(comparison, "manager") ?: "");
+    return scheduler ? scheduler->title : "The scheduler";
 }
 
 static void show_progress(const json_t *comparison)

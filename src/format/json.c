@@ -27,15 +27,16 @@ static json_t *with_holding(json_t *object, const struct job_gpu *entry)
 
 static json_t *job_json(const struct job *job)
 {
-    const struct job_identity *is = &job->is;
+    const struct job_identity *identity = &job->identity;
     json_t *object = json_pack(
-        "{ss so so so so so so so so so so so so so}", "manager", job->manager, "id",
-        json_text(is->id), "cluster", json_text(is->cluster), "user", json_text(is->user), "uid",
-        json_measure(is->uid), "account", json_text(is->account), "queue", json_text(is->queue),
-        "name", json_text(is->name), "array_id", json_text(is->array_id), "array_index",
-        json_measure(is->array_index), "node_count", json_measure(is->nodes), "start",
-        json_measure(floor(is->start)), "time_limit_seconds", json_measure(is->time_limit),
-        "cgroup", json_text(job->cgroup));
+        "{ss so so so so so so so so so so so so so}", "manager", job->scheduler, "id",
+        json_text(identity->id), "cluster", json_text(identity->cluster), "user",
+        json_text(identity->user), "uid", json_measure(identity->uid), "account",
+        json_text(identity->account), "queue", json_text(identity->queue), "name",
+        json_text(identity->name), "array_id", json_text(identity->array_id), "array_index",
+        json_measure(identity->array_index), "node_count", json_measure(identity->nodes), "start",
+        json_measure(floor(identity->start)), "time_limit_seconds",
+        json_measure(identity->time_limit), "cgroup", json_text(job->cgroup));
     json_t *devices = json_array();
     for (unsigned i = 0; i < job->gpus->len; i++) {
         const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
@@ -72,8 +73,9 @@ static json_t *jobs_on_json(const struct snapshot *snapshot, const struct gpu *g
             const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
             if (entry->gpu != gpu)
                 continue;
-            json_t *holder = json_pack("{ss so so}", "manager", job->manager, "id",
-                                       json_text(job->is.id), "user", json_text(job->is.user));
+            json_t *holder =
+                json_pack("{ss so so}", "manager", job->scheduler, "id",
+                          json_text(job->identity.id), "user", json_text(job->identity.user));
             json_array_append_new(array, with_holding(holder, entry));
         }
     }

@@ -29,10 +29,10 @@ json_t *resources_json(const GArray *resources)
 
 static bool is_held(const struct message *sample, const struct message_gpu *gpu)
 {
-    for (unsigned i = 0; i < sample->parts->len; i++) {
-        const GArray *own = ((const struct part *)sample->parts->pdata[i])->gpus;
+    for (unsigned i = 0; i < sample->usages->len; i++) {
+        const GArray *own = ((const struct job_usage *)sample->usages->pdata[i])->gpus;
         for (unsigned g = 0; g < own->len; g++) {
-            const struct part_gpu *used = &g_array_index(own, struct part_gpu, g);
+            const struct job_usage_gpu *used = &g_array_index(own, struct job_usage_gpu, g);
             if (used->held == HELD_YES && g_str_equal(used->label, gpu->label))
                 return true;
         }
@@ -92,7 +92,7 @@ json_t *sample_json(const struct message *sample, bool detail)
 {
     json_t *object = json_object(), *gpus = json_array();
     json_put(object, "name", json_text(sample->node));
-    json_put(object, "job_count", json_integer(sample->parts->len));
+    json_put(object, "job_count", json_integer(sample->usages->len));
     json_put(object, "resources", resources_json(sample->resources));
     put_use(object, sample->readings);
     for (unsigned i = 0; i < sample->gpus->len; i++)
@@ -112,36 +112,36 @@ json_t *sample_json(const struct message *sample, bool detail)
     return object;
 }
 
-static json_t *part_gpu_json(const struct part *part, const struct part_gpu *gpu)
+static json_t *job_usage_gpu_json(const struct job_usage *usage, const struct job_usage_gpu *gpu)
 {
     json_t *object = json_object();
     json_put(object, "gpu", json_text(gpu->label));
-    json_put(object, "share", json_measure(gpu->values[PART_GPU_SHARE]));
-    json_put(object, "idle_for_seconds", json_measure(gpu->values[PART_GPU_IDLE_FOR]));
-    put_reading(object, "utilization", part->readings, SERIES_GPU_UTILIZATION, gpu->label);
-    put_reading(object, "memory_used_bytes", part->readings, SERIES_GPU_MEMORY_USED, gpu->label);
+    json_put(object, "share", json_measure(gpu->values[JOB_USAGE_GPU_SHARE]));
+    json_put(object, "idle_for_seconds", json_measure(gpu->values[JOB_USAGE_GPU_IDLE_FOR]));
+    put_reading(object, "utilization", usage->readings, SERIES_GPU_UTILIZATION, gpu->label);
+    put_reading(object, "memory_used_bytes", usage->readings, SERIES_GPU_MEMORY_USED, gpu->label);
     return object;
 }
 
-json_t *running_part_json(const struct part *part)
+json_t *running_usage_json(const struct job_usage *usage)
 {
     json_t *object = json_object(), *gpus = json_array();
-    json_put(object, "cluster", json_text(part->is.cluster));
-    json_put(object, "manager", json_text(part->manager));
-    json_put(object, "id", json_text(part->is.id));
-    json_put(object, "name", json_text(part->is.name));
-    json_put(object, "user", json_text(part->is.user));
-    json_put(object, "account", json_text(part->is.account));
-    json_put(object, "queue", json_text(part->is.queue));
-    json_put(object, "start", json_measure(part->start));
-    json_put(object, "cpus", json_measure(part->values[PART_CPUS]));
-    json_put(object, "gpus", json_measure(part->values[PART_GPUS]));
-    json_put(object, "cpu_seconds", json_measure(part->values[PART_CPU_SECONDS]));
-    json_put(object, "memory_limit_bytes", json_measure(part->values[PART_MEMORY_LIMIT]));
-    put_use(object, part->readings);
-    for (unsigned i = 0; i < part->gpus->len; i++)
-        json_array_append_new(gpus,
-                              part_gpu_json(part, &g_array_index(part->gpus, struct part_gpu, i)));
+    json_put(object, "cluster", json_text(usage->identity.cluster));
+    json_put(object, "manager", json_text(usage->scheduler));
+    json_put(object, "id", json_text(usage->identity.id));
+    json_put(object, "name", json_text(usage->identity.name));
+    json_put(object, "user", json_text(usage->identity.user));
+    json_put(object, "account", json_text(usage->identity.account));
+    json_put(object, "queue", json_text(usage->identity.queue));
+    json_put(object, "start", json_measure(usage->start));
+    json_put(object, "cpus", json_measure(usage->values[JOB_USAGE_CPUS]));
+    json_put(object, "gpus", json_measure(usage->values[JOB_USAGE_GPUS]));
+    json_put(object, "cpu_seconds", json_measure(usage->values[JOB_USAGE_CPU_SECONDS]));
+    json_put(object, "memory_limit_bytes", json_measure(usage->values[JOB_USAGE_MEMORY_LIMIT]));
+    put_use(object, usage->readings);
+    for (unsigned i = 0; i < usage->gpus->len; i++)
+        json_array_append_new(
+            gpus, job_usage_gpu_json(usage, &g_array_index(usage->gpus, struct job_usage_gpu, i)));
     json_put(object, "gpu_devices", gpus);
     return object;
 }

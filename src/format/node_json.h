@@ -8,7 +8,7 @@
  * rails are only counted. */
 json_t *sample_json(const struct message *sample, bool detail);
 
-json_t *running_part_json(const struct part *part);
+json_t *running_usage_json(const struct job_usage *usage);
 
 /* An object of {capacity, allocated} by name, for an array of struct message_resource. */
 json_t *resources_json(const GArray *resources);

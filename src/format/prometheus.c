@@ -6,8 +6,8 @@ static const GString *job_labels(struct job *job)
 {
     if (!job->labels) {
         job->labels = g_string_new(NULL);
-        labels_append(job->labels, "manager", job->manager);
-        labels_append(job->labels, "jobid", job->is.id);
+        labels_append(job->labels, "manager", job->scheduler);
+        labels_append(job->labels, "jobid", job->identity.id);
     }
     return job->labels;
 }
@@ -16,10 +16,10 @@ static const GString *job_info_labels(struct job *job)
 {
     if (!job->info_labels) {
         job->info_labels = g_string_new(job_labels(job)->str);
-        labels_append(job->info_labels, "user", job->is.user);
-        labels_append(job->info_labels, "account", job->is.account);
-        labels_append(job->info_labels, "queue", job->is.queue);
-        labels_append(job->info_labels, "name", job->is.name);
+        labels_append(job->info_labels, "user", job->identity.user);
+        labels_append(job->info_labels, "account", job->identity.account);
+        labels_append(job->info_labels, "queue", job->identity.queue);
+        labels_append(job->info_labels, "name", job->identity.name);
     }
     return job->info_labels;
 }

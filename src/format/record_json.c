@@ -4,7 +4,7 @@
 
 #include "util/number.h"
 
-static void put_fields(json_t *object, const struct part_field *fields, int count,
+static void put_fields(json_t *object, const struct job_usage_field *fields, int count,
                        const double *values)
 {
     for (int i = 0; i < count; i++)
@@ -12,7 +12,7 @@ static void put_fields(json_t *object, const struct part_field *fields, int coun
             json_put(object, fields[i].name, json_measure(values[i]));
 }
 
-static json_t *gpu_json(const struct part_gpu *gpu)
+static json_t *gpu_json(const struct job_usage_gpu *gpu)
 {
     json_t *object = json_object();
     json_put(object, "uuid", json_text(gpu->uuid));
@@ -23,37 +23,38 @@ static json_t *gpu_json(const struct part_gpu *gpu)
              json_text(gpu->kind <= GPU_KIND_SHARD ? gpu_kind_name(gpu->kind) : NULL));
     json_put(object, "held",
              gpu->held == HELD_UNKNOWN ? json_null() : json_boolean(gpu->held == HELD_YES));
-    json_put(object, "utilization", json_measure(part_gpu_utilization(gpu)));
-    put_fields(object, part_gpu_fields, PART_GPU_VALUE_COUNT, gpu->values);
+    json_put(object, "utilization", json_measure(job_usage_gpu_utilization(gpu)));
+    put_fields(object, job_usage_gpu_fields, JOB_USAGE_GPU_VALUE_COUNT, gpu->values);
     return object;
 }
 
-static json_t *rail_json(const struct part_rail *rail)
+static json_t *rail_json(const struct job_usage_rail *rail)
 {
     json_t *object = json_object();
     json_put(object, "name", json_text(rail->name));
     json_put(object, "kind", json_text(rail->kind));
-    put_fields(object, part_rail_fields, PART_RAIL_VALUE_COUNT, rail->values);
+    put_fields(object, job_usage_rail_fields, JOB_USAGE_RAIL_VALUE_COUNT, rail->values);
     return object;
 }
 
-static json_t *node_json(const struct part *node)
+static json_t *node_json(const struct job_usage *node)
 {
     json_t *object = json_object(), *gpus = json_array(), *rails = json_array();
-    double held = node->values[PART_CPUS] * (node->end - node->start);
+    double held = node->values[JOB_USAGE_CPUS] * (node->end - node->start);
     json_put(object, "node", json_text(node->node));
     json_put(object, "start", json_measure(node->start));
     json_put(object, "end", json_measure(node->end));
-    json_put(object, "cpu_efficiency", json_measure(node->values[PART_CPU_SECONDS] / held));
-    struct memory_peak peak = part_memory_peak(node);
+    json_put(object, "cpu_efficiency", json_measure(node->values[JOB_USAGE_CPU_SECONDS] / held));
+    struct memory_peak peak = job_usage_memory_peak(node);
     json_put(object, "memory_peak_bytes", json_measure(peak.likely));
     json_put(object, "memory_peak_most_bytes", json_measure(peak.most));
-    json_put(object, "energy_joules", json_measure(part_energy(node)));
-    put_fields(object, part_fields, PART_VALUE_COUNT, node->values);
+    json_put(object, "energy_joules", json_measure(job_usage_energy(node)));
+    put_fields(object, job_usage_fields, JOB_USAGE_VALUE_COUNT, node->values);
     for (unsigned i = 0; i < node->gpus->len; i++)
-        json_array_append_new(gpus, gpu_json(&g_array_index(node->gpus, struct part_gpu, i)));
+        json_array_append_new(gpus, gpu_json(&g_array_index(node->gpus, struct job_usage_gpu, i)));
     for (unsigned i = 0; i < node->rails->len; i++)
-        json_array_append_new(rails, rail_json(&g_array_index(node->rails, struct part_rail, i)));
+        json_array_append_new(rails,
+                              rail_json(&g_array_index(node->rails, struct job_usage_rail, i)));
     json_put(object, "gpu_devices", gpus);
     json_put(object, "rails", rails);
     return object;
@@ -100,24 +101,25 @@ static json_t *advice_json(const GArray *findings)
 
 json_t *record_json(const struct record *record, bool detail)
 {
-    const struct job_identity *is = &record->is;
+    const struct job_identity *identity = &record->identity;
     json_t *object = json_object(), *names = json_array();
-    json_put(object, "cluster", json_text(is->cluster));
-    json_put(object, "manager", json_text(record->manager));
-    json_put(object, "id", json_text(is->id));
-    json_put(object, "alias", json_text(is->alias));
+    json_put(object, "cluster", json_text(identity->cluster));
+    json_put(object, "manager", json_text(record->scheduler));
+    json_put(object, "id", json_text(identity->id));
+    json_put(object, "alias", json_text(identity->alias));
     json_put(object, "run", json_integer(record->run));
-    json_put(object, "array_id", json_text(is->array_id));
-    json_put(object, "array_index", json_measure(is->array_index));
-    json_put(object, "het_job_id", json_text(is->het_job_id));
-    json_put(object, "het_job_offset", json_measure(is->het_job_offset));
-    json_put(object, "name", json_text(is->name));
-    json_put(object, "user", json_text(is->user));
-    json_put(object, "uid", json_measure(is->uid));
-    json_put(object, "account", json_text(is->account));
-    json_put(object, "queue", json_text(is->queue));
+    json_put(object, "array_id", json_text(identity->array_id));
+    json_put(object, "array_index", json_measure(identity->array_index));
+    json_put(object, "het_job_id", json_text(identity->het_job_id));
+    json_put(object, "het_job_offset", json_measure(identity->het_job_offset));
+    json_put(object, "name", json_text(identity->name));
+    json_put(object, "user", json_text(identity->user));
+    json_put(object, "uid", json_measure(identity->uid));
+    json_put(object, "account", json_text(identity->account));
+    json_put(object, "queue", json_text(identity->queue));
     json_put(object, "state", json_text(record->state));
-    json_put(object, "self_reported", json_boolean(g_strcmp0(record->manager, MANAGER_RUN) == 0));
+    json_put(object, "self_reported",
+             json_boolean(g_strcmp0(record->scheduler, SCHEDULER_RUN) == 0));
     json_put(object, "partial", json_boolean(record_is_partial(record)));
     json_put(object, "end_unseen", json_boolean(record->end_unseen));
     json_put(object, "runaway", json_boolean(record->runaway));

@@ -19,7 +19,7 @@ static bool has_alone(const struct snapshot *whole, const struct gpu *gpu, uid_t
         const struct job *job = whole->jobs->pdata[i];
         if (!is_on(job, gpu))
             continue;
-        if (job->is.uid != uid)
+        if (job->identity.uid != uid)
             return false;
         has = true;
     }
@@ -113,7 +113,7 @@ user_view *user_view_new(const struct snapshot *whole, const root *node, uid_t u
     *view = (user_view){ part, g_ptr_array_new_with_free_func(job_copy_free) };
     for (unsigned i = 0; i < whole->jobs->len; i++) {
         struct job *job = whole->jobs->pdata[i];
-        if (job->is.uid != uid)
+        if (job->identity.uid != uid)
             continue;
         if (job->gpus->len) {
             job = job_copy(job, whole->gpus->gpus, reading->gpus);

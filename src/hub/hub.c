@@ -45,7 +45,7 @@ static bool listen_for_requests(struct hub *hub, GError **error)
         .tls_key = options->tls_key,
         .max_connections = make_room_for(options->hub.max_connections),
         .max_body = BATCH_LIMIT,
-        .body_budget = HEARING_BODY_BUDGET,
+        .body_budget = AVAILABILITY_BODY_BUDGET,
         .reply_budget = 128 << 20,
         .idle_seconds = 120,
         .request_seconds = 60,
@@ -57,7 +57,7 @@ static bool start(struct hub *hub, GError **error)
 {
     const struct options *options = hub->options;
     hub->zone_name = dates_zone_name(options->hub.time_zone);
-    hub->census = census_cache_new();
+    hub->totals = cluster_totals_cache_new();
     hub->readers = readers_new(hub->base, options);
     return advice_check(&options->advice, error) &&
            (hub->zone = dates_zone(options->hub.time_zone, error)) &&
@@ -67,15 +67,15 @@ static bool start(struct hub *hub, GError **error)
            (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
 }
 
-static void finish_chores(struct hub *hub)
+static void finish_tasks(struct hub *hub)
 {
     while (writer_waiting(hub->writer) || readers_waiting(hub->readers))
         event_base_loop(hub->base, EVLOOP_ONCE);
 }
 
-static bool give_up_turns(store_t *store, void *hub, GError **error G_GNUC_UNUSED)
+static bool give_up_leases(store_t *store, void *hub, GError **error G_GNUC_UNUSED)
 {
-    store_give_up_turns(store, ((struct hub *)hub)->name);
+    store_give_up_leases(store, ((struct hub *)hub)->name);
     return true;
 }
 
@@ -88,27 +88,28 @@ static void serve(struct hub *hub)
 {
     g_autofree char *place = writer_place(hub->writer);
     hub->name = g_strconcat(g_get_host_name(), " ", http_server_url(hub->server), NULL);
-    hub->hearing = hearing_new(hub->options->hub.silent_after);
-    struct mender *mender = mender_start(hub);
+    hub->availability = availability_new(hub->options->hub.silent_after);
+    struct backfill_task *backfill = backfill_task_start(hub);
     access_bind_old_secrets(hub);
-    struct upkeep *upkeep = upkeep_start(hub);
-    hub->accountant = accountant_start(hub);
+    struct maintenance *maintenance = maintenance_start(hub);
+    hub->polling = accounting_poll_start(hub);
     log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);
     loop_run(hub->base);
 
     hub->stopping = true;
     while (alerts_are_busy(hub->alerts))
         event_base_loop(hub->base, EVLOOP_ONCE);
-    accountant_stop(hub->accountant);
+    accounting_poll_stop(hub->polling);
     readers_interrupt(hub->readers);
-    finish_chores(hub);
-    writer_submit(hub->writer, &(const struct chore_type){ give_up_turns, ignore_outcome }, hub);
-    finish_chores(hub);
+    finish_tasks(hub);
+    writer_submit(hub->writer, &(const struct store_task_type){ give_up_leases, ignore_outcome },
+                  hub);
+    finish_tasks(hub);
     /* Once more, to send the last answers. */
     event_base_loop(hub->base, EVLOOP_NONBLOCK);
-    accountant_free(hub->accountant);
-    upkeep_free(upkeep);
-    mender_free(mender);
+    accounting_poll_free(hub->polling);
+    maintenance_free(maintenance);
+    backfill_task_free(backfill);
 }
 
 bool hub_run(const struct options *options, GError **error)
@@ -123,7 +124,7 @@ bool hub_run(const struct options *options, GError **error)
     g_clear_pointer(&hub.server, http_server_free);
     readers_free(hub.readers);
     g_clear_pointer(&hub.writer, writer_free);
-    census_cache_free(hub.census);
+    cluster_totals_cache_free(hub.totals);
     access_free(hub.access);
     alerts_free(hub.alerts);
     g_clear_pointer(&hub.zone, g_time_zone_unref);

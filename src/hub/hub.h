@@ -15,13 +15,13 @@ struct hub {
     double started; /* on the steady clock */
 
     struct access *access;
-    struct accountant *_Atomic accountant; /* NULL until the hub has started */
+    struct accounting_poll *_Atomic polling; /* NULL until the hub has started */
     struct alerts *alerts;
     http_server *server;
     struct writer *writer;
     struct readers *readers;
-    struct census_cache *census;
-    struct hearing hearing;
+    struct cluster_totals_cache *totals;
+    struct availability availability;
     bool stopping;
 
     /* Changed on the loop, and read from anywhere. */

@@ -4,9 +4,9 @@
 
 #define READER_COUNT 4
 
-struct reading_chore {
+struct reading_task {
     struct readers *readers;
-    const struct chore_type *type;
+    const struct store_task_type *type;
     void *data;
     store_t *store; /* opened on the worker if NULL */
     GError *error;
@@ -23,31 +23,31 @@ struct readers {
 
 static void read_store(void *data)
 {
-    struct reading_chore *chore = data;
-    chore->store = chore->store ?: store_open(chore->readers->options, &chore->error);
-    if (!chore->store)
+    struct reading_task *task = data;
+    task->store = task->store ?: store_open(task->readers->options, &task->error);
+    if (!task->store)
         return;
     g_autoptr(GError) own = NULL;
-    chore->store->db->interrupted = &chore->readers->interrupted;
-    store_begin(chore->store, STORE_READ);
-    chore->type->run(chore->store, chore->data, &own);
+    task->store->db->interrupted = &task->readers->interrupted;
+    store_begin(task->store, STORE_READ);
+    task->type->run(task->store, task->data, &own);
     /* After the store has failed, "not found" means nothing. */
-    if (store_commit(chore->store, &chore->error))
-        chore->error = g_steal_pointer(&own);
+    if (store_commit(task->store, &task->error))
+        task->error = g_steal_pointer(&own);
 }
 
 static void start_next(struct readers *readers);
 
 static void answer(void *data)
 {
-    struct reading_chore *chore = data;
-    struct readers *readers = chore->readers;
-    if (chore->store)
-        g_queue_push_head(&readers->idle_stores, chore->store);
+    struct reading_task *task = data;
+    struct readers *readers = task->readers;
+    if (task->store)
+        g_queue_push_head(&readers->idle_stores, task->store);
     readers->running--;
     readers->count--;
-    chore->type->done(chore->data, chore->error);
-    g_clear_error(&chore->error);
+    task->type->done(task->data, task->error);
+    g_clear_error(&task->error);
     start_next(readers);
 }
 
@@ -56,10 +56,10 @@ static void start_next(struct readers *readers)
     static const struct task_type type = { read_store, answer, g_free };
     if (readers->running == READER_COUNT || !readers->waiting.length)
         return;
-    struct reading_chore *chore = g_queue_pop_head(&readers->waiting);
-    chore->store = g_queue_pop_head(&readers->idle_stores);
+    struct reading_task *task = g_queue_pop_head(&readers->waiting);
+    task->store = g_queue_pop_head(&readers->idle_stores);
     readers->running++;
-    workers_submit(readers->workers, &type, chore);
+    workers_submit(readers->workers, &type, task);
 }
 
 struct readers *readers_new(struct event_base *base, const struct options *options)
@@ -78,11 +78,11 @@ void readers_free(struct readers *readers)
     g_free(readers);
 }
 
-void readers_submit(struct readers *readers, const struct chore_type *type, void *data)
+void readers_submit(struct readers *readers, const struct store_task_type *type, void *data)
 {
-    struct reading_chore *chore = g_new(struct reading_chore, 1);
-    *chore = (struct reading_chore){ .readers = readers, .type = type, .data = data };
-    g_queue_push_tail(&readers->waiting, chore);
+    struct reading_task *task = g_new(struct reading_task, 1);
+    *task = (struct reading_task){ .readers = readers, .type = type, .data = data };
+    g_queue_push_tail(&readers->waiting, task);
     readers->count++;
     start_next(readers);
 }

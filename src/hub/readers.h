@@ -9,7 +9,7 @@ struct readers *readers_new(struct event_base *base, const struct options *optio
 void readers_free(struct readers *readers);
 
 /* The chore runs in a transaction that only reads. */
-void readers_submit(struct readers *readers, const struct chore_type *type, void *data);
+void readers_submit(struct readers *readers, const struct store_task_type *type, void *data);
 
 /* How many chores are not yet done. Any thread may ask. */
 unsigned readers_waiting(const struct readers *readers);

@@ -11,12 +11,12 @@
 
 /* A hub under load begins a transaction at most this often; a quiet one begins at once. */
 #define GATHER_SECONDS 0.1
-#define QUIET_CHORES_PER_SECOND 50
+#define QUIET_TASKS_PER_SECOND 50
 /* So that answers keep coming, and other processes get their turn. */
 #define TRANSACTION_SECONDS 0.5
 
-struct chore {
-    const struct chore_type *type;
+struct store_task {
+    const struct store_task_type *type;
     void *data;
     GError *error;
 };
@@ -42,11 +42,11 @@ static void write_taken(void *data)
     double end = clock_steady() + TRANSACTION_SECONDS;
     store_begin(store, STORE_WRITE);
     do {
-        struct chore *chore = g_queue_pop_head(&writer->taken);
+        struct store_task *task = g_queue_pop_head(&writer->taken);
         store_begin_piece(store);
-        bool keep = chore->type->run(store, chore->data, &chore->error);
-        store_end_piece(store, keep, keep ? &chore->error : NULL);
-        g_queue_push_tail(&writer->finished, chore);
+        bool keep = task->type->run(store, task->data, &task->error);
+        store_end_piece(store, keep, keep ? &task->error : NULL);
+        g_queue_push_tail(&writer->finished, task);
     } while (writer->taken.length && clock_steady() < end && !store->db->error);
     store_commit(store, &writer->error);
 }
@@ -55,7 +55,7 @@ static void schedule(struct writer *writer)
 {
     if (writer->busy || !writer->waiting.length || evtimer_pending(writer->timer, NULL))
         return;
-    bool loaded = writer->last_gap < 1.0 / QUIET_CHORES_PER_SECOND;
+    bool loaded = writer->last_gap < 1.0 / QUIET_TASKS_PER_SECOND;
     loop_arm(writer->timer,
              loaded ? MAX(writer->last_begun + GATHER_SECONDS - clock_steady(), 0) : 0);
 }
@@ -72,11 +72,11 @@ static void answer_finished(void *data)
         while (writer->waiting.length)
             g_queue_push_tail(&writer->finished, g_queue_pop_head(&writer->waiting));
     }
-    for (struct chore *chore; (chore = g_queue_pop_head(&writer->finished)); g_free(chore)) {
-        const GError *error = chore->error ?: failure;
+    for (struct store_task *task; (task = g_queue_pop_head(&writer->finished)); g_free(task)) {
+        const GError *error = task->error ?: failure;
         writer->count--;
-        chore->type->done(chore->data, error);
-        g_clear_error(&chore->error);
+        task->type->done(task->data, error);
+        g_clear_error(&task->error);
     }
     writer->busy = false;
     schedule(writer);
@@ -117,11 +117,11 @@ void writer_free(struct writer *writer)
     g_free(writer);
 }
 
-void writer_submit(struct writer *writer, const struct chore_type *type, void *data)
+void writer_submit(struct writer *writer, const struct store_task_type *type, void *data)
 {
-    struct chore *chore = g_new(struct chore, 1);
-    *chore = (struct chore){ .type = type, .data = data };
-    g_queue_push_tail(&writer->waiting, chore);
+    struct store_task *task = g_new(struct store_task, 1);
+    *task = (struct store_task){ .type = type, .data = data };
+    g_queue_push_tail(&writer->waiting, task);
     writer->count++;
     schedule(writer);
 }

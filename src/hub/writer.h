@@ -5,7 +5,7 @@
 
 #include "store/store.h"
 
-struct chore_type {
+struct store_task_type {
     /* On a worker. If it fails, nothing that it wrote is kept. */
     bool (*run)(store_t *store, void *data, GError **error);
     /* On the loop. error is NULL only if what run wrote is on disk. */
@@ -16,7 +16,7 @@ struct writer *writer_new(struct event_base *base, const struct options *options
 /* No chore may be waiting. */
 void writer_free(struct writer *writer);
 
-void writer_submit(struct writer *writer, const struct chore_type *type, void *data);
+void writer_submit(struct writer *writer, const struct store_task_type *type, void *data);
 
 /* How many chores are not yet done. Any thread may ask. */
 unsigned writer_waiting(const struct writer *writer);

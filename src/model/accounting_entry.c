@@ -11,61 +11,60 @@ const char *const state_names[] = { STATE_RUNNING, STATE_ENDED, STATE_LOST, "com
                                     "failed",      "cancelled", "timeout",  "out_of_memory",
                                     "node_fail",   "preempted", "requeued", NULL };
 
-struct verdict *verdict_new(void)
+struct accounting_entry *accounting_entry_new(void)
 {
-    struct verdict *verdict = g_new0(struct verdict, 1);
-    job_identity_init(&verdict->is);
-    set_unknown(verdict->values, VERDICT_VALUE_COUNT);
-    verdict->sizes = resizes_new();
-    return verdict;
+    struct accounting_entry *entry = g_new0(struct accounting_entry, 1);
+    job_identity_init(&entry->identity);
+    set_unknown(entry->values, ENTRY_VALUE_COUNT);
+    entry->sizes = resizes_new();
+    return entry;
 }
 
-void verdict_free(struct verdict *verdict)
+void accounting_entry_free(struct accounting_entry *entry)
 {
-    if (!verdict)
+    if (!entry)
         return;
-    job_identity_clear(&verdict->is);
-    g_free(verdict->manager);
-    g_free(verdict->state);
-    g_free(verdict->hosts);
-    g_clear_pointer(&verdict->host_names, g_ptr_array_unref);
-    g_free(verdict->gpu_model);
-    g_array_unref(verdict->sizes);
-    g_free(verdict);
+    job_identity_clear(&entry->identity);
+    g_free(entry->scheduler);
+    g_free(entry->state);
+    g_free(entry->hosts);
+    g_clear_pointer(&entry->host_names, g_ptr_array_unref);
+    g_free(entry->gpu_model);
+    g_array_unref(entry->sizes);
+    g_free(entry);
 }
 
-bool verdict_is_final(const struct verdict *verdict)
+bool accounting_entry_is_final(const struct accounting_entry *entry)
 {
-    return verdict && known(verdict->values[VERDICT_END]);
+    return entry && known(entry->values[ENTRY_END]);
 }
 
-static double last_word(const struct verdict *verdict)
+static double last_word(const struct accounting_entry *entry)
 {
-    return known_or(verdict->values[VERDICT_END], verdict->values[VERDICT_ASKED]);
+    return known_or(entry->values[ENTRY_END], entry->values[ENTRY_ASKED]);
 }
 
-double verdict_seconds(const struct verdict *verdict)
+double accounting_entry_seconds(const struct accounting_entry *entry)
 {
-    const double *values = verdict->values;
-    return fmax(last_word(verdict) - values[VERDICT_START] - known_or(values[VERDICT_SUSPENDED], 0),
-                0);
+    const double *values = entry->values;
+    return fmax(last_word(entry) - values[ENTRY_START] - known_or(values[ENTRY_SUSPENDED], 0), 0);
 }
 
-struct run_size verdict_size(const struct verdict *verdict)
+struct run_size accounting_entry_size(const struct accounting_entry *entry)
 {
-    const double *values = verdict->values;
-    return (struct run_size){ values[VERDICT_START],
-                              { values[VERDICT_CPUS], values[VERDICT_GPUS] } };
+    const double *values = entry->values;
+    return (struct run_size){ values[ENTRY_START], { values[ENTRY_CPUS], values[ENTRY_GPUS] } };
 }
 
-struct open_end verdict_open_end(const struct verdict *verdict, struct sighting nodes)
+struct open_end accounting_entry_open_end(const struct accounting_entry *entry,
+                                          struct sighting nodes)
 {
-    const double *said = verdict->values;
-    double start = said[VERDICT_START], asked = said[VERDICT_ASKED], alive = said[VERDICT_ALIVE];
-    double limit = start + known_or(said[VERDICT_SUSPENDED], 0) + verdict->is.time_limit;
+    const double *said = entry->values;
+    double start = said[ENTRY_START], asked = said[ENTRY_ASKED], alive = said[ENTRY_ALIVE];
+    double limit = start + known_or(said[ENTRY_SUSPENDED], 0) + entry->identity.time_limit;
     /* A job that the controller has let run past its limit was right to do so. */
     double latest = known(limit) ? fmax(limit, alive) : INFINITY;
-    bool gone = known(said[VERDICT_GONE]), overdue = asked > latest + LAG_SECONDS;
+    bool gone = known(said[ENTRY_GONE]), overdue = asked > latest + LAG_SECONDS;
     if (nodes.running && !(gone && nodes.last > latest))
         return (struct open_end){ .time = nodes.last };
 
@@ -75,7 +74,7 @@ struct open_end verdict_open_end(const struct verdict *verdict, struct sighting 
     double evidence = seen_over ? nodes.last : fmax(nodes.last, alive), end = evidence;
     if (gone)
         end = known(evidence) ? fmin(evidence, latest)
-              : known(limit)  ? fmin(limit, said[VERDICT_GONE])
+              : known(limit)  ? fmin(limit, said[ENTRY_GONE])
                               : start;
     else if (!seen_over && !known(alive))
         end = fmax(evidence, fmin(asked, latest));
@@ -92,69 +91,71 @@ static void replace_text(char **text, const char *with)
 
 static void inherit_presence(double *values, const double *earlier)
 {
-    if (known(values[VERDICT_GONE]) || !known(values[VERDICT_ALIVE]))
-        values[VERDICT_GONE] = fmin(values[VERDICT_GONE], earlier[VERDICT_GONE]);
+    if (known(values[ENTRY_GONE]) || !known(values[ENTRY_ALIVE]))
+        values[ENTRY_GONE] = fmin(values[ENTRY_GONE], earlier[ENTRY_GONE]);
     /* A database goes on adding to the suspended time of a job that it lost in that state. */
-    if (known(values[VERDICT_GONE] + earlier[VERDICT_GONE]))
-        values[VERDICT_SUSPENDED] = earlier[VERDICT_SUSPENDED];
-    values[VERDICT_ALIVE] = known_or(values[VERDICT_ALIVE], earlier[VERDICT_ALIVE]);
+    if (known(values[ENTRY_GONE] + earlier[ENTRY_GONE]))
+        values[ENTRY_SUSPENDED] = earlier[ENTRY_SUSPENDED];
+    values[ENTRY_ALIVE] = known_or(values[ENTRY_ALIVE], earlier[ENTRY_ALIVE]);
 }
 
-static void inherit_sizes(struct verdict *verdict, const struct verdict *earlier, double resized)
+static void inherit_sizes(struct accounting_entry *entry, const struct accounting_entry *earlier,
+                          double resized)
 {
-    static const enum verdict_value sizes[][2] = { { VERDICT_CPUS, VERDICT_LAST_CPUS },
-                                                   { VERDICT_GPUS, VERDICT_LAST_GPUS },
-                                                   { VERDICT_MEMORY, VERDICT_LAST_MEMORY } };
-    double *is = verdict->values, seconds = verdict_seconds(verdict);
+    static const enum accounting_entry_value sizes[][2] = { { ENTRY_CPUS, ENTRY_LAST_CPUS },
+                                                            { ENTRY_GPUS, ENTRY_LAST_GPUS },
+                                                            { ENTRY_MEMORY, ENTRY_LAST_MEMORY } };
+    double *identity = entry->values, seconds = accounting_entry_seconds(entry);
     const double *was = earlier->values;
-    double from = last_word(earlier), to = last_word(verdict);
-    double before = fmin(verdict_seconds(earlier), seconds);
+    double from = last_word(earlier), to = last_word(entry);
+    double before = fmin(accounting_entry_seconds(earlier), seconds);
     double since = fmin(known_or(resized, (from + to) / 2) - from, seconds - before);
-    struct run_size first = verdict_size(earlier), next = verdict_size(verdict);
-    next.from = verdict_is_final(earlier) ? UNKNOWN : from + fmax(since, 0);
-    resizes_continue(verdict->sizes, earlier->sizes, &first, &next);
+    struct run_size first = accounting_entry_size(earlier), next = accounting_entry_size(entry);
+    next.from = accounting_entry_is_final(earlier) ? UNKNOWN : from + fmax(since, 0);
+    resizes_continue(entry->sizes, earlier->sizes, &first, &next);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
-        enum verdict_value mean = sizes[i][0], last = sizes[i][1];
-        double size = is[mean], former = known_or(was[last], was[mean]);
+        enum accounting_entry_value mean = sizes[i][0], last = sizes[i][1];
+        double size = identity[mean], former = known_or(was[last], was[mean]);
         if (!known(size + former) || (size == former && !known(was[last])) || !(seconds > 0))
             continue;
         double more = (was[mean] - size) * before + (former - size) * fmax(since, 0);
-        is[mean] = known(was[VERDICT_END]) ? was[mean] : size + more / seconds;
-        is[last] = size;
+        identity[mean] = known(was[ENTRY_END]) ? was[mean] : size + more / seconds;
+        identity[last] = size;
     }
-    if (earlier->is.nodes > verdict->is.nodes) {
-        verdict->is.nodes = earlier->is.nodes;
-        replace_text(&verdict->hosts, earlier->hosts);
+    if (earlier->identity.nodes > entry->identity.nodes) {
+        entry->identity.nodes = earlier->identity.nodes;
+        replace_text(&entry->hosts, earlier->hosts);
     }
 }
 
-static void inherit_gpus(struct verdict *verdict, const struct verdict *earlier)
+static void inherit_gpus(struct accounting_entry *entry, const struct accounting_entry *earlier)
 {
-    verdict->values[VERDICT_GPUS] = earlier->values[VERDICT_GPUS];
-    verdict->values[VERDICT_GPU_DEVICES] = earlier->values[VERDICT_GPU_DEVICES];
-    replace_text(&verdict->gpu_model, earlier->gpu_model);
+    entry->values[ENTRY_GPUS] = earlier->values[ENTRY_GPUS];
+    entry->values[ENTRY_GPU_DEVICES] = earlier->values[ENTRY_GPU_DEVICES];
+    replace_text(&entry->gpu_model, earlier->gpu_model);
 }
 
-void verdict_inherit(struct verdict *verdict, const struct verdict *earlier, double resized)
+void accounting_entry_inherit(struct accounting_entry *entry,
+                              const struct accounting_entry *earlier, double resized)
 {
-    double *is = verdict->values;
+    double *identity = entry->values;
     const double *was = earlier->values;
-    bool repeated = is[VERDICT_END] == was[VERDICT_END];
-    if (!known(is[VERDICT_END]))
-        inherit_presence(is, was);
-    if (verdict->last_size_only)
-        inherit_sizes(verdict, earlier, resized);
+    bool repeated = identity[ENTRY_END] == was[ENTRY_END];
+    if (!known(identity[ENTRY_END]))
+        inherit_presence(identity, was);
+    if (entry->last_size_only)
+        inherit_sizes(entry, earlier, resized);
     /* The settings were nearer to the job's time when they were first used. */
-    bool counted_before = verdict->gpus_by_settings && repeated &&
-                          is[VERDICT_CPUS] == was[VERDICT_CPUS] &&
-                          !(fabs(is[VERDICT_GPU_DEVICES] - was[VERDICT_GPU_DEVICES]) > 0);
-    if (known(was[VERDICT_GPUS]) && (counted_before || !known(is[VERDICT_GPUS])))
-        inherit_gpus(verdict, earlier);
+    bool counted_before = entry->gpus_by_settings && repeated &&
+                          identity[ENTRY_CPUS] == was[ENTRY_CPUS] &&
+                          !(fabs(identity[ENTRY_GPU_DEVICES] - was[ENTRY_GPU_DEVICES]) > 0);
+    if (known(was[ENTRY_GPUS]) && (counted_before || !known(identity[ENTRY_GPUS])))
+        inherit_gpus(entry, earlier);
     if (!repeated)
         return;
     /* Older Slurm can tell the exit code only for some minutes after the end. */
-    is[VERDICT_EXIT_CODE] = known_or(is[VERDICT_EXIT_CODE], was[VERDICT_EXIT_CODE]);
+    identity[ENTRY_EXIT_CODE] = known_or(identity[ENTRY_EXIT_CODE], was[ENTRY_EXIT_CODE]);
     /* sacct looks a uid up when it is asked, and by then the user may have left. */
-    if (earlier->is.user && verdict->is.uid == earlier->is.uid)
-        replace_text(&verdict->is.user, earlier->is.user);
+    if (earlier->identity.user && entry->identity.uid == earlier->identity.uid)
+        replace_text(&entry->identity.user, earlier->identity.user);
 }

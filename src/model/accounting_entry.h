@@ -5,32 +5,32 @@
 #include "model/resizes.h"
 
 /* These numbers are stored: add at the end only. */
-enum verdict_value {
-    VERDICT_ASKED, /* when the scheduler said so; set by the hub */
-    VERDICT_START,
-    VERDICT_END,    /* unknown while it runs */
-    VERDICT_CPUS,   /* on all nodes, as the scheduler counts them */
-    VERDICT_GPUS,   /* cards on all nodes: a MIG slice counts as its fraction; 0 for none */
-    VERDICT_MEMORY, /* bytes on all nodes */
-    VERDICT_EXIT_CODE,
-    VERDICT_SIGNAL,
-    VERDICT_SUSPENDED, /* seconds between start and end that the scheduler does not charge */
+enum accounting_entry_value {
+    ENTRY_ASKED, /* when the scheduler said so; set by the hub */
+    ENTRY_START,
+    ENTRY_END,    /* unknown while it runs */
+    ENTRY_CPUS,   /* on all nodes, as the scheduler counts them */
+    ENTRY_GPUS,   /* cards on all nodes: a MIG slice counts as its fraction; 0 for none */
+    ENTRY_MEMORY, /* bytes on all nodes */
+    ENTRY_EXIT_CODE,
+    ENTRY_SIGNAL,
+    ENTRY_SUSPENDED, /* seconds between start and end that the scheduler does not charge */
     /* How many GPUs it was given, each slice as one and shards as none. Unknown where the scheduler
      * has no count other than VERDICT_GPUS. */
-    VERDICT_GPU_DEVICES,
+    ENTRY_GPU_DEVICES,
 
     /* These three are kept only while it has no end. A database can call a job running long after
      * the controller has let it go, so they tell what the controller said. */
-    VERDICT_SUBMITTED, /* a requeue changes it, and a start that is moved does not */
-    VERDICT_ALIVE,     /* the last moment at which the controller had it running */
-    VERDICT_GONE,      /* when the controller was first found without it */
+    ENTRY_SUBMITTED, /* a requeue changes it, and a start that is moved does not */
+    ENTRY_ALIVE,     /* the last moment at which the controller had it running */
+    ENTRY_GONE,      /* when the controller was first found without it */
 
     /* Of a run whose size has changed between two answers. VERDICT_CPUS and the
      * like then hold its means. */
-    VERDICT_LAST_CPUS,
-    VERDICT_LAST_GPUS,
-    VERDICT_LAST_MEMORY,
-    VERDICT_VALUE_COUNT
+    ENTRY_LAST_CPUS,
+    ENTRY_LAST_GPUS,
+    ENTRY_LAST_MEMORY,
+    ENTRY_VALUE_COUNT
 };
 
 #define STATE_RUNNING "running"
@@ -39,33 +39,33 @@ enum verdict_value {
 /* Those three, and all that a scheduler can say. Ends with NULL. */
 extern const char *const state_names[];
 
-struct verdict {
-    char *manager;
-    struct job_identity is; /* id is spelled as in the cgroup's name; start is not used */
-    char *state;            /* one of state_names */
-    char *hosts;            /* a list for hosts_expand, or NULL */
-    char *gpu_model;        /* the scheduler's name for it, or NULL */
-    GPtrArray *host_names;  /* hosts, expanded by whoever builds a record from it; or NULL */
-    GArray *sizes;          /* see model/resizes.h */
+struct accounting_entry {
+    char *scheduler;
+    struct job_identity identity; /* id is spelled as in the cgroup's name; start is not used */
+    char *state;                  /* one of state_names */
+    char *hosts;                  /* a list for hosts_expand, or NULL */
+    char *gpu_model;              /* the scheduler's name for it, or NULL */
+    GPtrArray *host_names;        /* hosts, expanded by whoever builds a record from it; or NULL */
+    GArray *sizes;                /* see model/resizes.h */
     /* These two are not stored. */
     bool last_size_only;   /* the scheduler has no memory of a resize */
     bool gpus_by_settings; /* they were counted with the help of the nodes' present settings */
-    double values[VERDICT_VALUE_COUNT];
+    double values[ENTRY_VALUE_COUNT];
 };
 
-struct verdict *verdict_new(void);
-void verdict_free(struct verdict *verdict);
-typedef struct verdict verdict_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(verdict_t, verdict_free)
+struct accounting_entry *accounting_entry_new(void);
+void accounting_entry_free(struct accounting_entry *entry);
+typedef struct accounting_entry accounting_entry_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(accounting_entry_t, accounting_entry_free)
 
 /* Whether the scheduler has closed the run. The verdict may be NULL. */
-bool verdict_is_final(const struct verdict *verdict);
+bool accounting_entry_is_final(const struct accounting_entry *entry);
 
 /* The seconds that the scheduler charges, up to the end or else to VERDICT_ASKED. */
-double verdict_seconds(const struct verdict *verdict);
+double accounting_entry_seconds(const struct accounting_entry *entry);
 
 /* Its CPUs and GPUs, as the size that it has from its start. */
-struct run_size verdict_size(const struct verdict *verdict);
+struct run_size accounting_entry_size(const struct accounting_entry *entry);
 
 /* What the nodes have seen of a run. */
 struct sighting {
@@ -81,8 +81,10 @@ struct open_end {
 };
 
 /* Where a run ends for now, while its verdict has no end. */
-struct open_end verdict_open_end(const struct verdict *verdict, struct sighting nodes);
+struct open_end accounting_entry_open_end(const struct accounting_entry *entry,
+                                          struct sighting nodes);
 
 /* Carries over what an earlier verdict on the same run knew and the scheduler has since lost.
  * resized is when the run's size changed, if a node has seen that. */
-void verdict_inherit(struct verdict *verdict, const struct verdict *earlier, double resized);
+void accounting_entry_inherit(struct accounting_entry *entry,
+                              const struct accounting_entry *earlier, double resized);

@@ -143,12 +143,12 @@ void job_identity_merge(struct job_identity *into, const struct job_identity *fr
     }
 }
 
-void job_init(struct job *job, const char *manager)
+void job_init(struct job *job, const char *scheduler)
 {
-    *job = (struct job){ .manager = manager,
+    *job = (struct job){ .scheduler = scheduler,
                          .memory_requested = UNKNOWN,
                          .gpus = g_array_new(FALSE, TRUE, sizeof(struct job_gpu)) };
-    job_identity_init(&job->is);
+    job_identity_init(&job->identity);
     set_unknown(job->values, JOB_METRIC_COUNT);
 }
 
@@ -163,12 +163,12 @@ void job_changed(struct job *job)
 void job_clear(struct job *job)
 {
     job_changed(job);
-    job_identity_clear(&job->is);
+    job_identity_clear(&job->identity);
     g_free(job->cgroup);
     g_array_unref(job->gpus);
 }
 
 int job_compare(const struct job *a, const struct job *b)
 {
-    return strcmp(a->manager, b->manager) ?: strverscmp(a->is.id, b->is.id);
+    return strcmp(a->scheduler, b->scheduler) ?: strverscmp(a->identity.id, b->identity.id);
 }

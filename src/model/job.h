@@ -88,15 +88,15 @@ struct job_identity {
 };
 
 struct job {
-    const char *manager;
-    struct job_identity is;
+    const char *scheduler;
+    struct job_identity identity;
     char *cgroup;   /* its path below the mount point, with no leading slash */
     bool described; /* a first look at its processes has ended */
     double values[JOB_METRIC_COUNT];
     double memory_requested; /* by the scheduler's word, for a job whose cgroup has no limit */
     GArray *gpus;            /* of struct job_gpu */
-    bool
-        gpus_for_life; /* so a GPU that it seemed to hold before, and does not now, never was its */
+    bool gpus_for_whole_run; /* so a GPU that it seemed to hold before, and does not now, never was
+                                its */
     bool gpus_confirmed; /* nothing that its owner can set has had a say in which GPUs it holds */
 
     /* Text that an exporter made from the identity and keeps here; job_changed drops it. */
@@ -109,7 +109,7 @@ void job_identity_clear(struct job_identity *identity);
 /* Copies what from knows: over into's own values with overwrite, else only into its gaps. */
 void job_identity_merge(struct job_identity *into, const struct job_identity *from, bool overwrite);
 
-void job_init(struct job *job, const char *manager);
+void job_init(struct job *job, const char *scheduler);
 void job_clear(struct job *job);
 void job_changed(struct job *job);
 

@@ -20,9 +20,9 @@
 #define SETTLE_POLL_SECONDS 0.1
 #define FINISH_SECONDS 2
 
-struct probe {
+struct sampler {
     struct tracker tracker;
-    struct roster roster;
+    struct job_list job_list;
     struct node node;
     struct gpu_monitor *monitor;
     struct job_gpus *job_gpus;
@@ -43,7 +43,7 @@ struct probe {
 };
 
 struct disk_task {
-    probe *probe;
+    sampler *sampler;
     root *root;
     char *path;
     double bytes;
@@ -58,9 +58,9 @@ static void disk_run(void *data)
 static void disk_done(void *data)
 {
     struct disk_task *task = data;
-    task->probe->node.disk_bytes = task->bytes;
-    task->probe->sizing_disk = false;
-    task->probe->stale = true;
+    task->sampler->node.disk_bytes = task->bytes;
+    task->sampler->sizing_disk = false;
+    task->sampler->stale = true;
     if (!known(task->bytes))
         log_once("disk", "cannot read the size of %s; set --disk-path", task->path);
 }
@@ -73,7 +73,7 @@ static void disk_free(void *data)
     g_free(task);
 }
 
-static void size_disk(probe *self)
+static void size_disk(sampler *self)
 {
     static const struct task_type type = { disk_run, disk_done, disk_free };
     struct disk_task *task = g_new(struct disk_task, 1);
@@ -83,20 +83,20 @@ static void size_disk(probe *self)
     workers_submit(self->tracker.workers, &type, task);
 }
 
-static void refresh(probe *self)
+static void refresh(sampler *self)
 {
     struct snapshot *snapshot = &self->snapshot;
     if (self->tracker.changed) {
         self->tracker.changed = false;
         self->stale = true;
-        roster_rebuild(&self->roster, &self->tracker);
+        job_list_rebuild(&self->job_list, &self->tracker);
         if (job_gpus_map(self->job_gpus))
             gpu_monitor_request(self->monitor);
     }
     if (!self->stale)
         return;
     self->stale = false;
-    roster_add_up(&self->roster);
+    job_list_add_up(&self->job_list);
     snapshot->values[NODE_JOBS] = snapshot->jobs->len;
     snapshot->values[NODE_JOBS_REFUSED] = finder_refused(self->tracker.finder);
     node_count_resources(&self->node, snapshot);
@@ -105,7 +105,7 @@ static void refresh(probe *self)
 
 static void on_gpu_reading(void *data)
 {
-    probe *self = data;
+    sampler *self = data;
     self->snapshot.gpus = self->tracker.gpus = gpu_monitor_reading(self->monitor);
     self->tracker.gpu_readings++;
     job_gpus_locate(self->job_gpus);
@@ -118,12 +118,12 @@ static void on_gpu_reading(void *data)
 
 static void on_rails_read(void *data)
 {
-    ((probe *)data)->stale = true;
+    ((sampler *)data)->stale = true;
 }
 
 static void on_job_ended(struct tracked_job *tracked, void *data)
 {
-    probe *self = data;
+    sampler *self = data;
     /* A job that was shorter than an interval may never have been given its GPUs. */
     if (tracked->description.claims->len > 0 && tracked->job.gpus->len == 0)
         job_gpus_map(self->job_gpus);
@@ -132,10 +132,10 @@ static void on_job_ended(struct tracked_job *tracked, void *data)
     job_io_forget(&self->io, tracked);
     if (self->on_ended)
         self->on_ended(tracked, self->ended_data);
-    roster_retire(&self->roster, tracked);
+    job_list_retire(&self->job_list, tracked);
 }
 
-static void note_read(probe *self, bool periodic)
+static void note_read(sampler *self, bool periodic)
 {
     node_read(&self->node, periodic, self->snapshot.values);
     self->read_at = clock_steady();
@@ -143,7 +143,7 @@ static void note_read(probe *self, bool periodic)
     self->stale = true;
 }
 
-static void start_meters(probe *self)
+static void start_meters(sampler *self)
 {
     struct tracker *tracker = &self->tracker;
     const struct meter_options *options = &tracker->options->meter;
@@ -160,7 +160,7 @@ static void start_meters(probe *self)
             power_monitor_new(tracker, &self->node, snapshot, &self->stale, self->fabric != NULL);
 }
 
-static void sample_meters(probe *self)
+static void sample_meters(sampler *self)
 {
     if (self->power)
         power_monitor_sample(self->power);
@@ -172,16 +172,16 @@ static void sample_meters(probe *self)
         job_io_sample(&self->io);
 }
 
-probe *probe_new(struct event_base *base, const struct options *options, GError **error)
+sampler *sampler_new(struct event_base *base, const struct options *options, GError **error)
 {
     struct site *here = site_new(options, error);
     if (!here)
         return NULL;
-    probe *self = g_new0(probe, 1);
+    sampler *self = g_new0(sampler, 1);
     struct workers *workers = workers_new(base);
     node_init(&self->node, here->root);
     self->node.tracker = &self->tracker;
-    roster_init(&self->roster);
+    job_list_init(&self->job_list);
     self->monitor = gpu_monitor_new(base, workers, here->root, options, on_gpu_reading, self);
     self->tracker = (struct tracker){ .base = base,
                                       .workers = workers,
@@ -194,7 +194,7 @@ probe *probe_new(struct event_base *base, const struct options *options, GError 
     self->snapshot =
         (struct snapshot){ .hostname = here->hostname,
                            .resources = g_array_new(FALSE, TRUE, sizeof(struct resource)),
-                           .jobs = self->roster.jobs,
+                           .jobs = self->job_list.jobs,
                            .gpus = self->tracker.gpus,
                            .rails = g_array_new(FALSE, TRUE, sizeof(struct rail)),
                            .meters = g_array_new(FALSE, TRUE, sizeof(struct meter)) };
@@ -209,7 +209,7 @@ probe *probe_new(struct event_base *base, const struct options *options, GError 
     return self;
 }
 
-void probe_free(probe *self)
+void sampler_free(sampler *self)
 {
     if (!self)
         return;
@@ -220,7 +220,7 @@ void probe_free(probe *self)
     fabric_monitor_free(self->fabric);
     power_monitor_free(self->power);
     job_io_clear(&self->io);
-    roster_clear(&self->roster);
+    job_list_clear(&self->job_list);
     tracker_clear(&self->tracker);
     site_unref(self->tracker.site);
     job_gpus_free(self->job_gpus);
@@ -235,7 +235,7 @@ static void wake(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 {
 }
 
-static void run_loop_briefly(probe *self)
+static void run_loop_briefly(sampler *self)
 {
     struct event *alarm = evtimer_new(self->tracker.base, wake, NULL);
     loop_arm(alarm, SETTLE_POLL_SECONDS);
@@ -243,32 +243,32 @@ static void run_loop_briefly(probe *self)
     event_free(alarm);
 }
 
-static bool awaits_meters(const probe *self)
+static bool awaits_meters(const sampler *self)
 {
     return self->io.reading || (self->fabric && fabric_monitor_busy(self->fabric)) ||
            (self->power && power_monitor_busy(self->power));
 }
 
-static bool awaits_workers(const probe *self)
+static bool awaits_workers(const sampler *self)
 {
     return self->tracker.first_descriptions || users_busy(self->tracker.users) ||
            self->sizing_disk || awaits_meters(self);
 }
 
-bool probe_awaits_gpus(const probe *self)
+bool sampler_awaits_gpus(const sampler *self)
 {
     return gpu_monitor_busy(self->monitor);
 }
 
-void probe_warm_up(probe *self, double seconds)
+void sampler_warm_up(sampler *self, double seconds)
 {
     double end = clock_steady() + seconds;
-    while ((awaits_workers(self) || probe_awaits_gpus(self)) && clock_steady() < end)
+    while ((awaits_workers(self) || sampler_awaits_gpus(self)) && clock_steady() < end)
         run_loop_briefly(self);
 }
 
 /* False if it gave up on some. */
-static bool wait_for_workers(probe *self)
+static bool wait_for_workers(sampler *self)
 {
     const struct tracker *tracker = &self->tracker;
     unsigned fewest = G_MAXUINT;
@@ -289,17 +289,17 @@ static bool wait_for_workers(probe *self)
     return true;
 }
 
-void probe_settle(probe *self)
+void sampler_settle(sampler *self)
 {
     struct tracker *tracker = &self->tracker;
     bool none_stuck = wait_for_workers(self);
-    while (probe_awaits_gpus(self))
+    while (sampler_awaits_gpus(self))
         run_loop_briefly(self);
     /* Whether a job is worth a question can depend on who else has its GPUs. */
     refresh(self);
     double end = clock_steady() + tracker->site->deadline;
     bool asked = false;
-    for (; clock_steady() < end ? asker_hurry(tracker) : tracker->asking; asked = true) {
+    for (; clock_steady() < end ? scheduler_query_hurry(tracker) : tracker->asking; asked = true) {
         run_loop_briefly(self);
         if (clock_steady() > end + tracker->site->deadline + PATIENCE_SECONDS)
             break;
@@ -314,7 +314,7 @@ void probe_settle(probe *self)
     tracker->settled = false;
 }
 
-void probe_tick(probe *self)
+void sampler_tick(sampler *self)
 {
     tracker_read(&self->tracker, true);
     note_read(self, true);
@@ -322,27 +322,27 @@ void probe_tick(probe *self)
     gpu_monitor_request(self->monitor);
 }
 
-void probe_finish(probe *self)
+void sampler_finish(sampler *self)
 {
     g_clear_pointer(&self->timer, period_timer_free);
     /* A reading that is under way may be older than the tick below. */
     double end = clock_steady() + FINISH_SECONDS;
-    probe_warm_up(self, FINISH_SECONDS / 2.0);
-    probe_tick(self);
+    sampler_warm_up(self, FINISH_SECONDS / 2.0);
+    sampler_tick(self);
     if (self->power)
         job_io_sample_all(&self->io);
-    probe_warm_up(self, end - clock_steady());
+    sampler_warm_up(self, end - clock_steady());
 }
 
 static void on_period(int64_t number G_GNUC_UNUSED, void *data)
 {
-    probe *self = data;
-    probe_tick(self);
+    sampler *self = data;
+    sampler_tick(self);
     if (self->on_tick)
         self->on_tick(self->tick_data);
 }
 
-void probe_start(probe *self, void (*on_tick)(void *data), void *data)
+void sampler_start(sampler *self, void (*on_tick)(void *data), void *data)
 {
     self->on_tick = on_tick;
     self->tick_data = data;
@@ -350,13 +350,14 @@ void probe_start(probe *self, void (*on_tick)(void *data), void *data)
         period_timer_new(self->tracker.base, self->tracker.options->interval, on_period, self);
 }
 
-void probe_watch_ends(probe *self, void (*ended)(struct tracked_job *job, void *data), void *data)
+void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, void *data),
+                        void *data)
 {
     self->on_ended = ended;
     self->ended_data = data;
 }
 
-const struct snapshot *probe_snapshot(probe *self, double max_age)
+const struct snapshot *sampler_snapshot(sampler *self, double max_age)
 {
     if (clock_steady() - self->read_at >= max_age) {
         tracker_read(&self->tracker, false);
@@ -366,7 +367,7 @@ const struct snapshot *probe_snapshot(probe *self, double max_age)
     return &self->snapshot;
 }
 
-const struct tracker *probe_tracker(const probe *self)
+const struct tracker *sampler_tracker(const sampler *self)
 {
     return &self->tracker;
 }

@@ -6,40 +6,41 @@
 #include "model/snapshot.h"
 #include "settings/options.h"
 
-typedef struct probe probe;
+typedef struct sampler sampler;
 
 /* Finds the jobs and starts to describe them and to read the GPUs. The options and the loop must
  * outlive the probe. */
-probe *probe_new(struct event_base *base, const struct options *options, GError **error);
-void probe_free(probe *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(probe, probe_free)
+sampler *sampler_new(struct event_base *base, const struct options *options, GError **error);
+void sampler_free(sampler *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
 /* Runs the loop until processes, names, GPUs and the scheduler have answered or their deadlines
  * have passed. For commands that print once; call it from outside the loop. */
-void probe_settle(probe *self);
+void sampler_settle(sampler *self);
 
 /* Runs the loop until processes, names and GPUs have answered, for at most the given time. */
-void probe_warm_up(probe *self, double seconds);
+void sampler_warm_up(sampler *self, double seconds);
 
-bool probe_awaits_gpus(const probe *self);
+bool sampler_awaits_gpus(const sampler *self);
 
 /* Takes a periodic sample: counters, limits and rates now, the GPUs as soon as they answer. */
-void probe_tick(probe *self);
+void sampler_tick(sampler *self);
 
 /* Ends the periodic samples with one that leaves nothing to a later one: it reads every job's IO,
  * and runs the loop for a moment until GPUs, meters and rails have answered. */
-void probe_finish(probe *self);
+void sampler_finish(sampler *self);
 
 /* Calls probe_tick at every --interval from now on, and then on_tick, which may be NULL. */
-void probe_start(probe *self, void (*on_tick)(void *data), void *data);
+void sampler_start(sampler *self, void (*on_tick)(void *data), void *data);
 
 /* Calls ended whenever a job's folder stops running, with its last values. */
 struct tracked_job;
-void probe_watch_ends(probe *self, void (*ended)(struct tracked_job *job, void *data), void *data);
+void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, void *data),
+                        void *data);
 
 /* Reads the counters afresh if they are older than max_age seconds, and never blocks. The result
  * is valid until the loop runs again. */
-const struct snapshot *probe_snapshot(probe *self, double max_age);
+const struct snapshot *sampler_snapshot(sampler *self, double max_age);
 
 /* The jobs' folders and all that was found on the way, for diagnosis. */
-const struct tracker *probe_tracker(const probe *self);
+const struct tracker *sampler_tracker(const sampler *self);

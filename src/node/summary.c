@@ -7,13 +7,14 @@
 char *summary_of_jobs(const struct snapshot *snapshot)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (const struct manager *const *manager = managers; *manager; manager++) {
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
         unsigned count = 0;
         for (unsigned i = 0; i < snapshot->jobs->len; i++)
-            count += ((const struct job *)snapshot->jobs->pdata[i])->manager == (*manager)->name;
+            count +=
+                ((const struct job *)snapshot->jobs->pdata[i])->scheduler == (*scheduler)->name;
         if (count)
             g_string_append_printf(text, "%s%u %s job%s", text->len ? ", " : "", count,
-                                   (*manager)->title, plural(count));
+                                   (*scheduler)->title, plural(count));
     }
     return g_strdup(text->len ? text->str : "no jobs");
 }
@@ -41,13 +42,13 @@ char *summary_of_gpus(const struct gpu_reading *reading)
 void summary_warn_of_missing_parents(const struct tracker *tracker)
 {
     g_autoptr(GPtrArray) found = finder_parents(tracker->finder);
-    for (const char *const *path = cgroup_manager_parents(); *path; path++) {
+    for (const char *const *path = no_scheduler_parents(); *path; path++) {
         if (g_ptr_array_find_with_equal_func(found, *path, g_str_equal, NULL))
             continue;
         const struct tracked_job *job = tracker_find(tracker, *path);
         if (job)
             log_warning("--jobs-under %s has no effect: it is in the %s job %s", *path,
-                        job->manager->title, job->job.cgroup);
+                        job->scheduler->title, job->job.cgroup);
         else
             log_warning("--jobs-under %s: there is no such cgroup now; it is followed if it comes",
                         *path);

@@ -17,7 +17,7 @@ struct accounting_query {
 };
 
 struct accounting_answer {
-    GPtrArray *verdicts;
+    GPtrArray *entries;
     /* It comes from a controller, which soon forgets what has ended and lists all that it has. */
     bool forgets;
     /* Empty, or the failure of a command that would have told more. The question is then worth
@@ -42,10 +42,10 @@ extern const struct accounting slurm_accounting, lsf_accounting;
 
 /* Whether a run is one of those that the query asks for. */
 static inline bool accounting_wants(const struct accounting_query *query,
-                                    const struct verdict *verdict)
+                                    const struct accounting_entry *entry)
 {
-    double start = verdict->values[VERDICT_START], end = verdict->values[VERDICT_END];
-    if (!known(start) || (query->ids && !g_hash_table_contains(query->ids, verdict->is.id)))
+    double start = entry->values[ENTRY_START], end = entry->values[ENTRY_END];
+    if (!known(start) || (query->ids && !g_hash_table_contains(query->ids, entry->identity.id)))
         return false;
     if (query->with_running)
         return start <= query->until && known_or(end, INFINITY) >= query->since;

@@ -28,7 +28,8 @@ char *description_text(const char *raw)
     return raw && *raw ? text_clean(raw, NAME_LIMIT) : NULL;
 }
 
-const struct job_process *job_view_witness(const struct job_view *view, const char *variable)
+const struct job_process *job_view_process_with_variable(const struct job_view *view,
+                                                         const char *variable)
 {
     for (unsigned i = 0; i < view->processes->len; i++)
         if (job_process_variable(view->processes->pdata[i], variable))
@@ -58,13 +59,13 @@ void job_description_init(struct job_description *description)
         .named = claims_new(),
         .used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    job_identity_init(&description->is);
+    job_identity_init(&description->identity);
     set_unknown(description->declared, DECLARED_LIMIT);
 }
 
 void job_description_clear(struct job_description *description)
 {
-    job_identity_clear(&description->is);
+    job_identity_clear(&description->identity);
     g_array_unref(description->claims);
     g_array_unref(description->named);
     g_hash_table_unref(description->used);
@@ -93,7 +94,7 @@ static void merge_claims(struct job_description *into, const struct job_descript
         into->evidence = from->evidence;
         return;
     }
-    if (from->evidence > into->evidence || from->evidence == EVIDENCE_FENCE)
+    if (from->evidence > into->evidence || from->evidence == EVIDENCE_DEVICE_ALLOWLIST)
         g_array_set_size(into->claims, 0);
     else if (into->evidence >= EVIDENCE_COMPLETE && !saw_none)
         return;
@@ -106,7 +107,7 @@ static void merge_rules_and_names(struct job_description *into, const struct job
 {
     into->rules.exclusive |= from->rules.exclusive;
     into->rules.always_asked |= from->rules.always_asked;
-    into->rules.fenced |= from->rules.fenced;
+    into->rules.constrained |= from->rules.constrained;
     into->rules.among |= from->rules.among;
     if (into->evidence == EVIDENCE_COMPLETE && into->claims->len > 0)
         return;
@@ -119,13 +120,14 @@ void job_description_merge(struct job_description *into, const struct job_descri
 {
     bool overrules = from->evidence == EVIDENCE_SCHEDULER;
     /* Root's helpers come before the owner's processes, so only a user's uid is final. */
-    double uid = into->is.uid > 0 ? into->is.uid : known_or(from->is.uid, into->is.uid);
-    job_identity_merge(&into->is, &from->is, overrules);
-    into->is.uid = uid;
+    double uid = into->identity.uid > 0 ? into->identity.uid
+                                        : known_or(from->identity.uid, into->identity.uid);
+    job_identity_merge(&into->identity, &from->identity, overrules);
+    into->identity.uid = uid;
     into->surely_no_array |= from->surely_no_array;
     if (into->surely_no_array) {
-        g_clear_pointer(&into->is.array_id, g_free);
-        into->is.array_index = UNKNOWN;
+        g_clear_pointer(&into->identity.array_id, g_free);
+        into->identity.array_index = UNKNOWN;
     }
     if (known(from->cpus) && (overrules || !known(into->cpus)))
         into->cpus = from->cpus;

@@ -28,7 +28,7 @@ struct job_view {
     const char *path;     /* of the job's cgroup */
     GPtrArray *folders;   /* the paths below it */
     GPtrArray *processes; /* of struct job_process: some from each folder, oldest first */
-    double folder_owner;  /* the user to whom root has handed a folder of the job */
+    double cgroup_owner;  /* the user to whom root has handed a folder of the job */
     char *cpuset;         /* the job's own list of CPUs, such as "0-7,32-39"; or NULL */
 
     /* For a manager that reads fences, once the job has a process; else NULL and 0. */
@@ -37,7 +37,8 @@ struct job_view {
 };
 
 /* The oldest process that has the variable, or NULL. */
-const struct job_process *job_view_witness(const struct job_view *view, const char *variable);
+const struct job_process *job_view_process_with_variable(const struct job_view *view,
+                                                         const char *variable);
 
 /* The uid of the oldest process that is not root's. Root's helpers start a job, so it is root's
  * own only if it has begun. */
@@ -46,10 +47,11 @@ double job_view_owner(const struct job_view *view, bool begun);
 /* How far a list of claims can be believed. A higher grade replaces a lower one. */
 enum gpu_evidence {
     EVIDENCE_NONE,
-    EVIDENCE_PARTIAL,   /* some of the job's GPUs, or a doubtful source */
-    EVIDENCE_COMPLETE,  /* all of them, from the job's processes */
-    EVIDENCE_FENCE,     /* all that the kernel lets it open now; a later list replaces this one */
-    EVIDENCE_SCHEDULER, /* all of them, from the scheduler itself */
+    EVIDENCE_PARTIAL,          /* some of the job's GPUs, or a doubtful source */
+    EVIDENCE_COMPLETE,         /* all of them, from the job's processes */
+    EVIDENCE_DEVICE_ALLOWLIST, /* all that the kernel lets it open now; a later list replaces this
+                                  one */
+    EVIDENCE_SCHEDULER,        /* all of them, from the scheduler itself */
 };
 
 /* What a job holds while the evidence is not complete. */
@@ -63,12 +65,12 @@ enum gpu_holding {
 struct gpu_rules {
     bool exclusive;    /* it never gives a GPU, or a stated part of one, to two jobs */
     bool always_asked; /* about each job, since the owner can hide a GPU from us */
-    bool fenced;       /* a job can open only the GPUs that it holds */
+    bool constrained;  /* a job can open only the GPUs that it holds */
     uint64_t among;    /* the claim_minor_bit of each GPU that it fences; 0 for all */
 };
 
 struct job_description {
-    struct job_identity is;
+    struct job_identity identity;
     double cpus, memory;  /* held on this node */
     bool has_variables;   /* one of the job's processes showed the scheduler's variables */
     bool shares_by_mps;   /* an MPS daemon serves the GPUs that it holds */

@@ -34,6 +34,6 @@ bool devices_describe(const char *list, struct job_description *out)
         if (!read_line(line, claims))
             return false;
     g_array_append_vals(g_array_set_size(out->claims, 0), claims->data, claims->len);
-    out->evidence = EVIDENCE_FENCE;
+    out->evidence = EVIDENCE_DEVICE_ALLOWLIST;
     return true;
 }

@@ -11,32 +11,37 @@
 #include "util/text.h"
 
 /* The first that matches a folder has it, so the one that takes any name comes last. */
-const struct manager *const managers[] = {
-    &lsf_manager,    &slurm_manager, &openpbs_manager, &yarn_manager, &mesos_manager,
-    &cgroup_manager, NULL,
+const struct scheduler *const schedulers[] = {
+    &lsf_scheduler,
+    &slurm_scheduler,
+    &openpbs_scheduler,
+    &yarn_scheduler,
+    &mesos_scheduler,
+    &no_scheduler,
+    NULL,
 };
 
-const struct manager *manager_named(const char *name)
+const struct scheduler *scheduler_named(const char *name)
 {
-    const struct manager *const *manager = managers;
-    while (*manager && strcmp((*manager)->name, name) != 0)
-        manager++;
-    return *manager;
+    const struct scheduler *const *scheduler = schedulers;
+    while (*scheduler && strcmp((*scheduler)->name, name) != 0)
+        scheduler++;
+    return *scheduler;
 }
 
-const struct manager *manager_of_job(const char *path, struct job_identity *is)
+const struct scheduler *scheduler_of_job(const char *path, struct job_identity *identity)
 {
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        if ((*manager)->match(path, is))
-            return *manager;
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
+        if ((*scheduler)->match(path, identity))
+            return *scheduler;
     return NULL;
 }
 
-char *managers_cluster(const struct site *site)
+char *schedulers_cluster(const struct site *site)
 {
     char *name = NULL;
-    for (const struct manager *const *manager = managers; *manager && !name; manager++)
-        name = (*manager)->cluster ? (*manager)->cluster(site) : NULL;
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler && !name; scheduler++)
+        name = (*scheduler)->cluster ? (*scheduler)->cluster(site) : NULL;
     return name;
 }
 
@@ -51,10 +56,10 @@ static bool is_systemd_unit(const char *path)
            !g_strv_contains(foreign, top) && !g_strv_contains(foreign, name);
 }
 
-bool managers_look_below(const char *path)
+bool schedulers_look_below(const char *path)
 {
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        if ((*manager)->leads_to_jobs(path))
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
+        if ((*scheduler)->leads_to_jobs(path))
             return true;
     return is_systemd_unit(path);
 }

@@ -11,21 +11,21 @@ struct job_question {
     struct job_description answer; /* its evidence stays EVIDENCE_NONE if there was none */
 };
 
-struct manager {
+struct scheduler {
     const char *name;
     const char *title;            /* for people */
     const char *setup_advice;     /* what makes this scheduler put its jobs in cgroups */
     const char *const *variables; /* the only ones that are ever read from a job */
     const char *job_variable;     /* the one that gives a job its own id, or NULL */
 
-    const struct dialect *dialect;       /* may be NULL */
-    const struct accounting *accounting; /* may be NULL */
+    const struct script_format *script_format; /* may be NULL */
+    const struct accounting *accounting;       /* may be NULL */
 
     /* Which setting of a job's cgroup, if any, gives the CPUs that it holds. */
     bool cpuset_is_allocation, weight_is_allocation, quota_is_allocation;
-    bool reads_fences;        /* describe needs the view's devices and memory_reserved */
-    const char *limit_folder; /* a child that may carry the memory limit in the job's place */
-    double empty_seconds;     /* how long a job may have no process and still be running */
+    bool reads_device_allowlist; /* describe needs the view's devices and memory_reserved */
+    const char *limit_folder;    /* a child that may carry the memory limit in the job's place */
+    double empty_seconds;        /* how long a job may have no process and still be running */
     /* Children that last as long as the job does, ending with NULL. A job's folder with none of
      * them may go and come back. NULL where the folder always lasts. */
     const char *const *lasting_folders;
@@ -33,7 +33,7 @@ struct manager {
     /* True for the scheduler's own folders that jobs appear in or below. */
     bool (*leads_to_jobs)(const char *path);
     /* True for the top cgroup of a job; only then is *is filled with what the path tells. */
-    bool (*match)(const char *path, struct job_identity *is);
+    bool (*match)(const char *path, struct job_identity *identity);
     /* True if a user's process of this name, whose parent is root's and has that name, is the
      * first of a job. May be NULL. */
     bool (*launches)(const char *parent, const char *child);
@@ -65,19 +65,19 @@ struct manager {
 };
 
 /* Ends with NULL. */
-extern const struct manager *const managers[];
+extern const struct scheduler *const schedulers[];
 
 /* NULL if there is none of that name. */
-const struct manager *manager_named(const char *name);
+const struct scheduler *scheduler_named(const char *name);
 
 /* The manager whose job has its top cgroup at path, or NULL. */
-const struct manager *manager_of_job(const char *path, struct job_identity *is);
+const struct scheduler *scheduler_of_job(const char *path, struct job_identity *identity);
 
 /* The cluster's name by the first scheduler whose settings give one, as a new string; or NULL. */
-char *managers_cluster(const struct site *site);
+char *schedulers_cluster(const struct site *site);
 
 /* Whether a job could appear in or below this folder. */
-bool managers_look_below(const char *path);
+bool schedulers_look_below(const char *path);
 
 /* An array for struct job_question, and a new entry in it. */
 GPtrArray *job_questions_new(void);

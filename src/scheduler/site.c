@@ -43,7 +43,7 @@ struct site *site_new(const struct options *options, GError **error)
         self->numbering = NUMBERING_INDEX;
     if (read_compat(self, options->compat.names, error) &&
         declared_parse(&self->resources, options->compat.resources, error) &&
-        cgroup_manager_configure(options->compat.jobs_under, error))
+        no_scheduler_configure(options->compat.jobs_under, error))
         return self;
     site_unref(self);
     return NULL;

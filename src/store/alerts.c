@@ -2,7 +2,7 @@
 
 #include "util/number.h"
 
-GHashTable *troubles_reported(store_t *store)
+GHashTable *conditions_reported(store_t *store)
 {
     GHashTable *reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(sql_rows) rows =
@@ -15,30 +15,30 @@ GHashTable *troubles_reported(store_t *store)
     return reported;
 }
 
-void troubles_note(store_t *store, const char *name)
+void conditions_note(store_t *store, const char *name)
 {
     sql_run(store->db, "INSERT INTO troubles VALUES ($1, $2)", sql_text(name),
             sql_real(store->now));
 }
 
-void troubles_forget(store_t *store, const char *name)
+void conditions_forget(store_t *store, const char *name)
 {
     sql_run(store->db, "DELETE FROM troubles WHERE name = $1", sql_text(name));
 }
 
-void letter_clear(struct letter *letter)
+void notification_clear(struct notification *notification)
 {
-    g_clear_pointer(&letter->id, g_free);
-    g_clear_pointer(&letter->body, g_free);
+    g_clear_pointer(&notification->id, g_free);
+    g_clear_pointer(&notification->body, g_free);
 }
 
-void letters_post(store_t *store, const char *target, const char *id, const char *body)
+void notifications_post(store_t *store, const char *target, const char *id, const char *body)
 {
     sql_run(store->db, "INSERT INTO letters VALUES ($1, $2, $3, $3, 0, $4)", sql_text(target),
             sql_text(id), sql_real(store->now), sql_text(body));
 }
 
-bool letters_next(store_t *store, const char *target, struct letter *letter)
+bool notifications_next(store_t *store, const char *target, struct notification *notification)
 {
     g_autoptr(sql_rows) rows = sql_query(store->db,
                                          "SELECT alert, body, raised, attempts FROM letters WHERE "
@@ -46,25 +46,26 @@ bool letters_next(store_t *store, const char *target, struct letter *letter)
                                          sql_text(target), sql_real(store->now));
     if (!sql_next(rows))
         return false;
-    *letter = (struct letter){ g_strdup(sql_get_text(rows, 0)), g_strdup(sql_get_text(rows, 1)),
+    *notification =
+        (struct notification){ g_strdup(sql_get_text(rows, 0)), g_strdup(sql_get_text(rows, 1)),
                                sql_get_real(rows, 2), sql_get_integer(rows, 3) };
     return true;
 }
 
-void letters_put_off(store_t *store, const char *target, const char *id, double seconds)
+void notifications_put_off(store_t *store, const char *target, const char *id, double seconds)
 {
     sql_run(store->db,
             "UPDATE letters SET due = $3, attempts = attempts + 1 WHERE target = $1 AND alert = $2",
             sql_text(target), sql_text(id), sql_real(store->now + seconds));
 }
 
-void letters_remove(store_t *store, const char *target, const char *id)
+void notifications_remove(store_t *store, const char *target, const char *id)
 {
     sql_run(store->db, "DELETE FROM letters WHERE target = $1 AND alert = $2", sql_text(target),
             sql_text(id));
 }
 
-int64_t job_of_part(store_t *store, int64_t node, uint64_t key)
+int64_t job_of_usage(store_t *store, int64_t node, uint64_t key)
 {
     return (int64_t)known_or(sql_number(store->db,
                                         "SELECT job FROM parts WHERE node = $1 AND part_key = $2",

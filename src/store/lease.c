@@ -1,7 +1,7 @@
 /* A turn is a row of meta: its holder, and when it lapses. */
 #include "store/store.h"
 
-bool store_take_turn(store_t *store, const char *task, const char *holder, double seconds)
+bool store_take_lease(store_t *store, const char *task, const char *holder, double seconds)
 {
     g_autofree char *name = g_strconcat("turn ", task, NULL);
     /* To wait here could deadlock with a hub that waits for the jobs. */
@@ -23,7 +23,7 @@ bool store_take_turn(store_t *store, const char *task, const char *holder, doubl
     return !store->db->error;
 }
 
-void store_give_up_turns(store_t *store, const char *holder)
+void store_give_up_leases(store_t *store, const char *holder)
 {
     sql_run(store->db, "DELETE FROM meta WHERE name LIKE 'turn %' AND words = $1",
             sql_text(holder));

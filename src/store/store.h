@@ -62,8 +62,8 @@ void store_set_words(store_t *store, const char *name, const char *words);
 /* For a periodic task that only one of several hubs should do; call it before each round, in a
  * transaction that writes. True if the turn is this holder's (hub->name). It stays so for at least
  * three quarters of the given time, and passes to another hub once that time is over unrenewed. */
-bool store_take_turn(store_t *store, const char *task, const char *holder, double seconds);
-void store_give_up_turns(store_t *store, const char *holder);
+bool store_take_lease(store_t *store, const char *task, const char *holder, double seconds);
+void store_give_up_leases(store_t *store, const char *holder);
 
 /* A struct as a column's bytes, which last until the next call. */
 struct sql_value store_encode(store_t *store, const struct wire_layout *layout, const void *value);

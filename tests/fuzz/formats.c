@@ -44,7 +44,7 @@ static GBytes *mended(const GString *input, size_t prefix)
 
 static bool take_run(struct message *message, void *store, GError **error)
 {
-    return intake_run(store, message, 0, UNKNOWN, error);
+    return ingest_run(store, message, 0, UNKNOWN, error);
 }
 
 /* As the hub's writer takes it: whole or not at all. */
@@ -54,7 +54,7 @@ static bool take_batch(store_t *store, GBytes *body, bool gzipped, bool as_run)
     store_begin_piece(store);
     bool taken =
         as_run ? batch_read(body, gzipped, take_run, store, NULL)
-               : intake_batch(store, body, gzipped, &(struct arrival){ NOW, 1, NOW, false }, 0);
+               : ingest_batch(store, body, gzipped, &(struct arrival){ NOW, 1, NOW, false }, 0);
     store_end_piece(store, taken, &failure);
     if (failure)
         broken(failure->message);
@@ -175,11 +175,11 @@ void fuzz_chunk(const GString *input)
 {
     bool intact;
     g_autoptr(GArray) points = points_of(input, &intact);
-    g_autoptr(thinning_t) thinning = thinning_new(grid_between(NOW - 600, NOW, 20, 10));
+    g_autoptr(downsampler_t) downsampler = downsampler_new(grid_between(NOW - 600, NOW, 20, 10));
     for (unsigned i = 0; i < points->len; i++)
-        thinning_add(&g_array_index(points, struct series_point, i), thinning);
-    thinning_end_node(thinning, "n1");
-    json_decref(thinning_json(thinning));
+        downsampler_add(&g_array_index(points, struct series_point, i), downsampler);
+    downsampler_end_node(downsampler, "n1");
+    json_decref(downsampler_json(downsampler));
     pack_again(points);
     read_curve(input);
 }

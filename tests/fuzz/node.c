@@ -73,7 +73,7 @@ void fuzz_proc(const GString *input)
     struct cgroup_mounts mounts = { .point[CONTROLLER_UNIFIED] = "cgroup" };
     struct cgroup job = { files, &mounts, "job", 1U << CONTROLLER_UNIFIED };
     struct job_view view;
-    job_view_read(&view, &job, manager_named("slurm")->variables);
+    job_view_read(&view, &job, scheduler_named("slurm")->variables);
     must(view.processes->len == 1 && !(job_view_start(&view, node.boot_time) < 0));
     job_view_clear(&view);
 
@@ -104,7 +104,7 @@ static void map_to_jobs(const struct gpu_reading *reading)
         struct job_description *told = &descriptions[i];
         job_description_init(told);
         told->evidence = i ? EVIDENCE_SCHEDULER : EVIDENCE_COMPLETE;
-        told->rules.exclusive = told->rules.fenced = reading->gpus->len % 2;
+        told->rules.exclusive = told->rules.constrained = reading->gpus->len % 2;
         for (int naming = CLAIM_BY_FILE; naming <= CLAIM_BY_FILE_ORDER; naming++)
             claims_add(told->claims, (struct gpu_claim[]){ claim_by_number(naming, i * naming) });
         struct gpu_claim name = claim_by_name(i ? "MIG-1" : "MIG-GPU-1/1/0");

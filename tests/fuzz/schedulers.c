@@ -17,18 +17,19 @@
 #include "store/jobs/runs.h"
 #include "util/number.h"
 
-static void check_identity(const struct job_identity *is)
+static void check_identity(const struct job_identity *identity)
 {
-    const char *texts[] = { is->id,    is->array_id, is->user,   is->account,
-                            is->queue, is->name,     is->cluster };
+    const char *texts[] = { identity->id,      identity->array_id, identity->user,
+                            identity->account, identity->queue,    identity->name,
+                            identity->cluster };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         must(is_printable(texts[i]));
-    must(!(is->time_limit < 0) && !(is->nodes < 0) && !(is->uid < 0));
+    must(!(identity->time_limit < 0) && !(identity->nodes < 0) && !(identity->uid < 0));
 }
 
 static void check_description(const struct job_description *job)
 {
-    check_identity(&job->is);
+    check_identity(&job->identity);
     must(!(job->cpus < 0) && !(job->memory < 0) && job->claims->len <= CLAIM_LIMIT);
     for (unsigned i = 0; i < job->claims->len; i++) {
         const struct gpu_claim *claim = &g_array_index(job->claims, struct gpu_claim, i);
@@ -36,21 +37,21 @@ static void check_description(const struct job_description *job)
     }
 }
 
-static void read_answer(const char *manager, const char *answer)
+static void read_answer(const char *scheduler, const char *answer)
 {
     g_autoptr(GPtrArray) questions = job_questions_new();
     job_questions_add(questions, "7", "job");
     job_questions_add(questions, "42[2]", "job");
-    manager_named(manager)->read_answer(scratch_site(), answer, questions, NULL);
+    scheduler_named(scheduler)->read_answer(scratch_site(), answer, questions, NULL);
     for (unsigned i = 0; i < questions->len; i++)
         check_description(&((struct job_question *)questions->pdata[i])->answer);
 }
 
-static void store_verdict(store_t *store, struct verdict *verdict)
+static void store_accounting_entry(store_t *store, struct accounting_entry *entry)
 {
-    check_identity(&verdict->is);
-    verdict->values[VERDICT_ASKED] = NOW;
-    runs_store_verdict(store, verdict);
+    check_identity(&entry->identity);
+    entry->values[ENTRY_ASKED] = NOW;
+    runs_store_accounting_entry(store, entry);
 }
 
 static const struct accounting_query recent = { NOW - 86400, NOW, .with_running = true };
@@ -75,7 +76,7 @@ void fuzz_scontrol(const GString *input)
 void fuzz_sacct(const GString *input)
 {
     g_auto(GStrv) texts = sections(input, 4);
-    g_autoptr(gpu_census) census = gpu_census_new(texts[1], texts[2]);
+    g_autoptr(gres_inventory) inventory = gres_inventory_new(texts[1], texts[2]);
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
     slurm_table_read(TABLE_SACCT, texts[0], "~", "", runs, NULL);
     slurm_table_read(TABLE_SQUEUE, texts[0], "~", "", runs, NULL);
@@ -88,9 +89,9 @@ void fuzz_sacct(const GString *input)
     store_t *store = runs->len ? trial_store_begin() : NULL;
     for (unsigned i = 0; i < runs->len; i++) {
         struct slurm_run *run = runs->pdata[i];
-        gpu_census_count(census, run->tres, run->verdict);
-        if (accounting_wants(&recent, run->verdict))
-            store_verdict(store, run->verdict);
+        gres_inventory_count(inventory, run->tres, run->entry);
+        if (accounting_wants(&recent, run->entry))
+            store_accounting_entry(store, run->entry);
     }
     if (store)
         trial_store_end(store);
@@ -99,12 +100,13 @@ void fuzz_sacct(const GString *input)
 void fuzz_bjobs(const GString *input)
 {
     read_answer("lsf", input->str);
-    g_autoptr(GPtrArray) verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
-    if (!lsf_history_read(input->str, &recent, NOW, verdicts, NULL) || !verdicts->len)
+    g_autoptr(GPtrArray) entries =
+        g_ptr_array_new_with_free_func((GDestroyNotify)accounting_entry_free);
+    if (!lsf_history_read(input->str, &recent, NOW, entries, NULL) || !entries->len)
         return;
     store_t *store = trial_store_begin();
-    for (unsigned i = 0; i < verdicts->len; i++)
-        store_verdict(store, verdicts->pdata[i]);
+    for (unsigned i = 0; i < entries->len; i++)
+        store_accounting_entry(store, entries->pdata[i]);
     trial_store_end(store);
 }
 
@@ -151,14 +153,14 @@ void fuzz_variables(const GString *input)
     g_ptr_array_add(folders, task.folder);
     struct job_description job;
     job_description_init(&job);
-    managers_look_below(texts[0]);
-    struct job_identity is;
-    job_identity_init(&is);
-    const struct manager *manager = manager_of_job(texts[0], &is);
-    check_identity(&is);
-    job_identity_clear(&is);
-    if (manager)
-        manager->describe(
+    schedulers_look_below(texts[0]);
+    struct job_identity identity;
+    job_identity_init(&identity);
+    const struct scheduler *scheduler = scheduler_of_job(texts[0], &identity);
+    check_identity(&identity);
+    job_identity_clear(&identity);
+    if (scheduler)
+        scheduler->describe(
             scratch_site(),
             &(struct job_view){ texts[0], folders, processes, UNKNOWN, NULL, texts[3], 0 }, &job);
     check_description(&job);

@@ -43,15 +43,16 @@ store_t *trial_store_begin(void)
 static json_t *series_of(store_t *store, int64_t job)
 {
     g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) parts = jobs_load_parts(store, job, nodes);
-    if (!parts->len)
+    g_autoptr(GPtrArray) usages = jobs_load_usages(store, job, nodes);
+    if (!usages->len)
         return NULL;
-    const struct part *part = parts->pdata[0];
-    struct series_source source = { g_array_index(nodes, int64_t, 0), part->key, 0 };
-    g_autoptr(thinning_t) thinning = thinning_new(grid_between(part->start, part->end, 8, 10));
-    store->series->read(store, source, part->start, part->end, thinning_add, thinning);
-    thinning_end_node(thinning, part->node);
-    return thinning_json(thinning);
+    const struct job_usage *usage = usages->pdata[0];
+    struct series_source source = { g_array_index(nodes, int64_t, 0), usage->key, 0 };
+    g_autoptr(downsampler_t) downsampler =
+        downsampler_new(grid_between(usage->start, usage->end, 8, 10));
+    store->series->read(store, source, usage->start, usage->end, downsampler_add, downsampler);
+    downsampler_end_node(downsampler, usage->node);
+    return downsampler_json(downsampler);
 }
 
 static void present(store_t *store, struct record *record, const json_t *series)
@@ -62,8 +63,8 @@ static void present(store_t *store, struct record *record, const json_t *series)
     g_autoptr(GString) screen = g_string_new(NULL);
     report_write(screen, json, series, stdin);
     must(json && g_utf8_validate(screen->str, -1, NULL));
-    must(is_printable(record->is.id) && is_printable(record->is.name) &&
-         is_printable(record->is.user) && is_printable(record->is.account));
+    must(is_printable(record->identity.id) && is_printable(record->identity.name) &&
+         is_printable(record->identity.user) && is_printable(record->identity.account));
 }
 
 static void present_all(store_t *store)
@@ -77,7 +78,7 @@ static void present_all(store_t *store)
         must(record);
         present(store, record, series);
         g_autoptr(record_t) whole =
-            record->is.array_id ? search_array(store, record, &everybody) : NULL;
+            record->identity.array_id ? search_array(store, record, &everybody) : NULL;
         if (whole)
             present(store, whole, NULL);
     }
@@ -98,7 +99,7 @@ void trial_store_end(store_t *store)
     jobs_settle_due(store);
     present_all(store);
     store->now += DAY;
-    intake_mark_silent(store, store->now, DAY, silent);
+    ingest_mark_silent(store, store->now, DAY, silent);
     jobs_settle_due(store);
     g_autoptr(GPtrArray) problems = check_store(store).problems;
     if (problems->len)

@@ -16,8 +16,8 @@ WITH_TESTS_OF_THEIR_OWN = ["/login", "/api/v1/login", "/api/v1/logout", "/api/v1
 def paths_in_table(file, table):
     """The path of each row of a table of routes in the C source, with its macros expanded."""
     source = (REPOSITORY / file).read_text()
-    macros = dict(re.findall(r"^#define (\w+) (.+)",
-                             source + (REPOSITORY / "src/format/wire/batch.h").read_text(), re.MULTILINE))
+    header = (REPOSITORY / "src/format/wire/batch.h").read_text()
+    macros = dict(re.findall(r"^#define (\w+) (.+)", source + header, re.MULTILINE))
 
     def spell(words):
         return "".join(text or spell(macros[name])

@@ -42,9 +42,9 @@ static const char bjobs_reply[] =
     "{\"JOBID\":\"45\",\"STAT\":\"EXIT\",\"START_TIME\":\"\",\"FINISH_TIME\":\"Nov 14 22:15\"},"
     "{\"JOBID\":\"46\",\"STAT\":\"PEND\"}]}";
 
-static GPtrArray *verdicts_new(void)
+static GPtrArray *accounting_entries_new(void)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free);
+    return g_ptr_array_new_with_free_func((GDestroyNotify)accounting_entry_free);
 }
 
 static GPtrArray *runs_new(void)
@@ -52,9 +52,9 @@ static GPtrArray *runs_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
 }
 
-static const struct verdict *verdict_at(const GPtrArray *runs, unsigned i)
+static const struct accounting_entry *accounting_entry_at(const GPtrArray *runs, unsigned i)
 {
-    return ((struct slurm_run *)runs->pdata[i])->verdict;
+    return ((struct slurm_run *)runs->pdata[i])->entry;
 }
 
 static void sacct_rows_become_runs(void **state G_GNUC_UNUSED)
@@ -62,23 +62,24 @@ static void sacct_rows_become_runs(void **state G_GNUC_UNUSED)
     g_autoptr(GPtrArray) runs = runs_new();
     assert_true(slurm_table_read(TABLE_SACCT, sacct_rows, "~", "", runs, NULL));
     assert_int_equal(runs->len, 4);
-    const struct verdict *failed = verdict_at(runs, 0), *element = verdict_at(runs, 1);
-    assert_string_equal(failed->is.name, "a|b 12|12|lab");
+    const struct accounting_entry *failed = accounting_entry_at(runs, 0),
+                                  *element = accounting_entry_at(runs, 1);
+    assert_string_equal(failed->identity.name, "a|b 12|12|lab");
     assert_string_equal(failed->state, "failed");
-    assert_near(failed->is.time_limit, 86400);
-    assert_near(failed->is.nodes, 2);
-    assert_near(failed->values[VERDICT_MEMORY], 250.5 * GIB);
-    assert_near(failed->values[VERDICT_SUSPENDED], 10);
-    assert_near(failed->values[VERDICT_EXIT_CODE], 3);
-    assert_string_equal(element->is.id, "14");
-    assert_string_equal(element->is.array_id, "13");
-    assert_string_equal(element->is.user, "2002");
+    assert_near(failed->identity.time_limit, 86400);
+    assert_near(failed->identity.nodes, 2);
+    assert_near(failed->values[ENTRY_MEMORY], 250.5 * GIB);
+    assert_near(failed->values[ENTRY_SUSPENDED], 10);
+    assert_near(failed->values[ENTRY_EXIT_CODE], 3);
+    assert_string_equal(element->identity.id, "14");
+    assert_string_equal(element->identity.array_id, "13");
+    assert_string_equal(element->identity.user, "2002");
     assert_string_equal(element->state, STATE_RUNNING);
-    assert_unknown(element->values[VERDICT_END]);
-    assert_null(verdict_at(runs, 2)->is.array_id);
-    assert_near(verdict_at(runs, 2)->values[VERDICT_SIGNAL], 9);
-    assert_unknown(verdict_at(runs, 2)->values[VERDICT_EXIT_CODE]);
-    assert_unknown(verdict_at(runs, 3)->values[VERDICT_SIGNAL]);
+    assert_unknown(element->values[ENTRY_END]);
+    assert_null(accounting_entry_at(runs, 2)->identity.array_id);
+    assert_near(accounting_entry_at(runs, 2)->values[ENTRY_SIGNAL], 9);
+    assert_unknown(accounting_entry_at(runs, 2)->values[ENTRY_EXIT_CODE]);
+    assert_unknown(accounting_entry_at(runs, 3)->values[ENTRY_SIGNAL]);
 }
 
 static void squeue_has_its_own_spellings(void **state G_GNUC_UNUSED)
@@ -92,10 +93,10 @@ static void squeue_has_its_own_spellings(void **state G_GNUC_UNUSED)
         "4~4~lab~alice~2001~(null)~batch~90~900~NONE~0:00~5:00~PENDING~0~cpu=1~~x~\n",
         "~", "", runs, NULL));
     assert_int_equal(runs->len, 2);
-    assert_null(verdict_at(runs, 0)->is.account);
-    assert_near(verdict_at(runs, 0)->values[VERDICT_EXIT_CODE], 3);
-    assert_near(verdict_at(runs, 0)->values[VERDICT_SUSPENDED], 30);
-    assert_unknown(verdict_at(runs, 1)->values[VERDICT_END]);
+    assert_null(accounting_entry_at(runs, 0)->identity.account);
+    assert_near(accounting_entry_at(runs, 0)->values[ENTRY_EXIT_CODE], 3);
+    assert_near(accounting_entry_at(runs, 0)->values[ENTRY_SUSPENDED], 30);
+    assert_unknown(accounting_entry_at(runs, 1)->values[ENTRY_END]);
 }
 
 static void gpus_count_as_cards(void **state G_GNUC_UNUSED)
@@ -131,57 +132,57 @@ static void gpus_count_as_cards(void **state G_GNUC_UNUSED)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *config =
             g_strdup_printf("x\nAccountingStorageTRES   = cpu%s\ny\n", cases[i].tracked);
-        g_autoptr(gpu_census) census = gpu_census_new(config, nodes);
-        g_autoptr(verdict_t) job = verdict_new();
+        g_autoptr(gres_inventory) inventory = gres_inventory_new(config, nodes);
+        g_autoptr(accounting_entry_t) job = accounting_entry_new();
         job->hosts = g_strdup(cases[i].host);
-        gpu_census_count(census, cases[i].tres, job);
-        assert_near(known_or(job->values[VERDICT_GPUS], -1), known_or(cases[i].cards, -1));
+        gres_inventory_count(inventory, cases[i].tres, job);
+        assert_near(known_or(job->values[ENTRY_GPUS], -1), known_or(cases[i].cards, -1));
         assert_string_equal(job->gpu_model ?: "-", cases[i].model ?: "-");
     }
 }
 
-static void bjobs_records_become_verdicts(void **state G_GNUC_UNUSED)
+static void bjobs_records_become_entries(void **state G_GNUC_UNUSED)
 {
     struct accounting_query query = { .until = T + 200, .with_running = true };
-    g_autoptr(GPtrArray) verdicts = verdicts_new();
-    assert_true(lsf_history_read(bjobs_reply, &query, T + 200, verdicts, NULL));
-    assert_int_equal(verdicts->len, 3);
-    const struct verdict *killed = verdicts->pdata[0], *old = verdicts->pdata[1];
-    assert_string_equal(killed->is.id, "42[2]");
-    assert_string_equal(killed->is.array_id, "42");
+    g_autoptr(GPtrArray) entries = accounting_entries_new();
+    assert_true(lsf_history_read(bjobs_reply, &query, T + 200, entries, NULL));
+    assert_int_equal(entries->len, 3);
+    const struct accounting_entry *killed = entries->pdata[0], *old = entries->pdata[1];
+    assert_string_equal(killed->identity.id, "42[2]");
+    assert_string_equal(killed->identity.array_id, "42");
     assert_string_equal(killed->state, "out_of_memory");
     assert_string_equal(killed->hosts, "n1,n2");
-    assert_near(killed->is.time_limit, 630);
-    assert_near(killed->values[VERDICT_START], T);
-    assert_near(killed->values[VERDICT_END], T + 100);
-    assert_near(killed->values[VERDICT_SUSPENDED], 30);
-    assert_near(killed->values[VERDICT_GPUS], 3);
-    assert_near(old->values[VERDICT_START], 1672531140); /* the last New Year's Eve */
-    assert_near(old->values[VERDICT_END] - old->values[VERDICT_START], 95);
-    assert_near(old->is.time_limit, 600);
-    assert_near(old->values[VERDICT_EXIT_CODE], 0);
-    assert_unknown(((struct verdict *)verdicts->pdata[2])->values[VERDICT_END]);
-    assert_unknown(((struct verdict *)verdicts->pdata[2])->values[VERDICT_GPUS]);
+    assert_near(killed->identity.time_limit, 630);
+    assert_near(killed->values[ENTRY_START], T);
+    assert_near(killed->values[ENTRY_END], T + 100);
+    assert_near(killed->values[ENTRY_SUSPENDED], 30);
+    assert_near(killed->values[ENTRY_GPUS], 3);
+    assert_near(old->values[ENTRY_START], 1672531140); /* the last New Year's Eve */
+    assert_near(old->values[ENTRY_END] - old->values[ENTRY_START], 95);
+    assert_near(old->identity.time_limit, 600);
+    assert_near(old->values[ENTRY_EXIT_CODE], 0);
+    assert_unknown(((struct accounting_entry *)entries->pdata[2])->values[ENTRY_END]);
+    assert_unknown(((struct accounting_entry *)entries->pdata[2])->values[ENTRY_GPUS]);
 
-    g_ptr_array_set_size(verdicts, 0);
+    g_ptr_array_set_size(entries, 0);
     query = (struct accounting_query){ .since = T, .until = T + 200 };
-    assert_true(lsf_history_read(bjobs_reply, &query, T + 200, verdicts, NULL));
-    assert_int_equal(verdicts->len, 1);
+    assert_true(lsf_history_read(bjobs_reply, &query, T + 200, entries, NULL));
+    assert_int_equal(entries->len, 1);
 }
 
-static void assert_sane(const struct verdict *job)
+static void assert_sane(const struct accounting_entry *job)
 {
     const double *values = job->values;
-    assert_true(job->is.id && job->state && known(values[VERDICT_START]));
-    assert_int_equal(known(values[VERDICT_END]), strcmp(job->state, STATE_RUNNING) != 0);
-    assert_false(values[VERDICT_SUSPENDED] > values[VERDICT_END] - values[VERDICT_START]);
-    for (int i = 0; i < VERDICT_VALUE_COUNT; i++)
-        assert_false(values[i] < 0 && i != VERDICT_START && i != VERDICT_END);
-    assert_true(g_utf8_validate(job->is.name ?: "", -1, NULL));
+    assert_true(job->identity.id && job->state && known(values[ENTRY_START]));
+    assert_int_equal(known(values[ENTRY_END]), strcmp(job->state, STATE_RUNNING) != 0);
+    assert_false(values[ENTRY_SUSPENDED] > values[ENTRY_END] - values[ENTRY_START]);
+    for (int i = 0; i < ENTRY_VALUE_COUNT; i++)
+        assert_false(values[i] < 0 && i != ENTRY_START && i != ENTRY_END);
+    assert_true(g_utf8_validate(job->identity.name ?: "", -1, NULL));
     assert_true(g_utf8_validate(job->hosts ?: "", -1, NULL));
 }
 
-static void damaged_output_gives_sane_verdicts(void **state G_GNUC_UNUSED)
+static void damaged_output_gives_sane_entries(void **state G_GNUC_UNUSED)
 {
     const struct accounting_query query = { .until = INFINITY, .with_running = true };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -189,17 +190,17 @@ static void damaged_output_gives_sane_verdicts(void **state G_GNUC_UNUSED)
         g_autofree char *rows = mutated(random, sacct_rows), *reply = mutated(random, bjobs_reply);
         g_autofree char *nodes = mutated(random, "n1 gpu:1g.5gb:4(S:0),shard:16,mps:400\n");
         g_autofree char *tres = mutated(random, "gres/gpu:1c.3g.20gb=1,gres/gpu=2,gres/shard=2");
-        g_autoptr(gpu_census) census = gpu_census_new(NULL, nodes);
+        g_autoptr(gres_inventory) inventory = gres_inventory_new(NULL, nodes);
         g_autoptr(GPtrArray) runs = runs_new();
-        g_autoptr(GPtrArray) verdicts = verdicts_new();
+        g_autoptr(GPtrArray) entries = accounting_entries_new();
         slurm_table_read(round % 2 ? TABLE_SACCT : TABLE_SQUEUE, rows, "~", "", runs, NULL);
-        lsf_history_read(reply, &query, T, verdicts, NULL);
+        lsf_history_read(reply, &query, T, entries, NULL);
         for (unsigned i = 0; i < runs->len; i++) {
-            gpu_census_count(census, tres, ((struct slurm_run *)runs->pdata[i])->verdict);
-            assert_sane(verdict_at(runs, i));
+            gres_inventory_count(inventory, tres, ((struct slurm_run *)runs->pdata[i])->entry);
+            assert_sane(accounting_entry_at(runs, i));
         }
-        for (unsigned i = 0; i < verdicts->len; i++)
-            assert_sane(verdicts->pdata[i]);
+        for (unsigned i = 0; i < entries->len; i++)
+            assert_sane(entries->pdata[i]);
     }
 }
 
@@ -217,7 +218,7 @@ static void no_name_makes_a_row(void **state G_GNUC_UNUSED)
         g_autoptr(GPtrArray) runs = runs_new();
         assert_true(slurm_table_read(TABLE_SACCT, output, mark.text, "", runs, NULL));
         assert_int_equal(runs->len, 1);
-        assert_string_equal(verdict_at(runs, 0)->is.id, "7");
+        assert_string_equal(accounting_entry_at(runs, 0)->identity.id, "7");
     }
 }
 
@@ -239,14 +240,14 @@ static GPtrArray *list_with(const char *commands, const char *script, double sin
         assert_true(g_file_set_contents(*path, text, -1, NULL) && g_chmod(*path, 0700) == 0);
     }
     g_setenv("PATH", folder, TRUE);
-    g_autoptr(GPtrArray) verdicts = verdicts_new();
+    g_autoptr(GPtrArray) entries = accounting_entries_new();
     const struct accounting_query query = { since, until, .deadline = 60, .now = until };
     bool listed =
-        slurm_accounting.list(&query, &(struct accounting_answer){ .verdicts = verdicts }, error);
+        slurm_accounting.list(&query, &(struct accounting_answer){ .entries = entries }, error);
     for (char **path = paths; *path; path++)
         g_remove(*path);
     g_remove(folder);
-    return listed ? g_steal_pointer(&verdicts) : NULL;
+    return listed ? g_steal_pointer(&entries) : NULL;
 }
 
 #define FIRST_PIECE ROW("5", "1700000000", "1700000010", "1700000110", "RESIZING", "cpu=8,node=2")
@@ -254,14 +255,14 @@ static GPtrArray *list_with(const char *commands, const char *script, double sin
 
 static void a_resized_job_is_one_run(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(GPtrArray) verdicts = list_with(
+    g_autoptr(GPtrArray) entries = list_with(
         "sacct", "case $* in *--jobs=5*) rows '" FIRST_PIECE "';; *) rows '" LAST_PIECE "';; esac",
         T + 400, T + 500, NULL);
-    assert_int_equal(verdicts->len, 1);
-    const struct verdict *job = verdicts->pdata[0];
-    assert_near(job->values[VERDICT_START], T + 10);
-    assert_near(job->values[VERDICT_CPUS] * 400, 8 * 100 + 4 * 300);
-    assert_near(job->is.nodes, 2);
+    assert_int_equal(entries->len, 1);
+    const struct accounting_entry *job = entries->pdata[0];
+    assert_near(job->values[ENTRY_START], T + 10);
+    assert_near(job->values[ENTRY_CPUS] * 400, 8 * 100 + 4 * 300);
+    assert_near(job->identity.nodes, 2);
 
     g_autoptr(GPtrArray) early =
         list_with("sacct", "rows '" FIRST_PIECE "'; [[ $* != *--jobs* ]] || rows '" LAST_PIECE "'",
@@ -313,8 +314,8 @@ static void pieces_in_any_order_give_the_true_hours(void **state G_GNUC_UNUSED)
         pieces_join(runs, T + 9999);
         assert_int_equal(runs->len, 4);
         for (unsigned id = 0; id < 4; id++)
-            assert_near(verdict_at(runs, id)->values[VERDICT_CPUS] *
-                            verdict_seconds(verdict_at(runs, id)),
+            assert_near(accounting_entry_at(runs, id)->values[ENTRY_CPUS] *
+                            accounting_entry_seconds(accounting_entry_at(runs, id)),
                         truths[id]);
     }
 }
@@ -324,15 +325,15 @@ static void pieces_in_any_order_give_the_true_hours(void **state G_GNUC_UNUSED)
 
 static void a_window_that_holds_too_much_is_halved(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(GPtrArray) verdicts = list_with(
+    g_autoptr(GPtrArray) entries = list_with(
         "sacct",
         "[[ $TZ == UTC && $SLURM_TIME_FORMAT == %s* ]] || exit 1\n"
         "[[ $* != *=2023-11-14T22:13:19*=2023-11-14T22:15:01* ]] || exec head -c 17M /dev/zero\n"
         "rows '" SECOND_RUN FIRST_RUN "'",
         T, T + 100, NULL);
-    assert_int_equal(verdicts->len, 2);
-    assert_string_equal(((struct verdict *)verdicts->pdata[0])->state, "requeued");
-    assert_string_equal(((struct verdict *)verdicts->pdata[1])->state, "completed");
+    assert_int_equal(entries->len, 2);
+    assert_string_equal(((struct accounting_entry *)entries->pdata[0])->state, "requeued");
+    assert_string_equal(((struct accounting_entry *)entries->pdata[1])->state, "completed");
 }
 
 #define FAILURE(id, end, exit) ROW_WITH_EXIT(id, "1", "1700000010", end, "FAILED", exit, "cpu=1")
@@ -364,11 +365,11 @@ static void a_cut_exit_code_is_made_whole_or_unknown(void **state G_GNUC_UNUSED)
             "case $0$* in *squeue*) rows '" REMEMBERED_CODES "';; *--version) echo %s;;\n"
             "*--json*--jobs=3,4) echo '" JSON_CODES "';; *) rows '" CUT_CODES "';; esac",
             cases[i].version);
-        g_autoptr(GPtrArray) verdicts = list_with("sacct squeue", script, T, T + 100, NULL);
-        assert_int_equal(verdicts->len, 4);
+        g_autoptr(GPtrArray) entries = list_with("sacct squeue", script, T, T + 100, NULL);
+        assert_int_equal(entries->len, 4);
         for (unsigned n = 0; n < 4; n++) {
-            const struct verdict *job = verdicts->pdata[n];
-            assert_near(known_or(job->values[VERDICT_EXIT_CODE], -1),
+            const struct accounting_entry *job = entries->pdata[n];
+            assert_near(known_or(job->values[ENTRY_EXIT_CODE], -1),
                         known_or(cases[i].codes[n], -1));
         }
     }
@@ -395,8 +396,8 @@ static void failures_name_their_cause(void **state G_GNUC_UNUSED)
     assert_contains(down->message, "Connection refused");
     assert_null(list_with("sacct", "echo '1|2'", T, T + 100, &garbled));
     assert_contains(garbled->message, "row 1 of sacct");
-    g_autoptr(GPtrArray) verdicts = list_with("squeue", "rows '" SECOND_RUN "'", T, T + 100, NULL);
-    assert_int_equal(verdicts->len, 1);
+    g_autoptr(GPtrArray) entries = list_with("squeue", "rows '" SECOND_RUN "'", T, T + 100, NULL);
+    assert_int_equal(entries->len, 1);
 }
 
 int main(void)
@@ -405,8 +406,8 @@ int main(void)
         cmocka_unit_test(sacct_rows_become_runs),
         cmocka_unit_test(squeue_has_its_own_spellings),
         cmocka_unit_test(gpus_count_as_cards),
-        cmocka_unit_test(bjobs_records_become_verdicts),
-        cmocka_unit_test(damaged_output_gives_sane_verdicts),
+        cmocka_unit_test(bjobs_records_become_entries),
+        cmocka_unit_test(damaged_output_gives_sane_entries),
         cmocka_unit_test(no_name_makes_a_row),
         cmocka_unit_test(a_resized_job_is_one_run),
         cmocka_unit_test(pieces_in_any_order_give_the_true_hours),

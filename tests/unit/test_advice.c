@@ -1,7 +1,7 @@
 #include "test_advice_jobs.h"
 
 #define JOB(...) (&(struct made_job){ __VA_ARGS__ })
-#define NODE(parts, n) ((struct part *)(parts)->pdata[n])
+#define NODE(usages, n) ((struct job_usage *)(usages)->pdata[n])
 
 static struct options options;
 static GArray *profiles;
@@ -29,22 +29,22 @@ static const char *tell(struct record *record)
     return told->str;
 }
 
-static const char *tell_parts(const struct made_job *job, const GPtrArray *parts)
+static const char *tell_usages(const struct made_job *job, const GPtrArray *usages)
 {
-    return tell(made_record(job, parts));
+    return tell(made_record(job, usages));
 }
 
 static const char *tell_job(const struct made_job *job)
 {
-    g_autoptr(GPtrArray) parts = made_parts(job);
-    return tell_parts(job, parts);
+    g_autoptr(GPtrArray) usages = made_usages(job);
+    return tell_usages(job, usages);
 }
 
 #define EXPECT(expected, ...) assert_string_equal(tell_job(JOB(__VA_ARGS__)), expected)
-#define EXPECT_PARTS(expected) assert_string_equal(tell_parts(job, parts), expected)
+#define EXPECT_USAGES(expected) assert_string_equal(tell_usages(job, usages), expected)
 #define GIVEN(...)                                                                                 \
     struct made_job *job = JOB(__VA_ARGS__);                                                       \
-    g_autoptr(GPtrArray) parts = made_parts(job)
+    g_autoptr(GPtrArray) usages = made_usages(job)
 
 static void a_fitting_or_short_job_gets_nothing(void **state G_GNUC_UNUSED)
 {
@@ -57,11 +57,12 @@ static void a_fitting_or_short_job_gets_nothing(void **state G_GNUC_UNUSED)
 static void unknown_values_give_nothing(void **state G_GNUC_UNUSED)
 {
     GIVEN(.cpus = 8, .limit = 64 * GIB);
-    double *values = NODE(parts, 0)->values;
-    values[PART_CPU_SECONDS] = values[PART_CPU_PEAK] = values[PART_MEMORY_NEED_PEAK] = UNKNOWN;
-    values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
-    made_gpu(NODE(parts, 0), UNKNOWN, UNKNOWN)->values[PART_GPU_MEASURED] = UNKNOWN;
-    EXPECT_PARTS("");
+    double *values = NODE(usages, 0)->values;
+    values[JOB_USAGE_CPU_SECONDS] = values[JOB_USAGE_CPU_PEAK] =
+        values[JOB_USAGE_MEMORY_NEED_PEAK] = UNKNOWN;
+    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    made_gpu(NODE(usages, 0), UNKNOWN, UNKNOWN)->values[JOB_USAGE_GPU_MEASURED] = UNKNOWN;
+    EXPECT_USAGES("");
 }
 
 static void memory_keeps_the_jobs_wording(void **state G_GNUC_UNUSED)
@@ -72,73 +73,73 @@ static void memory_keeps_the_jobs_wording(void **state G_GNUC_UNUSED)
     EXPECT("memory-oversized[--mem-per-cpu=1536M]", SMALL, .memory_per_cpu = 16 * GIB);
     EXPECT("memory-oversized[--nodes=1;--mem-per-cpu=1536M]", SMALL, .memory_per_cpu = 16 * GIB,
            .tasks = 4);
-    EXPECT("memory-oversized[-M 6GB;-R \"rusage[mem=6GB/host]\"]", SMALL, .manager = "lsf");
-    EXPECT("memory-oversized[-l select=1:ncpus=4:mem=6gb]", SMALL, .manager = "openpbs");
-    EXPECT("memory-oversized", SMALL, .manager = "yarn");
-    EXPECT("memory-oversized", SMALL, .manager = MANAGER_RUN);
+    EXPECT("memory-oversized[-M 6GB;-R \"rusage[mem=6GB/host]\"]", SMALL, .scheduler = "lsf");
+    EXPECT("memory-oversized[-l select=1:ncpus=4:mem=6gb]", SMALL, .scheduler = "openpbs");
+    EXPECT("memory-oversized", SMALL, .scheduler = "yarn");
+    EXPECT("memory-oversized", SMALL, .scheduler = SCHEDULER_RUN);
     g_strlcpy(options.advice.lsf_memory, "slot", sizeof "slot");
-    EXPECT("memory-oversized[-M 1536MB;-R \"rusage[mem=1536MB]\"]", SMALL, .manager = "lsf");
+    EXPECT("memory-oversized[-M 1536MB;-R \"rusage[mem=1536MB]\"]", SMALL, .scheduler = "lsf");
     g_strlcpy(options.advice.lsf_memory, "host", sizeof "host");
 }
 
 static void memory_is_sized_from_the_worst_node_with_its_swap(void **state G_GNUC_UNUSED)
 {
     GIVEN(.nodes = 3, .cpus = 4, .memory = GIB, .limit = 64 * GIB);
-    NODE(parts, 1)->values[PART_MEMORY_NEED_PEAK] = 12 * GIB;
-    NODE(parts, 1)->values[PART_SWAP_PEAK] = 4 * GIB;
-    EXPECT_PARTS("memory-oversized[--nodes=3;--mem=20G]");
-    g_ptr_array_remove_index(parts, 1);
-    EXPECT_PARTS("");
+    NODE(usages, 1)->values[JOB_USAGE_MEMORY_NEED_PEAK] = 12 * GIB;
+    NODE(usages, 1)->values[JOB_USAGE_SWAP_PEAK] = 4 * GIB;
+    EXPECT_USAGES("memory-oversized[--nodes=3;--mem=20G]");
+    g_ptr_array_remove_index(usages, 1);
+    EXPECT_USAGES("");
 }
 
 static void memory_is_sized_from_its_upper_bound(void **state G_GNUC_UNUSED)
 {
     GIVEN(.memory = 11 * MIB, .limit = 1000 * MIB);
-    double *values = NODE(parts, 0)->values;
-    values[PART_MEMORY_CACHE_PEAK] = 300 * MIB;
-    values[PART_MEMORY_CHARGED_PEAK] = 311 * MIB;
-    EXPECT_PARTS("memory-oversized[--mem=512M]");
+    double *values = NODE(usages, 0)->values;
+    values[JOB_USAGE_MEMORY_CACHE_PEAK] = 300 * MIB;
+    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = 311 * MIB;
+    EXPECT_USAGES("memory-oversized[--mem=512M]");
     assert_contains(messages->str, "between 11M and 311M");
-    values[PART_MEMORY_PEAK_MOST] = 14 * MIB;
-    EXPECT_PARTS("memory-oversized[--mem=128M]");
+    values[JOB_USAGE_MEMORY_PEAK_MOST] = 14 * MIB;
+    EXPECT_USAGES("memory-oversized[--mem=128M]");
     assert_contains(messages->str, "at most 14M");
-    NODE(parts, 0)->flags |= PART_PEAK_MISSED;
-    EXPECT_PARTS("memory-oversized");
-    NODE(parts, 0)->flags = PART_ENDED;
-    values[PART_MEMORY_CHARGED_PEAK] = values[PART_MEMORY_PEAK_MOST] = UNKNOWN;
-    EXPECT_PARTS("memory-oversized");
+    NODE(usages, 0)->flags |= JOB_USAGE_PEAK_MISSED;
+    EXPECT_USAGES("memory-oversized");
+    NODE(usages, 0)->flags = JOB_USAGE_ENDED;
+    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_PEAK_MOST] = UNKNOWN;
+    EXPECT_USAGES("memory-oversized");
     assert_contains(messages->str, "seen to use 11M");
 }
 
 static void full_cores_do_not_make_a_whole_node(void **state G_GNUC_UNUSED)
 {
     GIVEN(.cpus = 64, .limit = 8 * GIB);
-    struct part *node = NODE(parts, 0);
+    struct job_usage *node = NODE(usages, 0);
     made_gpu(node, 0, 0);
     made_gpu(node, 0.9, GIB);
     const char *cut = "gpu-idle[--mincpus=64;--gres=gpu:1;--mem=8G]";
-    node->values[PART_NODE_GPUS] = 4;
-    EXPECT_PARTS(cut);
-    node->values[PART_NODE_GPUS] = 2;
-    EXPECT_PARTS("gpu-idle");
-    node->is.cpus_per_gpu = 32;
-    EXPECT_PARTS(cut);
+    node->values[JOB_USAGE_NODE_GPUS] = 4;
+    EXPECT_USAGES(cut);
+    node->values[JOB_USAGE_NODE_GPUS] = 2;
+    EXPECT_USAGES("gpu-idle");
+    node->identity.cpus_per_gpu = 32;
+    EXPECT_USAGES(cut);
 }
 
 static void fewer_gpus_keep_the_tasks_and_their_nodes(void **state G_GNUC_UNUSED)
 {
     GIVEN(.nodes = 2, .cpus = 2, .tasks = 4);
     for (int n = 0; n < 2; n++) {
-        made_gpu(NODE(parts, n), 0, 0);
-        made_gpu(NODE(parts, n), 0.9, GIB);
+        made_gpu(NODE(usages, n), 0, 0);
+        made_gpu(NODE(usages, n), 0.9, GIB);
     }
-    EXPECT_PARTS("gpu-idle[--nodes=2;--ntasks=4;--gres=gpu:1]");
+    EXPECT_USAGES("gpu-idle[--nodes=2;--ntasks=4;--gres=gpu:1]");
 }
 
 static void lsf_affinity_changes_the_cores_of_a_task(void **state G_GNUC_UNUSED)
 {
-    EXPECT("", .manager = "lsf", .cpus = 8, .cpus_per_task = 8, .busy = 7.6);
-    EXPECT("cpu-low[-R \"affinity[core(2)]\"]", .manager = "lsf", .cpus = 16, .cpus_per_task = 8,
+    EXPECT("", .scheduler = "lsf", .cpus = 8, .cpus_per_task = 8, .busy = 7.6);
+    EXPECT("cpu-low[-R \"affinity[core(2)]\"]", .scheduler = "lsf", .cpus = 16, .cpus_per_task = 8,
            .busy = 3.5);
 }
 
@@ -165,14 +166,14 @@ static void only_a_finished_run_is_sized(void **state G_GNUC_UNUSED)
 static void an_unwatched_stretch_leaves_only_what_the_kernel_knows(void **state G_GNUC_UNUSED)
 {
     GIVEN(WASTEFUL);
-    NODE(parts, 0)->flags |= PART_UNSEEN_START;
-    NODE(parts, 0)->first_seen += HOUR / 2;
-    NODE(parts, 0)->values[PART_WATCHED] /= 2;
-    NODE(parts, 0)->values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
-    EXPECT_PARTS("cpu-serial");
-    NODE(parts, 0)->values[PART_MEMORY_CHARGED_PEAK] = 8 * GIB;
-    NODE(parts, 0)->values[PART_MEMORY_CACHE_PEAK] = 0;
-    EXPECT_PARTS("cpu-serial memory-oversized[--mem=10G]");
+    NODE(usages, 0)->flags |= JOB_USAGE_UNSEEN_START;
+    NODE(usages, 0)->first_seen += HOUR / 2;
+    NODE(usages, 0)->values[JOB_USAGE_WATCHED] /= 2;
+    NODE(usages, 0)->values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    EXPECT_USAGES("cpu-serial");
+    NODE(usages, 0)->values[JOB_USAGE_MEMORY_CHARGED_PEAK] = 8 * GIB;
+    NODE(usages, 0)->values[JOB_USAGE_MEMORY_CACHE_PEAK] = 0;
+    EXPECT_USAGES("cpu-serial memory-oversized[--mem=10G]");
 }
 
 static void a_kill_for_memory_counts_at_once(void **state G_GNUC_UNUSED)
@@ -182,21 +183,21 @@ static void a_kill_for_memory_counts_at_once(void **state G_GNUC_UNUSED)
     EXPECT("memory-oom", .state = "out_of_memory", .limit = 240 * GIB);
     EXPECT("memory-oom", .state = "out_of_memory");
     GIVEN(.memory = MIB, .limit = 4 * GIB, .time_limit = 24 * HOUR);
-    NODE(parts, 0)->values[PART_OOM_KILLS] = 1;
-    EXPECT_PARTS("memory-oom[--mem=8G]");
+    NODE(usages, 0)->values[JOB_USAGE_OOM_KILLS] = 1;
+    EXPECT_USAGES("memory-oom[--mem=8G]");
 }
 
 static void a_job_that_no_agent_saw(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(verdict_t) said = verdict_new();
-    said->manager = g_strdup("slurm");
+    g_autoptr(accounting_entry_t) said = accounting_entry_new();
+    said->scheduler = g_strdup("slurm");
     said->state = g_strdup("completed");
-    said->is.nodes = 2;
-    said->is.time_limit = 48 * HOUR;
-    said->values[VERDICT_START] = START;
-    said->values[VERDICT_END] = START + HOUR;
-    said->values[VERDICT_CPUS] = 16;
-    said->values[VERDICT_MEMORY] = 8 * GIB;
+    said->identity.nodes = 2;
+    said->identity.time_limit = 48 * HOUR;
+    said->values[ENTRY_START] = START;
+    said->values[ENTRY_END] = START + HOUR;
+    said->values[ENTRY_CPUS] = 16;
+    said->values[ENTRY_MEMORY] = 8 * GIB;
     assert_string_equal(tell(record_build(NULL, said)), "time-oversized[--time=01:30:00]");
     g_free(said->state);
     said->state = g_strdup("out_of_memory");
@@ -206,12 +207,12 @@ static void a_job_that_no_agent_saw(void **state G_GNUC_UNUSED)
 static void time_limits(void **state G_GNUC_UNUSED)
 {
     EXPECT("time-oversized[--time=30:00:00]", .wall = 20 * HOUR, .time_limit = 168 * HOUR);
-    EXPECT("time-oversized[-W 00:05]", .manager = "lsf", .wall = 70, .time_limit = HOUR);
-    EXPECT("time-oversized[-l walltime=01:30:00]", .manager = "openpbs", .time_limit = 9 * HOUR);
+    EXPECT("time-oversized[-W 00:05]", .scheduler = "lsf", .wall = 70, .time_limit = HOUR);
+    EXPECT("time-oversized[-l walltime=01:30:00]", .scheduler = "openpbs", .time_limit = 9 * HOUR);
     EXPECT("", .wall = 70, .time_limit = 600);
     GIVEN(.time_limit = 24 * HOUR);
-    NODE(parts, 0)->is.restarts = 1;
-    EXPECT_PARTS("");
+    NODE(usages, 0)->identity.restarts = 1;
+    EXPECT_USAGES("");
 }
 
 static void fewer_cpus_keep_the_memory(void **state G_GNUC_UNUSED)
@@ -220,7 +221,7 @@ static void fewer_cpus_keep_the_memory(void **state G_GNUC_UNUSED)
     EXPECT("cpu-serial[--cpus-per-task=1;--mem=16G]", SERIAL, .cpus_per_task = 8);
     EXPECT("cpu-serial[--ntasks=1;--cpus-per-task=1;--mem-per-cpu=16G]", SERIAL, .tasks = 8,
            .memory_per_cpu = 2 * GIB);
-    EXPECT("cpu-serial[-n 1;-M 16GB;-R \"rusage[mem=16GB/host]\"]", SERIAL, .manager = "lsf");
+    EXPECT("cpu-serial[-n 1;-M 16GB;-R \"rusage[mem=16GB/host]\"]", SERIAL, .scheduler = "lsf");
 }
 
 static void cpus_are_sized_from_the_peak_and_keep_the_tasks(void **state G_GNUC_UNUSED)
@@ -231,7 +232,7 @@ static void cpus_are_sized_from_the_peak_and_keep_the_tasks(void **state G_GNUC_
            .busy = 7);
     EXPECT("cpu-low", .cpus = 16, .tasks = 16, .busy = 4);
     EXPECT("cpu-low", .nodes = 2, .cpus = 16, .busy = 4);
-    EXPECT("cpu-low", .nodes = 2, .cpus = 16, .busy = 4, .manager = "lsf");
+    EXPECT("cpu-low", .nodes = 2, .cpus = 16, .busy = 4, .scheduler = "lsf");
     EXPECT("cpu-low", .cpus = 16, .busy = 2, .peak = 16);
     EXPECT("", .cpus = 16, .busy = 8, .peak = 16);
 }
@@ -248,12 +249,13 @@ static void hardware_threads_are_judged_by_the_core(void **state G_GNUC_UNUSED)
 
 static void starved_for_cpus(void **state G_GNUC_UNUSED)
 {
-    EXPECT("cpu-starved[-n 8]", .manager = "lsf", .cpus = 2, .busy = 8);
+    EXPECT("cpu-starved[-n 8]", .scheduler = "lsf", .cpus = 2, .busy = 8);
     GIVEN(.cpus = 4, .cpus_per_task = 4, .memory_per_cpu = GIB, .limit = 4 * GIB);
-    NODE(parts, 0)->values[PART_PRESSURE_CPU] = 0.9 * HOUR;
-    EXPECT_PARTS("cpu-starved[--cpus-per-task=8;--mem-per-cpu=512M]");
-    NODE(parts, 0)->values[PART_CPU_SECONDS] = NODE(parts, 0)->values[PART_CPU_PEAK] = 1;
-    EXPECT_PARTS("cpu-starved");
+    NODE(usages, 0)->values[JOB_USAGE_PRESSURE_CPU] = 0.9 * HOUR;
+    EXPECT_USAGES("cpu-starved[--cpus-per-task=8;--mem-per-cpu=512M]");
+    NODE(usages, 0)->values[JOB_USAGE_CPU_SECONDS] = NODE(usages, 0)->values[JOB_USAGE_CPU_PEAK] =
+        1;
+    EXPECT_USAGES("cpu-starved");
 }
 
 static void a_gpu_job_keeps_its_cores(void **state G_GNUC_UNUSED)
@@ -261,119 +263,119 @@ static void a_gpu_job_keeps_its_cores(void **state G_GNUC_UNUSED)
     const char *const expected[] = { "", "cpu-low[--cpus-per-task=5]" };
     for (int many = 0; many < 2; many++) {
         GIVEN(.cpus = many ? 32 : 8, .cpus_per_task = many ? 32 : 8, .busy = 1, .peak = 4);
-        made_gpu(NODE(parts, 0), 0.9, 40 * GIB);
-        EXPECT_PARTS(expected[many]);
+        made_gpu(NODE(usages, 0), 0.9, 40 * GIB);
+        EXPECT_USAGES(expected[many]);
     }
 }
 
 static void idle_gpus(void **state G_GNUC_UNUSED)
 {
     GIVEN(.limit = 8 * GIB);
-    made_gpu(NODE(parts, 0), 0, UNKNOWN);
-    EXPECT_PARTS("gpu-idle[--gres=gpu:0;--mem=8G]");
-    made_gpu(NODE(parts, 0), 0.9, GIB);
-    EXPECT_PARTS("gpu-idle[--gres=gpu:1;--mem=8G]");
+    made_gpu(NODE(usages, 0), 0, UNKNOWN);
+    EXPECT_USAGES("gpu-idle[--gres=gpu:0;--mem=8G]");
+    made_gpu(NODE(usages, 0), 0.9, GIB);
+    EXPECT_USAGES("gpu-idle[--gres=gpu:1;--mem=8G]");
     assert_contains(messages->str, "1 of its 2 GPUs was never busy");
     /* The program opens this one, and would fail without it. */
-    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = GIB;
-    EXPECT_PARTS("gpu-idle");
+    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_MEMORY_PEAK] = GIB;
+    EXPECT_USAGES("gpu-idle");
     /* With --exclusive it would get both again. */
-    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = 0;
-    NODE(parts, 0)->values[PART_CPUS] = 64;
-    NODE(parts, 0)->values[PART_CPU_SECONDS] = 64 * HOUR;
-    EXPECT_PARTS("gpu-idle");
+    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_MEMORY_PEAK] = 0;
+    NODE(usages, 0)->values[JOB_USAGE_CPUS] = 64;
+    NODE(usages, 0)->values[JOB_USAGE_CPU_SECONDS] = 64 * HOUR;
+    EXPECT_USAGES("gpu-idle");
 }
 
 static void a_slice_is_one_that_exists_and_fits(void **state G_GNUC_UNUSED)
 {
     GIVEN(.time_limit = 2.5 * HOUR);
-    struct part_gpu *gpu = made_gpu(NODE(parts, 0), 0.1, 5 * GIB);
-    EXPECT_PARTS("gpu-low");
+    struct job_usage_gpu *gpu = made_gpu(NODE(usages, 0), 0.1, 5 * GIB);
+    EXPECT_USAGES("gpu-low");
     const struct mig_profile offered[] = { { "NVIDIA A100", "3g.40gb", 39 * GIB, 3 / 7.0 },
                                            { "NVIDIA A100", "1g.10gb", 9.5 * GIB, 1 / 7.0 },
                                            { "NVIDIA A100", "1g\n#SBATCH", 70 * GIB, 0.11 } };
     g_array_append_vals(profiles, offered, G_N_ELEMENTS(offered));
-    EXPECT_PARTS("gpu-oversized[--gres=gpu:1g.10gb:1]");
-    NODE(parts, 0)->is.time_limit = 24 * HOUR;
-    EXPECT_PARTS("gpu-oversized[--gres=gpu:1g.10gb:1] time-oversized[--time=02:30:00]");
-    NODE(parts, 0)->is.time_limit = 2 * HOUR;
-    EXPECT_PARTS("gpu-oversized[--gres=gpu:3g.40gb:1]");
-    gpu->values[PART_GPU_MEMORY_PEAK] = 35 * GIB;
-    EXPECT_PARTS("gpu-low");
-    gpu->values[PART_GPU_FRACTION] = 3 / 7.0;
-    EXPECT_PARTS("");
+    EXPECT_USAGES("gpu-oversized[--gres=gpu:1g.10gb:1]");
+    NODE(usages, 0)->identity.time_limit = 24 * HOUR;
+    EXPECT_USAGES("gpu-oversized[--gres=gpu:1g.10gb:1] time-oversized[--time=02:30:00]");
+    NODE(usages, 0)->identity.time_limit = 2 * HOUR;
+    EXPECT_USAGES("gpu-oversized[--gres=gpu:3g.40gb:1]");
+    gpu->values[JOB_USAGE_GPU_MEMORY_PEAK] = 35 * GIB;
+    EXPECT_USAGES("gpu-low");
+    gpu->values[JOB_USAGE_GPU_FRACTION] = 3 / 7.0;
+    EXPECT_USAGES("");
     g_array_set_size(profiles, 0);
 }
 
 static void a_share_is_judged_by_its_size(void **state G_GNUC_UNUSED)
 {
     GIVEN(.cpus = 1);
-    made_gpu(NODE(parts, 0), 0.2, GIB)->values[PART_GPU_SHARE] = 0.25;
-    EXPECT_PARTS("");
+    made_gpu(NODE(usages, 0), 0.2, GIB)->values[JOB_USAGE_GPU_SHARE] = 0.25;
+    EXPECT_USAGES("");
 }
 
 static void trespass(void **state G_GNUC_UNUSED)
 {
-    GIVEN(.manager = "lsf");
-    made_gpu(NODE(parts, 0), 0.9, GIB);
-    struct part_gpu *other = made_gpu(NODE(parts, 0), 0.9, GIB);
+    GIVEN(.scheduler = "lsf");
+    made_gpu(NODE(usages, 0), 0.9, GIB);
+    struct job_usage_gpu *other = made_gpu(NODE(usages, 0), 0.9, GIB);
     other->held = HELD_NO;
-    other->values[PART_GPU_TRESPASS] = 600;
-    NODE(parts, 0)->values[PART_GPUS] = 1;
-    EXPECT_PARTS("gpu-trespass[-gpu \"num=2/host\"]");
+    other->values[JOB_USAGE_GPU_TRESPASS] = 600;
+    NODE(usages, 0)->values[JOB_USAGE_GPUS] = 1;
+    EXPECT_USAGES("gpu-trespass[-gpu \"num=2/host\"]");
     assert_contains(messages->str, "GPU 1 of n1 for 10m00s");
-    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_BUSY] = 0;
-    part_gpu(NODE(parts, 0), "0")->values[PART_GPU_MEMORY_PEAK] = 0;
-    EXPECT_PARTS("gpu-trespass gpu-idle");
+    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_BUSY] = 0;
+    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_MEMORY_PEAK] = 0;
+    EXPECT_USAGES("gpu-trespass gpu-idle");
 }
 
 static void waiting_for_disks(void **state G_GNUC_UNUSED)
 {
     GIVEN(.busy = 0.3);
-    NODE(parts, 0)->values[PART_PRESSURE_IO] = 0.2 * HOUR;
-    EXPECT_PARTS("");
-    NODE(parts, 0)->values[PART_PRESSURE_IO] = 0.6 * HOUR;
-    EXPECT_PARTS("io-bound");
+    NODE(usages, 0)->values[JOB_USAGE_PRESSURE_IO] = 0.2 * HOUR;
+    EXPECT_USAGES("");
+    NODE(usages, 0)->values[JOB_USAGE_PRESSURE_IO] = 0.6 * HOUR;
+    EXPECT_USAGES("io-bound");
 }
 
 static void nodes_out_of_balance(void **state G_GNUC_UNUSED)
 {
     GIVEN(.nodes = 2, .cpus = 8, .tasks = 16);
-    NODE(parts, 1)->values[PART_CPU_SECONDS] = 2 * HOUR;
-    EXPECT_PARTS("node-imbalance");
-    NODE(parts, 1)->values[PART_CPU_SECONDS] = 0.1;
-    EXPECT_PARTS("node-imbalance[--nodes=1;--ntasks=8]");
-    NODE(parts, 0)->values[PART_CPU_SECONDS] = HOUR;
-    NODE(parts, 0)->values[PART_CPU_PEAK] = 1;
-    EXPECT_PARTS("node-imbalance[--nodes=1;--ntasks=1;--cpus-per-task=1] "
-                 "cpu-serial[--nodes=1;--ntasks=1;--cpus-per-task=1]");
+    NODE(usages, 1)->values[JOB_USAGE_CPU_SECONDS] = 2 * HOUR;
+    EXPECT_USAGES("node-imbalance");
+    NODE(usages, 1)->values[JOB_USAGE_CPU_SECONDS] = 0.1;
+    EXPECT_USAGES("node-imbalance[--nodes=1;--ntasks=8]");
+    NODE(usages, 0)->values[JOB_USAGE_CPU_SECONDS] = HOUR;
+    NODE(usages, 0)->values[JOB_USAGE_CPU_PEAK] = 1;
+    EXPECT_USAGES("node-imbalance[--nodes=1;--ntasks=1;--cpus-per-task=1] "
+                  "cpu-serial[--nodes=1;--ntasks=1;--cpus-per-task=1]");
 }
 
 static void idle_rails(void **state G_GNUC_UNUSED)
 {
     GIVEN(.nodes = 2);
-    struct part *node = NODE(parts, 1);
+    struct job_usage *node = NODE(usages, 1);
     made_rail(node, "mlx5_0:1", "infiniband", 1000 * GIB);
     made_rail(node, "eno1:1", "ethernet", MIB);
     made_rail(node, "mlx5_9:1", "roce", 0);
-    EXPECT_PARTS("");
+    EXPECT_USAGES("");
     made_rail(node, "mlx5_1:1", "infiniband", MIB);
-    EXPECT_PARTS("rail-imbalance");
+    EXPECT_USAGES("rail-imbalance");
     assert_contains(messages->str, "1 of 2 infiniband rails idle (mlx5_1:1)");
-    node->values[PART_ALONE] /= 2;
-    EXPECT_PARTS("");
+    node->values[JOB_USAGE_ALONE] /= 2;
+    EXPECT_USAGES("");
     made_rail(node, "mlx5_0:1", "infiniband", GIB);
-    EXPECT_PARTS("");
+    EXPECT_USAGES("");
     made_rail(node, "eno1:1", "ethernet", 1000 * GIB);
-    EXPECT_PARTS("rail-imbalance");
+    EXPECT_USAGES("rail-imbalance");
 }
 
 /* Advice for the first element, in an array with the second. */
 static const char *tell_element(const struct made_job *first, const struct made_job *second)
 {
-    g_autoptr(GPtrArray) parts = made_parts(first);
-    g_autoptr(GPtrArray) other_parts = made_parts(second);
-    struct record *element = made_record(first, parts), *other = made_record(second, other_parts);
+    g_autoptr(GPtrArray) usages = made_usages(first);
+    g_autoptr(GPtrArray) other_usages = made_usages(second);
+    struct record *element = made_record(first, usages), *other = made_record(second, other_usages);
     struct record *whole = record_add_element(record_add_element(NULL, element), other);
     element->array = g_steal_pointer(&whole->array);
     record_free(whole);

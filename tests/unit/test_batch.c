@@ -24,29 +24,29 @@ static struct message *random_message(GRand *random)
     message->kind = g_rand_boolean(random);
     message->epoch = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
     message->node = g_strdup("nöde");
-    for (int parts = g_rand_int_range(random, 0, 5); parts > 0; parts--) {
-        struct part *part = part_new();
-        part->key = UINT64_MAX - parts;
-        part->is.name = g_strnfill(g_rand_int_range(random, 1, WIRE_TEXT_LIMIT), 'x');
-        for (int v = 0; v < PART_VALUE_COUNT; v++)
-            part->values[v] = random_value(random);
-        part_gpu(part, "GPU-1")->values[PART_GPU_BUSY] = random_value(random);
-        readings_add(part->readings, SERIES_GPU_UTILIZATION, "2.5", random_value(random));
-        g_ptr_array_add(message->parts, part);
+    for (int usages = g_rand_int_range(random, 0, 5); usages > 0; usages--) {
+        struct job_usage *usage = job_usage_new();
+        usage->key = UINT64_MAX - usages;
+        usage->identity.name = g_strnfill(g_rand_int_range(random, 1, WIRE_TEXT_LIMIT), 'x');
+        for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
+            usage->values[v] = random_value(random);
+        job_usage_gpu(usage, "GPU-1")->values[JOB_USAGE_GPU_BUSY] = random_value(random);
+        readings_add(usage->readings, SERIES_GPU_UTILIZATION, "2.5", random_value(random));
+        g_ptr_array_add(message->usages, usage);
     }
     return message;
 }
 
-static void assert_same_parts(const struct part *sent, const struct part *read)
+static void assert_same_usages(const struct job_usage *sent, const struct job_usage *read)
 {
     assert_true(sent->key == read->key);
-    assert_string_equal(sent->is.name, read->is.name);
-    assert_null(read->is.user);
-    for (int v = 0; v < PART_VALUE_COUNT; v++)
+    assert_string_equal(sent->identity.name, read->identity.name);
+    assert_null(read->identity.user);
+    for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
         assert_true(known(sent->values[v]) ? sent->values[v] == read->values[v]
                                            : isnan(read->values[v]));
     assert_int_equal(sent->readings->len, read->readings->len);
-    assert_unknown(g_array_index(read->gpus, struct part_gpu, 0).values[PART_GPU_SHARE]);
+    assert_unknown(g_array_index(read->gpus, struct job_usage_gpu, 0).values[JOB_USAGE_GPU_SHARE]);
 }
 
 static void a_message_comes_back_as_it_was_sent(void **state G_GNUC_UNUSED)
@@ -60,9 +60,9 @@ static void a_message_comes_back_as_it_was_sent(void **state G_GNUC_UNUSED)
         g_autoptr(message_t) read = frame_decode(frame->str, frame->len, NULL);
         assert_true(read->kind == sent->kind && read->epoch == sent->epoch);
         assert_string_equal(read->node, sent->node);
-        assert_int_equal(read->parts->len, sent->parts->len);
-        for (unsigned i = 0; i < sent->parts->len; i++)
-            assert_same_parts(sent->parts->pdata[i], read->parts->pdata[i]);
+        assert_int_equal(read->usages->len, sent->usages->len);
+        for (unsigned i = 0; i < sent->usages->len; i++)
+            assert_same_usages(sent->usages->pdata[i], read->usages->pdata[i]);
     }
 }
 
@@ -101,11 +101,11 @@ static void a_garbled_payload_gives_clean_values_or_an_error(void **state G_GNUC
             bytes->str[g_rand_int_range(random, 0, (int)bytes->len)] = (char)g_rand_int(random);
         g_autoptr(GError) error = NULL;
         assert_true(wire_decode(bytes->str, bytes->len, &message_layout, read, &error) != !!error);
-        for (unsigned i = 0; i < read->parts->len; i++) {
-            const struct part *part = read->parts->pdata[i];
-            assert_true(g_utf8_validate(part->is.name ?: "", -1, NULL));
-            for (int v = 0; v < PART_VALUE_COUNT; v++)
-                assert_false(part->values[v] < 0 || part->values[v] > WIRE_LARGEST_NUMBER);
+        for (unsigned i = 0; i < read->usages->len; i++) {
+            const struct job_usage *usage = read->usages->pdata[i];
+            assert_true(g_utf8_validate(usage->identity.name ?: "", -1, NULL));
+            for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
+                assert_false(usage->values[v] < 0 || usage->values[v] > WIRE_LARGEST_NUMBER);
         }
     }
 }

@@ -101,14 +101,14 @@ static void the_deadline_ends_the_whole_group(void **state G_GNUC_UNUSED)
                                     "trap '' TERM; exec >&- 2>&-; sleep 600" };
     for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++) {
         /* Every descendant inherits this pipe, so it ends when the last of them has. */
-        int witness[2];
-        assert_int_equal(pipe(witness), 0);
+        int signal_detector[2];
+        assert_int_equal(pipe(signal_detector), 0);
         assert_fails(scripts[i], (struct child_command){ .deadline = 0.1 }, ERROR_TIMEOUT,
                      "sh gave no answer in 0.1 s");
-        close(witness[1]);
+        close(signal_detector[1]);
         char byte;
-        assert_int_equal(read(witness[0], &byte, 1), 0);
-        close(witness[0]);
+        assert_int_equal(read(signal_detector[0], &byte, 1), 0);
+        close(signal_detector[0]);
         wait_until_not_stuck();
     }
 }

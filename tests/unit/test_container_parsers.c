@@ -18,15 +18,15 @@ static void a_path_gives_a_whole_identity_or_none(void **state G_GNUC_UNUSED)
     for (size_t round = 0; round < ROUNDS; round++) {
         const char *clean = paths[round % G_N_ELEMENTS(paths)];
         g_autofree char *path = round < 3 ? g_strdup(clean) : mutated(random, clean);
-        struct job_identity is;
-        job_identity_init(&is);
-        if (manager_of_job(path, &is)) {
-            assert_true(is.id && *is.id && g_utf8_validate(is.id, -1, NULL));
-            assert_int_equal(is.array_id != NULL, is.array_index >= 0);
+        struct job_identity identity;
+        job_identity_init(&identity);
+        if (scheduler_of_job(path, &identity)) {
+            assert_true(identity.id && *identity.id && g_utf8_validate(identity.id, -1, NULL));
+            assert_int_equal(identity.array_id != NULL, identity.array_index >= 0);
         } else {
-            assert_true(round >= 3 && !is.id && !is.array_id && !is.cluster);
+            assert_true(round >= 3 && !identity.id && !identity.array_id && !identity.cluster);
         }
-        job_identity_clear(&is);
+        job_identity_clear(&identity);
     }
 }
 

@@ -6,9 +6,9 @@
 #include "node/sources/gpu/device.h"
 #include "util/number.h"
 
-static struct gauge counter_of_range(double range)
+static struct meter_state counter_of_range(double range)
 {
-    struct gauge gauge = gauge_new(METER_RAPL, METER_OF_PACKAGE);
+    struct meter_state gauge = meter_state_new(METER_RAPL, METER_OF_PACKAGE);
     g_strlcpy(gauge.energy_file, "energy_uj", sizeof gauge.energy_file);
     gauge.range = range;
     return gauge;
@@ -16,54 +16,54 @@ static struct gauge counter_of_range(double range)
 
 static void a_wrap_adds_one_range(void **state G_GNUC_UNUSED)
 {
-    struct gauge gauge = counter_of_range(1000);
-    assert_near(gauge_book(&gauge, 990, UNKNOWN, 0), 0);
-    assert_near(gauge_book(&gauge, 10, UNKNOWN, 10), 20);
+    struct meter_state gauge = counter_of_range(1000);
+    assert_near(meter_state_book(&gauge, 990, UNKNOWN, 0), 0);
+    assert_near(meter_state_book(&gauge, 10, UNKNOWN, 10), 20);
     assert_near(gauge.meter.values[METER_ENERGY], 1010);
     assert_near(gauge.meter.values[METER_ESTIMATED], 0);
 }
 
 static void a_reset_is_not_taken_for_a_wrap(void **state G_GNUC_UNUSED)
 {
-    struct gauge gauge = counter_of_range(262143);
-    gauge_book(&gauge, 100000, UNKNOWN, 0);
-    assert_near(gauge_book(&gauge, 700, UNKNOWN, 10), 700);
+    struct meter_state gauge = counter_of_range(262143);
+    meter_state_book(&gauge, 100000, UNKNOWN, 0);
+    assert_near(meter_state_book(&gauge, 700, UNKNOWN, 10), 700);
 }
 
 static void a_short_failure_is_bridged_and_a_long_one_is_not(void **state G_GNUC_UNUSED)
 {
-    struct gauge gauge = counter_of_range(262143);
-    gauge_book(&gauge, 100, UNKNOWN, 0);
-    assert_unknown(gauge_book(&gauge, UNKNOWN, UNKNOWN, 10));
+    struct meter_state gauge = counter_of_range(262143);
+    meter_state_book(&gauge, 100, UNKNOWN, 0);
+    assert_unknown(meter_state_book(&gauge, UNKNOWN, UNKNOWN, 10));
     assert_unknown(gauge.meter.values[METER_ENERGY]);
-    assert_near(gauge_book(&gauge, 300, UNKNOWN, 20), 200);
-    gauge_book(&gauge, UNKNOWN, UNKNOWN, 30);
-    assert_near(gauge_book(&gauge, 90000, UNKNOWN, 3000), 0);
+    assert_near(meter_state_book(&gauge, 300, UNKNOWN, 20), 200);
+    meter_state_book(&gauge, UNKNOWN, UNKNOWN, 30);
+    assert_near(meter_state_book(&gauge, 90000, UNKNOWN, 3000), 0);
 }
 
 static void power_is_integrated_and_marked(void **state G_GNUC_UNUSED)
 {
-    struct gauge gauge = gauge_new(METER_ACPI, METER_OF_NODE);
-    gauge_book(&gauge, UNKNOWN, 100, 0);
-    assert_near(gauge_book(&gauge, UNKNOWN, 100, 10), 1000);
-    assert_near(gauge_book(&gauge, UNKNOWN, 300, 20), 2000);
+    struct meter_state gauge = meter_state_new(METER_ACPI, METER_OF_NODE);
+    meter_state_book(&gauge, UNKNOWN, 100, 0);
+    assert_near(meter_state_book(&gauge, UNKNOWN, 100, 10), 1000);
+    assert_near(meter_state_book(&gauge, UNKNOWN, 300, 20), 2000);
     assert_near(gauge.meter.values[METER_ESTIMATED], 1);
-    assert_near(gauge_book(&gauge, UNKNOWN, 300, 4000), 0);
-    assert_unknown(gauge_book(&gauge, UNKNOWN, 4294967.295, 4010));
+    assert_near(meter_state_book(&gauge, UNKNOWN, 300, 4000), 0);
+    assert_unknown(meter_state_book(&gauge, UNKNOWN, 4294967.295, 4010));
 }
 
 static void an_acpi_meter_at_0_w_is_unknown(void **state G_GNUC_UNUSED)
 {
-    struct gauge gauge = gauge_new(METER_ACPI, METER_OF_NODE);
-    gauge_book(&gauge, UNKNOWN, 100, 0);
-    assert_unknown(gauge_book(&gauge, UNKNOWN, 0, 10));
+    struct meter_state gauge = meter_state_new(METER_ACPI, METER_OF_NODE);
+    meter_state_book(&gauge, UNKNOWN, 100, 0);
+    assert_unknown(meter_state_book(&gauge, UNKNOWN, 0, 10));
     assert_unknown(gauge.meter.values[METER_POWER]);
-    assert_near(gauge_book(&gauge, UNKNOWN, 300, 20), 4000);
-    gauge_book(&gauge, UNKNOWN, 0, 30);
-    assert_near(gauge_book(&gauge, UNKNOWN, 300, 200), 0);
+    assert_near(meter_state_book(&gauge, UNKNOWN, 300, 20), 4000);
+    meter_state_book(&gauge, UNKNOWN, 0, 30);
+    assert_near(meter_state_book(&gauge, UNKNOWN, 300, 200), 0);
 
-    struct gauge spare_supply = gauge_new(METER_HWMON, METER_OF_NODE);
-    assert_near(gauge_book(&spare_supply, UNKNOWN, 0, 0), 0);
+    struct meter_state spare_supply = meter_state_new(METER_HWMON, METER_OF_NODE);
+    assert_near(meter_state_book(&spare_supply, UNKNOWN, 0, 0), 0);
 }
 
 /* A node with a whole card, and a card with two MIG instances. */
@@ -135,7 +135,7 @@ static double *start_job(struct world *world)
     job_init(&job->job, "slurm");
     set_unknown(job->counted, JOB_METRIC_COUNT);
     job->job.values[JOB_CPU_SECONDS] = 0;
-    job->job.is.start = world->now.wall;
+    job->job.identity.start = world->now.wall;
     g_ptr_array_add(world->jobs, job);
     return job->job.values;
 }
@@ -415,10 +415,10 @@ static void the_split_adds_up_to_the_meters(void **state)
 {
     struct world *world = *state;
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
-    struct gauge gauge = counter_of_range(262143.32885);
+    struct meter_state gauge = counter_of_range(262143.32885);
     double counter = 250000, used = 0, unread = 0, wraps = 0, resets = 0;
     double before[ENERGY_SOURCE_COUNT][ENERGY_METRIC_COUNT] = { 0 };
-    gauge_book(&gauge, counter, UNKNOWN, 0);
+    meter_state_book(&gauge, counter, UNKNOWN, 0);
     for (int step = 0; step < 50000; step++) {
         double seconds = g_rand_double_range(random, 0.001, 8);
         double joules = seconds * g_rand_double_range(random, 50, 500);
@@ -432,8 +432,8 @@ static void the_split_adds_up_to_the_meters(void **state)
         counter = fmod(counter + joules, gauge.range);
         pass_time(world, seconds, 0, g_rand_double_range(random, 60, 700));
         bool fails = unread == 0 && counter > joules && g_rand_int_range(random, 0, 20) == 0;
-        world->gained[ENERGY_CPU] +=
-            known_or(gauge_book(&gauge, fails ? UNKNOWN : counter, UNKNOWN, world->now.steady), 0);
+        world->gained[ENERGY_CPU] += known_or(
+            meter_state_book(&gauge, fails ? UNKNOWN : counter, UNKNOWN, world->now.steady), 0);
         world->gained[ENERGY_NODE] += joules;
         used += joules;
         unread = fails ? joules : 0;

@@ -6,7 +6,7 @@
 
 struct rig {
     struct job job;
-    struct fold fold;
+    struct accumulator accumulator;
     struct snapshot snapshot;
     struct gpu *gpu;
 };
@@ -15,7 +15,7 @@ static int set_up(void **state)
 {
     struct rig *rig = *state = g_new0(struct rig, 1);
     job_init(&rig->job, "slurm");
-    rig->job.is.id = g_strdup("7");
+    rig->job.identity.id = g_strdup("7");
     rig->snapshot.resources = g_array_new(FALSE, TRUE, sizeof(struct resource));
     rig->snapshot.rails = g_array_new(FALSE, TRUE, sizeof(struct rail));
     rig->gpu = gpu_new();
@@ -28,7 +28,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct rig *rig = *state;
-    fold_clear(&rig->fold);
+    accumulator_clear(&rig->accumulator);
     job_clear(&rig->job);
     gpu_free(rig->gpu);
     g_array_unref(rig->snapshot.resources);
@@ -39,19 +39,20 @@ static int tear_down(void **state)
 
 static const double *begin(struct rig *rig)
 {
-    fold_begin(&rig->fold, &(struct fold_sample){ &rig->job, NULL, &rig->snapshot, 0, true, 0 });
-    return rig->fold.part->values;
+    accumulator_begin(&rig->accumulator,
+                      &(struct fold_sample){ &rig->job, NULL, &rig->snapshot, 0, true, 0 });
+    return rig->accumulator.usage->values;
 }
 
 static void add(struct rig *rig, double elapsed, bool alone)
 {
-    fold_add(&rig->fold,
-             &(struct fold_sample){ &rig->job, NULL, &rig->snapshot, elapsed, alone, 0 });
+    accumulator_add(&rig->accumulator,
+                    &(struct fold_sample){ &rig->job, NULL, &rig->snapshot, elapsed, alone, 0 });
 }
 
 static double reading(const struct rig *rig, enum series_id series, const char *device)
 {
-    return readings_find(rig->fold.part->readings, series, device);
+    return readings_find(rig->accumulator.usage->readings, series, device);
 }
 
 static void nothing_known_stays_unknown(void **state)
@@ -59,9 +60,9 @@ static void nothing_known_stays_unknown(void **state)
     struct rig *rig = *state;
     const double *values = begin(rig);
     add(rig, 10, false);
-    for (int i = 0; i < PART_VALUE_COUNT; i++)
-        assert_true(known(values[i]) == (i == PART_WATCHED || i == PART_ALONE));
-    assert_int_equal(rig->fold.part->readings->len, 0);
+    for (int i = 0; i < JOB_USAGE_VALUE_COUNT; i++)
+        assert_true(known(values[i]) == (i == JOB_USAGE_WATCHED || i == JOB_USAGE_ALONE));
+    assert_int_equal(rig->accumulator.usage->readings->len, 0);
 }
 
 static void kernel_counters_are_whole_and_our_sums_start_with_the_watch(void **state)
@@ -75,10 +76,10 @@ static void kernel_counters_are_whole_and_our_sums_start_with_the_watch(void **s
     job[JOB_ENERGY_CPU] = 5300;
     job[JOB_IO_READ] = 64;
     add(rig, 10, true);
-    assert_near(values[PART_CPU_SECONDS], 120);
-    assert_near(values[PART_CPU_PEAK], 2);
-    assert_near(values[PART_ENERGY_CPU], 300);
-    assert_near(values[PART_IO_READ], 64);
+    assert_near(values[JOB_USAGE_CPU_SECONDS], 120);
+    assert_near(values[JOB_USAGE_CPU_PEAK], 2);
+    assert_near(values[JOB_USAGE_ENERGY_CPU], 300);
+    assert_near(values[JOB_USAGE_IO_READ], 64);
     assert_near(reading(rig, SERIES_POWER, NULL), 30);
 }
 
@@ -91,14 +92,14 @@ static void a_value_that_was_not_read_keeps_its_last_and_makes_no_spike(void **s
     const double *values = begin(rig);
     job[JOB_CPU_SECONDS] = UNKNOWN;
     counted[JOB_CPU_SECONDS] = 9;
-    fold_add(&rig->fold, &(struct fold_sample){ &rig->job, counted, .elapsed = 10 });
-    assert_near(values[PART_CPU_SECONDS], 9);
+    accumulator_add(&rig->accumulator, &(struct fold_sample){ &rig->job, counted, .elapsed = 10 });
+    assert_near(values[JOB_USAGE_CPU_SECONDS], 9);
     for (int seconds = 20; seconds <= 30; seconds += 10) {
         assert_unknown(reading(rig, SERIES_CPUS_BUSY, NULL));
         job[JOB_CPU_SECONDS] = seconds;
         add(rig, 10, false);
     }
-    assert_near(values[PART_CPU_PEAK], 1);
+    assert_near(values[JOB_USAGE_CPU_PEAK], 1);
 }
 
 static void rates_span_the_time_between_reads(void **state)
@@ -107,9 +108,9 @@ static void rates_span_the_time_between_reads(void **state)
     double *job = rig->job.values;
     job[JOB_CPU_SECONDS] = job[JOB_IO_READ] = 0;
     const double *values = begin(rig);
-    rig->fold.samples_per_io_rate = 3;
+    rig->accumulator.samples_per_io_rate = 3;
     job[JOB_CPU_SECONDS] = 10;
-    fold_add(&rig->fold, &(struct fold_sample){ &rig->job, .elapsed = 12, .age = 2 });
+    accumulator_add(&rig->accumulator, &(struct fold_sample){ &rig->job, .elapsed = 12, .age = 2 });
     assert_near(reading(rig, SERIES_CPUS_BUSY, NULL), 1);
     job[JOB_CPU_SECONDS] = 20;
     job[JOB_IO_READ] = 3000;
@@ -120,7 +121,7 @@ static void rates_span_the_time_between_reads(void **state)
     assert_near(reading(rig, SERIES_READ_RATE, NULL), 100);
     job[JOB_CPU_SECONDS] = 30.004;
     add(rig, 0.001, false);
-    assert_near(values[PART_CPU_PEAK], 1);
+    assert_near(values[JOB_USAGE_CPU_PEAK], 1);
 }
 
 static void the_request_stands_in_for_a_missing_limit(void **state)
@@ -128,10 +129,10 @@ static void the_request_stands_in_for_a_missing_limit(void **state)
     struct rig *rig = *state;
     rig->job.values[JOB_MEMORY_LIMIT] = INFINITY;
     const double *values = begin(rig);
-    assert_unknown(values[PART_MEMORY_LIMIT]);
+    assert_unknown(values[JOB_USAGE_MEMORY_LIMIT]);
     rig->job.memory_requested = GIB;
     add(rig, 1, false);
-    assert_near(values[PART_MEMORY_LIMIT], GIB);
+    assert_near(values[JOB_USAGE_MEMORY_LIMIT], GIB);
 }
 
 static void a_gpu_counts_only_while_its_use_is_known(void **state)
@@ -147,14 +148,14 @@ static void a_gpu_counts_only_while_its_use_is_known(void **state)
         entry->values[JOB_GPU_UTILIZATION] = utilizations[i];
         add(rig, 10, false);
     }
-    const struct part_gpu *gpu = part_gpu(rig->fold.part, "GPU-a");
-    assert_near(gpu->values[PART_GPU_MEASURED], 30);
-    assert_near(gpu->values[PART_GPU_BUSY], 8);
-    assert_near(gpu->values[PART_GPU_IDLE_FOR], 20);
+    const struct job_usage_gpu *gpu = job_usage_gpu(rig->accumulator.usage, "GPU-a");
+    assert_near(gpu->values[JOB_USAGE_GPU_MEASURED], 30);
+    assert_near(gpu->values[JOB_USAGE_GPU_BUSY], 8);
+    assert_near(gpu->values[JOB_USAGE_GPU_IDLE_FOR], 20);
     assert_near(reading(rig, SERIES_GPU_UTILIZATION, "0"), 0);
     *entry = claimed;
     add(rig, 10, false);
-    assert_int_equal(rig->fold.part->gpus->len, 1);
+    assert_int_equal(rig->accumulator.usage->gpus->len, 1);
 }
 
 static void rails_count_only_while_the_job_is_alone(void **state)
@@ -168,10 +169,11 @@ static void rails_count_only_while_the_job_is_alone(void **state)
         rail->values[RAIL_TRANSMIT_BYTES] += alone[i] ? 100 : 1e6;
         add(rig, 10, alone[i]);
     }
-    assert_near(part_rail(rig->fold.part, "mlx5_0:1")->values[PART_RAIL_TRANSMIT], 300);
+    assert_near(job_usage_rail(rig->accumulator.usage, "mlx5_0:1")->values[JOB_USAGE_RAIL_TRANSMIT],
+                300);
     assert_near(reading(rig, SERIES_TRANSMIT_RATE, "mlx5_0:1"), 10);
-    assert_near(values[PART_ALONE], 30);
-    assert_near(values[PART_WATCHED], 40);
+    assert_near(values[JOB_USAGE_ALONE], 30);
+    assert_near(values[JOB_USAGE_WATCHED], 40);
 }
 
 static void totals_and_peaks_never_fall_whatever_is_read(void **state)
@@ -180,14 +182,14 @@ static void totals_and_peaks_never_fall_whatever_is_read(void **state)
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     const double *values = begin(rig);
     for (int round = 0; round < 2000; round++) {
-        double before[PART_VALUE_COUNT];
+        double before[JOB_USAGE_VALUE_COUNT];
         memcpy(before, values, sizeof before);
         for (int m = 0; m < JOB_METRIC_COUNT; m++)
             rig->job.values[m] = g_rand_boolean(random) ? NAN : g_rand_double(random) * round;
         add(rig, g_rand_double(random), g_rand_boolean(random));
-        for (int i = 0; i < PART_VALUE_COUNT; i++)
+        for (int i = 0; i < JOB_USAGE_VALUE_COUNT; i++)
             assert_true(!known(before[i]) ||
-                        values[i] >= (part_fields[i].joining <= JOIN_SHARE ? 0 : before[i]));
+                        values[i] >= (job_usage_fields[i].joining <= JOIN_SHARE ? 0 : before[i]));
     }
 }
 

@@ -4,15 +4,15 @@
 #include "node/sources/gpu/totals.h"
 #include "util/number.h"
 
-static int make_ledger(void **state)
+static int make_totals(void **state)
 {
-    *state = gpu_ledger_new();
+    *state = gpu_totals_new();
     return 0;
 }
 
-static int free_ledger(void **state)
+static int free_totals(void **state)
 {
-    gpu_ledger_free(*state);
+    gpu_totals_free(*state);
     return 0;
 }
 
@@ -44,7 +44,7 @@ static void add_instance(struct gpu_reading *reading, int id, double fraction)
 static double energy(void **state, double now, double counter, double watts)
 {
     g_autoptr(gpu_reading) reading = card_reading(counter, watts);
-    gpu_ledger_apply(*state, reading, now);
+    gpu_totals_apply(*state, reading, now);
     double joules = at(reading, 0)->values[GPU_ENERGY];
     if (known(joules))
         assert_near(at(reading, 0)->values[GPU_ENERGY_ESTIMATED], !known(counter));
@@ -95,7 +95,7 @@ static void splits_energy_by_slices(void **state)
     g_autoptr(gpu_reading) first = card_reading(4000, 430);
     add_instance(first, 1, 3.0 / 7);
     add_instance(first, 2, 1.0 / 7);
-    gpu_ledger_apply(*state, first, 0);
+    gpu_totals_apply(*state, first, 0);
     assert_near(at(first, 1)->values[GPU_INSTANCE_ENERGY], 3000);
     assert_near(at(first, 2)->values[GPU_INSTANCE_ENERGY], 1000);
     assert_unknown(at(first, 1)->values[GPU_ENERGY]);
@@ -103,7 +103,7 @@ static void splits_energy_by_slices(void **state)
     g_autoptr(gpu_reading) resliced = card_reading(4600, 430);
     add_instance(resliced, 1, 3.0 / 7);
     add_instance(resliced, 5, UNKNOWN);
-    gpu_ledger_apply(*state, resliced, 10);
+    gpu_totals_apply(*state, resliced, 10);
     assert_near(at(resliced, 1)->values[GPU_INSTANCE_ENERGY], 3300);
     assert_near(at(resliced, 2)->values[GPU_INSTANCE_ENERGY], 300);
 }
@@ -112,7 +112,7 @@ static double xids(void **state, double count)
 {
     g_autoptr(gpu_reading) reading = card_reading(UNKNOWN, UNKNOWN);
     at(reading, 0)->values[GPU_XID_ERRORS] = count;
-    gpu_ledger_apply(*state, reading, 0);
+    gpu_totals_apply(*state, reading, 0);
     return at(reading, 0)->values[GPU_XID_ERRORS];
 }
 
@@ -121,7 +121,7 @@ static void keeps_xids_across_restarts(void **state)
     assert_unknown(xids(state, UNKNOWN));
     assert_near(xids(state, 2), 2);
     assert_near(xids(state, 2), 2);
-    gpu_ledger_restart_xids(*state);
+    gpu_totals_restart_xids(*state);
     assert_near(xids(state, 2), 4);
 }
 
@@ -136,7 +136,7 @@ static void totals_never_fall_and_parts_add_up(void **state)
                          g_rand_int_range(random, 0, 4) ? g_rand_double(random) * 700 : UNKNOWN);
         for (int id = 1; id <= 3; id++)
             add_instance(reading, id, id / 7.0);
-        gpu_ledger_apply(*state, reading, step);
+        gpu_totals_apply(*state, reading, step);
         double total = at(reading, 0)->values[GPU_ENERGY], parts = 0;
         if (!known(total))
             continue;
@@ -149,7 +149,7 @@ static void totals_never_fall_and_parts_add_up(void **state)
     assert_true(highest > 1e6);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, make_ledger, free_ledger)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, make_totals, free_totals)
 
 int main(void)
 {

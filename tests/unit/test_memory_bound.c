@@ -15,7 +15,7 @@ struct cgroup_model {
     double limit, anonymous, shared, cache, charged_peak, faults, charges, huge_pages;
     double true_peak;
     struct memory_bound bound;
-    struct part *part;
+    struct job_usage *usage;
 };
 
 /* Past the limit the kernel drops cache. */
@@ -54,28 +54,28 @@ static void take_sample(struct cgroup_model *model)
                                        .charges = model->v1 ? model->charges : UNKNOWN,
                                        .huge_pages = model->huge_pages,
                                        .huge_are_nodes = model->v1 };
-    double *values = model->part->values;
-    values[PART_MEMORY_PEAK_MOST] = memory_bound_add(&model->bound, &now, &sizes);
-    values[PART_MEMORY_CHARGED_PEAK] = now.charged_peak;
-    values[PART_MEMORY_NEED_PEAK] = fmax(values[PART_MEMORY_NEED_PEAK], now.need);
-    values[PART_MEMORY_CACHE_PEAK] = fmax(values[PART_MEMORY_CACHE_PEAK], now.cache);
+    double *values = model->usage->values;
+    values[JOB_USAGE_MEMORY_PEAK_MOST] = memory_bound_add(&model->bound, &now, &sizes);
+    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = now.charged_peak;
+    values[JOB_USAGE_MEMORY_NEED_PEAK] = fmax(values[JOB_USAGE_MEMORY_NEED_PEAK], now.need);
+    values[JOB_USAGE_MEMORY_CACHE_PEAK] = fmax(values[JOB_USAGE_MEMORY_CACHE_PEAK], now.cache);
 }
 
 static struct cgroup_model model_new(bool v1, double limit)
 {
     struct cgroup_model model = { v1, limit,
-                                  .part = made_part(&(struct made_job){ .limit = limit }, 0) };
+                                  .usage = made_usage(&(struct made_job){ .limit = limit }, 0) };
     memory_bound_init(&model.bound);
-    model.part->values[PART_MEMORY_NEED_PEAK] = UNKNOWN;
+    model.usage->values[JOB_USAGE_MEMORY_NEED_PEAK] = UNKNOWN;
     return model;
 }
 
 /* The bytes of --mem in the advice, or unknown. */
-static double advised(struct part *part)
+static double advised(struct job_usage *usage)
 {
-    g_autoptr(GPtrArray) parts = g_ptr_array_new();
-    g_ptr_array_add(parts, part);
-    g_autoptr(record_t) record = record_build(parts, NULL);
+    g_autoptr(GPtrArray) usages = g_ptr_array_new();
+    g_ptr_array_add(usages, usage);
+    g_autoptr(record_t) record = record_build(usages, NULL);
     advice_apply(record, &options.advice, NULL);
     const char *line = record->findings->len
                            ? g_array_index(record->findings, struct finding, 0).suggestion
@@ -132,15 +132,15 @@ static void the_true_peak_is_within_the_bounds_and_the_advice(void **state G_GNU
             model.shared -= file;
             take_sample(&model);
         }
-        struct memory_peak peak = part_memory_peak(model.part);
-        double advice = advised(model.part);
+        struct memory_peak peak = job_usage_memory_peak(model.usage);
+        double advice = advised(model.usage);
         if (!(peak.least <= model.true_peak && model.true_peak <= peak.most + 1) ||
             !(peak.least <= peak.likely && peak.likely <= peak.most) || advice < model.true_peak)
             fail_msg("history %d: %g is not in %g to %g, or is above %g", history, model.true_peak,
                      peak.least, peak.most, advice);
         cut += known(advice);
         cut_below_the_kernels_peak += advice < model.charged_peak;
-        part_free(model.part);
+        job_usage_free(model.usage);
     }
     assert_true(cut > 8000);
     assert_true(cut_below_the_kernels_peak > 2000);
@@ -157,10 +157,10 @@ static void a_spike_after_a_file_was_removed(void **state G_GNUC_UNUSED)
         touch(&model, 200 * MIB, false);
         model.anonymous -= 200 * MIB;
         take_sample(&model);
-        assert_near(part_memory_peak(model.part).least, 11 * MIB);
-        assert_near(part_memory_peak(model.part).most, (v1 ? 211 : 311) * MIB);
-        assert_near(advised(model.part), (v1 ? 384 : 512) * MIB);
-        part_free(model.part);
+        assert_near(job_usage_memory_peak(model.usage).least, 11 * MIB);
+        assert_near(job_usage_memory_peak(model.usage).most, (v1 ? 211 : 311) * MIB);
+        assert_near(advised(model.usage), (v1 ? 384 : 512) * MIB);
+        job_usage_free(model.usage);
     }
 }
 
@@ -174,8 +174,8 @@ static void a_job_that_streams_gets_its_saving(void **state G_GNUC_UNUSED)
             take_sample(&model);
         }
         assert_near(model.charged_peak, 64 * GIB);
-        assert_near(advised(model.part), 1280 * MIB);
-        part_free(model.part);
+        assert_near(advised(model.usage), 1280 * MIB);
+        job_usage_free(model.usage);
     }
 }
 

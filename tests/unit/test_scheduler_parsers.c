@@ -14,7 +14,8 @@
 static void assert_sane(const struct job_description *description)
 {
     assert_false(description->cpus < 0 || description->memory < 0);
-    assert_true(!description->is.name || g_utf8_validate(description->is.name, -1, NULL));
+    assert_true(!description->identity.name ||
+                g_utf8_validate(description->identity.name, -1, NULL));
     assert_in_range(description->claims->len, 0, CLAIM_LIMIT);
     for (unsigned i = 0; i < description->claims->len; i++) {
         const struct gpu_claim *claim = &g_array_index(description->claims, struct gpu_claim, i);
@@ -50,10 +51,10 @@ static void a_range_holds_just_its_members(void **state G_GNUC_UNUSED)
     for (int round = 0; round < ROUNDS; round++) {
         int first = g_rand_int_range(random, 0, 120),
             last = first + g_rand_int_range(random, 0, 20);
-        int probe = g_rand_int_range(random, 0, 150);
+        int sampler = g_rand_int_range(random, 0, 150);
         g_autofree char *list = g_strdup_printf("x,n[%03d-%03d]", first, last);
-        g_autofree char *host = g_strdup_printf("n%03d", probe);
-        assert_int_equal(hosts_contain(list, host), probe >= first && probe <= last);
+        g_autofree char *host = g_strdup_printf("n%03d", sampler);
+        assert_int_equal(hosts_contain(list, host), sampler >= first && sampler <= last);
         g_autofree char *broken = mutated(random, list);
         g_autoptr(GPtrArray) names = hosts_expand(broken);
         assert_true(!names || names->len <= HOSTS_LIMIT);
@@ -67,13 +68,13 @@ static void a_path_never_gives_an_empty_id(void **state G_GNUC_UNUSED)
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     for (int round = 0; round < ROUNDS; round++) {
         g_autofree char *path = mutated(random, paths[round % G_N_ELEMENTS(paths)]);
-        struct job_identity is;
-        job_identity_init(&is);
-        if (manager_of_job(path, &is))
-            assert_true(g_regex_match_simple("^\\d+(\\[\\d+])?$", is.id, 0, 0));
+        struct job_identity identity;
+        job_identity_init(&identity);
+        if (scheduler_of_job(path, &identity))
+            assert_true(g_regex_match_simple("^\\d+(\\[\\d+])?$", identity.id, 0, 0));
         else
-            assert_null(is.id);
-        job_identity_clear(&is);
+            assert_null(identity.id);
+        job_identity_clear(&identity);
     }
 }
 
@@ -89,12 +90,12 @@ static void answers_are_survived(void **state G_GNUC_UNUSED)
     struct site *site = empty_site();
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int round = 0; round < 2 * ROUNDS; round++) {
-        const struct manager *manager = manager_named(round % 2 ? "slurm" : "lsf");
+        const struct scheduler *scheduler = scheduler_named(round % 2 ? "slurm" : "lsf");
         const char *clean = answers[round % 2];
         g_autofree char *answer = round < 2 ? g_strdup(clean) : mutated(random, clean);
         g_autoptr(GPtrArray) questions = job_questions_new();
         job_questions_add(questions, "7", "job");
-        manager->read_answer(site, answer, questions, NULL);
+        scheduler->read_answer(site, answer, questions, NULL);
         const struct job_description *result =
             &((struct job_question *)questions->pdata[0])->answer;
         assert_sane(result);
@@ -121,13 +122,13 @@ static void variables_are_survived(void **state G_GNUC_UNUSED)
         const char *path = round % 2 ? "slurmstepd.scope/job_7" : "lsf/c/job.7.1.1";
         struct job_description description;
         job_description_init(&description);
-        manager_named(round % 2 ? "slurm" : "lsf")
+        scheduler_named(round % 2 ? "slurm" : "lsf")
             ->describe(site,
-                       &(struct job_view){ path, folders, processes, .folder_owner = UNKNOWN },
+                       &(struct job_view){ path, folders, processes, .cgroup_owner = UNKNOWN },
                        &description);
         assert_sane(&description);
-        assert_string_equal(description.is.id, "7");
-        assert_near(description.is.uid, 5);
+        assert_string_equal(description.identity.id, "7");
+        assert_near(description.identity.uid, 5);
         job_description_clear(&description);
     }
     site_unref(site);

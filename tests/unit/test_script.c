@@ -8,16 +8,16 @@
 static GString *result;
 
 /* The new script, or the reason why there is none. */
-static const char *apply(const struct dialect *dialect, const char *text, const char *options,
-                         const char *remove)
+static const char *apply(const struct script_format *script_format, const char *text,
+                         const char *options, const char *remove)
 {
-    g_autofree char *lines = g_strconcat(dialect->syntax->prefix, " ", options, NULL);
+    g_autofree char *lines = g_strconcat(script_format->syntax->prefix, " ", options, NULL);
     g_auto(script_t) script = { 0 }, advice = { 0 };
     g_autoptr(GError) error = NULL;
     g_string_truncate(result, 0);
-    assert_true(script_read(&advice, dialect->syntax, lines, NULL));
-    if (script_read(&script, dialect->syntax, text, &error) &&
-        dialect->apply(&script, &advice, remove, &error))
+    assert_true(script_read(&advice, script_format->syntax, lines, NULL));
+    if (script_read(&script, script_format->syntax, text, &error) &&
+        script_format->apply(&script, &advice, remove, &error))
         script_write(&script, result);
     else
         g_string_assign(result, error->message);
@@ -28,10 +28,11 @@ static const char *apply(const struct dialect *dialect, const char *text, const 
 #define B "#BSUB "
 #define P "#PBS "
 #define SLURM(text, advice, right)                                                                 \
-    assert_string_equal(apply(&slurm_dialect, text, advice, NULL), right)
-#define LSF(text, advice, right) assert_string_equal(apply(&lsf_dialect, text, advice, NULL), right)
+    assert_string_equal(apply(&slurm_script_format, text, advice, NULL), right)
+#define LSF(text, advice, right)                                                                   \
+    assert_string_equal(apply(&lsf_script_format, text, advice, NULL), right)
 #define PBS(text, advice, right)                                                                   \
-    assert_string_equal(apply(&openpbs_dialect, text, advice, NULL), right)
+    assert_string_equal(apply(&openpbs_script_format, text, advice, NULL), right)
 
 static void every_spelling_gives_way(void **state G_GNUC_UNUSED)
 {
@@ -93,7 +94,7 @@ static void a_step_fits_into_the_new_job(void **state G_GNUC_UNUSED)
 static const char *commands(const char *header, const char *advice, const char *body)
 {
     g_autofree char *text = g_strconcat(S, header, "\n:\n", body, NULL);
-    const char *all = apply(&slurm_dialect, text, advice, NULL), *rest = strstr(all, "\n:\n");
+    const char *all = apply(&slurm_script_format, text, advice, NULL), *rest = strstr(all, "\n:\n");
     return rest ? rest + strlen("\n:\n") : all;
 }
 #define STEPS(header, advice, body, right)                                                         \
@@ -170,11 +171,12 @@ static void a_warning_signal_comes_no_earlier_than_the_advised_time(void **state
 
 static void what_cannot_be_done_safely_is_refused(void **state G_GNUC_UNUSED)
 {
-    assert_contains(apply(&slurm_dialect, S "-c1\n" S "hetjob\n" S "-c8", "--mem=1G", NULL),
+    assert_contains(apply(&slurm_script_format, S "-c1\n" S "hetjob\n" S "-c8", "--mem=1G", NULL),
                     "heterogeneous");
-    assert_contains(apply(&slurm_dialect, "\n" S "-J 'x\n", "--mem=1G", NULL), "line 2");
-    assert_contains(apply(&slurm_dialect, S "--gpus-per-node=2\ntrain -n ${SLURM_GPUS_PER_NODE}",
-                          "--gres=gpu:1", NULL),
+    assert_contains(apply(&slurm_script_format, "\n" S "-J 'x\n", "--mem=1G", NULL), "line 2");
+    assert_contains(apply(&slurm_script_format,
+                          S "--gpus-per-node=2\ntrain -n ${SLURM_GPUS_PER_NODE}", "--gres=gpu:1",
+                          NULL),
                     "$SLURM_GPUS_PER_NODE");
     assert_contains(commands("-G2", "--gres=gpu:1", "n=$((${#a[@]} * SLURM_GPUS-1))"),
                     "$SLURM_GPUS");
@@ -187,17 +189,18 @@ static void what_cannot_be_done_safely_is_refused(void **state G_GNUC_UNUSED)
     assert_contains(commands("-c16", "--cpus-per-task=4", "srun -n16 a"), "starts 16 tasks");
     assert_contains(commands("-n8", "--ntasks=1", "mpirun --bind-to core \\\n -np 8 a"),
                     "line 4 starts 8 MPI ranks");
-    assert_contains(apply(&lsf_dialect, B "-n 8\nmpiexec.hydra -n 8 a", "-n 3", NULL),
+    assert_contains(apply(&lsf_script_format, B "-n 8\nmpiexec.hydra -n 8 a", "-n 3", NULL),
                     "8 MPI ranks");
     LSF(B "-n 8\nmpirun a -n 8\nmpirun -np 2 b", "-n 3", B "-n 3\nmpirun a -n 8\nmpirun -np 2 b");
-    assert_contains(apply(&slurm_dialect, "sbatch <<E\n" S "--mem=9G\nE\n", "--mem=1G", NULL),
+    assert_contains(apply(&slurm_script_format, "sbatch <<E\n" S "--mem=9G\nE\n", "--mem=1G", NULL),
                     "line 2 is in a here-document");
-    assert_contains(apply(&openpbs_dialect, P "-l nodes=a+b", "-l select=1:ncpus=1", NULL),
+    assert_contains(apply(&openpbs_script_format, P "-l nodes=a+b", "-l select=1:ncpus=1", NULL),
                     "several kinds");
-    assert_contains(apply(&lsf_dialect, B "-R '1*{mem>9} + 4*{mem>1}'", "-n 1", NULL), "compound");
-    assert_contains(
-        apply(&openpbs_dialect, P "-l select=1:ncpus=1+1:ncpus=8", "-l select=1:ncpus=1", NULL),
-        "several kinds");
+    assert_contains(apply(&lsf_script_format, B "-R '1*{mem>9} + 4*{mem>1}'", "-n 1", NULL),
+                    "compound");
+    assert_contains(apply(&openpbs_script_format, P "-l select=1:ncpus=1+1:ncpus=8",
+                          "-l select=1:ncpus=1", NULL),
+                    "several kinds");
 }
 
 static void lsf_keeps_the_rest_of_its_strings(void **state G_GNUC_UNUSED)
@@ -212,11 +215,12 @@ static void lsf_keeps_the_rest_of_its_strings(void **state G_GNUC_UNUSED)
     LSF(B "-gpu \"mode=shared:num=2/task\" -R rusage[ngpus_physical=2]\n", "-gpu num=1/host",
         B "-gpu \"mode=shared:num=1/host\"\n");
     LSF(B "-gpu -\n", "-gpu num=1/host:mig=2", B "-gpu num=1/host:mig=2\n");
-    assert_string_equal(apply(&lsf_dialect, B "-q a\n" B "-gpu num=2\n", "", "-gpu"), B "-q a\n");
+    assert_string_equal(apply(&lsf_script_format, B "-q a\n" B "-gpu num=2\n", "", "-gpu"),
+                        B "-q a\n");
     LSF(B "-R rusage[mem=9000]\n" B "-R rusage[ngpus_excl_p=2]\n" B "-R rusage[scratch=10]\n",
         "-R rusage[mem=1GB/host] -gpu num=1/host",
         B "-R \"rusage[mem=1GB/host]\"\n" B "-R rusage[scratch=10]\n" B "-gpu num=1/host\n");
-    assert_string_equal(apply(&lsf_dialect, "set -e\n  " B "-gpu num=2\n" B "-M 9GB\nwork\n",
+    assert_string_equal(apply(&lsf_script_format, "set -e\n  " B "-gpu num=2\n" B "-M 9GB\nwork\n",
                               "-M 1GB -W 00:05", "-gpu"),
                         B "-W 00:05\nset -e\n" B "-M 1GB\nwork\n");
 }
@@ -268,13 +272,13 @@ static void advice_is_all_that_changes(void **state G_GNUC_UNUSED)
                                    i > 1 && g_rand_boolean(random) ? "\n#SBATCH" : "");
         }
         g_string_append(text, "\n\nwork -c 8\n");
-        g_autofree char *once = g_strdup(apply(&slurm_dialect, text->str, advice, NULL));
-        assert_string_equal(apply(&slurm_dialect, once, advice, NULL), once);
+        g_autofree char *once = g_strdup(apply(&slurm_script_format, text->str, advice, NULL));
+        assert_string_equal(apply(&slurm_script_format, once, advice, NULL), once);
         assert_true(g_str_has_suffix(once, "\n\nwork -c 8\n"));
         for (size_t i = 0; i < G_N_ELEMENTS(theirs); i++)
             assert_int_equal(strstr(once, theirs[i]) != NULL, kept >> i & 1);
         g_auto(script_t) read = { 0 };
-        assert_true(script_read(&read, slurm_dialect.syntax, once, NULL));
+        assert_true(script_read(&read, slurm_script_format.syntax, once, NULL));
         assert_int_equal(read.options->len, 4);
         assert_string_equal(script_value(&read, "--cpus-per-task"), "2");
         assert_string_equal(script_value(&read, "--mem"), "1G");

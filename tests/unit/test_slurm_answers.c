@@ -84,21 +84,21 @@ static void no_text_changes_whose_a_job_is(void **state G_GNUC_UNUSED)
         g_autoptr(GPtrArray) questions = job_questions_new();
         job_questions_add(questions, "7", "job");
         job_questions_add(questions, "6", "job");
-        manager_named("slurm")->read_answer(site, answer, questions, NULL);
+        scheduler_named("slurm")->read_answer(site, answer, questions, NULL);
         const struct job_description *own = &((struct job_question *)questions->pdata[0])->answer;
-        assert_text(own->is.name, name);
-        assert_text(own->is.account, account);
-        assert_string_equal(own->is.queue, "gpu");
-        assert_string_equal(own->is.array_id, "5");
-        assert_near(own->is.uid, 2001);
-        assert_near(own->is.restarts, 1);
-        assert_near(own->is.time_limit, 3600);
-        assert_near(own->is.cpus_per_task, 3);
-        assert_near(own->is.memory_per_cpu, 9 << 20);
-        assert_unknown(own->is.tasks);
+        assert_text(own->identity.name, name);
+        assert_text(own->identity.account, account);
+        assert_string_equal(own->identity.queue, "gpu");
+        assert_string_equal(own->identity.array_id, "5");
+        assert_near(own->identity.uid, 2001);
+        assert_near(own->identity.restarts, 1);
+        assert_near(own->identity.time_limit, 3600);
+        assert_near(own->identity.cpus_per_task, 3);
+        assert_near(own->identity.memory_per_cpu, 9 << 20);
+        assert_unknown(own->identity.tasks);
         assert_near(own->cpus, 1);
         assert_int_equal(own->claims->len, 1);
-        assert_unknown(((struct job_question *)questions->pdata[1])->answer.is.uid);
+        assert_unknown(((struct job_question *)questions->pdata[1])->answer.identity.uid);
     }
     site_unref(site);
 }

@@ -82,27 +82,27 @@ static int tear_down(void **state)
     return 0;
 }
 
-static GBytes *next_frame(struct rig *rig, enum message_kind kind, int parts)
+static GBytes *next_frame(struct rig *rig, enum message_kind kind, int usages)
 {
     g_autoptr(message_t) message = message_new();
     message->kind = kind;
     message->epoch = 2;
     message->sequence = ++rig->sequence;
     rig->is_end[rig->sequence] = kind == MESSAGE_ENDS;
-    for (int i = 0; i < parts; i++) {
-        struct part *part = part_new();
-        part->key = i + 1;
-        part->is.name = g_strnfill(60, 'x');
-        g_ptr_array_add(message->parts, part);
+    for (int i = 0; i < usages; i++) {
+        struct job_usage *usage = job_usage_new();
+        usage->key = i + 1;
+        usage->identity.name = g_strnfill(60, 'x');
+        g_ptr_array_add(message->usages, usage);
     }
     GString *frame = g_string_new(NULL);
     frame_append(frame, message);
     return g_string_free_to_bytes(frame);
 }
 
-static void add(struct rig *rig, enum message_kind kind, int parts)
+static void add(struct rig *rig, enum message_kind kind, int usages)
 {
-    g_autoptr(GBytes) frame = next_frame(rig, kind, parts);
+    g_autoptr(GBytes) frame = next_frame(rig, kind, usages);
     spool_add(rig->spool, frame);
 }
 
@@ -250,18 +250,18 @@ struct timeline {
     uint64_t sequence;
 };
 
-static void add_sample_of_job(struct rig *rig, unsigned watch, int number)
+static void add_sample_of_job(struct rig *rig, unsigned session, int number)
 {
     g_autoptr(message_t) message = message_new();
-    message->epoch = watch + 1;
+    message->epoch = session + 1;
     message->sequence = ++rig->sequence;
     message->values[MESSAGE_INTERVAL] = 10;
-    struct part *part = part_new();
-    part->key = 1;
-    part->watch = watch;
-    part->values[PART_WATCHED] = 10 * number;
-    readings_add(part->readings, SERIES_CPUS_BUSY, NULL, number % 8);
-    g_ptr_array_add(message->parts, part);
+    struct job_usage *usage = job_usage_new();
+    usage->key = 1;
+    usage->session = session;
+    usage->values[JOB_USAGE_WATCHED] = 10 * number;
+    readings_add(usage->readings, SERIES_CPUS_BUSY, NULL, number % 8);
+    g_ptr_array_add(message->usages, usage);
     GString *text = g_string_new(NULL);
     frame_append(text, message);
     g_autoptr(GBytes) frame = g_string_free_to_bytes(text);
@@ -276,11 +276,11 @@ static bool add_to_timeline(struct message *message, void *data, GError **error 
     line->sequence = message->sequence;
     if (message->kind != MESSAGE_SAMPLE)
         return true;
-    const struct part *part = message->parts->pdata[0];
+    const struct job_usage *usage = message->usages->pdata[0];
     double span = message_span(message);
-    line->watched[part->watch] = part->values[PART_WATCHED];
-    line->covered[part->watch] += span;
-    line->busy[part->watch] += span * readings_find(part->readings, SERIES_CPUS_BUSY, NULL);
+    line->watched[usage->session] = usage->values[JOB_USAGE_WATCHED];
+    line->covered[usage->session] += span;
+    line->busy[usage->session] += span * readings_find(usage->readings, SERIES_CPUS_BUSY, NULL);
     line->longest = fmax(line->longest, span);
     return true;
 }
@@ -301,9 +301,9 @@ static void timelines_are_thinned_evenly_and_each_agents_totals_stay(void **stat
 {
     struct rig *rig = *state;
     static const int samples[WATCHES] = { 8, 400, 1, 1600, 16, 800, 3, 400 };
-    for (unsigned watch = 0; watch < WATCHES; watch++) {
-        for (int number = 1; number <= samples[watch]; number++) {
-            add_sample_of_job(rig, watch, number);
+    for (unsigned session = 0; session < WATCHES; session++) {
+        for (int number = 1; number <= samples[session]; number++) {
+            add_sample_of_job(rig, session, number);
             if (number % 200 == 0)
                 add(rig, MESSAGE_ENDS, 1);
         }
@@ -311,13 +311,13 @@ static void timelines_are_thinned_evenly_and_each_agents_totals_stay(void **stat
         reopen(rig);
     }
     struct timeline line = drain_timeline(rig);
-    for (unsigned watch = 0; watch < WATCHES; watch++) {
+    for (unsigned session = 0; session < WATCHES; session++) {
         double busy = 0;
-        for (int number = 1; number <= samples[watch]; number++)
+        for (int number = 1; number <= samples[session]; number++)
             busy += 10 * (number % 8);
-        assert_near(line.watched[watch], 10 * samples[watch]);
-        assert_near(line.covered[watch], 10 * samples[watch]);
-        assert_near(line.busy[watch], busy);
+        assert_near(line.watched[session], 10 * samples[session]);
+        assert_near(line.covered[session], 10 * samples[session]);
+        assert_near(line.busy[session], busy);
     }
     /* There is room for about 200 of the 3,228 samples. */
     assert_true(line.longest <= 320);
@@ -343,15 +343,15 @@ static void an_agents_last_sample_outlasts_all_others_and_goes_only_as_an_end_do
     }
 }
 
-static bool count_single_part(struct message *message, void *count, GError **error G_GNUC_UNUSED)
+static bool count_single_usage(struct message *message, void *count, GError **error G_GNUC_UNUSED)
 {
     assert_int_not_equal(message->epoch, 2);
-    assert_int_equal(message->parts->len, 1);
+    assert_int_equal(message->usages->len, 1);
     assert_int_equal(message->sequence, ++*(int *)count);
     return true;
 }
 
-static void refused_ends_come_back_part_by_part_at_the_next_start(void **state)
+static void refused_ends_come_back_one_by_one_at_the_next_start(void **state)
 {
     struct rig *rig = *state;
     g_autoptr(GBytes) frame = next_frame(rig, MESSAGE_ENDS, 3);
@@ -362,7 +362,7 @@ static void refused_ends_come_back_part_by_part_at_the_next_start(void **state)
     assert_true(spool_peek(rig->spool, LIMIT, &batch));
     g_autoptr(GBytes) body = g_string_free_to_bytes(batch.frames);
     int count = 0;
-    assert_true(batch_read(body, false, count_single_part, &count, NULL));
+    assert_true(batch_read(body, false, count_single_usage, &count, NULL));
     assert_int_equal(count, 3);
     assert_near(spool_figures(rig->spool).refused_bytes, 0);
 }
@@ -391,7 +391,7 @@ int main(void)
         TEST(an_agents_last_sample_outlasts_all_others_and_goes_only_as_an_end_does),
         TEST(damage_costs_only_the_message_that_it_hits),
         TEST(what_the_disk_refuses_waits_in_memory_and_is_written_later),
-        TEST(refused_ends_come_back_part_by_part_at_the_next_start),
+        TEST(refused_ends_come_back_one_by_one_at_the_next_start),
         TEST(files_of_a_newer_version_are_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,7 @@
 /* Passes through its bytes at each sample, as in a node's row. Returns false once it is full. */
 static bool extend(struct curve *curve, const struct knot *last, const struct knot *next)
 {
-    curve_extend(curve, &(struct part){ .start = T, .first_seen = T }, last, next, INTERVAL);
+    curve_extend(curve, &(struct job_usage){ .start = T, .first_seen = T }, last, next, INTERVAL);
     g_autoptr(GBytes) bytes = curve_encode(curve);
     assert_true(curve_decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), curve));
     return curve->count < CURVE_KNOTS;

@@ -12,19 +12,19 @@
 /* Each job has its id for its count of CPUs, so a sum of them says which jobs are in it. */
 static void add_job(store_t *store, int id, double uid, const char *account, bool running)
 {
-    g_autoptr(verdict_t) verdict = verdict_new();
-    verdict->manager = g_strdup("slurm");
-    verdict->state = g_strdup(running ? STATE_RUNNING : "completed");
-    verdict->is.id = g_strdup_printf("%d", id);
-    verdict->is.array_id = g_strdup("100");
-    verdict->is.array_index = id;
-    verdict->is.user = g_strdup("alice");
-    verdict->is.uid = uid;
-    verdict->is.account = g_strdup(account);
-    verdict->values[VERDICT_START] = MIDNIGHT + 100;
-    verdict->values[running ? VERDICT_ASKED : VERDICT_END] = MIDNIGHT + 101;
-    verdict->values[VERDICT_CPUS] = id;
-    assert_true(runs_store_verdict(store, verdict));
+    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
+    entry->scheduler = g_strdup("slurm");
+    entry->state = g_strdup(running ? STATE_RUNNING : "completed");
+    entry->identity.id = g_strdup_printf("%d", id);
+    entry->identity.array_id = g_strdup("100");
+    entry->identity.array_index = id;
+    entry->identity.user = g_strdup("alice");
+    entry->identity.uid = uid;
+    entry->identity.account = g_strdup(account);
+    entry->values[ENTRY_START] = MIDNIGHT + 100;
+    entry->values[running ? ENTRY_ASKED : ENTRY_END] = MIDNIGHT + 101;
+    entry->values[ENTRY_CPUS] = id;
+    assert_true(runs_store_accounting_entry(store, entry));
 }
 
 static double cpu_seconds(store_t *store, const struct scope *scope, double since)

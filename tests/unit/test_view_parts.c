@@ -5,10 +5,10 @@
 #include "term/table.h"
 #include "util/number.h"
 
-static void assert_bar(double part, bool unicode, const char *expected)
+static void assert_bar(double usage, bool unicode, const char *expected)
 {
     g_autoptr(GString) bar = g_string_new(NULL);
-    bar_append(bar, part, 4, unicode);
+    bar_append(bar, usage, 4, unicode);
     assert_string_equal(bar->str, expected);
 }
 

@@ -16,12 +16,13 @@ static json_t *busy_record(unsigned nodes)
                                   .busy = 12,
                                   .memory = 9 * GIB,
                                   .limit = 64 * GIB };
-    g_autoptr(GPtrArray) parts = made_parts(&job);
+    g_autoptr(GPtrArray) usages = made_usages(&job);
     for (unsigned i = 0; i < nodes; i++) {
-        struct part *node = parts->pdata[i];
-        node->is.name = g_strdup("模型 a name that is longer than any title has room for, by far");
-        node->is.user = g_strdup("alice");
-        node->values[PART_ENERGY_CPU] = node->values[PART_ENERGY_GPU] = 9e5;
+        struct job_usage *node = usages->pdata[i];
+        node->identity.name =
+            g_strdup("模型 a name that is longer than any title has room for, by far");
+        node->identity.user = g_strdup("alice");
+        node->values[JOB_USAGE_ENERGY_CPU] = node->values[JOB_USAGE_ENERGY_GPU] = 9e5;
         made_gpu(node, 0.9, 30 * GIB);
         made_gpu(node, 0, UNKNOWN);
         made_rail(node, "mlx5_0:1", "infiniband", 1000 * GIB);
@@ -29,7 +30,7 @@ static json_t *busy_record(unsigned nodes)
     }
     struct options options;
     load_defaults(&options);
-    g_autoptr(record_t) record = made_record(&job, parts);
+    g_autoptr(record_t) record = made_record(&job, usages);
     advice_apply(record, &options.advice, NULL);
     record_price(record, &(struct tariff){ 0.3, 400, "EUR" });
     options_clear(&options);
@@ -61,7 +62,7 @@ static void a_report_has_every_part(void **state G_GNUC_UNUSED)
                "{\"series\": [{\"name\": \"cpus_busy\", \"mean\": [0, 16, null, 32]},"
                " {\"name\": \"cpus_busy\", \"node\": \"n1\", \"mean\": [99, 99, 99, 99]}]}",
                80);
-    const char *const parts[] = {
+    const char *const usages[] = {
         "2026-11-03 14:05 to 15:05 (Europe/Berlin)",
         "75%  24 of 32 CPUs busy",
         "18G of 128G at the peak",
@@ -73,8 +74,8 @@ static void a_report_has_every_part(void **state G_GNUC_UNUSED)
         ("\n#SBATCH --nodes=2\n#SBATCH --mincpus=16\n#SBATCH --gres=gpu:1\n#SBATCH --mem=12G\n"
          "#SBATCH --time=01:30:00\n")
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        assert_contains(text, parts[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(usages); i++)
+        assert_contains(text, usages[i]);
 }
 
 static void many_nodes_take_no_more_room(void **state G_GNUC_UNUSED)

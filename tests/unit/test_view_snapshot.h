@@ -59,9 +59,9 @@ static inline struct job *scene_job(scene *self, int id, const char *user, doubl
 {
     struct job *job = g_new(struct job, 1);
     job_init(job, "slurm");
-    job->is.id = g_strdup_printf("%d", id);
-    job->is.user = g_strdup(user);
-    job->is.name = g_strdup("solver");
+    job->identity.id = g_strdup_printf("%d", id);
+    job->identity.user = g_strdup(user);
+    job->identity.name = g_strdup("solver");
     job->values[JOB_CPUS] = 4;
     job->values[JOB_GPUS] = 0;
     job->values[JOB_CPU_BUSY] = busy;

@@ -82,10 +82,10 @@ static void assert_order(struct top_view *view, const scene *node, const char *k
 static void keys_sort_and_filter(void **state G_GNUC_UNUSED)
 {
     g_autoptr(scene) node = scene_new();
-    scene_job(node, 8, NULL, UNKNOWN)->is.uid = 3000;
+    scene_job(node, 8, NULL, UNKNOWN)->identity.uid = 3000;
     scene_job(node, 9, "quinn", 0)->values[JOB_MEMORY_USED] = GIB;
-    scene_job(node, 10, "bob", 3)->is.start = 90000;
-    scene_job(node, 11, "alice", 1)->is.start = 80000;
+    scene_job(node, 10, "bob", 3)->identity.start = 90000;
+    scene_job(node, 11, "alice", 1)->identity.start = 80000;
     struct top_view view = { 0 };
     assert_order(&view, node, "", "10 11 9 8");
     assert_order(&view, node, "r", "9 11 10 8");

@@ -47,14 +47,14 @@ static void adopt(spool *self, const char *name)
 }
 
 /* The hub has gone past their numbers, so they need new ones. */
-static void queue_parts(spool *self, struct message *message)
+static void queue_usages(spool *self, struct message *message)
 {
-    g_autoptr(GPtrArray) parts = g_steal_pointer(&message->parts);
-    message->parts = g_ptr_array_new();
+    g_autoptr(GPtrArray) usages = g_steal_pointer(&message->usages);
+    message->usages = g_ptr_array_new();
     message->epoch = spool_draw_epoch();
-    for (unsigned i = 0; i < parts->len; i++) {
-        g_ptr_array_set_size(message->parts, 0);
-        g_ptr_array_add(message->parts, parts->pdata[i]);
+    for (unsigned i = 0; i < usages->len; i++) {
+        g_ptr_array_set_size(message->usages, 0);
+        g_ptr_array_add(message->usages, usages->pdata[i]);
         message->sequence = i + 1;
         GString *text = g_string_new(NULL);
         frame_append(text, message);
@@ -76,7 +76,7 @@ static void queue_refused(spool *self)
         for (; reader.frame; segment_next(&reader)) {
             g_autoptr(message_t) message = frame_decode(reader.frame, reader.frame_size, NULL);
             if (message)
-                queue_parts(self, message);
+                queue_usages(self, message);
         }
         spool_sync(self);
         unlinkat(self->folder, file->name, 0);

@@ -129,10 +129,10 @@ static GList *joinable_before(const spool *self, GList *link)
     return joinable ? link->prev : NULL;
 }
 
-enum thinning { THINNED, NOTHING_TO_THIN, CANNOT_THIN };
+enum downsampler { THINNED, NOTHING_TO_THIN, CANNOT_THIN };
 
 /* Thins the oldest file that is finer than the stride, which it raises until there is one. */
-static enum thinning thin(spool *self, double *stride)
+static enum downsampler thin(spool *self, double *stride)
 {
     for (;;) {
         for (GList *link = self->queues[SAMPLES].segments.head; link; link = link->next) {
@@ -194,7 +194,7 @@ static bool drop_oldest_final_records(spool *self)
 
 bool spool_make_room(spool *self, enum queue_id id, size_t size)
 {
-    enum thinning outcome = thin(self, &self->stride);
+    enum downsampler outcome = thin(self, &self->stride);
     if (outcome == THINNED || drop_file(self, SAMPLES, outdated_file(self), MESSAGE_SAMPLE) ||
         (id == SAMPLES && drop_file(self, SAMPLES, replaceable_file(self, size), MESSAGE_SAMPLE)))
         return true;

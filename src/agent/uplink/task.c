@@ -11,16 +11,16 @@ void parcel_clear(struct parcel *parcel)
     *parcel = (struct parcel){ 0 };
 }
 
-void errand_free(void *data)
+void uplink_task_free(void *data)
 {
-    struct errand *errand = data;
-    spool_close(errand->spool);
-    g_list_free_full(errand->frames.head, (GDestroyNotify)g_bytes_unref);
-    g_bytes_unref(errand->refused);
-    g_free(errand->token_file);
-    parcel_clear(&errand->parcel);
-    g_clear_error(&errand->token_error);
-    g_free(errand);
+    struct uplink_task *task = data;
+    spool_close(task->spool);
+    g_list_free_full(task->frames.head, (GDestroyNotify)g_bytes_unref);
+    g_bytes_unref(task->refused);
+    g_free(task->token_file);
+    parcel_clear(&task->parcel);
+    g_clear_error(&task->token_error);
+    g_free(task);
 }
 
 static GBytes *gzipped(GBytes *plain)
@@ -34,32 +34,32 @@ static GBytes *gzipped(GBytes *plain)
 }
 
 /* The token is read for every batch, since it can come late and can be changed. */
-static void pack(struct errand *errand)
+static void pack(struct uplink_task *task)
 {
     struct spool_batch batch;
-    if (!spool_peek(errand->spool, errand->wanted, &batch))
+    if (!spool_peek(task->spool, task->wanted, &batch))
         return;
     g_autoptr(GBytes) frames = g_string_free_to_bytes(batch.frames);
-    g_autofree char *token = http_token_load(errand->token_file, &errand->token_error);
+    g_autofree char *token = http_token_load(task->token_file, &task->token_error);
     if (!token)
         return;
-    bool gzip = errand->gzip || g_bytes_get_size(frames) > BATCH_SIZE;
-    errand->parcel =
+    bool gzip = task->gzip || g_bytes_get_size(frames) > BATCH_SIZE;
+    task->parcel =
         (struct parcel){ g_bytes_ref(frames), gzip ? gzipped(frames) : g_bytes_ref(frames),
                          batch.count, batch.last, g_strconcat("Bearer ", token, NULL) };
 }
 
-void errand_run(void *data)
+void uplink_task_run(void *data)
 {
-    struct errand *errand = data;
-    if (errand->refused)
-        spool_set_aside(errand->spool, errand->refused);
-    if (errand->acknowledged)
-        spool_acknowledge(errand->spool, errand->acknowledged);
-    for (GBytes *frame; (frame = g_queue_pop_head(&errand->frames)); g_bytes_unref(frame))
-        spool_add(errand->spool, frame);
-    spool_sync(errand->spool);
-    if (errand->wanted)
-        pack(errand);
-    errand->figures = spool_figures(errand->spool);
+    struct uplink_task *task = data;
+    if (task->refused)
+        spool_set_aside(task->spool, task->refused);
+    if (task->acknowledged)
+        spool_acknowledge(task->spool, task->acknowledged);
+    for (GBytes *frame; (frame = g_queue_pop_head(&task->frames)); g_bytes_unref(frame))
+        spool_add(task->spool, frame);
+    spool_sync(task->spool);
+    if (task->wanted)
+        pack(task);
+    task->figures = spool_figures(task->spool);
 }

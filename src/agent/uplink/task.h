@@ -17,7 +17,7 @@ struct parcel {
 
 void parcel_clear(struct parcel *parcel);
 
-struct errand {
+struct uplink_task {
     struct uplink *uplink;
     spool *spool;
 
@@ -34,5 +34,5 @@ struct errand {
 };
 
 /* For a struct task_type. */
-void errand_run(void *data);
-void errand_free(void *data);
+void uplink_task_run(void *data);
+void uplink_task_free(void *data);

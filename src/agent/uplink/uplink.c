@@ -31,7 +31,7 @@ struct uplink {
 
     struct workers *workers;
     spool *spool; /* NULL while an errand has it */
-    struct errand *next;
+    struct uplink_task *next;
     size_t backlog;
     bool drained; /* the spool had nothing to post when it was last asked */
 
@@ -148,21 +148,21 @@ static void post(uplink *self)
     http_client_call(self->hubs->pdata[self->hub], &call);
 }
 
-static void errand_done(void *data)
+static void uplink_task_done(void *data)
 {
-    struct errand *errand = data;
-    uplink *self = errand->uplink;
-    self->spool = g_steal_pointer(&errand->spool);
-    self->figures.spool = errand->figures;
-    if (errand->token_error) {
+    struct uplink_task *task = data;
+    uplink *self = task->uplink;
+    self->spool = g_steal_pointer(&task->spool);
+    self->figures.spool = task->figures;
+    if (task->token_error) {
         log_once("token", "%s; the data waits in the spool until it holds the hub's agent.token",
-                 errand->token_error->message);
+                 task->token_error->message);
         fail_over(self);
-    } else if (errand->parcel.body) {
-        self->posting = errand->parcel;
-        errand->parcel = (struct parcel){ 0 };
+    } else if (task->parcel.body) {
+        self->posting = task->parcel;
+        task->parcel = (struct parcel){ 0 };
         post(self);
-    } else if (errand->wanted) {
+    } else if (task->wanted) {
         self->drained = true;
     }
     proceed(self);
@@ -170,22 +170,22 @@ static void errand_done(void *data)
 
 static void proceed(uplink *self)
 {
-    static const struct task_type type = { errand_run, errand_done, errand_free };
-    struct errand *errand = self->next;
+    static const struct task_type type = { uplink_task_run, uplink_task_done, uplink_task_free };
+    struct uplink_task *task = self->next;
     if (!self->spool)
         return;
-    self->drained &= !errand->frames.head;
+    self->drained &= !task->frames.head;
     bool fetch = !self->drained && !self->posting.body && !evtimer_pending(self->retry, NULL);
-    if (!fetch && !errand->frames.head && !errand->acknowledged)
+    if (!fetch && !task->frames.head && !task->acknowledged)
         return;
-    errand->uplink = self;
-    errand->spool = g_steal_pointer(&self->spool);
-    errand->wanted = fetch ? self->batch_size : 0;
-    errand->gzip = self->options->gzip;
-    errand->token_file = g_strdup(self->options->token_file);
-    self->next = g_new0(struct errand, 1);
+    task->uplink = self;
+    task->spool = g_steal_pointer(&self->spool);
+    task->wanted = fetch ? self->batch_size : 0;
+    task->gzip = self->options->gzip;
+    task->token_file = g_strdup(self->options->token_file);
+    self->next = g_new0(struct uplink_task, 1);
     self->backlog = 0;
-    workers_submit(self->workers, &type, errand);
+    workers_submit(self->workers, &type, task);
 }
 
 static void on_retry(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *self)
@@ -263,7 +263,7 @@ uplink *uplink_new(struct event_base *base, const struct uplink_options *options
                       .epoch = spool_draw_epoch(),
                       .workers = workers_new(base),
                       .spool = files,
-                      .next = g_new0(struct errand, 1),
+                      .next = g_new0(struct uplink_task, 1),
                       .hubs = g_steal_pointer(&hubs),
                       .batch_size = BATCH_SIZE,
                       .retry = evtimer_new(base, on_retry, self),
@@ -278,7 +278,7 @@ void uplink_free(uplink *self)
     g_ptr_array_unref(self->hubs);
     workers_free(self->workers);
     spool_close(self->spool);
-    errand_free(self->next);
+    uplink_task_free(self->next);
     parcel_clear(&self->posting);
     event_free(self->retry);
     g_free(self);

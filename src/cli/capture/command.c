@@ -39,7 +39,7 @@ static bool pack(const char *folder, int archive, GError **error)
 }
 
 /* A capture names users and their jobs, so it is for its owner's eyes only. */
-static bool save_archive(probe *node, const char *path, GError **error)
+static bool save_archive(sampler *node, const char *path, GError **error)
 {
     int archive = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (archive < 0)
@@ -54,7 +54,7 @@ static bool save_archive(probe *node, const char *path, GError **error)
     return saved;
 }
 
-static bool save_folder(probe *node, const char *path, GError **error)
+static bool save_folder(sampler *node, const char *path, GError **error)
 {
     /* An empty folder is made anew, so that nothing in it can be anyone else's. */
     if ((rmdir(path) != 0 && errno != ENOENT) || mkdir(path, 0700) != 0)
@@ -68,11 +68,11 @@ bool command_capture(const struct options *options, GError **error)
     if (g_strv_length(options->operands) > 1)
         return fail_as(error, ERROR_USAGE, "capture takes one file or folder");
     g_autoptr(event_base) base = loop_new();
-    g_autoptr(probe) node = probe_new(base, options, error);
+    g_autoptr(sampler) node = sampler_new(base, options, error);
     if (!node)
         return false;
-    probe_settle(node);
-    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
+    sampler_settle(node);
+    const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
     g_autofree char *path = g_strdup(options->operands[0]) ?: default_name(snapshot->hostname);
     bool packed = g_str_has_suffix(path, ".tar.gz") || g_str_has_suffix(path, ".tgz");
     if (!(packed ? save_archive : save_folder)(node, path, error))

@@ -80,7 +80,7 @@ static void save_mounts(struct saver *saver)
     for (int c = 0; c < CONTROLLER_COUNT; c++) {
         if (!mounts->point[c])
             continue;
-        g_autoptr(GPtrArray) folders = cgroup_folders(&top, c);
+        g_autoptr(GPtrArray) folders = cgroup_descendants(&top, c);
         for (unsigned i = 0; i < folders->len; i++) {
             g_auto(GStrv) levels = g_strsplit(folders->pdata[i], "/", -1);
             g_autofree char *path = g_build_filename(mounts->point[c], folders->pdata[i], NULL);
@@ -97,7 +97,7 @@ static void save_cgroup(struct saver *saver, const struct cgroup *cgroup,
         "cgroup.procs", "cgroup.threads",        "tasks",
         "memory.max",   "memory.limit_in_bytes", "memory.oom_control",
     };
-    g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, controller);
+    g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, controller);
     for (unsigned i = 0; i < folders->len; i++) {
         g_autofree char *path = g_build_filename(cgroup->mounts->point[controller], cgroup->path,
                                                  folders->pdata[i], NULL);
@@ -131,30 +131,30 @@ static void save_job(struct saver *saver, const struct tracked_job *tracked)
     for (int c = 0; c < CONTROLLER_COUNT; c++)
         save_cgroup(saver, &tracked->cgroup, c);
     struct job_view view;
-    job_view_read(&view, &tracked->cgroup, tracked->manager->variables);
+    job_view_read(&view, &tracked->cgroup, tracked->scheduler->variables);
     for (unsigned i = 0; i < view.processes->len; i++)
         save_process(saver, view.processes->pdata[i]);
     job_view_clear(&view);
-    const struct job_identity *is = &tracked->job.is;
-    if (is->user && known(is->uid))
-        g_hash_table_add(saver->owners,
-                         g_strdup_printf("%s:x:%.0f:%.0f::/:\n", is->user, is->uid, is->uid));
+    const struct job_identity *identity = &tracked->job.identity;
+    if (identity->user && known(identity->uid))
+        g_hash_table_add(saver->owners, g_strdup_printf("%s:x:%.0f:%.0f::/:\n", identity->user,
+                                                        identity->uid, identity->uid));
 }
 
 /* The file is made even if it stays empty, so that a replay never asks another scheduler. */
-static void save_answer(struct saver *saver, const struct manager *manager)
+static void save_answer(struct saver *saver, const struct scheduler *scheduler)
 {
     const struct tracker *tracker = saver->tracker;
     g_autoptr(GPtrArray) questions = job_questions_new();
     TRACKER_FOREACH (tracker, tracked)
-        if (tracked->manager == manager && tracked->description.evidence == EVIDENCE_SCHEDULER)
-            job_questions_add(questions, tracked->job.is.id, tracked->job.cgroup);
+        if (tracked->scheduler == scheduler && tracked->description.evidence == EVIDENCE_SCHEDULER)
+            job_questions_add(questions, tracked->job.identity.id, tracked->job.cgroup);
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) answer =
-        questions->len ? asker_fetch(tracker->site, manager, questions, &error) : NULL;
+        questions->len ? scheduler_query_fetch(tracker->site, scheduler, questions, &error) : NULL;
     if (error)
-        log_warning("the capture lacks the answer of %s: %s", manager->command, error->message);
-    g_autofree char *path = g_strdup_printf(ANSWER_CAPTURE_FILE, manager->name);
+        log_warning("the capture lacks the answer of %s: %s", scheduler->command, error->message);
+    g_autofree char *path = g_strdup_printf(ANSWER_CAPTURE_FILE, scheduler->name);
     save_text(path, answer ? answer->str : "", saver);
 }
 
@@ -186,9 +186,10 @@ static void save_rails_and_meters(struct saver *saver)
         make_folder(saver, g_array_index(ports, struct port, i).folder);
         port_visit_files(&g_array_index(ports, struct port, i), copy_path, saver);
     }
-    g_autoptr(GArray) gauges = gauges_find(saver->root, METERS_ALL, NULL);
-    for (unsigned i = 0; i < gauges->len; i++)
-        gauge_visit_files(&g_array_index(gauges, struct gauge, i), copy_path, saver);
+    g_autoptr(GArray) meter_states = meter_states_find(saver->root, METERS_ALL, NULL);
+    for (unsigned i = 0; i < meter_states->len; i++)
+        meter_state_visit_files(&g_array_index(meter_states, struct meter_state, i), copy_path,
+                                saver);
 }
 
 static void save_stacked_disks(struct saver *saver)
@@ -224,20 +225,20 @@ static void save_node(struct saver *saver, const struct snapshot *snapshot)
     save_stacked_disks(saver);
 }
 
-bool node_files_save(probe *node, const char *folder, GError **error)
+bool node_files_save(sampler *node, const char *folder, GError **error)
 {
-    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
-    const struct tracker *tracker = probe_tracker(node);
+    const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
+    const struct tracker *tracker = sampler_tracker(node);
     g_autoptr(GHashTable) owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct saver saver = { tracker, tracker->site->root, folder, owners, NULL };
     save_mounts(&saver);
     TRACKER_FOREACH (tracker, tracked)
         save_job(&saver, tracked);
-    for (const struct manager *const *manager = managers; *manager; manager++) {
-        if ((*manager)->save_settings)
-            (*manager)->save_settings(tracker->site, save_text, &saver);
-        if ((*manager)->ask)
-            save_answer(&saver, *manager);
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
+        if ((*scheduler)->save_settings)
+            (*scheduler)->save_settings(tracker->site, save_text, &saver);
+        if ((*scheduler)->ask)
+            save_answer(&saver, *scheduler);
     }
     save_gpus(&saver, snapshot->gpus);
     save_rails_and_meters(&saver);

@@ -4,4 +4,4 @@
 
 #include "node/sampler.h"
 
-bool node_files_save(probe *node, const char *folder, GError **error);
+bool node_files_save(sampler *node, const char *folder, GError **error);

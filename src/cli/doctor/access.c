@@ -40,18 +40,18 @@ static char *agents_user(const struct site *site)
     return g_strdup(user && *user ? user : "root");
 }
 
-static void report_privacy(GString *out, const struct site *site, const struct manager *manager)
+static void report_privacy(GString *out, const struct site *site, const struct scheduler *scheduler)
 {
     g_autofree char *user = agents_user(site);
     const struct passwd *account = site->root->live ? getpwnam(user) : NULL;
     double uid = account ? account->pw_uid : parse_count(user);
     /* The scheduler can hide its list of users too. */
     bool may_ask = getuid() == 0 || getuid() == uid, sure = false;
-    g_autofree char *advice = manager->access_advice(site, user, uid, may_ask, &sure);
+    g_autofree char *advice = scheduler->access_advice(site, user, uid, may_ask, &sure);
     if (advice)
         doctor_say(out, sure ? "fix" : "note", "%s", advice);
     else
-        doctor_say(out, "ok", "%s shows every job to the agent's user, %s", manager->title, user);
+        doctor_say(out, "ok", "%s shows every job to the agent's user, %s", scheduler->title, user);
 }
 
 void doctor_report_access(GString *out, const struct tracker *tracker)
@@ -60,10 +60,10 @@ void doctor_report_access(GString *out, const struct tracker *tracker)
     g_autoptr(GString) lines = g_string_new(NULL);
     if (site->root->live)
         report_variables(lines, site->root);
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        if (!tracker->options->no_scheduler_commands && (*manager)->hides_jobs &&
-            (*manager)->hides_jobs(site))
-            report_privacy(lines, site, *manager);
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
+        if (!tracker->options->no_scheduler_commands && (*scheduler)->hides_jobs &&
+            (*scheduler)->hides_jobs(site))
+            report_privacy(lines, site, *scheduler);
     if (lines->len)
         g_string_append_printf(out, "\nAccess\n%s", lines->str);
 }

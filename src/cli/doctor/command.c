@@ -148,10 +148,10 @@ static unsigned list_jobs_without(const struct snapshot *snapshot, enum job_metr
         const struct job *job = snapshot->jobs->pdata[i];
         /* Under --jobs-under a job holds no CPUs unless it has a quota. */
         if (known(job->values[metric]) ||
-            (metric == JOB_CPUS && strcmp(job->manager, "cgroup") == 0))
+            (metric == JOB_CPUS && strcmp(job->scheduler, "cgroup") == 0))
             continue;
         if (++count <= EXAMPLES)
-            g_string_append_printf(ids, "%s%s", ids->len ? ", " : "", job->is.id);
+            g_string_append_printf(ids, "%s%s", ids->len ? ", " : "", job->identity.id);
     }
     if (count > EXAMPLES)
         g_string_append_printf(ids, " and %u more", count - EXAMPLES);
@@ -198,20 +198,20 @@ bool command_doctor(const struct options *options, GError **error)
 {
     g_autoptr(GString) warnings = g_string_new(NULL);
     g_autoptr(event_base) base = loop_new();
-    g_autoptr(probe) node = NULL;
+    g_autoptr(sampler) node = NULL;
     log_redirect_warnings(collect_warning, warnings);
-    if ((node = probe_new(base, options, error))) {
-        probe_settle(node);
+    if ((node = sampler_new(base, options, error))) {
+        sampler_settle(node);
         doctor_watch_meters(node);
     }
     log_redirect_warnings(NULL, NULL);
     if (!node)
         return false;
 
-    const struct tracker *tracker = probe_tracker(node);
+    const struct tracker *tracker = sampler_tracker(node);
     g_auto(strays) unmeasured = strays_new(tracker, false);
     strays_look_now(&unmeasured);
-    const struct snapshot *snapshot = probe_snapshot(node, G_MAXDOUBLE);
+    const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
     g_autoptr(GString) out = g_string_new(NULL);
     g_string_printf(out, "jobgauge %s on %s\n", JOBGAUGE_VERSION, snapshot->hostname);
     report_cgroups(out, tracker);

@@ -7,9 +7,9 @@
 #define SAMPLE_SECONDS 0.3
 #define ANSWER_SECONDS 2
 
-void doctor_watch_meters(probe *node)
+void doctor_watch_meters(sampler *node)
 {
-    const GArray *meters = probe_snapshot(node, G_MAXDOUBLE)->meters;
+    const GArray *meters = sampler_snapshot(node, G_MAXDOUBLE)->meters;
     bool has_one = false;
     for (unsigned i = 0; i < meters->len; i++) {
         const struct meter *meter = &g_array_index(meters, struct meter, i);
@@ -17,8 +17,8 @@ void doctor_watch_meters(probe *node)
     }
     for (int i = 0; has_one && i < SAMPLES; i++) {
         g_usleep(SAMPLE_SECONDS * G_USEC_PER_SEC);
-        probe_tick(node);
-        probe_warm_up(node, ANSWER_SECONDS);
+        sampler_tick(node);
+        sampler_warm_up(node, ANSWER_SECONDS);
     }
 }
 

@@ -6,59 +6,59 @@
 #include "util/text.h"
 
 /* The first of the scheduler's own cgroups as a new string, or NULL. */
-static char *home_of(const struct tracker *tracker, const struct manager *manager)
+static char *home_of(const struct tracker *tracker, const struct scheduler *scheduler)
 {
     const char *home = NULL;
     g_autoptr(GPtrArray) parents = finder_parents(tracker->finder);
     for (unsigned i = 0; i < parents->len; i++)
-        if (manager->leads_to_jobs(parents->pdata[i]) &&
+        if (scheduler->leads_to_jobs(parents->pdata[i]) &&
             (!home || strcmp(parents->pdata[i], home) < 0))
             home = parents->pdata[i];
     return g_strdup(home);
 }
 
-static bool report_strays(GString *out, const GArray *unmeasured, const struct manager *manager)
+static bool report_strays(GString *out, const GArray *unmeasured, const struct scheduler *scheduler)
 {
     size_t start = out->len;
     for (unsigned i = 0; i < unmeasured->len; i++) {
         const struct stray *stray = &g_array_index(unmeasured, struct stray, i);
-        if (stray->manager == manager)
+        if (stray->scheduler == scheduler)
             doctor_say(out, "fix", "%s", stray->message);
     }
     return out->len > start;
 }
 
-static void report_manager(GString *out, const struct tracker *tracker,
-                           const struct manager *manager, bool has_strays)
+static void report_scheduler(GString *out, const struct tracker *tracker,
+                             const struct scheduler *scheduler, bool has_strays)
 {
     unsigned running = 0, stale = 0;
     TRACKER_FOREACH (tracker, tracked) {
-        running += tracked->manager == manager && tracked->running;
-        stale += tracked->manager == manager && !tracked->running;
+        running += tracked->scheduler == scheduler && tracked->running;
+        stale += tracked->scheduler == scheduler && !tracked->running;
     }
     if (has_strays && running == 0)
         return;
-    g_autofree char *home = home_of(tracker, manager);
+    g_autofree char *home = home_of(tracker, scheduler);
     if (!home) {
         doctor_say(out, "none", "%s: no cgroup of its own. If it runs jobs here, %s",
-                   manager->title, manager->setup_advice);
+                   scheduler->title, scheduler->setup_advice);
         return;
     }
-    doctor_say(out, has_strays ? "note" : "ok", "%s: %u running job%s below %s", manager->title,
+    doctor_say(out, has_strays ? "note" : "ok", "%s: %u running job%s below %s", scheduler->title,
                running, plural(running), home);
     if (stale)
-        doctor_say(out, "note", "%s: %u job folder%s with no process, not counted", manager->title,
-                   stale, plural(stale));
-    g_autofree char *path = manager->command ? g_find_program_in_path(manager->command) : NULL;
-    if (manager->command && !path && !tracker->options->no_scheduler_commands)
+        doctor_say(out, "note", "%s: %u job folder%s with no process, not counted",
+                   scheduler->title, stale, plural(stale));
+    g_autofree char *path = scheduler->command ? g_find_program_in_path(scheduler->command) : NULL;
+    if (scheduler->command && !path && !tracker->options->no_scheduler_commands)
         doctor_say(out, "note",
                    "%s is not on PATH; it is needed only for what a job's processes do not tell",
-                   manager->command);
+                   scheduler->command);
 }
 
 void doctor_report_schedulers(GString *out, const struct tracker *tracker, const GArray *unmeasured)
 {
     g_string_append(out, "\nSchedulers\n");
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        report_manager(out, tracker, *manager, report_strays(out, unmeasured, *manager));
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
+        report_scheduler(out, tracker, *scheduler, report_strays(out, unmeasured, *scheduler));
 }

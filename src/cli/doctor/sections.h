@@ -12,7 +12,7 @@ void doctor_report_schedulers(GString *out, const struct tracker *tracker,
                               const GArray *unmeasured);
 
 /* Takes the samples that it needs to hold the node's meter against its parts, if it has one. */
-void doctor_watch_meters(probe *node);
+void doctor_watch_meters(sampler *node);
 void doctor_report_energy(GString *out, const GArray *meters, char *const *node_zones);
 
 void doctor_report_access(GString *out, const struct tracker *tracker);

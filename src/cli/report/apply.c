@@ -50,26 +50,27 @@ static const char *option_to_remove(const json_t *record)
     return NULL;
 }
 
-static bool check_scheduler(const struct manager *manager, const struct script *script,
+static bool check_scheduler(const struct scheduler *scheduler, const struct script *script,
                             GError **error)
 {
-    for (const struct manager *const *other = managers; *other && !script->options->len; other++) {
+    for (const struct scheduler *const *other = schedulers; *other && !script->options->len;
+         other++) {
         g_auto(script_t) read = { 0 };
-        if ((*other)->dialect &&
-            script_read(&read, (*other)->dialect->syntax, script->text, NULL) &&
+        if ((*other)->script_format &&
+            script_read(&read, (*other)->script_format->syntax, script->text, NULL) &&
             read.options->len > 0)
             return fail_with(error, "it has %s lines, and the job ran under %s",
-                             read.syntax->prefix, manager->title);
+                             read.syntax->prefix, scheduler->title);
     }
     return true;
 }
 
 bool report_apply_print(const char *path, const char *text, const json_t *record, GError **error)
 {
-    const struct manager *manager = manager_named(json_get_text(record, "manager") ?: "");
-    if (!manager || !manager->dialect)
+    const struct scheduler *scheduler = scheduler_named(json_get_text(record, "manager") ?: "");
+    if (!scheduler || !scheduler->script_format)
         return fail_with(error, "--apply is for jobs of Slurm, LSF and PBS, and this is none");
-    const struct dialect *dialect = manager->dialect;
+    const struct script_format *script_format = scheduler->script_format;
     g_autoptr(GString) lines = report_lines_to_paste(record), out = g_string_new(NULL);
     const char *remove = option_to_remove(record);
     if (lines->len == 0 && !remove) {
@@ -77,10 +78,10 @@ bool report_apply_print(const char *path, const char *text, const json_t *record
         return program_print(g_string_append(out, text), error);
     }
     g_auto(script_t) script = { 0 }, advice = { 0 };
-    if (!script_read(&advice, dialect->syntax, lines->str, error) ||
-        !script_read(&script, dialect->syntax, text, error) ||
-        !check_scheduler(manager, &script, error) ||
-        !dialect->apply(&script, &advice, remove, error)) {
+    if (!script_read(&advice, script_format->syntax, lines->str, error) ||
+        !script_read(&script, script_format->syntax, text, error) ||
+        !check_scheduler(scheduler, &script, error) ||
+        !script_format->apply(&script, &advice, remove, error)) {
         g_prefix_error(error, "cannot apply the advice to %s: ", path);
         return false;
     }

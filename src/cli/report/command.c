@@ -13,7 +13,7 @@
 
 #define TIMELINE_POINTS "60"
 /* The hub asks the scheduler how a job ended every 30 s, unless it is set otherwise. */
-#define VERDICT_SECONDS 45
+#define ACCOUNTING_ENTRY_SECONDS 45
 #define LONGEST_PAUSE 10
 
 static GString *job_path(const char *id, const char *rest, double run)
@@ -52,12 +52,12 @@ static json_t *fetch_record(const struct options *options, const char *id, GErro
     for (;;) {
         g_autoptr(GError) cause = NULL;
         g_autoptr(json_t) record = query_ask(options, path, "state", &cause);
-        bool lacks_verdict = !has_state(record, id, STATE_RUNNING) &&
-                             has_state(record, id, STATE_ENDED) &&
-                             !json_is_true(json_object_get(record, "self_reported"));
-        if (lacks_verdict)
-            deadline = fmin(deadline, clock_steady() + VERDICT_SECONDS);
-        bool final = record ? !lacks_verdict && !has_state(record, id, STATE_RUNNING)
+        bool lacks_accounting_entry = !has_state(record, id, STATE_RUNNING) &&
+                                      has_state(record, id, STATE_ENDED) &&
+                                      !json_is_true(json_object_get(record, "self_reported"));
+        if (lacks_accounting_entry)
+            deadline = fmin(deadline, clock_steady() + ACCOUNTING_ENTRY_SECONDS);
+        bool final = record ? !lacks_accounting_entry && !has_state(record, id, STATE_RUNNING)
                             : error_is(cause, ERROR_USAGE);
         double left = deadline - clock_steady();
         if (final || left <= 0) {
@@ -93,9 +93,9 @@ static void warn_of_namesakes(const char *id, const json_t *record)
     const json_t *other;
     json_array_foreach (json_object_get(record, "namesakes"), i, other) {
         const char *cluster = json_get_text(other, "cluster");
-        const char *manager = json_get_text(other, "manager") ?: "";
+        const char *scheduler = json_get_text(other, "manager") ?: "";
         log_warning("ids repeat: there is another job %s, with %s%s%s--manager %s", id,
-                    cluster ? "--cluster " : "", cluster ?: "", cluster ? " " : "", manager);
+                    cluster ? "--cluster " : "", cluster ?: "", cluster ? " " : "", scheduler);
     }
 }
 

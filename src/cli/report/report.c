@@ -219,7 +219,7 @@ static void draw_coverage(struct canvas *page, const json_t *record)
 }
 
 /* A rail's traffic is the job's only while no other runs on the node. */
-static char *remark_on_company(const json_t *record)
+static char *remark_on_sharing(const json_t *record)
 {
     double alone = 0, watched = 0;
     size_t i;
@@ -263,7 +263,7 @@ static void draw_facts(struct canvas *page, const json_t *record)
                (const char *[]){ by_calls ? "io_read_bytes" : "disk_read_bytes", "read",
                                  by_calls ? "io_written_bytes" : "disk_written_bytes", "written" },
                NULL);
-    g_autofree char *remark = remark_on_company(record);
+    g_autofree char *remark = remark_on_sharing(record);
     draw_moved(page, record, "Fabric",
                (const char *[]){ "transmit_bytes", "sent", "receive_bytes", "received" }, remark);
     draw_energy(page, record);

@@ -13,11 +13,11 @@
 struct moment {
     double time, own_cpu, node_cpu, own_gpu, node_gpu;
     double joules[ENERGY_SOURCE_COUNT];
-    double own_parts; /* the command's CPU and GPU energy, once this reading is settled */
+    double own_usages; /* the command's CPU and GPU energy, once this reading is settled */
 };
 
 struct device {
-    double joules, part;
+    double joules, fraction;
 };
 
 struct energy {
@@ -82,9 +82,9 @@ static void settle_node(struct energy *self)
     double node = crosscheck_stretch(&self->check, gained, parts, now->time);
     double rest = node - (now->node_gpu - then->node_gpu);
     double share = now->own_gpu - then->own_gpu + cpu_part(then, now) * (rest < 0 ? 0 : rest);
-    now->own_parts = known_or(values[JOB_ENERGY_CPU], 0) + now->own_gpu;
+    now->own_usages = known_or(values[JOB_ENERGY_CPU], 0) + now->own_gpu;
     double total =
-        crosscheck_job_total(values[JOB_ENERGY_NODE], share, then->own_parts, now->own_parts);
+        crosscheck_job_total(values[JOB_ENERGY_NODE], share, then->own_usages, now->own_usages);
     values[JOB_ENERGY_NODE] = UNKNOWN;
     credit(self, ENERGY_NODE, total, true);
     *then = *now;
@@ -147,8 +147,8 @@ static double part_of(const struct job *job, const struct gpu *gpu)
         double of_work = entry->values[JOB_GPU_UTILIZATION] / gpu->values[GPU_UTILIZATION];
         double of_processes =
             gpu->processes ? (double)entry->processes / gpu->processes->len : UNKNOWN;
-        double part = known_or(entry->values[JOB_GPU_SHARE], known_or(of_work, of_processes));
-        return part > 1 ? 1 : part;
+        double fraction = known_or(entry->values[JOB_GPU_SHARE], known_or(of_work, of_processes));
+        return fraction > 1 ? 1 : fraction;
     }
     return UNKNOWN;
 }
@@ -165,12 +165,12 @@ void energy_take_gpus(struct energy *self, const struct gpu_reading *reading, bo
             g_hash_table_insert(self->devices, g_strdup(gpu->label), device);
         }
         double joules = gpu->values[gpu_is_instance(gpu) ? GPU_INSTANCE_ENERGY : GPU_ENERGY];
-        double gained = joules - device->joules, part = part_of(self->job, gpu);
+        double gained = joules - device->joules, fraction = part_of(self->job, gpu);
         if (gained >= 0) {
             self->node_gpu += gpu_is_instance(gpu) ? 0 : gained;
-            credit(self, ENERGY_GPU, gained * known_or(part, device->part), true);
+            credit(self, ENERGY_GPU, gained * known_or(fraction, device->fraction), true);
         }
         *device = (struct device){ known_or(joules, device->joules),
-                                   outdated ? known_or(part, device->part) : part };
+                                   outdated ? known_or(fraction, device->fraction) : fraction };
     }
 }

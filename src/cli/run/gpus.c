@@ -28,7 +28,7 @@ static void take_visible(struct job_description *description, const struct gpu_r
 {
     if (reading->gpus->len == 0 || gpu_count_devices(reading) > description->claims->len)
         return;
-    description->rules.fenced = true;
+    description->rules.constrained = true;
     for (unsigned i = 0; i < reading->gpus->len; i++)
         holder_note_use(description, reading->gpus->pdata[i]);
 }
@@ -46,7 +46,7 @@ static void on_reading(void *data)
     if (self->own_job) {
         holder.description = &self->own_job->description;
         bool guessed = self->own_job->site->numbering == NUMBERING_AUTO &&
-                       holder.description->evidence != EVIDENCE_FENCE;
+                       holder.description->evidence != EVIDENCE_DEVICE_ALLOWLIST;
         holder.memory = guessed ? &memory : NULL;
         take_visible(holder.description, reading);
     }
@@ -98,18 +98,18 @@ bool run_gpus_busy(const struct run_gpus *self)
     return concerns_us && gpu_monitor_busy(self->monitor);
 }
 
-void run_gpus_complete(const struct run_gpus *self, struct part *part)
+void run_gpus_complete(const struct run_gpus *self, struct job_usage *usage)
 {
     if (self->own_job)
         return;
     bool unsure = self->unplaced || gpu_monitor_reading(self->monitor)->presence == GPUS_UNKNOWN;
     double cards = unsure ? UNKNOWN : 0;
-    for (unsigned i = 0; i < part->gpus->len; i++) {
-        struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
+    for (unsigned i = 0; i < usage->gpus->len; i++) {
+        struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
         const double *present = g_hash_table_lookup(self->present, gpu->label);
         if (present)
-            gpu->values[PART_GPU_MEASURED] += part->values[PART_WATCHED] - *present;
-        cards = add_known(cards, gpu->values[PART_GPU_FRACTION]);
+            gpu->values[JOB_USAGE_GPU_MEASURED] += usage->values[JOB_USAGE_WATCHED] - *present;
+        cards = add_known(cards, gpu->values[JOB_USAGE_GPU_FRACTION]);
     }
-    part->values[PART_GPUS] = cards;
+    usage->values[JOB_USAGE_GPUS] = cards;
 }

@@ -30,4 +30,4 @@ bool run_gpus_busy(const struct run_gpus *self);
 
 /* Nobody has handed a process tree any GPU, so it counts as having had those that it used, for all
  * of its time. */
-void run_gpus_complete(const struct run_gpus *self, struct part *part);
+void run_gpus_complete(const struct run_gpus *self, struct job_usage *usage);

@@ -53,24 +53,24 @@ static json_t *call_briefly(const struct options *options, char *path, GBytes *b
     return reply;
 }
 
-json_t *run_hub_get(const struct options *options, const struct part *part, const char *suffix,
-                    GError **error)
+json_t *run_hub_get(const struct options *options, const struct job_usage *usage,
+                    const char *suffix, GError **error)
 {
-    g_autofree char *id = g_uri_escape_string(part->is.id ?: "", NULL, false);
-    char *path = g_strdup_printf("/api/v1/jobs/%s%s?manager=%s", id, suffix, part->manager);
+    g_autofree char *id = g_uri_escape_string(usage->identity.id ?: "", NULL, false);
+    char *path = g_strdup_printf("/api/v1/jobs/%s%s?manager=%s", id, suffix, usage->scheduler);
     return call_briefly(options, path, NULL, error);
 }
 
-bool run_hub_post(const struct options *options, const struct part *part, int status,
+bool run_hub_post(const struct options *options, const struct job_usage *usage, int status,
                   GError **error)
 {
     g_autoptr(message_t) message = message_new();
     message->kind = MESSAGE_ENDS;
-    message->node = g_strdup(part->node);
-    message->values[MESSAGE_TIME] = part->end;
+    message->node = g_strdup(usage->node);
+    message->values[MESSAGE_TIME] = usage->end;
     message->values[MESSAGE_STEADY] = clock_steady();
     message->values[MESSAGE_INTERVAL] = options->interval;
-    g_ptr_array_add(message->parts, part_copy(part));
+    g_ptr_array_add(message->usages, job_usage_copy(usage));
     GString *frame = g_string_new(NULL);
     frame_append(frame, message);
     char *path = WIFSIGNALED(status)

@@ -6,9 +6,9 @@
 #include "util/json.h"
 
 /* The record of the part's job or, with the suffix "/series", its series. */
-json_t *run_hub_get(const struct options *options, const struct part *part, const char *suffix,
-                    GError **error);
+json_t *run_hub_get(const struct options *options, const struct job_usage *usage,
+                    const char *suffix, GError **error);
 
 /* status is as from wait(2). */
-bool run_hub_post(const struct options *options, const struct part *part, int status,
+bool run_hub_post(const struct options *options, const struct job_usage *usage, int status,
                   GError **error);

@@ -16,31 +16,31 @@
 #include "util/number.h"
 
 /* A command is not the whole job if more than this came before it: a part of its own length. */
-#define PRELUDE_PART 0.1
+#define PRELUDE_FRACTION 0.1
 #define PRELUDE_SECONDS 5
 
 static struct record *record_of(const struct outcome *self)
 {
-    g_autoptr(verdict_t) verdict = verdict_new();
+    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
     bool signalled = WIFSIGNALED(self->status);
-    verdict->values[VERDICT_END] = self->part->end;
-    verdict->values[signalled ? VERDICT_SIGNAL : VERDICT_EXIT_CODE] =
+    entry->values[ENTRY_END] = self->usage->end;
+    entry->values[signalled ? ENTRY_SIGNAL : ENTRY_EXIT_CODE] =
         signalled ? WTERMSIG(self->status) : WEXITSTATUS(self->status);
-    verdict->state = g_strdup(self->status == 0                        ? "completed"
-                              : self->part->values[PART_OOM_KILLS] > 0 ? "out_of_memory"
-                                                                       : "failed");
-    g_autoptr(GPtrArray) parts = g_ptr_array_new();
-    g_ptr_array_add(parts, self->part);
-    return record_build(parts, verdict);
+    entry->state = g_strdup(self->status == 0                              ? "completed"
+                            : self->usage->values[JOB_USAGE_OOM_KILLS] > 0 ? "out_of_memory"
+                                                                           : "failed");
+    g_autoptr(GPtrArray) usages = g_ptr_array_new();
+    g_ptr_array_add(usages, self->usage);
+    return record_build(usages, entry);
 }
 
 /* A request that fits the command could kill what the job ran before it. */
 static void spare_earlier_work(const struct own_job *job, const double *values, GPtrArray *off)
 {
-    double prelude = values[RECORD_START] - job->description.is.start;
+    double prelude = values[RECORD_START] - job->description.identity.start;
     double earlier_peak =
         job->before[JOB_MEMORY_CHARGED_PEAK] - known_or(job->before[JOB_MEMORY_CACHE], 0);
-    bool is_the_job = prelude <= fmax(PRELUDE_PART * values[RECORD_WALL], PRELUDE_SECONDS);
+    bool is_the_job = prelude <= fmax(PRELUDE_FRACTION * values[RECORD_WALL], PRELUDE_SECONDS);
     if (!is_the_job)
         g_ptr_array_add(off, "time-oversized");
     if (known(earlier_peak) ? earlier_peak > values[RECORD_MEMORY_PEAK] : !is_the_job)
@@ -78,7 +78,7 @@ static void report_locally(const struct outcome *self, const struct options *opt
 {
     g_autoptr(record_t) record = record_of(self);
     record_price(record, &options->hub.tariff);
-    const struct manager *unseen = self->own_job ? NULL : own_job_claimed();
+    const struct scheduler *unseen = self->own_job ? NULL : own_job_claimed();
     if (!unseen && !record_is_partial(record))
         advise(self, options->advice, record);
     if (unseen && !options->run.process_tree)
@@ -86,7 +86,7 @@ static void report_locally(const struct outcome *self, const struct options *opt
              "This %s job has no cgroup to read here: ranks that %s starts are not counted.",
              unseen->title, unseen->title);
     report->record = record_json(record, true);
-    report->series = timeline_json(&self->timeline, self->part->start);
+    report->series = timeline_json(&self->timeline, self->usage->start);
     json_object_set_new(report->record, "source",
                         json_string(self->own_job ? "cgroup" : "process_tree"));
 }
@@ -96,7 +96,7 @@ static void prefer_hub(const struct outcome *self, const struct options *options
                        struct report *report)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) whole = run_hub_get(options, self->part, "", &error);
+    g_autoptr(json_t) whole = run_hub_get(options, self->usage, "", &error);
     if (!whole || !json_is_false(json_object_get(whole, "partial"))) {
         note(report, "The other nodes are missing: %s",
              error ? error->message : "the hub has not seen all of them yet");
@@ -108,7 +108,7 @@ static void prefer_hub(const struct outcome *self, const struct options *options
     json_decref(report->record);
     json_decref(report->series);
     report->record = g_steal_pointer(&whole);
-    report->series = options->run.quiet ? NULL : run_hub_get(options, self->part, "/series", NULL);
+    report->series = options->run.quiet ? NULL : run_hub_get(options, self->usage, "/series", NULL);
     note(report, "These are the hub's figures for the whole job so far, on all of its nodes.");
 }
 
@@ -134,27 +134,28 @@ static void print(const struct report *report)
     fputs(text->str, stderr);
 }
 
-static void complete_identity(struct job_identity *is, const struct site *site,
+static void complete_identity(struct job_identity *identity, const struct site *site,
                               const struct options *options)
 {
-    is->uid = known_or(is->uid, getuid());
-    const struct passwd *account = is->user ? NULL : getpwuid((uid_t)is->uid);
-    if (!is->user)
-        is->user = account ? description_text(account->pw_name) : g_strdup_printf("%.0f", is->uid);
+    identity->uid = known_or(identity->uid, getuid());
+    const struct passwd *account = identity->user ? NULL : getpwuid((uid_t)identity->uid);
+    if (!identity->user)
+        identity->user =
+            account ? description_text(account->pw_name) : g_strdup_printf("%.0f", identity->uid);
     if (options->cluster)
-        g_clear_pointer(&is->cluster, g_free);
-    is->cluster = is->cluster ?: description_text(options->cluster) ?: managers_cluster(site);
+        g_clear_pointer(&identity->cluster, g_free);
+    identity->cluster = identity->cluster ?: description_text(options->cluster) ?: schedulers_cluster(site);
 }
 
 void outcome_deliver(struct outcome *self, const struct site *site, const struct options *options)
 {
     const struct run_options *run = &options->run;
     bool has_hub = uplink_is_set(&options->uplink);
-    complete_identity(&self->part->is, site, options);
+    complete_identity(&self->usage->identity, site, options);
     g_autoptr(GString) notes = g_string_new(NULL);
     struct report report = { .notes = notes };
     report_locally(self, options, &report);
-    if (has_hub && self->own_job && self->part->is.nodes > 1)
+    if (has_hub && self->own_job && self->usage->identity.nodes > 1)
         prefer_hub(self, options, &report);
     json_object_set_new(report.record, "left_running", json_integer(self->left_running));
     if (self->left_running > 0)
@@ -168,6 +169,6 @@ void outcome_deliver(struct outcome *self, const struct site *site, const struct
 
     g_autoptr(GError) error = NULL;
     if (has_hub && !self->own_job && !own_job_claimed() &&
-        !run_hub_post(options, self->part, self->status, &error) && !run->quiet)
+        !run_hub_post(options, self->usage, self->status, &error) && !run->quiet)
         log_info("the run is not recorded: %s", error->message);
 }

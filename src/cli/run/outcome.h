@@ -6,7 +6,7 @@
 #include "model/record/record.h"
 
 struct outcome {
-    struct part *part; /* placed in time */
+    struct job_usage *usage; /* placed in time */
     struct timeline timeline;
     const struct own_job *own_job; /* NULL for a process tree */
     int status;                    /* as from wait(2) */

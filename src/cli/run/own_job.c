@@ -32,8 +32,8 @@ static bool find_folder(struct own_job *self)
         for (const char *end = path; *end;) {
             end = strchrnul(end + 1, '/');
             g_autofree char *folder = g_strndup(path, end - path);
-            self->manager = manager_of_job(folder, &self->description.is);
-            if (self->manager) {
+            self->scheduler = scheduler_of_job(folder, &self->description.identity);
+            if (self->scheduler) {
                 self->cgroup =
                     (struct cgroup){ self->site->root, &self->mounts, g_intern_string(folder), 0 };
                 return true;
@@ -86,26 +86,27 @@ struct own_job *own_job_find(const struct site *site)
 void own_job_describe(struct own_job *self, double boot_time, struct job *job)
 {
     struct job_view view;
-    job_view_read(&view, &self->cgroup, self->manager->variables);
+    job_view_read(&view, &self->cgroup, self->scheduler->variables);
     g_autofree char *devices = NULL;
-    if (self->manager->reads_fences) {
-        devices = allotment_read(&self->cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+    if (self->scheduler->reads_device_allowlist) {
+        devices = allocation_read(&self->cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
         view.devices = devices;
-        view.memory_reserved = allotment_reserved_memory(&self->cgroup);
+        view.memory_reserved = allocation_reserved_memory(&self->cgroup);
     }
     struct job_description seen;
     job_description_init(&seen);
-    self->manager->describe(self->site, &view, &seen);
-    seen.is.start = job_view_start(&view, boot_time);
+    self->scheduler->describe(self->site, &view, &seen);
+    seen.identity.start = job_view_start(&view, boot_time);
     job_description_merge(&self->description, &seen);
     job_description_clear(&seen);
     job_view_clear(&view);
 
-    job_identity_merge(&job->is, &self->description.is, true);
+    job_identity_merge(&job->identity, &self->description.identity, true);
     job->memory_requested = self->description.memory;
     job->values[JOB_CPUS] =
-        known_or(allotment_cpus(self->manager, &self->cgroup), self->description.cpus);
-    job->values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&self->cgroup, self->manager->limit_folder);
+        known_or(allocation_cpus(self->scheduler, &self->cgroup), self->description.cpus);
+    job->values[JOB_MEMORY_LIMIT] =
+        cgroup_memory_limit(&self->cgroup, self->scheduler->limit_folder);
 }
 
 void own_job_read(struct own_job *self, bool last, double values[JOB_METRIC_COUNT])
@@ -133,10 +134,11 @@ bool own_job_has(const struct own_job *self, pid_t pid)
     return false;
 }
 
-const struct manager *own_job_claimed(void)
+const struct scheduler *own_job_claimed(void)
 {
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        if ((*manager)->dialect && (*manager)->job_variable && g_getenv((*manager)->job_variable))
-            return *manager;
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
+        if ((*scheduler)->script_format && (*scheduler)->job_variable &&
+            g_getenv((*scheduler)->job_variable))
+            return *scheduler;
     return NULL;
 }

@@ -8,7 +8,7 @@
 
 struct own_job {
     const struct site *site;
-    const struct manager *manager;
+    const struct scheduler *scheduler;
     struct cgroup_mounts mounts;
     struct cgroup cgroup;
     struct cgroup_readers readers;
@@ -31,4 +31,4 @@ void own_job_read(struct own_job *self, bool last, double values[JOB_METRIC_COUN
 bool own_job_has(const struct own_job *self, pid_t pid);
 
 /* The scheduler whose variables say that we are in one of its jobs, or NULL. */
-const struct manager *own_job_claimed(void);
+const struct scheduler *own_job_claimed(void);

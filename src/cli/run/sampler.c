@@ -28,7 +28,7 @@
 #define LAST_READING_SECONDS 2
 #define LATE_SECONDS 0.05
 
-struct sampler {
+struct run_sampler {
     const struct options *options;
     const struct progress *progress;
     const struct helper *channel;
@@ -39,7 +39,7 @@ struct sampler {
     struct own_job *own_job;
     struct run_gpus gpus;
     struct job job;
-    struct fold fold;
+    struct accumulator accumulator;
     struct outcome outcome;
     double first_look;
     double sampled;                            /* seconds after the command's start */
@@ -56,7 +56,7 @@ static double age(const struct progress *progress)
     return (progress->ended ? progress->end : clock_steady()) - progress->start;
 }
 
-static void take_cpu_peak(struct sampler *self)
+static void take_cpu_peak(struct run_sampler *self)
 {
     double seconds = self->sampled - self->peak_from, cpu = self->job.values[JOB_CPU_SECONDS];
     if (seconds < PEAK_SECONDS)
@@ -66,12 +66,13 @@ static void take_cpu_peak(struct sampler *self)
     self->peak_from_cpu = cpu;
 }
 
-static void fold_in(struct sampler *self, double elapsed)
+static void fold_in(struct run_sampler *self, double elapsed)
 {
-    fold_add(&self->fold, &(struct fold_sample){ .job = &self->job, .elapsed = elapsed });
+    accumulator_add(&self->accumulator,
+                    &(struct fold_sample){ .job = &self->job, .elapsed = elapsed });
 }
 
-static void sample(struct sampler *self, bool last)
+static void sample(struct run_sampler *self, bool last)
 {
     double elapsed = fmax(age(self->progress) - self->sampled, 0);
     self->sampled += elapsed;
@@ -83,25 +84,25 @@ static void sample(struct sampler *self, bool last)
     take_cpu_peak(self);
     /* The last look finds the command gone, which says nothing of the time before. */
     if (last) {
-        GArray *readings = self->fold.part->readings;
+        GArray *readings = self->accumulator.usage->readings;
         for (unsigned i = 0; i < readings->len; i++)
             if (g_array_index(readings, struct reading, i).series == SERIES_MEMORY_USED)
                 g_array_remove_index(readings, i--);
     }
-    timeline_add(&self->outcome.timeline, self->sampled, self->fold.part->readings);
+    timeline_add(&self->outcome.timeline, self->sampled, self->accumulator.usage->readings);
     run_gpus_sample(&self->gpus, elapsed, last);
     energy_sample(self->gpus.energy, last);
 }
 
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    struct sampler *self = data;
+    struct run_sampler *self = data;
     if (self->progress->ended)
         return;
     double before = own_cpu_seconds();
     sample(self, false);
     double cost = own_cpu_seconds() - before;
-    double busy = fmax(readings_find(self->fold.part->readings, SERIES_CPUS_BUSY, NULL), 1);
+    double busy = fmax(readings_find(self->accumulator.usage->readings, SERIES_CPUS_BUSY, NULL), 1);
     double wanted =
         fmin(fmax(self->sampled / SAMPLES_PER_AGE, FIRST_PERIOD), self->options->interval);
     loop_arm(self->timer, fmin(fmax(wanted, cost / (CPU_BUDGET * busy)), METERS_LONGEST_GAP));
@@ -109,13 +110,13 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 
 static void on_news(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    const struct sampler *self = data;
+    const struct run_sampler *self = data;
     if (!helper_receive(self->channel, &(char){ 0 }, 1, 0))
         _exit(1);
 }
 
 /* It reads this machine's /proc whatever --root says, since the command runs here. */
-static void take_first_look(struct sampler *self)
+static void take_first_look(struct run_sampler *self)
 {
     g_autoptr(GError) error = NULL;
     self->site = site_new(self->options, &error);
@@ -129,28 +130,28 @@ static void take_first_look(struct sampler *self)
     self->first_look = clock_steady();
 }
 
-static void describe_tree(struct sampler *self)
+static void describe_tree(struct run_sampler *self)
 {
     struct job *job = &self->job;
     cpu_set_t cpus[16];
     if (sched_getaffinity(0, sizeof cpus, cpus) == 0)
         job->values[JOB_CPUS] = CPU_COUNT_S(sizeof cpus, cpus);
-    job->is.id = g_strdup_printf("run-%08x%04x", g_random_int(), g_random_int() >> 16);
-    job->is.name = description_text(text_last_component(*self->options->operands));
-    job->is.uid = getuid();
-    job->is.nodes = 1;
+    job->identity.id = g_strdup_printf("run-%08x%04x", g_random_int(), g_random_int() >> 16);
+    job->identity.name = description_text(text_last_component(*self->options->operands));
+    job->identity.uid = getuid();
+    job->identity.nodes = 1;
 }
 
-static void begin(struct sampler *self, struct workers *workers)
+static void begin(struct run_sampler *self, struct workers *workers)
 {
     struct job *job = &self->job;
     root *files = self->site->root;
-    job_init(job, self->own_job ? self->own_job->manager->name : MANAGER_RUN);
+    job_init(job, self->own_job ? self->own_job->scheduler->name : SCHEDULER_RUN);
     job->values[JOB_CPU_SECONDS] = job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = 0;
-    fold_begin(&self->fold, &(struct fold_sample){ .job = job });
-    double *values = self->fold.part->values;
+    accumulator_begin(&self->accumulator, &(struct fold_sample){ .job = job });
+    double *values = self->accumulator.usage->values;
     job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = UNKNOWN;
-    values[PART_IO_READ] = values[PART_IO_WRITTEN] = UNKNOWN;
+    values[JOB_USAGE_IO_READ] = values[JOB_USAGE_IO_WRITTEN] = UNKNOWN;
     self->gpus = (struct run_gpus){ .job = job,
                                     .tree = self->tree,
                                     .own_job = self->own_job,
@@ -161,9 +162,9 @@ static void begin(struct sampler *self, struct workers *workers)
     double node_values[NODE_METRIC_COUNT];
     node_init(&node, files);
     node_read(&node, true, node_values);
-    values[PART_NODE_CPUS] = node.cpus;
-    values[PART_NODE_MEMORY] = node_values[NODE_MEMORY_TOTAL];
-    values[PART_THREADS_PER_CORE] = topology_threads_per_core(files);
+    values[JOB_USAGE_NODE_CPUS] = node.cpus;
+    values[JOB_USAGE_NODE_MEMORY] = node_values[NODE_MEMORY_TOTAL];
+    values[JOB_USAGE_THREADS_PER_CORE] = topology_threads_per_core(files);
     if (self->own_job)
         own_job_describe(self->own_job, node.boot_time, job);
     else
@@ -171,7 +172,7 @@ static void begin(struct sampler *self, struct workers *workers)
     run_gpus_start(&self->gpus, self->base, workers, files, self->options);
 }
 
-static void await_last_readings(struct sampler *self)
+static void await_last_readings(struct run_sampler *self)
 {
     loop_arm(self->timer, LAST_READING_SECONDS);
     while (evtimer_pending(self->timer, NULL) &&
@@ -180,37 +181,38 @@ static void await_last_readings(struct sampler *self)
     fold_in(self, 0);
 }
 
-static void place_part(struct sampler *self, struct part *part)
+static void place_usage(struct run_sampler *self, struct job_usage *usage)
 {
     const struct progress *progress = self->progress;
-    part->node = g_strdup(self->site->hostname);
-    part->first_seen = part->start = progress->start_time;
-    part->end = part->start + self->sampled;
-    part->flags = PART_ENDED;
-    part->key = part->watch = (uint64_t)g_random_int() << 32 | g_random_int();
-    part->values[PART_BEFORE] = 0;
-    part->values[PART_CPU_PEAK] =
-        fmax(self->cpu_peak, part->values[PART_CPU_SECONDS] / fmax(self->sampled, PEAK_SECONDS));
+    usage->node = g_strdup(self->site->hostname);
+    usage->first_seen = usage->start = progress->start_time;
+    usage->end = usage->start + self->sampled;
+    usage->flags = JOB_USAGE_ENDED;
+    usage->key = usage->session = (uint64_t)g_random_int() << 32 | g_random_int();
+    usage->values[JOB_USAGE_BEFORE] = 0;
+    usage->values[JOB_USAGE_CPU_PEAK] = fmax(self->cpu_peak, usage->values[JOB_USAGE_CPU_SECONDS] /
+                                                                 fmax(self->sampled, PEAK_SECONDS));
     double late = self->first_look - progress->start;
     if (!self->own_job) {
-        part->values[PART_MEMORY_NEED_PEAK] =
-            fmax(part->values[PART_MEMORY_NEED_PEAK], part->values[PART_MEMORY_CHARGED_PEAK]);
-        part->values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
+        usage->values[JOB_USAGE_MEMORY_NEED_PEAK] =
+            fmax(usage->values[JOB_USAGE_MEMORY_NEED_PEAK],
+                 usage->values[JOB_USAGE_MEMORY_CHARGED_PEAK]);
+        usage->values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
     } else if (late > LATE_SECONDS) {
-        part->flags |= PART_UNSEEN_START;
-        part->first_seen += late;
+        usage->flags |= JOB_USAGE_UNSEEN_START;
+        usage->first_seen += late;
     }
-    run_gpus_complete(&self->gpus, part);
+    run_gpus_complete(&self->gpus, usage);
 }
 
-static void finish(struct sampler *self)
+static void finish(struct run_sampler *self)
 {
     sample(self, true);
     struct outcome *outcome = &self->outcome;
     outcome->left_running = tree_count_living(self->tree);
     await_last_readings(self);
-    place_part(self, self->fold.part);
-    outcome->part = self->fold.part;
+    place_usage(self, self->accumulator.usage);
+    outcome->usage = self->accumulator.usage;
     outcome->own_job = self->own_job;
     outcome->status = self->progress->status;
     outcome_deliver(outcome, self->site, self->options);
@@ -227,11 +229,11 @@ static bool names_descriptor(const char *path)
            !text_after(path, "/dev/shm/");
 }
 
-void sampler_main(const struct options *options, const struct progress *progress,
-                  const struct helper *channel)
+void run_sampler_main(const struct options *options, const struct progress *progress,
+                      const struct helper *channel)
 {
-    static struct sampler self;
-    self = (struct sampler){ options, progress, channel, .cpu_peak = UNKNOWN };
+    static struct run_sampler self;
+    self = (struct run_sampler){ options, progress, channel, .cpu_peak = UNKNOWN };
     setpgid(0, 0);
     if (!names_descriptor(options->run.json_file))
         release_descriptors();

@@ -6,5 +6,6 @@
 
 /* The sampler's process: takes a first look and says so on the channel, measures until the command
  * has ended, and reports. A byte on the channel says that progress has changed. */
-G_GNUC_NORETURN void sampler_main(const struct options *options, const struct progress *progress,
-                                  const struct helper *channel);
+G_GNUC_NORETURN void run_sampler_main(const struct options *options,
+                                      const struct progress *progress,
+                                      const struct helper *channel);

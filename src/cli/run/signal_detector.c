@@ -46,32 +46,32 @@ static G_GNUC_NORETURN void serve(const struct helper *self)
     }
 }
 
-void witness_start(struct helper *witness, char **argv)
+void signal_detector_start(struct helper *signal_detector, char **argv)
 {
-    if (helper_fork(witness, "gauge-witness", argv))
-        serve(witness);
+    if (helper_fork(signal_detector, "gauge-witness", argv))
+        serve(signal_detector);
 }
 
-bool witness_shares(struct helper *witness, const siginfo_t *signal)
+bool signal_detector_shares(struct helper *signal_detector, const siginfo_t *signal)
 {
     if (signal->si_code != SI_USER && signal->si_code != SI_KERNEL)
         return false;
     const struct question question = { .number = signal->si_signo, .sender = signal->si_pid };
     bool shared;
-    if (helper_send(witness, &question, sizeof question) &&
-        helper_receive(witness, &shared, sizeof shared, ANSWER_SECONDS))
+    if (helper_send(signal_detector, &question, sizeof question) &&
+        helper_receive(signal_detector, &shared, sizeof shared, ANSWER_SECONDS))
         return shared;
     /* A late answer would be taken for the next. Without any, only a terminal is known to signal
      * the whole group. */
-    close(witness->channel);
-    witness->channel = -1;
+    close(signal_detector->channel);
+    signal_detector->channel = -1;
     return signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP &&
            signal->si_signo != SIGALRM;
 }
 
-void witness_stop_along(struct helper *witness, pid_t command, int number)
+void signal_detector_stop_along(struct helper *signal_detector, pid_t command, int number)
 {
-    helper_send(witness, &(struct question){ .stopped = command }, sizeof(struct question));
+    helper_send(signal_detector, &(struct question){ .stopped = command }, sizeof(struct question));
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, number);
@@ -79,5 +79,5 @@ void witness_stop_along(struct helper *witness, pid_t command, int number)
     raise(number);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    helper_send(witness, &(struct question){ 0 }, sizeof(struct question));
+    helper_send(signal_detector, &(struct question){ 0 }, sizeof(struct question));
 }

@@ -8,10 +8,10 @@
 
 #include "cli/run/helper.h"
 
-void witness_start(struct helper *witness, char **argv);
+void signal_detector_start(struct helper *signal_detector, char **argv);
 
 /* Whether the same sender has signalled the witness too. */
-bool witness_shares(struct helper *witness, const siginfo_t *signal);
+bool signal_detector_shares(struct helper *signal_detector, const siginfo_t *signal);
 
 /* Stops this process with the signal, until it or the command is continued. */
-void witness_stop_along(struct helper *witness, pid_t command, int number);
+void signal_detector_stop_along(struct helper *signal_detector, pid_t command, int number);

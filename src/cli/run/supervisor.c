@@ -31,7 +31,7 @@ struct supervisor {
     sigset_t all, inherited_mask;
     struct sigaction inherited_sigchld;
     struct progress *progress;
-    struct helper witness, sampler;
+    struct helper signal_detector, sampler;
     pid_t pid;
     int stop_signal; /* while the command is stopped */
     bool sampler_failed;
@@ -67,7 +67,7 @@ static G_GNUC_NORETURN void execute(struct supervisor *self)
 static G_GNUC_NORETURN void execute_unmeasured(struct supervisor *self)
 {
     log_warning("the command runs unmeasured: %s", g_strerror(errno));
-    const pid_t helpers[] = { self->witness.pid, self->sampler.pid };
+    const pid_t helpers[] = { self->signal_detector.pid, self->sampler.pid };
     for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++)
         if (helpers[i] && kill(helpers[i], SIGKILL) == 0)
             waitpid(helpers[i], NULL, 0);
@@ -97,11 +97,11 @@ static void start_helpers(struct supervisor *self, const struct options *options
     struct progress *progress = self->progress;
     progress->supervisor = getpid();
     note_outsiders(progress);
-    witness_start(&self->witness, argv);
-    progress->outsiders[progress->outsider_count++] = self->witness.pid;
+    signal_detector_start(&self->signal_detector, argv);
+    progress->outsiders[progress->outsider_count++] = self->signal_detector.pid;
     if (helper_fork(&self->sampler, "gauge-sampler", argv)) {
-        close(self->witness.channel);
-        sampler_main(options, progress, &self->sampler);
+        close(self->signal_detector.channel);
+        run_sampler_main(options, progress, &self->sampler);
     }
     self->sampler_failed = !self->sampler.pid;
     helper_receive(&self->sampler, &(char){ 0 }, 1, START_SECONDS);
@@ -115,7 +115,7 @@ static void take_early_signals(sigset_t *early, struct supervisor *self)
     while (sigtimedwait(&self->all, &signal, &at_once) > 0) {
         if (signal.si_signo == SIGCHLD)
             continue;
-        witness_shares(&self->witness, &signal);
+        signal_detector_shares(&self->signal_detector, &signal);
         sigaddset(early, signal.si_signo);
     }
 }
@@ -155,8 +155,8 @@ static void note_end(struct supervisor *self, pid_t pid, int status, const struc
         self->sampler_failed = status != 0;
         return;
     }
-    if (pid == self->witness.pid)
-        self->witness.pid = 0;
+    if (pid == self->signal_detector.pid)
+        self->signal_detector.pid = 0;
     if (progress_is_outsider(progress, pid))
         return;
     progress->user_microseconds += microseconds(usage->ru_utime);
@@ -183,8 +183,8 @@ static void reap(struct supervisor *self)
 static void pass_on(struct supervisor *self, const siginfo_t *signal)
 {
     bool own = signal->si_signo == SIGCHLD && signal->si_code > 0;
-    if (own || (self->witness.pid && signal->si_pid == self->witness.pid) ||
-        (witness_shares(&self->witness, signal) && getpgid(self->pid) == getpgrp()))
+    if (own || (self->signal_detector.pid && signal->si_pid == self->signal_detector.pid) ||
+        (signal_detector_shares(&self->signal_detector, signal) && getpgid(self->pid) == getpgrp()))
         return;
     if (signal->si_code == SI_QUEUE)
         sigqueue(self->pid, signal->si_signo, signal->si_value);
@@ -200,7 +200,7 @@ static void attend_command(struct supervisor *self)
         if (sigtimedwait(&self->all, &signal, self->stop_signal ? &at_once : NULL) > 0) {
             pass_on(self, &signal);
         } else if (errno == EAGAIN) {
-            witness_stop_along(&self->witness, self->pid, self->stop_signal);
+            signal_detector_stop_along(&self->signal_detector, self->pid, self->stop_signal);
             self->stop_signal = 0;
         }
     }
@@ -221,8 +221,8 @@ static void await_report(struct supervisor *self)
     if (self->sampler.pid || self->sampler_failed)
         log_warning("the report is missing or incomplete: measuring %s",
                     self->sampler_failed ? "failed" : "did not finish in time");
-    if (self->witness.pid && kill(self->witness.pid, SIGKILL) == 0)
-        waitpid(self->witness.pid, NULL, 0);
+    if (self->signal_detector.pid && kill(self->signal_detector.pid, SIGKILL) == 0)
+        waitpid(self->signal_detector.pid, NULL, 0);
 }
 
 int supervise(const struct options *options, char **argv, char **environment)

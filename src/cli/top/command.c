@@ -23,7 +23,7 @@
 struct top {
     event_base *base;
     const struct options *options;
-    probe *probe;             /* for this node, */
+    sampler *sampler;         /* for this node, */
     struct snapshot *cluster; /* or else what the hub said last */
     struct terminal *terminal;
     struct top_view view;
@@ -64,7 +64,7 @@ static void repeat_warnings(struct top *top)
 
 static const struct snapshot *latest(const struct top *top)
 {
-    return top->cluster ?: probe_snapshot(top->probe, G_MAXDOUBLE);
+    return top->cluster ?: sampler_snapshot(top->sampler, G_MAXDOUBLE);
 }
 
 static void draw(void *data)
@@ -116,7 +116,7 @@ static void take_second_sample(evutil_socket_t fd G_GNUC_UNUSED, short what G_GN
                                void *data)
 {
     struct top *top = data;
-    probe_tick(top->probe);
+    sampler_tick(top->sampler);
     draw(top);
 }
 
@@ -137,7 +137,7 @@ static void ask_hub(int64_t number G_GNUC_UNUSED, void *data)
 static void run_screen(struct top *top, double interval)
 {
     struct event *second_sample = evtimer_new(top->base, take_second_sample, top);
-    if (top->probe && interval > 2 * SECOND_SAMPLE_SECONDS)
+    if (top->sampler && interval > 2 * SECOND_SAMPLE_SECONDS)
         loop_arm(second_sample, SECOND_SAMPLE_SECONDS);
     struct event *events[] = {
         event_new(top->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_keys, top),
@@ -149,9 +149,9 @@ static void run_screen(struct top *top, double interval)
         event_add(events[i], NULL);
     struct period_timer *glance = period_timer_new(top->base, GLANCE_SECONDS, draw_if_changed, top);
     struct period_timer *asking =
-        top->probe ? NULL : period_timer_new(top->base, interval, ask_hub, top);
-    if (top->probe)
-        probe_start(top->probe, draw, top);
+        top->sampler ? NULL : period_timer_new(top->base, interval, ask_hub, top);
+    if (top->sampler)
+        sampler_start(top->sampler, draw, top);
 
     draw(top);
     loop_run(top->base);
@@ -167,13 +167,13 @@ static bool show_live(struct top *top, const struct options *options, GError **e
 {
     g_mutex_init(&top->lock);
     log_redirect_warnings(keep_warning, top);
-    bool started = top->cluster || (top->probe = probe_new(top->base, options, error));
+    bool started = top->cluster || (top->sampler = sampler_new(top->base, options, error));
     if (started)
         run_screen(top, options->interval);
     screen_close(top->terminal);
     log_redirect_warnings(NULL, NULL);
     repeat_warnings(top);
-    g_clear_pointer(&top->probe, probe_free);
+    g_clear_pointer(&top->sampler, sampler_free);
     g_free(top->warning_drawn);
     g_mutex_clear(&top->lock);
     return started;
@@ -182,14 +182,14 @@ static bool show_live(struct top *top, const struct options *options, GError **e
 static bool print_table(const struct snapshot *snapshot, const struct job_choice *choice,
                         GError **error)
 {
-    g_autoptr(GArray) rows = job_list_rows(snapshot, choice);
-    struct grid grid = job_list_grid(rows, choice);
+    g_autoptr(GArray) rows = job_table_rows(snapshot, choice);
+    struct grid grid = job_table_grid(rows, choice);
     g_autoptr(GString) out = g_string_new(NULL);
     grid_write(&grid, out);
     if (!program_print_local(out, error))
         return false;
     if (rows->len == 0) {
-        g_auto(GStrv) excuse = job_list_excuse(snapshot, choice);
+        g_auto(GStrv) excuse = job_table_excuse(snapshot, choice);
         log_info("%s %s", excuse[0], excuse[1]);
     }
     return true;
@@ -198,15 +198,15 @@ static bool print_table(const struct snapshot *snapshot, const struct job_choice
 static bool print_once(event_base *base, const struct job_choice *choice,
                        const struct options *options, GError **error)
 {
-    g_autoptr(probe) node = probe_new(base, options, error);
+    g_autoptr(sampler) node = sampler_new(base, options, error);
     if (!node)
         return false;
-    probe_settle(node);
+    sampler_settle(node);
     struct timeval pause = clock_timeval(SECOND_SAMPLE_SECONDS);
     event_base_loopexit(base, &pause);
     event_base_dispatch(base);
-    probe_tick(node);
-    return print_table(probe_snapshot(node, G_MAXDOUBLE), choice, error);
+    sampler_tick(node);
+    return print_table(sampler_snapshot(node, G_MAXDOUBLE), choice, error);
 }
 
 bool command_top(const struct options *options, GError **error)

@@ -85,7 +85,7 @@ static void fill_jobs(const void *row, struct cell *cell)
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned i = 0; i < MIN(users->len, JOBS_NAMED); i++) {
         const struct gpu_user *user = &g_array_index(users, struct gpu_user, i);
-        g_string_append_printf(text, "%s%s%s", i ? " " : "", user->job->is.id,
+        g_string_append_printf(text, "%s%s%s", i ? " " : "", user->job->identity.id,
                                job_gpu_is_trespass(user->use) ? "!" : "");
     }
     if (users->len > JOBS_NAMED)

@@ -14,9 +14,9 @@ struct job_row {
 
 char *job_owner(const struct job *job)
 {
-    if (!job->is.user && known(job->is.uid))
-        return g_strdup_printf("%.0f", job->is.uid);
-    return g_strdup(job->is.user ?: "-");
+    if (!job->identity.user && known(job->identity.uid))
+        return g_strdup_printf("%.0f", job->identity.uid);
+    return g_strdup(job->identity.user ?: "-");
 }
 
 static const struct job *job_of(const void *row)
@@ -26,7 +26,7 @@ static const struct job *job_of(const void *row)
 
 static void fill_id(const void *row, struct cell *cell)
 {
-    cell_set(cell, job_of(row)->is.id);
+    cell_set(cell, job_of(row)->identity.id);
     cell->style = STYLE_STRONG;
 }
 
@@ -38,12 +38,12 @@ static void fill_user(const void *row, struct cell *cell)
 
 static void fill_queue(const void *row, struct cell *cell)
 {
-    cell_set(cell, job_of(row)->is.queue);
+    cell_set(cell, job_of(row)->identity.queue);
 }
 
 static void fill_name(const void *row, struct cell *cell)
 {
-    cell_set(cell, job_of(row)->is.name);
+    cell_set(cell, job_of(row)->identity.name);
 }
 
 static void fill_time(const void *data, struct cell *cell)
@@ -177,7 +177,7 @@ static double weight(const struct job_row *row, enum job_order order)
     case ORDER_TIME:
         return row->elapsed;
     case ORDER_USER:
-        return row->job->is.user ? 0 : UNKNOWN;
+        return row->job->identity.user ? 0 : UNKNOWN;
     default:
         return 0;
     }
@@ -192,7 +192,7 @@ static int compare_rows(const void *first, const void *second, void *data)
         return known(x) ? -1 : 1;
     int order = (x < y) - (x > y);
     if (choice->order == ORDER_USER)
-        order = g_strcmp0(a->is.user, b->is.user);
+        order = g_strcmp0(a->identity.user, b->identity.user);
     if (order == 0)
         order = job_compare(a, b);
     return choice->reversed ? -order : order;
@@ -200,7 +200,9 @@ static int compare_rows(const void *first, const void *second, void *data)
 
 static struct job_row row_of(const struct job *job, double now)
 {
-    struct job_row row = { .job = job, .elapsed = now - job->is.start, .gpu_memory = UNKNOWN };
+    struct job_row row = { .job = job,
+                           .elapsed = now - job->identity.start,
+                           .gpu_memory = UNKNOWN };
     if (row.elapsed < 0)
         row.elapsed = 0;
     double sum = 0, measured = 0;
@@ -219,10 +221,10 @@ static struct job_row row_of(const struct job *job, double now)
 
 static bool belongs_to(const struct job *job, const char *user)
 {
-    return g_strcmp0(job->is.user, user) == 0 || job->is.uid == parse_count(user);
+    return g_strcmp0(job->identity.user, user) == 0 || job->identity.uid == parse_count(user);
 }
 
-GArray *job_list_rows(const struct snapshot *snapshot, const struct job_choice *choice)
+GArray *job_table_rows(const struct snapshot *snapshot, const struct job_choice *choice)
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct job_row));
     for (unsigned i = 0; i < snapshot->jobs->len; i++) {
@@ -234,7 +236,7 @@ GArray *job_list_rows(const struct snapshot *snapshot, const struct job_choice *
     return rows;
 }
 
-struct grid job_list_grid(const GArray *rows, const struct job_choice *choice)
+struct grid job_table_grid(const GArray *rows, const struct job_choice *choice)
 {
     const struct grid_column *sorted_by = columns;
     while (sorted_by->fill != orders[choice->order].fill)
@@ -242,7 +244,7 @@ struct grid job_list_grid(const GArray *rows, const struct job_choice *choice)
     return (struct grid){ columns, rows, sorted_by };
 }
 
-GStrv job_list_excuse(const struct snapshot *snapshot, const struct job_choice *choice)
+GStrv job_table_excuse(const struct snapshot *snapshot, const struct job_choice *choice)
 {
     GStrv lines = g_new0(char *, 3);
     if (snapshot->jobs->len > 0) {

@@ -25,11 +25,11 @@ struct job_choice {
 };
 
 /* The rows, valid as long as the snapshot is. */
-GArray *job_list_rows(const struct snapshot *snapshot, const struct job_choice *choice);
-struct grid job_list_grid(const GArray *rows, const struct job_choice *choice);
+GArray *job_table_rows(const struct snapshot *snapshot, const struct job_choice *choice);
+struct grid job_table_grid(const GArray *rows, const struct job_choice *choice);
 
 /* Two sentences for when there are no rows: what is so, and what to do about it. */
-GStrv job_list_excuse(const struct snapshot *snapshot, const struct job_choice *choice);
+GStrv job_table_excuse(const struct snapshot *snapshot, const struct job_choice *choice);
 
 /* The owner's name, else the uid, else "-". */
 char *job_owner(const struct job *job);

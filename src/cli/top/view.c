@@ -90,17 +90,17 @@ static void draw_footer(const struct top_view *view, int jobs, struct canvas *ca
 static int draw_jobs(struct top_view *view, const struct snapshot *snapshot, int bottom,
                      struct canvas *canvas)
 {
-    g_autoptr(GArray) rows = job_list_rows(snapshot, &view->choice);
+    g_autoptr(GArray) rows = job_table_rows(snapshot, &view->choice);
     view->page = MAX(bottom - canvas->row - 1, 0);
     view->first = MAX(MIN(view->first, (int)rows->len - view->page), 0);
     if (rows->len == 0) {
-        g_auto(GStrv) lines = job_list_excuse(snapshot, &view->choice);
+        g_auto(GStrv) lines = job_table_excuse(snapshot, &view->choice);
         for (char **line = lines; *line && canvas->row < bottom; line++) {
             canvas_field(canvas, STYLE_PLAIN, *line, canvas->width, ALIGN_LEFT);
             canvas_next_row(canvas);
         }
     } else if (view->page > 0) {
-        struct grid grid = job_list_grid(rows, &view->choice);
+        struct grid grid = job_table_grid(rows, &view->choice);
         grid_draw(&grid, (unsigned)view->first, (unsigned)view->page, canvas);
     }
     return (int)rows->len;

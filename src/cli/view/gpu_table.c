@@ -80,7 +80,7 @@ static void add_user(const struct sheet *sheet, const struct gpu_user *user)
     g_autofree char *owner = job_owner(user->job);
     g_autofree char *holds = holding(user->use);
     g_autofree char *uses = usage(user->use);
-    table_cell(sheet->table, user->job->is.id);
+    table_cell(sheet->table, user->job->identity.id);
     table_cell(sheet->table, owner);
     table_cell(sheet->table, holds);
     table_cell(sheet->table, uses);
@@ -134,8 +134,8 @@ static void mention_unlisted(const struct job *job, GString *out)
         if (use->gpu)
             continue;
         g_autofree char *owner = job_owner(job);
-        say(out, "Job %s (%s) holds GPU %s, which the driver does not list.", job->is.id, owner,
-            use->claim);
+        say(out, "Job %s (%s) holds GPU %s, which the driver does not list.", job->identity.id,
+            owner, use->claim);
     }
 }
 

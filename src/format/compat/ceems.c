@@ -84,10 +84,10 @@ static GString *unit_labels(const struct page *page, const struct job *job)
 {
     GString *labels = g_string_new(page->host->str);
     g_autofree char *node =
-        job->manager == slurm_manager.name ? slurm_node_in_path(job->cgroup) : NULL;
-    labels_append(labels, "manager", job->manager);
+        job->scheduler == slurm_scheduler.name ? slurm_node_in_path(job->cgroup) : NULL;
+    labels_append(labels, "manager", job->scheduler);
     labels_append(labels, "cgrouphostname", node);
-    labels_append(labels, "uuid", job->is.id);
+    labels_append(labels, "uuid", job->identity.id);
     return labels;
 }
 
@@ -103,9 +103,9 @@ static void list_units(struct page *page)
     double swap = parse_keyed_count(meminfo, "SwapTotal") * KIB;
     for (unsigned i = 0; i < page->snapshot->jobs->len; i++) {
         const struct job *job = page->snapshot->jobs->pdata[i];
-        double figures[FIGURE_COUNT];
-        figures_read(page->tracker, job, figures);
-        double no_swap_fails = known(figures[FIGURE_SWAP_CHARGED]) ? 0 : UNKNOWN;
+        double stats[STAT_COUNT];
+        compat_stats_read(page->tracker, job, stats);
+        double no_swap_fails = known(stats[STAT_SWAP_CHARGED]) ? 0 : UNKNOWN;
         const struct unit unit = {
             job,
             unit_labels(page, job),
@@ -113,16 +113,16 @@ static void list_units(struct page *page)
                 [OF_CPU_USER] = job->values[JOB_CPU_USER],
                 [OF_CPU_SYSTEM] = job->values[JOB_CPU_SYSTEM],
                 [OF_CPUS] = job->values[JOB_CPUS],
-                [OF_CPU_PSI] = figures[FIGURE_CPU_STALLED],
+                [OF_CPU_PSI] = stats[STAT_CPU_STALLED],
                 [OF_MEMORY_USED] = job->values[JOB_MEMORY_USED] + job->values[JOB_MEMORY_CACHE],
                 [OF_MEMORY_TOTAL] = limit_or(job->values[JOB_MEMORY_LIMIT], memory),
-                [OF_MEMORY_RSS] = figures[FIGURE_ANONYMOUS],
-                [OF_MEMORY_CACHE] = figures[FIGURE_FILE],
-                [OF_MEMORY_FAILS] = figures[FIGURE_MEMORY_FAILS],
-                [OF_MEMORY_PSI] = figures[FIGURE_MEMORY_STALLED],
-                [OF_SWAP_USED] = figures[FIGURE_SWAP_CHARGED],
-                [OF_SWAP_TOTAL] = limit_or(figures[FIGURE_SWAP_LIMIT], swap > 0 ? swap : memory),
-                [OF_SWAP_FAILS] = known_or(figures[FIGURE_SWAP_FAILS], no_swap_fails),
+                [OF_MEMORY_RSS] = stats[STAT_ANONYMOUS],
+                [OF_MEMORY_CACHE] = stats[STAT_FILE],
+                [OF_MEMORY_FAILS] = stats[STAT_MEMORY_FAILS],
+                [OF_MEMORY_PSI] = stats[STAT_MEMORY_STALLED],
+                [OF_SWAP_USED] = stats[STAT_SWAP_CHARGED],
+                [OF_SWAP_TOTAL] = limit_or(stats[STAT_SWAP_LIMIT], swap > 0 ? swap : memory),
+                [OF_SWAP_FAILS] = known_or(stats[STAT_SWAP_FAILS], no_swap_fails),
             },
         };
         g_array_append_val(page->units, unit);
@@ -146,14 +146,16 @@ static void write_counts(struct page *page)
     static const struct metric metric = GAUGE("compute_units", UNIT_COUNT, "Running jobs.");
     series_begin(&page->writer, &metric);
     g_autoptr(GPtrArray) parents = finder_parents(page->tracker->finder);
-    for (const struct manager *const *manager = managers; *manager; manager++) {
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
         unsigned count = 0;
         for (unsigned i = 0; i < page->units->len; i++)
-            count += g_array_index(page->units, struct unit, i).job->manager == (*manager)->name;
+            count +=
+                g_array_index(page->units, struct unit, i).job->scheduler == (*scheduler)->name;
         bool present = count > 0;
         for (unsigned i = 0; i < parents->len && !present; i++)
-            present = (*manager)->leads_to_jobs(parents->pdata[i]);
-        labels_append(g_string_assign(page->labels, page->host->str), "manager", (*manager)->name);
+            present = (*scheduler)->leads_to_jobs(parents->pdata[i]);
+        labels_append(g_string_assign(page->labels, page->host->str), "manager",
+                      (*scheduler)->name);
         series_write(&page->writer, page->labels, present ? count : UNKNOWN);
     }
 }

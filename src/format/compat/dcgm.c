@@ -138,10 +138,10 @@ static void add_entities(GArray *entities, const struct snapshot *snapshot, cons
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < snapshot->jobs->len; i++) {
         const struct job *job = snapshot->jobs->pdata[i];
-        if (!belongs_on(job, gpu) || !g_hash_table_add(ids, job->is.id))
+        if (!belongs_on(job, gpu) || !g_hash_table_add(ids, job->identity.id))
             continue;
         struct entity entity = { gpu, card, g_string_new(common->str) };
-        labels_append(entity.labels, "hpc_job", job->is.id);
+        labels_append(entity.labels, "hpc_job", job->identity.id);
         g_array_append_val(entities, entity);
     }
     if (g_hash_table_size(ids) == 0)

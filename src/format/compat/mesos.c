@@ -79,13 +79,13 @@ static void finish(json_t *object, GString *out)
 
 static bool is_executor(const struct job *job)
 {
-    return job->manager == mesos_manager.name && job->is.name && job->is.account;
+    return job->scheduler == mesos_scheduler.name && job->identity.name && job->identity.account;
 }
 
 /* Another scheduler is one framework. */
 static const char *framework_of(const struct job *job)
 {
-    return is_executor(job) ? job->is.account : job->manager;
+    return is_executor(job) ? job->identity.account : job->scheduler;
 }
 
 static unsigned count_frameworks(const GPtrArray *jobs)
@@ -158,7 +158,7 @@ void export_mesos_master(const struct mesos_cluster *cluster, GString *out)
     finish(object, out);
 }
 
-static json_t *statistics_of(const struct job *job, const double *figures, double time)
+static json_t *statistics_of(const struct job *job, const double *stats, double time)
 {
     const double *values = job->values;
     const struct {
@@ -170,18 +170,18 @@ static json_t *statistics_of(const struct job *job, const double *figures, doubl
         { "cpus_user_time_secs", values[JOB_CPU_USER] },
         { "cpus_system_time_secs", values[JOB_CPU_SYSTEM] },
         { "cpus_throttled_time_secs", values[JOB_CPU_THROTTLED] },
-        { "cpus_nr_periods", figures[FIGURE_QUOTA_PERIODS] },
-        { "cpus_nr_throttled", figures[FIGURE_THROTTLED_PERIODS] },
+        { "cpus_nr_periods", stats[STAT_QUOTA_PERIODS] },
+        { "cpus_nr_throttled", stats[STAT_THROTTLED_PERIODS] },
         { "threads", values[JOB_TASKS] },
         { "mem_limit_bytes", values[JOB_MEMORY_LIMIT] },
         { "mem_soft_limit_bytes", job->memory_requested },
         { "mem_total_bytes", values[JOB_MEMORY_USED] + values[JOB_MEMORY_CACHE] },
-        { "mem_rss_bytes", figures[FIGURE_ANONYMOUS] },
-        { "mem_anon_bytes", figures[FIGURE_ANONYMOUS] },
-        { "mem_cache_bytes", figures[FIGURE_FILE] },
-        { "mem_file_bytes", figures[FIGURE_FILE] },
-        { "mem_mapped_file_bytes", figures[FIGURE_MAPPED_FILE] },
-        { "mem_unevictable_bytes", figures[FIGURE_UNEVICTABLE] },
+        { "mem_rss_bytes", stats[STAT_ANONYMOUS] },
+        { "mem_anon_bytes", stats[STAT_ANONYMOUS] },
+        { "mem_cache_bytes", stats[STAT_FILE] },
+        { "mem_file_bytes", stats[STAT_FILE] },
+        { "mem_mapped_file_bytes", stats[STAT_MAPPED_FILE] },
+        { "mem_unevictable_bytes", stats[STAT_UNEVICTABLE] },
         { "mem_swap_bytes", values[JOB_SWAP_USED] },
     };
     json_t *object = json_object();
@@ -196,9 +196,10 @@ static json_t *statistics_of(const struct job *job, const double *figures, doubl
  */
 static const char *source_of(const struct job *job, GHashTable *taken)
 {
-    bool first = is_executor(job) && !manager_named(job->is.account) &&
-                 g_hash_table_add(taken, g_strconcat(job->is.account, "\n", job->is.name, NULL));
-    return first ? job->is.name : job->is.id;
+    bool first =
+        is_executor(job) && !scheduler_named(job->identity.account) &&
+        g_hash_table_add(taken, g_strconcat(job->identity.account, "\n", job->identity.name, NULL));
+    return first ? job->identity.name : job->identity.id;
 }
 
 void export_mesos_statistics(const struct snapshot *snapshot, const struct tracker *tracker,
@@ -208,15 +209,15 @@ void export_mesos_statistics(const struct snapshot *snapshot, const struct track
     g_string_append_c(out, '[');
     for (unsigned i = 0; i < snapshot->jobs->len; i++) {
         const struct job *job = snapshot->jobs->pdata[i];
-        double figures[FIGURE_COUNT];
-        figures_read(tracker, job, figures);
+        double stats[STAT_COUNT];
+        compat_stats_read(tracker, job, stats);
         g_string_append(out, i ? ",\n" : "");
         json_append(out,
                     json_pack("{ss ss ss ss so}", "executor_id",
-                              is_executor(job) ? job->is.name : job->is.id, "executor_name",
-                              job->is.name ?: "", "framework_id", framework_of(job), "source",
-                              source_of(job, taken), "statistics",
-                              statistics_of(job, figures, snapshot->time)),
+                              is_executor(job) ? job->identity.name : job->identity.id,
+                              "executor_name", job->identity.name ?: "", "framework_id",
+                              framework_of(job), "source", source_of(job, taken), "statistics",
+                              statistics_of(job, stats, snapshot->time)),
                     JSON_COMPACT);
     }
     g_string_append(out, "]\n");

@@ -4,22 +4,22 @@
 
 #include "node/jobs/tracker.h"
 
-enum figure {
-    FIGURE_ANONYMOUS,
-    FIGURE_FILE, /* shared memory included */
-    FIGURE_MAPPED_FILE,
-    FIGURE_UNEVICTABLE,
-    FIGURE_MEMORY_FAILS, /* v1: times that the limit was hit; v2: times that reclaim failed */
-    FIGURE_SWAP_CHARGED, /* v1: with the memory */
-    FIGURE_SWAP_LIMIT,   /* likewise; INFINITY for none */
-    FIGURE_SWAP_FAILS,
-    FIGURE_CPU_STALLED, /* seconds in which all of its tasks waited */
-    FIGURE_MEMORY_STALLED,
-    FIGURE_QUOTA_PERIODS,
-    FIGURE_THROTTLED_PERIODS,
-    FIGURE_COUNT
+enum compat_stat {
+    STAT_ANONYMOUS,
+    STAT_FILE, /* shared memory included */
+    STAT_MAPPED_FILE,
+    STAT_UNEVICTABLE,
+    STAT_MEMORY_FAILS, /* v1: times that the limit was hit; v2: times that reclaim failed */
+    STAT_SWAP_CHARGED, /* v1: with the memory */
+    STAT_SWAP_LIMIT,   /* likewise; INFINITY for none */
+    STAT_SWAP_FAILS,
+    STAT_CPU_STALLED, /* seconds in which all of its tasks waited */
+    STAT_MEMORY_STALLED,
+    STAT_QUOTA_PERIODS,
+    STAT_THROTTLED_PERIODS,
+    STAT_COUNT
 };
 
 /* For one of the snapshot's jobs, summed over its folders. What cannot be read is unknown. */
-void figures_read(const struct tracker *tracker, const struct job *job,
-                  double figures[FIGURE_COUNT]);
+void compat_stats_read(const struct tracker *tracker, const struct job *job,
+                       double stats[STAT_COUNT]);

@@ -72,7 +72,7 @@ static void append_holders(json_t *assigned, const GPtrArray *jobs, const struct
         if (!holds_part_of(job, card))
             continue;
         json_t *device = device_of(card);
-        json_object_set_new(device, "containerId", json_text(job->is.id));
+        json_object_set_new(device, "containerId", json_text(job->identity.id));
         json_array_append_new(assigned, device);
     }
 }

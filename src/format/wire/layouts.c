@@ -5,7 +5,7 @@
 #include "model/accounting_entry.h"
 
 #define READING_LIMIT 8192
-#define PART_LIMIT 32768
+#define JOB_USAGE_LIMIT 32768
 #define HOST_LIST_LIMIT (4 << 20)
 
 #define LAYOUT(fields, create)                                                                     \
@@ -46,44 +46,44 @@ static const struct wire_field reading_fields[] = {
 };
 static const struct wire_layout reading_layout = LAYOUT(reading_fields, NULL);
 
-static const struct wire_field part_gpu_wire[] = {
-    { WIRE_FIELD(part_gpu, uuid, CHARS) },     { WIRE_FIELD(part_gpu, label, CHARS) },
-    { WIRE_FIELD(part_gpu, model, CHARS) },    { WIRE_FIELD(part_gpu, profile, CHARS) },
-    { WIRE_FIELD(part_gpu, kind, UNSIGNED) },  { WIRE_FIELD(part_gpu, held, UNSIGNED) },
-    { WIRE_FIELD(part_gpu, values, NUMBERS) },
+static const struct wire_field job_usage_gpu_wire[] = {
+    { WIRE_FIELD(job_usage_gpu, uuid, CHARS) },     { WIRE_FIELD(job_usage_gpu, label, CHARS) },
+    { WIRE_FIELD(job_usage_gpu, model, CHARS) },    { WIRE_FIELD(job_usage_gpu, profile, CHARS) },
+    { WIRE_FIELD(job_usage_gpu, kind, UNSIGNED) },  { WIRE_FIELD(job_usage_gpu, held, UNSIGNED) },
+    { WIRE_FIELD(job_usage_gpu, values, NUMBERS) },
 };
-static const struct wire_layout part_gpu_layout = LAYOUT(part_gpu_wire, NULL);
+static const struct wire_layout job_usage_gpu_layout = LAYOUT(job_usage_gpu_wire, NULL);
 
-static const struct wire_field part_rail_wire[] = {
-    { WIRE_FIELD(part_rail, name, CHARS) },
-    { WIRE_FIELD(part_rail, kind, CHARS) },
-    { WIRE_FIELD(part_rail, values, NUMBERS) },
+static const struct wire_field job_usage_rail_wire[] = {
+    { WIRE_FIELD(job_usage_rail, name, CHARS) },
+    { WIRE_FIELD(job_usage_rail, kind, CHARS) },
+    { WIRE_FIELD(job_usage_rail, values, NUMBERS) },
 };
-static const struct wire_layout part_rail_layout = LAYOUT(part_rail_wire, NULL);
+static const struct wire_layout job_usage_rail_layout = LAYOUT(job_usage_rail_wire, NULL);
 
-static const struct wire_field part_wire[] = {
-    { WIRE_FIELD(part, key, UNSIGNED) },
-    { WIRE_FIELD(part, watch, UNSIGNED) },
-    { WIRE_FIELD(part, flags, UNSIGNED) },
-    { WIRE_FIELD(part, manager, TEXT) },
-    { WIRE_FIELD(part, is, STRUCT), &identity_layout },
-    { WIRE_FIELD(part, values, NUMBERS) },
-    { WIRE_FIELD(part, gpus, ARRAY), &part_gpu_layout, MESSAGE_DEVICE_LIMIT },
-    { WIRE_FIELD(part, rails, ARRAY), &part_rail_layout, MESSAGE_DEVICE_LIMIT },
-    { WIRE_FIELD(part, readings, ARRAY), &reading_layout, READING_LIMIT },
-    { WIRE_FIELD(part, start, NUMBER) },
-    { WIRE_FIELD(part, end, NUMBER) },
-    { WIRE_FIELD(part, first_seen, NUMBER) },
-    { WIRE_FIELD(part, parent, UNSIGNED) },
-    { WIRE_FIELD(part, curve, BYTES) },
+static const struct wire_field job_usage_wire[] = {
+    { WIRE_FIELD(job_usage, key, UNSIGNED) },
+    { WIRE_FIELD(job_usage, session, UNSIGNED) },
+    { WIRE_FIELD(job_usage, flags, UNSIGNED) },
+    { WIRE_FIELD(job_usage, scheduler, TEXT) },
+    { WIRE_FIELD(job_usage, identity, STRUCT), &identity_layout },
+    { WIRE_FIELD(job_usage, values, NUMBERS) },
+    { WIRE_FIELD(job_usage, gpus, ARRAY), &job_usage_gpu_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(job_usage, rails, ARRAY), &job_usage_rail_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(job_usage, readings, ARRAY), &reading_layout, READING_LIMIT },
+    { WIRE_FIELD(job_usage, start, NUMBER) },
+    { WIRE_FIELD(job_usage, end, NUMBER) },
+    { WIRE_FIELD(job_usage, first_seen, NUMBER) },
+    { WIRE_FIELD(job_usage, parent, UNSIGNED) },
+    { WIRE_FIELD(job_usage, curve, BYTES) },
 };
 
-static void *create_part(void)
+static void *create_usage(void)
 {
-    return part_new();
+    return job_usage_new();
 }
 
-const struct wire_layout part_layout = LAYOUT(part_wire, create_part);
+const struct wire_layout job_usage_layout = LAYOUT(job_usage_wire, create_usage);
 
 static const struct wire_field resource_fields[] = {
     { WIRE_FIELD(message_resource, name, CHARS) },
@@ -119,7 +119,7 @@ static const struct wire_field message_fields[] = {
     { WIRE_FIELD(message, boot, UNSIGNED) },
     { WIRE_FIELD(message, node, TEXT) },
     { WIRE_FIELD(message, values, NUMBERS) },
-    { WIRE_FIELD(message, parts, POINTERS), &part_layout, PART_LIMIT },
+    { WIRE_FIELD(message, usages, POINTERS), &job_usage_layout, JOB_USAGE_LIMIT },
     { WIRE_FIELD(message, version, TEXT) },
     { WIRE_FIELD(message, resources, ARRAY), &resource_layout, MESSAGE_DEVICE_LIMIT },
     { WIRE_FIELD(message, gpus, ARRAY), &gpu_layout, MESSAGE_DEVICE_LIMIT },
@@ -135,13 +135,13 @@ static const struct wire_field run_size_fields[] = {
 };
 const struct wire_layout run_size_layout = LAYOUT(run_size_fields, NULL);
 
-static const struct wire_field verdict_fields[] = {
-    { WIRE_FIELD(verdict, manager, TEXT) },
-    { WIRE_FIELD(verdict, is, STRUCT), &identity_layout },
-    { WIRE_FIELD(verdict, state, TEXT) },
-    { WIRE_FIELD(verdict, hosts, TEXT), .limit = HOST_LIST_LIMIT },
-    { WIRE_FIELD(verdict, gpu_model, TEXT) },
-    { WIRE_FIELD(verdict, values, NUMBERS) },
-    { WIRE_FIELD(verdict, sizes, ARRAY), &run_size_layout, RESIZE_LIMIT },
+static const struct wire_field accounting_entry_fields[] = {
+    { WIRE_FIELD(accounting_entry, scheduler, TEXT) },
+    { WIRE_FIELD(accounting_entry, identity, STRUCT), &identity_layout },
+    { WIRE_FIELD(accounting_entry, state, TEXT) },
+    { WIRE_FIELD(accounting_entry, hosts, TEXT), .limit = HOST_LIST_LIMIT },
+    { WIRE_FIELD(accounting_entry, gpu_model, TEXT) },
+    { WIRE_FIELD(accounting_entry, values, NUMBERS) },
+    { WIRE_FIELD(accounting_entry, sizes, ARRAY), &run_size_layout, RESIZE_LIMIT },
 };
-const struct wire_layout verdict_layout = LAYOUT(verdict_fields, NULL);
+const struct wire_layout accounting_entry_layout = LAYOUT(accounting_entry_fields, NULL);

@@ -3,4 +3,5 @@
 
 #include "format/wire/wire.h"
 
-extern const struct wire_layout message_layout, part_layout, verdict_layout, run_size_layout;
+extern const struct wire_layout message_layout, job_usage_layout, accounting_entry_layout,
+    run_size_layout;

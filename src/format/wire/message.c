@@ -8,7 +8,7 @@ struct message *message_new(void)
 {
     struct message *message = g_new0(struct message, 1);
     set_unknown(message->values, MESSAGE_VALUE_COUNT);
-    message->parts = parts_new();
+    message->usages = job_usages_new();
     message->origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin));
     message->resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource));
     message->gpus = g_array_new(FALSE, FALSE, sizeof(struct message_gpu));
@@ -23,7 +23,7 @@ void message_free(struct message *message)
         return;
     g_free(message->node);
     g_free(message->version);
-    g_ptr_array_unref(message->parts);
+    g_ptr_array_unref(message->usages);
     g_array_unref(message->origins);
     g_array_unref(message->resources);
     g_array_unref(message->gpus);
@@ -42,8 +42,8 @@ void message_swap_sample(struct message *state, struct message *sample)
     struct message earlier = *state, later = *sample;
     *state = later;
     *sample = earlier;
-    state->parts = earlier.parts;
-    sample->parts = later.parts;
+    state->usages = earlier.usages;
+    sample->usages = later.usages;
     state->origins = earlier.origins;
     sample->origins = later.origins;
 }

@@ -68,10 +68,11 @@ struct message_rail {
 
 /* Where a run counts from whose cgroup an earlier run has left behind: see store/jobs/origins.h. */
 struct message_origin {
-    uint64_t cgroup;                 /* the key that a first run in that cgroup has */
-    uint64_t key;                    /* this run's */
-    double values[PART_VALUE_COUNT]; /* the kernel's counters, and its peak, when the run began */
-    double earliest;                 /* set by the hub: when the run before was last seen */
+    uint64_t cgroup; /* the key that a first run in that cgroup has */
+    uint64_t key;    /* this run's */
+    double
+        values[JOB_USAGE_VALUE_COUNT]; /* the kernel's counters, and its peak, when the run began */
+    double earliest;                   /* set by the hub: when the run before was last seen */
 };
 
 struct message {
@@ -83,8 +84,8 @@ struct message {
     uint64_t boot; /* a hash of the boot id */
     char *node;
     double values[MESSAGE_VALUE_COUNT];
-    GPtrArray *parts; /* of struct part */
-    GArray *origins;  /* of struct message_origin */
+    GPtrArray *usages; /* of struct part */
+    GArray *origins;   /* of struct message_origin */
 
     /* In a sample only. */
     char *version;                    /* of the agent */

@@ -26,13 +26,13 @@ static struct reading *find_reading(GArray *readings, const struct reading *want
 }
 
 /* first_part is how much of the time of both was the earlier readings'. */
-static void average(GArray *later, const GArray *earlier, double first_part)
+static void average(GArray *later, const GArray *earlier, double first_fraction)
 {
     for (unsigned i = 0; i < earlier->len; i++) {
         const struct reading *before = &g_array_index(earlier, struct reading, i);
         struct reading *after = find_reading(later, before, i);
         if (after)
-            after->value += (before->value - after->value) * first_part;
+            after->value += (before->value - after->value) * first_fraction;
         else
             g_array_append_vals(later, before, 1);
     }
@@ -44,18 +44,19 @@ void message_merge(struct message *later, const struct message *earlier)
     average(later->readings, earlier->readings, before / (before + after));
 
     g_autoptr(GHashTable) by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (unsigned i = 0; i < earlier->parts->len; i++) {
-        struct part *part = earlier->parts->pdata[i];
-        g_hash_table_replace(by_key, &part->key, part);
+    for (unsigned i = 0; i < earlier->usages->len; i++) {
+        struct job_usage *usage = earlier->usages->pdata[i];
+        g_hash_table_replace(by_key, &usage->key, usage);
     }
-    for (unsigned i = 0; i < later->parts->len; i++) {
-        struct part *part = later->parts->pdata[i];
-        const struct part *was = g_hash_table_lookup(by_key, &part->key);
-        if (!was || was->watch != part->watch)
+    for (unsigned i = 0; i < later->usages->len; i++) {
+        struct job_usage *usage = later->usages->pdata[i];
+        const struct job_usage *was = g_hash_table_lookup(by_key, &usage->key);
+        if (!was || was->session != usage->session)
             continue;
         /* A job that began within the earlier sample's time was there for only some of it. */
-        double lived = fmin(before, was->values[PART_WATCHED] / earlier->values[MESSAGE_INTERVAL]);
-        average(part->readings, was->readings, lived / (lived + after));
+        double lived =
+            fmin(before, was->values[JOB_USAGE_WATCHED] / earlier->values[MESSAGE_INTERVAL]);
+        average(usage->readings, was->readings, lived / (lived + after));
     }
     later->values[MESSAGE_SAMPLES] = before + after;
 }

@@ -29,324 +29,331 @@
 #define KEY_COMPARED "compared"
 #define KEY_ARRAYS "queued arrays"
 
-static char *key_of(const char *what, const struct manager *manager)
+static char *key_of(const char *what, const struct scheduler *scheduler)
 {
-    return g_strconcat(what, " ", manager->name, NULL);
+    return g_strconcat(what, " ", scheduler->name, NULL);
 }
 
-static double get_time(store_t *store, const char *what, const struct manager *manager)
+static double get_time(store_t *store, const char *what, const struct scheduler *scheduler)
 {
-    g_autofree char *key = key_of(what, manager);
+    g_autofree char *key = key_of(what, scheduler);
     return store_get_number(store, key);
 }
 
-static void set_time(store_t *store, const char *what, const struct manager *manager, double time)
+static void set_time(store_t *store, const char *what, const struct scheduler *scheduler,
+                     double time)
 {
-    g_autofree char *key = key_of(what, manager);
+    g_autofree char *key = key_of(what, scheduler);
     store_set_number(store, key, time);
 }
 
-double agenda_asked_until(store_t *store, const struct manager *manager)
+double poll_plan_asked_until(store_t *store, const struct scheduler *scheduler)
 {
-    return get_time(store, KEY_ASKED, manager);
+    return get_time(store, KEY_ASKED, scheduler);
 }
 
-char *agenda_queued_arrays(store_t *store, const struct manager *manager)
+char *poll_plan_queued_arrays(store_t *store, const struct scheduler *scheduler)
 {
-    g_autofree char *key = key_of(KEY_ARRAYS, manager);
+    g_autofree char *key = key_of(KEY_ARRAYS, scheduler);
     return store_get_words(store, key);
 }
 
-static double ask_every(const struct agenda *agenda)
+static double ask_every(const struct poll_plan *plan)
 {
-    return agenda->options->hub.ask_every;
+    return plan->options->hub.ask_every;
 }
 
 /* What other pauses are measured in. They do not grow with rounds that are set far apart. */
-static double beat(const struct agenda *agenda)
+static double beat(const struct poll_plan *plan)
 {
-    return fmin(ask_every(agenda), USUAL_ROUND);
+    return fmin(ask_every(plan), USUAL_ROUND);
 }
 
-static double full_reach(const struct agenda *agenda)
+static double full_reach(const struct poll_plan *plan)
 {
-    return ask_every(agenda) + 2 * OVERLAP_SECONDS;
+    return ask_every(plan) + 2 * OVERLAP_SECONDS;
 }
 
-void agenda_init(struct agenda *agenda, const struct manager *manager,
-                 const struct options *options)
+void poll_plan_init(struct poll_plan *plan, const struct scheduler *scheduler,
+                    const struct options *options)
 {
-    *agenda = (struct agenda){ .manager = manager,
-                               .options = options,
-                               .recent_ended = -INFINITY,
-                               .incomplete_since = UNKNOWN,
-                               .resumed = true,
-                               .stride = stride_new() };
-    agenda->reach = full_reach(agenda);
+    *plan = (struct poll_plan){ .scheduler = scheduler,
+                                .options = options,
+                                .recent_ended = -INFINITY,
+                                .incomplete_since = UNKNOWN,
+                                .resumed = true,
+                                .window_size = window_size_new() };
+    plan->reach = full_reach(plan);
 }
 
 /* Where a round must begin in order to leave nothing out. */
-static double unheard_since(const struct agenda *agenda, store_t *store)
+static double unheard_since(const struct poll_plan *plan, store_t *store)
 {
-    return floor(fmin(agenda_asked_until(store, agenda->manager), store->now) - OVERLAP_SECONDS);
+    return floor(fmin(poll_plan_asked_until(store, plan->scheduler), store->now) - OVERLAP_SECONDS);
 }
 
-static struct errand *plan_recent(const struct agenda *agenda, store_t *store)
+static struct poll_request *plan_recent(const struct poll_plan *plan, store_t *store)
 {
-    struct errand *errand = errand_new(ERRAND_RECENT, agenda->manager, agenda->options);
-    g_autofree char *queued = agenda_queued_arrays(store, agenda->manager);
-    errand->arrays_wait = queued && queued[strspn(queued, " ")];
-    errand->query.since = fmax(unheard_since(agenda, store), floor(store->now - agenda->reach));
-    errand->query.until = ceil(store->now);
-    errand->query.with_running = clock_steady() >= agenda->running_due;
-    return errand;
+    struct poll_request *request =
+        poll_request_new(POLL_REQUEST_RECENT, plan->scheduler, plan->options);
+    g_autofree char *queued = poll_plan_queued_arrays(store, plan->scheduler);
+    request->arrays_wait = queued && queued[strspn(queued, " ")];
+    request->query.since = fmax(unheard_since(plan, store), floor(store->now - plan->reach));
+    request->query.until = ceil(store->now);
+    request->query.with_running = clock_steady() >= plan->running_due;
+    return request;
 }
 
-static struct errand *plan_open(struct agenda *agenda, store_t *store)
+static struct poll_request *plan_open(struct poll_plan *plan, store_t *store)
 {
-    if (agenda->open_asked)
+    if (plan->open_asked)
         return NULL;
-    agenda->open_asked = true;
+    plan->open_asked = true;
     open_runs_find_older(store);
-    g_autoptr(errand_t) errand = errand_new(ERRAND_OPEN, agenda->manager, agenda->options);
-    if (!open_runs_take_due(store, agenda->manager->name, &errand->batch))
+    g_autoptr(poll_request_t) request =
+        poll_request_new(POLL_REQUEST_OPEN, plan->scheduler, plan->options);
+    if (!open_runs_take_due(store, plan->scheduler->name, &request->batch))
         return NULL;
-    errand->query.ids = errand->batch.ids;
-    errand->query.until = ceil(store->now);
-    errand->query.with_running = true;
-    return g_steal_pointer(&errand);
+    request->query.ids = request->batch.ids;
+    request->query.until = ceil(store->now);
+    request->query.with_running = true;
+    return g_steal_pointer(&request);
 }
 
 /* Takes the comparison. */
-static struct errand *plan_window(struct agenda *agenda, store_t *store, struct comparison *next)
+static struct poll_request *plan_window(struct poll_plan *plan, store_t *store,
+                                        struct comparison *next)
 {
     bool first = !known(next->reached);
     next->until = fmin(next->until, ceil(store->now));
     double until = known_or(next->reached, next->until);
     bool listed = !first && until <= next->since;
-    struct errand *errand =
-        errand_new(listed ? ERRAND_UNLISTED : ERRAND_WINDOW, agenda->manager, agenda->options);
-    errand->query.since = fmax(next->since, agenda->forgets ? 0 : until - agenda->stride.seconds);
-    errand->query.until = until;
+    struct poll_request *request = poll_request_new(
+        listed ? POLL_REQUEST_UNLISTED : POLL_REQUEST_WINDOW, plan->scheduler, plan->options);
+    request->query.since = fmax(next->since, plan->forgets ? 0 : until - plan->window_size.seconds);
+    request->query.until = until;
     /* The rounds see to what runs on past a period, but its hours belong to the findings. */
-    errand->query.with_running = first && next->requested;
-    errand->comparison = *next;
+    request->query.with_running = first && next->requested;
+    request->comparison = *next;
     *next = (struct comparison){ 0 };
-    agenda->place = (struct job_place){ 0 };
-    return errand;
+    plan->place = (struct job_place){ 0 };
+    return request;
 }
 
-struct errand *agenda_plan(struct agenda *agenda, store_t *store)
+struct poll_request *poll_plan_plan(struct poll_plan *plan, store_t *store)
 {
     g_auto(comparison_t) next = { 0 };
-    bool compare = comparisons_next(store, agenda->manager->name, &next);
+    bool compare = comparisons_next(store, plan->scheduler->name, &next);
     /* A round goes before a request, so that what has only just ended is no difference. */
-    bool needs_round =
-        next.requested && (agenda->failing || agenda->resumed ||
-                           (!known(next.reached) && agenda->recent_asked < next.due));
+    bool needs_round = next.requested && (plan->failing || plan->resumed ||
+                                          (!known(next.reached) && plan->recent_asked < next.due));
     if (needs_round)
-        agenda->recent_due = fmin(agenda->recent_due, agenda->recent_ended + beat(agenda) / 6);
-    if (clock_steady() >= agenda->recent_due)
-        return plan_recent(agenda, store);
-    if (agenda->failing || agenda->resumed || needs_round || clock_steady() < agenda->rest_due)
+        plan->recent_due = fmin(plan->recent_due, plan->recent_ended + beat(plan) / 6);
+    if (clock_steady() >= plan->recent_due)
+        return plan_recent(plan, store);
+    if (plan->failing || plan->resumed || needs_round || clock_steady() < plan->rest_due)
         return NULL;
     /* The two take turns, so that neither can hold the other up. */
-    bool open_first = !compare || (agenda->comparing && !next.requested);
-    struct errand *errand = open_first ? plan_open(agenda, store) : NULL;
-    agenda->comparing = !errand && compare;
-    return agenda->comparing ? plan_window(agenda, store, &next) : errand;
+    bool open_first = !compare || (plan->comparing && !next.requested);
+    struct poll_request *request = open_first ? plan_open(plan, store) : NULL;
+    plan->comparing = !request && compare;
+    return plan->comparing ? plan_window(plan, store, &next) : request;
 }
 
-static double repeat_pause(const struct agenda *agenda, int repeats_left)
+static double repeat_pause(const struct poll_plan *plan, int repeats_left)
 {
-    return beat(agenda) * pow(4, OUTAGE_REPEATS - repeats_left);
+    return beat(plan) * pow(4, OUTAGE_REPEATS - repeats_left);
 }
 
 /* urgent says that no round has covered all of that time. */
-static void compare_outage(const struct agenda *agenda, store_t *store, double since, bool urgent)
+static void compare_outage(const struct poll_plan *plan, store_t *store, double since, bool urgent)
 {
     int repeats = urgent ? OUTAGE_REPEATS : OUTAGE_REPEATS - 1;
-    comparisons_schedule(store, agenda->manager->name, since, ceil(store->now),
-                         store->now + (urgent ? 0 : repeat_pause(agenda, repeats)), repeats);
+    comparisons_schedule(store, plan->scheduler->name, since, ceil(store->now),
+                         store->now + (urgent ? 0 : repeat_pause(plan, repeats)), repeats);
 }
 
 /* What is older than the hub is left to import. */
-static double recent_past(const struct agenda *agenda, store_t *store)
+static double recent_past(const struct poll_plan *plan, store_t *store)
 {
-    return fmax(floor(store->now - RECENT_PAST), get_time(store, KEY_FIRST_ASKED, agenda->manager));
+    return fmax(floor(store->now - RECENT_PAST), get_time(store, KEY_FIRST_ASKED, plan->scheduler));
 }
 
-static void compare_daily(struct agenda *agenda, store_t *store)
+static void compare_daily(struct poll_plan *plan, store_t *store)
 {
-    double last = get_time(store, KEY_COMPARED, agenda->manager);
+    double last = get_time(store, KEY_COMPARED, plan->scheduler);
     if (fabs(store->now - last) < DAY)
         return;
-    set_time(store, KEY_COMPARED, agenda->manager, store->now);
+    set_time(store, KEY_COMPARED, plan->scheduler, store->now);
     if (!known(last))
         return;
-    comparisons_schedule(store, agenda->manager->name, recent_past(agenda, store), ceil(store->now),
+    comparisons_schedule(store, plan->scheduler->name, recent_past(plan, store), ceil(store->now),
                          store->now, 0);
-    agenda->stride = stride_new();
+    plan->window_size = window_size_new();
 }
 
-static void finish_recent(struct agenda *agenda, store_t *store, const struct errand *errand)
+static void finish_recent(struct poll_plan *plan, store_t *store,
+                          const struct poll_request *request)
 {
-    const struct manager *manager = agenda->manager;
-    const struct accounting_query *query = &errand->query;
-    double since = unheard_since(agenda, store);
-    bool was_away = agenda->resumed &&
-                    query->until - agenda_asked_until(store, manager) > 2 * ask_every(agenda) + 1;
-    if (!known(get_time(store, KEY_FIRST_ASKED, manager)))
-        set_time(store, KEY_FIRST_ASKED, manager, fmin(since, query->since));
-    if (agenda->failing || was_away || query->since > since)
-        compare_outage(agenda, store, since, query->since > since + OVERLAP_SECONDS);
-    if (known(agenda->incomplete_since) && !*errand->answer.incomplete)
-        compare_outage(agenda, store, agenda->incomplete_since, false);
-    compare_daily(agenda, store);
-    set_time(store, KEY_ASKED, manager, query->until);
-    open_runs_unlist(store, manager->name,
+    const struct scheduler *scheduler = plan->scheduler;
+    const struct accounting_query *query = &request->query;
+    double since = unheard_since(plan, store);
+    bool was_away = plan->resumed && query->until - poll_plan_asked_until(store, scheduler) >
+                                         2 * ask_every(plan) + 1;
+    if (!known(get_time(store, KEY_FIRST_ASKED, scheduler)))
+        set_time(store, KEY_FIRST_ASKED, scheduler, fmin(since, query->since));
+    if (plan->failing || was_away || query->since > since)
+        compare_outage(plan, store, since, query->since > since + OVERLAP_SECONDS);
+    if (known(plan->incomplete_since) && !*request->answer.incomplete)
+        compare_outage(plan, store, plan->incomplete_since, false);
+    compare_daily(plan, store);
+    set_time(store, KEY_ASKED, scheduler, query->until);
+    open_runs_unlist(store, scheduler->name,
                      query->now - (query->with_running ? 0 : UNLISTED_SECONDS));
     comparisons_expire(store);
 }
 
 /* An end that the rounds have missed came late, and so may those of runs that nobody knows of. */
-static void finish_open(const struct agenda *agenda, store_t *store, const struct errand *errand)
+static void finish_open(const struct poll_plan *plan, store_t *store,
+                        const struct poll_request *request)
 {
-    open_runs_conclude(store, &errand->batch, errand->query.now, errand->answer.forgets);
-    double earliest = recent_past(agenda, store), missed = INFINITY;
-    for (unsigned i = 0; errand->news && i < errand->answer.verdicts->len; i++) {
-        double end = ((struct verdict *)errand->answer.verdicts->pdata[i])->values[VERDICT_END];
+    open_runs_conclude(store, &request->batch, request->query.now, request->answer.forgets);
+    double earliest = recent_past(plan, store), missed = INFINITY;
+    for (unsigned i = 0; request->news && i < request->answer.entries->len; i++) {
+        double end =
+            ((struct accounting_entry *)request->answer.entries->pdata[i])->values[ENTRY_END];
         if (end >= earliest)
             missed = fmin(missed, end);
     }
     if (missed < store->now - OVERLAP_SECONDS)
-        compare_outage(agenda, store, fmax(missed - OVERLAP_SECONDS, earliest), true);
+        compare_outage(plan, store, fmax(missed - OVERLAP_SECONDS, earliest), true);
 }
 
 /* Only that window is asked for again, and ever later for as long as the command fails. */
-static void repeat_if_incomplete(struct agenda *agenda, store_t *store, const struct errand *errand)
+static void repeat_if_incomplete(struct poll_plan *plan, store_t *store,
+                                 const struct poll_request *request)
 {
-    if (*errand->answer.incomplete) {
-        agenda->incomplete_pause = fmin(4 * fmax(agenda->incomplete_pause, beat(agenda)), DAY / 2);
-        comparisons_schedule(store, agenda->manager->name, errand->query.since, errand->query.until,
-                             store->now + agenda->incomplete_pause, 0);
-    } else if (errand->answer.verdicts->len) {
-        agenda->incomplete_pause = 0;
+    if (*request->answer.incomplete) {
+        plan->incomplete_pause = fmin(4 * fmax(plan->incomplete_pause, beat(plan)), DAY / 2);
+        comparisons_schedule(store, plan->scheduler->name, request->query.since,
+                             request->query.until, store->now + plan->incomplete_pause, 0);
+    } else if (request->answer.entries->len) {
+        plan->incomplete_pause = 0;
     }
 }
 
-static void finish_window(struct agenda *agenda, store_t *store, struct errand *errand)
+static void finish_window(struct poll_plan *plan, store_t *store, struct poll_request *request)
 {
-    struct comparison *comparison = &errand->comparison;
-    comparison->reached = errand->query.since;
+    struct comparison *comparison = &request->comparison;
+    comparison->reached = request->query.since;
     comparison->due = store->now;
     if (comparison->requested || comparison->reached > comparison->since) {
         comparisons_save(store, comparison);
     } else if (comparison->repeats > 0) {
         comparison->reached = UNKNOWN;
-        comparison->due += repeat_pause(agenda, --comparison->repeats);
+        comparison->due += repeat_pause(plan, --comparison->repeats);
         comparisons_save(store, comparison);
     } else {
         comparisons_remove(store, comparison->id);
     }
-    repeat_if_incomplete(agenda, store, errand);
+    repeat_if_incomplete(plan, store, request);
 }
 
-static void store_failure(struct agenda *agenda, store_t *store, struct errand *errand)
+static void store_failure(struct poll_plan *plan, store_t *store, struct poll_request *request)
 {
-    struct comparison *comparison = &errand->comparison;
-    if (errand->kind == ERRAND_OPEN ||
-        (errand->kind == ERRAND_WINDOW &&
-         stride_shrink(&agenda->stride, &errand->query, errand->error)))
+    struct comparison *comparison = &request->comparison;
+    if (request->kind == POLL_REQUEST_OPEN ||
+        (request->kind == POLL_REQUEST_WINDOW &&
+         window_size_shrink(&plan->window_size, &request->query, request->error)))
         return;
-    if (errand->kind == ERRAND_RECENT || comparison->requested) {
-        comparisons_fail_requests(store, agenda->manager->name, errand->error->message);
+    if (request->kind == POLL_REQUEST_RECENT || comparison->requested) {
+        comparisons_fail_requests(store, plan->scheduler->name, request->error->message);
         return;
     }
-    comparison->due = store->now + FAILED_WAIT_FACTOR * beat(agenda) + errand->took * REST_FACTOR;
+    comparison->due = store->now + FAILED_WAIT_FACTOR * beat(plan) + request->took * REST_FACTOR;
     comparisons_save(store, comparison);
 }
 
-static bool store_unlisted(struct agenda *agenda, store_t *store, struct comparison *comparison)
+static bool store_unlisted(struct poll_plan *plan, store_t *store, struct comparison *comparison)
 {
-    bool more = findings_add_unlisted(store, comparison, agenda->forgets, &agenda->place);
+    bool more = findings_add_unlisted(store, comparison, plan->forgets, &plan->place);
     comparison->due = store->now;
     comparison->finished = more ? UNKNOWN : store->now;
     comparisons_save(store, comparison);
     return !more;
 }
 
-bool agenda_store(struct agenda *agenda, store_t *store, struct errand *errand)
+bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request *request)
 {
-    if (errand->error) {
-        store_failure(agenda, store, errand);
+    if (request->error) {
+        store_failure(plan, store, request);
         return true;
     }
-    if (errand->kind == ERRAND_UNLISTED)
-        return store_unlisted(agenda, store, &errand->comparison);
+    if (request->kind == POLL_REQUEST_UNLISTED)
+        return store_unlisted(plan, store, &request->comparison);
     /* The list goes first, so that no array seems finished for a moment. */
-    g_autofree char *key = key_of(KEY_ARRAYS, agenda->manager);
-    if (errand->arrays && errand->stored == 0)
-        store_set_words(store, key, errand->arrays);
-    if (!errand_store_some(errand, store)) {
-        if (errand->comparison.requested)
-            comparisons_save(store, &errand->comparison);
+    g_autofree char *key = key_of(KEY_ARRAYS, plan->scheduler);
+    if (request->arrays && request->stored == 0)
+        store_set_words(store, key, request->arrays);
+    if (!poll_request_store_some(request, store)) {
+        if (request->comparison.requested)
+            comparisons_save(store, &request->comparison);
         return false;
     }
-    if (errand->kind == ERRAND_RECENT)
-        finish_recent(agenda, store, errand);
-    else if (errand->kind == ERRAND_OPEN)
-        finish_open(agenda, store, errand);
+    if (request->kind == POLL_REQUEST_RECENT)
+        finish_recent(plan, store, request);
+    else if (request->kind == POLL_REQUEST_OPEN)
+        finish_open(plan, store, request);
     else
-        finish_window(agenda, store, errand);
+        finish_window(plan, store, request);
     return true;
 }
 
-static void conclude_recent(struct agenda *agenda, const struct errand *errand, bool answered)
+static void conclude_recent(struct poll_plan *plan, const struct poll_request *request,
+                            bool answered)
 {
-    const struct accounting_query *query = &errand->query;
-    double now = agenda->recent_ended = clock_steady();
-    agenda->recent_due = now + ask_every(agenda) * (answered ? 1 : FAILED_WAIT_FACTOR);
-    agenda->failing = !answered;
-    agenda->resumed = agenda->open_asked = false;
-    if (error_is(errand->error, ERROR_TIMEOUT) || error_is(errand->error, ERROR_TOO_LARGE)) {
-        agenda->reach = fmax((query->until - query->since) / 2, 2 * beat(agenda));
-        agenda->reach_due = agenda->recent_due + errand->took * TIMEOUT_FACTOR;
+    const struct accounting_query *query = &request->query;
+    double now = plan->recent_ended = clock_steady();
+    plan->recent_due = now + ask_every(plan) * (answered ? 1 : FAILED_WAIT_FACTOR);
+    plan->failing = !answered;
+    plan->resumed = plan->open_asked = false;
+    if (error_is(request->error, ERROR_TIMEOUT) || error_is(request->error, ERROR_TOO_LARGE)) {
+        plan->reach = fmax((query->until - query->since) / 2, 2 * beat(plan));
+        plan->reach_due = plan->recent_due + request->took * TIMEOUT_FACTOR;
         if (query->with_running)
-            agenda->running_due = agenda->reach_due;
+            plan->running_due = plan->reach_due;
     }
     if (!answered)
         return;
-    agenda->recent_asked = query->now;
-    agenda->forgets = errand->answer.forgets;
-    agenda->incomplete_since =
-        *errand->answer.incomplete ? fmin(agenda->incomplete_since, query->since) : UNKNOWN;
-    if (errand->took < query->deadline / 4 && now >= agenda->reach_due)
-        agenda->reach = fmin(2 * agenda->reach, full_reach(agenda));
+    plan->recent_asked = query->now;
+    plan->forgets = request->answer.forgets;
+    plan->incomplete_since =
+        *request->answer.incomplete ? fmin(plan->incomplete_since, query->since) : UNKNOWN;
+    if (request->took < query->deadline / 4 && now >= plan->reach_due)
+        plan->reach = fmin(2 * plan->reach, full_reach(plan));
     if (query->with_running)
-        agenda->running_due = now + (double)errand->answer.verdicts->len / RUNNING_JOBS_PER_SECOND;
+        plan->running_due = now + (double)request->answer.entries->len / RUNNING_JOBS_PER_SECOND;
 }
 
-void agenda_conclude(struct agenda *agenda, const struct errand *errand, bool stored)
+void poll_plan_conclude(struct poll_plan *plan, const struct poll_request *request, bool stored)
 {
-    bool answered = stored && !errand->error, requested = errand->comparison.requested;
-    if (errand->kind == ERRAND_RECENT)
-        conclude_recent(agenda, errand, answered);
-    else if (errand->kind != ERRAND_UNLISTED || !stored)
-        agenda->rest_due =
-            clock_steady() + (requested
-                                  ? fmax(errand->took * REQUESTED_REST_FACTOR, beat(agenda) / 30)
-                                  : fmax(errand->took * REST_FACTOR, beat(agenda) / 6));
-    if (answered && errand->kind == ERRAND_WINDOW)
-        stride_adapt(&agenda->stride, &errand->query, &errand->answer, errand->took);
+    bool answered = stored && !request->error, requested = request->comparison.requested;
+    if (request->kind == POLL_REQUEST_RECENT)
+        conclude_recent(plan, request, answered);
+    else if (request->kind != POLL_REQUEST_UNLISTED || !stored)
+        plan->rest_due = clock_steady() +
+                         (requested ? fmax(request->took * REQUESTED_REST_FACTOR, beat(plan) / 30)
+                                    : fmax(request->took * REST_FACTOR, beat(plan) / 6));
+    if (answered && request->kind == POLL_REQUEST_WINDOW)
+        window_size_adapt(&plan->window_size, &request->query, &request->answer, request->took);
 }
 
-double agenda_wait(const struct agenda *agenda, bool idle)
+double poll_plan_wait(const struct poll_plan *plan, bool idle)
 {
-    double now = clock_steady(), round = fmax(agenda->recent_due - now, 0);
-    if (agenda->failing)
+    double now = clock_steady(), round = fmax(plan->recent_due - now, 0);
+    if (plan->failing)
         return round;
-    if (agenda->rest_due > now)
-        return fmin(round, agenda->rest_due - now);
+    if (plan->rest_due > now)
+        return fmin(round, plan->rest_due - now);
     return idle ? fmin(round, USUAL_ROUND) : 0;
 }

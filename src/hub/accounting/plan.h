@@ -12,8 +12,8 @@
 #define OVERLAP_SECONDS 600
 
 /* What must outlast the hub, or be known to other hubs, is in the store instead. */
-struct agenda {
-    const struct manager *manager;
+struct poll_plan {
+    const struct scheduler *scheduler;
     const struct options *options;
     double recent_ended, recent_due, running_due, reach_due, rest_due; /* on the steady clock */
     double recent_asked;     /* when the last round that was answered began */
@@ -25,27 +25,27 @@ struct agenda {
     bool forgets;            /* as in struct accounting_answer */
     bool open_asked;         /* since the last round */
     bool comparing;          /* the last errand beside the rounds was a comparison's */
-    struct stride stride;
+    struct window_size window_size;
     struct job_place place; /* see findings_add_unlisted */
 };
 
-void agenda_init(struct agenda *agenda, const struct manager *manager,
-                 const struct options *options);
+void poll_plan_init(struct poll_plan *plan, const struct scheduler *scheduler,
+                    const struct options *options);
 
 /* For the hub whose turn it is. NULL if nothing is due. */
-struct errand *agenda_plan(struct agenda *agenda, store_t *store);
+struct poll_request *poll_plan_plan(struct poll_plan *plan, store_t *store);
 
 /* Stores some of what has come of an errand, be it a failure. True once all is stored. */
-bool agenda_store(struct agenda *agenda, store_t *store, struct errand *errand);
+bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request *request);
 
 /* After that, or after the store has failed. */
-void agenda_conclude(struct agenda *agenda, const struct errand *errand, bool stored);
+void poll_plan_conclude(struct poll_plan *plan, const struct poll_request *request, bool stored);
 
 /* The seconds until it is worth planning again. idle says that the last plan found nothing. */
-double agenda_wait(const struct agenda *agenda, bool idle);
+double poll_plan_wait(const struct poll_plan *plan, bool idle);
 
 /* Up to when any hub has heard of this scheduler's jobs; unknown if none ever has. */
-double agenda_asked_until(store_t *store, const struct manager *manager);
+double poll_plan_asked_until(store_t *store, const struct scheduler *scheduler);
 
 /* As an errand's arrays, in a new string; or NULL. */
-char *agenda_queued_arrays(store_t *store, const struct manager *manager);
+char *poll_plan_queued_arrays(store_t *store, const struct scheduler *scheduler);

@@ -11,7 +11,7 @@
 #include "util/loop.h"
 #include "util/workers.h"
 
-#define TURN_FACTOR 3
+#define LEASE_FACTOR 3
 #define WAKE_SECONDS 1
 /* How long ago another hub must have asked for it to count as asking. */
 #define LATELY_SECONDS 86400
@@ -20,16 +20,16 @@
 
 /* For one scheduler, over and over: take the turn, plan an errand, ask, store, and wait. */
 struct inquiry {
-    struct accountant *accountant;
-    struct agenda agenda;
+    struct accounting_poll *polling;
+    struct poll_plan plan;
     struct event *timer, *renewal;
     double begun; /* on the steady clock */
-    bool busy, has_turn, stored;
+    bool busy, has_lease, stored;
     _Atomic bool woken;
-    struct errand *errand;
+    struct poll_request *request;
 };
 
-struct accountant {
+struct accounting_poll {
     struct hub *hub;
     struct workers *workers;
     GPtrArray *inquiries;
@@ -39,12 +39,12 @@ struct accountant {
 /* A worker can outlive the hub's other parts, so it has the errand to itself. */
 struct question {
     struct inquiry *inquiry;
-    struct errand *errand;
+    struct poll_request *request;
 };
 
-static bool has_commands(const struct manager *manager)
+static bool has_commands(const struct scheduler *scheduler)
 {
-    for (const char *const *command = manager->accounting->commands; *command; command++) {
+    for (const char *const *command = scheduler->accounting->commands; *command; command++) {
         g_autofree char *path = g_find_program_in_path(*command);
         if (path)
             return true;
@@ -52,21 +52,23 @@ static bool has_commands(const struct manager *manager)
     return false;
 }
 
-bool accountant_will_answer(const struct hub *hub, store_t *store, const struct manager *manager)
+bool accounting_poll_will_answer(const struct hub *hub, store_t *store,
+                                 const struct scheduler *scheduler)
 {
-    if (!manager || !manager->accounting)
+    if (!scheduler || !scheduler->accounting)
         return false;
     /* Another hub of the same store may be the one that asks. */
-    return (!hub->options->no_scheduler_commands && has_commands(manager)) ||
-           agenda_asked_until(store, manager) > store->now - LATELY_SECONDS;
+    return (!hub->options->no_scheduler_commands && has_commands(scheduler)) ||
+           poll_plan_asked_until(store, scheduler) > store->now - LATELY_SECONDS;
 }
 
-bool accountant_array_waits(const struct hub *hub, store_t *store, const struct record *whole)
+bool accounting_poll_array_waits(const struct hub *hub, store_t *store, const struct record *whole)
 {
-    const struct manager *manager = manager_named(whole->manager);
-    g_autofree char *queued =
-        accountant_will_answer(hub, store, manager) ? agenda_queued_arrays(store, manager) : NULL;
-    g_autofree char *id = g_strconcat(" ", whole->is.array_id, " ", NULL);
+    const struct scheduler *scheduler = scheduler_named(whole->scheduler);
+    g_autofree char *queued = accounting_poll_will_answer(hub, store, scheduler)
+                                  ? poll_plan_queued_arrays(store, scheduler)
+                                  : NULL;
+    g_autofree char *id = g_strconcat(" ", whole->identity.array_id, " ", NULL);
     if (queued && *queued && (strstr(queued, id) || !whole->array->unconfirmed))
         return strstr(queued, id) != NULL;
     /* With no word from a scheduler, missing elements may be waiting or may have been cancelled. */
@@ -75,13 +77,13 @@ bool accountant_array_waits(const struct hub *hub, store_t *store, const struct 
 }
 
 /* An answer with no runs has not needed the other commands, and says nothing about them. */
-static void log_incomplete(const struct errand *errand)
+static void log_incomplete(const struct poll_request *request)
 {
     g_autofree char *trouble =
-        g_strdup_printf("records may lack %s's count of GPUs for now", errand->manager->title);
-    if (*errand->answer.incomplete)
-        log_once(trouble, "%s: %s", trouble, errand->answer.incomplete);
-    else if (errand->answer.verdicts->len)
+        g_strdup_printf("records may lack %s's count of GPUs for now", request->scheduler->title);
+    if (*request->answer.incomplete)
+        log_once(trouble, "%s: %s", trouble, request->answer.incomplete);
+    else if (request->answer.entries->len)
         log_recovered(trouble);
 }
 
@@ -89,89 +91,89 @@ static void log_incomplete(const struct errand *errand)
 static void log_outcome(const struct inquiry *inquiry, const GError *failure)
 {
     static const char *const troubles[] = {
-        [ERRAND_RECENT] = "records lack %s's final states for now",
-        [ERRAND_OPEN] = "cannot ask %s about open runs for now",
-        [ERRAND_WINDOW] = "cannot compare a period with %s for now",
-        [ERRAND_UNLISTED] = "cannot compare a period with %s for now",
+        [POLL_REQUEST_RECENT] = "records lack %s's final states for now",
+        [POLL_REQUEST_OPEN] = "cannot ask %s about open runs for now",
+        [POLL_REQUEST_WINDOW] = "cannot compare a period with %s for now",
+        [POLL_REQUEST_UNLISTED] = "cannot compare a period with %s for now",
     };
-    const struct hub *hub = inquiry->accountant->hub;
-    const struct errand *errand = inquiry->errand;
-    const GError *error = errand->error ?: failure;
-    g_autofree char *trouble = g_strdup_printf(troubles[errand->kind], errand->manager->title);
+    const struct hub *hub = inquiry->polling->hub;
+    const struct poll_request *request = inquiry->request;
+    const GError *error = request->error ?: failure;
+    g_autofree char *trouble = g_strdup_printf(troubles[request->kind], request->scheduler->title);
     /* A failing store has its own line. */
     if (!error)
         log_recovered(trouble);
     else if (!hub->stopping && writer_failed_at(hub->writer) < inquiry->begun)
         log_once(trouble, "%s: %s", trouble, error->message);
     if (!error && !hub->stopping)
-        log_incomplete(errand);
-    if (!error && errand->kind == ERRAND_WINDOW && errand->news)
-        log_info("comparing with %s has added or mended %u %s", errand->manager->title,
-                 errand->news, errand->news == 1 ? "run" : "runs");
+        log_incomplete(request);
+    if (!error && request->kind == POLL_REQUEST_WINDOW && request->news)
+        log_info("comparing with %s has added or mended %u %s", request->scheduler->title,
+                 request->news, request->news == 1 ? "run" : "runs");
 }
 
-static void end_errand(struct inquiry *inquiry, const GError *failure)
+static void end_request(struct inquiry *inquiry, const GError *failure)
 {
-    bool idle = !inquiry->errand;
+    bool idle = !inquiry->request;
     if (!idle) {
         log_outcome(inquiry, failure);
-        agenda_conclude(&inquiry->agenda, inquiry->errand, !failure);
-        g_clear_pointer(&inquiry->errand, errand_free);
+        poll_plan_conclude(&inquiry->plan, inquiry->request, !failure);
+        g_clear_pointer(&inquiry->request, poll_request_free);
     }
     evtimer_del(inquiry->renewal);
     inquiry->busy = false;
-    inquiry->agenda.resumed |= !inquiry->has_turn;
-    loop_arm(inquiry->timer, inquiry->has_turn && !failure
-                                 ? agenda_wait(&inquiry->agenda, idle)
-                                 : inquiry->accountant->hub->options->hub.ask_every);
+    inquiry->plan.resumed |= !inquiry->has_lease;
+    loop_arm(inquiry->timer, inquiry->has_lease && !failure
+                                 ? poll_plan_wait(&inquiry->plan, idle)
+                                 : inquiry->polling->hub->options->hub.ask_every);
 }
 
 static bool store_some(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
-    inquiry->stored = agenda_store(&inquiry->agenda, store, inquiry->errand);
+    inquiry->stored = poll_plan_store(&inquiry->plan, store, inquiry->request);
     return true;
 }
 
 static void store_more(void *data, const GError *error)
 {
-    static const struct chore_type type = { store_some, store_more };
+    static const struct store_task_type type = { store_some, store_more };
     struct inquiry *inquiry = data;
-    struct hub *hub = inquiry->accountant->hub;
+    struct hub *hub = inquiry->polling->hub;
     if (error || hub->stopping || inquiry->stored)
-        end_errand(inquiry, error);
+        end_request(inquiry, error);
     else
         writer_submit(hub->writer, &type, inquiry);
 }
 
 static void ask(void *question)
 {
-    errand_ask(((struct question *)question)->errand);
+    poll_request_ask(((struct question *)question)->request);
 }
 
 static void answered(void *data)
 {
     struct question *question = data;
-    question->inquiry->errand = g_steal_pointer(&question->errand);
+    question->inquiry->request = g_steal_pointer(&question->request);
     store_more(question->inquiry, NULL);
 }
 
 static void question_free(void *question)
 {
-    errand_free(((struct question *)question)->errand);
+    poll_request_free(((struct question *)question)->request);
     g_free(question);
 }
 
-static bool take_turn(store_t *store, const struct inquiry *inquiry)
+static bool take_lease(store_t *store, const struct inquiry *inquiry)
 {
-    const struct hub *hub = inquiry->accountant->hub;
-    return store_take_turn(store, inquiry->agenda.manager->name, hub->name,
-                           TURN_FACTOR * hub->options->hub.ask_every);
+    const struct hub *hub = inquiry->polling->hub;
+    return store_take_lease(store, inquiry->plan.scheduler->name, hub->name,
+                            LEASE_FACTOR * hub->options->hub.ask_every);
 }
 
-static bool renew_turn(store_t *store, void *inquiry, GError **error G_GNUC_UNUSED)
+static bool renew_lease(store_t *store, void *inquiry, GError **error G_GNUC_UNUSED)
 {
-    take_turn(store, inquiry);
+    take_lease(store, inquiry);
     return true;
 }
 
@@ -182,21 +184,21 @@ static void renewed(void *data G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
 /* A slow scheduler is the last that two hubs should ask at once. */
 static void on_renewal(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct chore_type type = { renew_turn, renewed };
+    static const struct store_task_type type = { renew_lease, renewed };
     struct inquiry *inquiry = data;
-    struct hub *hub = inquiry->accountant->hub;
+    struct hub *hub = inquiry->polling->hub;
     if (hub->stopping)
         return;
     writer_submit(hub->writer, &type, inquiry);
     loop_arm(inquiry->renewal, hub->options->hub.ask_every);
 }
 
-static bool plan(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+static bool plan_request(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
     /* A hub that cannot ask must not keep the turn from one that can. */
-    inquiry->has_turn = has_commands(inquiry->agenda.manager) && take_turn(store, inquiry);
-    inquiry->errand = inquiry->has_turn ? agenda_plan(&inquiry->agenda, store) : NULL;
+    inquiry->has_lease = has_commands(inquiry->plan.scheduler) && take_lease(store, inquiry);
+    inquiry->request = inquiry->has_lease ? poll_plan_plan(&inquiry->plan, store) : NULL;
     return true;
 }
 
@@ -204,50 +206,50 @@ static void planned(void *data, const GError *error)
 {
     static const struct task_type type = { ask, answered, question_free };
     struct inquiry *inquiry = data;
-    const struct hub *hub = inquiry->accountant->hub;
-    if (error || hub->stopping || !inquiry->errand) {
-        g_clear_pointer(&inquiry->errand, errand_free);
-        end_errand(inquiry, error);
+    const struct hub *hub = inquiry->polling->hub;
+    if (error || hub->stopping || !inquiry->request) {
+        g_clear_pointer(&inquiry->request, poll_request_free);
+        end_request(inquiry, error);
         return;
     }
     inquiry->stored = false;
     loop_arm(inquiry->renewal, hub->options->hub.ask_every);
-    if (inquiry->errand->kind == ERRAND_UNLISTED) {
+    if (inquiry->request->kind == POLL_REQUEST_UNLISTED) {
         store_more(inquiry, NULL);
         return;
     }
     struct question *question = g_new(struct question, 1);
-    *question = (struct question){ inquiry, g_steal_pointer(&inquiry->errand) };
-    workers_submit(inquiry->accountant->workers, &type, question);
+    *question = (struct question){ inquiry, g_steal_pointer(&inquiry->request) };
+    workers_submit(inquiry->polling->workers, &type, question);
 }
 
-static void begin_errand(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+static void begin_request(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct chore_type type = { plan, planned };
+    static const struct store_task_type type = { plan_request, planned };
     struct inquiry *inquiry = data;
-    if (inquiry->accountant->hub->stopping)
+    if (inquiry->polling->hub->stopping)
         return;
     inquiry->begun = clock_steady();
     inquiry->busy = true;
-    writer_submit(inquiry->accountant->hub->writer, &type, inquiry);
+    writer_submit(inquiry->polling->hub->writer, &type, inquiry);
 }
 
-void accountant_wake(struct accountant *accountant)
+void accounting_poll_wake(struct accounting_poll *polling)
 {
-    for (unsigned i = 0; accountant && i < accountant->inquiries->len; i++)
-        ((struct inquiry *)accountant->inquiries->pdata[i])->woken = true;
+    for (unsigned i = 0; polling && i < polling->inquiries->len; i++)
+        ((struct inquiry *)polling->inquiries->pdata[i])->woken = true;
 }
 
 /* Only the loop's own thread may touch a timer. */
 static void on_alarm(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    struct accountant *accountant = data;
-    for (unsigned i = 0; i < accountant->inquiries->len; i++) {
-        struct inquiry *inquiry = accountant->inquiries->pdata[i];
+    struct accounting_poll *polling = data;
+    for (unsigned i = 0; i < polling->inquiries->len; i++) {
+        struct inquiry *inquiry = polling->inquiries->pdata[i];
         if (!inquiry->busy && atomic_exchange(&inquiry->woken, false))
             loop_arm(inquiry->timer, 0);
     }
-    loop_arm(accountant->alarm, WAKE_SECONDS);
+    loop_arm(polling->alarm, WAKE_SECONDS);
 }
 
 static void inquiry_free(void *data)
@@ -258,36 +260,36 @@ static void inquiry_free(void *data)
     g_free(inquiry);
 }
 
-struct accountant *accountant_start(struct hub *hub)
+struct accounting_poll *accounting_poll_start(struct hub *hub)
 {
-    struct accountant *accountant = g_new(struct accountant, 1);
-    *accountant = (struct accountant){ hub, workers_new(hub->base),
-                                       g_ptr_array_new_with_free_func(inquiry_free),
-                                       evtimer_new(hub->base, on_alarm, accountant) };
-    for (const struct manager *const *manager = managers; *manager; manager++) {
-        if (!(*manager)->accounting || hub->options->no_scheduler_commands)
+    struct accounting_poll *polling = g_new(struct accounting_poll, 1);
+    *polling = (struct accounting_poll){ hub, workers_new(hub->base),
+                                         g_ptr_array_new_with_free_func(inquiry_free),
+                                         evtimer_new(hub->base, on_alarm, polling) };
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
+        if (!(*scheduler)->accounting || hub->options->no_scheduler_commands)
             continue;
         struct inquiry *inquiry = g_new0(struct inquiry, 1);
-        inquiry->accountant = accountant;
-        inquiry->timer = evtimer_new(hub->base, begin_errand, inquiry);
+        inquiry->polling = polling;
+        inquiry->timer = evtimer_new(hub->base, begin_request, inquiry);
         inquiry->renewal = evtimer_new(hub->base, on_renewal, inquiry);
-        agenda_init(&inquiry->agenda, *manager, hub->options);
-        g_ptr_array_add(accountant->inquiries, inquiry);
+        poll_plan_init(&inquiry->plan, *scheduler, hub->options);
+        g_ptr_array_add(polling->inquiries, inquiry);
         loop_arm(inquiry->timer, 0);
     }
-    loop_arm(accountant->alarm, WAKE_SECONDS);
-    return accountant;
+    loop_arm(polling->alarm, WAKE_SECONDS);
+    return polling;
 }
 
-void accountant_stop(struct accountant *accountant)
+void accounting_poll_stop(struct accounting_poll *polling)
 {
     child_cancel_all();
-    g_clear_pointer(&accountant->workers, workers_free);
+    g_clear_pointer(&polling->workers, workers_free);
 }
 
-void accountant_free(struct accountant *accountant)
+void accounting_poll_free(struct accounting_poll *polling)
 {
-    event_free(accountant->alarm);
-    g_ptr_array_unref(accountant->inquiries);
-    g_free(accountant);
+    event_free(polling->alarm);
+    g_ptr_array_unref(polling->inquiries);
+    g_free(polling);
 }

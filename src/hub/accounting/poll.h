@@ -7,17 +7,18 @@
 #include "scheduler/scheduler.h"
 #include "store/store.h"
 
-struct accountant *accountant_start(struct hub *hub);
+struct accounting_poll *accounting_poll_start(struct hub *hub);
 /* Ends a scheduler's command. Free it once none of its chores is waiting. */
-void accountant_stop(struct accountant *accountant);
-void accountant_free(struct accountant *accountant);
+void accounting_poll_stop(struct accounting_poll *polling);
+void accounting_poll_free(struct accounting_poll *polling);
 
 /* Tells it that a comparison has been requested, which it would else notice only in its next round.
  * Any thread may call this. */
-void accountant_wake(struct accountant *accountant);
+void accounting_poll_wake(struct accounting_poll *polling);
 
 /* Whether this scheduler, which may be NULL, is asked how its jobs end. */
-bool accountant_will_answer(const struct hub *hub, store_t *store, const struct manager *manager);
+bool accounting_poll_will_answer(const struct hub *hub, store_t *store,
+                                 const struct scheduler *scheduler);
 
 /* Whether a whole array has elements that are still to run. */
-bool accountant_array_waits(const struct hub *hub, store_t *store, const struct record *whole);
+bool accounting_poll_array_waits(const struct hub *hub, store_t *store, const struct record *whole);

@@ -6,88 +6,90 @@
 
 #define STORED_AT_ONCE 500
 
-struct errand *errand_new(enum errand_kind kind, const struct manager *manager,
-                          const struct options *options)
+struct poll_request *poll_request_new(enum poll_request_kind kind,
+                                      const struct scheduler *scheduler,
+                                      const struct options *options)
 {
-    struct errand *errand = g_new(struct errand, 1);
-    *errand = (struct errand){
+    struct poll_request *request = g_new(struct poll_request, 1);
+    *request = (struct poll_request){
         .kind = kind,
-        .manager = manager,
+        .scheduler = scheduler,
         .cluster = g_strdup(options->cluster),
         .query.deadline = options->scheduler_deadline,
-        .answer.verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free),
+        .answer.entries = g_ptr_array_new_with_free_func((GDestroyNotify)accounting_entry_free),
     };
-    return errand;
+    return request;
 }
 
-void errand_free(struct errand *errand)
+void poll_request_free(struct poll_request *request)
 {
-    if (!errand)
+    if (!request)
         return;
-    g_free(errand->cluster);
-    open_batch_clear(&errand->batch);
-    comparison_clear(&errand->comparison);
-    g_ptr_array_unref(errand->answer.verdicts);
-    g_free(errand->arrays);
-    g_clear_error(&errand->error);
-    g_free(errand);
+    g_free(request->cluster);
+    open_batch_clear(&request->batch);
+    comparison_clear(&request->comparison);
+    g_ptr_array_unref(request->answer.entries);
+    g_free(request->arrays);
+    g_clear_error(&request->error);
+    g_free(request);
 }
 
 /* The whole queue is listed for this, so it is done only while an array is about. */
-static void ask_for_arrays(struct errand *errand)
+static void ask_for_arrays(struct poll_request *request)
 {
-    const GPtrArray *verdicts = errand->answer.verdicts;
-    bool wanted = errand->arrays_wait;
-    for (unsigned i = 0; i < verdicts->len; i++)
-        wanted |= ((struct verdict *)verdicts->pdata[i])->is.array_id != NULL;
+    const GPtrArray *entries = request->answer.entries;
+    bool wanted = request->arrays_wait;
+    for (unsigned i = 0; i < entries->len; i++)
+        wanted |= ((struct accounting_entry *)entries->pdata[i])->identity.array_id != NULL;
     if (!wanted)
         return;
     g_autoptr(GHashTable) arrays = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!errand->manager->accounting->list_queued_arrays(errand->query.deadline, arrays, NULL)) {
+    if (!request->scheduler->accounting->list_queued_arrays(request->query.deadline, arrays,
+                                                            NULL)) {
         /* An empty text says that the queue is not known. */
-        errand->arrays = g_strdup("");
+        request->arrays = g_strdup("");
         return;
     }
     g_autofree char **ids = (char **)g_hash_table_get_keys_as_array(arrays, NULL);
     g_autofree char *joined = g_strjoinv(" ", ids);
-    errand->arrays = g_strconcat(" ", joined, " ", NULL);
+    request->arrays = g_strconcat(" ", joined, " ", NULL);
 }
 
-void errand_ask(struct errand *errand)
+void poll_request_ask(struct poll_request *request)
 {
-    GPtrArray *verdicts = errand->answer.verdicts;
+    GPtrArray *entries = request->answer.entries;
     double begun = clock_steady();
-    errand->query.now = clock_trusted();
+    request->query.now = clock_trusted();
     bool answered =
-        errand->manager->accounting->list(&errand->query, &errand->answer, &errand->error);
-    if (errand->kind == ERRAND_OPEN)
-        open_batch_filter(&errand->batch, verdicts);
-    for (unsigned i = 0; i < verdicts->len; i++) {
-        struct verdict *verdict = verdicts->pdata[i];
-        verdict->values[VERDICT_ASKED] = errand->query.now;
-        if (errand->cluster) {
-            g_free(verdict->is.cluster);
-            verdict->is.cluster = description_text(errand->cluster);
+        request->scheduler->accounting->list(&request->query, &request->answer, &request->error);
+    if (request->kind == POLL_REQUEST_OPEN)
+        open_batch_filter(&request->batch, entries);
+    for (unsigned i = 0; i < entries->len; i++) {
+        struct accounting_entry *entry = entries->pdata[i];
+        entry->values[ENTRY_ASKED] = request->query.now;
+        if (request->cluster) {
+            g_free(entry->identity.cluster);
+            entry->identity.cluster = description_text(request->cluster);
         }
     }
-    if (answered && errand->kind == ERRAND_RECENT)
-        ask_for_arrays(errand);
-    errand->took = clock_steady() - begun;
+    if (answered && request->kind == POLL_REQUEST_RECENT)
+        ask_for_arrays(request);
+    request->took = clock_steady() - begun;
 }
 
-bool errand_store_some(struct errand *errand, store_t *store)
+bool poll_request_store_some(struct poll_request *request, store_t *store)
 {
-    const GPtrArray *verdicts = errand->answer.verdicts;
-    struct findings *findings = &errand->comparison.findings;
-    if (*errand->answer.incomplete)
-        g_strlcpy(findings->incomplete, errand->answer.incomplete, sizeof findings->incomplete);
-    unsigned end = MIN(errand->stored + STORED_AT_ONCE, verdicts->len);
-    for (; errand->stored < end; errand->stored++) {
-        struct verdict *verdict = verdicts->pdata[errand->stored];
-        if (errand->comparison.requested)
-            findings_add_verdict(store, &errand->comparison, verdict);
+    const GPtrArray *entries = request->answer.entries;
+    struct findings *findings = &request->comparison.findings;
+    if (*request->answer.incomplete)
+        g_strlcpy(findings->incomplete, request->answer.incomplete, sizeof findings->incomplete);
+    unsigned end = MIN(request->stored + STORED_AT_ONCE, entries->len);
+    for (; request->stored < end; request->stored++) {
+        struct accounting_entry *entry = entries->pdata[request->stored];
+        if (request->comparison.requested)
+            findings_add_accounting_entry(store, &request->comparison, entry);
         else
-            errand->news += runs_store_verdict(store, verdict);
+            request->news += runs_store_accounting_entry(store, entry);
     }
-    return errand->stored == verdicts->len;
+    return request->stored == entries->len;
 }

@@ -7,16 +7,16 @@
 #include "store/accounting/comparisons.h"
 #include "store/accounting/open_runs.h"
 
-enum errand_kind {
-    ERRAND_RECENT,   /* what has ended since the last of these, and perhaps what is running */
-    ERRAND_OPEN,     /* open runs, by their ids */
-    ERRAND_WINDOW,   /* a part of a period that is being compared or imported */
-    ERRAND_UNLISTED, /* asks nothing: the end of a requested comparison */
+enum poll_request_kind {
+    POLL_REQUEST_RECENT,   /* what has ended since the last of these, and perhaps what is running */
+    POLL_REQUEST_OPEN,     /* open runs, by their ids */
+    POLL_REQUEST_WINDOW,   /* a part of a period that is being compared or imported */
+    POLL_REQUEST_UNLISTED, /* asks nothing: the end of a requested comparison */
 };
 
-typedef struct errand {
-    enum errand_kind kind;
-    const struct manager *manager;
+typedef struct poll_request {
+    enum poll_request_kind kind;
+    const struct scheduler *scheduler;
     char *cluster; /* in place of the scheduler's name for it, or NULL */
     struct accounting_query query;
     struct open_batch batch;
@@ -29,15 +29,16 @@ typedef struct errand {
     double took; /* seconds */
 
     unsigned stored, news; /* of the verdicts */
-} errand_t;
+} poll_request_t;
 
-struct errand *errand_new(enum errand_kind kind, const struct manager *manager,
-                          const struct options *options);
-void errand_free(struct errand *errand);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(errand_t, errand_free)
+struct poll_request *poll_request_new(enum poll_request_kind kind,
+                                      const struct scheduler *scheduler,
+                                      const struct options *options);
+void poll_request_free(struct poll_request *request);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(poll_request_t, poll_request_free)
 
 /* Sets the answer or the error. It blocks. */
-void errand_ask(struct errand *errand);
+void poll_request_ask(struct poll_request *request);
 
 /* Stores the next few verdicts. True once all are stored. */
-bool errand_store_some(struct errand *errand, store_t *store);
+bool poll_request_store_some(struct poll_request *request, store_t *store);

@@ -8,34 +8,35 @@
 #define FACTOR 4
 #define MANY_RUNS 20000
 
-struct stride stride_new(void)
+struct window_size window_size_new(void)
 {
-    return (struct stride){ FIRST, LONGEST };
+    return (struct window_size){ FIRST, LONGEST };
 }
 
-void stride_adapt(struct stride *stride, const struct accounting_query *query,
-                  const struct accounting_answer *answer, double took)
+void window_size_adapt(struct window_size *window_size, const struct accounting_query *query,
+                       const struct accounting_answer *answer, double took)
 {
     double window = query->until - query->since;
     /* The running jobs are as many for any window. */
-    double runs = query->with_running ? 0 : answer->verdicts->len;
+    double runs = query->with_running ? 0 : answer->entries->len;
     double load = fmax(runs / MANY_RUNS, took / (query->deadline / 2));
     if (answer->forgets)
-        stride->seconds = INFINITY;
+        window_size->seconds = INFINITY;
     else if (load > 1)
-        stride->seconds = fmax(floor(window / 2), SHORTEST);
-    else if (load * FACTOR < 1 && window >= stride->seconds)
-        stride->seconds *= FACTOR;
+        window_size->seconds = fmax(floor(window / 2), SHORTEST);
+    else if (load * FACTOR < 1 && window >= window_size->seconds)
+        window_size->seconds *= FACTOR;
     if (!answer->forgets)
-        stride->seconds = fmin(stride->seconds, stride->ceiling);
+        window_size->seconds = fmin(window_size->seconds, window_size->ceiling);
 }
 
-bool stride_shrink(struct stride *stride, const struct accounting_query *query, const GError *error)
+bool window_size_shrink(struct window_size *window_size, const struct accounting_query *query,
+                        const GError *error)
 {
     double window = fmin(query->until - query->since, LONGEST);
     if (!(error_is(error, ERROR_TIMEOUT) || error_is(error, ERROR_TOO_LARGE)) || window <= SHORTEST)
         return false;
-    stride->ceiling = fmax(floor(window / 2), SHORTEST);
-    stride->seconds = fmax(floor(window / FACTOR), SHORTEST);
+    window_size->ceiling = fmax(floor(window / 2), SHORTEST);
+    window_size->seconds = fmax(floor(window / FACTOR), SHORTEST);
     return true;
 }

@@ -4,17 +4,17 @@
 
 #include "scheduler/accounting.h"
 
-struct stride {
+struct window_size {
     double seconds;
     double ceiling; /* below what has once been too much */
 };
 
-struct stride stride_new(void);
+struct window_size window_size_new(void);
 
 /* After an answer that took this many seconds. */
-void stride_adapt(struct stride *stride, const struct accounting_query *query,
-                  const struct accounting_answer *answer, double took);
+void window_size_adapt(struct window_size *window_size, const struct accounting_query *query,
+                       const struct accounting_answer *answer, double took);
 
 /* After a failure. False unless a shorter window is worth a try. */
-bool stride_shrink(struct stride *stride, const struct accounting_query *query,
-                   const GError *error);
+bool window_size_shrink(struct window_size *window_size, const struct accounting_query *query,
+                        const GError *error);

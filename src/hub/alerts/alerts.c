@@ -27,9 +27,9 @@
 struct alerts {
     struct hub *hub;
     GArray *windows; /* of struct span */
-    GPtrArray *couriers;
+    GPtrArray *notifiers;
     struct event *timer;
-    struct troubles *troubles; /* of this round */
+    struct conditions *conditions; /* of this round */
     double cost;
 };
 
@@ -42,46 +42,47 @@ static void raise_alert(store_t *store, json_t *alert)
     json_append(body, alert, JSON_COMPACT);
     for (int i = 0; i < TARGET_COUNT; i++)
         if (target_setting(&targets[i], &store->options->alert))
-            letters_post(store, targets[i].name, id, body->str);
+            notifications_post(store, targets[i].name, id, body->str);
 }
 
-static void forget_recovered(store_t *store, GHashTable *reported, const struct troubles *troubles)
+static void forget_recovered(store_t *store, GHashTable *reported,
+                             const struct conditions *conditions)
 {
-    for (unsigned i = 0; i < troubles->recovered->len; i++)
-        troubles_forget(store, troubles->recovered->pdata[i]);
+    for (unsigned i = 0; i < conditions->recovered->len; i++)
+        conditions_forget(store, conditions->recovered->pdata[i]);
     GHashTableIter each;
     g_hash_table_iter_init(&each, reported);
     for (void *name, *raised; g_hash_table_iter_next(&each, &name, &raised);)
-        if (g_str_has_prefix(name, trouble_kind_names[TROUBLE_GPU_IDLE]) &&
+        if (g_str_has_prefix(name, condition_kind_names[CONDITION_GPU_IDLE]) &&
             store->now - *(double *)raised >= IDLE_MEMORY_SECONDS &&
-            !g_hash_table_contains(troubles->by_name, name))
-            troubles_forget(store, name);
+            !g_hash_table_contains(conditions->by_name, name))
+            conditions_forget(store, name);
 }
 
-static void report_new(store_t *store, GHashTable *reported, const struct troubles *troubles)
+static void report_new(store_t *store, GHashTable *reported, const struct conditions *conditions)
 {
     g_autoptr(GPtrArray) silent_names = g_ptr_array_new(), silent_nodes = g_ptr_array_new();
-    bool gathering = troubles->quietest > SUSPECT_AFTER;
+    bool gathering = conditions->quietest > SUSPECT_AFTER;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, troubles->by_name);
+    g_hash_table_iter_init(&each, conditions->by_name);
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);) {
-        const struct trouble *trouble = value;
+        const struct condition *condition = value;
         if (g_hash_table_contains(reported, name))
             continue;
-        if (trouble->kind == TROUBLE_NODE_SILENT) {
+        if (condition->kind == CONDITION_NODE_SILENT) {
             g_ptr_array_add(silent_names, name);
-            g_ptr_array_add(silent_nodes, trouble->node);
-            gathering &= trouble->quiet_for - troubles->quietest < TOGETHER_WITHIN;
+            g_ptr_array_add(silent_nodes, condition->node);
+            gathering &= condition->quiet_for - conditions->quietest < TOGETHER_WITHIN;
         } else {
-            troubles_note(store, name);
-            raise_alert(store, json_incref(trouble->alert));
+            conditions_note(store, name);
+            raise_alert(store, json_incref(condition->alert));
         }
     }
     if (gathering || !silent_names->len)
         return;
     for (unsigned i = 0; i < silent_names->len; i++)
-        troubles_note(store, silent_names->pdata[i]);
-    raise_alert(store, troubles_silence_alert(silent_nodes));
+        conditions_note(store, silent_names->pdata[i]);
+    raise_alert(store, conditions_silence_alert(silent_nodes));
 }
 
 static bool in_maintenance(const struct alerts *alerts, double now)
@@ -102,19 +103,19 @@ static double pause_of(const struct alerts *alerts)
 static bool compare(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     const struct alerts *alerts = data;
-    if (!store_take_turn(store, "alerts", alerts->hub->name, fmax(10, 3 * pause_of(alerts))))
+    if (!store_take_lease(store, "alerts", alerts->hub->name, fmax(10, 3 * pause_of(alerts))))
         return true;
-    g_autoptr(GHashTable) reported = troubles_reported(store);
-    forget_recovered(store, reported, alerts->troubles);
+    g_autoptr(GHashTable) reported = conditions_reported(store);
+    forget_recovered(store, reported, alerts->conditions);
     if (!in_maintenance(alerts, store->now))
-        report_new(store, reported, alerts->troubles);
+        report_new(store, reported, alerts->conditions);
     return true;
 }
 
 static void end_round(void *data, const GError *error G_GNUC_UNUSED)
 {
     struct alerts *alerts = data;
-    g_clear_pointer(&alerts->troubles, troubles_free);
+    g_clear_pointer(&alerts->conditions, conditions_free);
     loop_arm(alerts->timer, pause_of(alerts));
 }
 
@@ -129,14 +130,14 @@ static bool look(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct alerts *alerts = data;
     double before = thread_seconds();
-    alerts->troubles = troubles_find(store);
+    alerts->conditions = conditions_find(store);
     alerts->cost = thread_seconds() - before;
     return true;
 }
 
 static void looked(void *data, const GError *error)
 {
-    static const struct chore_type type = { compare, end_round };
+    static const struct store_task_type type = { compare, end_round };
     struct alerts *alerts = data;
     if (error)
         end_round(alerts, error);
@@ -146,7 +147,7 @@ static void looked(void *data, const GError *error)
 
 static void begin_round(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct chore_type type = { look, looked };
+    static const struct store_task_type type = { look, looked };
     struct alerts *alerts = data;
     if (!alerts->hub->stopping)
         readers_submit(alerts->hub->readers, &type, alerts);
@@ -178,7 +179,7 @@ static bool read_settings(struct alerts *alerts, const struct alert_options *opt
                           GError **error)
 {
     for (char **kind = options->off; kind && *kind; kind++)
-        if (!g_strv_contains(trouble_kind_names, *kind))
+        if (!g_strv_contains(condition_kind_names, *kind))
             return fail_as(
                 error, ERROR_USAGE,
                 "--alert-off: \"%s\" is none of gpu-idle, gpu-lost, rail-down, node-silent", *kind);
@@ -203,7 +204,7 @@ struct alerts *alerts_new(struct hub *hub, GError **error)
     *alerts =
         (struct alerts){ .hub = hub,
                          .windows = g_array_new(FALSE, FALSE, sizeof(struct span)),
-                         .couriers = g_ptr_array_new_with_free_func((GDestroyNotify)courier_free),
+                         .notifiers = g_ptr_array_new_with_free_func((GDestroyNotify)notifier_free),
                          .timer = evtimer_new(hub->base, begin_round, alerts) };
     if (!read_settings(alerts, &hub->options->alert, error)) {
         alerts_free(alerts);
@@ -211,8 +212,8 @@ struct alerts *alerts_new(struct hub *hub, GError **error)
     }
     for (int i = 0; i < TARGET_COUNT; i++)
         if (target_setting(&targets[i], &hub->options->alert))
-            g_ptr_array_add(alerts->couriers, courier_start(hub, &targets[i]));
-    if (alerts->couriers->len) {
+            g_ptr_array_add(alerts->notifiers, notifier_start(hub, &targets[i]));
+    if (alerts->notifiers->len) {
         /* An older libcurl cannot do this safely on a worker. */
         curl_global_init(CURL_GLOBAL_DEFAULT);
         loop_arm(alerts->timer, 0);
@@ -222,8 +223,8 @@ struct alerts *alerts_new(struct hub *hub, GError **error)
 
 bool alerts_are_busy(const struct alerts *alerts)
 {
-    for (unsigned i = 0; i < alerts->couriers->len; i++)
-        if (courier_is_busy(alerts->couriers->pdata[i]))
+    for (unsigned i = 0; i < alerts->notifiers->len; i++)
+        if (notifier_is_busy(alerts->notifiers->pdata[i]))
             return true;
     return false;
 }
@@ -232,7 +233,7 @@ void alerts_free(struct alerts *alerts)
 {
     if (!alerts)
         return;
-    g_ptr_array_unref(alerts->couriers);
+    g_ptr_array_unref(alerts->notifiers);
     g_array_unref(alerts->windows);
     event_free(alerts->timer);
     g_free(alerts);

@@ -10,12 +10,12 @@
 #define SPOKEN_NODES 10
 #define LISTED_NODES 500
 
-const char *const trouble_kind_names[TROUBLE_KIND_COUNT + 1] = { "gpu-idle", "gpu-lost",
-                                                                 "rail-down", "node-silent" };
+const char *const condition_kind_names[CONDITION_KIND_COUNT + 1] = { "gpu-idle", "gpu-lost",
+                                                                     "rail-down", "node-silent" };
 
 struct search {
     store_t *store;
-    struct troubles *troubles;
+    struct conditions *conditions;
     GHashTable *reported;
     const struct stored_node *node;
 };
@@ -25,64 +25,64 @@ static bool lists(char **list, const char *name)
     return list && name && g_strv_contains((const char **)list, name);
 }
 
-static void trouble_free(void *data)
+static void condition_free(void *data)
 {
-    struct trouble *trouble = data;
-    g_free(trouble->node);
-    json_decref(trouble->alert);
-    g_free(trouble);
+    struct condition *condition = data;
+    g_free(condition->node);
+    json_decref(condition->alert);
+    g_free(condition);
 }
 
 /* Takes text, the sentence for people, which never holds what a job's owner chose. */
-static json_t *alert_new(enum trouble_kind kind, char *text, json_t *nodes)
+static json_t *alert_new(enum condition_kind kind, char *text, json_t *nodes)
 {
     json_t *alert =
-        json_pack("{ssssso}", "kind", trouble_kind_names[kind], "text", text, "nodes", nodes);
+        json_pack("{ssssso}", "kind", condition_kind_names[kind], "text", text, "nodes", nodes);
     g_free(text);
     return alert;
 }
 
 /* NULL if this kind is turned off, or this trouble was found already. */
-static struct trouble *add(struct search *search, enum trouble_kind kind, const char *place,
-                           const char *thing)
+static struct condition *add(struct search *search, enum condition_kind kind, const char *place,
+                             const char *thing)
 {
-    g_autofree char *name = g_strjoin(" ", trouble_kind_names[kind], place, thing, NULL);
-    if (lists(search->store->options->alert.off, trouble_kind_names[kind]) ||
-        g_hash_table_contains(search->troubles->by_name, name))
+    g_autofree char *name = g_strjoin(" ", condition_kind_names[kind], place, thing, NULL);
+    if (lists(search->store->options->alert.off, condition_kind_names[kind]) ||
+        g_hash_table_contains(search->conditions->by_name, name))
         return NULL;
-    struct trouble *trouble = g_new(struct trouble, 1);
-    *trouble = (struct trouble){ .kind = kind, .node = g_strdup(search->node->state->node) };
-    g_hash_table_insert(search->troubles->by_name, g_steal_pointer(&name), trouble);
-    return trouble;
+    struct condition *condition = g_new(struct condition, 1);
+    *condition = (struct condition){ .kind = kind, .node = g_strdup(search->node->state->node) };
+    g_hash_table_insert(search->conditions->by_name, g_steal_pointer(&name), condition);
+    return condition;
 }
 
-static void add_sound(struct search *search, enum trouble_kind kind, const char *thing)
+static void add_sound(struct search *search, enum condition_kind kind, const char *thing)
 {
     if (g_hash_table_size(search->reported) == 0)
         return;
     g_autofree char *name =
-        g_strjoin(" ", trouble_kind_names[kind], search->node->state->node, thing, NULL);
+        g_strjoin(" ", condition_kind_names[kind], search->node->state->node, thing, NULL);
     if (g_hash_table_contains(search->reported, name))
-        g_ptr_array_add(search->troubles->recovered, g_steal_pointer(&name));
+        g_ptr_array_add(search->conditions->recovered, g_steal_pointer(&name));
 }
 
 /* The alert, if the device is down. */
-static json_t *add_device(struct search *search, enum trouble_kind kind, const char *key,
+static json_t *add_device(struct search *search, enum condition_kind kind, const char *key,
                           const char *device, double up)
 {
     const char *node = search->node->state->node;
     if (up > 0)
         add_sound(search, kind, key);
-    struct trouble *trouble =
+    struct condition *condition =
         up == 0 && !search->node->silent ? add(search, kind, node, key) : NULL;
-    if (!trouble)
+    if (!condition)
         return NULL;
-    char *text = kind == TROUBLE_GPU_LOST
+    char *text = kind == CONDITION_GPU_LOST
                      ? g_strdup_printf("GPU %s of %s does not answer.", device, node)
                      : g_strdup_printf("Rail %s of %s went down.", device, node);
-    trouble->alert = alert_new(kind, text, json_pack("[s]", node));
-    json_object_set_new(trouble->alert, "device", json_text(device));
-    return trouble->alert;
+    condition->alert = alert_new(kind, text, json_pack("[s]", node));
+    json_object_set_new(condition->alert, "device", json_text(device));
+    return condition->alert;
 }
 
 /* A lost card's label changes when another takes its number. Its UUID may be unknown. */
@@ -90,45 +90,48 @@ static void add_card(struct search *search, const struct message_gpu *card)
 {
     double up = card->values[MESSAGE_GPU_UP];
     const char *key = *card->uuid ? card->uuid : card->label;
-    json_t *alert = add_device(search, TROUBLE_GPU_LOST, key, card->label, up);
+    json_t *alert = add_device(search, CONDITION_GPU_LOST, key, card->label, up);
     if (alert)
         json_object_set_new(alert, "uuid", json_text(card->uuid));
     if (up > 0 && *card->uuid)
-        add_sound(search, TROUBLE_GPU_LOST, card->label);
+        add_sound(search, CONDITION_GPU_LOST, card->label);
 }
 
-static void add_idle(struct search *search, const struct part *part, const struct part_gpu *gpu)
+static void add_idle(struct search *search, const struct job_usage *usage,
+                     const struct job_usage_gpu *gpu)
 {
-    const struct job_identity *is = &part->is;
-    int64_t job = job_of_part(search->store, search->node->id, part->key);
+    const struct job_identity *identity = &usage->identity;
+    int64_t job = job_of_usage(search->store, search->node->id, usage->key);
     g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, job);
-    struct trouble *trouble = job ? add(search, TROUBLE_GPU_IDLE, run, NULL) : NULL;
-    if (!trouble)
+    struct condition *condition = job ? add(search, CONDITION_GPU_IDLE, run, NULL) : NULL;
+    if (!condition)
         return;
-    double idle = gpu->values[PART_GPU_IDLE_FOR];
-    char *text = g_strdup_printf("Job %s of %s has left GPU %s of %s idle for %s.", is->id,
-                                 is->user ?: "an unknown user", gpu->label, trouble->node,
+    double idle = gpu->values[JOB_USAGE_GPU_IDLE_FOR];
+    char *text = g_strdup_printf("Job %s of %s has left GPU %s of %s idle for %s.", identity->id,
+                                 identity->user ?: "an unknown user", gpu->label, condition->node,
                                  units_duration(idle).text);
-    trouble->alert = alert_new(TROUBLE_GPU_IDLE, text, json_pack("[s]", trouble->node));
-    const char *const texts[][2] = { { "device", gpu->label },     { "cluster", is->cluster },
-                                     { "manager", part->manager }, { "job", is->id },
-                                     { "name", is->name },         { "user", is->user },
-                                     { "account", is->account },   { "queue", is->queue } };
+    condition->alert = alert_new(CONDITION_GPU_IDLE, text, json_pack("[s]", condition->node));
+    const char *const texts[][2] = {
+        { "device", gpu->label },         { "cluster", identity->cluster },
+        { "manager", usage->scheduler },  { "job", identity->id },
+        { "name", identity->name },       { "user", identity->user },
+        { "account", identity->account }, { "queue", identity->queue }
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        json_object_set_new(trouble->alert, texts[i][0], json_text(texts[i][1]));
-    json_object_set_new(trouble->alert, "idle_seconds", json_measure(idle));
+        json_object_set_new(condition->alert, texts[i][0], json_text(texts[i][1]));
+    json_object_set_new(condition->alert, "idle_seconds", json_measure(idle));
 }
 
-static void look_at_job(struct search *search, const struct part *part)
+static void look_at_job(struct search *search, const struct job_usage *usage)
 {
     const struct alert_options *options = &search->store->options->alert;
-    if (lists(options->exempt_users, part->is.user) ||
-        lists(options->exempt_queues, part->is.queue))
+    if (lists(options->exempt_users, usage->identity.user) ||
+        lists(options->exempt_queues, usage->identity.queue))
         return;
-    for (unsigned i = 0; part->is.id && i < part->gpus->len; i++) {
-        const struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
-        if (gpu->held == HELD_YES && gpu->values[PART_GPU_IDLE_FOR] >= options->idle_after) {
-            add_idle(search, part, gpu);
+    for (unsigned i = 0; usage->identity.id && i < usage->gpus->len; i++) {
+        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
+        if (gpu->held == HELD_YES && gpu->values[JOB_USAGE_GPU_IDLE_FOR] >= options->idle_after) {
+            add_idle(search, usage, gpu);
             return;
         }
     }
@@ -141,13 +144,13 @@ static void look_at_node(const struct stored_node *node, void *data)
     search->node = node;
     double patience = nodes_patience(search->store, node);
     double quiet_for = (search->store->now - node->seen) / patience;
-    struct trouble *silence =
-        node->silent ? add(search, TROUBLE_NODE_SILENT, sample->node, NULL) : NULL;
+    struct condition *silence =
+        node->silent ? add(search, CONDITION_NODE_SILENT, sample->node, NULL) : NULL;
     if (silence)
         silence->quiet_for = quiet_for;
     if (!node->silent) {
-        add_sound(search, TROUBLE_NODE_SILENT, NULL);
-        search->troubles->quietest = fmax(search->troubles->quietest, quiet_for);
+        add_sound(search, CONDITION_NODE_SILENT, NULL);
+        search->conditions->quietest = fmax(search->conditions->quietest, quiet_for);
     }
 
     for (unsigned i = 0; i < sample->gpus->len; i++) {
@@ -159,29 +162,29 @@ static void look_at_node(const struct stored_node *node, void *data)
     for (unsigned i = 0; i < sample->rails->len; i++) {
         const struct message_rail *rail = &g_array_index(sample->rails, struct message_rail, i);
         if (rail->values[MESSAGE_RAIL_WAS_UP] > 0)
-            add_device(search, TROUBLE_RAIL_DOWN, rail->name, rail->name,
+            add_device(search, CONDITION_RAIL_DOWN, rail->name, rail->name,
                        rail->values[MESSAGE_RAIL_UP]);
     }
-    for (unsigned i = 0; i < sample->parts->len; i++)
-        look_at_job(search, sample->parts->pdata[i]);
+    for (unsigned i = 0; i < sample->usages->len; i++)
+        look_at_job(search, sample->usages->pdata[i]);
 }
 
-struct troubles *troubles_find(store_t *store)
+struct conditions *conditions_find(store_t *store)
 {
-    struct troubles *troubles = g_new0(struct troubles, 1);
-    troubles->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, trouble_free);
-    troubles->recovered = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) reported = troubles_reported(store);
+    struct conditions *conditions = g_new0(struct conditions, 1);
+    conditions->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, condition_free);
+    conditions->recovered = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) reported = conditions_reported(store);
     nodes_each(store, NULL, INT64_MAX, look_at_node,
-               &(struct search){ .store = store, .troubles = troubles, .reported = reported });
-    return troubles;
+               &(struct search){ .store = store, .conditions = conditions, .reported = reported });
+    return conditions;
 }
 
-void troubles_free(struct troubles *troubles)
+void conditions_free(struct conditions *conditions)
 {
-    g_hash_table_unref(troubles->by_name);
-    g_ptr_array_unref(troubles->recovered);
-    g_free(troubles);
+    g_hash_table_unref(conditions->by_name);
+    g_ptr_array_unref(conditions->recovered);
+    g_free(conditions);
 }
 
 static int by_name(const void *a, const void *b)
@@ -189,7 +192,7 @@ static int by_name(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-json_t *troubles_silence_alert(GPtrArray *nodes)
+json_t *conditions_silence_alert(GPtrArray *nodes)
 {
     g_ptr_array_sort(nodes, by_name);
     json_t *names = json_array();
@@ -202,7 +205,7 @@ json_t *troubles_silence_alert(GPtrArray *nodes)
             g_string_append_printf(text, "%s %s", i ? "," : "", (char *)nodes->pdata[i]);
     }
     g_string_append(text, nodes->len > SPOKEN_NODES ? " and more." : ".");
-    json_t *alert = alert_new(TROUBLE_NODE_SILENT, g_string_free(text, FALSE), names);
+    json_t *alert = alert_new(CONDITION_NODE_SILENT, g_string_free(text, FALSE), names);
     json_object_set_new(alert, "node_count", json_integer(nodes->len));
     return alert;
 }

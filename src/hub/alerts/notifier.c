@@ -13,124 +13,125 @@
 #define LONGEST_WAIT_SECONDS 300
 #define GIVE_UP_SECONDS 86400
 
-struct courier {
+struct notifier {
     struct hub *hub;
     const struct target *target;
     struct workers *workers;
     struct event *timer;
     bool busy;
-    struct letter letter;
+    struct notification notification;
     GError *failure; /* of the letter's delivery */
     bool outcome_unstored, store_was_away;
 };
 
 /* By its attempts too, since a day also passes while the hub is stopped or its clock is wrong. */
-static bool has_had_its_day(const store_t *store, const struct letter *letter)
+static bool has_had_its_day(const store_t *store, const struct notification *notification)
 {
-    return store->now - letter->raised >= GIVE_UP_SECONDS &&
-           letter->attempts >= GIVE_UP_SECONDS / LONGEST_WAIT_SECONDS;
+    return store->now - notification->raised >= GIVE_UP_SECONDS &&
+           notification->attempts >= GIVE_UP_SECONDS / LONGEST_WAIT_SECONDS;
 }
 
 static bool store_outcome_or_pick(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
-    struct courier *courier = data;
-    const struct letter *letter = &courier->letter;
-    const char *target = courier->target->name;
-    if (!courier->outcome_unstored) {
-        if (!courier->store_was_away &&
-            store_take_turn(store, target, courier->hub->name, 2 * DELIVERY_SECONDS))
-            letters_next(store, target, &courier->letter);
-    } else if (courier->failure && !has_had_its_day(store, letter)) {
-        letters_put_off(store, target, letter->id,
-                        fmin(exp2((double)letter->attempts), LONGEST_WAIT_SECONDS));
+    struct notifier *notifier = data;
+    const struct notification *notification = &notifier->notification;
+    const char *target = notifier->target->name;
+    if (!notifier->outcome_unstored) {
+        if (!notifier->store_was_away &&
+            store_take_lease(store, target, notifier->hub->name, 2 * DELIVERY_SECONDS))
+            notifications_next(store, target, &notifier->notification);
+    } else if (notifier->failure && !has_had_its_day(store, notification)) {
+        notifications_put_off(store, target, notification->id,
+                              fmin(exp2((double)notification->attempts), LONGEST_WAIT_SECONDS));
     } else {
-        if (courier->failure)
+        if (notifier->failure)
             log_warning("giving up on an alert that the %s has not taken in a day: %s", target,
-                        letter->body);
-        letters_remove(store, target, letter->id);
+                        notification->body);
+        notifications_remove(store, target, notification->id);
     }
     return true;
 }
 
 static void deliver(void *data)
 {
-    struct courier *courier = data;
-    const struct target *target = courier->target;
-    target->deliver(target_setting(target, &courier->hub->options->alert), courier->letter.body,
-                    &courier->failure);
+    struct notifier *notifier = data;
+    const struct target *target = notifier->target;
+    target->deliver(target_setting(target, &notifier->hub->options->alert),
+                    notifier->notification.body, &notifier->failure);
 }
 
-static void visit_store(struct courier *courier);
+static void visit_store(struct notifier *notifier);
 
 static void delivered(void *data)
 {
-    struct courier *courier = data;
-    const char *target = courier->target->name;
-    if (courier->failure)
+    struct notifier *notifier = data;
+    const char *target = notifier->target->name;
+    if (notifier->failure)
         log_once(target, "alerts wait for the %s, which failed: %s", target,
-                 courier->failure->message);
+                 notifier->failure->message);
     else
         log_recovered(target);
-    courier->outcome_unstored = true;
-    visit_store(courier);
+    notifier->outcome_unstored = true;
+    visit_store(notifier);
 }
 
 static void back_from_store(void *data, const GError *error)
 {
     static const struct task_type delivery = { deliver, delivered, NULL };
-    struct courier *courier = data;
-    if (!error && !courier->outcome_unstored && courier->letter.id && !courier->hub->stopping) {
-        workers_submit(courier->workers, &delivery, courier);
+    struct notifier *notifier = data;
+    if (!error && !notifier->outcome_unstored && notifier->notification.id &&
+        !notifier->hub->stopping) {
+        workers_submit(notifier->workers, &delivery, notifier);
         return;
     }
-    bool go_on = !error && courier->outcome_unstored && !courier->failure;
+    bool go_on = !error && notifier->outcome_unstored && !notifier->failure;
     /* An outcome that the store did not take is offered again. */
-    if (!error || !courier->outcome_unstored) {
-        courier->outcome_unstored = false;
-        letter_clear(&courier->letter);
-        g_clear_error(&courier->failure);
+    if (!error || !notifier->outcome_unstored) {
+        notifier->outcome_unstored = false;
+        notification_clear(&notifier->notification);
+        g_clear_error(&notifier->failure);
     }
-    bool hold_back = !error && courier->store_was_away;
-    courier->store_was_away = error != NULL;
-    courier->busy = false;
-    loop_arm(courier->timer, go_on ? 0 : hold_back ? HOLD_BACK_SECONDS : POLL_SECONDS);
+    bool hold_back = !error && notifier->store_was_away;
+    notifier->store_was_away = error != NULL;
+    notifier->busy = false;
+    loop_arm(notifier->timer, go_on ? 0 : hold_back ? HOLD_BACK_SECONDS : POLL_SECONDS);
 }
 
-static void visit_store(struct courier *courier)
+static void visit_store(struct notifier *notifier)
 {
-    static const struct chore_type type = { store_outcome_or_pick, back_from_store };
-    courier->busy = true;
-    writer_submit(courier->hub->writer, &type, courier);
+    static const struct store_task_type type = { store_outcome_or_pick, back_from_store };
+    notifier->busy = true;
+    writer_submit(notifier->hub->writer, &type, notifier);
 }
 
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    struct courier *courier = data;
-    if (!courier->hub->stopping)
-        visit_store(courier);
+    struct notifier *notifier = data;
+    if (!notifier->hub->stopping)
+        visit_store(notifier);
 }
 
-struct courier *courier_start(struct hub *hub, const struct target *target)
+struct notifier *notifier_start(struct hub *hub, const struct target *target)
 {
-    struct courier *courier = g_new(struct courier, 1);
-    *courier = (struct courier){ .hub = hub,
-                                 .target = target,
-                                 .workers = workers_new(hub->base),
-                                 .timer = evtimer_new(hub->base, on_timer, courier) };
-    loop_arm(courier->timer, 0);
-    return courier;
+    struct notifier *notifier = g_new(struct notifier, 1);
+    *notifier = (struct notifier){ .hub = hub,
+                                   .target = target,
+                                   .workers = workers_new(hub->base),
+                                   .timer = evtimer_new(hub->base, on_timer, notifier) };
+    loop_arm(notifier->timer, 0);
+    return notifier;
 }
 
-bool courier_is_busy(const struct courier *courier)
+bool notifier_is_busy(const struct notifier *notifier)
 {
-    return courier->busy;
+    return notifier->busy;
 }
 
-void courier_free(struct courier *courier)
+void notifier_free(struct notifier *notifier)
 {
-    workers_free(courier->workers);
-    event_free(courier->timer);
-    letter_clear(&courier->letter);
-    g_clear_error(&courier->failure);
-    g_free(courier);
+    workers_free(notifier->workers);
+    event_free(notifier->timer);
+    notification_clear(&notifier->notification);
+    g_clear_error(&notifier->failure);
+    g_free(notifier);
 }

@@ -4,7 +4,7 @@
 #include "hub/alerts/targets.h"
 #include "hub/hub.h"
 
-struct courier *courier_start(struct hub *hub, const struct target *target);
+struct notifier *notifier_start(struct hub *hub, const struct target *target);
 /* Until it is false, the hub must go on, or a delivered letter would be sent again. */
-bool courier_is_busy(const struct courier *courier);
-void courier_free(struct courier *courier);
+bool notifier_is_busy(const struct notifier *notifier);
+void notifier_free(struct notifier *notifier);

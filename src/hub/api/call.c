@@ -86,8 +86,9 @@ bool call_filter(const struct call *call, struct job_filter *filter, GError **er
     const struct {
         const char *name, **text;
     } texts[] = {
-        { "cluster", &filter->cluster }, { "manager", &filter->manager }, { "user", &filter->user },
-        { "account", &filter->account }, { "queue", &filter->queue },     { "node", &filter->node },
+        { "cluster", &filter->cluster }, { "manager", &filter->scheduler },
+        { "user", &filter->user },       { "account", &filter->account },
+        { "queue", &filter->queue },     { "node", &filter->node },
         { "array", &filter->array },     { "search", &filter->search },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {

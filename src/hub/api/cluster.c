@@ -18,14 +18,15 @@ bool route_cluster(struct call *call, GError **error G_GNUC_UNUSED)
 {
     static const enum series_id shown[] = { SERIES_CPUS_BUSY, SERIES_MEMORY_USED, SERIES_GPUS_BUSY,
                                             SERIES_POWER };
-    g_autoptr(census_t) census = census_get(call->hub->census, call->store, CENSUS_FRESH);
+    g_autoptr(cluster_totals_t) totals =
+        cluster_totals_get(call->hub->totals, call->store, CLUSTER_TOTALS_FRESH);
     json_t *answer =
-        json_pack("{sisisoso}", "nodes", census->nodes, "silent_nodes", census->silent_nodes,
+        json_pack("{sisisoso}", "nodes", totals->nodes, "silent_nodes", totals->silent_nodes,
                   "running_jobs", json_measure(jobs_count(call->store, STATE_RUNNING)), "resources",
-                  resources_json(census->resources));
+                  resources_json(totals->resources));
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
         json_object_set_new(answer, series_types[shown[i]].name,
-                            json_measure(readings_find(census->readings, shown[i], NULL)));
+                            json_measure(readings_find(totals->readings, shown[i], NULL)));
     return call_answer(call, answer);
 }
 
@@ -109,16 +110,17 @@ static void write_labelled(struct series_writer *writer, const char *label, cons
 bool route_metrics(struct call *call, GError **error G_GNUC_UNUSED)
 {
     const struct hub *hub = call->hub;
-    g_autoptr(census_t) census = census_get(hub->census, call->store, CENSUS_FRESH);
+    g_autoptr(cluster_totals_t) totals =
+        cluster_totals_get(hub->totals, call->store, CLUSTER_TOTALS_FRESH);
     struct rusage own;
     getrusage(RUSAGE_SELF, &own);
     const double values[HUB_UNLABELLED_COUNT] = {
-        [CLUSTER_NODES_ACTIVE] = census->nodes - census->silent_nodes,
-        [CLUSTER_NODES_SILENT] = census->silent_nodes,
-        [CLUSTER_CPUS_BUSY] = readings_find(census->readings, SERIES_CPUS_BUSY, NULL),
-        [CLUSTER_GPUS_BUSY] = readings_find(census->readings, SERIES_GPUS_BUSY, NULL),
-        [CLUSTER_MEMORY_USED] = readings_find(census->readings, SERIES_MEMORY_USED, NULL),
-        [CLUSTER_POWER] = readings_find(census->readings, SERIES_POWER, NULL),
+        [CLUSTER_NODES_ACTIVE] = totals->nodes - totals->silent_nodes,
+        [CLUSTER_NODES_SILENT] = totals->silent_nodes,
+        [CLUSTER_CPUS_BUSY] = readings_find(totals->readings, SERIES_CPUS_BUSY, NULL),
+        [CLUSTER_GPUS_BUSY] = readings_find(totals->readings, SERIES_GPUS_BUSY, NULL),
+        [CLUSTER_MEMORY_USED] = readings_find(totals->readings, SERIES_MEMORY_USED, NULL),
+        [CLUSTER_POWER] = readings_find(totals->readings, SERIES_POWER, NULL),
         [HUB_BATCHES_TAKEN] = (double)hub->batches_taken,
         [HUB_BATCHES_REFUSED] = (double)hub->batches_refused,
         [HUB_BYTES_TAKEN] = (double)hub->bytes_taken,
@@ -136,9 +138,9 @@ bool route_metrics(struct call *call, GError **error G_GNUC_UNUSED)
     }
     for (int v = 0; v < MESSAGE_RESOURCE_VALUE_COUNT; v++) {
         series_begin(&writer, &hub_metrics[CLUSTER_CAPACITY + v]);
-        for (unsigned i = 0; i < census->resources->len; i++) {
+        for (unsigned i = 0; i < totals->resources->len; i++) {
             const struct message_resource *sum =
-                &g_array_index(census->resources, struct message_resource, i);
+                &g_array_index(totals->resources, struct message_resource, i);
             write_labelled(&writer, "resource", sum->name, sum->values[v]);
         }
     }
@@ -155,7 +157,7 @@ static double count_tasks(const struct call *call, const char *const *states)
     double sum = 0;
     for (const char *const *state = states; *state; state++)
         sum += jobs_count(call->store, *state);
-    return census_highest(call->hub->census, *states, sum);
+    return cluster_totals_highest(call->hub->totals, *states, sum);
 }
 
 bool route_mesos(struct call *call, GError **error)
@@ -163,23 +165,24 @@ bool route_mesos(struct call *call, GError **error)
     g_autoptr(GError) cause = NULL;
     if (!mesos_check_timeout(http_request_parameter(call->request, "timeout"), &cause))
         return fail_as(error, ERROR_USAGE, "%s", cause->message);
-    g_autoptr(census_t) census = census_get(call->hub->census, call->store, CENSUS_FRESH);
-    g_autofree struct resource *resources = g_new(struct resource, census->resources->len);
-    for (unsigned i = 0; i < census->resources->len; i++) {
+    g_autoptr(cluster_totals_t) totals =
+        cluster_totals_get(call->hub->totals, call->store, CLUSTER_TOTALS_FRESH);
+    g_autofree struct resource *resources = g_new(struct resource, totals->resources->len);
+    for (unsigned i = 0; i < totals->resources->len; i++) {
         const struct message_resource *sum =
-            &g_array_index(census->resources, struct message_resource, i);
+            &g_array_index(totals->resources, struct message_resource, i);
         g_strlcpy(resources[i].name, sum->name, sizeof resources[i].name);
         resources[i].values[RESOURCE_CAPACITY] = sum->values[MESSAGE_CAPACITY];
         resources[i].values[RESOURCE_ALLOCATED] = sum->values[MESSAGE_ALLOCATED];
     }
     const struct mesos_cluster cluster = {
         .resources = resources,
-        .resource_count = census->resources->len,
+        .resource_count = totals->resources->len,
         .uptime = clock_steady() - call->hub->started,
-        .nodes_active = census->nodes - census->silent_nodes,
-        .nodes_unreachable = census->silent_nodes,
-        .frameworks = census->managers,
-        .tasks_running = census->parts,
+        .nodes_active = totals->nodes - totals->silent_nodes,
+        .nodes_unreachable = totals->silent_nodes,
+        .frameworks = totals->schedulers,
+        .tasks_running = totals->usages,
         .tasks_finished = count_tasks(call, (const char *[]){ "completed", STATE_ENDED, NULL }),
         .tasks_failed = count_tasks(call, (const char *[]){ "failed", "out_of_memory", NULL }),
         .tasks_killed = count_tasks(

@@ -114,7 +114,7 @@ static bool read_and_note_failure(store_t *store, void *data, GError **error)
 
 static void after_reading(void *data, const GError *error)
 {
-    static const struct chore_type writing = { run_writing, answer };
+    static const struct store_task_type writing = { run_writing, answer };
     struct call *call = data;
     if (error || !call->route->write)
         answer(call, error);
@@ -125,7 +125,7 @@ static void after_reading(void *data, const GError *error)
 void dispatch_call(struct hub *hub, struct http_request *request, const struct route *route,
                    const char *encoded)
 {
-    static const struct chore_type reading = { read_and_note_failure, after_reading };
+    static const struct store_task_type reading = { read_and_note_failure, after_reading };
     g_autofree char *subject = g_uri_unescape_string(encoded ?: "", NULL);
     if (!subject || !g_utf8_validate(subject, -1, NULL)) {
         reply_error(request, 400, "the path is not percent-encoded UTF-8");

@@ -30,14 +30,14 @@ static bool store_batch(store_t *store, void *data, GError **error)
         token_backup_note_use(store->options);
     /* A batch before this one may have set the hub's time. */
     delivery->arrival.received = clock_trusted() - (clock_steady() - delivery->arrived);
-    return intake_batch(store, delivery->body, delivery->gzipped, &delivery->arrival, error);
+    return ingest_batch(store, delivery->body, delivery->gzipped, &delivery->arrival, error);
 }
 
 static void acknowledge(void *data, const GError *error)
 {
     struct delivery *delivery = data;
     struct hub *hub = delivery->hub;
-    hub->hearing.bytes_waiting -= g_bytes_get_size(delivery->body);
+    hub->availability.bytes_waiting -= g_bytes_get_size(delivery->body);
     if (!error) {
         hub->batches_taken++;
         hub->bytes_taken += g_bytes_get_size(delivery->body);
@@ -60,7 +60,7 @@ static struct arrival arrival_of(const struct hub *hub, const struct http_reques
     const char *header = http_request_header(request, CLOCK_HEADER);
     char *rest;
     /* After a stall the request may have waited in its socket for all that time. */
-    if (header && !hearing_has_just_stalled(&hub->hearing)) {
+    if (header && !availability_has_just_stalled(&hub->availability)) {
         arrival.boot = g_ascii_strtoull(header, &rest, 16);
         arrival.steady = *rest == ' ' ? known_or(g_ascii_strtod(rest, NULL), UNKNOWN) : UNKNOWN;
     }
@@ -69,7 +69,7 @@ static struct arrival arrival_of(const struct hub *hub, const struct http_reques
 
 void route_ingest(struct hub *hub, struct http_request *request)
 {
-    static const struct chore_type type = { store_batch, acknowledge };
+    static const struct store_task_type type = { store_batch, acknowledge };
     const char *encoding = http_request_header(request, "Content-Encoding") ?: "identity";
     bool gzipped = g_ascii_strcasecmp(encoding, "gzip") == 0;
     if (!http_request_has_token(request, hub->agent_token)) {
@@ -89,7 +89,7 @@ void route_ingest(struct hub *hub, struct http_request *request)
                                        .arrival = arrival_of(hub, request),
                                        .arrived = clock_steady(),
                                        .first = hub->batches_taken == 0 };
-        hub->hearing.bytes_waiting += g_bytes_get_size(delivery->body);
+        hub->availability.bytes_waiting += g_bytes_get_size(delivery->body);
         writer_submit(hub->writer, &type, delivery);
     }
 }

@@ -22,15 +22,16 @@ GHashTable *present_arrays_new(void)
 static struct record *load_array(const struct call *call, const struct record *element)
 {
     struct record *whole = search_array(call->store, element, &call->scope);
-    if (whole && accountant_array_waits(call->hub, call->store, whole))
+    if (whole && accounting_poll_array_waits(call->hub, call->store, whole))
         record_await_elements(whole);
     return whole;
 }
 
 static void attach_array(const struct call *call, struct record *record, GHashTable *arrays)
 {
-    const struct job_identity *is = &record->is;
-    char *key = g_strjoin("\n", record->manager, is->array_id, is->cluster ?: "", is->user, NULL);
+    const struct job_identity *identity = &record->identity;
+    char *key = g_strjoin("\n", record->scheduler, identity->array_id, identity->cluster ?: "",
+                          identity->user, NULL);
     struct record *whole = g_hash_table_lookup(arrays, key);
     double start = record->values[RECORD_START];
     /* Arrays of different years can have the same id. */
@@ -46,15 +47,16 @@ json_t *present_record(const struct call *call, struct record *record, bool deta
                        GHashTable *arrays)
 {
     const struct options *options = call->hub->options;
-    g_autoptr(census_t) census =
-        record->gpu_model ? census_get(call->hub->census, call->store, CENSUS_OLD) : NULL;
-    const GArray *profiles = census ? census->mig_profiles : NULL;
-    if (record->is.array_id || strcmp(record->state, STATE_ENDED) == 0)
+    g_autoptr(cluster_totals_t) totals =
+        record->gpu_model ? cluster_totals_get(call->hub->totals, call->store, CLUSTER_TOTALS_OLD)
+                          : NULL;
+    const GArray *profiles = totals ? totals->mig_profiles : NULL;
+    if (record->identity.array_id || strcmp(record->state, STATE_ENDED) == 0)
         record->awaits_accounting =
-            accountant_will_answer(call->hub, call->store, manager_named(record->manager));
+            accounting_poll_will_answer(call->hub, call->store, scheduler_named(record->scheduler));
     advice_apply(record, &options->advice, profiles);
     /* Reading a whole array is slow, and in a list only advice needs it. */
-    if (record->is.array_id && !record->array && (detail || record->findings->len)) {
+    if (record->identity.array_id && !record->array && (detail || record->findings->len)) {
         attach_array(call, record, arrays);
         advice_apply(record, &options->advice, profiles);
     }
@@ -83,7 +85,7 @@ bool call_find_job(const struct call *call, struct job_match *match, GHashTable 
     g_auto(job_filter_t) given;
     if (!call_filter(call, &given, error))
         return false;
-    struct job_filter filter = { &call->scope,     given.cluster,    given.manager,
+    struct job_filter filter = { &call->scope,     given.cluster,    given.scheduler,
                                  .since = UNKNOWN, .until = UNKNOWN, .run = given.run ?: UNKNOWN };
     *match = search_id(call->store, call->subject, &filter, homes);
     g_autofree char *job = match->job ? NULL : job_within(call->subject);
@@ -104,11 +106,11 @@ static json_t *namesakes_json(GHashTable *homes, const struct record *record)
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(homes), (GCompareFunc)strcmp);
     for (const GList *home = sorted; home; home = home->next) {
         g_auto(GStrv) names = g_strsplit(home->data, "\n", 2);
-        const char *cluster = names[0], *manager = names[1];
-        if (strcmp(manager, record->manager) != 0 ||
-            (*cluster && g_strcmp0(cluster, record->is.cluster) != 0))
+        const char *cluster = names[0], *scheduler = names[1];
+        if (strcmp(scheduler, record->scheduler) != 0 ||
+            (*cluster && g_strcmp0(cluster, record->identity.cluster) != 0))
             json_array_append_new(list, json_pack("{soso}", "cluster", json_text(cluster),
-                                                  "manager", json_text(manager)));
+                                                  "manager", json_text(scheduler)));
     }
     return list;
 }
@@ -138,10 +140,10 @@ bool route_job(struct call *call, GError **error)
     if (!record)
         return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
     /* The same id in another cluster is no run of this job. */
-    struct job_filter own = { &call->scope,     record->is.cluster, record->manager,
-                              .since = UNKNOWN, .until = UNKNOWN,   .run = record->run };
-    if (match.runs > 1 || record->is.alias)
-        match.runs = MAX(search_id(call->store, record->is.id, &own, NULL).runs, record->run);
+    struct job_filter own = { &call->scope,     record->identity.cluster, record->scheduler,
+                              .since = UNKNOWN, .until = UNKNOWN,         .run = record->run };
+    if (match.runs > 1 || record->identity.alias)
+        match.runs = MAX(search_id(call->store, record->identity.id, &own, NULL).runs, record->run);
     g_autoptr(GHashTable) arrays = present_arrays_new();
     json_t *namesakes = namesakes_json(homes, record);
     json_t *components = components_json(call, record, arrays);

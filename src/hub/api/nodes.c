@@ -13,11 +13,11 @@ static json_t *node_json(const struct call *call, const struct stored_node *node
     json_t *object = sample_json(node->state, detail), *jobs = json_array();
     json_object_set_new(object, "silent", json_boolean(node->silent));
     json_object_set_new(object, "last_seen", json_measure(node->seen));
-    for (unsigned i = 0; detail && i < node->state->parts->len; i++) {
-        const struct part *part = node->state->parts->pdata[i];
-        if (part->is.id &&
-            scope_includes(&call->scope, part->is.user, part->is.uid, part->is.account))
-            json_array_append_new(jobs, running_part_json(part));
+    for (unsigned i = 0; detail && i < node->state->usages->len; i++) {
+        const struct job_usage *usage = node->state->usages->pdata[i];
+        if (usage->identity.id && scope_includes(&call->scope, usage->identity.user,
+                                                 usage->identity.uid, usage->identity.account))
+            json_array_append_new(jobs, running_usage_json(usage));
     }
     json_object_set_new(object, "jobs", jobs);
     if (!detail)

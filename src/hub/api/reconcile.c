@@ -33,11 +33,11 @@ bool route_reconcile(struct call *call, GError **error)
     if (!read_period(call, &period, error))
         return false;
     g_autoptr(json_t) numbers = json_array();
-    for (const struct manager *const *manager = managers; *manager; manager++) {
-        if (!accountant_will_answer(call->hub, call->store, *manager))
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
+        if (!accounting_poll_will_answer(call->hub, call->store, *scheduler))
             continue;
         int64_t number =
-            comparisons_request(call->store, (*manager)->name, period.start, period.end, error);
+            comparisons_request(call->store, (*scheduler)->name, period.start, period.end, error);
         if (!number) {
             call->status = 429;
             return false;
@@ -50,7 +50,7 @@ bool route_reconcile(struct call *call, GError **error)
                                 "squeue nor bjobs on its PATH, or runs with "
                                 "--no-scheduler-commands");
     }
-    accountant_wake(call->hub->accountant);
+    accounting_poll_wake(call->hub->polling);
     call->status = 202;
     return call_answer(call, json_pack("{sO}", "comparisons", numbers));
 }
@@ -58,8 +58,8 @@ bool route_reconcile(struct call *call, GError **error)
 static bool is_left_lying(const struct call *call, const struct comparison *comparison)
 {
     const struct options *options = call->hub->options;
-    double last =
-        fmax(comparison->due, agenda_asked_until(call->store, manager_named(comparison->manager)));
+    double last = fmax(comparison->due,
+                       poll_plan_asked_until(call->store, scheduler_named(comparison->scheduler)));
     return call->store->now - last >
            PATIENCE_FACTOR * (options->hub.ask_every + options->scheduler_deadline);
 }
@@ -70,7 +70,7 @@ bool route_comparison(struct call *call, GError **error)
     double number = parse_count(call->subject);
     if (!(number < WIRE_LARGEST_NUMBER) ||
         !comparisons_load(call->store, (int64_t)number, &comparison) || !comparison.requested ||
-        !manager_named(comparison.manager))
+        !scheduler_named(comparison.scheduler))
         return fail_as(error, ERROR_NOT_FOUND, "no comparison %s; one is kept for an hour",
                        call->subject);
     bool finished = known(comparison.finished);
@@ -78,7 +78,7 @@ bool route_comparison(struct call *call, GError **error)
                               ? "no hub is asking the scheduler"
                               : comparison.failure;
     json_t *answer =
-        json_pack("{sssssosososo}", "manager", comparison.manager, "state",
+        json_pack("{sssssosososo}", "manager", comparison.scheduler, "state",
                   failure    ? "failed"
                   : finished ? "finished"
                              : "running",

@@ -13,13 +13,13 @@
 /* A user records runs as that user, and for no account or queue. */
 static void stamp(const struct call *call, struct message *message)
 {
-    for (unsigned i = 0; i < message->parts->len; i++) {
-        struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
-        g_free(is->user);
-        is->user = g_strdup(call->scope.user);
-        is->uid = call->scope.uid;
-        g_clear_pointer(&is->account, g_free);
-        g_clear_pointer(&is->queue, g_free);
+    for (unsigned i = 0; i < message->usages->len; i++) {
+        struct job_identity *identity = &((struct job_usage *)message->usages->pdata[i])->identity;
+        g_free(identity->user);
+        identity->user = g_strdup(call->scope.user);
+        identity->uid = call->scope.uid;
+        g_clear_pointer(&identity->account, g_free);
+        g_clear_pointer(&identity->queue, g_free);
     }
 }
 
@@ -38,6 +38,6 @@ bool route_runs(struct call *call, GError **error)
     if (by_user)
         stamp(call, message);
     call->status = 204;
-    return intake_run(call->store, message, parse_count(call_text(call, "exit_code")),
+    return ingest_run(call->store, message, parse_count(call_text(call, "exit_code")),
                       parse_count(call_text(call, "signal")), error);
 }

@@ -30,13 +30,14 @@ static bool read_grid(const struct call *call, double since, double until, doubl
 }
 
 static void read_source(const struct call *call, struct series_source source,
-                        const struct grid *grid, thinning_t *thinning)
+                        const struct grid *grid, downsampler_t *downsampler)
 {
     store_t *store = call->store;
     source.step = grid->step;
     double kept_since = store->now - store->options->hub.keep_series;
     store->series->read(store, source, fmax(grid->start, kept_since),
-                        grid->start + (grid->points + 1) * grid->step, thinning_add, thinning);
+                        grid->start + (grid->points + 1) * grid->step, downsampler_add,
+                        downsampler);
 }
 
 bool route_job_series(struct call *call, GError **error)
@@ -45,33 +46,34 @@ bool route_job_series(struct call *call, GError **error)
     if (!call_find_job(call, &match, NULL, error))
         return false;
     g_autoptr(GArray) node_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) parts =
-        jobs_load_parts(call->store, match.whole_array ? 0 : match.job, node_ids);
+    g_autoptr(GPtrArray) usages =
+        jobs_load_usages(call->store, match.whole_array ? 0 : match.job, node_ids);
     const int64_t *nodes = (const int64_t *)node_ids->data;
     double start = UNKNOWN, end = UNKNOWN;
     unsigned node_count = 0;
-    for (unsigned i = 0; i < parts->len; i++) {
-        start = fmin(start, ((const struct part *)parts->pdata[i])->start);
-        end = fmax(end, ((const struct part *)parts->pdata[i])->end);
+    for (unsigned i = 0; i < usages->len; i++) {
+        start = fmin(start, ((const struct job_usage *)usages->pdata[i])->start);
+        end = fmax(end, ((const struct job_usage *)usages->pdata[i])->end);
         node_count += i == 0 || nodes[i] != nodes[i - 1];
     }
-    const struct stored_node *first = parts->len ? nodes_by_id(call->store, nodes[0]) : NULL;
+    const struct stored_node *first = usages->len ? nodes_by_id(call->store, nodes[0]) : NULL;
     struct grid grid;
     if (!read_grid(call, known_or(start, call->store->now), known_or(end, call->store->now),
                    first ? first->state->values[MESSAGE_INTERVAL] : UNKNOWN, &grid, error))
         return false;
 
     const char *wanted = call_text(call, "node");
-    g_autoptr(thinning_t) thinning = thinning_new(grid);
-    for (unsigned i = 0; first && i < parts->len; i++) {
-        const struct part *part = parts->pdata[i];
-        read_source(call, (struct series_source){ .node = nodes[i], .owner = part->key }, &grid,
-                    thinning);
-        bool shown = wanted ? g_strcmp0(wanted, part->node) == 0 : node_count <= SINGLY_SHOWN_NODES;
-        if (i + 1 == parts->len || nodes[i + 1] != nodes[i])
-            thinning_end_node(thinning, shown ? part->node : NULL);
+    g_autoptr(downsampler_t) downsampler = downsampler_new(grid);
+    for (unsigned i = 0; first && i < usages->len; i++) {
+        const struct job_usage *usage = usages->pdata[i];
+        read_source(call, (struct series_source){ .node = nodes[i], .owner = usage->key }, &grid,
+                    downsampler);
+        bool shown =
+            wanted ? g_strcmp0(wanted, usage->node) == 0 : node_count <= SINGLY_SHOWN_NODES;
+        if (i + 1 == usages->len || nodes[i + 1] != nodes[i])
+            downsampler_end_node(downsampler, shown ? usage->node : NULL);
     }
-    return call_answer(call, thinning_json(thinning));
+    return call_answer(call, downsampler_json(downsampler));
 }
 
 static bool answer_with_own(struct call *call, int64_t node, const char *name, double interval,
@@ -80,10 +82,10 @@ static bool answer_with_own(struct call *call, int64_t node, const char *name, d
     struct grid grid;
     if (!read_grid(call, UNKNOWN, call->store->now, interval, &grid, error))
         return false;
-    g_autoptr(thinning_t) thinning = thinning_new(grid);
-    read_source(call, (struct series_source){ .node = node }, &grid, thinning);
-    thinning_end_node(thinning, name);
-    return call_answer(call, thinning_json(thinning));
+    g_autoptr(downsampler_t) downsampler = downsampler_new(grid);
+    read_source(call, (struct series_source){ .node = node }, &grid, downsampler);
+    downsampler_end_node(downsampler, name);
+    return call_answer(call, downsampler_json(downsampler));
 }
 
 bool route_node_series(struct call *call, GError **error)

@@ -134,7 +134,7 @@ static void on_secrets_bound(void *unused G_GNUC_UNUSED, const GError *error)
 
 void access_bind_old_secrets(struct hub *hub)
 {
-    static const struct chore_type type = { bind_secrets, on_secrets_bound };
+    static const struct store_task_type type = { bind_secrets, on_secrets_bound };
     writer_submit(hub->writer, &type, NULL);
 }
 

@@ -19,48 +19,49 @@ struct import {
     unsigned listed, news;
 };
 
-static bool store_all(struct import *import, struct errand *errand, GError **error)
+static bool store_all(struct import *import, struct poll_request *request, GError **error)
 {
-    for (bool done = errand->answer.verdicts->len == 0; !done;) {
+    for (bool done = request->answer.entries->len == 0; !done;) {
         /* A running hub needs its turn to write. */
-        if (errand->stored)
+        if (request->stored)
             g_usleep(PAUSE_MICROSECONDS);
         store_begin(import->store, STORE_WRITE);
-        done = errand_store_some(errand, import->store);
+        done = poll_request_store_some(request, import->store);
         if (!store_commit(import->store, error))
             return false;
     }
-    import->listed += errand->stored;
-    import->news += errand->news;
+    import->listed += request->stored;
+    import->news += request->news;
     return true;
 }
 
-static bool import_from(struct import *import, const struct manager *manager, GError **error)
+static bool import_from(struct import *import, const struct scheduler *scheduler, GError **error)
 {
-    struct stride stride = stride_new();
+    struct window_size window_size = window_size_new();
     for (double since = import->since; since < import->until;) {
-        g_autoptr(errand_t) errand = errand_new(ERRAND_WINDOW, manager, import->store->options);
-        struct accounting_query *query = &errand->query;
+        g_autoptr(poll_request_t) request =
+            poll_request_new(POLL_REQUEST_WINDOW, scheduler, import->store->options);
+        struct accounting_query *query = &request->query;
         query->since = since;
-        query->until = fmin(since + stride.seconds, import->until);
+        query->until = fmin(since + window_size.seconds, import->until);
         query->with_running = query->until == import->until;
-        errand_ask(errand);
-        if (errand->error && stride_shrink(&stride, query, errand->error))
+        poll_request_ask(request);
+        if (request->error && window_size_shrink(&window_size, query, request->error))
             continue;
-        if (errand->error) {
-            g_propagate_error(error, g_steal_pointer(&errand->error));
+        if (request->error) {
+            g_propagate_error(error, g_steal_pointer(&request->error));
             return false;
         }
-        if (!store_all(import, errand, error))
+        if (!store_all(import, request, error))
             return false;
-        if (*errand->answer.incomplete)
+        if (*request->answer.incomplete)
             log_once("incomplete import",
                      "records may lack %s's count of GPUs: %s; import again once that works",
-                     manager->title, errand->answer.incomplete);
-        stride_adapt(&stride, query, &errand->answer, errand->took);
+                     scheduler->title, request->answer.incomplete);
+        window_size_adapt(&window_size, query, &request->answer, request->took);
         since = query->until;
         if (isatty(STDERR_FILENO))
-            log_info("%s: up to %s, %u runs", manager->title,
+            log_info("%s: up to %s, %u runs", scheduler->title,
                      dates_format(since, import->zone, DATE_MINUTE).text, import->listed);
     }
     return true;
@@ -91,9 +92,9 @@ bool import_run(const struct options *options, GError **error)
     if (!store)
         return false;
     bool found = false;
-    for (const struct manager *const *manager = managers; *manager; manager++) {
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
         g_autoptr(GError) cause = NULL;
-        if ((*manager)->accounting && import_from(&import, *manager, &cause))
+        if ((*scheduler)->accounting && import_from(&import, *scheduler, &cause))
             found = true;
         else if (cause && !error_is(cause, ERROR_NOT_FOUND))
             return fail_with(error, "%s; what was loaded so far is kept", cause->message);

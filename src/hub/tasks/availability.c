@@ -6,28 +6,28 @@
 /* For working off what has piled up in the sockets. */
 #define RECOVERY_SECONDS 30
 
-struct hearing hearing_new(double silent_after)
+struct availability availability_new(double silent_after)
 {
     double now = clock_steady();
-    return (struct hearing){ .tolerance = silent_after / 4,
-                             .since = now,
-                             .ticked_at = now,
-                             .stalled_at = -INFINITY,
-                             .round_at = now };
+    return (struct availability){ .tolerance = silent_after / 4,
+                                  .since = now,
+                                  .ticked_at = now,
+                                  .stalled_at = -INFINITY,
+                                  .round_at = now };
 }
 
-void hearing_tick(struct hearing *self)
+void availability_tick(struct availability *self)
 {
     double now = clock_steady();
     if (now - self->ticked_at > CLOCK_TOLERANCE_SECONDS)
         self->stalled_at = now;
     self->ticked_at = now;
     /* The server refuses batches at the budget, and some of that is taken by those on their way. */
-    if (self->bytes_waiting > HEARING_BODY_BUDGET / 2)
+    if (self->bytes_waiting > AVAILABILITY_BODY_BUDGET / 2)
         self->since = now;
 }
 
-double hearing_round(struct hearing *self, double tick_seconds)
+double availability_round(struct availability *self, double tick_seconds)
 {
     double now = clock_steady();
     if (now - self->round_at > tick_seconds + self->tolerance)
@@ -36,7 +36,7 @@ double hearing_round(struct hearing *self, double tick_seconds)
     return self->since;
 }
 
-bool hearing_has_just_stalled(const struct hearing *self)
+bool availability_has_just_stalled(const struct availability *self)
 {
     double now = clock_steady();
     return now - self->ticked_at > CLOCK_TOLERANCE_SECONDS ||

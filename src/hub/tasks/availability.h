@@ -5,22 +5,22 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define HEARING_BODY_BUDGET (128 << 20)
+#define AVAILABILITY_BODY_BUDGET (128 << 20)
 
-struct hearing {
+struct availability {
     size_t bytes_waiting; /* of batches that are not yet answered */
     double tolerance;     /* a delay that no healthy node can be taken for silent for */
     double since, ticked_at, stalled_at, round_at; /* on the steady clock */
 };
 
-struct hearing hearing_new(double silent_after);
+struct availability availability_new(double silent_after);
 
 /* Call every second or so. */
-void hearing_tick(struct hearing *self);
+void availability_tick(struct availability *self);
 
 /* Call at the first tick after a chore of the round before has been written, so that the time
  * between two rounds shows how long a batch takes. Returns since when the hub has heard well. */
-double hearing_round(struct hearing *self, double tick_seconds);
+double availability_round(struct availability *self, double tick_seconds);
 
 /* Whether the loop has been standing for so long that what it now reads may be old. */
-bool hearing_has_just_stalled(const struct hearing *self);
+bool availability_has_just_stalled(const struct availability *self);

@@ -8,29 +8,29 @@
 
 #define HEAD_START_SECONDS 1
 /* Then it has the writer for half of the time, and a batch waits for no more than one turn. */
-#define TURN_SECONDS 0.1
+#define LEASE_SECONDS 0.1
 #define RETRY_SECONDS 30
 
-struct mender {
+struct backfill_task {
     struct hub *hub;
     struct event *timer;
     bool busy, was_due, is_due, failed;
 };
 
-static bool mend(store_t *store, void *data, GError **error G_GNUC_UNUSED)
+static bool backfill(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
-    struct mender *self = data;
-    if (mend_is_due(store)) {
+    struct backfill_task *self = data;
+    if (backfill_is_due(store)) {
         self->was_due = true;
-        mend_some(store, TURN_SECONDS);
+        backfill_some(store, LEASE_SECONDS);
     }
-    self->is_due = mend_is_due(store);
+    self->is_due = backfill_is_due(store);
     return true;
 }
 
 static void mended(void *data, const GError *error)
 {
-    struct mender *self = data;
+    struct backfill_task *self = data;
     self->busy = false;
     self->failed = error != NULL;
     if (error && self->was_due)
@@ -38,27 +38,27 @@ static void mended(void *data, const GError *error)
     else if (!error && !self->is_due && self->was_due)
         log_info("the records of an earlier release are all updated");
     if (error || self->is_due)
-        loop_arm(self->timer, error ? RETRY_SECONDS : TURN_SECONDS);
+        loop_arm(self->timer, error ? RETRY_SECONDS : LEASE_SECONDS);
 }
 
-static void take_turn(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+static void take_lease(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct chore_type type = { mend, mended };
-    struct mender *self = data;
+    static const struct store_task_type type = { backfill, mended };
+    struct backfill_task *self = data;
     event_del(self->timer);
     self->busy = !self->hub->stopping;
     if (self->busy)
         writer_submit(self->hub->writer, &type, self);
 }
 
-struct mender *mender_start(struct hub *hub)
+struct backfill_task *backfill_task_start(struct hub *hub)
 {
-    struct mender *self = g_new0(struct mender, 1);
+    struct backfill_task *self = g_new0(struct backfill_task, 1);
     self->hub = hub;
-    self->timer = evtimer_new(hub->base, take_turn, self);
+    self->timer = evtimer_new(hub->base, take_lease, self);
     double end = clock_steady() + HEAD_START_SECONDS;
     do {
-        take_turn(-1, 0, self);
+        take_lease(-1, 0, self);
         while (self->busy)
             event_base_loop(hub->base, EVLOOP_ONCE);
     } while (self->is_due && !self->failed && clock_steady() < end);
@@ -67,8 +67,8 @@ struct mender *mender_start(struct hub *hub)
     return self;
 }
 
-void mender_free(struct mender *mender)
+void backfill_task_free(struct backfill_task *backfill)
 {
-    event_free(mender->timer);
-    g_free(mender);
+    event_free(backfill->timer);
+    g_free(backfill);
 }

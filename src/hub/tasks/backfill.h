@@ -5,6 +5,6 @@
 
 /* Returns after a head start of up to a second, in which a small database is done before anybody
  * asks. */
-struct mender *mender_start(struct hub *hub);
+struct backfill_task *backfill_task_start(struct hub *hub);
 /* None of the writer's chores may be waiting. */
-void mender_free(struct mender *mender);
+void backfill_task_free(struct backfill_task *backfill);

@@ -10,26 +10,26 @@
 #define KIND_LIMIT 1024 /* of resources, and of MIG profiles */
 #define FEW_NODES 8     /* whose census is never worth keeping */
 
-struct census_cache {
+struct cluster_totals_cache {
     GMutex lock;
-    census_t *latest;
+    cluster_totals_t *latest;
     GHashTable *highest;
 };
 
 struct counting {
-    census_t *census;
+    cluster_totals_t *totals;
     double sums[SERIES_COUNT];
-    GHashTable *managers;
+    GHashTable *schedulers;
 };
 
-void census_unref(census_t *census)
+void cluster_totals_unref(cluster_totals_t *totals)
 {
-    if (!census || !g_atomic_int_dec_and_test(&census->references))
+    if (!totals || !g_atomic_int_dec_and_test(&totals->references))
         return;
-    g_array_unref(census->resources);
-    g_array_unref(census->readings);
-    g_array_unref(census->mig_profiles);
-    g_free(census);
+    g_array_unref(totals->resources);
+    g_array_unref(totals->readings);
+    g_array_unref(totals->mig_profiles);
+    g_free(totals);
 }
 
 static void add_resource(GArray *sums, const struct message_resource *resource)
@@ -74,7 +74,7 @@ static void add_gpus(struct counting *counting, const struct message *sample)
             busy = known(card) ? UNKNOWN : busy * gpu->values[MESSAGE_GPU_FRACTION];
         counting->sums[SERIES_GPUS_BUSY] = add_known(counting->sums[SERIES_GPUS_BUSY], busy);
         if (*gpu->profile)
-            add_profile(counting->census->mig_profiles, gpu);
+            add_profile(counting->totals->mig_profiles, gpu);
     }
 }
 
@@ -82,21 +82,21 @@ static void count_node(const struct stored_node *node, void *data)
 {
     static const enum series_id summed[] = { SERIES_CPUS_BUSY, SERIES_MEMORY_USED, SERIES_POWER };
     struct counting *counting = data;
-    census_t *census = counting->census;
+    cluster_totals_t *totals = counting->totals;
     const struct message *sample = node->state;
-    census->nodes++;
-    census->silent_nodes += node->silent;
+    totals->nodes++;
+    totals->silent_nodes += node->silent;
     if (node->silent)
         return;
-    census->parts += sample->parts->len;
-    census->interval = fmin(census->interval, sample->values[MESSAGE_INTERVAL]);
-    for (unsigned i = 0; i < sample->parts->len; i++) {
-        const char *manager = ((const struct part *)sample->parts->pdata[i])->manager;
-        if (!g_hash_table_contains(counting->managers, manager))
-            g_hash_table_add(counting->managers, g_strdup(manager));
+    totals->usages += sample->usages->len;
+    totals->interval = fmin(totals->interval, sample->values[MESSAGE_INTERVAL]);
+    for (unsigned i = 0; i < sample->usages->len; i++) {
+        const char *scheduler = ((const struct job_usage *)sample->usages->pdata[i])->scheduler;
+        if (!g_hash_table_contains(counting->schedulers, scheduler))
+            g_hash_table_add(counting->schedulers, g_strdup(scheduler));
     }
     for (unsigned i = 0; i < sample->resources->len; i++)
-        add_resource(census->resources,
+        add_resource(totals->resources,
                      &g_array_index(sample->resources, struct message_resource, i));
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
         counting->sums[summed[i]] =
@@ -123,45 +123,47 @@ static void read_resources(const GArray *resources, double *sums)
     }
 }
 
-static census_t *take(store_t *store)
+static cluster_totals_t *take(store_t *store)
 {
-    census_t *census = g_new(census_t, 1);
-    *census = (census_t){ .taken = clock_steady(),
-                          .interval = UNKNOWN,
-                          .references = 1,
-                          .resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource)),
-                          .readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
-                          .mig_profiles = g_array_new(FALSE, FALSE, sizeof(struct mig_profile)) };
-    g_autoptr(GHashTable) managers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct counting counting = { census, .managers = managers };
+    cluster_totals_t *totals = g_new(cluster_totals_t, 1);
+    *totals =
+        (cluster_totals_t){ .taken = clock_steady(),
+                            .interval = UNKNOWN,
+                            .references = 1,
+                            .resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource)),
+                            .readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
+                            .mig_profiles = g_array_new(FALSE, FALSE, sizeof(struct mig_profile)) };
+    g_autoptr(GHashTable) schedulers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct counting counting = { totals, .schedulers = schedulers };
     set_unknown(counting.sums, SERIES_COUNT);
     nodes_each(store, NULL, INT64_MAX, count_node, &counting);
-    read_resources(census->resources, counting.sums);
+    read_resources(totals->resources, counting.sums);
     for (int s = 0; s < SERIES_COUNT; s++)
-        readings_add(census->readings, s, NULL, counting.sums[s]);
-    census->managers = g_hash_table_size(managers);
-    census->cost = clock_steady() - census->taken;
-    return census;
+        readings_add(totals->readings, s, NULL, counting.sums[s]);
+    totals->schedulers = g_hash_table_size(schedulers);
+    totals->cost = clock_steady() - totals->taken;
+    return totals;
 }
 
-census_t *census_get(struct census_cache *cache, store_t *store, enum census_age age)
+cluster_totals_t *cluster_totals_get(struct cluster_totals_cache *cache, store_t *store,
+                                     enum cluster_totals_age age)
 {
     /* Callers wait for one another, since they would all take the same census. */
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
-    census_t *census = cache->latest;
-    if (!census || census->nodes < FEW_NODES ||
-        clock_steady() - census->taken > age * census->cost) {
-        census = take(store);
+    cluster_totals_t *totals = cache->latest;
+    if (!totals || totals->nodes < FEW_NODES ||
+        clock_steady() - totals->taken > age * totals->cost) {
+        totals = take(store);
         if (store->db->error)
-            return census;
-        census_unref(cache->latest);
-        cache->latest = census;
+            return totals;
+        cluster_totals_unref(cache->latest);
+        cache->latest = totals;
     }
-    g_atomic_int_inc(&census->references);
-    return census;
+    g_atomic_int_inc(&totals->references);
+    return totals;
 }
 
-double census_highest(struct census_cache *cache, const char *name, double value)
+double cluster_totals_highest(struct cluster_totals_cache *cache, const char *name, double value)
 {
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
     double *highest = g_hash_table_lookup(cache->highest, name);
@@ -170,17 +172,17 @@ double census_highest(struct census_cache *cache, const char *name, double value
     return *highest = fmax(*highest, value);
 }
 
-struct census_cache *census_cache_new(void)
+struct cluster_totals_cache *cluster_totals_cache_new(void)
 {
-    struct census_cache *cache = g_new0(struct census_cache, 1);
+    struct cluster_totals_cache *cache = g_new0(struct cluster_totals_cache, 1);
     g_mutex_init(&cache->lock);
     cache->highest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return cache;
 }
 
-void census_cache_free(struct census_cache *cache)
+void cluster_totals_cache_free(struct cluster_totals_cache *cache)
 {
-    census_unref(cache->latest);
+    cluster_totals_unref(cache->latest);
     g_hash_table_unref(cache->highest);
     g_mutex_clear(&cache->lock);
     g_free(cache);

@@ -5,26 +5,27 @@
 #include "format/wire/message.h"
 #include "store/store.h"
 
-typedef struct census {
+typedef struct cluster_totals {
     double taken, cost; /* on the steady clock; seconds */
-    unsigned nodes, silent_nodes, parts, managers;
+    unsigned nodes, silent_nodes, usages, schedulers;
     double interval;      /* the shortest of any node */
     GArray *resources;    /* of struct message_resource */
     GArray *readings;     /* of the cluster's series */
     GArray *mig_profiles; /* of struct mig_profile */
     int references;
-} census_t;
-void census_unref(census_t *census);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(census_t, census_unref)
+} cluster_totals_t;
+void cluster_totals_unref(cluster_totals_t *totals);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cluster_totals_t, cluster_totals_unref)
 
-struct census_cache *census_cache_new(void);
-void census_cache_free(struct census_cache *cache);
+struct cluster_totals_cache *cluster_totals_cache_new(void);
+void cluster_totals_cache_free(struct cluster_totals_cache *cache);
 
 /* How many times its cost a census may be old. */
-enum census_age { CENSUS_FRESH = 20, CENSUS_OLD = 400 };
+enum cluster_totals_age { CLUSTER_TOTALS_FRESH = 20, CLUSTER_TOTALS_OLD = 400 };
 
 /* Any thread may call this. */
-census_t *census_get(struct census_cache *cache, store_t *store, enum census_age age);
+cluster_totals_t *cluster_totals_get(struct cluster_totals_cache *cache, store_t *store,
+                                     enum cluster_totals_age age);
 
 /* For counters that must never fall: the highest value that was ever given under this name. */
-double census_highest(struct census_cache *cache, const char *name, double value);
+double cluster_totals_highest(struct cluster_totals_cache *cache, const char *name, double value);

@@ -4,6 +4,6 @@
 
 #include "hub/hub.h"
 
-struct upkeep *upkeep_start(struct hub *hub);
+struct maintenance *maintenance_start(struct hub *hub);
 /* None of its chores may be waiting. */
-void upkeep_free(struct upkeep *upkeep);
+void maintenance_free(struct maintenance *maintenance);

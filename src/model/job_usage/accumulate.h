@@ -13,21 +13,27 @@ struct fold_sample {
     double age;                      /* seconds since the job's counters were read */
 };
 
-enum fold_rate_id { FOLD_CPU, FOLD_READ, FOLD_WRITTEN, FOLD_ENERGY, FOLD_RATE_COUNT };
+enum accumulator_rate_id {
+    ACCUMULATOR_CPU,
+    ACCUMULATOR_READ,
+    ACCUMULATOR_WRITTEN,
+    ACCUMULATOR_ENERGY,
+    ACCUMULATOR_RATE_COUNT
+};
 
-struct fold_rate {
+struct accumulator_rate {
     double from, seconds; /* the total at the start of the stretch, and the stretch so far */
     unsigned samples;
     double last;
 };
 
-struct fold {
+struct accumulator {
     /* The caller sets its key, watch, flags, PART_BEFORE and PART_THREADS_PER_CORE. */
-    struct part *part;
+    struct job_usage *usage;
     unsigned samples_per_io_rate; /* 1, unless the caller reads the processes' IO less often */
 
     double origins[JOB_METRIC_COUNT - JOB_CGROUP_METRIC_COUNT]; /* of our own sums */
-    struct fold_rate rates[FOLD_RATE_COUNT];
+    struct accumulator_rate rates[ACCUMULATOR_RATE_COUNT];
     double age;
     bool io_by_process; /* and not by the disks' count */
     GArray *rails;      /* of struct part_rail: the node's counters in the sample before */
@@ -35,21 +41,22 @@ struct fold {
 
 /* Begins a watch with its first sample, whose elapsed time is not used. Energy, the processes' IO
  * and rails count from here; a sum that is unknown now counts from 0. */
-void fold_begin(struct fold *self, const struct fold_sample *first);
-void fold_clear(struct fold *self);
+void accumulator_begin(struct accumulator *self, const struct fold_sample *first);
+void accumulator_clear(struct accumulator *self);
 
 /* Adds a sample, and replaces the part's readings with its own. */
-void fold_add(struct fold *self, const struct fold_sample *sample);
+void accumulator_add(struct accumulator *self, const struct fold_sample *sample);
 
 /* Takes only the peaks, from a look at the job between samples. */
-void fold_peaks(struct fold *self, const double values[JOB_CGROUP_METRIC_COUNT]);
+void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_METRIC_COUNT]);
 
 /* Rates are taken over at least this long, since less is mostly noise in the kernel's counts. */
-#define FOLD_SHORTEST_RATE_SECONDS 0.05
+#define ACCUMULATOR_SHORTEST_RATE_SECONDS 0.05
 
 /* "mlx5_0:1" */
-void fold_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE]);
+void accumulator_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE]);
 
 /* Puts what the rail has carried since the last call into gained, and remembers its counters in
  * before, an array of struct part_rail. Unknown on the first call for a rail. */
-void fold_rail_gain(GArray *before, const struct rail *rail, double gained[PART_RAIL_VALUE_COUNT]);
+void accumulator_rail_gain(GArray *before, const struct rail *rail,
+                           double gained[JOB_USAGE_RAIL_VALUE_COUNT]);

@@ -17,11 +17,11 @@ static const enum record_value sums[] = {
 static struct record *array_new(const struct record *first)
 {
     struct record *whole = record_new();
-    whole->manager = g_strdup(first->manager);
-    job_identity_merge(&whole->is, &first->is, true);
-    g_free(whole->is.id);
-    whole->is.id = g_strdup(first->is.array_id);
-    whole->is.array_index = UNKNOWN;
+    whole->scheduler = g_strdup(first->scheduler);
+    job_identity_merge(&whole->identity, &first->identity, true);
+    g_free(whole->identity.id);
+    whole->identity.id = g_strdup(first->identity.array_id);
+    whole->identity.array_index = UNKNOWN;
     whole->array = g_new0(struct array_summary, 1);
     set_unknown(whole->array->least, RECORD_VALUE_COUNT);
     set_unknown(whole->array->most, RECORD_VALUE_COUNT);
@@ -68,7 +68,7 @@ static void copy_nodes(struct record *whole, const struct record *element)
     g_ptr_array_set_size(whole->nodes, 0);
     g_ptr_array_set_size(whole->node_names, 0);
     for (unsigned i = 0; i < element->nodes->len; i++)
-        g_ptr_array_add(whole->nodes, part_copy(element->nodes->pdata[i]));
+        g_ptr_array_add(whole->nodes, job_usage_copy(element->nodes->pdata[i]));
     for (unsigned i = 0; i < element->node_names->len; i++)
         g_ptr_array_add(whole->node_names, g_strdup(element->node_names->pdata[i]));
 }
@@ -93,8 +93,8 @@ struct record *record_add_element(struct record *whole, const struct record *ele
         copy_nodes(whole, element);
     count(whole->array, element);
     name_state(whole, element);
-    whole->is.array_size = fmax(whole->is.array_size, element->is.array_size);
-    double unstarted = whole->is.array_size - whole->array->elements;
+    whole->identity.array_size = fmax(whole->identity.array_size, element->identity.array_size);
+    double unstarted = whole->identity.array_size - whole->array->elements;
     whole->array->unstarted = unstarted < 0 ? 0 : unstarted;
 
     memcpy(values, whole->array->most, sizeof whole->values);

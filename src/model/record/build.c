@@ -13,37 +13,37 @@
 /* One folder can go a moment after the next has come. */
 #define HANDOVER_SECONDS 1
 
-#define NODE(record, i) ((const struct part *)(record)->nodes->pdata[i])
+#define NODE(record, i) ((const struct job_usage *)(record)->nodes->pdata[i])
 
 static int by_node_and_time(const void *a, const void *b)
 {
-    const struct part *one = *(void *const *)a, *other = *(void *const *)b;
+    const struct job_usage *one = *(void *const *)a, *other = *(void *const *)b;
     return g_strcmp0(one->node, other->node)
                ?: (one->start > other->start) - (one->start < other->start);
 }
 
 /* cpus_now gets a double for each node: the CPUs of its cgroups that have not ended. */
-static void join_nodes(struct record *record, const GPtrArray *parts, GArray *cpus_now)
+static void join_nodes(struct record *record, const GPtrArray *usages, GArray *cpus_now)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    for (unsigned i = 0; parts && i < parts->len; i++)
-        g_ptr_array_add(sorted, parts->pdata[i]);
+    for (unsigned i = 0; usages && i < usages->len; i++)
+        g_ptr_array_add(sorted, usages->pdata[i]);
     g_ptr_array_sort(sorted, by_node_and_time);
-    struct part *node = NULL;
+    struct job_usage *node = NULL;
     for (unsigned i = 0; i < sorted->len; i++) {
-        const struct part *part = sorted->pdata[i];
-        if (node && g_strcmp0(node->node, part->node) == 0) {
-            bool beside = part->start < node->end - HANDOVER_SECONDS;
-            part_join(node, part, beside ? PART_BESIDE : PART_LATER_FOLDER);
+        const struct job_usage *usage = sorted->pdata[i];
+        if (node && g_strcmp0(node->node, usage->node) == 0) {
+            bool beside = usage->start < node->end - HANDOVER_SECONDS;
+            job_usage_join(node, usage, beside ? JOB_USAGE_BESIDE : JOB_USAGE_LATER_CGROUP);
         } else {
-            g_ptr_array_add(record->nodes, node = part_copy(part));
+            g_ptr_array_add(record->nodes, node = job_usage_copy(usage));
             g_array_append_vals(cpus_now, &(double){ UNKNOWN }, 1);
         }
         double *now = &g_array_index(cpus_now, double, cpus_now->len - 1);
-        if (!(part->flags & PART_CLOSED))
-            *now = part_held_beside(node, *now, part, part->values[PART_CPUS]);
-        job_identity_merge(&record->is, &part->is, false);
-        record->manager = record->manager ?: g_strdup(part->manager);
+        if (!(usage->flags & JOB_USAGE_CLOSED))
+            *now = job_usage_held_beside(node, *now, usage, usage->values[JOB_USAGE_CPUS]);
+        job_identity_merge(&record->identity, &usage->identity, false);
+        record->scheduler = record->scheduler ?: g_strdup(usage->scheduler);
     }
 }
 
@@ -55,7 +55,7 @@ static void name_nodes(struct record *record, const GPtrArray *given)
         g_ptr_array_add(record->node_names, g_strdup(name));
         g_hash_table_add(seen, g_strndup(name, strcspn(name, ".")));
     }
-    double count = fmax(record->is.nodes, given ? given->len : 0);
+    double count = fmax(record->identity.nodes, given ? given->len : 0);
     /* With every node seen, any other name is the scheduler's alias for one of them. */
     for (unsigned i = 0; given && record->nodes->len < count && i < given->len; i++) {
         const char *name = given->pdata[i];
@@ -68,48 +68,48 @@ static void name_nodes(struct record *record, const GPtrArray *given)
 }
 
 /* Returns the end, or the latest moment at which the job is known to have been running. */
-static double set_times(struct record *record, const GPtrArray *parts,
-                        const struct verdict *verdict)
+static double set_times(struct record *record, const GPtrArray *usages,
+                        const struct accounting_entry *entry)
 {
     double start = UNKNOWN, end = UNKNOWN, suspended = 0;
     bool running = false, lost = false, all_ended = true, any_lasting = false;
-    for (unsigned i = 0; parts && i < parts->len; i++) {
-        const struct part *part = parts->pdata[i];
-        start = fmin(start, part->start);
-        end = fmax(end, part->end);
-        running |= !(part->flags & PART_CLOSED);
-        lost |= (part->flags & PART_LOST) != 0;
-        all_ended &= (part->flags & PART_ENDED) != 0;
-        any_lasting |= !(part->flags & PART_STEPS_ONLY);
+    for (unsigned i = 0; usages && i < usages->len; i++) {
+        const struct job_usage *usage = usages->pdata[i];
+        start = fmin(start, usage->start);
+        end = fmax(end, usage->end);
+        running |= !(usage->flags & JOB_USAGE_CLOSED);
+        lost |= (usage->flags & JOB_USAGE_LOST) != 0;
+        all_ended &= (usage->flags & JOB_USAGE_ENDED) != 0;
+        any_lasting |= !(usage->flags & JOB_USAGE_STEPS_ONLY);
     }
     const char *state = running ? STATE_RUNNING : lost ? STATE_LOST : STATE_ENDED;
-    if (verdict) {
-        const double *said = verdict->values;
-        start = known_or(said[VERDICT_START], start);
-        suspended = known_or(said[VERDICT_SUSPENDED], 0);
-        if (known(said[VERDICT_END])) {
-            end = said[VERDICT_END];
-            state = verdict->state ?: STATE_ENDED;
+    if (entry) {
+        const double *said = entry->values;
+        start = known_or(said[ENTRY_START], start);
+        suspended = known_or(said[ENTRY_SUSPENDED], 0);
+        if (known(said[ENTRY_END])) {
+            end = said[ENTRY_END];
+            state = entry->state ?: STATE_ENDED;
         } else {
             bool ended = all_ended && any_lasting && !record_is_partial(record);
             struct open_end open =
-                verdict_open_end(verdict, (struct sighting){ end, running, ended });
+                accounting_entry_open_end(entry, (struct sighting){ end, running, ended });
             end = open.time;
             record->runaway = open.runaway;
             if (!open.over && !running)
-                state = verdict->state ?: state;
+                state = entry->state ?: state;
             else if (open.over && running)
                 state = STATE_ENDED;
         }
-        record->values[RECORD_EXIT_CODE] = said[VERDICT_EXIT_CODE];
-        record->values[RECORD_SIGNAL] = said[VERDICT_SIGNAL];
+        record->values[RECORD_EXIT_CODE] = said[ENTRY_EXIT_CODE];
+        record->values[RECORD_SIGNAL] = said[ENTRY_SIGNAL];
     }
     end = fmax(start, end);
     record->state = g_strdup(state);
     record->values[RECORD_START] = start;
     record->values[RECORD_END] = record_is_running(record) ? UNKNOWN : end;
     record->values[RECORD_WALL] = fmax(end - start - suspended, 0);
-    record->values[RECORD_TIME_LIMIT] = record->is.time_limit;
+    record->values[RECORD_TIME_LIMIT] = record->identity.time_limit;
     return end;
 }
 
@@ -117,7 +117,7 @@ static bool has_unseen_end(const struct record *record)
 {
     bool unseen = record->nodes->len == 0;
     for (unsigned i = 0; i < record->nodes->len; i++)
-        unseen |= (NODE(record, i)->flags & (PART_UNSEEN_END | PART_LOST)) != 0;
+        unseen |= (NODE(record, i)->flags & (JOB_USAGE_UNSEEN_END | JOB_USAGE_LOST)) != 0;
     return unseen &&
            (strcmp(record->state, STATE_ENDED) == 0 || strcmp(record->state, STATE_LOST) == 0);
 }
@@ -128,26 +128,26 @@ static double part_of(double seconds, double span)
 }
 
 /* The part of the run after a node's last sight of it, if that was not its end there. */
-static double unseen_tail(const struct record *record, const struct part *node, double end)
+static double unseen_tail(const struct record *record, const struct job_usage *node, double end)
 {
-    bool current = !(node->flags & PART_CLOSED) && record_is_running(record);
-    if (current || node->flags & PART_ENDED)
+    bool current = !(node->flags & JOB_USAGE_CLOSED) && record_is_running(record);
+    if (current || node->flags & JOB_USAGE_ENDED)
         return 0;
     return part_of(end - node->end, end - record->values[RECORD_START]);
 }
 
-static double coverage(const struct record *record, const GPtrArray *parts, double end)
+static double coverage(const struct record *record, const GPtrArray *usages, double end)
 {
     double start = record->values[RECORD_START], seen = 0;
     for (unsigned i = 0; i < record->nodes->len; i++) {
-        const struct part *node = NODE(record, i);
+        const struct job_usage *node = NODE(record, i);
         seen += 1 - unseen_tail(record, node, end);
-        if (node->flags & PART_UNSEEN_START)
+        if (node->flags & JOB_USAGE_UNSEEN_START)
             seen -= part_of(node->first_seen - start, end - start);
     }
-    for (unsigned i = 0; parts && i < parts->len; i++) {
-        const struct part *part = parts->pdata[i];
-        double between_watches = part->end - part->first_seen - part->values[PART_WATCHED];
+    for (unsigned i = 0; usages && i < usages->len; i++) {
+        const struct job_usage *usage = usages->pdata[i];
+        double between_watches = usage->end - usage->first_seen - usage->values[JOB_USAGE_WATCHED];
         seen -= part_of(known_or(between_watches, 0), end - start);
     }
     return part_of(seen, record->values[RECORD_NODES]);
@@ -157,21 +157,21 @@ static void set_sums(struct record *record)
 {
     static const struct {
         enum record_value to;
-        enum part_value from;
+        enum job_usage_value from;
     } sums[] = {
-        { RECORD_CPU_SECONDS, PART_CPU_SECONDS },
-        { RECORD_CPU_USER, PART_CPU_USER },
-        { RECORD_CPU_SYSTEM, PART_CPU_SYSTEM },
-        { RECORD_CPU_THROTTLED, PART_CPU_THROTTLED },
-        { RECORD_SWAP_PEAK, PART_SWAP_PEAK },
-        { RECORD_OOM_KILLS, PART_OOM_KILLS },
-        { RECORD_DISK_READ, PART_DISK_READ },
-        { RECORD_DISK_WRITTEN, PART_DISK_WRITTEN },
-        { RECORD_IO_READ, PART_IO_READ },
-        { RECORD_IO_WRITTEN, PART_IO_WRITTEN },
-        { RECORD_PRESSURE_CPU, PART_PRESSURE_CPU },
-        { RECORD_PRESSURE_IO, PART_PRESSURE_IO },
-        { RECORD_PRESSURE_MEMORY, PART_PRESSURE_MEMORY },
+        { RECORD_CPU_SECONDS, JOB_USAGE_CPU_SECONDS },
+        { RECORD_CPU_USER, JOB_USAGE_CPU_USER },
+        { RECORD_CPU_SYSTEM, JOB_USAGE_CPU_SYSTEM },
+        { RECORD_CPU_THROTTLED, JOB_USAGE_CPU_THROTTLED },
+        { RECORD_SWAP_PEAK, JOB_USAGE_SWAP_PEAK },
+        { RECORD_OOM_KILLS, JOB_USAGE_OOM_KILLS },
+        { RECORD_DISK_READ, JOB_USAGE_DISK_READ },
+        { RECORD_DISK_WRITTEN, JOB_USAGE_DISK_WRITTEN },
+        { RECORD_IO_READ, JOB_USAGE_IO_READ },
+        { RECORD_IO_WRITTEN, JOB_USAGE_IO_WRITTEN },
+        { RECORD_PRESSURE_CPU, JOB_USAGE_PRESSURE_CPU },
+        { RECORD_PRESSURE_IO, JOB_USAGE_PRESSURE_IO },
+        { RECORD_PRESSURE_MEMORY, JOB_USAGE_PRESSURE_MEMORY },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
         record->values[sums[i].to] = record_sum_known(record, sums[i].from);
@@ -180,24 +180,26 @@ static void set_sums(struct record *record)
 static void set_cpu(struct record *record, double granted, double end, const GArray *cpus_now)
 {
     double *values = record->values;
-    double seen_cpus = record_sum_known(record, PART_CPUS), wall = values[RECORD_WALL];
+    double seen_cpus = record_sum_known(record, JOB_USAGE_CPUS), wall = values[RECORD_WALL];
     double cpus = values[RECORD_CPUS] = known_or(granted, seen_cpus);
-    double scale = known(granted) ? granted / record_sum_whole(record, PART_CPUS) : 1;
+    double scale = known(granted) ? granted / record_sum_whole(record, JOB_USAGE_CPUS) : 1;
     double measured_cpus = UNKNOWN, used = 0, longest = 0;
     for (unsigned i = 0; i < record->nodes->len; i++) {
-        const struct part *node = NODE(record, i);
-        double seconds = node->values[PART_CPU_SECONDS];
-        double held = known_or(node->values[PART_CPUS] * scale, granted / values[RECORD_NODES]);
+        const struct job_usage *node = NODE(record, i);
+        double seconds = node->values[JOB_USAGE_CPU_SECONDS];
+        double held =
+            known_or(node->values[JOB_USAGE_CPUS] * scale, granted / values[RECORD_NODES]);
         double busy = seconds / (node->end - node->start);
         values[RECORD_NODE_CPUS_BUSY] =
             fmax(values[RECORD_NODE_CPUS_BUSY], known_or(busy, UNKNOWN));
         values[RECORD_NODE_CPU_PEAK] =
-            fmax(values[RECORD_NODE_CPU_PEAK], node->values[PART_CPU_PEAK]);
+            fmax(values[RECORD_NODE_CPU_PEAK], node->values[JOB_USAGE_CPU_PEAK]);
         double held_now =
-            held * fmin(g_array_index(cpus_now, double, i) / node->values[PART_CPUS], 1);
+            held * fmin(g_array_index(cpus_now, double, i) / node->values[JOB_USAGE_CPUS], 1);
         if (record_is_running(record))
-            values[RECORD_CPUS_IDLE_NOW] = add_known(
-                values[RECORD_CPUS_IDLE_NOW], part_idle_now(node, held_now, SERIES_CPUS_BUSY, ""));
+            values[RECORD_CPUS_IDLE_NOW] =
+                add_known(values[RECORD_CPUS_IDLE_NOW],
+                          job_usage_idle_now(node, held_now, SERIES_CPUS_BUSY, ""));
         if (!known(seconds) || !known(held))
             continue;
         measured_cpus = add_known(measured_cpus, held * (1 - unseen_tail(record, node, end)));
@@ -219,7 +221,7 @@ static void set_memory(struct record *record, double granted)
     double *values = record->values;
     double most = record->nodes->len ? 0 : UNKNOWN, node_most = 0;
     for (unsigned i = 0; i < record->nodes->len; i++) {
-        struct memory_peak peak = part_memory_peak(NODE(record, i));
+        struct memory_peak peak = job_usage_memory_peak(NODE(record, i));
         values[RECORD_MEMORY_PEAK] = add_known(values[RECORD_MEMORY_PEAK], peak.likely);
         values[RECORD_MEMORY_PEAK_LEAST] = add_known(values[RECORD_MEMORY_PEAK_LEAST], peak.least);
         values[RECORD_NODE_MEMORY_PEAK] = fmax(values[RECORD_NODE_MEMORY_PEAK], peak.likely);
@@ -234,7 +236,7 @@ static void set_memory(struct record *record, double granted)
     /* The limit goes with the peak, so it covers the same nodes. */
     double limit = record->nodes->len ? 0 : UNKNOWN;
     for (unsigned i = 0; i < record->nodes->len; i++)
-        limit += NODE(record, i)->values[PART_MEMORY_LIMIT];
+        limit += NODE(record, i)->values[JOB_USAGE_MEMORY_LIMIT];
     if (record->nodes->len)
         granted *= record->nodes->len / values[RECORD_NODES];
     values[RECORD_MEMORY_LIMIT] = known_or(limit, granted > 0 ? granted : UNKNOWN);
@@ -242,16 +244,16 @@ static void set_memory(struct record *record, double granted)
         known_or(values[RECORD_MEMORY_PEAK] / values[RECORD_MEMORY_LIMIT], UNKNOWN);
 }
 
-static const char *energy_covers(const struct part *node)
+static const char *energy_covers(const struct job_usage *node)
 {
     const double *values = node->values;
-    if (!known(part_energy(node)))
+    if (!known(job_usage_energy(node)))
         return NULL;
-    if (known(values[PART_ENERGY_NODE]) &&
-        !meter_reads_low(values[PART_ENERGY_NODE], part_energy(node)))
+    if (known(values[JOB_USAGE_ENERGY_NODE]) &&
+        !meter_reads_low(values[JOB_USAGE_ENERGY_NODE], job_usage_energy(node)))
         return "node";
-    if (known(values[PART_ENERGY_CPU]))
-        return known(values[PART_ENERGY_GPU]) ? "cpu+gpu" : "cpu";
+    if (known(values[JOB_USAGE_ENERGY_CPU]))
+        return known(values[JOB_USAGE_ENERGY_GPU]) ? "cpu+gpu" : "cpu";
     return "gpu";
 }
 
@@ -259,59 +261,61 @@ static void set_energy_and_traffic(struct record *record)
 {
     double *values = record->values;
     for (unsigned i = 0; i < record->nodes->len; i++) {
-        const struct part *node = NODE(record, i);
-        values[RECORD_ENERGY] = add_known(values[RECORD_ENERGY], part_energy(node));
-        record->energy_estimated |= node->values[PART_ENERGY_ESTIMATED] > 0;
+        const struct job_usage *node = NODE(record, i);
+        values[RECORD_ENERGY] = add_known(values[RECORD_ENERGY], job_usage_energy(node));
+        record->energy_estimated |= node->values[JOB_USAGE_ENERGY_ESTIMATED] > 0;
         record_cover_energy(record, energy_covers(node));
         for (unsigned r = 0; r < node->rails->len; r++) {
-            const double *bytes = g_array_index(node->rails, struct part_rail, r).values;
-            values[RECORD_TRANSMIT] = add_known(values[RECORD_TRANSMIT], bytes[PART_RAIL_TRANSMIT]);
-            values[RECORD_RECEIVE] = add_known(values[RECORD_RECEIVE], bytes[PART_RAIL_RECEIVE]);
+            const double *bytes = g_array_index(node->rails, struct job_usage_rail, r).values;
+            values[RECORD_TRANSMIT] =
+                add_known(values[RECORD_TRANSMIT], bytes[JOB_USAGE_RAIL_TRANSMIT]);
+            values[RECORD_RECEIVE] =
+                add_known(values[RECORD_RECEIVE], bytes[JOB_USAGE_RAIL_RECEIVE]);
         }
     }
 }
 
 /* Whatever a node took from the job's variables goes, even where the scheduler has nothing in its
  * place. A job that was submitted from an array's element inherits those of the array. */
-static void take_identity(struct job_identity *is, const struct job_identity *said)
+static void take_identity(struct job_identity *identity, const struct job_identity *said)
 {
     /* An agent's --cluster is meant to replace the scheduler's name. */
-    char *cluster = g_steal_pointer(&is->cluster);
-    g_clear_pointer(&is->array_id, g_free);
-    is->array_index = UNKNOWN;
+    char *cluster = g_steal_pointer(&identity->cluster);
+    g_clear_pointer(&identity->array_id, g_free);
+    identity->array_index = UNKNOWN;
     if (said->user) {
-        g_clear_pointer(&is->account, g_free);
-        g_clear_pointer(&is->queue, g_free);
+        g_clear_pointer(&identity->account, g_free);
+        g_clear_pointer(&identity->queue, g_free);
         /* LSF gives no uid, and a node's is that of a process. */
-        if (g_strcmp0(is->user, said->user) != 0)
-            is->uid = UNKNOWN;
+        if (g_strcmp0(identity->user, said->user) != 0)
+            identity->uid = UNKNOWN;
     }
-    job_identity_merge(is, said, true);
+    job_identity_merge(identity, said, true);
     if (cluster) {
-        g_free(is->cluster);
-        is->cluster = cluster;
+        g_free(identity->cluster);
+        identity->cluster = cluster;
     }
 }
 
-struct record *record_build(const GPtrArray *parts, const struct verdict *verdict)
+struct record *record_build(const GPtrArray *usages, const struct accounting_entry *entry)
 {
     struct record *record = record_new();
     g_autoptr(GArray) cpus_now = g_array_new(FALSE, FALSE, sizeof(double));
     record->run = 1;
-    join_nodes(record, parts, cpus_now);
-    if (verdict) {
-        take_identity(&record->is, &verdict->is);
-        record->manager = record->manager ?: g_strdup(verdict->manager);
-        record->sizes = g_array_ref(verdict->sizes);
+    join_nodes(record, usages, cpus_now);
+    if (entry) {
+        take_identity(&record->identity, &entry->identity);
+        record->scheduler = record->scheduler ?: g_strdup(entry->scheduler);
+        record->sizes = g_array_ref(entry->sizes);
     }
-    name_nodes(record, verdict ? verdict->host_names : NULL);
-    double end = set_times(record, parts, verdict);
+    name_nodes(record, entry ? entry->host_names : NULL);
+    double end = set_times(record, usages, entry);
     record->end_unseen = has_unseen_end(record);
-    record->values[RECORD_COVERAGE] = coverage(record, parts, end);
+    record->values[RECORD_COVERAGE] = coverage(record, usages, end);
     set_sums(record);
-    set_cpu(record, verdict ? verdict->values[VERDICT_CPUS] : UNKNOWN, end, cpus_now);
-    set_memory(record, verdict ? verdict->values[VERDICT_MEMORY] : UNKNOWN);
-    record_set_gpus(record, verdict);
+    set_cpu(record, entry ? entry->values[ENTRY_CPUS] : UNKNOWN, end, cpus_now);
+    set_memory(record, entry ? entry->values[ENTRY_MEMORY] : UNKNOWN);
+    record_set_gpus(record, entry);
     set_energy_and_traffic(record);
     return record;
 }

@@ -4,4 +4,4 @@
 #include "model/record/record.h"
 
 /* For record_build, once the record has its nodes and times. The verdict may be NULL. */
-void record_set_gpus(struct record *record, const struct verdict *verdict);
+void record_set_gpus(struct record *record, const struct accounting_entry *entry);

@@ -70,11 +70,11 @@ static void finding_clear(void *data)
 struct record *record_new(void)
 {
     struct record *record = g_new0(struct record, 1);
-    job_identity_init(&record->is);
+    job_identity_init(&record->identity);
     set_unknown(record->values, RECORD_VALUE_COUNT);
     record->cpu_seconds_of_measured = UNKNOWN;
     record->node_names = g_ptr_array_new_with_free_func(g_free);
-    record->nodes = parts_new();
+    record->nodes = job_usages_new();
     record->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     g_array_set_clear_func(record->findings, finding_clear);
     return record;
@@ -84,8 +84,8 @@ void record_free(struct record *record)
 {
     if (!record)
         return;
-    job_identity_clear(&record->is);
-    g_free(record->manager);
+    job_identity_clear(&record->identity);
+    g_free(record->scheduler);
     g_free(record->state);
     g_free(record->gpu_model);
     g_clear_pointer(&record->sizes, g_array_unref);
@@ -102,19 +102,19 @@ bool record_is_running(const struct record *record)
     return strcmp(record->state, STATE_RUNNING) == 0;
 }
 
-double record_sum_known(const struct record *record, enum part_value value)
+double record_sum_known(const struct record *record, enum job_usage_value value)
 {
     double sum = UNKNOWN;
     for (unsigned i = 0; i < record->nodes->len; i++)
-        sum = add_known(sum, ((const struct part *)record->nodes->pdata[i])->values[value]);
+        sum = add_known(sum, ((const struct job_usage *)record->nodes->pdata[i])->values[value]);
     return sum;
 }
 
-double record_sum_whole(const struct record *record, enum part_value value)
+double record_sum_whole(const struct record *record, enum job_usage_value value)
 {
     double sum = record->nodes->len && !record_is_partial(record) ? 0 : UNKNOWN;
     for (unsigned i = 0; i < record->nodes->len; i++)
-        sum += ((const struct part *)record->nodes->pdata[i])->values[value];
+        sum += ((const struct job_usage *)record->nodes->pdata[i])->values[value];
     return sum;
 }
 

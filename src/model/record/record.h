@@ -6,7 +6,7 @@
 #include "model/job_usage/job_usage.h"
 
 /* The manager of a command that "jobgauge run" reported itself. */
-#define MANAGER_RUN "run"
+#define SCHEDULER_RUN "run"
 
 /* Amounts are sums over the nodes that were seen, but for what the scheduler says was held. */
 enum record_value {
@@ -98,9 +98,9 @@ struct array_summary {
 };
 
 struct record {
-    char *manager;
-    struct job_identity is; /* its start, nodes and time_limit are among the values */
-    unsigned run;           /* 1, and more for a requeued or reused id; 0 for a whole array */
+    char *scheduler;
+    struct job_identity identity; /* its start, nodes and time_limit are among the values */
+    unsigned run;                 /* 1, and more for a requeued or reused id; 0 for a whole array */
     char *state;
     double values[RECORD_VALUE_COUNT];
     /* RECORD_CPU_SECONDS without the nodes whose held CPUs are unknown. */
@@ -126,7 +126,7 @@ struct record {
 struct record *record_new(void);
 
 /* From parts that are placed in time, a verdict, or both; verdict may be NULL. */
-struct record *record_build(const GPtrArray *parts, const struct verdict *verdict);
+struct record *record_build(const GPtrArray *usages, const struct accounting_entry *entry);
 void record_free(struct record *record);
 typedef struct record record_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(record_t, record_free)
@@ -140,8 +140,8 @@ static inline bool record_is_partial(const struct record *record)
 }
 
 /* The sum over the nodes that know a value, and one that is unknown unless all of the job's do. */
-double record_sum_known(const struct record *record, enum part_value value);
-double record_sum_whole(const struct record *record, enum part_value value);
+double record_sum_known(const struct record *record, enum job_usage_value value);
+double record_sum_whole(const struct record *record, enum job_usage_value value);
 
 /* Notes that some of its energy covers this, which may be NULL. */
 void record_cover_energy(struct record *record, const char *covers);

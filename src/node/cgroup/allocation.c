@@ -8,8 +8,8 @@
 #define SHARES_PER_CPU 1024
 #define WEIGHT_PER_CPU 100
 
-char *allotment_read(const struct cgroup *cgroup, enum controller controller, const char *v1_name,
-                     const char *v2_name)
+char *allocation_read(const struct cgroup *cgroup, enum controller controller, const char *v1_name,
+                      const char *v2_name)
 {
     bool v1 = cgroup_has(cgroup, controller);
     const char *name = v1 ? v1_name : v2_name;
@@ -18,7 +18,7 @@ char *allotment_read(const struct cgroup *cgroup, enum controller controller, co
 
 static double cpus_by_weight(const struct cgroup *cgroup)
 {
-    g_autofree char *text = allotment_read(cgroup, CONTROLLER_CPU, "cpu.shares", "cpu.weight");
+    g_autofree char *text = allocation_read(cgroup, CONTROLLER_CPU, "cpu.shares", "cpu.weight");
     double per_cpu = cgroup_has(cgroup, CONTROLLER_CPU) ? SHARES_PER_CPU : WEIGHT_PER_CPU;
     /* 1.1 CPUs are written as 1126 shares. */
     double hundredths = round(parse_count(text) / per_cpu * 100);
@@ -28,26 +28,26 @@ static double cpus_by_weight(const struct cgroup *cgroup)
 
 static double cpus_by_quota(const struct cgroup *cgroup)
 {
-    g_autofree char *quota = allotment_read(cgroup, CONTROLLER_CPU, "cpu.cfs_quota_us", "cpu.max");
+    g_autofree char *quota = allocation_read(cgroup, CONTROLLER_CPU, "cpu.cfs_quota_us", "cpu.max");
     if (!known(parse_count(quota)))
         return UNKNOWN;
-    g_autofree char *v1_period = allotment_read(cgroup, CONTROLLER_CPU, "cpu.cfs_period_us", NULL);
+    g_autofree char *v1_period = allocation_read(cgroup, CONTROLLER_CPU, "cpu.cfs_period_us", NULL);
     const char *space = strchr(quota, ' ');
     return known_or(parse_count(quota) / parse_count(space ? space + 1 : v1_period), UNKNOWN);
 }
 
-double allotment_cpus(const struct manager *manager, const struct cgroup *cgroup)
+double allocation_cpus(const struct scheduler *scheduler, const struct cgroup *cgroup)
 {
-    if (manager->weight_is_allocation)
+    if (scheduler->weight_is_allocation)
         return cpus_by_weight(cgroup);
-    if (manager->quota_is_allocation)
+    if (scheduler->quota_is_allocation)
         return cpus_by_quota(cgroup);
-    return manager->cpuset_is_allocation ? cgroup_cpus(cgroup) : UNKNOWN;
+    return scheduler->cpuset_is_allocation ? cgroup_cpus(cgroup) : UNKNOWN;
 }
 
-double allotment_reserved_memory(const struct cgroup *cgroup)
+double allocation_reserved_memory(const struct cgroup *cgroup)
 {
     g_autofree char *text =
-        allotment_read(cgroup, CONTROLLER_MEMORY, "memory.soft_limit_in_bytes", "memory.low");
+        allocation_read(cgroup, CONTROLLER_MEMORY, "memory.soft_limit_in_bytes", "memory.low");
     return cgroup_parse_limit(text);
 }

@@ -5,12 +5,12 @@
 #include "scheduler/scheduler.h"
 
 /* The CPUs that the cgroup's settings give the job, in its manager's way; or unknown. */
-double allotment_cpus(const struct manager *manager, const struct cgroup *cgroup);
+double allocation_cpus(const struct scheduler *scheduler, const struct cgroup *cgroup);
 
 /* The memory that the kernel tries to keep for the job; 0, INFINITY or unknown if none is set. */
-double allotment_reserved_memory(const struct cgroup *cgroup);
+double allocation_reserved_memory(const struct cgroup *cgroup);
 
 /* A file of the cgroup: v1's if the job is under that controller, else v2's. NULL for a name
  * says that the version has no such file. */
-char *allotment_read(const struct cgroup *cgroup, enum controller controller, const char *v1_name,
-                     const char *v2_name);
+char *allocation_read(const struct cgroup *cgroup, enum controller controller, const char *v1_name,
+                      const char *v2_name);

@@ -95,7 +95,7 @@ bool cgroup_reader_is_open(const struct cgroup_reader *reader)
 void cgroup_reader_clear(struct cgroup_reader *reader)
 {
     cgroup_reader_close(reader);
-    g_clear_pointer(&reader->oom_kills_by_folder, g_hash_table_unref);
+    g_clear_pointer(&reader->oom_kills_by_cgroup, g_hash_table_unref);
     g_clear_pointer(&reader->origins, g_free);
 }
 
@@ -173,7 +173,7 @@ static void bound_memory(struct cgroup_reader *reader, const struct cgroup *cgro
 /* v1 counts a kill only in the victim's own folder, which goes when its step ends. */
 static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup *cgroup)
 {
-    g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, CONTROLLER_MEMORY);
+    g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, CONTROLLER_MEMORY);
     for (unsigned i = 0; i < folders->len; i++) {
         const char *folder = folders->pdata[i];
         g_autofree char *text =
@@ -183,12 +183,12 @@ static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup
             reader->oom_kills = known_or(reader->oom_kills, 0);
         if (!(kills > 0 && kills < G_MAXINT))
             continue;
-        if (!reader->oom_kills_by_folder)
-            reader->oom_kills_by_folder =
+        if (!reader->oom_kills_by_cgroup)
+            reader->oom_kills_by_cgroup =
                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        int before = GPOINTER_TO_INT(g_hash_table_lookup(reader->oom_kills_by_folder, folder));
+        int before = GPOINTER_TO_INT(g_hash_table_lookup(reader->oom_kills_by_cgroup, folder));
         reader->oom_kills += fmax(kills - before, 0);
-        g_hash_table_insert(reader->oom_kills_by_folder, g_strdup(folder),
+        g_hash_table_insert(reader->oom_kills_by_cgroup, g_strdup(folder),
                             GINT_TO_POINTER((int)kills));
     }
 }
@@ -219,7 +219,7 @@ static void count_from_origins(const double *origins, double *raw)
 
 static void forget_oom_kills(struct cgroup_reader *reader)
 {
-    g_clear_pointer(&reader->oom_kills_by_folder, g_hash_table_unref);
+    g_clear_pointer(&reader->oom_kills_by_cgroup, g_hash_table_unref);
     reader->oom_kills = reader->node_oom_kills = UNKNOWN;
 }
 
@@ -235,7 +235,7 @@ void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *
             origins[m] = add_known(origins[m], counted[m]);
     set_known(&origins[JOB_MEMORY_CHARGED_PEAK], counted[JOB_MEMORY_CHARGED_PEAK]);
     /* The new run's steps take the names of the old one's, so only what is still there counts. */
-    if (reader->oom_kills_by_folder) {
+    if (reader->oom_kills_by_cgroup) {
         forget_oom_kills(reader);
         walk_for_oom_kills(reader, cgroup);
         origins[JOB_OOM_KILLS] = reader->oom_kills;

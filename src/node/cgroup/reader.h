@@ -35,7 +35,7 @@ struct cgroup_reader {
     struct memory_bound memory;
     double peak_good_until; /* steady time up to which the last peak that was read holds */
     bool oom_walk_due;
-    GHashTable *oom_kills_by_folder;
+    GHashTable *oom_kills_by_cgroup;
     /* By enum job_metric, the kernel's counters and its peak as earlier runs in this cgroup have
      * left them; NULL during the first run. */
     double *origins;

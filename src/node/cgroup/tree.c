@@ -83,19 +83,19 @@ static bool is_leaf(const struct cgroup *cgroup, enum controller controller, con
            status.st_nlink == 2;
 }
 
-GPtrArray *cgroup_folders(const struct cgroup *cgroup, enum controller controller)
+GPtrArray *cgroup_descendants(const struct cgroup *cgroup, enum controller controller)
 {
     GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
     if (cgroup_has(cgroup, controller))
         g_ptr_array_add(folders, g_strdup(""));
-    for (unsigned i = 0; i < folders->len && folders->len < CGROUP_FOLDER_LIMIT; i++) {
+    for (unsigned i = 0; i < folders->len && folders->len < CGROUP_DESCENDANT_LIMIT; i++) {
         const char *parent = folders->pdata[i];
         if (is_leaf(cgroup, controller, parent))
             continue;
         g_autoptr(GPtrArray) names =
             root_list(cgroup->root, ROOT_FOLDERS, "%s/%s/%s", cgroup->mounts->point[controller],
                       cgroup->path, parent);
-        for (unsigned n = 0; names && n < names->len && folders->len < CGROUP_FOLDER_LIMIT; n++)
+        for (unsigned n = 0; names && n < names->len && folders->len < CGROUP_DESCENDANT_LIMIT; n++)
             g_ptr_array_add(folders,
                             g_strconcat(parent, *parent ? "/" : "", names->pdata[n], NULL));
     }
@@ -111,19 +111,20 @@ static enum population population_of(const struct cgroup *cgroup, enum controlle
     return pids[strspn(pids, " \n")] ? POPULATION_SOME : POPULATION_NONE;
 }
 
-enum population cgroup_population(const struct cgroup *cgroup, struct cgroup_witness *witness)
+enum population cgroup_population(const struct cgroup *cgroup,
+                                  struct cgroup_last_populated *last_populated)
 {
-    if (witness->folder &&
-        population_of(cgroup, witness->controller, witness->folder) == POPULATION_SOME)
+    if (last_populated->folder && population_of(cgroup, last_populated->controller,
+                                                last_populated->folder) == POPULATION_SOME)
         return POPULATION_SOME;
-    g_clear_pointer(&witness->folder, g_free);
+    g_clear_pointer(&last_populated->folder, g_free);
     enum population population = POPULATION_UNKNOWN;
     for (int c = 0; c < CONTROLLER_COUNT; c++) {
-        g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, c);
+        g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, c);
         for (unsigned i = 0; i < folders->len; i++) {
             enum population here = population_of(cgroup, c, folders->pdata[i]);
             if (here == POPULATION_SOME) {
-                *witness = (struct cgroup_witness){ c, g_strdup(folders->pdata[i]) };
+                *last_populated = (struct cgroup_last_populated){ c, g_strdup(folders->pdata[i]) };
                 return here;
             }
             population = MAX(population, here);
@@ -138,7 +139,7 @@ double cgroup_count_threads(const struct cgroup *cgroup)
         return UNKNOWN;
     enum controller controller = __builtin_ctz(cgroup->controllers);
     const char *file = controller == CONTROLLER_UNIFIED ? "cgroup.threads" : "tasks";
-    g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, controller);
+    g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, controller);
     double threads = 0;
     for (unsigned i = 0; i < folders->len; i++) {
         g_autofree char *ids = cgroup_read(cgroup, controller, folders->pdata[i], file);

@@ -4,7 +4,7 @@
 #include "node/cgroup/mounts.h"
 
 /* A job's owner may be able to make folders, so a walk has an end. */
-#define CGROUP_FOLDER_LIMIT 4096
+#define CGROUP_DESCENDANT_LIMIT 4096
 
 /* One job's cgroup. */
 struct cgroup {
@@ -37,17 +37,18 @@ char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const
                   const char *file);
 
 /* The paths below the cgroup, parents first, beginning with "" for its own folder. */
-GPtrArray *cgroup_folders(const struct cgroup *cgroup, enum controller controller);
+GPtrArray *cgroup_descendants(const struct cgroup *cgroup, enum controller controller);
 
 enum population { POPULATION_UNKNOWN, POPULATION_NONE, POPULATION_SOME };
 
 /* Where a process was last seen, which saves the walk while it stays. */
-struct cgroup_witness {
+struct cgroup_last_populated {
     enum controller controller;
     char *folder;
 };
 
-enum population cgroup_population(const struct cgroup *cgroup, struct cgroup_witness *witness);
+enum population cgroup_population(const struct cgroup *cgroup,
+                                  struct cgroup_last_populated *last_populated);
 
 /* The threads in the whole subtree, or unknown. */
 double cgroup_count_threads(const struct cgroup *cgroup);

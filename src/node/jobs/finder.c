@@ -85,10 +85,10 @@ static void release(struct finder *finder, struct folder *folder)
 
 static bool is_job(const char *path)
 {
-    struct job_identity is;
-    job_identity_init(&is);
-    bool matches = manager_of_job(path, &is);
-    job_identity_clear(&is);
+    struct job_identity identity;
+    job_identity_init(&identity);
+    bool matches = scheduler_of_job(path, &identity);
+    job_identity_clear(&identity);
     return matches;
 }
 
@@ -97,7 +97,7 @@ static bool is_parent(const char *path)
     unsigned depth = 0;
     for (const char *at = path; (at = strchr(at, '/')); at++)
         depth++;
-    return !*path || (depth < DEPTH_LIMIT && managers_look_below(path));
+    return !*path || (depth < DEPTH_LIMIT && schedulers_look_below(path));
 }
 
 static struct folder *add(struct finder *finder, enum controller tree, const char *key,
@@ -111,7 +111,7 @@ static struct folder *add(struct finder *finder, enum controller tree, const cha
     folder->path = folder->key + strlen(key) - strlen(path);
     /* The watch comes first, so that nothing falls between it and the first look. */
     watch(finder, folder, job);
-    const struct job_folder found = { path, cgroup_mounts_sharing(finder->mounts, tree), inode,
+    const struct job_cgroup found = { path, cgroup_mounts_sharing(finder->mounts, tree), inode,
                                       !finder->scanning };
     if (job && !(folder->job = finder->hooks->appeared(&found, finder->data))) {
         finder->refused[tree]++;
@@ -200,12 +200,12 @@ void finder_scan(struct finder *finder)
 static void report_change(const struct finder *finder, void *job, const struct inotify_event *event)
 {
     static const char *const process_files[] = { "cgroup.events", "cgroup.procs", "tasks", NULL };
-    enum folder_change change = FOLDER_FILES_REPLACED;
+    enum cgroup_change change = CGROUP_FILES_REPLACED;
     if (event->mask & IN_ISDIR)
-        change = event->mask & (IN_CREATE | IN_MOVED_TO) ? FOLDER_CHILD_MADE : FOLDER_CHILD_REMOVED;
+        change = event->mask & (IN_CREATE | IN_MOVED_TO) ? CGROUP_CHILD_MADE : CGROUP_CHILD_REMOVED;
     if (event->mask & IN_MODIFY)
-        change = FOLDER_PROCESSES_CHANGED;
-    if (change != FOLDER_PROCESSES_CHANGED || g_strv_contains(process_files, event->name))
+        change = CGROUP_PROCESSES_CHANGED;
+    if (change != CGROUP_PROCESSES_CHANGED || g_strv_contains(process_files, event->name))
         finder->hooks->changed(job, change, event->name, finder->data);
 }
 

@@ -6,14 +6,14 @@
 
 #include "node/cgroup/mounts.h"
 
-enum folder_change {
-    FOLDER_CHILD_MADE,
-    FOLDER_CHILD_REMOVED,
-    FOLDER_FILES_REPLACED,
-    FOLDER_PROCESSES_CHANGED, /* only for a finder that watches closely */
+enum cgroup_change {
+    CGROUP_CHILD_MADE,
+    CGROUP_CHILD_REMOVED,
+    CGROUP_FILES_REPLACED,
+    CGROUP_PROCESSES_CHANGED, /* only for a finder that watches closely */
 };
 
-struct job_folder {
+struct job_cgroup {
     const char *path;
     unsigned controllers;
     uint64_t inode;
@@ -23,8 +23,8 @@ struct job_folder {
 /* On v1 one job has a folder in each of several trees, and each is reported. */
 struct finder_hooks {
     /* Returns what the other hooks get as their job, or NULL to refuse it. */
-    void *(*appeared)(const struct job_folder *folder, void *data);
-    void (*changed)(void *job, enum folder_change change, const char *name, void *data);
+    void *(*appeared)(const struct job_cgroup *folder, void *data);
+    void (*changed)(void *job, enum cgroup_change change, const char *name, void *data);
     void (*vanished)(void *job, unsigned controllers, void *data);
 };
 

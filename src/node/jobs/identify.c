@@ -13,7 +13,7 @@
 #define SECOND_LOOK_SECONDS 1
 #define LOOKS_WHEN_SETTLED 2
 /* Mesos moves a container's fence as its tasks come and go. */
-#define INTERVALS_PER_FENCE_LOOK 3
+#define INTERVALS_PER_ALLOWLIST_READ 3
 
 struct look {
     struct tracker *tracker;
@@ -21,7 +21,7 @@ struct look {
     bool first;
 
     struct site *site;
-    const struct manager *manager;
+    const struct scheduler *scheduler;
     struct cgroup_mounts mounts;
     char *path;
     unsigned controllers;
@@ -68,10 +68,11 @@ static bool holds_every_gpu(const struct tracked_job *tracked)
     return whole > 0 && whole == gpu_count_devices(tracked->tracker->gpus);
 }
 
-bool describer_doubts_gpus(const struct tracked_job *tracked)
+bool identify_doubts_gpus(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
-    if (description->evidence >= EVIDENCE_FENCE || description->holding != HOLDING_UNKNOWN)
+    if (description->evidence >= EVIDENCE_DEVICE_ALLOWLIST ||
+        description->holding != HOLDING_UNKNOWN)
         return false;
     if (!description->rules.always_asked)
         return lacks_gpus(tracked) || shares_or_strays(&tracked->job);
@@ -85,7 +86,7 @@ bool describer_doubts_gpus(const struct tracked_job *tracked)
 static bool is_settled(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
-    return description->is.id && known(description->is.uid) && !lacks_gpus(tracked) &&
+    return description->identity.id && known(description->identity.uid) && !lacks_gpus(tracked) &&
            description->has_variables;
 }
 
@@ -99,7 +100,7 @@ static void retry_later(struct tracked_job *tracked)
 static GPtrArray *allowed_variables(const struct look *look)
 {
     GPtrArray *names = g_ptr_array_new();
-    for (const char *const *name = look->manager->variables; *name; name++)
+    for (const char *const *name = look->scheduler->variables; *name; name++)
         g_ptr_array_add(names, (char *)*name);
     for (unsigned i = 0; i < look->site->resources.count; i++)
         g_ptr_array_add(names, look->site->resources.list[i].variable);
@@ -111,10 +112,10 @@ static void read_declared(struct look *look, const struct job_view *view)
 {
     for (unsigned i = 0; i < look->site->resources.count; i++) {
         const char *variable = look->site->resources.list[i].variable;
-        const struct job_process *witness = job_view_witness(view, variable);
-        if (witness)
+        const struct job_process *process = job_view_process_with_variable(view, variable);
+        if (process)
             look->description.declared[i] =
-                declared_amount(job_process_variable(witness, variable));
+                declared_amount(job_process_variable(process, variable));
     }
 }
 
@@ -127,14 +128,14 @@ static void look_run(void *data)
     job_view_read(&view, &cgroup, (const char *const *)allowed->pdata);
     g_autofree char *devices = NULL;
     /* A scheduler makes the cgroup, then sets it up, and only then moves a process in. */
-    if (look->manager->reads_fences && view.processes->len > 0) {
-        devices = allotment_read(&cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
+    if (look->scheduler->reads_device_allowlist && view.processes->len > 0) {
+        devices = allocation_read(&cgroup, CONTROLLER_DEVICES, "devices.list", NULL);
         view.devices = devices;
-        view.memory_reserved = allotment_reserved_memory(&cgroup);
+        view.memory_reserved = allocation_reserved_memory(&cgroup);
     }
-    look->manager->describe(look->site, &view, &look->description);
+    look->scheduler->describe(look->site, &view, &look->description);
     read_declared(look, &view);
-    look->description.is.start = job_view_start(&view, look->boot_time);
+    look->description.identity.start = job_view_start(&view, look->boot_time);
     job_view_clear(&view);
 }
 
@@ -152,11 +153,11 @@ static void look_done(void *data)
         retry_later(tracked);
     else if (++tracked->settled_descriptions < LOOKS_WHEN_SETTLED)
         loop_arm(tracked->describe_timer, SECOND_LOOK_SECONDS);
-    else if (tracked->description.evidence == EVIDENCE_FENCE &&
+    else if (tracked->description.evidence == EVIDENCE_DEVICE_ALLOWLIST &&
              look->tracker->gpus->presence != GPUS_NONE)
         loop_arm(tracked->describe_timer,
-                 INTERVALS_PER_FENCE_LOOK * look->tracker->options->interval);
-    asker_consider(tracked);
+                 INTERVALS_PER_ALLOWLIST_READ * look->tracker->options->interval);
+    scheduler_query_consider(tracked);
 }
 
 static void look_free(void *data)
@@ -177,7 +178,7 @@ static void look_now(struct tracked_job *tracked)
                            .serial = tracked->serial,
                            .first = !tracked->job.described,
                            .site = site_ref(tracker->site),
-                           .manager = tracked->manager,
+                           .scheduler = tracked->scheduler,
                            .mounts = tracker->mounts,
                            .path = g_strdup(tracked->job.cgroup),
                            .controllers = tracked->cgroup.controllers,
@@ -193,19 +194,19 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 {
     struct tracked_job *tracked = data;
     if (!tracked->running)
-        tracked_check_life(tracked);
+        lifecycle_check(tracked);
     if (!tracked->running)
         retry_later(tracked);
     else if (!tracked->describing)
         look_now(tracked);
 }
 
-void describer_attach(struct tracked_job *tracked)
+void identify_attach(struct tracked_job *tracked)
 {
     tracked->describe_timer = evtimer_new(tracked->tracker->base, on_timer, tracked);
 }
 
-void describer_start(struct tracked_job *tracked)
+void identify_start(struct tracked_job *tracked)
 {
     if (tracked->settled_descriptions >= LOOKS_WHEN_SETTLED && is_settled(tracked))
         return;

@@ -4,10 +4,10 @@
 
 #include "node/jobs/tracker.h"
 
-void describer_attach(struct tracked_job *tracked);
+void identify_attach(struct tracked_job *tracked);
 
 /* Something has happened that may show more: look again soon. */
-void describer_start(struct tracked_job *tracked);
+void identify_start(struct tracked_job *tracked);
 
 /* Whether the scheduler should be asked which GPUs the job holds. */
-bool describer_doubts_gpus(const struct tracked_job *tracked);
+bool identify_doubts_gpus(const struct tracked_job *tracked);

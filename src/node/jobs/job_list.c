@@ -21,40 +21,40 @@ static void group_free(void *data)
     g_free(group);
 }
 
-void roster_init(struct roster *roster)
+void job_list_init(struct job_list *job_list)
 {
-    roster->jobs = g_ptr_array_new();
-    roster->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, group_free);
+    job_list->jobs = g_ptr_array_new();
+    job_list->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, group_free);
 }
 
-void roster_clear(struct roster *roster)
+void job_list_clear(struct job_list *job_list)
 {
-    g_ptr_array_unref(roster->jobs);
-    g_hash_table_unref(roster->groups);
+    g_ptr_array_unref(job_list->jobs);
+    g_hash_table_unref(job_list->groups);
 }
 
 static char *key_of(const struct job *job)
 {
-    return g_strconcat(job->manager, " ", job->is.id, NULL);
+    return g_strconcat(job->scheduler, " ", job->identity.id, NULL);
 }
 
-static struct group *group_of(const struct roster *roster, const struct job *job)
+static struct group *group_of(const struct job_list *job_list, const struct job *job)
 {
-    if (g_hash_table_size(roster->groups) == 0 || !job->is.id)
+    if (g_hash_table_size(job_list->groups) == 0 || !job->identity.id)
         return NULL;
     g_autofree char *key = key_of(job);
-    return g_hash_table_lookup(roster->groups, key);
+    return g_hash_table_lookup(job_list->groups, key);
 }
 
-static struct group *group_new(struct roster *roster, const struct job *first)
+static struct group *group_new(struct job_list *job_list, const struct job *first)
 {
     struct group *group = g_new(struct group, 1);
-    job_init(&group->sum, first->manager);
+    job_init(&group->sum, first->scheduler);
     group->sum.cgroup = g_strdup(first->cgroup);
     group->parts = g_ptr_array_new();
     group->resting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     set_unknown(group->retired, JOB_METRIC_COUNT);
-    g_hash_table_insert(roster->groups, key_of(first), group);
+    g_hash_table_insert(job_list->groups, key_of(first), group);
     return group;
 }
 
@@ -72,9 +72,9 @@ static GPtrArray *running_parts(const struct tracker *tracker)
         /* A SLUID whose slurmstepd we may not see is still a name that Slurm's commands take. */
         bool look_has_ended =
             job->described && (tracked->describe_attempts > 5 || tracker->settled);
-        if (!job->is.id && look_has_ended)
-            job->is.id = description_text(text_last_component(job->cgroup));
-        if (tracked->running && job->is.id)
+        if (!job->identity.id && look_has_ended)
+            job->identity.id = description_text(text_last_component(job->cgroup));
+        if (tracked->running && job->identity.id)
             g_ptr_array_add(parts, job);
     }
     g_ptr_array_sort(parts, in_order);
@@ -101,32 +101,32 @@ static void recall(struct group *group, const struct tracked_job *part)
     g_hash_table_remove(group->resting, GSIZE_TO_POINTER(part->serial));
 }
 
-void roster_rebuild(struct roster *roster, const struct tracker *tracker)
+void job_list_rebuild(struct job_list *job_list, const struct tracker *tracker)
 {
     g_autoptr(GPtrArray) parts = running_parts(tracker);
-    g_ptr_array_set_size(roster->jobs, 0);
-    g_hash_table_foreach(roster->groups, empty_group, NULL);
+    g_ptr_array_set_size(job_list->jobs, 0);
+    g_hash_table_foreach(job_list->groups, empty_group, NULL);
     for (unsigned i = 0; i < parts->len; i++) {
         struct job *part = parts->pdata[i];
-        struct group *group = group_of(roster, part);
+        struct group *group = group_of(job_list, part);
         if (!group && i + 1 < parts->len && job_compare(part, parts->pdata[i + 1]) == 0)
-            group = group_new(roster, part);
+            group = group_new(job_list, part);
         if (!group || group->parts->len == 0)
-            g_ptr_array_add(roster->jobs, group ? &group->sum : part);
+            g_ptr_array_add(job_list->jobs, group ? &group->sum : part);
         if (group) {
-            job_identity_merge(&group->sum.is, &part->is, group->parts->len == 0);
+            job_identity_merge(&group->sum.identity, &part->identity, group->parts->len == 0);
             job_changed(&group->sum);
             group->sum.described |= part->described;
             g_ptr_array_add(group->parts, part);
             recall(group, (const struct tracked_job *)part);
         }
     }
-    g_hash_table_foreach_remove(roster->groups, is_empty, NULL);
+    g_hash_table_foreach_remove(job_list->groups, is_empty, NULL);
 }
 
-void roster_retire(struct roster *roster, const struct tracked_job *part)
+void job_list_retire(struct job_list *job_list, const struct tracked_job *part)
 {
-    struct group *group = group_of(roster, &part->job);
+    struct group *group = group_of(job_list, &part->job);
     if (!group || !g_ptr_array_remove(group->parts, (void *)&part->job))
         return;
     g_hash_table_insert(
@@ -191,7 +191,7 @@ static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSE
     }
 }
 
-void roster_add_up(struct roster *roster)
+void job_list_add_up(struct job_list *job_list)
 {
-    g_hash_table_foreach(roster->groups, add_up, NULL);
+    g_hash_table_foreach(job_list->groups, add_up, NULL);
 }

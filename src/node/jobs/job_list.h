@@ -4,18 +4,18 @@
 
 #include "node/jobs/tracker.h"
 
-struct roster {
+struct job_list {
     GPtrArray *jobs; /* of struct job */
     GHashTable *groups;
 };
 
-void roster_init(struct roster *roster);
-void roster_clear(struct roster *roster);
+void job_list_init(struct job_list *job_list);
+void job_list_clear(struct job_list *job_list);
 
-void roster_rebuild(struct roster *roster, const struct tracker *tracker);
+void job_list_rebuild(struct job_list *job_list, const struct tracker *tracker);
 
 /* Keeps the counters of a folder that ends, so that its job's sums do not fall. */
-void roster_retire(struct roster *roster, const struct tracked_job *part);
+void job_list_retire(struct job_list *job_list, const struct tracked_job *part);
 
 /* Brings the sums up to date with their parts. */
-void roster_add_up(struct roster *roster);
+void job_list_add_up(struct job_list *job_list);

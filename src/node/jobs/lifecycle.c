@@ -17,7 +17,7 @@
 /* How long a new folder gets to show a process, before we judge by other signs. */
 #define DOUBT_SECONDS 1
 
-void life_set_cpus(struct tracked_job *tracked)
+void lifecycle_set_cpus(struct tracked_job *tracked)
 {
     tracked->job.values[JOB_CPUS] = known_or(tracked->cpuset_size, tracked->description.cpus);
 }
@@ -25,7 +25,7 @@ void life_set_cpus(struct tracked_job *tracked)
 static void read_counters(struct tracked_job *tracked, bool thorough)
 {
     const double *values = tracked->job.values;
-    double *highest = tracked->stint.highest;
+    double *highest = tracked->active_period.highest;
     cgroup_reader_read(&tracked->reader, &tracked->cgroup, thorough, tracked->job.values);
     tracked->read_at = clock_steady();
     for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++) {
@@ -47,23 +47,23 @@ static bool was_left_behind(const struct tracked_job *tracked)
  * While a job is being set up, its folder can be empty for a moment. */
 static bool lingers(const struct tracked_job *tracked)
 {
-    const struct stint *stint = &tracked->stint;
-    if (!tracked->running || !known(stint->emptied_at))
+    const struct active_period *active_period = &tracked->active_period;
+    if (!tracked->running || !known(active_period->emptied_at))
         return false;
-    return stint->sure ? tracked->description.has_variables ||
-                             clock_steady() - stint->emptied_at >= DOUBT_SECONDS
-                       : was_left_behind(tracked);
+    return active_period->sure ? tracked->description.has_variables ||
+                                     clock_steady() - active_period->emptied_at >= DOUBT_SECONDS
+                               : was_left_behind(tracked);
 }
 
 static void read_thoroughly(struct tracked_job *tracked)
 {
-    const struct manager *manager = tracked->manager;
+    const struct scheduler *scheduler = tracked->scheduler;
     double *values = tracked->job.values;
     /* The next run's limits are set before its first process comes. */
     if (!lingers(tracked)) {
-        values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, manager->limit_folder);
-        tracked->cpuset_size = allotment_cpus(manager, &tracked->cgroup);
-        life_set_cpus(tracked);
+        values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_folder);
+        tracked->cpuset_size = allocation_cpus(scheduler, &tracked->cgroup);
+        lifecycle_set_cpus(tracked);
     }
     read_counters(tracked, true);
 }
@@ -94,20 +94,20 @@ static void take_rate(struct tracked_job *tracked, double now)
 static void start(struct tracked_job *tracked)
 {
     struct tracker *tracker = tracked->tracker;
-    struct stint *stint = &tracked->stint;
+    struct active_period *active_period = &tracked->active_period;
     tracked->running = true;
     if (++tracker->running > 1)
-        tracker->company_until = INFINITY;
+        tracker->shared_until = INFINITY;
     if (tracked->reader.origins)
         tracked->found_after_reading = tracker->gpu_readings;
-    stint->sure = false;
-    stint->emptied_at = UNKNOWN;
-    set_unknown(stint->highest, JOB_CGROUP_METRIC_COUNT);
+    active_period->sure = false;
+    active_period->emptied_at = UNKNOWN;
+    set_unknown(active_period->highest, JOB_CGROUP_METRIC_COUNT);
     read_thoroughly(tracked);
-    memcpy(stint->first, tracked->job.values, sizeof stint->first);
+    memcpy(active_period->first, tracked->job.values, sizeof active_period->first);
     tracked->rate_cpu = tracked->job.values[JOB_CPU_SECONDS];
-    stint->since = tracked->rate_time = tracked->read_at;
-    describer_start(tracked);
+    active_period->since = tracked->rate_time = tracked->read_at;
+    identify_start(tracked);
 }
 
 static void end(struct tracked_job *tracked)
@@ -118,8 +118,8 @@ static void end(struct tracked_job *tracked)
     tracked->running = false;
     tracker->last_end = clock_steady();
     if (--tracker->running == 1)
-        tracker->company_until = tracker->last_end;
-    if (tracked->cgroup.controllers && (tracked->stint.sure || was_left_behind(tracked)))
+        tracker->shared_until = tracker->last_end;
+    if (tracked->cgroup.controllers && (tracked->active_period.sure || was_left_behind(tracked)))
         tracked_renew(tracked);
 }
 
@@ -130,49 +130,49 @@ static void set_running(struct tracked_job *tracked, bool running)
     (running ? start : end)(tracked);
     tracked->tracker->changed = true;
     /* The lookout still has use for the files of a folder that is yet to get its job. */
-    if (!running && (tracked->stint.sure || !tracked->tracker->keeps_records))
+    if (!running && (tracked->active_period.sure || !tracked->tracker->keeps_records))
         cgroup_reader_close(&tracked->reader);
 }
 
 /* Processes that came and went between two looks leave only their CPU time. */
 static void start_missed_run(struct tracked_job *tracked, bool being_removed, double now)
 {
-    if (!tracked->tracker->keeps_records || (tracked->running && tracked->stint.sure) ||
+    if (!tracked->tracker->keeps_records || (tracked->running && tracked->active_period.sure) ||
         !(tracked->counted[JOB_CPU_SECONDS] > tracked->explained_cpu))
         return;
     tracked->unexplained_since = known_or(tracked->unexplained_since, now);
     if (!being_removed && now - tracked->unexplained_since < DOUBT_SECONDS)
         return;
     set_running(tracked, true);
-    tracked->stint.sure = true;
-    tracked->stint.since = fmax(tracked->quiet_since,
-                                tracked->unexplained_since - tracked->tracker->options->interval);
+    tracked->active_period.sure = true;
+    tracked->active_period.since = fmax(
+        tracked->quiet_since, tracked->unexplained_since - tracked->tracker->options->interval);
 }
 
 double tracked_emptied_at(const struct tracked_job *tracked)
 {
-    const struct stint *stint = &tracked->stint;
-    bool idle = tracked->counted[JOB_CPU_SECONDS] <= stint->emptied_cpu + EXIT_CPU_SECONDS;
-    return idle ? stint->emptied_at : UNKNOWN;
+    const struct active_period *active_period = &tracked->active_period;
+    bool idle = tracked->counted[JOB_CPU_SECONDS] <= active_period->emptied_cpu + EXIT_CPU_SECONDS;
+    return idle ? active_period->emptied_at : UNKNOWN;
 }
 
 static void note_population(struct tracked_job *tracked, enum population population, double now)
 {
     if (population == POPULATION_SOME) {
-        tracked->stint.emptied_at = UNKNOWN;
+        tracked->active_period.emptied_at = UNKNOWN;
     } else if (population == POPULATION_NONE && !known(tracked_emptied_at(tracked))) {
-        tracked->stint.emptied_at = now;
-        tracked->stint.emptied_cpu = tracked->counted[JOB_CPU_SECONDS];
+        tracked->active_period.emptied_at = now;
+        tracked->active_period.emptied_cpu = tracked->counted[JOB_CPU_SECONDS];
     }
 }
 
 /* A walk can miss a process that moves between two folders, so a job's end takes a second one. */
 static enum population population_of(struct tracked_job *tracked)
 {
-    enum population population = cgroup_population(&tracked->cgroup, &tracked->witness);
-    bool news =
-        population == POPULATION_NONE && tracked->running && !known(tracked->stint.emptied_at);
-    return news ? cgroup_population(&tracked->cgroup, &tracked->witness) : population;
+    enum population population = cgroup_population(&tracked->cgroup, &tracked->last_populated);
+    bool news = population == POPULATION_NONE && tracked->running &&
+                !known(tracked->active_period.emptied_at);
+    return news ? cgroup_population(&tracked->cgroup, &tracked->last_populated) : population;
 }
 
 /* For a folder that was there before this program, and is empty. */
@@ -191,7 +191,7 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
 {
     double now = clock_steady();
     enum population population = population_of(tracked);
-    if (population == POPULATION_UNKNOWN && !tracked->running && tracked->stint.sure)
+    if (population == POPULATION_UNKNOWN && !tracked->running && tracked->active_period.sure)
         return;
     if (population == POPULATION_SOME && lingers(tracked))
         set_running(tracked, false);
@@ -199,12 +199,12 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
     if (population != POPULATION_NONE) {
         tracked->empty_since = UNKNOWN;
         set_running(tracked, true);
-        tracked->stint.sure |= population == POPULATION_SOME || !tracked->seen_start ||
-                               now - tracked->stint.since >= DOUBT_SECONDS;
+        tracked->active_period.sure |= population == POPULATION_SOME || !tracked->seen_start ||
+                                       now - tracked->active_period.since >= DOUBT_SECONDS;
         return;
     }
     tracked->empty_since = being_removed ? -G_MAXDOUBLE : known_or(tracked->empty_since, now);
-    bool running = now - tracked->empty_since < tracked->manager->empty_seconds;
+    bool running = now - tracked->empty_since < tracked->scheduler->empty_seconds;
     if (!running && tracked->running && !being_removed)
         read_last(tracked);
     else if (!running && !tracked->running && !known(tracked->explained_cpu))
@@ -237,16 +237,16 @@ void tracked_glance(struct tracked_job *tracked)
     read_thoroughly(tracked);
     /* The folder may be half gone by now. */
     tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
-    life_set_cpus(tracked);
+    lifecycle_set_cpus(tracked);
     check_life(tracked, false);
 }
 
-void tracked_check_life(struct tracked_job *tracked)
+void lifecycle_check(struct tracked_job *tracked)
 {
     check_life(tracked, false);
 }
 
-void life_read(struct tracked_job *tracked, bool periodic)
+void lifecycle_read(struct tracked_job *tracked, bool periodic)
 {
     look_for_next_run(tracked);
     if (tracked->running && periodic) {
@@ -259,7 +259,7 @@ void life_read(struct tracked_job *tracked, bool periodic)
         check_life(tracked, false);
 }
 
-void life_folder_appeared(struct tracked_job *tracked)
+void lifecycle_cgroup_appeared(struct tracked_job *tracked)
 {
     look_for_next_run(tracked);
     if (tracked->running || tracked->tracker->keeps_records)
@@ -268,7 +268,7 @@ void life_folder_appeared(struct tracked_job *tracked)
     check_life(tracked, false);
 }
 
-void life_folder_vanished(struct tracked_job *tracked)
+void lifecycle_cgroup_vanished(struct tracked_job *tracked)
 {
     if (!tracked->cgroup.controllers) {
         start_missed_run(tracked, true, clock_steady());

@@ -9,9 +9,9 @@
 enum { STAT_START_TIME = 22 };
 
 /* The first processes of a folder are the ones that the scheduler started. */
-#define PROCESSES_PER_FOLDER 16
+#define PROCESSES_PER_CGROUP 16
 #define PROCESSES_PER_JOB 64
-#define FOLDERS_PER_JOB 512
+#define CGROUPS_PER_JOB 512
 /* The longest that the kernel lets a variable be. */
 #define VARIABLE_LIMIT (128 << 10)
 #define TITLE_LIMIT 128
@@ -73,11 +73,11 @@ static void read_folder(struct job_view *view, const struct cgroup *cgroup,
     struct stat status;
     const char *mount = cgroup->mounts->point[controller];
     if (root_stat(cgroup->root, &status, "%s/%s/%s", mount, cgroup->path, folder) &&
-        status.st_uid != 0 && !known(view->folder_owner))
-        view->folder_owner = *folder ? status.st_uid : -1.0;
+        status.st_uid != 0 && !known(view->cgroup_owner))
+        view->cgroup_owner = *folder ? status.st_uid : -1.0;
 
     g_autofree char *pids = cgroup_read(cgroup, controller, folder, "cgroup.procs");
-    int wanted = view->processes->len < PROCESSES_PER_JOB ? PROCESSES_PER_FOLDER : 2;
+    int wanted = view->processes->len < PROCESSES_PER_JOB ? PROCESSES_PER_CGROUP : 2;
     uint64_t pid;
     for (const char *at = pids; at && wanted > 0 && scan_digits(&at, &pid); at += *at == '\n')
         if (pid > 0 && pid <= G_MAXINT) {
@@ -101,20 +101,20 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
         .path = cgroup->path,
         .folders = g_ptr_array_new(),
         .processes = g_ptr_array_new_with_free_func((GDestroyNotify)job_process_free),
-        .folder_owner = UNKNOWN,
+        .cgroup_owner = UNKNOWN,
         .cpuset = cgroup_cpuset(cgroup),
     };
     for (int c = 0; c < CONTROLLER_COUNT && view->processes->len == 0; c++) {
         if (!cgroup_has(cgroup, c))
             continue;
         g_ptr_array_unref(view->folders);
-        view->folders = cgroup_folders(cgroup, c);
-        for (unsigned i = 0; i < MIN(view->folders->len, FOLDERS_PER_JOB); i++)
+        view->folders = cgroup_descendants(cgroup, c);
+        for (unsigned i = 0; i < MIN(view->folders->len, CGROUPS_PER_JOB); i++)
             read_folder(view, cgroup, c, view->folders->pdata[i], allowed);
     }
     /* Where even the job's own folder is not root's, a user has unpacked a saved node. */
-    if (view->folder_owner < 0)
-        view->folder_owner = UNKNOWN;
+    if (view->cgroup_owner < 0)
+        view->cgroup_owner = UNKNOWN;
     g_ptr_array_sort(view->processes, older_first);
 }
 

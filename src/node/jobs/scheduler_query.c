@@ -22,7 +22,7 @@
 struct inquiry {
     struct tracker *tracker;
     struct site *site;
-    const struct manager *manager;
+    const struct scheduler *scheduler;
     GPtrArray *questions;
     GError *error;
 };
@@ -30,9 +30,9 @@ struct inquiry {
 static bool needs_answer(const struct tracked_job *tracked)
 {
     const struct job *job = &tracked->job;
-    return tracked->asks_left > 0 && tracked->running && job->described && job->is.id &&
-           (!known(job->is.uid) || !tracked->description.has_variables ||
-            !known(job->values[JOB_CPUS]) || describer_doubts_gpus(tracked));
+    return tracked->asks_left > 0 && tracked->running && job->described && job->identity.id &&
+           (!known(job->identity.uid) || !tracked->description.has_variables ||
+            !known(job->values[JOB_CPUS]) || identify_doubts_gpus(tracked));
 }
 
 static double pause_of(const struct tracker *tracker)
@@ -49,13 +49,13 @@ static void plan(struct tracker *tracker, double at)
     loop_arm(tracker->ask_timer, at - clock_steady());
 }
 
-void asker_consider(struct tracked_job *tracked)
+void scheduler_query_consider(struct tracked_job *tracked)
 {
     if (!needs_answer(tracked))
         return;
     double pause = pause_of(tracked->tracker);
     double spread =
-        fmin(known_or(tracked->job.is.nodes, 1) * SECONDS_PER_NODE, LONGEST_SPREAD_SECONDS);
+        fmin(known_or(tracked->job.identity.nodes, 1) * SECONDS_PER_NODE, LONGEST_SPREAD_SECONDS);
     if (!known(tracked->ask_at))
         tracked->ask_at = clock_steady() + pause / 2 + g_random_double() * (pause + spread);
     plan(tracked->tracker, tracked->ask_at);
@@ -80,28 +80,29 @@ static bool has_own_command(const root *node, const char *command)
 }
 
 /* One turn, which may shorten the questions. */
-static GString *fetch(const struct site *site, const struct manager *manager, GPtrArray *questions,
-                      GError **error)
+static GString *fetch(const struct site *site, const struct scheduler *scheduler,
+                      GPtrArray *questions, GError **error)
 {
     const root *node = site->root;
-    GString *saved = node->live ? NULL : root_read_bytes(node, ANSWER_CAPTURE_FILE, manager->name);
+    GString *saved =
+        node->live ? NULL : root_read_bytes(node, ANSWER_CAPTURE_FILE, scheduler->name);
     if (saved)
         return saved;
     /* This machine's scheduler would answer for other jobs that have the same ids. */
-    if (!is_this_machine(node) && !has_own_command(node, manager->command))
+    if (!is_this_machine(node) && !has_own_command(node, scheduler->command))
         return g_string_new(NULL);
-    return manager->ask(site, questions, error);
+    return scheduler->ask(site, questions, error);
 }
 
-GString *asker_fetch(const struct site *site, const struct manager *manager,
-                     const GPtrArray *questions, GError **error)
+GString *scheduler_query_fetch(const struct site *site, const struct scheduler *scheduler,
+                               const GPtrArray *questions, GError **error)
 {
     g_autoptr(GString) whole = g_string_new(NULL);
     for (unsigned served = 0; served < questions->len;) {
         g_autoptr(GPtrArray) turn = g_ptr_array_new();
         for (unsigned i = served; i < questions->len; i++)
             g_ptr_array_add(turn, questions->pdata[i]);
-        g_autoptr(GString) answer = fetch(site, manager, turn, error);
+        g_autoptr(GString) answer = fetch(site, scheduler, turn, error);
         if (!answer)
             return NULL;
         g_string_append_len(whole, answer->str, (gssize)answer->len);
@@ -113,10 +114,11 @@ GString *asker_fetch(const struct site *site, const struct manager *manager,
 static void inquiry_run(void *data)
 {
     struct inquiry *inquiry = data;
-    const struct manager *manager = inquiry->manager;
-    g_autoptr(GString) answer = fetch(inquiry->site, manager, inquiry->questions, &inquiry->error);
+    const struct scheduler *scheduler = inquiry->scheduler;
+    g_autoptr(GString) answer =
+        fetch(inquiry->site, scheduler, inquiry->questions, &inquiry->error);
     if (answer && answer->len)
-        manager->read_answer(inquiry->site, answer->str, inquiry->questions, &inquiry->error);
+        scheduler->read_answer(inquiry->site, answer->str, inquiry->questions, &inquiry->error);
 }
 
 static void take_answer(const struct inquiry *inquiry, const struct job_question *question)
@@ -139,19 +141,19 @@ static void inquiry_done(void *data)
 {
     struct inquiry *inquiry = data;
     struct tracker *tracker = inquiry->tracker;
-    const struct manager *manager = inquiry->manager;
+    const struct scheduler *scheduler = inquiry->scheduler;
     tracker->asking = false;
     tracker->asked_at = clock_steady();
     if (inquiry->error)
-        log_once(manager->command, "some %s jobs lack details that only %s can give: %s%s",
-                 manager->title, manager->command, inquiry->error->message,
+        log_once(scheduler->command, "some %s jobs lack details that only %s can give: %s%s",
+                 scheduler->title, scheduler->command, inquiry->error->message,
                  error_is(inquiry->error, ERROR_NOT_FOUND) ? "; put it on PATH" : "");
     else
-        log_recovered(manager->command);
+        log_recovered(scheduler->command);
     for (unsigned i = 0; i < inquiry->questions->len; i++)
         take_answer(inquiry, inquiry->questions->pdata[i]);
     TRACKER_FOREACH (tracker, tracked)
-        asker_consider(tracked);
+        scheduler_query_consider(tracked);
 }
 
 static void inquiry_free(void *data)
@@ -168,13 +170,13 @@ static void ask(struct tracker *tracker, const struct tracked_job *due)
 {
     static const struct task_type type = { inquiry_run, inquiry_done, inquiry_free };
     struct inquiry *inquiry = g_new(struct inquiry, 1);
-    *inquiry = (struct inquiry){ tracker, site_ref(tracker->site), due->manager,
+    *inquiry = (struct inquiry){ tracker, site_ref(tracker->site), due->scheduler,
                                  job_questions_new(), NULL };
-    job_questions_add(inquiry->questions, due->job.is.id, due->job.cgroup);
+    job_questions_add(inquiry->questions, due->job.identity.id, due->job.cgroup);
     TRACKER_FOREACH (tracker, tracked)
-        if (tracked != due && tracked->manager == due->manager && needs_answer(tracked) &&
+        if (tracked != due && tracked->scheduler == due->scheduler && needs_answer(tracked) &&
             (tracked->asks_left >= due->asks_left || tracked->ask_at <= clock_steady()))
-            job_questions_add(inquiry->questions, tracked->job.is.id, tracked->job.cgroup);
+            job_questions_add(inquiry->questions, tracked->job.identity.id, tracked->job.cgroup);
     tracker->asking = true;
     evtimer_del(tracker->ask_timer);
     workers_submit(tracker->workers, &type, inquiry);
@@ -188,11 +190,11 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
             ask(tracker, tracked);
             return;
         }
-        asker_consider(tracked);
+        scheduler_query_consider(tracked);
     }
 }
 
-bool asker_hurry(struct tracker *tracker)
+bool scheduler_query_hurry(struct tracker *tracker)
 {
     TRACKER_FOREACH (tracker, tracked)
         if (!tracker->asking && tracked->asks_left == ASKS_PER_JOB && needs_answer(tracked))
@@ -200,15 +202,15 @@ bool asker_hurry(struct tracker *tracker)
     return tracker->asking;
 }
 
-void asker_init(struct tracker *tracker)
+void scheduler_query_init(struct tracker *tracker)
 {
     tracker->ask_timer = evtimer_new(tracker->base, on_timer, tracker);
     tracker->asked_at = -G_MAXDOUBLE;
 }
 
-void asker_attach(struct tracked_job *tracked)
+void scheduler_query_attach(struct tracked_job *tracked)
 {
-    bool allowed = tracked->manager->ask && !tracked->tracker->options->no_scheduler_commands;
+    bool allowed = tracked->scheduler->ask && !tracked->tracker->options->no_scheduler_commands;
     tracked->asks_left = allowed ? ASKS_PER_JOB : 0;
     tracked->ask_at = UNKNOWN;
 }

@@ -9,14 +9,14 @@
 
 /* The manager's answer to all the questions, from a saved node or else from its command. For
  * another machine's files it is empty, unless PATH finds the command among them. Blocks. */
-GString *asker_fetch(const struct site *site, const struct manager *manager,
-                     const GPtrArray *questions, GError **error);
+GString *scheduler_query_fetch(const struct site *site, const struct scheduler *scheduler,
+                               const GPtrArray *questions, GError **error);
 
-void asker_init(struct tracker *tracker);
-void asker_attach(struct tracked_job *tracked);
+void scheduler_query_init(struct tracker *tracker);
+void scheduler_query_attach(struct tracked_job *tracked);
 
 /* Plans a question if the job needs one. */
-void asker_consider(struct tracked_job *tracked);
+void scheduler_query_consider(struct tracked_job *tracked);
 
 /* Asks at once for jobs that have not been asked after. True while a command is running. */
-bool asker_hurry(struct tracker *tracker);
+bool scheduler_query_hurry(struct tracker *tracker);

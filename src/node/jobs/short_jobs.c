@@ -40,13 +40,13 @@ static void on_process_exit(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_
 {
     struct tracked_job *tracked = ((struct awaited_exit *)data)->tracked;
     tracked_read_last(tracked);
-    tracked->lookout.exits = g_slist_remove(tracked->lookout.exits, data);
+    tracked->short_job.exits = g_slist_remove(tracked->short_job.exits, data);
     exit_free(data);
     /* While others are still awaited, a burst of exits needs only one search for more. */
-    loop_arm(tracked->lookout.timer, tracked->lookout.exits ? FIRST_WAIT_SECONDS : 0);
+    loop_arm(tracked->short_job.timer, tracked->short_job.exits ? FIRST_WAIT_SECONDS : 0);
 }
 
-static bool is_awaited(const struct lookout *self, int pid)
+static bool is_awaited(const struct short_job *self, int pid)
 {
     for (const GSList *link = self->exits; link; link = link->next)
         if (((const struct awaited_exit *)link->data)->pid == pid)
@@ -56,7 +56,7 @@ static bool is_awaited(const struct lookout *self, int pid)
 
 static void await_exit(struct tracked_job *tracked, int pid)
 {
-    struct lookout *self = &tracked->lookout;
+    struct short_job *self = &tracked->short_job;
     int fd = is_awaited(self, pid) ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
     if (fd < 0)
         return;
@@ -80,9 +80,9 @@ static void await_exits(struct tracked_job *tracked)
     const struct cgroup *cgroup = &tracked->cgroup;
     bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
     enum controller controller = v1 ? CONTROLLER_MEMORY : __builtin_ctz(cgroup->controllers);
-    g_autoptr(GPtrArray) folders = v1 ? cgroup_folders(cgroup, controller) : NULL;
+    g_autoptr(GPtrArray) folders = v1 ? cgroup_descendants(cgroup, controller) : NULL;
     for (unsigned i = folders ? folders->len : 1;
-         i-- > 0 && g_slist_length(tracked->lookout.exits) < EXITS_PER_JOB;) {
+         i-- > 0 && g_slist_length(tracked->short_job.exits) < EXITS_PER_JOB;) {
         g_autofree char *pids =
             cgroup_read(cgroup, controller, folders ? folders->pdata[i] : "", "cgroup.procs");
         double pid = parse_count(pids);
@@ -98,38 +98,38 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     tracked_glance(tracked);
     if (tracked->running && tracker->site->root->live && tracker->readers.spare_descriptors > 0)
         await_exits(tracked);
-    double age = clock_steady() - tracked->lookout.young_since;
+    double age = clock_steady() - tracked->short_job.young_since;
     if (tracked->running && !tracked->description.has_variables && age < NAMELESS_SECONDS) {
         /* Nothing announces a task deep in a step's folder, so the describer must not slow down. */
         tracked->describe_attempts = MIN(tracked->describe_attempts, NAMELESS_ATTEMPTS);
-        loop_arm(tracked->lookout.timer, CLAMP(age, FIRST_WAIT_SECONDS, NAMELESS_WAIT_SECONDS));
+        loop_arm(tracked->short_job.timer, CLAMP(age, FIRST_WAIT_SECONDS, NAMELESS_WAIT_SECONDS));
     } else if (age < fmax(tracker->options->interval / 2, SHORTEST_YOUTH_SECONDS)) {
-        loop_arm(tracked->lookout.timer, fmax(age, FIRST_WAIT_SECONDS));
+        loop_arm(tracked->short_job.timer, fmax(age, FIRST_WAIT_SECONDS));
     } else if (!tracked->running) {
         cgroup_reader_close(&tracked->reader);
     }
 }
 
-void lookout_attach(struct tracked_job *tracked)
+void short_job_attach(struct tracked_job *tracked)
 {
     struct tracker *tracker = tracked->tracker;
     if (!tracker->keeps_records)
         return;
-    tracked->lookout.timer = evtimer_new(tracker->base, on_timer, tracked);
-    tracked->lookout.young_since = -G_MAXDOUBLE;
-    loop_arm(tracked->lookout.timer, 0);
+    tracked->short_job.timer = evtimer_new(tracker->base, on_timer, tracked);
+    tracked->short_job.young_since = -G_MAXDOUBLE;
+    loop_arm(tracked->short_job.timer, 0);
 }
 
-void lookout_detach(struct tracked_job *tracked)
+void short_job_detach(struct tracked_job *tracked)
 {
-    g_clear_pointer(&tracked->lookout.timer, event_free);
-    g_slist_free_full(g_steal_pointer(&tracked->lookout.exits), exit_free);
+    g_clear_pointer(&tracked->short_job.timer, event_free);
+    g_slist_free_full(g_steal_pointer(&tracked->short_job.exits), exit_free);
 }
 
-void lookout_alert(struct tracked_job *tracked)
+void short_job_alert(struct tracked_job *tracked)
 {
-    if (!tracked->lookout.timer)
+    if (!tracked->short_job.timer)
         return;
-    tracked->lookout.young_since = clock_steady();
-    loop_arm(tracked->lookout.timer, 0);
+    tracked->short_job.young_since = clock_steady();
+    loop_arm(tracked->short_job.timer, 0);
 }

@@ -5,15 +5,15 @@
 #include <event2/event.h>
 #include <glib.h>
 
-struct lookout {
+struct short_job {
     struct event *timer; /* NULL where nobody keeps records */
     double young_since;  /* steady time */
     GSList *exits;
 };
 
 struct tracked_job;
-void lookout_attach(struct tracked_job *tracked);
-void lookout_detach(struct tracked_job *tracked);
+void short_job_attach(struct tracked_job *tracked);
+void short_job_detach(struct tracked_job *tracked);
 
 /* Looks at the job once the events at hand are dealt with, and then ever less often. */
-void lookout_alert(struct tracked_job *tracked);
+void short_job_alert(struct tracked_job *tracked);

@@ -54,11 +54,11 @@ static GArray *stray_list_new(void)
     return list;
 }
 
-static bool has_kind(const GArray *list, const struct manager *manager, bool own_cgroup)
+static bool has_kind(const GArray *list, const struct scheduler *scheduler, bool own_cgroup)
 {
     for (unsigned i = 0; i < list->len; i++) {
         const struct stray *stray = &g_array_index(list, struct stray, i);
-        if (stray->manager == manager && stray->own_cgroup == own_cgroup)
+        if (stray->scheduler == scheduler && stray->own_cgroup == own_cgroup)
             return true;
     }
     return false;
@@ -114,15 +114,15 @@ static char *parent_of_own_cgroup(const char *path, const char *id)
     return at ? g_strndup(path, slash ? slash - path : 0) : NULL;
 }
 
-static void add_stray(struct look *look, const struct manager *manager, const char *id,
+static void add_stray(struct look *look, const struct scheduler *scheduler, const char *id,
                       const char *path, const char *parent)
 {
-    if (has_kind(look->found, manager, parent != NULL))
+    if (has_kind(look->found, scheduler, parent != NULL))
         return;
     g_autofree char *job = text_clean(id ?: "", ID_LIMIT);
     g_autofree char *cgroup = text_clean(path, PATH_LIMIT);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s: %s%s is not measured: it runs in the cgroup /%s, ", manager->title,
+    g_string_printf(text, "%s: %s%s is not measured: it runs in the cgroup /%s, ", scheduler->title,
                     *job ? "job " : "a job", job, cgroup);
     if (parent && *parent)
         g_string_append_printf(text,
@@ -133,28 +133,28 @@ static void add_stray(struct look *look, const struct manager *manager, const ch
         g_string_append_printf(text,
                                "which is not known as a job's; %s, or name the parent of the jobs' "
                                "cgroups with --jobs-under",
-                               manager->setup_advice);
-    const struct stray stray = { manager, parent != NULL, g_string_free(text, FALSE) };
+                               scheduler->setup_advice);
+    const struct stray stray = { scheduler, parent != NULL, g_string_free(text, FALSE) };
     g_array_append_val(look->found, stray);
 }
 
-static void judge(struct look *look, const struct manager *manager, char **variables,
+static void judge(struct look *look, const struct scheduler *scheduler, char **variables,
                   const GPtrArray *paths, bool launched)
 {
     const char *id =
-        manager->job_variable ? g_environ_getenv(variables, manager->job_variable) : NULL;
+        scheduler->job_variable ? g_environ_getenv(variables, scheduler->job_variable) : NULL;
     const char *longest = "";
     for (unsigned i = 0; i < paths->len; i++) {
         g_autofree char *parent = parent_of_own_cgroup(paths->pdata[i], id);
         if (parent) {
-            add_stray(look, manager, id, paths->pdata[i], parent);
+            add_stray(look, scheduler, id, paths->pdata[i], parent);
             return;
         }
         if (strlen(paths->pdata[i]) > strlen(longest))
             longest = paths->pdata[i];
     }
     if (launched && *variables)
-        add_stray(look, manager, id, longest, NULL);
+        add_stray(look, scheduler, id, longest, NULL);
 }
 
 static void examine(struct look *look, const struct process *process)
@@ -171,14 +171,14 @@ static void examine(struct look *look, const struct process *process)
         numbered |= could_name_job(paths->pdata[i]);
     numbered = numbered && look->suspects++ < SUSPECT_LIMIT;
     const struct process parent = read_process(look->root, process->parent);
-    for (const struct manager *const *each = managers; *each; each++) {
-        const struct manager *manager = *each;
-        bool launched =
-            parent.uid == 0 && manager->launches && manager->launches(parent.name, process->name);
-        if (!launched && !(numbered && manager->job_variable))
+    for (const struct scheduler *const *each = schedulers; *each; each++) {
+        const struct scheduler *scheduler = *each;
+        bool launched = parent.uid == 0 && scheduler->launches &&
+                        scheduler->launches(parent.name, process->name);
+        if (!launched && !(numbered && scheduler->job_variable))
             continue;
-        g_auto(GStrv) variables = process_variables(look->root, process->pid, manager->variables);
-        judge(look, manager, variables, paths, launched);
+        g_auto(GStrv) variables = process_variables(look->root, process->pid, scheduler->variables);
+        judge(look, scheduler, variables, paths, launched);
     }
 }
 
@@ -212,7 +212,7 @@ static void look_done(void *data)
                                             look->cpu_seconds / CPU_BUDGET);
     for (unsigned i = 0; i < look->found->len; i++) {
         struct stray stray = g_array_index(look->found, struct stray, i);
-        if (has_kind(self->found, stray.manager, stray.own_cgroup))
+        if (has_kind(self->found, stray.scheduler, stray.own_cgroup))
             continue;
         stray.message = g_strdup(stray.message);
         g_array_append_val(self->found, stray);

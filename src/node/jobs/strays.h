@@ -4,7 +4,7 @@
 #include "node/jobs/tracker.h"
 
 struct stray {
-    const struct manager *manager;
+    const struct scheduler *scheduler;
     bool own_cgroup; /* its cgroup is named after it, so only the layout is unknown */
     char *message;   /* names the job, its cgroup and the cure */
 };

@@ -17,17 +17,17 @@
 
 static void name_owner(struct tracked_job *tracked)
 {
-    struct job_identity *is = &tracked->job.is;
-    const char *user = tracked->description.is.user;
+    struct job_identity *identity = &tracked->job.identity;
+    const char *user = tracked->description.identity.user;
     g_autofree char *number = NULL;
-    if (known(is->uid)) {
-        number = g_strdup_printf("%.0f", is->uid);
-        user = users_name(tracked->tracker->users, (unsigned)is->uid) ?: user ?: number;
+    if (known(identity->uid)) {
+        number = g_strdup_printf("%.0f", identity->uid);
+        user = users_name(tracked->tracker->users, (unsigned)identity->uid) ?: user ?: number;
     }
-    if (g_strcmp0(user, is->user) == 0)
+    if (g_strcmp0(user, identity->user) == 0)
         return;
-    g_free(is->user);
-    is->user = g_strdup(user);
+    g_free(identity->user);
+    identity->user = g_strdup(user);
     job_changed(&tracked->job);
     tracked->tracker->changed = true;
 }
@@ -41,18 +41,18 @@ void tracked_describe(struct tracked_job *tracked, const struct job_description 
     if (tracked->description.claims->len != claims_before)
         tracked->claimed_after_reading = tracker->gpu_readings;
     /* The scheduler can take back an array id that a job inherited from its submitter. */
-    if (!tracked->description.is.array_id) {
-        g_clear_pointer(&job->is.array_id, g_free);
-        job->is.array_index = UNKNOWN;
+    if (!tracked->description.identity.array_id) {
+        g_clear_pointer(&job->identity.array_id, g_free);
+        job->identity.array_index = UNKNOWN;
     }
-    job_identity_merge(&job->is, &tracked->description.is, true);
+    job_identity_merge(&job->identity, &tracked->description.identity, true);
     if (tracker->options->cluster) {
-        g_free(job->is.cluster);
-        job->is.cluster = description_text(tracker->options->cluster);
+        g_free(job->identity.cluster);
+        job->identity.cluster = description_text(tracker->options->cluster);
     }
     job->memory_requested = tracked->description.memory;
     name_owner(tracked);
-    life_set_cpus(tracked);
+    lifecycle_set_cpus(tracked);
     job_changed(job);
     tracker->changed = true;
 }
@@ -65,20 +65,20 @@ static void on_user_found(void *data)
 }
 
 /* Sets all that belongs to one run in the folder. Takes the path. */
-static void begin_life(struct tracked_job *tracked, char *path)
+static void begin_run(struct tracked_job *tracked, char *path)
 {
     tracked->quiet_since = clock_steady();
     tracked->unexplained_since = tracked->cpuset_size = UNKNOWN;
     set_unknown(tracked->counted, JOB_METRIC_COUNT);
     job_description_init(&tracked->description);
-    tracked->manager = manager_of_job(path, &tracked->description.is);
-    job_init(&tracked->job, tracked->manager->name);
-    job_identity_merge(&tracked->job.is, &tracked->description.is, true);
+    tracked->scheduler = scheduler_of_job(path, &tracked->description.identity);
+    job_init(&tracked->job, tracked->scheduler->name);
+    job_identity_merge(&tracked->job.identity, &tracked->description.identity, true);
     tracked->job.cgroup = path;
-    asker_attach(tracked);
+    scheduler_query_attach(tracked);
 }
 
-static struct tracked_job *tracked_new(struct tracker *tracker, const struct job_folder *folder)
+static struct tracked_job *tracked_new(struct tracker *tracker, const struct job_cgroup *folder)
 {
     struct tracked_job *tracked = g_new0(struct tracked_job, 1);
     tracked->tracker = tracker;
@@ -88,13 +88,13 @@ static struct tracked_job *tracked_new(struct tracker *tracker, const struct job
     tracked->explained_cpu = tracker->scanned ? 0 : UNKNOWN;
     tracked->empty_since = UNKNOWN;
     tracked->found_after_reading = tracker->gpu_readings;
-    begin_life(tracked, g_strdup(folder->path));
-    tracked->steps_only = tracked->manager->lasting_folders != NULL;
+    begin_run(tracked, g_strdup(folder->path));
+    tracked->steps_only = tracked->scheduler->lasting_folders != NULL;
     tracked->cgroup =
         (struct cgroup){ tracker->site->root, &tracker->mounts, tracked->job.cgroup, 0 };
     cgroup_reader_init(&tracked->reader, &tracker->readers);
-    describer_attach(tracked);
-    lookout_attach(tracked);
+    identify_attach(tracked);
+    short_job_attach(tracked);
     g_hash_table_insert(tracker->by_path, tracked->job.cgroup, tracked);
     return tracked;
 }
@@ -105,7 +105,7 @@ void tracked_renew(struct tracked_job *tracked)
     char *path = g_steal_pointer(&tracked->job.cgroup);
     job_clear(&tracked->job);
     job_description_clear(&tracked->description);
-    begin_life(tracked, path);
+    begin_run(tracked, path);
     /* A look that is under way has the old serial, and will be ignored. */
     tracked->serial += SERIAL_OF_NEXT_RUN;
     tracked->describing = tracked->warned_of_gpu = false;
@@ -118,10 +118,10 @@ static void tracked_free(void *data)
 {
     struct tracked_job *tracked = data;
     event_free(tracked->describe_timer);
-    lookout_detach(tracked);
+    short_job_detach(tracked);
     cgroup_reader_clear(&tracked->reader);
     job_description_clear(&tracked->description);
-    g_free(tracked->witness.folder);
+    g_free(tracked->last_populated.folder);
     job_clear(&tracked->job);
     g_free(tracked);
 }
@@ -139,7 +139,7 @@ static uint64_t birth_of(const struct tracked_job *tracked, enum controller tree
 }
 
 /* The number comes from the same tree whichever appeared first. */
-static void number_folder(struct tracked_job *tracked, const struct job_folder *folder)
+static void number_folder(struct tracked_job *tracked, const struct job_cgroup *folder)
 {
     enum controller tree = __builtin_ctz(folder->controllers);
     enum controller best =
@@ -157,13 +157,13 @@ static void number_folder(struct tracked_job *tracked, const struct job_folder *
 static void look_for_lasting_folder(struct tracked_job *tracked, enum controller tree)
 {
     const struct cgroup *cgroup = &tracked->cgroup;
-    for (const char *const *name = tracked->manager->lasting_folders; tracked->steps_only && *name;
-         name++)
+    for (const char *const *name = tracked->scheduler->lasting_folders;
+         tracked->steps_only && *name; name++)
         tracked->steps_only = !root_exists(cgroup->root, "%s/%s/%s", cgroup->mounts->point[tree],
                                            cgroup->path, *name);
 }
 
-static void *on_appeared(const struct job_folder *folder, void *data)
+static void *on_appeared(const struct job_cgroup *folder, void *data)
 {
     struct tracker *tracker = data;
     struct tracked_job *tracked = g_hash_table_lookup(tracker->by_path, folder->path);
@@ -180,9 +180,9 @@ static void *on_appeared(const struct job_folder *folder, void *data)
     /* The first scan has the other trees still to come. */
     if (!tracker->scanned)
         return tracked;
-    life_folder_appeared(tracked);
-    describer_start(tracked);
-    lookout_alert(tracked);
+    lifecycle_cgroup_appeared(tracked);
+    identify_start(tracked);
+    short_job_alert(tracked);
     return tracked;
 }
 
@@ -194,22 +194,22 @@ static void read_and_close(struct tracked_job *tracked)
     cgroup_reader_close(&tracked->reader);
 }
 
-static void on_changed(void *job, enum folder_change change, const char *name,
+static void on_changed(void *job, enum cgroup_change change, const char *name,
                        void *data G_GNUC_UNUSED)
 {
     struct tracked_job *tracked = job;
-    bool of_child = change == FOLDER_CHILD_MADE || change == FOLDER_CHILD_REMOVED;
+    bool of_child = change == CGROUP_CHILD_MADE || change == CGROUP_CHILD_REMOVED;
     if (of_child && tracked->steps_only)
-        tracked->steps_only = !g_strv_contains(tracked->manager->lasting_folders, name);
-    if (change == FOLDER_FILES_REPLACED)
+        tracked->steps_only = !g_strv_contains(tracked->scheduler->lasting_folders, name);
+    if (change == CGROUP_FILES_REPLACED)
         read_and_close(tracked);
-    else if (change == FOLDER_CHILD_MADE)
-        describer_start(tracked);
+    else if (change == CGROUP_CHILD_MADE)
+        identify_start(tracked);
     else if (tracked->running || tracked->tracker->keeps_records)
         tracked_read_last(tracked);
-    if (change == FOLDER_PROCESSES_CHANGED && !tracked->description.has_variables)
-        describer_start(tracked);
-    lookout_alert(tracked);
+    if (change == CGROUP_PROCESSES_CHANGED && !tracked->description.has_variables)
+        identify_start(tracked);
+    short_job_alert(tracked);
 }
 
 static void on_vanished(void *job, unsigned controllers, void *data)
@@ -218,7 +218,7 @@ static void on_vanished(void *job, unsigned controllers, void *data)
     struct tracker *tracker = data;
     read_and_close(tracked);
     tracked->cgroup.controllers &= ~controllers;
-    life_folder_vanished(tracked);
+    lifecycle_cgroup_vanished(tracked);
     if (!tracked->cgroup.controllers)
         g_hash_table_remove(tracker->by_path, tracked->job.cgroup);
 }
@@ -242,7 +242,7 @@ void tracker_start(struct tracker *tracker)
         finder_new(tracker->base, node, &tracker->mounts, tracker->keeps_records, &hooks, tracker);
     cgroup_readers_init(&tracker->readers, node);
     cgroup_readers_check_swap(&tracker->readers);
-    asker_init(tracker);
+    scheduler_query_init(tracker);
     finder_scan(tracker->finder);
     summary_warn_of_missing_parents(tracker);
     tracker->scanned = tracker->changed = true;
@@ -250,7 +250,7 @@ void tracker_start(struct tracker *tracker)
     TRACKER_FOREACH (tracker, tracked) {
         if (is_left_over(tracked))
             tracked->empty_since = -G_MAXDOUBLE;
-        tracked_check_life(tracked);
+        lifecycle_check(tracked);
     }
 }
 
@@ -273,7 +273,7 @@ void tracker_read(struct tracker *tracker, bool periodic)
     TRACKER_FOREACH (tracker, tracked) {
         if (tracked->running && periodic)
             name_owner(tracked);
-        life_read(tracked, periodic);
+        lifecycle_read(tracked, periodic);
     }
     cgroup_pass_end();
 }

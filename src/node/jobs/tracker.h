@@ -10,7 +10,7 @@
 #define JOB_LIMIT 16384
 
 /* One stretch for which a folder counts as running. Times here and below are steady times. */
-struct stint {
+struct active_period {
     double since;
     bool sure; /* a job has been in it, and it is not merely a folder that was made or left */
     double emptied_at,
@@ -22,7 +22,7 @@ struct stint {
 struct tracked_job {
     struct job job; /* first, so that a pointer to it leads back here */
     struct tracker *tracker;
-    const struct manager *manager;
+    const struct scheduler *scheduler;
     uint64_t serial; /* tells it from an earlier folder of that name, or an earlier run in it */
     /* Tells folders apart too, and is the same for the next agent. On v1 it changes as trees
      * appear. */
@@ -33,7 +33,7 @@ struct tracked_job {
 
     struct cgroup cgroup;
     struct cgroup_reader reader;
-    struct cgroup_witness witness;
+    struct cgroup_last_populated last_populated;
     bool running;
     double empty_since;               /* steady time; unknown while it has processes */
     double counted[JOB_METRIC_COUNT]; /* the last known values, which outlast their files */
@@ -41,10 +41,10 @@ struct tracked_job {
     double read_at;
     double rate_cpu, rate_time; /* where the next JOB_CPU_BUSY is counted from */
 
-    struct stint stint;
+    struct active_period active_period;
     /* More CPU time than this, in a folder that seems idle, is that of a run that we missed. */
     double explained_cpu, quiet_since, unexplained_since;
-    struct lookout lookout;
+    struct short_job short_job;
 
     struct job_description description;
     struct event *describe_timer;
@@ -72,9 +72,9 @@ struct tracker {
     uint64_t serials;
     bool keeps_records;
     unsigned running;
-    double company_until, last_end; /* when several jobs last ran, and when one last ended */
-    bool scanned;                   /* jobs found from here on are new */
-    bool settled;                   /* nobody will wait for further descriptions */
+    double shared_until, last_end; /* when several jobs last ran, and when one last ended */
+    bool scanned;                  /* jobs found from here on are new */
+    bool settled;                  /* nobody will wait for further descriptions */
 
     unsigned first_descriptions; /* that are under way */
     struct event *ask_timer;
@@ -102,7 +102,7 @@ void tracker_read(struct tracker *tracker, bool periodic);
 struct tracked_job *tracker_find(const struct tracker *tracker, const char *path);
 
 /* Looks whether the job has processes, and starts or ends it accordingly. */
-void tracked_check_life(struct tracked_job *tracked);
+void lifecycle_check(struct tracked_job *tracked);
 
 /* Since when a running job's folder has been empty and idle; unknown if it is in use. */
 double tracked_emptied_at(const struct tracked_job *tracked);

@@ -160,7 +160,7 @@ void node_count_resources(const struct node *node, struct snapshot *snapshot)
         const struct job *job = snapshot->jobs->pdata[i];
         double limit = job->values[JOB_MEMORY_LIMIT];
         /* Where no scheduler hands out CPUs, a job without a quota holds none. */
-        double unbound = job->manager == cgroup_manager.name ? 0 : UNKNOWN;
+        double unbound = job->scheduler == no_scheduler.name ? 0 : UNKNOWN;
         cpus = add_known(cpus, known_or(job->values[JOB_CPUS], unbound));
         gpus = add_known(gpus, job->values[JOB_GPUS]);
         /* A job with neither a limit nor a request has had no memory set aside. */

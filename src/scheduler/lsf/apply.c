@@ -170,7 +170,7 @@ static void apply_time(struct script *script, const char *advised)
     double warning = seconds_of(script_value(script, "-wt"));
     double before = seconds_of(script_value(script, "-W")), seconds = seconds_of(advised) + warning;
     if (warning == 0 || before == 0 || seconds < before)
-        script_set(script, "-W", dialect_hours(seconds).text);
+        script_set(script, "-W", directive_hours(seconds).text);
 }
 
 bool lsf_apply(struct script *script, const struct script *advice, const char *remove,

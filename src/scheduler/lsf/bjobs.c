@@ -56,7 +56,7 @@ static void read_slots(const struct site *site, const char *list, struct job_des
             out->cpus = add_known(out->cpus, host ? parse_count(*item) : 1);
     }
     if (items[0])
-        out->is.nodes = g_hash_table_size(hosts);
+        out->identity.nodes = g_hash_table_size(hosts);
 }
 
 /* "0,1", or for MIG "2:1/0", where only the card's number is of known meaning. */
@@ -80,10 +80,10 @@ static void read_host_gpus(const struct site *site, const char *list, GArray *cl
 
 static void read_record(const struct site *site, const json_t *record, struct job_description *out)
 {
-    out->is.user = description_text(bjobs_field(record, "USER"));
-    out->is.queue = description_text(bjobs_field(record, "QUEUE"));
-    out->is.account = description_text(bjobs_field(record, "PROJ_NAME"));
-    out->is.name = description_text(bjobs_field(record, "JOB_NAME"));
+    out->identity.user = description_text(bjobs_field(record, "USER"));
+    out->identity.queue = description_text(bjobs_field(record, "QUEUE"));
+    out->identity.account = description_text(bjobs_field(record, "PROJ_NAME"));
+    out->identity.name = description_text(bjobs_field(record, "JOB_NAME"));
     read_slots(site, bjobs_field(record, "ALLOC_SLOT"), out);
 
     g_auto(GStrv) hosts = g_strsplit(bjobs_field(record, "GPU_ALLOC") ?: "", ";", -1);
@@ -94,7 +94,7 @@ static void read_record(const struct site *site, const json_t *record, struct jo
             read_host_gpus(site, list, out->claims);
     }
     /* A job that runs on other hosts only, by this answer, means that we have our name wrong. */
-    bool elsewhere = known(out->is.nodes) && !known(out->cpus);
+    bool elsewhere = known(out->identity.nodes) && !known(out->cpus);
     if (json_object_get(record, "GPU_ALLOC") && !elsewhere)
         out->evidence = EVIDENCE_SCHEDULER;
     /* Such a job's slots may be tasks, so the count that its cpuset confirmed stands. */

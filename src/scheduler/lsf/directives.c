@@ -30,7 +30,7 @@ static bool set_cpus(struct request *request, double cpus, bool serial G_GNUC_UN
 static void write_memory(const struct request *request, struct directives *out)
 {
     struct short_text size =
-        dialect_size(request->memory / known_or(request->memory_parts, 1), "MB", "GB");
+        directive_size(request->memory / known_or(request->memory_parts, 1), "MB", "GB");
     LINE(out, "-M %s", size.text);
     LINE(out, "-R \"rusage[mem=%s%s]\"", size.text, known(request->memory_parts) ? "" : "/host");
 }
@@ -65,7 +65,7 @@ static void write_lines(const struct request *request, unsigned items, struct di
     if (items & REQUEST_MEMORY)
         write_memory(request, out);
     if (items & REQUEST_TIME)
-        LINE(out, "-W %s", dialect_hours(request->time).text);
+        LINE(out, "-W %s", directive_hours(request->time).text);
 }
 
-const struct dialect lsf_dialect = { set_cpus, write_lines, &lsf_syntax, lsf_apply };
+const struct script_format lsf_script_format = { set_cpus, write_lines, &lsf_syntax, lsf_apply };

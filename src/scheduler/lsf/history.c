@@ -97,19 +97,19 @@ static double parse_duration(const char *text, double unit)
     return known(seconds) ? seconds : UNKNOWN;
 }
 
-static void read_times(const json_t *record, double now, struct verdict *verdict)
+static void read_times(const json_t *record, double now, struct accounting_entry *entry)
 {
     bool exact = true;
-    double *values = verdict->values;
+    double *values = entry->values;
     double start = parse_time(bjobs_field(record, "START_TIME"), now, &exact);
-    values[VERDICT_START] = start;
+    values[ENTRY_START] = start;
     double ran = parse_duration(bjobs_field(record, "RUN_TIME"), 1);
-    if (strcmp(verdict->state, STATE_RUNNING) == 0) {
+    if (strcmp(entry->state, STATE_RUNNING) == 0) {
         /* LSF says UNKWN for as long as it hears nothing from the job's host. */
         bool lost = g_strcmp0(bjobs_field(record, "STAT"), "UNKWN") == 0;
-        values[lost ? VERDICT_GONE : VERDICT_ALIVE] = now;
+        values[lost ? ENTRY_GONE : ENTRY_ALIVE] = now;
         if (!lost && now - start - ran > RUN_TIME_LAG_SECONDS)
-            values[VERDICT_SUSPENDED] = now - start - ran;
+            values[ENTRY_SUSPENDED] = now - start - ran;
         return;
     }
     double end = parse_time(bjobs_field(record, "FINISH_TIME"), now, &exact);
@@ -117,13 +117,13 @@ static void read_times(const json_t *record, double now, struct verdict *verdict
         end = start + ran;
     if (!known(end))
         return;
-    values[VERDICT_END] = fmax(end, start);
+    values[ENTRY_END] = fmax(end, start);
     if (known(ran))
-        values[VERDICT_SUSPENDED] = fmax(end - start - ran, 0);
+        values[ENTRY_SUSPENDED] = fmax(end - start - ran, 0);
 }
 
 /* "n1:n1:n2", or in short "2*n1:n2". */
-static void read_hosts(const char *slots, struct verdict *verdict)
+static void read_hosts(const char *slots, struct accounting_entry *entry)
 {
     g_auto(GStrv) items = g_strsplit(slots ?: "", ":", -1);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -135,8 +135,8 @@ static void read_hosts(const char *slots, struct verdict *verdict)
     }
     if (hosts->len == 0)
         return;
-    verdict->hosts = text_clean(hosts->str, hosts->len);
-    verdict->is.nodes = g_hash_table_size(seen);
+    entry->hosts = text_clean(hosts->str, hosts->len);
+    entry->identity.nodes = g_hash_table_size(seen);
 }
 
 /* "n1:0,1,0,1;n2:0" holds three. The size of a MIG instance, "n1:2:1/0", is not known. */
@@ -166,48 +166,48 @@ static double count_cpus(const json_t *record)
     return known(each + slots) ? fmax(slots, tasks * each) : UNKNOWN;
 }
 
-static struct verdict *read_record(const char *id, const json_t *record, double now)
+static struct accounting_entry *read_record(const char *id, const json_t *record, double now)
 {
     const char *state = state_of(record);
     if (!state)
         return NULL;
-    g_autoptr(verdict_t) self = verdict_new();
+    g_autoptr(accounting_entry_t) self = accounting_entry_new();
     self->state = g_strdup(state);
     read_times(record, now, self);
-    if (strcmp(state, STATE_RUNNING) != 0 && !known(self->values[VERDICT_END]))
+    if (strcmp(state, STATE_RUNNING) != 0 && !known(self->values[ENTRY_END]))
         return NULL;
-    self->manager = g_strdup("lsf");
+    self->scheduler = g_strdup("lsf");
     self->last_size_only = true;
-    struct job_identity *is = &self->is;
-    is->id = description_text(id);
+    struct job_identity *identity = &self->identity;
+    identity->id = description_text(id);
     if (parse_count(bjobs_field(record, "JOBINDEX")) > 0) {
-        is->array_index = parse_count(bjobs_field(record, "JOBINDEX"));
-        is->array_id = description_text(bjobs_field(record, "JOBID"));
+        identity->array_index = parse_count(bjobs_field(record, "JOBINDEX"));
+        identity->array_id = description_text(bjobs_field(record, "JOBID"));
     }
-    is->user = description_text(bjobs_field(record, "USER"));
-    is->queue = description_text(bjobs_field(record, "QUEUE"));
-    is->account = description_text(bjobs_field(record, "PROJ_NAME"));
-    is->name = description_text(bjobs_field(record, "JOB_NAME"));
-    is->time_limit = parse_duration(bjobs_field(record, "RUNTIMELIMIT"), 60);
+    identity->user = description_text(bjobs_field(record, "USER"));
+    identity->queue = description_text(bjobs_field(record, "QUEUE"));
+    identity->account = description_text(bjobs_field(record, "PROJ_NAME"));
+    identity->name = description_text(bjobs_field(record, "JOB_NAME"));
+    identity->time_limit = parse_duration(bjobs_field(record, "RUNTIMELIMIT"), 60);
     read_hosts(bjobs_field(record, "ALLOC_SLOT"), self);
-    self->values[VERDICT_CPUS] = count_cpus(record);
-    self->values[VERDICT_GPUS] = count_gpus(record);
-    if (known(self->values[VERDICT_END]))
-        self->values[VERDICT_EXIT_CODE] =
+    self->values[ENTRY_CPUS] = count_cpus(record);
+    self->values[ENTRY_GPUS] = count_gpus(record);
+    if (known(self->values[ENTRY_END]))
+        self->values[ENTRY_EXIT_CODE] =
             strcmp(state, "completed") == 0 ? 0 : parse_count(bjobs_field(record, "EXIT_CODE"));
     return g_steal_pointer(&self);
 }
 
 bool lsf_history_read(const char *output, const struct accounting_query *query, double now,
-                      GPtrArray *verdicts, GError **error)
+                      GPtrArray *entries, GError **error)
 {
     g_autoptr(json_t) records = bjobs_records(output, error);
     const char *id;
     json_t *record;
     json_object_foreach (records, id, record) {
-        g_autoptr(verdict_t) self = read_record(id, record, now);
+        g_autoptr(accounting_entry_t) self = read_record(id, record, now);
         if (self && accounting_wants(query, self))
-            g_ptr_array_add(verdicts, g_steal_pointer(&self));
+            g_ptr_array_add(entries, g_steal_pointer(&self));
     }
     return records != NULL;
 }
@@ -232,7 +232,7 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
     };
     g_autoptr(GString) output = child_run(&command, error);
     answer->forgets = true;
-    return output && lsf_history_read(output->str, query, query->now, answer->verdicts, error);
+    return output && lsf_history_read(output->str, query, query->now, answer->entries, error);
 }
 
 static bool list_queued_arrays(double deadline, GHashTable *arrays, GError **error)

@@ -5,4 +5,4 @@
 /* Appends the verdicts that the query wants from the output of bjobs, whose times are in UTC. now
  * gives a year to dates that have none. */
 bool lsf_history_read(const char *output, const struct accounting_query *query, double now,
-                      GPtrArray *verdicts, GError **error);
+                      GPtrArray *entries, GError **error);

@@ -27,7 +27,7 @@ static bool skip_number(const char **at, char before, uint64_t *number)
     return *(*at)++ == before && scan_digits(at, number);
 }
 
-static bool match(const char *path, struct job_identity *is)
+static bool match(const char *path, struct job_identity *identity)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
@@ -38,13 +38,13 @@ static bool match(const char *path, struct job_identity *is)
         (*at == '[' && (!skip_number(&at, '[', &index) || *at++ != ']')) ||
         !skip_number(&at, '.', &ignored) || !skip_number(&at, '.', &ignored) || *at)
         return false;
-    is->id = g_strdup_printf("%" G_GUINT64_FORMAT, id);
+    identity->id = g_strdup_printf("%" G_GUINT64_FORMAT, id);
     if (index > 0) {
-        is->array_id = is->id;
-        is->array_index = (double)index;
-        is->id = g_strdup_printf("%s[%" G_GUINT64_FORMAT "]", is->array_id, index);
+        identity->array_id = identity->id;
+        identity->array_index = (double)index;
+        identity->id = g_strdup_printf("%s[%" G_GUINT64_FORMAT "]", identity->array_id, index);
     }
-    is->cluster = description_text(names[count - 2]);
+    identity->cluster = description_text(names[count - 2]);
     return true;
 }
 
@@ -69,7 +69,7 @@ static void read_slots(const struct site *site, const struct job_process *proces
             out->cpus = add_known(out->cpus, slots);
     }
     if (g_hash_table_size(hosts) > 0)
-        out->is.nodes = g_hash_table_size(hosts);
+        out->identity.nodes = g_hash_table_size(hosts);
 }
 
 /* Only a job with an affinity section has a cpuset of its own. That also settles whether the host's
@@ -81,7 +81,7 @@ static void read_affinity(const struct job_view *view, const struct job_process 
     if (each == 1 || !known(out->cpus))
         return;
     double cpus = fmin(out->cpus * each, parse_ranges(view->cpuset, NULL, NULL));
-    out->is.cpus_per_task = known_or(each, ceil(cpus / out->cpus));
+    out->identity.cpus_per_task = known_or(each, ceil(cpus / out->cpus));
     out->cpus = cpus;
 }
 
@@ -146,22 +146,23 @@ static bool is_witness(const struct job_process *process, const char *id, bool d
 }
 
 /* LSF's own wrappers come first and can lack the GPU variables, so go on until one has them. */
-static void hear_witnesses(const struct site *site, const struct job_view *view, bool doubtful,
-                           struct job_description *out)
+static void read_leaders(const struct site *site, const struct job_view *view, bool doubtful,
+                         struct job_description *out)
 {
     for (unsigned i = 0; i < view->processes->len && out->claims->len == 0; i++) {
         const struct job_process *process = view->processes->pdata[i];
-        if (!is_witness(process, out->is.id, doubtful))
+        if (!is_witness(process, out->identity.id, doubtful))
             continue;
-        out->is.name = out->is.name ?: job_process_text(process, "LSB_JOBNAME");
-        out->is.queue = out->is.queue ?: job_process_text(process, "LSB_QUEUE");
-        out->is.account = out->is.account ?: job_process_text(process, "LSB_PROJECT_NAME");
+        out->identity.name = out->identity.name ?: job_process_text(process, "LSB_JOBNAME");
+        out->identity.queue = out->identity.queue ?: job_process_text(process, "LSB_QUEUE");
+        out->identity.account =
+            out->identity.account ?: job_process_text(process, "LSB_PROJECT_NAME");
         if (!known(out->cpus)) {
             read_slots(site, process, out);
             read_affinity(view, process, out);
         }
-        if (!known(out->is.uid))
-            out->is.uid = process->uid;
+        if (!known(out->identity.uid))
+            out->identity.uid = process->uid;
         enum gpu_evidence evidence = read_gpus(site, process, out->claims);
         if (out->evidence != EVIDENCE_PARTIAL || out->claims->len > 0)
             out->evidence = doubtful ? EVIDENCE_PARTIAL : evidence;
@@ -172,15 +173,15 @@ static void hear_witnesses(const struct site *site, const struct job_view *view,
 static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->is);
-    for (unsigned i = 0; i < view->processes->len && !known(out->is.uid); i++) {
+    match(view->path, &out->identity);
+    for (unsigned i = 0; i < view->processes->len && !known(out->identity.uid); i++) {
         const struct job_process *process = view->processes->pdata[i];
         if (process->uid > 0)
-            out->is.uid = process->uid;
+            out->identity.uid = process->uid;
     }
-    hear_witnesses(site, view, false, out);
+    read_leaders(site, view, false, out);
     if (!out->has_variables)
-        hear_witnesses(site, view, true, out);
+        read_leaders(site, view, true, out);
     out->shares_by_mps = runs_mps(view);
     if (out->shares_by_mps && out->claims->len == 0)
         out->evidence = MIN(out->evidence, EVIDENCE_PARTIAL);
@@ -209,13 +210,13 @@ static const char *const variables[] = {
     NULL,
 };
 
-const struct manager lsf_manager = {
+const struct scheduler lsf_scheduler = {
     .name = "lsf",
     .title = "LSF",
     .setup_advice = "set LSF_PROCESS_TRACKING=Y and LSF_LINUX_CGROUP_ACCT=Y in lsf.conf",
     .variables = variables,
     .job_variable = "LSB_BATCH_JID",
-    .dialect = &lsf_dialect,
+    .script_format = &lsf_script_format,
     .accounting = &lsf_accounting,
     .limit_folder = "leaf",
     /* LSF often leaves a finished job's folder behind. */

@@ -2,7 +2,7 @@
 
 #include "scheduler/scheduler.h"
 
-extern const struct manager lsf_manager;
+extern const struct scheduler lsf_scheduler;
 
 /* The GPU that LSF means by a number on this host. */
 struct gpu_claim lsf_claim(const struct site *site, int number);

@@ -13,7 +13,7 @@ static bool leads_to_jobs(const char *path)
     return strcmp(text_last_component(path), "mesos") == 0;
 }
 
-static bool match(const char *path, struct job_identity *is)
+static bool match(const char *path, struct job_identity *identity)
 {
     static const char *const not_containers[] = { "", "slave", "agent", "leaf", "mesos", NULL };
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
@@ -21,22 +21,22 @@ static bool match(const char *path, struct job_identity *is)
     if (count < 2 || !leads_to_jobs(names[count - 2]) ||
         g_strv_contains(not_containers, names[count - 1]))
         return false;
-    is->id = description_text(names[count - 1]);
-    is->nodes = 1;
+    identity->id = description_text(names[count - 1]);
+    identity->nodes = 1;
     return true;
 }
 
 static void describe(const struct site *site G_GNUC_UNUSED, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->is);
-    const struct job_process *executor = job_view_witness(view, "MESOS_EXECUTOR_ID");
+    match(view->path, &out->identity);
+    const struct job_process *executor = job_view_process_with_variable(view, "MESOS_EXECUTOR_ID");
     if (executor) {
         out->has_variables = true;
-        out->is.name = job_process_text(executor, "MESOS_EXECUTOR_ID");
-        out->is.account = job_process_text(executor, "MESOS_FRAMEWORK_ID");
+        out->identity.name = job_process_text(executor, "MESOS_EXECUTOR_ID");
+        out->identity.account = job_process_text(executor, "MESOS_FRAMEWORK_ID");
     }
-    out->is.uid = job_view_owner(view, out->has_variables);
+    out->identity.uid = job_view_owner(view, out->has_variables);
     if (view->memory_reserved > 0 && isfinite(view->memory_reserved))
         out->memory = view->memory_reserved;
     /* On v2 the fence is an eBPF program, which leaves no list to read. */
@@ -51,13 +51,13 @@ static bool launches(const char *parent, const char *child G_GNUC_UNUSED)
 
 static const char *const variables[] = { "MESOS_EXECUTOR_ID", "MESOS_FRAMEWORK_ID", NULL };
 
-const struct manager mesos_manager = {
+const struct scheduler mesos_scheduler = {
     .name = "mesos",
     .title = "Mesos",
     .setup_advice = "start its agent with --isolation=cgroups/cpu,cgroups/mem",
     .variables = variables,
     .weight_is_allocation = true,
-    .reads_fences = true,
+    .reads_device_allowlist = true,
     .limit_folder = "leaf",
     .leads_to_jobs = leads_to_jobs,
     .match = match,

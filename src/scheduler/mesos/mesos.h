@@ -2,4 +2,4 @@
 
 #include "scheduler/scheduler.h"
 
-extern const struct manager mesos_manager;
+extern const struct scheduler mesos_scheduler;

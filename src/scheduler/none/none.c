@@ -11,7 +11,7 @@
 
 static GStrv parents;
 
-const char *const *cgroup_manager_parents(void)
+const char *const *no_scheduler_parents(void)
 {
     static const char *const none[] = { NULL };
     return parents ? (const char *const *)parents : none;
@@ -53,7 +53,7 @@ static char *below_mount(const char *given, GError **error)
     return NULL;
 }
 
-bool cgroup_manager_configure(GStrv paths, GError **error)
+bool no_scheduler_configure(GStrv paths, GError **error)
 {
     g_auto(GStrv) clean = g_new0(char *, (paths ? g_strv_length(paths) : 0) + 1);
     char **place = clean;
@@ -72,7 +72,7 @@ bool cgroup_manager_configure(GStrv paths, GError **error)
 
 static bool leads_to_jobs(const char *path)
 {
-    for (const char *const *parent = cgroup_manager_parents(); *parent; parent++) {
+    for (const char *const *parent = no_scheduler_parents(); *parent; parent++) {
         const char *rest = text_after(*parent, path);
         if (rest && (!*rest || *rest == '/'))
             return true;
@@ -83,41 +83,41 @@ static bool leads_to_jobs(const char *path)
 /* Taking such a folder as one job would hide the jobs inside it. */
 static bool is_home_of_jobs(const char *path)
 {
-    for (const struct manager *const *manager = managers; *manager; manager++)
-        if ((*manager)->leads_to_jobs(path))
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
+        if ((*scheduler)->leads_to_jobs(path))
             return true;
     return false;
 }
 
-static bool match(const char *path, struct job_identity *is)
+static bool match(const char *path, struct job_identity *identity)
 {
     const char *name = text_last_component(path);
-    if (!*cgroup_manager_parents() || name == path || !*name)
+    if (!*no_scheduler_parents() || name == path || !*name)
         return false;
     g_autofree char *parent = g_strndup(path, name - path - 1);
-    if (!g_strv_contains(cgroup_manager_parents(), parent) || is_home_of_jobs(path))
+    if (!g_strv_contains(no_scheduler_parents(), parent) || is_home_of_jobs(path))
         return false;
-    is->id = description_text(name);
-    is->queue = description_text(parent);
+    identity->id = description_text(name);
+    identity->queue = description_text(parent);
     const char *digits = strcmp(parent, "user.slice") == 0 ? text_after(name, "user-") : NULL;
     uint64_t uid;
     if (digits && scan_digits(&digits, &uid) && strcmp(digits, ".slice") == 0 && uid <= UINT32_MAX)
-        is->uid = (double)uid;
+        identity->uid = (double)uid;
     return true;
 }
 
 static void describe(const struct site *site G_GNUC_UNUSED, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->is);
+    match(view->path, &out->identity);
     out->has_variables = view->processes->len > 0;
-    out->is.uid = known_or(out->is.uid, job_view_owner(view, out->has_variables));
+    out->identity.uid = known_or(out->identity.uid, job_view_owner(view, out->has_variables));
     out->holding = HOLDING_NOTHING;
 }
 
 static const char *const variables[] = { NULL };
 
-const struct manager cgroup_manager = {
+const struct scheduler no_scheduler = {
     .name = "cgroup",
     .title = "Other",
     .setup_advice = "name the parent of their cgroups with --jobs-under",

@@ -93,7 +93,7 @@ static char *join_chunks(const char *select)
         double bytes = adds_up ? bytes_of(equals + 1) : UNKNOWN;
         if (known(bytes))
             g_string_append_printf(joined, ":%.*s=%s", (int)(equals - *item), *item,
-                                   dialect_size(bytes * chunks, "mb", "gb").text);
+                                   directive_size(bytes * chunks, "mb", "gb").text);
         else
             g_string_append_printf(joined, ":%s", *item);
     }

@@ -19,7 +19,7 @@ static void write_select(const struct request *request, struct directives *out)
                            ceil(request->cpus / request->threads_per_cpu));
     if (known(request->memory))
         g_string_append_printf(out->lines, ":mem=%s",
-                               dialect_size(request->memory, "mb", "gb").text);
+                               directive_size(request->memory, "mb", "gb").text);
     if (known(request->gpus))
         g_string_append_printf(out->lines, ":ngpus=%.0f", request->gpus);
     g_string_append_c(out->lines, '\n');
@@ -33,7 +33,8 @@ static void write_lines(const struct request *request, unsigned items, struct di
         write_select(request, out);
     if (items & REQUEST_TIME)
         g_string_append_printf(out->lines, "#PBS -l walltime=%s:00\n",
-                               dialect_hours(request->time).text);
+                               directive_hours(request->time).text);
 }
 
-const struct dialect openpbs_dialect = { set_cpus, write_lines, &openpbs_syntax, openpbs_apply };
+const struct script_format openpbs_script_format = { set_cpus, write_lines, &openpbs_syntax,
+                                                     openpbs_apply };

@@ -51,7 +51,7 @@ static char *id_in_slice(const char *parent, const char *name)
     return g_string_free(id, FALSE);
 }
 
-bool openpbs_read_id(const char *id, struct job_identity *is)
+bool openpbs_read_id(const char *id, struct job_identity *identity)
 {
     const char *at = id;
     uint64_t number, index;
@@ -60,16 +60,16 @@ bool openpbs_read_id(const char *id, struct job_identity *is)
     bool element = *at == '[';
     if ((element && (at++, !scan_digits(&at, &index) || *at++ != ']')) || (*at && *at != '.'))
         return false;
-    is->id = description_text(id);
-    is->cluster = description_text(*at ? at + 1 : NULL);
+    identity->id = description_text(id);
+    identity->cluster = description_text(*at ? at + 1 : NULL);
     if (element) {
-        is->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, number);
-        is->array_index = (double)index;
+        identity->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, number);
+        identity->array_index = (double)index;
     }
     return true;
 }
 
-bool openpbs_match(const char *path, struct job_identity *is)
+bool openpbs_match(const char *path, struct job_identity *identity)
 {
     const char *name = text_last_component(path);
     g_autofree char *parent = g_strndup(path, name > path ? name - path - 1 : 0);
@@ -77,8 +77,8 @@ bool openpbs_match(const char *path, struct job_identity *is)
         return false;
     if (g_str_has_suffix(parent, ".slice")) {
         g_autofree char *id = id_in_slice(parent, name);
-        return id && openpbs_read_id(id, is);
+        return id && openpbs_read_id(id, identity);
     }
     bool numbers_only = g_ascii_isdigit(*name) && !name[strspn(name, "0123456789.")];
-    return (numbers_only && g_str_has_suffix(parent, "/jobs")) || openpbs_read_id(name, is);
+    return (numbers_only && g_str_has_suffix(parent, "/jobs")) || openpbs_read_id(name, identity);
 }

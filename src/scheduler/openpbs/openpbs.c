@@ -83,24 +83,24 @@ static bool ncpus_are_cores(const struct site *site, const char *home, double nc
 /* Without a cpuset nothing on the node tells how many CPUs a job holds: NCPUS is the threads of
  * one rank. */
 static void read_threads(const struct site *site, const char *home, const struct job_view *view,
-                         const struct job_process *witness, struct job_identity *is)
+                         const struct job_process *process, struct job_identity *identity)
 {
     if (!view->cpuset)
         return;
-    is->threads_per_core = threads_per_core(site, view->cpuset);
-    double cores = parse_ranges(view->cpuset, NULL, NULL) / is->threads_per_core;
-    if (is->threads_per_core > 1 &&
-        ncpus_are_cores(site, home, parse_count(job_process_variable(witness, "NCPUS")), cores))
-        is->threads_per_cpu = is->threads_per_core;
+    identity->threads_per_core = threads_per_core(site, view->cpuset);
+    double cores = parse_ranges(view->cpuset, NULL, NULL) / identity->threads_per_core;
+    if (identity->threads_per_core > 1 &&
+        ncpus_are_cores(site, home, parse_count(job_process_variable(process, "NCPUS")), cores))
+        identity->threads_per_cpu = identity->threads_per_core;
 }
 
 /* Under v2 the cgroup's name has only the number, and the job's variable may add the rest. */
-static void complete_id(const char *path, const char *claimed, struct job_identity *is)
+static void complete_id(const char *path, const char *claimed, struct job_identity *identity)
 {
     const char *name = text_last_component(path);
     size_t digits = strcspn(name, ".");
-    if (!is->id && strncmp(name, claimed, digits) == 0 && !g_ascii_isdigit(claimed[digits]))
-        openpbs_read_id(claimed, is);
+    if (!identity->id && strncmp(name, claimed, digits) == 0 && !g_ascii_isdigit(claimed[digits]))
+        openpbs_read_id(claimed, identity);
 }
 
 /* Old hooks give numbers, which count from 0 within the job. */
@@ -123,21 +123,21 @@ static bool take_names(const char *list, struct job_description *out)
 static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    openpbs_match(view->path, &out->is);
+    openpbs_match(view->path, &out->identity);
     g_autofree char *home = mom_home(site);
-    const struct job_process *witness = job_view_witness(view, "PBS_JOBID");
-    if (witness) {
+    const struct job_process *process = job_view_process_with_variable(view, "PBS_JOBID");
+    if (process) {
         out->has_variables = true;
-        out->is.name = job_process_text(witness, "PBS_JOBNAME");
-        out->is.queue = job_process_text(witness, "PBS_QUEUE");
-        out->is.account = job_process_text(witness, "PBS_ACCOUNT");
-        complete_id(view->path, job_process_variable(witness, "PBS_JOBID"), &out->is);
-        read_threads(site, home, view, witness, &out->is);
+        out->identity.name = job_process_text(process, "PBS_JOBNAME");
+        out->identity.queue = job_process_text(process, "PBS_QUEUE");
+        out->identity.account = job_process_text(process, "PBS_ACCOUNT");
+        complete_id(view->path, job_process_variable(process, "PBS_JOBID"), &out->identity);
+        read_threads(site, home, view, process, &out->identity);
     }
-    out->is.uid = job_view_owner(view, out->has_variables);
-    g_autofree char *by_hook = gpus_by_hook(site, home, out->is.id);
-    if (!take_names(by_hook, out) && !devices_describe(view->devices, out) && witness)
-        take_names(job_process_variable(witness, VISIBLE), out);
+    out->identity.uid = job_view_owner(view, out->has_variables);
+    g_autofree char *by_hook = gpus_by_hook(site, home, out->identity.id);
+    if (!take_names(by_hook, out) && !devices_describe(view->devices, out) && process)
+        take_names(job_process_variable(process, VISIBLE), out);
 }
 
 /* Hooks, in pbs_python, can run as the job's owner too. */
@@ -150,15 +150,15 @@ static const char *const variables[] = {
     "PBS_JOBID", "PBS_JOBNAME", "PBS_QUEUE", "PBS_ACCOUNT", "NCPUS", VISIBLE, NULL,
 };
 
-const struct manager openpbs_manager = {
+const struct scheduler openpbs_scheduler = {
     .name = "openpbs",
     .title = "OpenPBS",
     .setup_advice = "enable the pbs_cgroups hook, with its cpuset subsystem",
     .variables = variables,
     .job_variable = "PBS_JOBID",
-    .dialect = &openpbs_dialect,
+    .script_format = &openpbs_script_format,
     .cpuset_is_allocation = true,
-    .reads_fences = true,
+    .reads_device_allowlist = true,
     .leads_to_jobs = openpbs_leads_to_jobs,
     .match = openpbs_match,
     .launches = launches,

@@ -2,10 +2,10 @@
 
 #include "scheduler/scheduler.h"
 
-extern const struct manager openpbs_manager;
+extern const struct scheduler openpbs_scheduler;
 
 bool openpbs_leads_to_jobs(const char *path);
-bool openpbs_match(const char *path, struct job_identity *is);
+bool openpbs_match(const char *path, struct job_identity *identity);
 
 /* Fills the id, the cluster and the array from "42[0].server". False if that is no id. */
-bool openpbs_read_id(const char *id, struct job_identity *is);
+bool openpbs_read_id(const char *id, struct job_identity *identity);

@@ -2,7 +2,7 @@
 
 #include "util/number.h"
 
-struct short_text dialect_size(double bytes, const char *mebibytes, const char *gibibytes)
+struct short_text directive_size(double bytes, const char *mebibytes, const char *gibibytes)
 {
     struct short_text size;
     double count = ceil(bytes / MIB);
@@ -12,7 +12,7 @@ struct short_text dialect_size(double bytes, const char *mebibytes, const char *
     return size;
 }
 
-struct short_text dialect_hours(double seconds)
+struct short_text directive_hours(double seconds)
 {
     struct short_text time;
     double minutes = ceil(seconds / 60);

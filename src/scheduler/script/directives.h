@@ -47,7 +47,7 @@ struct directives {
     const char *remove; /* an option that must go, with no line in its place; or NULL */
 };
 
-struct dialect {
+struct script_format {
     /* Rewords the request to give it at least so many CPUs on a node. False, with the request
      * untouched, if no line could do that safely. With serial, only one of its tasks does work. */
     bool (*set_cpus)(struct request *request, double cpus, bool serial);
@@ -60,10 +60,10 @@ struct dialect {
                   GError **error);
 };
 
-extern const struct dialect slurm_dialect, lsf_dialect, openpbs_dialect;
+extern const struct script_format slurm_script_format, lsf_script_format, openpbs_script_format;
 
 /* Rounded up to whole MiB, in the larger of the two units that is exact. */
-struct short_text dialect_size(double bytes, const char *mebibytes, const char *gibibytes);
+struct short_text directive_size(double bytes, const char *mebibytes, const char *gibibytes);
 
 /* "26:05": hours, and minutes rounded up. */
-struct short_text dialect_hours(double seconds);
+struct short_text directive_hours(double seconds);

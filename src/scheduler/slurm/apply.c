@@ -158,7 +158,7 @@ static void apply_time(struct script *script, const char *advised)
     double before = seconds_of(script_value(script, "--time"));
     if (signal && before > 0 && before <= seconds)
         return;
-    g_autofree char *time = g_strconcat(dialect_hours(seconds).text, ":00", NULL);
+    g_autofree char *time = g_strconcat(directive_hours(seconds).text, ":00", NULL);
     script_set(script, "--time", time);
     if (seconds_of(script_value(script, "--time-min")) > seconds)
         script_remove(script, "--time-min");

@@ -168,7 +168,7 @@ static char *setting(const struct site *site, const char *file, const char *key)
     return value ? g_ascii_strdown(value, -1) : NULL;
 }
 
-bool slurm_config_fences_devices(const struct site *site)
+bool slurm_config_constrains_devices(const struct site *site)
 {
     static const char *const yes[] = { "yes", "true", "up", "1", NULL };
     g_autofree char *constrain = setting(site, "cgroup.conf", "constraindevices");

@@ -18,7 +18,7 @@ bool slurm_config_has_node(const struct site *site, const char *node);
 char *slurm_config_cluster(const struct site *site);
 
 /* Whether a job can open only the devices that it was given. */
-bool slurm_config_fences_devices(const struct site *site);
+bool slurm_config_constrains_devices(const struct site *site);
 
 void slurm_config_save(const struct site *site,
                        void (*save)(const char *path, const char *text, void *data), void *data);

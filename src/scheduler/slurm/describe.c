@@ -58,7 +58,7 @@ static double find_owner(const struct job_view *view)
             return process->uid;
         root_runs_the_job |= process->uid == 0 && has_job_variables(process);
     }
-    return known_or(view->folder_owner, root_runs_the_job ? 0 : UNKNOWN);
+    return known_or(view->cgroup_owner, root_runs_the_job ? 0 : UNKNOWN);
 }
 
 static bool claims_another_id(const struct job_process *process, const char *id)
@@ -69,41 +69,41 @@ static bool claims_another_id(const struct job_process *process, const char *id)
 
 /* The oldest process of each step, which is the one that Slurm itself started. Those that claim
  * to be of another job are heard only when there is no other. */
-static GPtrArray *find_witnesses(const struct job_view *view, const char *id)
+static GPtrArray *find_step_leaders(const struct job_view *view, const char *id)
 {
-    GPtrArray *witnesses = g_ptr_array_new();
+    GPtrArray *leaders = g_ptr_array_new();
     g_autoptr(GHashTable) steps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (int doubtful = 0; doubtful < 2 && witnesses->len == 0; doubtful++)
+    for (int doubtful = 0; doubtful < 2 && leaders->len == 0; doubtful++)
         for (unsigned i = 0; i < view->processes->len; i++) {
             struct job_process *process = view->processes->pdata[i];
             if (has_job_variables(process) && claims_another_id(process, id) == doubtful &&
                 g_hash_table_add(steps, g_strndup(process->folder, strcspn(process->folder, "/"))))
-                g_ptr_array_insert(witnesses, in_whole_job_step(process) ? 0 : -1, process);
+                g_ptr_array_insert(leaders, in_whole_job_step(process) ? 0 : -1, process);
         }
-    return witnesses;
+    return leaders;
 }
 
-static void read_identity(const struct job_process *process, struct job_identity *is)
+static void read_identity(const struct job_process *process, struct job_identity *identity)
 {
-    is->name = job_process_text(process, "SLURM_JOB_NAME");
-    is->account = job_process_text(process, "SLURM_JOB_ACCOUNT");
-    is->queue = job_process_text(process, "SLURM_JOB_PARTITION");
-    is->nodes = count_of(process, "SLURM_JOB_NUM_NODES");
-    is->restarts = known_or(count_of(process, "SLURM_RESTART_COUNT"), 0);
-    if (!is->cluster)
-        is->cluster = job_process_text(process, "SLURM_CLUSTER_NAME");
+    identity->name = job_process_text(process, "SLURM_JOB_NAME");
+    identity->account = job_process_text(process, "SLURM_JOB_ACCOUNT");
+    identity->queue = job_process_text(process, "SLURM_JOB_PARTITION");
+    identity->nodes = count_of(process, "SLURM_JOB_NUM_NODES");
+    identity->restarts = known_or(count_of(process, "SLURM_RESTART_COUNT"), 0);
+    if (!identity->cluster)
+        identity->cluster = job_process_text(process, "SLURM_CLUSTER_NAME");
     double array = count_of(process, "SLURM_ARRAY_JOB_ID");
     double index = count_of(process, "SLURM_ARRAY_TASK_ID");
     if (known(array + index)) {
-        is->array_id = g_strdup_printf("%.0f", array);
-        is->array_index = index;
-        is->array_size = count_of(process, "SLURM_ARRAY_TASK_COUNT");
+        identity->array_id = g_strdup_printf("%.0f", array);
+        identity->array_index = index;
+        identity->array_size = count_of(process, "SLURM_ARRAY_TASK_COUNT");
     }
     double limit =
         count_of(process, "SLURM_JOB_END_TIME") - count_of(process, "SLURM_JOB_START_TIME");
     /* A job with no limit is given an end one year away. */
     if (limit > 0)
-        is->time_limit = limit < 365 * 86400 ? limit : INFINITY;
+        identity->time_limit = limit < 365 * 86400 ? limit : INFINITY;
 }
 
 static void read_allocation(const struct job_process *process, struct job_description *out)
@@ -114,10 +114,10 @@ static void read_allocation(const struct job_process *process, struct job_descri
     double mebibytes = known_or(count_of(process, "SLURM_MEM_PER_NODE"),
                                 count_of(process, "SLURM_MEM_PER_CPU") * out->cpus);
     out->memory = mebibytes > 0 ? mebibytes * MIB : UNKNOWN;
-    out->is.tasks = count_of(process, "SLURM_NTASKS");
-    out->is.cpus_per_task = count_of(process, "SLURM_CPUS_PER_TASK");
-    out->is.cpus_per_gpu = count_of(process, "SLURM_CPUS_PER_GPU");
-    out->is.memory_per_cpu = count_of(process, "SLURM_MEM_PER_CPU") * MIB;
+    out->identity.tasks = count_of(process, "SLURM_NTASKS");
+    out->identity.cpus_per_task = count_of(process, "SLURM_CPUS_PER_TASK");
+    out->identity.cpus_per_gpu = count_of(process, "SLURM_CPUS_PER_GPU");
+    out->identity.memory_per_cpu = count_of(process, "SLURM_MEM_PER_CPU") * MIB;
 }
 
 /* Marks a claim as a part of its GPU, where the node's settings allow what the variables say. Users
@@ -176,11 +176,11 @@ static bool read_claims(const struct job_process *process, const char *numbers, 
 }
 
 /* Another node's name would bring that node's settings, so the owner's word for it comes last. */
-static gres *load_gres(const struct site *site, const struct job_view *view, GPtrArray *witnesses)
+static gres *load_gres(const struct site *site, const struct job_view *view, GPtrArray *leaders)
 {
     g_autofree char *node = slurm_node_in_path(view->path);
-    if (!node && witnesses->len > 0) {
-        node = job_process_text(witnesses->pdata[0], "SLURMD_NODENAME");
+    if (!node && leaders->len > 0) {
+        node = job_process_text(leaders->pdata[0], "SLURMD_NODENAME");
         if (node && !hosts_same(node, site->hostname) &&
             slurm_config_has_node(site, site->hostname))
             g_clear_pointer(&node, g_free);
@@ -188,24 +188,24 @@ static gres *load_gres(const struct site *site, const struct job_view *view, GPt
     return gres_load(site, node ?: site->hostname);
 }
 
-static void read_gpus(const struct site *site, const struct job_view *view, GPtrArray *witnesses,
+static void read_gpus(const struct site *site, const struct job_view *view, GPtrArray *leaders,
                       struct job_description *out)
 {
     out->rules = (struct gpu_rules){ .exclusive = true,
                                      .always_asked = true,
-                                     .fenced = slurm_config_fences_devices(site) };
-    g_autoptr(gres) table = out->rules.fenced ? load_gres(site, view, witnesses) : NULL;
+                                     .constrained = slurm_config_constrains_devices(site) };
+    g_autoptr(gres) table = out->rules.constrained ? load_gres(site, view, leaders) : NULL;
     out->rules.among = table ? gres_minors(table) : 0;
-    for (unsigned i = 0; i < witnesses->len && out->evidence < EVIDENCE_COMPLETE; i++) {
-        const struct job_process *process = witnesses->pdata[i];
+    for (unsigned i = 0; i < leaders->len && out->evidence < EVIDENCE_COMPLETE; i++) {
+        const struct job_process *process = leaders->pdata[i];
         bool whole = in_whole_job_step(process), sure = true;
         const char *numbers =
             job_process_variable(process, whole ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS");
         if (numbers || job_process_variable(process, "CUDA_VISIBLE_DEVICES")) {
-            table = table ?: load_gres(site, view, witnesses);
+            table = table ?: load_gres(site, view, leaders);
             sure = read_claims(process, numbers, table, out);
         }
-        bool complete = whole && sure && !claims_another_id(process, out->is.id);
+        bool complete = whole && sure && !claims_another_id(process, out->identity.id);
         out->evidence = complete ? EVIDENCE_COMPLETE : EVIDENCE_PARTIAL;
     }
 }
@@ -213,17 +213,17 @@ static void read_gpus(const struct site *site, const struct job_view *view, GPtr
 void slurm_describe(const struct site *site, const struct job_view *view,
                     struct job_description *out)
 {
-    slurm_manager.match(view->path, &out->is);
-    if (!out->is.id)
-        out->is.id = id_from_title(view);
-    out->is.uid = known_or(out->is.uid, find_owner(view));
-    out->is.cluster = slurm_config_cluster(site);
+    slurm_scheduler.match(view->path, &out->identity);
+    if (!out->identity.id)
+        out->identity.id = id_from_title(view);
+    out->identity.uid = known_or(out->identity.uid, find_owner(view));
+    out->identity.cluster = slurm_config_cluster(site);
 
-    g_autoptr(GPtrArray) witnesses = find_witnesses(view, out->is.id);
-    read_gpus(site, view, witnesses, out);
-    if (witnesses->len == 0)
+    g_autoptr(GPtrArray) leaders = find_step_leaders(view, out->identity.id);
+    read_gpus(site, view, leaders, out);
+    if (leaders->len == 0)
         return;
     out->has_variables = true;
-    read_identity(witnesses->pdata[0], &out->is);
-    read_allocation(witnesses->pdata[0], out);
+    read_identity(leaders->pdata[0], &out->identity);
+    read_allocation(leaders->pdata[0], out);
 }

@@ -40,7 +40,7 @@ static bool set_cpus(struct request *request, double cpus, bool serial)
 static void write_memory(const struct request *request, struct directives *out)
 {
     LINE(out, "%s=%s", known(request->memory_parts) ? "--mem-per-cpu" : "--mem",
-         dialect_size(request->memory / known_or(request->memory_parts, 1), "M", "G").text);
+         directive_size(request->memory / known_or(request->memory_parts, 1), "M", "G").text);
 }
 
 static void write_gpus(const struct request *request, struct directives *out)
@@ -101,8 +101,9 @@ static void write_lines(const struct request *request, unsigned items, struct di
     if (items & REQUEST_MEMORY)
         write_memory(request, out);
     if (items & REQUEST_TIME)
-        LINE(out, "--time=%s:00", dialect_hours(request->time).text);
+        LINE(out, "--time=%s:00", directive_hours(request->time).text);
     note_conflicts(request, items, out->notes);
 }
 
-const struct dialect slurm_dialect = { set_cpus, write_lines, &slurm_syntax, slurm_apply };
+const struct script_format slurm_script_format = { set_cpus, write_lines, &slurm_syntax,
+                                                   slurm_apply };

@@ -76,28 +76,28 @@ static char *read_name(const char *record)
     return description_text(raw);
 }
 
-static void read_identity(const char *record, struct job_identity *is)
+static void read_identity(const char *record, struct job_identity *identity)
 {
-    is->name = read_name(record);
+    identity->name = read_name(record);
     g_autofree char *user = scontrol_field(record, "UserId");
     const char *uid = user ? strchr(user, '(') : NULL;
     uint64_t number;
     if (uid && (uid++, scan_digits(&uid, &number)) && number <= UINT32_MAX)
-        is->uid = (double)number;
-    is->account = text_field(record, "Account");
-    is->queue = text_field(record, "Partition");
-    is->restarts = number_field(record, "Restarts");
-    is->nodes = number_field(record, "NumNodes");
-    is->array_index = number_field(record, "ArrayTaskId");
-    if (known(is->array_index))
-        is->array_id = text_field(record, "ArrayJobId");
+        identity->uid = (double)number;
+    identity->account = text_field(record, "Account");
+    identity->queue = text_field(record, "Partition");
+    identity->restarts = number_field(record, "Restarts");
+    identity->nodes = number_field(record, "NumNodes");
+    identity->array_index = number_field(record, "ArrayTaskId");
+    if (known(identity->array_index))
+        identity->array_id = text_field(record, "ArrayJobId");
     g_autofree char *limit = scontrol_field(record, "TimeLimit");
-    is->time_limit = slurm_duration(limit);
-    is->tasks = number_field(record, "NumTasks");
-    is->cpus_per_task = number_field(record, "CPUs/Task");
+    identity->time_limit = slurm_duration(limit);
+    identity->tasks = number_field(record, "NumTasks");
+    identity->cpus_per_task = number_field(record, "CPUs/Task");
     g_autofree char *memory = scontrol_field(record, "MinMemoryCPU");
     if (memory)
-        units_parse_size(memory, &is->memory_per_cpu, NULL);
+        units_parse_size(memory, &identity->memory_per_cpu, NULL);
 }
 
 struct gres_item {
@@ -181,8 +181,8 @@ static char *allocation_line(const char *record, const char *node)
 static void read_record(const struct site *site, const char *record, struct job_question *question)
 {
     struct job_description *out = &question->answer;
-    read_identity(record, &out->is);
-    out->surely_no_array = !out->is.array_id;
+    read_identity(record, &out->identity);
+    out->surely_no_array = !out->identity.array_id;
     g_autofree char *node =
         scontrol_field(record, "NodeName") ?: slurm_node_name(site, question->path);
     g_autofree char *line = allocation_line(record, node);

@@ -51,7 +51,7 @@ static bool leads_to_jobs(const char *path)
            (count > 1 && is_v1_top(names[count - 2]) && known(numbered(last, "uid_")));
 }
 
-static bool match(const char *path, struct job_identity *is)
+static bool match(const char *path, struct job_identity *identity)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
@@ -59,15 +59,15 @@ static bool match(const char *path, struct job_identity *is)
         return false;
     const char *last = names[count - 1], *parent = names[count - 2];
     if (is_scope(parent) && is_sluid(last)) {
-        is->alias = is->alias ?: g_strdup(last);
+        identity->alias = identity->alias ?: g_strdup(last);
         return true;
     }
     double id = numbered(last, "job_"), uid = numbered(parent, "uid_");
     if (!known(id) ||
         !(is_scope(parent) || (count > 2 && known(uid) && is_v1_top(names[count - 3]))))
         return false;
-    is->id = g_strdup_printf("%.0f", id);
-    is->uid = uid;
+    identity->id = g_strdup_printf("%.0f", id);
+    identity->uid = uid;
     return true;
 }
 
@@ -124,14 +124,14 @@ static const char *const variables[] = {
 static const char *const lasting_folders[] = { "step_batch", "step_extern", "step_interactive",
                                                NULL };
 
-const struct manager slurm_manager = {
+const struct scheduler slurm_scheduler = {
     .name = "slurm",
     .title = "Slurm",
     .setup_advice = "set ProctrackType=proctrack/cgroup, TaskPlugin=task/cgroup and "
                     "JobAcctGatherType=jobacct_gather/cgroup in slurm.conf",
     .variables = variables,
     .job_variable = "SLURM_JOB_ID",
-    .dialect = &slurm_dialect,
+    .script_format = &slurm_script_format,
     .accounting = &slurm_accounting,
     .cpuset_is_allocation = true,
     /* Slurm removes a job's folder when the job ends; this is for the times when that fails. */

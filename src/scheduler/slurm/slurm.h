@@ -2,7 +2,7 @@
 
 #include "scheduler/scheduler.h"
 
-extern const struct manager slurm_manager;
+extern const struct scheduler slurm_scheduler;
 
 /* The node's name for the slurmd that made this job folder, as a new string. Where the path has
  * none, the first gives NULL and the second the host's. */

@@ -24,7 +24,7 @@ static bool skip_number(const char **at, uint64_t *number)
 }
 
 /* The name is mark enough, so --jobs-under can show the way to a hierarchy of another name. */
-static bool match(const char *path, struct job_identity *is)
+static bool match(const char *path, struct job_identity *identity)
 {
     const char *name = text_last_component(path), *at = text_after(name, "container");
     const char *epoch = at ? text_after(at, "_e") : NULL;
@@ -38,27 +38,27 @@ static bool match(const char *path, struct job_identity *is)
     int length = (int)(at - application);
     if (!skip_number(&at, &attempt) || !skip_number(&at, &number) || *at)
         return false;
-    is->id = g_strdup(name);
-    is->array_id = g_strdup_printf("application%.*s", length, application);
-    is->array_index = fmax((double)attempt - 1, 0) * INDICES_PER_ATTEMPT + (double)number;
-    is->name = g_strdup(is->array_id);
-    is->nodes = 1;
+    identity->id = g_strdup(name);
+    identity->array_id = g_strdup_printf("application%.*s", length, application);
+    identity->array_index = fmax((double)attempt - 1, 0) * INDICES_PER_ATTEMPT + (double)number;
+    identity->name = g_strdup(identity->array_id);
+    identity->nodes = 1;
     return true;
 }
 
 static void describe(const struct site *site G_GNUC_UNUSED, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->is);
-    out->has_variables = job_view_witness(view, "CONTAINER_ID") != NULL;
-    out->is.uid = job_view_owner(view, out->has_variables);
+    match(view->path, &out->identity);
+    out->has_variables = job_view_process_with_variable(view, "CONTAINER_ID") != NULL;
+    out->identity.uid = job_view_owner(view, out->has_variables);
     /* YARN denies a container the other GPUs one by one, which leaves no list to read. */
     out->holding = HOLDING_BY_USE;
 }
 
 static const char *const variables[] = { "CONTAINER_ID", NULL };
 
-const struct manager yarn_manager = {
+const struct scheduler yarn_scheduler = {
     .name = "yarn",
     .title = "YARN",
     .setup_advice = "use the LinuxContainerExecutor with cgroups in yarn-site.xml",

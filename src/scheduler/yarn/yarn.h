@@ -2,4 +2,4 @@
 
 #include "scheduler/scheduler.h"
 
-extern const struct manager yarn_manager;
+extern const struct scheduler yarn_scheduler;

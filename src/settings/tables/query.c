@@ -23,7 +23,7 @@ const struct setting query_settings[] = {
       .help = "Only jobs with this in their name, or as their id, user or account" },
     { OPTION("cluster", TEXT, cluster, REPORT | JOBS | USAGE), "NAME",
       .help = "Only this cluster's jobs" },
-    { OPTION("manager", TEXT, query.manager, REPORT | JOBS), "NAME",
+    { OPTION("manager", TEXT, query.scheduler, REPORT | JOBS), "NAME",
       .help = "Only this scheduler's jobs, such as slurm, lsf or run" },
     { OPTION("run", NUMBER, query.run, REPORT), "N",
       .help = "This run of a requeued or reused id (the latest)", .minimum = "1",

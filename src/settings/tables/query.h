@@ -6,7 +6,7 @@
 struct query_options {
     bool csv;
     char *html, *apply;
-    char *account, *queue, *node, *manager, *array, *search;
+    char *account, *queue, *node, *scheduler, *array, *search;
     GStrv states;
     char *since, *until, *period, *by;
     double limit, run, wait;

@@ -16,17 +16,17 @@
 
 void comparison_clear(struct comparison *comparison)
 {
-    g_free(comparison->manager);
+    g_free(comparison->scheduler);
     g_free(comparison->failure);
     *comparison = (struct comparison){ 0 };
 }
 
-int64_t comparisons_request(store_t *store, const char *manager, double since, double until,
+int64_t comparisons_request(store_t *store, const char *scheduler, double since, double until,
                             GError **error)
 {
     if (sql_number(store->db,
                    "SELECT count(*) FROM comparisons WHERE manager = $1 AND " IS_OPEN_REQUEST,
-                   sql_text(manager)) >= REQUEST_LIMIT) {
+                   sql_text(scheduler)) >= REQUEST_LIMIT) {
         fail_with(error, "%d comparisons are waiting already; try again when they are done",
                   REQUEST_LIMIT);
         return 0;
@@ -35,7 +35,7 @@ int64_t comparisons_request(store_t *store, const char *manager, double since, d
     return sql_insert(store->db,
                       "INSERT INTO comparisons (manager, since, until, due, findings)"
                       " VALUES ($1, $2, $3, $4, $5)",
-                      sql_text(manager), sql_real(since), sql_real(until), sql_real(store->now),
+                      sql_text(scheduler), sql_real(since), sql_real(until), sql_real(store->now),
                       store_encode(store, &findings_layout, &none));
 }
 
@@ -45,7 +45,7 @@ static bool read_first(store_t *store, sql_rows *query, struct comparison *compa
     if (!sql_next(rows))
         return false;
     *comparison = (struct comparison){ .id = sql_get_integer(rows, 0),
-                                       .manager = g_strdup(sql_get_text(rows, 1)),
+                                       .scheduler = g_strdup(sql_get_text(rows, 1)),
                                        .since = sql_get_real(rows, 2),
                                        .until = sql_get_real(rows, 3),
                                        .reached = sql_get_real(rows, 4),
@@ -58,7 +58,7 @@ static bool read_first(store_t *store, sql_rows *query, struct comparison *compa
     return true;
 }
 
-void comparisons_schedule(store_t *store, const char *manager, double since, double until,
+void comparisons_schedule(store_t *store, const char *scheduler, double since, double until,
                           double due, int repeats)
 {
     g_auto(comparison_t) other = { 0 };
@@ -67,13 +67,13 @@ void comparisons_schedule(store_t *store, const char *manager, double since, dou
                               SELECT_COMPARISONS
                               "WHERE manager = $1 AND findings IS NULL AND reached IS NULL"
                               " AND repeats = $2 AND since <= $4 AND until >= $3 LIMIT 1",
-                              sql_text(manager), sql_integer(repeats), sql_real(since),
+                              sql_text(scheduler), sql_integer(repeats), sql_real(since),
                               sql_real(until)),
                     &other)) {
         sql_run(store->db,
                 "INSERT INTO comparisons (manager, since, until, due, repeats)"
                 " VALUES ($1, $2, $3, $4, $5)",
-                sql_text(manager), sql_real(since), sql_real(until), sql_real(due),
+                sql_text(scheduler), sql_real(since), sql_real(until), sql_real(due),
                 sql_integer(repeats));
         return;
     }
@@ -90,13 +90,13 @@ bool comparisons_load(store_t *store, int64_t id, struct comparison *comparison)
                       comparison);
 }
 
-bool comparisons_next(store_t *store, const char *manager, struct comparison *comparison)
+bool comparisons_next(store_t *store, const char *scheduler, struct comparison *comparison)
 {
     return read_first(store,
                       sql_query(store->db,
                                 SELECT_COMPARISONS "WHERE manager = $1 AND " IS_OPEN_REQUEST
                                                    " ORDER BY id LIMIT 1",
-                                sql_text(manager)),
+                                sql_text(scheduler)),
                       comparison) ||
            read_first(
                store,
@@ -104,7 +104,7 @@ bool comparisons_next(store_t *store, const char *manager, struct comparison *co
                          SELECT_COMPARISONS
                          "WHERE manager = $1 AND findings IS NULL AND (due <= $2 OR due > $3)"
                          " ORDER BY due LIMIT 1",
-                         sql_text(manager), sql_real(store->now),
+                         sql_text(scheduler), sql_real(store->now),
                          sql_real(store->now + LONGEST_WAIT)),
                comparison);
 }
@@ -128,13 +128,13 @@ void comparisons_remove(store_t *store, int64_t id)
     sql_run(store->db, "DELETE FROM comparisons WHERE id = $1", sql_integer(id));
 }
 
-void comparisons_fail_requests(store_t *store, const char *manager, const char *failure)
+void comparisons_fail_requests(store_t *store, const char *scheduler, const char *failure)
 {
     g_autofree char *valid = g_utf8_make_valid(failure, -1);
     sql_run(store->db,
             "UPDATE comparisons SET finished = $2, failure = $3"
             " WHERE manager = $1 AND " IS_OPEN_REQUEST,
-            sql_text(manager), sql_real(store->now), sql_text(valid));
+            sql_text(scheduler), sql_real(store->now), sql_text(valid));
 }
 
 void comparisons_expire(store_t *store)

@@ -67,10 +67,11 @@ static GArray *read_entries(store_t *store, sql_rows *query)
     g_array_set_clear_func(entries, entry_clear);
     g_autoptr(sql_rows) rows = query;
     while (sql_next(rows)) {
-        g_autoptr(verdict_t) verdict = jobs_decode_verdict(store, sql_get_bytes(rows, 2));
+        g_autoptr(accounting_entry_t) accounted =
+            jobs_decode_accounting_entry(store, sql_get_bytes(rows, 2));
         struct entry entry = { .job = sql_get_integer(rows, 0),
                                .id = g_strdup(sql_get_text(rows, 1)),
-                               .final = verdict_is_final(verdict) };
+                               .final = accounting_entry_is_final(accounted) };
         charge_init(&entry.charge);
         store_decode(store, sql_get_bytes(rows, 3), &charge_layout, &entry.charge);
         g_array_append_val(entries, entry);
@@ -78,11 +79,11 @@ static GArray *read_entries(store_t *store, sql_rows *query)
     return entries;
 }
 
-static GArray *entries_of(store_t *store, const struct verdict *verdict)
+static GArray *entries_of(store_t *store, const struct accounting_entry *accounted)
 {
-    return read_entries(store,
-                        sql_query(store->db, SELECT_ENTRIES "WHERE job_id = $1 AND manager = $2",
-                                  sql_text(verdict->is.id), sql_text(verdict->manager)));
+    return read_entries(
+        store, sql_query(store->db, SELECT_ENTRIES "WHERE job_id = $1 AND manager = $2",
+                         sql_text(accounted->identity.id), sql_text(accounted->scheduler)));
 }
 
 static const struct entry *find_entry(const GArray *entries, int64_t job)
@@ -99,21 +100,23 @@ struct view {
     double tally[TALLY_COUNT];
 };
 
-static struct view view_of_verdict(const struct comparison *period, const struct verdict *verdict)
+static struct view view_of_accounting_entry(const struct comparison *period,
+                                            const struct accounting_entry *accounted)
 {
-    const double *values = verdict->values;
-    double start = values[VERDICT_START];
-    double end = fmax(known_or(values[VERDICT_END], values[VERDICT_ASKED]), start);
+    const double *values = accounted->values;
+    double start = values[ENTRY_START];
+    double end = fmax(known_or(values[ENTRY_END], values[ENTRY_ASKED]), start);
     double inside = fmin(end, period->until) - fmax(start, period->since);
     if (end > start ? !(inside > 0) : start < period->since || start >= period->until)
-        return (struct view){ .state = verdict->state };
-    struct view view = { verdict->state, { 1 } };
-    const struct run_size mean = verdict_size(verdict);
+        return (struct view){ .state = accounted->state };
+    struct view view = { accounted->state, { 1 } };
+    const struct run_size mean = accounting_entry_size(accounted);
     for (int v = 0; v < RUN_SIZE_VALUE_COUNT; v++) {
-        double share = known_or(resizes_share(verdict->sizes, v, end, period->since, period->until),
-                                end > start ? inside / (end - start) : 0);
+        double share =
+            known_or(resizes_share(accounted->sizes, v, end, period->since, period->until),
+                     end > start ? inside / (end - start) : 0);
         view.tally[v == RUN_SIZE_CPUS ? TALLY_CPU_SECONDS : TALLY_GPU_SECONDS] =
-            mean.values[v] * verdict_seconds(verdict) * share;
+            mean.values[v] * accounting_entry_seconds(accounted) * share;
     }
     return view;
 }
@@ -177,7 +180,7 @@ struct difference {
     enum cause cause; /* CAUSE_COUNT for none */
     const char *id, *user, *account;
     double start;
-    struct view scheduler, hub;
+    struct view theirs, hub;
 };
 
 /* The row also marks the run as compared. */
@@ -192,8 +195,8 @@ static void note(store_t *store, struct comparison *comparison, int64_t job,
                               json_text(difference->user), "account",
                               json_text(difference->account), "start",
                               json_measure(difference->start), "scheduler",
-                              view_json(&difference->scheduler), "cause", causes[cause].name,
-                              "mended", is_mended(cause), "hub", view_json(&difference->hub)),
+                              view_json(&difference->theirs), "cause", causes[cause].name, "mended",
+                              is_mended(cause), "hub", view_json(&difference->hub)),
                     JSON_COMPACT);
     sql_run(store->db, "INSERT INTO compared (comparison, job, difference) VALUES ($1, $2, $3)",
             sql_integer(comparison->id), sql_integer(job), sql_text(text ? text->str : NULL));
@@ -223,22 +226,24 @@ static struct view view_before(const struct comparison *period, const GArray *be
     return sum;
 }
 
-static enum cause what_remains(store_t *store, int64_t job, const struct verdict *verdict)
+static enum cause what_remains(store_t *store, int64_t job,
+                               const struct accounting_entry *accounted)
 {
-    if (verdict_is_final(verdict))
-        return known(verdict->values[VERDICT_CPUS] + verdict->values[VERDICT_GPUS])
+    if (accounting_entry_is_final(accounted))
+        return known(accounted->values[ENTRY_CPUS] + accounted->values[ENTRY_GPUS])
                    ? CAUSE_GPU_PARTS
                    : CAUSE_UNCOUNTED;
     g_autoptr(record_t) record = jobs_load(store, job);
     return record && record->runaway ? CAUSE_RUNAWAY : CAUSE_LATE;
 }
 
-static enum cause what_was_mended(const struct entry *was, const struct entry *is, bool same_hours)
+static enum cause what_was_mended(const struct entry *was, const struct entry *identity,
+                                  bool same_hours)
 {
     if (!was)
         return CAUSE_MISSING;
-    const struct charge *a = &was->charge, *b = &is->charge;
-    if (!was->final && is->final)
+    const struct charge *a = &was->charge, *b = &identity->charge;
+    if (!was->final && identity->final)
         return CAUSE_OPEN;
     if (g_strcmp0(a->user, b->user) != 0 || g_strcmp0(a->account, b->account) != 0 ||
         g_strcmp0(a->queue, b->queue) != 0)
@@ -267,24 +272,25 @@ static bool is_running(const struct entry *entry)
     return entry && g_strcmp0(entry->charge.state, STATE_RUNNING) == 0;
 }
 
-static void judge(store_t *store, struct comparison *comparison, const struct verdict *verdict,
-                  const GArray *before, const GArray *after, int64_t job,
-                  struct difference *difference)
+static void judge(store_t *store, struct comparison *comparison,
+                  const struct accounting_entry *accounted, const GArray *before,
+                  const GArray *after, int64_t job, struct difference *difference)
 {
-    const struct entry *was = find_entry(before, job), *is = find_entry(after, job);
-    const struct view *said = &difference->scheduler;
+    const struct entry *was = find_entry(before, job), *identity = find_entry(after, job);
+    const struct view *said = &difference->theirs;
     /* The two sides date a running job differently, so it is judged once it has ended. */
-    struct view now = is_running(is) ? *said : view_of_charge(comparison, &is->charge);
-    bool ran_on = is_running(was) && (is_running(is) || is->charge.end >= comparison->until);
+    struct view now = is_running(identity) ? *said : view_of_charge(comparison, &identity->charge);
+    bool ran_on =
+        is_running(was) && (is_running(identity) || identity->charge.end >= comparison->until);
     struct view then = ran_on ? now : view_before(comparison, before, after, job);
-    add_cluster(&comparison->findings, is->charge.cluster);
+    add_cluster(&comparison->findings, identity->charge.cluster);
     count(comparison, SIDE_BEFORE, &then);
     count(comparison, SIDE_AFTER, &now);
     difference->hub = now;
     if (!agree(&now, said)) {
-        difference->cause = what_remains(store, job, verdict);
+        difference->cause = what_remains(store, job, accounted);
     } else if (!ran_on && then.tally[TALLY_JOBS] + now.tally[TALLY_JOBS] > 0) {
-        difference->cause = what_was_mended(was, is, agree(&then, &now));
+        difference->cause = what_was_mended(was, identity, agree(&then, &now));
         difference->hub = then;
     }
 }
@@ -297,21 +303,22 @@ static bool is_behind(const struct comparison *period, const struct entry *entry
     return !agree(&view, said);
 }
 
-void findings_add_verdict(store_t *store, struct comparison *comparison, struct verdict *verdict)
+void findings_add_accounting_entry(store_t *store, struct comparison *comparison,
+                                   struct accounting_entry *accounted)
 {
     sql_lock(store->db, JOBS_LOCK);
-    g_autoptr(GArray) before = entries_of(store, verdict);
+    g_autoptr(GArray) before = entries_of(store, accounted);
     bool news;
-    int64_t job = runs_place_verdict(store, verdict, &news);
+    int64_t job = runs_place_accounting_entry(store, accounted, &news);
     struct difference difference = { CAUSE_COUNT,
-                                     verdict->is.id,
-                                     verdict->is.user,
-                                     verdict->is.account,
-                                     verdict->values[VERDICT_START],
-                                     .scheduler = view_of_verdict(comparison, verdict) };
+                                     accounted->identity.id,
+                                     accounted->identity.user,
+                                     accounted->identity.account,
+                                     accounted->values[ENTRY_START],
+                                     .theirs = view_of_accounting_entry(comparison, accounted) };
     if (job && was_compared(store, comparison, job))
         return;
-    count(comparison, SIDE_SCHEDULER, &difference.scheduler);
+    count(comparison, SIDE_SCHEDULER, &difference.theirs);
     if (!job) {
         difference.cause = CAUSE_GARBLED;
         note(store, comparison, -1 - (int64_t)comparison->findings.causes[CAUSE_GARBLED],
@@ -319,15 +326,15 @@ void findings_add_verdict(store_t *store, struct comparison *comparison, struct 
         return;
     }
     const struct entry *was = find_entry(before, job);
-    if (!news && was && is_behind(comparison, was, &difference.scheduler)) {
+    if (!news && was && is_behind(comparison, was, &difference.theirs)) {
         jobs_settle(store, job);
         news = true;
     }
-    g_autoptr(GArray) after = news ? entries_of(store, verdict) : g_array_ref(before);
+    g_autoptr(GArray) after = news ? entries_of(store, accounted) : g_array_ref(before);
     /* Only a store that has failed lacks it. */
     if (!find_entry(after, job))
         return;
-    judge(store, comparison, verdict, before, after, job, &difference);
+    judge(store, comparison, accounted, before, after, job, &difference);
     note(store, comparison, job, &difference);
 }
 
@@ -361,8 +368,9 @@ bool findings_add_unlisted(store_t *store, struct comparison *comparison, bool f
                            struct job_place *place)
 {
     const struct job_filter filter = { &(struct scope){ .all = true },
-                                       .manager = comparison->manager, .since = comparison->since,
-                                       .until = comparison->until, .run = UNKNOWN };
+                                       .scheduler = comparison->scheduler,
+                                       .since = comparison->since, .until = comparison->until,
+                                       .run = UNKNOWN };
     g_autoptr(GArray) places =
         search_jobs(store, &filter, ORDER_START, place->job ? place : NULL, UNLISTED_AT_ONCE);
     for (unsigned i = 0; i < places->len; i++) {

@@ -51,7 +51,8 @@ struct comparison;
 
 /* Stores a verdict as runs_store_verdict does, and adds its run to the comparison's findings unless
  * it is there already. */
-void findings_add_verdict(store_t *store, struct comparison *comparison, struct verdict *verdict);
+void findings_add_accounting_entry(store_t *store, struct comparison *comparison,
+                                   struct accounting_entry *accounted);
 
 /* After the last window: adds some more of the period's runs that the scheduler did not list. The
  * place is zeroed at first, and is moved on. False once there are no more. */

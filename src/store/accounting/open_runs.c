@@ -23,18 +23,18 @@ static double first_pause(const store_t *store)
 }
 
 /* A node gives the id, and it goes onto a command line. */
-static bool can_be_asked(const char *manager, const char *id)
+static bool can_be_asked(const char *scheduler, const char *id)
 {
-    const struct manager *named = manager_named(manager);
+    const struct scheduler *named = scheduler_named(scheduler);
     return named && named->accounting && g_ascii_isdigit(*id) && !id[strspn(id, "0123456789[]")];
 }
 
-static void add(store_t *store, int64_t job, const char *manager, double due, double pause)
+static void add(store_t *store, int64_t job, const char *scheduler, double due, double pause)
 {
     sql_run(store->db,
             "INSERT INTO open_runs (job, manager, due, pause) VALUES ($1, $2, $3, $4)"
             " ON CONFLICT DO NOTHING",
-            sql_integer(job), sql_text(manager), sql_real(due), sql_real(pause));
+            sql_integer(job), sql_text(scheduler), sql_real(due), sql_real(pause));
 }
 
 static void drop(store_t *store, int64_t job)
@@ -42,36 +42,37 @@ static void drop(store_t *store, int64_t job)
     sql_run(store->db, "DELETE FROM open_runs WHERE job = $1", sql_integer(job));
 }
 
-void open_runs_add(store_t *store, int64_t job, const char *manager, const char *id)
+void open_runs_add(store_t *store, int64_t job, const char *scheduler, const char *id)
 {
-    if (can_be_asked(manager, id))
-        add(store, job, manager, store->now + first_pause(store), first_pause(store));
+    if (can_be_asked(scheduler, id))
+        add(store, job, scheduler, store->now + first_pause(store), first_pause(store));
 }
 
-void open_runs_note_verdict(store_t *store, int64_t job, const struct verdict *verdict)
+void open_runs_note_accounting_entry(store_t *store, int64_t job,
+                                     const struct accounting_entry *entry)
 {
-    if (verdict_is_final(verdict))
+    if (accounting_entry_is_final(entry))
         drop(store, job);
-    else if (can_be_asked(verdict->manager, verdict->is.id))
+    else if (can_be_asked(entry->scheduler, entry->identity.id))
         sql_run(store->db,
                 "INSERT INTO open_runs (job, manager, listed, pause) VALUES ($1, $2, $3, 0)"
                 " ON CONFLICT (job) DO UPDATE SET due = NULL, listed = $3",
-                sql_integer(job), sql_text(verdict->manager),
-                sql_real(known_or(verdict->values[VERDICT_ASKED], 0)));
+                sql_integer(job), sql_text(entry->scheduler),
+                sql_real(known_or(entry->values[ENTRY_ASKED], 0)));
 }
 
-void open_runs_unlist(store_t *store, const char *manager, double before)
+void open_runs_unlist(store_t *store, const char *scheduler, double before)
 {
     sql_lock(store->db, JOBS_LOCK);
     sql_run(store->db,
             "UPDATE open_runs SET listed = NULL, due = $3, pause = 0"
             " WHERE manager = $1 AND listed IS NOT NULL AND listed < $2",
-            sql_text(manager), sql_real(before), sql_real(store->now));
+            sql_text(scheduler), sql_real(before), sql_real(store->now));
 }
 
 struct older_run {
     int64_t job;
-    const char *manager;
+    const char *scheduler;
 };
 
 void open_runs_find_older(store_t *store)
@@ -90,13 +91,13 @@ void open_runs_find_older(store_t *store)
         if (!can_be_asked(sql_get_text(rows, 1), sql_get_text(rows, 2)))
             continue;
         struct older_run run = { sql_get_integer(rows, 0),
-                                 manager_named(sql_get_text(rows, 1))->name };
+                                 scheduler_named(sql_get_text(rows, 1))->name };
         g_array_append_val(found, run);
     }
     sql_finish(rows);
     for (unsigned i = 0; i < found->len; i++) {
         const struct older_run *run = &g_array_index(found, struct older_run, i);
-        add(store, run->job, run->manager, store->now, OLD_RUN_PAUSE);
+        add(store, run->job, run->scheduler, store->now, OLD_RUN_PAUSE);
     }
     if (left > OLDER_AT_ONCE)
         store_set_number(store, OLDER_LEFT, left - OLDER_AT_ONCE);
@@ -128,13 +129,14 @@ static void put_off(store_t *store, int64_t job, double factor)
             sql_integer(job), sql_real(store->now + pause), sql_real(pause));
 }
 
-bool open_runs_take_due(store_t *store, const char *manager, struct open_batch *batch)
+bool open_runs_take_due(store_t *store, const char *scheduler, struct open_batch *batch)
 {
     g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    sql_rows *rows = sql_query(store->db,
-                               "SELECT job FROM open_runs WHERE manager = $1 AND due IS NOT NULL"
-                               " AND due <= $2 ORDER BY due LIMIT $3",
-                               sql_text(manager), sql_real(store->now), sql_integer(ASKED_AT_ONCE));
+    sql_rows *rows =
+        sql_query(store->db,
+                  "SELECT job FROM open_runs WHERE manager = $1 AND due IS NOT NULL"
+                  " AND due <= $2 ORDER BY due LIMIT $3",
+                  sql_text(scheduler), sql_real(store->now), sql_integer(ASKED_AT_ONCE));
     while (sql_next(rows))
         g_array_append_vals(due, &(int64_t){ sql_get_integer(rows, 0) }, 1);
     sql_finish(rows);
@@ -161,24 +163,24 @@ void open_batch_clear(struct open_batch *batch)
     g_clear_pointer(&batch->ids, g_hash_table_unref);
 }
 
-void open_batch_filter(const struct open_batch *batch, GPtrArray *verdicts)
+void open_batch_filter(const struct open_batch *batch, GPtrArray *entries)
 {
-    for (unsigned i = verdicts->len; i-- > 0;) {
-        const struct verdict *verdict = verdicts->pdata[i];
-        const double *start = g_hash_table_lookup(batch->ids, verdict->is.id);
-        if (!start || verdict->values[VERDICT_END] < *start - SKEW_SECONDS)
-            g_ptr_array_remove_index(verdicts, i);
+    for (unsigned i = entries->len; i-- > 0;) {
+        const struct accounting_entry *entry = entries->pdata[i];
+        const double *start = g_hash_table_lookup(batch->ids, entry->identity.id);
+        if (!start || entry->values[ENTRY_END] < *start - SKEW_SECONDS)
+            g_ptr_array_remove_index(entries, i);
     }
 }
 
-static void note_left_out(store_t *store, int64_t job, struct verdict *verdict, double asked,
+static void note_left_out(store_t *store, int64_t job, struct accounting_entry *entry, double asked,
                           bool forgets)
 {
-    if (verdict) {
-        g_clear_pointer(&verdict->state, g_free);
+    if (entry) {
+        g_clear_pointer(&entry->state, g_free);
         if (!forgets)
-            verdict->values[VERDICT_GONE] = known_or(verdict->values[VERDICT_GONE], asked);
-        run_save_verdict(store, job, verdict);
+            entry->values[ENTRY_GONE] = known_or(entry->values[ENTRY_GONE], asked);
+        run_save_accounting_entry(store, job, entry);
         jobs_settle(store, job);
     }
     if (forgets &&
@@ -193,13 +195,13 @@ void open_runs_conclude(store_t *store, const struct open_batch *batch, double a
     sql_lock(store->db, JOBS_LOCK);
     for (unsigned i = 0; i < batch->jobs->len; i++) {
         int64_t job = g_array_index(batch->jobs, int64_t, i);
-        g_autoptr(verdict_t) verdict = run_load_verdict(store, job);
-        if (verdict_is_final(verdict)) {
+        g_autoptr(accounting_entry_t) entry = run_load_accounting_entry(store, job);
+        if (accounting_entry_is_final(entry)) {
             drop(store, job);
             continue;
         }
-        if (!verdict || verdict->values[VERDICT_ASKED] < asked)
-            note_left_out(store, job, verdict, asked, forgets);
+        if (!entry || entry->values[ENTRY_ASKED] < asked)
+            note_left_out(store, job, entry, asked, forgets);
         /* An answer to this question does not show that the list of running jobs has it. */
         put_off(store, job, 1);
     }

@@ -91,12 +91,13 @@ static bool check_curve(struct checking *self G_GNUC_UNUSED, sql_rows *row)
     return is_curve(sql_get_bytes(row, 1).bytes, sql_get_bytes(row, 1).size);
 }
 
-static bool check_part(struct checking *self G_GNUC_UNUSED, sql_rows *row)
+static bool check_usage(struct checking *self G_GNUC_UNUSED, sql_rows *row)
 {
-    g_autoptr(part_t) part = part_new();
-    return decodes(row, 1, &part_layout, part) && part->key == (uint64_t)sql_get_integer(row, 2) &&
-           (!part->curve ||
-            is_curve(g_bytes_get_data(part->curve, NULL), g_bytes_get_size(part->curve)));
+    g_autoptr(job_usage_t) usage = job_usage_new();
+    return decodes(row, 1, &job_usage_layout, usage) &&
+           usage->key == (uint64_t)sql_get_integer(row, 2) &&
+           (!usage->curve ||
+            is_curve(g_bytes_get_data(usage->curve, NULL), g_bytes_get_size(usage->curve)));
 }
 
 static void add_day(int64_t day G_GNUC_UNUSED, const struct labels *labels G_GNUC_UNUSED,
@@ -107,10 +108,11 @@ static void add_day(int64_t day G_GNUC_UNUSED, const struct labels *labels G_GNU
 
 static bool check_job(struct checking *self, sql_rows *row)
 {
-    g_autoptr(verdict_t) verdict = verdict_new();
+    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
     g_auto(charge_t) charge;
     charge_init(&charge);
-    if (!decodes(row, 1, &verdict_layout, verdict) || !decodes(row, 2, &charge_layout, &charge))
+    if (!decodes(row, 1, &accounting_entry_layout, entry) ||
+        !decodes(row, 2, &charge_layout, &charge))
         return false;
     if (charge.state) {
         size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(self->states, charge.state));
@@ -177,7 +179,7 @@ struct check check_store(store_t *store)
         check_file(&self);
     check_series(&self, CLUSTER_NODE, "the cluster");
     self.found.nodes = check_rows(&self, "nodes", "state, name", check_node);
-    self.found.parts = check_rows(&self, "parts", "data, part_key", check_part);
+    self.found.usages = check_rows(&self, "parts", "data, part_key", check_usage);
     check_rows(&self, "curves", "data", check_curve);
     self.found.jobs = check_rows(&self, "jobs", "verdict, charge", check_job);
     check_sums(&self);

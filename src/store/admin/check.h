@@ -3,7 +3,7 @@
 #include "store/store.h"
 
 struct check {
-    double nodes, jobs, parts, values; /* that were read */
+    double nodes, jobs, usages, values; /* that were read */
     GPtrArray *problems;               /* sentences; at most a few of each kind */
 };
 

@@ -21,22 +21,22 @@ struct node_copy {
     store_t *store;
     int64_t id;
     struct tsdb_owner owner;
-    char *manager, *jobid;
+    char *scheduler, *jobid;
     double since;
     double values, too_old, first, last;
 };
 
-static void look_up_part(struct node_copy *self, uint64_t part)
+static void look_up_usage(struct node_copy *self, uint64_t usage)
 {
     g_autoptr(sql_rows) rows = sql_query(self->store->db,
                                          "SELECT manager, job_id FROM parts JOIN jobs"
                                          " ON jobs.id = job WHERE node = $1 AND part_key = $2",
-                                         sql_integer(self->id), sql_integer((int64_t)part));
+                                         sql_integer(self->id), sql_integer((int64_t)usage));
     bool found = sql_next(rows);
-    g_free(self->manager);
+    g_free(self->scheduler);
     g_free(self->jobid);
-    self->owner.part = part;
-    self->owner.manager = self->manager = found ? g_strdup(sql_get_text(rows, 0)) : NULL;
+    self->owner.part = usage;
+    self->owner.scheduler = self->scheduler = found ? g_strdup(sql_get_text(rows, 0)) : NULL;
     self->owner.jobid = self->jobid = found ? g_strdup(sql_get_text(rows, 1)) : NULL;
 }
 
@@ -47,7 +47,7 @@ static void send_point(uint64_t owner, const struct series_point *point, void *d
     if (point->time < self->since || db->error)
         return;
     if (owner != self->owner.part) {
-        look_up_part(self, owner);
+        look_up_usage(self, owner);
         if (!db->error)
             tsdb_end_group(self->store->tsdb, &db->error);
     }
@@ -134,7 +134,7 @@ static struct copied_values each_node(store_t *store, void (*act)(struct node_co
             store, id, { .node = name }, .since = oldest_to_copy(store), .first = INFINITY
         };
         act(&self);
-        g_free(self.manager);
+        g_free(self.scheduler);
         g_free(self.jobid);
         if (store->db->error)
             return values;

@@ -26,17 +26,17 @@ static bool may_return(const char *state)
 /* In the order of their starts. */
 static GArray *load_runs(store_t *store, const struct record *element, const struct scope *scope)
 {
-    const struct job_identity *is = &element->is;
+    const struct job_identity *identity = &element->identity;
     GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct element));
     g_autoptr(sql_rows) rows = sql_query(
         store->db,
         "SELECT id, array_index, start_time, end_time, job_id, state, cluster, user_name, uid,"
         " account FROM jobs WHERE array_id = $1 AND manager = $2 ORDER BY start_time + 0, id",
-        sql_text(is->array_id), sql_text(element->manager));
+        sql_text(identity->array_id), sql_text(element->scheduler));
     while (sql_next(rows)) {
         const char *cluster = sql_get_text(rows, 6), *user = sql_get_text(rows, 7);
-        bool foreign = (*cluster && is->cluster && strcmp(cluster, is->cluster) != 0) ||
-                       (user && is->user && strcmp(user, is->user) != 0);
+        bool foreign = (*cluster && identity->cluster && strcmp(cluster, identity->cluster) != 0) ||
+                       (user && identity->user && strcmp(user, identity->user) != 0);
         if (foreign || !scope_includes(scope, user, sql_get_real(rows, 8), sql_get_text(rows, 9)))
             continue;
         struct element run = { .job = sql_get_integer(rows, 0),

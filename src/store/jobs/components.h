@@ -5,7 +5,7 @@
 #include "store/jobs/search.h"
 
 /* Does nothing for a job that is no component. */
-void components_note(store_t *store, int64_t job, const struct job_identity *is);
+void components_note(store_t *store, int64_t job, const struct job_identity *identity);
 
 /* Of struct record, by their offsets: the components that ran together with this one, and itself.
  * Empty for any other job. */

@@ -12,39 +12,40 @@
 #include "util/number.h"
 
 /* Settling a run at each of its parts would take the square of its nodes. */
-#define SMALL_RUN_PARTS "8"
+#define SMALL_RUN_USAGES "8"
 #define REFRESH_SECONDS 2
 #define REFRESH_AT_ONCE 100
 /* The scheduler's word that a job runs is believed for this long after it was last repeated. */
-#define VERDICT_SECONDS 3600
+#define ACCOUNTING_ENTRY_SECONDS 3600
 /* For ranking waste, an idle GPU counts as much as this many idle CPUs. */
 #define CPUS_PER_GPU 16
 
-struct verdict *jobs_decode_verdict(store_t *store, struct sql_value bytes)
+struct accounting_entry *jobs_decode_accounting_entry(store_t *store, struct sql_value bytes)
 {
     if (bytes.type == SQL_NULL)
         return NULL;
-    g_autoptr(verdict_t) verdict = verdict_new();
-    return store_decode(store, bytes, &verdict_layout, verdict) ? g_steal_pointer(&verdict) : NULL;
+    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
+    return store_decode(store, bytes, &accounting_entry_layout, entry) ? g_steal_pointer(&entry)
+                                                                       : NULL;
 }
 
-GPtrArray *jobs_load_parts(store_t *store, int64_t job, GArray *node_ids)
+GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
 {
-    GPtrArray *parts = parts_new();
+    GPtrArray *usages = job_usages_new();
     g_autoptr(GArray) watches = watches_load(store, job);
-    struct watch first = { 0 };
+    struct session first = { 0 };
     for (unsigned i = 0; i < watches->len; i++) {
-        struct watch *watch = &g_array_index(watches, struct watch, i);
-        if (first.part && watch_continues(watch, &first)) {
-            part_join(first.part, watch->part, PART_LATER_WATCH);
+        struct session *session = &g_array_index(watches, struct session, i);
+        if (first.usage && session_continues(session, &first)) {
+            job_usage_join(first.usage, session->usage, JOB_USAGE_LATER_SESSION);
             continue;
         }
-        first = *watch;
-        g_ptr_array_add(parts, g_steal_pointer(&watch->part));
+        first = *session;
+        g_ptr_array_add(usages, g_steal_pointer(&session->usage));
         if (node_ids)
-            g_array_append_val(node_ids, watch->node);
+            g_array_append_val(node_ids, session->node);
     }
-    return parts;
+    return usages;
 }
 
 struct row {
@@ -64,17 +65,18 @@ static void row_clear(struct row *row)
     g_free(row->alias);
 }
 
-static void complete_verdict(store_t *store, struct verdict *verdict, GPtrArray *parts)
+static void complete_accounting_entry(store_t *store, struct accounting_entry *entry,
+                                      GPtrArray *usages)
 {
-    double patience = fmax(VERDICT_SECONDS, 3 * store->options->hub.ask_every);
-    if (store->now - verdict->values[VERDICT_ASKED] > patience)
-        g_clear_pointer(&verdict->state, g_free);
+    double patience = fmax(ACCOUNTING_ENTRY_SECONDS, 3 * store->options->hub.ask_every);
+    if (store->now - entry->values[ENTRY_ASKED] > patience)
+        g_clear_pointer(&entry->state, g_free);
     /* A self-reported run does not make its machine one of the cluster's nodes. */
-    struct part *own = parts->len == 1 ? parts->pdata[0] : NULL;
+    struct job_usage *own = usages->len == 1 ? usages->pdata[0] : NULL;
     if (own && !own->node)
-        own->node = g_strdup(verdict->hosts);
-    else if (verdict->hosts)
-        verdict->host_names = hosts_expand(verdict->hosts);
+        own->node = g_strdup(entry->hosts);
+    else if (entry->hosts)
+        entry->host_names = hosts_expand(entry->hosts);
 }
 
 static bool load_row(store_t *store, int64_t job, struct row *row, bool with_charge)
@@ -90,16 +92,18 @@ static bool load_row(store_t *store, int64_t job, struct row *row, bool with_cha
     row->alias = g_strdup(sql_get_text(rows, 4));
     if (with_charge)
         store_decode(store, sql_get_bytes(rows, 3), &charge_layout, &row->charge);
-    g_autoptr(verdict_t) verdict = jobs_decode_verdict(store, sql_get_bytes(rows, 2));
-    g_autoptr(GPtrArray) parts = jobs_load_parts(store, job, NULL);
-    if (!verdict && !parts->len)
+    g_autoptr(accounting_entry_t) entry =
+        jobs_decode_accounting_entry(store, sql_get_bytes(rows, 2));
+    g_autoptr(GPtrArray) usages = jobs_load_usages(store, job, NULL);
+    if (!entry && !usages->len)
         return true;
-    if (verdict)
-        complete_verdict(store, verdict, parts);
-    for (unsigned i = 0; i < parts->len; i++)
-        row->steps_only &= (((struct part *)parts->pdata[i])->flags & PART_STEPS_ONLY) != 0;
-    row->record = record_build(parts, verdict);
-    row->gpu_type = verdict ? g_steal_pointer(&verdict->gpu_model) : NULL;
+    if (entry)
+        complete_accounting_entry(store, entry, usages);
+    for (unsigned i = 0; i < usages->len; i++)
+        row->steps_only &=
+            (((struct job_usage *)usages->pdata[i])->flags & JOB_USAGE_STEPS_ONLY) != 0;
+    row->record = record_build(usages, entry);
+    row->gpu_type = entry ? g_steal_pointer(&entry->gpu_model) : NULL;
     row->record->run = sql_get_integer(rows, 0);
     return true;
 }
@@ -153,7 +157,7 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
                      const struct charge *charge)
 {
     const struct record *record = row->record;
-    const struct job_identity *is = &record->is;
+    const struct job_identity *identity = &record->identity;
     const double *values = record->values;
     double waste = rank_of(values[RECORD_CPU_WASTE], values[RECORD_GPU_WASTE]);
     double idle = rank_of(values[RECORD_CPUS_IDLE_NOW], values[RECORD_GPUS_IDLE_NOW]);
@@ -165,24 +169,24 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         " title = $12, restarts = $13, steps_only = $14, nodes_seen = $15, nodes_named = $16,"
         " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21, uid = $22"
         " WHERE id = $1",
-        sql_integer(job), sql_text(is->cluster ?: ""),
+        sql_integer(job), sql_text(identity->cluster ?: ""),
         sql_real(record_is_running(record) ? store->now : UNKNOWN), sql_real(charge->start),
-        sql_real(charge->end), sql_text(record->state), sql_text(is->array_id),
-        sql_real(is->array_index), sql_text(is->user), sql_text(is->account), sql_text(is->queue),
-        sql_text(is->name), sql_real(is->restarts),
+        sql_real(charge->end), sql_text(record->state), sql_text(identity->array_id),
+        sql_real(identity->array_index), sql_text(identity->user), sql_text(identity->account),
+        sql_text(identity->queue), sql_text(identity->name), sql_real(identity->restarts),
         sql_integer(row->steps_only && record->nodes->len), sql_integer(record->nodes->len),
         sql_integer(record->node_names->len), sql_real(waste),
-        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle), sql_text(is->alias),
-        sql_real(is->uid));
+        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle),
+        sql_text(identity->alias), sql_real(identity->uid));
     for (unsigned i = 0; record->node_names->len != row->nodes_named && i < record->node_names->len;
          i++)
         sql_run(store->db,
                 "INSERT INTO job_nodes (name, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 sql_text(record->node_names->pdata[i]), sql_integer(job));
-    if (is->alias && g_strcmp0(is->alias, row->alias) != 0)
+    if (identity->alias && g_strcmp0(identity->alias, row->alias) != 0)
         sql_run(store->db,
                 "INSERT INTO job_aliases (alias, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                sql_text(is->alias), sql_integer(job));
+                sql_text(identity->alias), sql_integer(job));
     /* What bounds the search for the jobs of a period. Doubling makes changes rare. */
     sql_run(store->db, "UPDATE meta SET number = 2 * $1 WHERE name = 'longest' AND number < $1",
             sql_real(charge->end - charge->start));
@@ -227,10 +231,10 @@ void jobs_settle(store_t *store, int64_t job)
     save_row(store, job, &row, &charge);
 }
 
-void jobs_note_part(store_t *store, int64_t job, const struct part *part)
+void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
 {
     if (!known(sql_number(store->db,
-                          "SELECT node FROM parts WHERE job = $1 LIMIT 1 OFFSET " SMALL_RUN_PARTS,
+                          "SELECT node FROM parts WHERE job = $1 LIMIT 1 OFFSET " SMALL_RUN_USAGES,
                           sql_integer(job)))) {
         jobs_settle(store, job);
         return;
@@ -239,7 +243,7 @@ void jobs_note_part(store_t *store, int64_t job, const struct part *part)
             "UPDATE jobs SET settled = 0,"
             " end_time = CASE WHEN end_time < $2 AND verdict IS NULL THEN $2 ELSE end_time END"
             " WHERE id = $1",
-            sql_integer(job), sql_real(part->end));
+            sql_integer(job), sql_real(usage->end));
 }
 
 void jobs_settle_due(store_t *store)

@@ -14,41 +14,42 @@
 
 static bool was_seen_before(store_t *store, const struct run *run, double later_start)
 {
-    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
-    for (unsigned i = 0; i < parts->len; i++)
-        if (!part_is_of_later(parts->pdata[i], run->start, later_start))
+    g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
+    for (unsigned i = 0; i < usages->len; i++)
+        if (!job_usage_is_of_later(usages->pdata[i], run->start, later_start))
             return true;
     return false;
 }
 
 /* Slurm moves the start of a job whose nodes had to boot first. */
-static bool start_was_moved(store_t *store, const struct run *run, const struct verdict *said)
+static bool start_was_moved(store_t *store, const struct run *run,
+                            const struct accounting_entry *said)
 {
-    const double *was = run->verdict->values, *is = said->values;
-    return strcmp(said->manager, "slurm") == 0 && !known(was[VERDICT_END]) &&
-           is[VERDICT_START] > was[VERDICT_START] &&
-           !(fabs(is[VERDICT_SUBMITTED] - was[VERDICT_SUBMITTED]) > 0) &&
-           (run->seen ? !was_seen_before(store, run, is[VERDICT_START])
-                      : is[VERDICT_START] < was[VERDICT_ASKED] + SKEW_SECONDS);
+    const double *was = run->entry->values, *identity = said->values;
+    return strcmp(said->scheduler, "slurm") == 0 && !known(was[ENTRY_END]) &&
+           identity[ENTRY_START] > was[ENTRY_START] &&
+           !(fabs(identity[ENTRY_SUBMITTED] - was[ENTRY_SUBMITTED]) > 0) &&
+           (run->seen ? !was_seen_before(store, run, identity[ENTRY_START])
+                      : identity[ENTRY_START] < was[ENTRY_ASKED] + SKEW_SECONDS);
 }
 
 /* Hands those parts of a run to another of the same id that are of its time. */
-static bool hand_over_parts(store_t *store, const struct run *run, int64_t other,
-                            const struct verdict *others)
+static bool hand_over_usages(store_t *store, const struct run *run, int64_t other,
+                             const struct accounting_entry *others)
 {
     g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, nodes);
-    double start = others->values[VERDICT_START];
+    g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, nodes);
+    double start = others->values[ENTRY_START];
     bool any = false;
-    for (unsigned i = 0; i < parts->len; i++) {
-        const struct part *part = parts->pdata[i];
-        if (start > run->start ? !part_is_of_later(part, run->start, start)
-                               : part_is_of_later(part, start, run->start) ||
-                                     part->end > run->start + ROUNDING_SECONDS)
+    for (unsigned i = 0; i < usages->len; i++) {
+        const struct job_usage *usage = usages->pdata[i];
+        if (start > run->start ? !job_usage_is_of_later(usage, run->start, start)
+                               : job_usage_is_of_later(usage, start, run->start) ||
+                                     usage->end > run->start + ROUNDING_SECONDS)
             continue;
         sql_run(store->db, "UPDATE parts SET job = $1 WHERE node = $2 AND part_key = $3",
                 sql_integer(other), sql_integer(g_array_index(nodes, int64_t, i)),
-                sql_integer(part->key));
+                sql_integer(usage->key));
         any = true;
     }
     return any;
@@ -56,16 +57,17 @@ static bool hand_over_parts(store_t *store, const struct run *run, int64_t other
 
 /* bjobs and squeue show only a job's last run, so an earlier one may never get its end. Until the
  * later one was heard of, it seemed to go on, and took that one's parts. */
-static void supersede(store_t *store, struct run *run, int64_t later, const struct verdict *laters)
+static void supersede(store_t *store, struct run *run, int64_t later,
+                      const struct accounting_entry *laters)
 {
-    bool changed = hand_over_parts(store, run, later, laters);
-    double *values = run->verdict->values, start = laters->values[VERDICT_START];
-    if (!known(values[VERDICT_END])) {
-        g_clear_pointer(&run->verdict->state, g_free);
-        values[VERDICT_ASKED] = fmin(values[VERDICT_ASKED], start);
-        if (values[VERDICT_ALIVE] > start)
-            values[VERDICT_ALIVE] = start;
-        run_save_verdict(store, run->id, run->verdict);
+    bool changed = hand_over_usages(store, run, later, laters);
+    double *values = run->entry->values, start = laters->values[ENTRY_START];
+    if (!known(values[ENTRY_END])) {
+        g_clear_pointer(&run->entry->state, g_free);
+        values[ENTRY_ASKED] = fmin(values[ENTRY_ASKED], start);
+        if (values[ENTRY_ALIVE] > start)
+            values[ENTRY_ALIVE] = start;
+        run_save_accounting_entry(store, run->id, run->entry);
         changed = true;
     }
     if (changed)
@@ -73,35 +75,35 @@ static void supersede(store_t *store, struct run *run, int64_t later, const stru
 }
 
 /* Sites do name a cluster in two ways, and a job must not count twice for that. */
-static bool same_place(store_t *store, const struct run *run, const struct verdict *verdict)
+static bool same_place(store_t *store, const struct run *run, const struct accounting_entry *entry)
 {
-    if (run_is_in_cluster(run, verdict->is.cluster))
+    if (run_is_in_cluster(run, entry->identity.cluster))
         return true;
-    g_autoptr(GPtrArray) hosts = verdict->hosts ? hosts_expand(verdict->hosts) : NULL;
+    g_autoptr(GPtrArray) hosts = entry->hosts ? hosts_expand(entry->hosts) : NULL;
     return hosts && hosts->len &&
            sql_number(store->db, "SELECT count(*) FROM job_nodes WHERE name = $1 AND job = $2",
                       sql_text(hosts->pdata[0]), sql_integer(run->id)) > 0;
 }
 
-static bool says_the_same(store_t *store, const struct verdict *a, const struct verdict *b)
+static bool says_the_same(store_t *store, const struct accounting_entry *a,
+                          const struct accounting_entry *b)
 {
     g_autoptr(GString) first = g_string_new(NULL);
-    wire_encode(first, &verdict_layout, a);
-    store_encode(store, &verdict_layout, b);
+    wire_encode(first, &accounting_entry_layout, a);
+    store_encode(store, &accounting_entry_layout, b);
     return g_string_equal(first, store->scratch);
 }
 
 /* The run that has an earlier verdict on the same run, or NULL. */
-static struct run *find_same(store_t *store, GArray *runs, const struct verdict *verdict)
+static struct run *find_same(store_t *store, GArray *runs, const struct accounting_entry *entry)
 {
     struct run *moved = NULL;
     RUNS_FOREACH (runs, run) {
-        if (!run->verdict || !same_place(store, run, verdict))
+        if (!run->entry || !same_place(store, run, entry))
             continue;
-        if (fabs(run->verdict->values[VERDICT_START] - verdict->values[VERDICT_START]) <
-            ROUNDING_SECONDS)
+        if (fabs(run->entry->values[ENTRY_START] - entry->values[ENTRY_START]) < ROUNDING_SECONDS)
             return run;
-        if (start_was_moved(store, run, verdict))
+        if (start_was_moved(store, run, entry))
             moved = run;
     }
     return moved;
@@ -123,28 +125,28 @@ static void note_neighbour(struct place *place, struct run *run, double start)
 
 /* Merges the runs that the verdict is about. */
 static struct place find_place(store_t *store, GArray *runs, const struct run *same,
-                               const struct verdict *verdict)
+                               const struct accounting_entry *entry)
 {
-    double start = verdict->values[VERDICT_START];
-    double end = known_or(verdict->values[VERDICT_END], INFINITY), nearest_gap = SKEW_SECONDS;
+    double start = entry->values[ENTRY_START];
+    double end = known_or(entry->values[ENTRY_END], INFINITY), nearest_gap = SKEW_SECONDS;
     /* With no end, it would take in every later run. */
     double restarts = same && !known(end) ? same->restarts : UNKNOWN;
     struct place place = { 0 };
     struct run *nearest = NULL;
     bool seen = false;
     RUNS_FOREACH (runs, run) {
-        if (!same_place(store, run, verdict) ||
-            (!run->verdict && restarts_differ(run->restarts, restarts)))
+        if (!same_place(store, run, entry) ||
+            (!run->entry && restarts_differ(run->restarts, restarts)))
             continue;
         double middle = (run->start + run->end) / 2, gap = fmax(run->start - end, start - run->end);
-        if (run->verdict ? run == same : middle >= start && middle <= end + ROUNDING_SECONDS) {
+        if (run->entry ? run == same : middle >= start && middle <= end + ROUNDING_SECONDS) {
             place.merged |= place.run != NULL;
             seen |= run->seen;
             place.run = run_merge(store, place.run, run);
-        } else if (run->verdict) {
+        } else if (run->entry) {
             note_neighbour(&place, run, start);
         } else if (gap < nearest_gap &&
-                   (gap < 0 || !restarts_differ(run->restarts, verdict->is.restarts))) {
+                   (gap < 0 || !restarts_differ(run->restarts, entry->identity.restarts))) {
             nearest_gap = gap;
             nearest = run;
         }
@@ -157,28 +159,29 @@ static struct place find_place(store_t *store, GArray *runs, const struct run *s
 }
 
 /* When a node that the job has given up since the earlier verdict saw it go; or unknown. */
-static double time_of_resize(store_t *store, const struct run *run, const struct verdict *verdict)
+static double time_of_resize(store_t *store, const struct run *run,
+                             const struct accounting_entry *entry)
 {
-    const struct verdict *earlier = run->verdict;
+    const struct accounting_entry *earlier = run->entry;
     double time = UNKNOWN;
-    if (!verdict->last_size_only || !verdict->hosts || verdict_is_final(earlier) ||
-        !(verdict->is.nodes < earlier->is.nodes))
+    if (!entry->last_size_only || !entry->hosts || accounting_entry_is_final(earlier) ||
+        !(entry->identity.nodes < earlier->identity.nodes))
         return time;
-    g_autoptr(GPtrArray) parts = jobs_load_parts(store, run->id, NULL);
-    for (unsigned i = 0; i < parts->len; i++) {
-        const struct part *part = parts->pdata[i];
-        if (part->flags & PART_ENDED && !(part->flags & PART_STEPS_ONLY) && part->node &&
-            part->end > earlier->values[VERDICT_ASKED] &&
-            !hosts_contain(verdict->hosts, part->node))
-            time = fmax(time, part->end);
+    g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
+    for (unsigned i = 0; i < usages->len; i++) {
+        const struct job_usage *usage = usages->pdata[i];
+        if (usage->flags & JOB_USAGE_ENDED && !(usage->flags & JOB_USAGE_STEPS_ONLY) &&
+            usage->node && usage->end > earlier->values[ENTRY_ASKED] &&
+            !hosts_contain(entry->hosts, usage->node))
+            time = fmax(time, usage->end);
     }
     return time;
 }
 
 /* Runs are heard of in any order, and are counted in the order of their starts. */
-static void number_runs(store_t *store, const struct verdict *verdict)
+static void number_runs(store_t *store, const struct accounting_entry *entry)
 {
-    g_autoptr(GArray) runs = runs_of(store, verdict->manager, verdict->is.id);
+    g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
     RUNS_FOREACH (runs, run) {
         unsigned number = 1;
         for (unsigned i = 0; i < runs->len; i++) {
@@ -192,54 +195,54 @@ static void number_runs(store_t *store, const struct verdict *verdict)
     }
 }
 
-static bool is_garbled(const store_t *store, const struct verdict *verdict)
+static bool is_garbled(const store_t *store, const struct accounting_entry *entry)
 {
-    double start = verdict->values[VERDICT_START];
-    return !verdict->is.id || !verdict->manager || !(start > 0) ||
+    double start = entry->values[ENTRY_START];
+    return !entry->identity.id || !entry->scheduler || !(start > 0) ||
            start > store->now + BETWEEN_STEPS_SECONDS ||
-           verdict->values[VERDICT_END] > store->now + WORST_CLOCK_SECONDS;
+           entry->values[ENTRY_END] > store->now + WORST_CLOCK_SECONDS;
 }
 
-int64_t runs_place_verdict(store_t *store, struct verdict *verdict, bool *news)
+int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *entry, bool *news)
 {
-    double *values = verdict->values;
+    double *values = entry->values;
     *news = false;
-    if (is_garbled(store, verdict))
+    if (is_garbled(store, entry))
         return 0;
     sql_lock(store->db, JOBS_LOCK);
-    g_autoptr(GArray) runs = runs_of(store, verdict->manager, verdict->is.id);
-    const struct run *same = find_same(store, runs, verdict);
+    g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
+    const struct run *same = find_same(store, runs, entry);
     /* An answer can be overtaken by another, and a database can keep a piece of a run open. */
-    if (same && !verdict_is_final(verdict) && verdict_is_final(same->verdict) &&
-        !(values[VERDICT_ALIVE] > same->verdict->values[VERDICT_END] + SKEW_SECONDS))
+    if (same && !accounting_entry_is_final(entry) && accounting_entry_is_final(same->entry) &&
+        !(values[ENTRY_ALIVE] > same->entry->values[ENTRY_END] + SKEW_SECONDS))
         return same->id;
     if (same)
-        verdict_inherit(verdict, same->verdict, time_of_resize(store, same, verdict));
-    struct place place = find_place(store, runs, same, verdict);
-    if (verdict_is_final(verdict))
-        values[VERDICT_ASKED] = values[VERDICT_SUBMITTED] = values[VERDICT_ALIVE] =
-            values[VERDICT_GONE] = UNKNOWN;
-    if (same && !place.merged && says_the_same(store, same->verdict, verdict))
+        accounting_entry_inherit(entry, same->entry, time_of_resize(store, same, entry));
+    struct place place = find_place(store, runs, same, entry);
+    if (accounting_entry_is_final(entry))
+        values[ENTRY_ASKED] = values[ENTRY_SUBMITTED] = values[ENTRY_ALIVE] = values[ENTRY_GONE] =
+            UNKNOWN;
+    if (same && !place.merged && says_the_same(store, same->entry, entry))
         return same->id;
 
     *news = true;
-    int64_t job = place.run
-                      ? place.run->id
-                      : run_add(store, runs, verdict->manager, &verdict->is, values[VERDICT_START]);
-    run_save_verdict(store, job, verdict);
+    int64_t job =
+        place.run ? place.run->id
+                  : run_add(store, runs, entry->scheduler, &entry->identity, values[ENTRY_START]);
+    run_save_accounting_entry(store, job, entry);
     if (!same && place.before)
-        supersede(store, place.before, job, verdict);
-    if (!same && place.after && hand_over_parts(store, place.after, job, verdict))
+        supersede(store, place.before, job, entry);
+    if (!same && place.after && hand_over_usages(store, place.after, job, entry))
         jobs_settle(store, place.after->id);
     jobs_settle(store, job);
     if ((!same || place.merged) && runs->len + !place.run > 1)
-        number_runs(store, verdict);
+        number_runs(store, entry);
     return job;
 }
 
-bool runs_store_verdict(store_t *store, struct verdict *verdict)
+bool runs_store_accounting_entry(store_t *store, struct accounting_entry *entry)
 {
     bool news;
-    runs_place_verdict(store, verdict, &news);
+    runs_place_accounting_entry(store, entry, &news);
     return news;
 }

@@ -21,131 +21,137 @@ static bool take_out(GArray *origins, uint64_t cgroup, struct message_origin *or
     return false;
 }
 
-static void count_from(struct part *part, const struct message_origin *origin, double time)
+static void count_from(struct job_usage *usage, const struct message_origin *origin, double time)
 {
-    double *values = part->values;
-    part->key = origin->key;
-    part->flags |= PART_RESUMED;
-    for (int v = 0; v < PART_VALUE_COUNT; v++)
-        if (part_fields[v].joining == JOIN_COUNTER && known(values[v] - origin->values[v]))
+    double *values = usage->values;
+    usage->key = origin->key;
+    usage->flags |= JOB_USAGE_RESUMED;
+    for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
+        if (job_usage_fields[v].joining == JOIN_COUNTER && known(values[v] - origin->values[v]))
             values[v] = fmax(values[v] - origin->values[v], 0);
     /* Its oldest process may be one that the run before has left. */
-    double room = fmax(time - values[PART_WATCHED] - origin->earliest, 0.001);
-    if (known(origin->earliest) && values[PART_BEFORE] > room)
-        values[PART_BEFORE] = room;
-    if (values[PART_MEMORY_CHARGED_PEAK] <= origin->values[PART_MEMORY_CHARGED_PEAK])
-        values[PART_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    double room = fmax(time - values[JOB_USAGE_WATCHED] - origin->earliest, 0.001);
+    if (known(origin->earliest) && values[JOB_USAGE_BEFORE] > room)
+        values[JOB_USAGE_BEFORE] = room;
+    if (values[JOB_USAGE_MEMORY_CHARGED_PEAK] <= origin->values[JOB_USAGE_MEMORY_CHARGED_PEAK])
+        values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
 }
 
 /* The latest other watch of the part as a new one, or NULL. running has its key, or is NULL. */
-static struct part *earlier_watch(store_t *store, int64_t node, const struct part *part,
-                                  const struct part *running)
+static struct job_usage *earlier_session(store_t *store, int64_t node,
+                                         const struct job_usage *usage,
+                                         const struct job_usage *running)
 {
-    if (running && running->watch != part->watch)
-        return part_copy(running);
+    if (running && running->session != usage->session)
+        return job_usage_copy(running);
     g_autoptr(sql_rows) rows =
         sql_query(store->db,
                   "SELECT data FROM parts WHERE node = $1 AND part_key = $2 AND watch <> $3"
                   " ORDER BY id DESC LIMIT 1",
-                  sql_integer(node), sql_integer(part->key), sql_integer(part->watch));
+                  sql_integer(node), sql_integer(usage->key), sql_integer(usage->session));
     if (!sql_next(rows))
         return NULL;
-    struct part *earlier = part_new();
-    store_decode(store, sql_get_bytes(rows, 0), &part_layout, earlier);
+    struct job_usage *earlier = job_usage_new();
+    store_decode(store, sql_get_bytes(rows, 0), &job_usage_layout, earlier);
     return earlier;
 }
 
 /* Of its oldest process. */
-static double age_of(const struct part *part)
+static double age_of(const struct job_usage *usage)
 {
-    return part->values[PART_BEFORE] + part->values[PART_WATCHED];
+    return usage->values[JOB_USAGE_BEFORE] + usage->values[JOB_USAGE_WATCHED];
 }
 
-static bool is_later_run(const struct part *part, const struct part *earlier, double time)
+static bool is_later_run(const struct job_usage *usage, const struct job_usage *earlier,
+                         double time)
 {
-    if (known(part->is.restarts + earlier->is.restarts))
-        return part->is.restarts > earlier->is.restarts;
+    if (known(usage->identity.restarts + earlier->identity.restarts))
+        return usage->identity.restarts > earlier->identity.restarts;
     /* Where the scheduler counts restarts, the part's description is still to come. */
-    return earlier->flags & PART_ENDED ||
-           (!known(earlier->is.restarts) && time - age_of(part) > earlier->end + ROUNDING_SECONDS);
+    return earlier->flags & JOB_USAGE_ENDED ||
+           (!known(earlier->identity.restarts) &&
+            time - age_of(usage) > earlier->end + ROUNDING_SECONDS);
 }
 
 /* Nobody saw where one run stopped and the other began. The later gets what was counted since the
  * earlier was last seen, as far as its CPUs can have done that in its time. */
-static struct message_origin origin_between(const struct part *earlier, const struct part *part)
+static struct message_origin origin_between(const struct job_usage *earlier,
+                                            const struct job_usage *usage)
 {
-    struct message_origin origin = { .key = (part->key ^ part->watch) | 1,
+    struct message_origin origin = { .key = (usage->key ^ usage->session) | 1,
                                      .earliest = earlier->end };
-    const double *values = part->values;
-    double gained = values[PART_CPU_SECONDS] - known_or(earlier->values[PART_CPU_SECONDS], 0);
-    double possible = values[PART_CPUS] * age_of(part);
+    const double *values = usage->values;
+    double gained =
+        values[JOB_USAGE_CPU_SECONDS] - known_or(earlier->values[JOB_USAGE_CPU_SECONDS], 0);
+    double possible = values[JOB_USAGE_CPUS] * age_of(usage);
     double excess = gained > possible ? 1 - possible / gained : 0;
-    set_unknown(origin.values, PART_VALUE_COUNT);
-    for (int v = 0; v < PART_VALUE_COUNT; v++) {
+    set_unknown(origin.values, JOB_USAGE_VALUE_COUNT);
+    for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++) {
         double before = known_or(earlier->values[v], 0);
-        if (part_fields[v].joining == JOIN_COUNTER)
+        if (job_usage_fields[v].joining == JOIN_COUNTER)
             origin.values[v] = before + excess * fmax(values[v] - before, 0);
     }
-    origin.values[PART_MEMORY_CHARGED_PEAK] = values[PART_MEMORY_CHARGED_PEAK];
+    origin.values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_CHARGED_PEAK];
     return origin;
 }
 
 /* For a watch that was stored with the earlier run before its description came. */
-static void withdraw(store_t *store, struct stored_node *node, struct part *running)
+static void withdraw(store_t *store, struct stored_node *node, struct job_usage *running)
 {
     struct sql_value id = sql_integer(node->id), key = sql_integer(running->key),
-                     watch = sql_integer(running->watch);
-    g_ptr_array_remove(node->state->parts, running);
+                     session = sql_integer(running->session);
+    g_ptr_array_remove(node->state->usages, running);
     sql_lock(store->db, JOBS_LOCK);
     double job = sql_number(
         store->db, "SELECT job FROM parts WHERE node = $1 AND part_key = $2 AND watch = $3", id,
-        key, watch);
+        key, session);
     if (!known(job))
         return;
     sql_run(store->db, "DELETE FROM parts WHERE node = $1 AND part_key = $2 AND watch = $3", id,
-            key, watch);
+            key, session);
     jobs_settle(store, (int64_t)job);
 }
 
 /* Whether a watch that is running tells something that it did not before. */
-static bool is_newly_described(const struct part *part, const struct part *running)
+static bool is_newly_described(const struct job_usage *usage, const struct job_usage *running)
 {
-    return known(part->is.restarts) != known(running->is.restarts) ||
-           known(part->values[PART_BEFORE]) != known(running->values[PART_BEFORE]);
+    return known(usage->identity.restarts) != known(running->identity.restarts) ||
+           known(usage->values[JOB_USAGE_BEFORE]) != known(running->values[JOB_USAGE_BEFORE]);
 }
 
 /* Moves the origin on, if the part turns out to be a later run than the one that it has the key of.
  */
 static bool find_later_run(store_t *store, struct stored_node *node, GHashTable *by_key,
-                           struct part *part, double time, struct message_origin *origin)
+                           struct job_usage *usage, double time, struct message_origin *origin)
 {
-    struct part *running = g_hash_table_lookup(by_key, &part->key);
-    bool goes_on = running && running->watch == part->watch;
-    if (goes_on && !is_newly_described(part, running))
+    struct job_usage *running = g_hash_table_lookup(by_key, &usage->key);
+    bool goes_on = running && running->session == usage->session;
+    if (goes_on && !is_newly_described(usage, running))
         return false;
-    g_autoptr(part_t) earlier = earlier_watch(store, node->id, part, running);
-    if (!earlier || !is_later_run(part, earlier, time))
+    g_autoptr(job_usage_t) earlier = earlier_session(store, node->id, usage, running);
+    if (!earlier || !is_later_run(usage, earlier, time))
         return false;
     if (goes_on) {
-        g_hash_table_remove(by_key, &part->key);
+        g_hash_table_remove(by_key, &usage->key);
         withdraw(store, node, running);
     }
-    const struct message_origin step = origin_between(earlier, part);
-    count_from(part, &step, time);
+    const struct message_origin step = origin_between(earlier, usage);
+    count_from(usage, &step, time);
     origin->earliest = step.earliest;
     origin->key = step.key;
-    for (int v = 0; v < PART_VALUE_COUNT; v++)
-        origin->values[v] = part_fields[v].joining == JOIN_COUNTER
+    for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
+        origin->values[v] = job_usage_fields[v].joining == JOIN_COUNTER
                                 ? add_known(origin->values[v], step.values[v])
                                 : fmax(origin->values[v], step.values[v]);
     return true;
 }
 
-static GHashTable *index_by_key(const GPtrArray *parts)
+static GHashTable *index_by_key(const GPtrArray *usages)
 {
     GHashTable *by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (unsigned i = 0; i < parts->len; i++)
-        g_hash_table_replace(by_key, &((struct part *)parts->pdata[i])->key, parts->pdata[i]);
+    for (unsigned i = 0; i < usages->len; i++)
+        g_hash_table_replace(by_key, &((struct job_usage *)usages->pdata[i])->key,
+                             usages->pdata[i]);
     return by_key;
 }
 
@@ -153,17 +159,17 @@ void origins_apply(store_t *store, struct stored_node *node, struct message *mes
 {
     GArray *kept = node->state->origins; /* the one that was last of use comes last */
     g_autoptr(GHashTable) by_key = NULL;
-    for (unsigned i = 0; i < message->parts->len; i++) {
-        struct part *part = message->parts->pdata[i];
-        if (part->values[PART_BEFORE] == 0)
+    for (unsigned i = 0; i < message->usages->len; i++) {
+        struct job_usage *usage = message->usages->pdata[i];
+        if (usage->values[JOB_USAGE_BEFORE] == 0)
             continue;
-        by_key = by_key ?: index_by_key(node->state->parts);
-        struct message_origin origin = { .cgroup = part->key };
-        set_unknown(origin.values, PART_VALUE_COUNT);
-        bool has_origin = take_out(kept, part->key, &origin);
+        by_key = by_key ?: index_by_key(node->state->usages);
+        struct message_origin origin = { .cgroup = usage->key };
+        set_unknown(origin.values, JOB_USAGE_VALUE_COUNT);
+        bool has_origin = take_out(kept, usage->key, &origin);
         if (has_origin)
-            count_from(part, &origin, time);
-        if (find_later_run(store, node, by_key, part, time, &origin) || has_origin)
+            count_from(usage, &origin, time);
+        if (find_later_run(store, node, by_key, usage, time, &origin) || has_origin)
             g_array_append_val(kept, origin);
     }
     /* Only now, since the run before may end in this same message. */
@@ -171,7 +177,7 @@ void origins_apply(store_t *store, struct stored_node *node, struct message *mes
         take_out(kept, ORIGIN(message->origins, i)->cgroup, &(struct message_origin){ 0 });
         g_array_append_vals(kept, ORIGIN(message->origins, i), 1);
     }
-    unsigned most = MIN(MAX(node->state->parts->len, message->parts->len) + SPARE_ORIGINS,
+    unsigned most = MIN(MAX(node->state->usages->len, message->usages->len) + SPARE_ORIGINS,
                         MESSAGE_ORIGIN_LIMIT);
     if (kept->len > most)
         g_array_remove_range(kept, 0, kept->len - most);

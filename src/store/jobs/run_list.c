@@ -14,7 +14,7 @@ static void run_clear(void *data)
 {
     struct run *run = data;
     g_free(run->cluster);
-    verdict_free(run->verdict);
+    accounting_entry_free(run->entry);
 }
 
 #define SELECT_RUNS                                                                                \
@@ -36,30 +36,30 @@ static GArray *read_runs(store_t *store, sql_rows *query)
                            strcmp(sql_get_text(rows, 6), STATE_RUNNING) == 0,
                            sql_get_integer(rows, 7),
                            sql_get_integer(rows, 8) > 0,
-                           jobs_decode_verdict(store, sql_get_bytes(rows, 9)) };
+                           jobs_decode_accounting_entry(store, sql_get_bytes(rows, 9)) };
         g_array_append_val(runs, run);
     }
     return runs;
 }
 
-GArray *runs_of(store_t *store, const char *manager, const char *id)
+GArray *runs_of(store_t *store, const char *scheduler, const char *id)
 {
     return read_runs(store, sql_query(store->db,
                                       SELECT_RUNS "WHERE job_id = $1 AND manager = $2 ORDER BY id",
-                                      sql_text(id), sql_text(manager)));
+                                      sql_text(id), sql_text(scheduler)));
 }
 
-GArray *runs_for_part(store_t *store, int64_t node, const struct part *part)
+GArray *runs_for_usage(store_t *store, int64_t node, const struct job_usage *usage)
 {
-    struct sql_value id = sql_text(part->is.id);
-    if (strcmp(part->manager, "cgroup") != 0 ||
+    struct sql_value id = sql_text(usage->identity.id);
+    if (strcmp(usage->scheduler, "cgroup") != 0 ||
         !known(sql_number(store->db,
                           "SELECT id FROM jobs WHERE job_id = $1 LIMIT 1 OFFSET " MANY_RUNS, id)))
-        return runs_of(store, part->manager, part->is.id);
+        return runs_of(store, usage->scheduler, usage->identity.id);
     double newest = sql_number(store->db,
                                "SELECT id FROM jobs WHERE job_id = $1 AND manager = 'cgroup'"
                                " AND ($2 = '' OR cluster IN ('', $2)) ORDER BY id DESC LIMIT 1",
-                               id, sql_text(part->is.cluster ?: ""));
+                               id, sql_text(usage->identity.cluster ?: ""));
     /* The || keeps the planner from the index of ids. */
     return read_runs(store,
                      sql_query(store->db,
@@ -79,45 +79,45 @@ bool restarts_differ(double a, double b)
     return known(a) && known(b) && a != b;
 }
 
-int64_t run_add(store_t *store, const GArray *runs, const char *manager,
-                const struct job_identity *is, double start)
+int64_t run_add(store_t *store, const GArray *runs, const char *scheduler,
+                const struct job_identity *identity, double start)
 {
     unsigned number = 0;
     RUNS_FOREACH (runs, run)
-        if (run_is_in_cluster(run, is->cluster))
+        if (run_is_in_cluster(run, identity->cluster))
             number = MAX(number, run->number);
     return sql_insert(
         store->db,
         "INSERT INTO jobs (cluster, manager, job_id, run, start_time, end_time, state)"
         " VALUES ($1, $2, $3, $4, $5, $5, '" STATE_ENDED "')",
-        sql_text(is->cluster ?: ""), sql_text(manager), sql_text(is->id), sql_integer(number + 1),
-        sql_real(start));
+        sql_text(identity->cluster ?: ""), sql_text(scheduler), sql_text(identity->id),
+        sql_integer(number + 1), sql_real(start));
 }
 
-struct verdict *run_load_verdict(store_t *store, int64_t job)
+struct accounting_entry *run_load_accounting_entry(store_t *store, int64_t job)
 {
     g_autoptr(sql_rows) rows =
         sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
-    return sql_next(rows) ? jobs_decode_verdict(store, sql_get_bytes(rows, 0)) : NULL;
+    return sql_next(rows) ? jobs_decode_accounting_entry(store, sql_get_bytes(rows, 0)) : NULL;
 }
 
-void run_save_verdict(store_t *store, int64_t job, const struct verdict *verdict)
+void run_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry)
 {
-    struct sql_value bytes = store_encode(store, &verdict_layout, verdict);
+    struct sql_value bytes = store_encode(store, &accounting_entry_layout, entry);
     sql_run(store->db, "UPDATE jobs SET verdict = $2 WHERE id = $1", sql_integer(job), bytes);
-    open_runs_note_verdict(store, job, verdict);
-    components_note(store, job, &verdict->is);
+    open_runs_note_accounting_entry(store, job, entry);
+    components_note(store, job, &entry->identity);
 }
 
 struct run *run_merge(store_t *store, struct run *earlier, struct run *later)
 {
     if (!earlier)
         return later;
-    if (earlier->verdict && later->verdict)
+    if (earlier->entry && later->entry)
         return earlier;
-    if (later->verdict) {
-        earlier->verdict = g_steal_pointer(&later->verdict);
-        run_save_verdict(store, earlier->id, earlier->verdict);
+    if (later->entry) {
+        earlier->entry = g_steal_pointer(&later->entry);
+        run_save_accounting_entry(store, earlier->id, earlier->entry);
     }
     sql_run(store->db, "UPDATE parts SET job = $1 WHERE job = $2", sql_integer(earlier->id),
             sql_integer(later->id));
@@ -125,7 +125,7 @@ struct run *run_merge(store_t *store, struct run *earlier, struct run *later)
     return earlier;
 }
 
-bool part_is_of_later(const struct part *part, double earlier_start, double later_start)
+bool job_usage_is_of_later(const struct job_usage *usage, double earlier_start, double later_start)
 {
-    return part->start > fmax((earlier_start + later_start) / 2, later_start - NEAR_SECONDS);
+    return usage->start > fmax((earlier_start + later_start) / 2, later_start - NEAR_SECONDS);
 }

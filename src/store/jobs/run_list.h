@@ -18,7 +18,7 @@ struct run {
     unsigned number;
     double start, end, restarts;
     bool running, steps_only, seen;
-    struct verdict *verdict;
+    struct accounting_entry *entry;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
@@ -29,25 +29,25 @@ struct run {
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* Of struct run, the oldest first. */
-GArray *runs_of(store_t *store, const char *manager, const char *id);
+GArray *runs_of(store_t *store, const char *scheduler, const char *id);
 
 /* A service of --jobs-under is a run on every node. Of those, only this node's can fit the part,
  * and the newest gives the next number. */
-GArray *runs_for_part(store_t *store, int64_t node, const struct part *part);
+GArray *runs_for_usage(store_t *store, int64_t node, const struct job_usage *usage);
 
 bool run_is_in_cluster(const struct run *run, const char *cluster);
 
 bool restarts_differ(double a, double b);
 
-int64_t run_add(store_t *store, const GArray *runs, const char *manager,
-                const struct job_identity *is, double start);
+int64_t run_add(store_t *store, const GArray *runs, const char *scheduler,
+                const struct job_identity *identity, double start);
 
 /* NULL if it has none. */
-struct verdict *run_load_verdict(store_t *store, int64_t job);
-void run_save_verdict(store_t *store, int64_t job, const struct verdict *verdict);
+struct accounting_entry *run_load_accounting_entry(store_t *store, int64_t job);
+void run_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry);
 
 /* Returns the one that remains: the earlier, which may be NULL. Two with verdicts stay apart. */
 struct run *run_merge(store_t *store, struct run *earlier, struct run *later);
 
 /* For a part that fits two runs of the scheduler's, of which the first may have no known end. */
-bool part_is_of_later(const struct part *part, double earlier_start, double later_start);
+bool job_usage_is_of_later(const struct job_usage *usage, double earlier_start, double later_start);

@@ -58,7 +58,7 @@ static void add_filter(store_t *store, sql_draft *draft, const struct job_filter
 {
     scope_restrict(filter->scope, draft);
     sql_draft_add_if(draft, " AND cluster = ?", sql_text(filter->cluster));
-    sql_draft_add_if(draft, " AND manager = ?", sql_text(filter->manager));
+    sql_draft_add_if(draft, " AND manager = ?", sql_text(filter->scheduler));
     sql_draft_add_if(draft, " AND user_name = ?", sql_text(filter->user));
     sql_draft_add_if(draft, " AND account = ?", sql_text(filter->account));
     sql_draft_add_if(draft, " AND queue = ?", sql_text(filter->queue));

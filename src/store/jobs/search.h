@@ -19,7 +19,7 @@ void scope_restrict(const struct scope *scope, sql_draft *draft);
 /* A NULL text and an unknown number let everything through. */
 typedef struct job_filter {
     const struct scope *scope;
-    const char *cluster, *manager, *user, *account, *queue, *node, *array, *search;
+    const char *cluster, *scheduler, *user, *account, *queue, *node, *array, *search;
     GStrv states;
     double since, until; /* it ran at some time in [since, until) */
     double run;

@@ -4,19 +4,19 @@
 #include "model/job_usage/job_usage.h"
 #include "store/store.h"
 
-struct watch {
+struct session {
     int64_t row, node;
-    struct part *part; /* with its node's name, and as of that node's latest sample */
+    struct job_usage *usage; /* with its node's name, and as of that node's latest sample */
 };
 
 /* Of struct watch: a run's, by node and part, and each part's in order of time. */
 GArray *watches_load(store_t *store, int64_t job);
 
 /* From the data of one row. Its node is not named. */
-struct part *watch_decode(store_t *store, int64_t node, struct sql_value data);
+struct job_usage *session_decode(store_t *store, int64_t node, struct sql_value data);
 
 /* Whether the two are of one part. */
-static inline bool watch_continues(const struct watch *later, const struct watch *earlier)
+static inline bool session_continues(const struct session *later, const struct session *earlier)
 {
-    return later->node == earlier->node && later->part->key == earlier->part->key;
+    return later->node == earlier->node && later->usage->key == earlier->usage->key;
 }

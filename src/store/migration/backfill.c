@@ -16,7 +16,7 @@
 /* Rows of meta, each with the highest id that is still to do. They go down, so that the recent past
  * is right first. */
 #define JOBS_LEFT "jobs to mend"
-#define PARTS_LEFT "parts to mend"
+#define JOB_USAGES_LEFT "parts to mend"
 #define PAGE_ROWS "200"
 
 /* What version 1 took a GPU of this type to be. */
@@ -34,29 +34,29 @@ static double old_fraction(const char *type)
     return fmin(parse_count(groups[1]), slices) / (of_four ? 4 : 7);
 }
 
-static void mend_slices(store_t *store, int64_t job, struct verdict *verdict)
+static void backfill_slices(store_t *store, int64_t job, struct accounting_entry *entry)
 {
-    double *values = verdict->values, fraction = gpu_type_fraction(verdict->gpu_model);
+    double *values = entry->values, fraction = gpu_type_fraction(entry->gpu_model);
     /* One with a count of devices has come since the upgrade. */
-    if (fraction == 1 || known(values[VERDICT_GPU_DEVICES]) || !(values[VERDICT_GPUS] > 0))
+    if (fraction == 1 || known(values[ENTRY_GPU_DEVICES]) || !(values[ENTRY_GPUS] > 0))
         return;
-    double devices = values[VERDICT_GPUS] / old_fraction(verdict->gpu_model);
-    values[VERDICT_GPUS] = devices * fraction;
+    double devices = values[ENTRY_GPUS] / old_fraction(entry->gpu_model);
+    values[ENTRY_GPUS] = devices * fraction;
     if (fabs(devices - round(devices)) < 1e-6)
-        values[VERDICT_GPU_DEVICES] = round(devices);
-    run_save_verdict(store, job, verdict);
+        values[ENTRY_GPU_DEVICES] = round(devices);
+    run_save_accounting_entry(store, job, entry);
 }
 
 /* Agents did not say whether the scheduler had confirmed their GPUs. Slurm's MIG slices and the
  * GPUs that LSF jobs shared keep their size. The shares that variables could state do not. */
-static bool was_billed_rightly(const struct part *part)
+static bool was_billed_rightly(const struct job_usage *usage)
 {
-    bool in_parts = false, slurm = g_strcmp0(part->manager, "slurm") == 0;
-    for (unsigned i = 0; i < part->gpus->len; i++) {
-        const struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
-        if (gpu->held == HELD_NO || !(part_gpu_cards(gpu) < 1))
+    bool in_parts = false, slurm = g_strcmp0(usage->scheduler, "slurm") == 0;
+    for (unsigned i = 0; i < usage->gpus->len; i++) {
+        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
+        if (gpu->held == HELD_NO || !(job_usage_gpu_cards(gpu) < 1))
             continue;
-        if (slurm ? gpu->kind != GPU_KIND_MIG : gpu->values[PART_GPU_FRACTION] < 1)
+        if (slurm ? gpu->kind != GPU_KIND_MIG : gpu->values[JOB_USAGE_GPU_FRACTION] < 1)
             return false;
         in_parts = true;
     }
@@ -68,34 +68,34 @@ static void confirm_gpus(store_t *store, int64_t job)
     g_autoptr(GArray) watches = watches_load(store, job);
     bool any = false;
     for (unsigned i = 0; i < watches->len; i++)
-        any |= was_billed_rightly(g_array_index(watches, struct watch, i).part);
+        any |= was_billed_rightly(g_array_index(watches, struct session, i).usage);
     for (unsigned i = 0; any && i < watches->len; i++) {
-        struct watch *watch = &g_array_index(watches, struct watch, i);
-        struct part *part = watch->part;
+        struct session *session = &g_array_index(watches, struct session, i);
+        struct job_usage *usage = session->usage;
         /* Later agents name a parent, and say themselves what was confirmed. */
-        if (part->parent || !(part->flags & PART_CLOSED))
+        if (usage->parent || !(usage->flags & JOB_USAGE_CLOSED))
             continue;
-        part->values[PART_GPUS_CONFIRMED] = 1;
-        sql_run(store->db, "UPDATE parts SET data = $2 WHERE id = $1", sql_integer(watch->row),
-                store_encode(store, &part_layout, part));
+        usage->values[JOB_USAGE_GPUS_CONFIRMED] = 1;
+        sql_run(store->db, "UPDATE parts SET data = $2 WHERE id = $1", sql_integer(session->row),
+                store_encode(store, &job_usage_layout, usage));
     }
 }
 
-static void mend_job(store_t *store, int64_t job, GHashTable *changed G_GNUC_UNUSED)
+static void backfill_job(store_t *store, int64_t job, GHashTable *changed G_GNUC_UNUSED)
 {
     sql_rows *rows =
         sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
-    g_autoptr(verdict_t) verdict =
-        sql_next(rows) ? jobs_decode_verdict(store, sql_get_bytes(rows, 0)) : NULL;
+    g_autoptr(accounting_entry_t) entry =
+        sql_next(rows) ? jobs_decode_accounting_entry(store, sql_get_bytes(rows, 0)) : NULL;
     sql_finish(rows);
-    if (verdict)
-        mend_slices(store, job, verdict);
-    if (!verdict || verdict->values[VERDICT_GPUS] > 0)
+    if (entry)
+        backfill_slices(store, job, entry);
+    if (!entry || entry->values[ENTRY_GPUS] > 0)
         confirm_gpus(store, job);
     jobs_settle(store, job);
 }
 
-static void mend_part(store_t *store, int64_t row, GHashTable *changed)
+static void backfill_part(store_t *store, int64_t row, GHashTable *changed)
 {
     sql_rows *rows = sql_query(store->db,
                                "SELECT job, node, data, start_time, end_time FROM parts, jobs"
@@ -103,21 +103,22 @@ static void mend_part(store_t *store, int64_t row, GHashTable *changed)
                                sql_integer(row));
     bool due = sql_next(rows) && days_differ(store, sql_get_real(rows, 3), sql_get_real(rows, 4));
     int64_t job = due ? sql_get_integer(rows, 0) : 0, node = due ? sql_get_integer(rows, 1) : 0;
-    g_autoptr(part_t) part = node ? watch_decode(store, node, sql_get_bytes(rows, 2)) : NULL;
+    g_autoptr(job_usage_t) usage =
+        node ? session_decode(store, node, sql_get_bytes(rows, 2)) : NULL;
     sql_finish(rows);
-    if (part && old_curves_rebuild(store, node, part))
+    if (usage && old_curves_rebuild(store, node, usage))
         g_hash_table_add(changed, g_memdup(&job, sizeof job));
 }
 
 static const struct pass {
     const char *left, *table, *next_page;
     /* Adds the ids of the runs that it leaves to be settled. */
-    void (*mend)(store_t *store, int64_t id, GHashTable *changed);
+    void (*backfill)(store_t *store, int64_t id, GHashTable *changed);
 } passes[] = {
     { JOBS_LEFT, "jobs", "SELECT id FROM jobs WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
-      mend_job },
-    { PARTS_LEFT, "parts", "SELECT id FROM parts WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
-      mend_part },
+      backfill_job },
+    { JOB_USAGES_LEFT, "parts",
+      "SELECT id FROM parts WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS, backfill_part },
 };
 
 /* Rows are decoded before anything is written, and one that is damaged must not stop the rest. */
@@ -143,7 +144,7 @@ static void do_page(store_t *store, const struct pass *pass, double left, double
     sql_finish(rows);
     for (unsigned i = 0; i < ids->len && (i == 0 || clock_steady() < deadline); i++) {
         int64_t id = g_array_index(ids, int64_t, i);
-        pass->mend(store, id, changed);
+        pass->backfill(store, id, changed);
         pass_over_damage(store, pass->table, id);
         left = (double)id - 1;
     }
@@ -158,9 +159,10 @@ static void do_page(store_t *store, const struct pass *pass, double left, double
         sql_run(store->db, "DELETE FROM meta WHERE name = $1", sql_text(pass->left));
 }
 
-bool mend_is_due(store_t *store)
+bool backfill_is_due(store_t *store)
 {
-    return known(store_get_number(store, JOBS_LEFT)) || known(store_get_number(store, PARTS_LEFT));
+    return known(store_get_number(store, JOBS_LEFT)) ||
+           known(store_get_number(store, JOB_USAGES_LEFT));
 }
 
 /* False if nothing was left. */
@@ -178,7 +180,7 @@ static bool take_step(store_t *store, double deadline)
     return false;
 }
 
-void mend_some(store_t *store, double seconds)
+void backfill_some(store_t *store, double seconds)
 {
     sql_lock(store->db, JOBS_LOCK);
     double deadline = clock_steady() + seconds;

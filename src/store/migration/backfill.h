@@ -7,7 +7,7 @@
 #include "store/store.h"
 
 /* Whether anything is left to do. */
-bool mend_is_due(store_t *store);
+bool backfill_is_due(store_t *store);
 
 /* Does about that many seconds of it. Any hub may. */
-void mend_some(store_t *store, double seconds);
+void backfill_some(store_t *store, double seconds);

@@ -48,8 +48,8 @@ static void fill_rates(const struct grid *grid, enum curve_value value, double *
 }
 
 /* Sets one value of the knots but the last, which has its total. */
-static void set_values(const struct grid *grid, const struct part *part, enum curve_value value,
-                       GArray *all)
+static void set_values(const struct grid *grid, const struct job_usage *usage,
+                       enum curve_value value, GArray *all)
 {
     struct knot *knots = (struct knot *)all->data, *last = &knots[all->len - 1];
     g_autofree double *rates = g_new(double, grid->cells->len);
@@ -59,10 +59,10 @@ static void set_values(const struct grid *grid, const struct part *part, enum cu
     double sum = 0, total = last->values[value];
     for (unsigned i = 0; i + 1 < all->len; i++)
         sum += rate[i] * (knots[i + 1].time - knots[i].time);
-    double origin = value == CURVE_CPU_USED ? part->start : part->first_seen;
+    double origin = value == CURVE_CPU_USED ? usage->start : usage->first_seen;
     /* What the series do not account for was used before they begin, if there was time for it. */
     bool whole = knots[0].time - origin <= 2 * CELL_SECONDS;
-    double devices = value == CURVE_GPU_USED ? known_or(part->values[PART_GPUS], 1) : 1;
+    double devices = value == CURVE_GPU_USED ? known_or(usage->values[JOB_USAGE_GPUS], 1) : 1;
     double scale = whole ? total / sum : fmin(devices, total / sum);
     for (unsigned i = all->len - 1; i-- > 0;) {
         double seconds = knots[i + 1].time - knots[i].time;
@@ -72,16 +72,16 @@ static void set_values(const struct grid *grid, const struct part *part, enum cu
     }
 }
 
-bool old_curves_rebuild(store_t *store, int64_t node, const struct part *part)
+bool old_curves_rebuild(store_t *store, int64_t node, const struct job_usage *usage)
 {
-    const struct knot last = curves_first_knot(store, node, part);
-    double since = fmax(part->first_seen, store->now - store->options->hub.keep_series);
+    const struct knot last = curves_first_knot(store, node, usage);
+    double since = fmax(usage->first_seen, store->now - store->options->hub.keep_series);
     if (!(last.time - since > 2 * CELL_SECONDS))
         return false;
     g_autoptr(GArray) cells = g_array_new(FALSE, TRUE, sizeof(struct cell));
     struct grid grid = { floor(since / CELL_SECONDS) * CELL_SECONDS, last.time, cells };
     g_array_set_size(cells, (unsigned)ceil((last.time - grid.start) / CELL_SECONDS));
-    store->series->read(store, (struct series_source){ node, part->key, CELL_SECONDS }, since,
+    store->series->read(store, (struct series_source){ node, usage->key, CELL_SECONDS }, since,
                         grid.start + (double)cells->len * CELL_SECONDS, note_point, &grid);
     double begin = fmax(grid.begin, since);
     if (!(last.time - begin > CELL_SECONDS))
@@ -94,15 +94,15 @@ bool old_curves_rebuild(store_t *store, int64_t node, const struct part *part)
     }
     g_array_append_val(knots, last);
     for (int value = 0; value < CURVE_VALUE_COUNT; value++)
-        set_values(&grid, part, value, knots);
+        set_values(&grid, usage, value, knots);
 
     struct curve curve = { 0 };
     for (unsigned i = 1; i < knots->len; i++) {
         const struct knot *next = &g_array_index(knots, struct knot, i);
-        curves_extend(store, node, part, &curve, next - 1, next, CELL_SECONDS);
+        curves_extend(store, node, usage, &curve, next - 1, next, CELL_SECONDS);
     }
     curve_add_knot(&curve, &last);
     if (curve.count > 1)
-        curves_store_piece(store, node, part, &curve);
+        curves_store_piece(store, node, usage, &curve);
     return true;
 }

@@ -5,4 +5,4 @@
 #include "store/store.h"
 
 /* Stores pieces for the time before the part's first knot. False if the series have nothing. */
-bool old_curves_rebuild(store_t *store, int64_t node, const struct part *part);
+bool old_curves_rebuild(store_t *store, int64_t node, const struct job_usage *usage);

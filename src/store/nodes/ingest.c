@@ -17,7 +17,7 @@
 #define LONGEST_JOB_SECONDS (5 * 365 * 86400.0)
 #define SILENT_AT_ONCE 200
 
-struct intake {
+struct ingest {
     store_t *store;
     struct arrival arrival;
     struct stored_node *node; /* of the last message; saved when the next is another's */
@@ -25,13 +25,13 @@ struct intake {
 
 enum novelty { REPEATED, NEW, NEW_OF_EARLIER_SENDER };
 
-static enum novelty novelty_of(struct intake *intake, const struct message *message)
+static enum novelty novelty_of(struct ingest *ingest, const struct message *message)
 {
-    const struct message *last = intake->node->state;
+    const struct message *last = ingest->node->state;
     if (message->epoch == last->epoch)
         return message->sequence > last->sequence ? NEW : REPEATED;
-    struct sql *db = intake->store->db;
-    struct sql_value node = sql_integer(intake->node->id);
+    struct sql *db = ingest->store->db;
+    struct sql_value node = sql_integer(ingest->node->id);
     double taken = sql_number(db, "SELECT sequence FROM epochs WHERE node = $1 AND epoch = $2",
                               node, sql_integer(message->epoch));
     if (message->sequence <= known_or(taken, 0))
@@ -57,27 +57,28 @@ static bool same_identity(const struct job_identity *a, const struct job_identit
 }
 
 /* Takes from the agent only what is the agent's to say, and only durations that can be. */
-static void accept_part(struct part *part, double time)
+static void accept_usage(struct job_usage *usage, double time)
 {
-    double *values = part->values;
-    part->flags &= PART_ENDED | PART_STEPS_ONLY | PART_PEAK_MISSED | PART_RESUMED;
-    g_clear_pointer(&part->curve, g_bytes_unref);
-    if (!(values[PART_WATCHED] <= LONGEST_JOB_SECONDS))
-        values[PART_WATCHED] = 0;
-    if (!(values[PART_BEFORE] <= LONGEST_JOB_SECONDS))
-        values[PART_BEFORE] = UNKNOWN;
-    if (values[PART_BEFORE] != 0)
-        part->flags |= PART_UNSEEN_START;
-    part_place(part, time - values[PART_WATCHED]);
+    double *values = usage->values;
+    usage->flags &=
+        JOB_USAGE_ENDED | JOB_USAGE_STEPS_ONLY | JOB_USAGE_PEAK_MISSED | JOB_USAGE_RESUMED;
+    g_clear_pointer(&usage->curve, g_bytes_unref);
+    if (!(values[JOB_USAGE_WATCHED] <= LONGEST_JOB_SECONDS))
+        values[JOB_USAGE_WATCHED] = 0;
+    if (!(values[JOB_USAGE_BEFORE] <= LONGEST_JOB_SECONDS))
+        values[JOB_USAGE_BEFORE] = UNKNOWN;
+    if (values[JOB_USAGE_BEFORE] != 0)
+        usage->flags |= JOB_USAGE_UNSEEN_START;
+    job_usage_place(usage, time - values[JOB_USAGE_WATCHED]);
 }
 
-static void close_parts(store_t *store, const struct stored_node *node, GPtrArray *parts,
-                        enum part_flag why)
+static void close_usages(store_t *store, const struct stored_node *node, GPtrArray *usages,
+                         enum job_usage_flag why)
 {
-    for (unsigned i = 0; i < parts->len; i++)
-        ((struct part *)parts->pdata[i])->flags |= why;
-    for (unsigned i = 0; i < parts->len; i++)
-        runs_store_part(store, node, parts->pdata[i]);
+    for (unsigned i = 0; i < usages->len; i++)
+        ((struct job_usage *)usages->pdata[i])->flags |= why;
+    for (unsigned i = 0; i < usages->len; i++)
+        runs_store_usage(store, node, usages->pdata[i]);
 }
 
 /* Sorts a message's parts against those that were running. Only a part that begins, ends or turns
@@ -93,26 +94,28 @@ static struct comparison compare(store_t *store, int64_t node, GPtrArray *before
     struct comparison result = { g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new() };
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (unsigned i = 0; i < before->len; i++)
-        g_hash_table_replace(unmatched, &((struct part *)before->pdata[i])->key, before->pdata[i]);
-    for (unsigned i = 0; i < message->parts->len; i++) {
-        struct part *part = message->parts->pdata[i];
-        struct part *last = g_hash_table_lookup(unmatched, &part->key);
-        bool goes_on = last && last->watch == part->watch;
-        g_hash_table_remove(unmatched, &part->key);
-        accept_part(part, time);
+        g_hash_table_replace(unmatched, &((struct job_usage *)before->pdata[i])->key,
+                             before->pdata[i]);
+    for (unsigned i = 0; i < message->usages->len; i++) {
+        struct job_usage *usage = message->usages->pdata[i];
+        struct job_usage *last = g_hash_table_lookup(unmatched, &usage->key);
+        bool goes_on = last && last->session == usage->session;
+        g_hash_table_remove(unmatched, &usage->key);
+        accept_usage(usage, time);
         if (goes_on) {
-            part_place(part, last->first_seen);
-            curves_follow(store, node, part, last, message->values[MESSAGE_INTERVAL]);
+            job_usage_place(usage, last->first_seen);
+            curves_follow(store, node, usage, last, message->values[MESSAGE_INTERVAL]);
         } else if (last) {
             g_ptr_array_add(result.gone, last);
         }
-        if (!goes_on || part->flags & PART_ENDED || !same_identity(&part->is, &last->is))
-            g_ptr_array_add(result.changed, part);
-        if (!(part->flags & PART_ENDED))
-            g_ptr_array_add(result.running, part);
+        if (!goes_on || usage->flags & JOB_USAGE_ENDED ||
+            !same_identity(&usage->identity, &last->identity))
+            g_ptr_array_add(result.changed, usage);
+        if (!(usage->flags & JOB_USAGE_ENDED))
+            g_ptr_array_add(result.running, usage);
     }
     for (unsigned i = 0; i < before->len; i++) {
-        struct part *last = before->pdata[i];
+        struct job_usage *last = before->pdata[i];
         if (g_hash_table_lookup(unmatched, &last->key) == last)
             g_ptr_array_add(last->end > keep_after ? result.running : result.gone, last);
     }
@@ -120,9 +123,9 @@ static struct comparison compare(store_t *store, int64_t node, GPtrArray *before
 }
 
 /* Moves the parts of keep, which is in the order of the two others, out of those. */
-static GPtrArray *take_parts(const GPtrArray *keep, GPtrArray *first, GPtrArray *second)
+static GPtrArray *take_usages(const GPtrArray *keep, GPtrArray *first, GPtrArray *second)
 {
-    GPtrArray *taken = parts_new(), *sources[] = { first, second };
+    GPtrArray *taken = job_usages_new(), *sources[] = { first, second };
     for (size_t s = 0; s < G_N_ELEMENTS(sources); s++)
         for (unsigned i = 0; i < sources[s]->len && taken->len < keep->len; i++)
             if (sources[s]->pdata[i] == keep->pdata[taken->len])
@@ -137,10 +140,10 @@ static void update_node(store_t *store, struct stored_node *node, struct message
     if (state->boot != message->boot && !namesakes_share(state))
         g_array_set_size(state->origins, 0);
     origins_apply(store, node, message, time);
-    g_autoptr(GPtrArray) before = state->parts;
+    g_autoptr(GPtrArray) before = state->usages;
     double keep_after =
         message->kind == MESSAGE_SAMPLE ? namesakes_keep_after(store, node, time) : -INFINITY;
-    struct comparison parts = compare(store, node->id, before, message, time, keep_after);
+    struct comparison usages = compare(store, node->id, before, message, time, keep_after);
     double previous = state->values[MESSAGE_SAMPLED];
     if (namesakes_share(state) && message->kind == MESSAGE_SAMPLE)
         devices_forget(state);
@@ -157,117 +160,117 @@ static void update_node(store_t *store, struct stored_node *node, struct message
         store->series->append(store, node->id, message, previous);
         message->values[MESSAGE_SAMPLED] = time;
     }
-    state->parts = take_parts(parts.running, message->parts, before);
+    state->usages = take_usages(usages.running, message->usages, before);
     if (message->kind == MESSAGE_SAMPLE) {
         devices_remember(state, message);
         message_swap_sample(state, message);
     }
 
-    close_parts(store, node, parts.gone, PART_UNSEEN_END);
-    for (unsigned i = 0; i < parts.changed->len; i++)
-        runs_store_part(store, node, parts.changed->pdata[i]);
-    g_ptr_array_unref(parts.running);
-    g_ptr_array_unref(parts.changed);
-    g_ptr_array_unref(parts.gone);
+    close_usages(store, node, usages.gone, JOB_USAGE_UNSEEN_END);
+    for (unsigned i = 0; i < usages.changed->len; i++)
+        runs_store_usage(store, node, usages.changed->pdata[i]);
+    g_ptr_array_unref(usages.running);
+    g_ptr_array_unref(usages.changed);
+    g_ptr_array_unref(usages.gone);
 }
 
 static bool check_message(const struct message *message, GError **error)
 {
     if (!message->node || !message->sequence || message->sequence > INT64_MAX)
         return fail_as(error, ERROR_USAGE, "a message lacks its node or its sequence");
-    for (unsigned i = 0; i < message->parts->len; i++) {
-        const struct part *part = message->parts->pdata[i];
-        if (!part->manager || strcmp(part->manager, MANAGER_RUN) == 0)
+    for (unsigned i = 0; i < message->usages->len; i++) {
+        const struct job_usage *usage = message->usages->pdata[i];
+        if (!usage->scheduler || strcmp(usage->scheduler, SCHEDULER_RUN) == 0)
             return fail_as(error, ERROR_USAGE, "a job of %s lacks its manager", message->node);
     }
     return true;
 }
 
-static void put_away(struct intake *intake)
+static void put_away(struct ingest *ingest)
 {
-    if (intake->node)
-        nodes_save(intake->store, g_steal_pointer(&intake->node));
-    g_hash_table_remove_all(intake->store->nodes);
+    if (ingest->node)
+        nodes_save(ingest->store, g_steal_pointer(&ingest->node));
+    g_hash_table_remove_all(ingest->store->nodes);
 }
 
 /* A batch has one say on the hub's time. */
-static void hear_clock(struct intake *intake, const struct message *message)
+static void hear_clock(struct ingest *ingest, const struct message *message)
 {
-    double moved = dating_hear_clock(message, intake->node->state, &intake->arrival);
+    double moved = dating_hear_clock(message, ingest->node->state, &ingest->arrival);
     if (!known(moved))
         return;
-    intake->arrival.live = false;
-    intake->arrival.received += moved;
-    intake->store->now += moved;
+    ingest->arrival.live = false;
+    ingest->arrival.received += moved;
+    ingest->store->now += moved;
 }
 
 static bool take_message(struct message *message, void *data, GError **error)
 {
-    struct intake *intake = data;
+    struct ingest *ingest = data;
     if (!check_message(message, error))
         return false;
-    if (!intake->node || strcmp(intake->node->state->node, message->node) != 0) {
-        put_away(intake);
-        intake->node = nodes_claim(intake->store, message->node);
+    if (!ingest->node || strcmp(ingest->node->state->node, message->node) != 0) {
+        put_away(ingest);
+        ingest->node = nodes_claim(ingest->store, message->node);
     }
-    struct stored_node *node = intake->node;
+    struct stored_node *node = ingest->node;
     /* A failed store fails the commit, and a kind from a later agent is passed over. */
     if (!node || message->kind > MESSAGE_ENDS)
         return true;
-    enum novelty novelty = novelty_of(intake, message);
+    enum novelty novelty = novelty_of(ingest, message);
     if (novelty == REPEATED)
         return true;
-    hear_clock(intake, message);
-    namesakes_note(intake->store, node, message, novelty == NEW_OF_EARLIER_SENDER);
-    node->seen = intake->arrival.received;
+    hear_clock(ingest, message);
+    namesakes_note(ingest->store, node, message, novelty == NEW_OF_EARLIER_SENDER);
+    node->seen = ingest->arrival.received;
     node->silent = false;
-    if (message->boot != node->state->boot && node->state->parts->len &&
+    if (message->boot != node->state->boot && node->state->usages->len &&
         !namesakes_share(node->state))
         log_info("%s has rebooted; the jobs that ran on it end at their last sample",
                  message->node);
-    for (unsigned i = 0; i < message->parts->len; i++) {
-        struct job_identity *is = &((struct part *)message->parts->pdata[i])->is;
-        is->cluster = is->cluster ?: g_strdup(intake->store->options->cluster);
+    for (unsigned i = 0; i < message->usages->len; i++) {
+        struct job_identity *identity = &((struct job_usage *)message->usages->pdata[i])->identity;
+        identity->cluster = identity->cluster ?: g_strdup(ingest->store->options->cluster);
     }
-    update_node(intake->store, node, message,
-                dating_time_of(message, node->state, &intake->arrival));
+    update_node(ingest->store, node, message,
+                dating_time_of(message, node->state, &ingest->arrival));
     return true;
 }
 
-bool intake_batch(store_t *store, GBytes *body, bool gzipped, const struct arrival *arrival,
+bool ingest_batch(store_t *store, GBytes *body, bool gzipped, const struct arrival *arrival,
                   GError **error)
 {
-    struct intake intake = { .store = store, .arrival = *arrival };
-    if (!batch_read(body, gzipped, take_message, &intake, error))
+    struct ingest ingest = { .store = store, .arrival = *arrival };
+    if (!batch_read(body, gzipped, take_message, &ingest, error))
         return false;
-    put_away(&intake);
+    put_away(&ingest);
     return true;
 }
 
-bool intake_run(store_t *store, struct message *message, double exit_code, double signal,
+bool ingest_run(store_t *store, struct message *message, double exit_code, double signal,
                 GError **error)
 {
-    struct part *part = message->parts->len == 1 ? message->parts->pdata[0] : NULL;
-    if (!part || !message->node || g_strcmp0(part->manager, MANAGER_RUN) != 0 ||
-        !g_str_has_prefix(part->is.id ?: "", "run-"))
+    struct job_usage *usage = message->usages->len == 1 ? message->usages->pdata[0] : NULL;
+    if (!usage || !message->node || g_strcmp0(usage->scheduler, SCHEDULER_RUN) != 0 ||
+        !g_str_has_prefix(usage->identity.id ?: "", "run-"))
         return fail_as(error, ERROR_USAGE, "this route takes one run of \"jobgauge run\"");
     double own = message->values[MESSAGE_TIME];
-    accept_part(part, fabs(own - store->now) < CLOCK_TOLERANCE_SECONDS ? own : store->now);
-    part->flags = PART_ENDED;
-    part->node = g_strdup(message->node);
-    g_clear_pointer(&part->is.array_id, g_free);
+    accept_usage(usage, fabs(own - store->now) < CLOCK_TOLERANCE_SECONDS ? own : store->now);
+    usage->flags = JOB_USAGE_ENDED;
+    usage->node = g_strdup(message->node);
+    g_clear_pointer(&usage->identity.array_id, g_free);
 
-    g_autoptr(verdict_t) verdict = verdict_new();
-    verdict->state = g_strdup(exit_code == 0 ? "completed" : "failed");
-    verdict->values[VERDICT_START] = part->start;
-    verdict->values[VERDICT_END] = part->end;
-    verdict->values[VERDICT_EXIT_CODE] = exit_code;
-    verdict->values[VERDICT_SIGNAL] = signal;
-    runs_store_own(store, part, verdict);
+    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
+    entry->state = g_strdup(exit_code == 0 ? "completed" : "failed");
+    entry->values[ENTRY_START] = usage->start;
+    entry->values[ENTRY_END] = usage->end;
+    entry->values[ENTRY_EXIT_CODE] = exit_code;
+    entry->values[ENTRY_SIGNAL] = signal;
+    runs_store_own(store, usage, entry);
     return true;
 }
 
-bool intake_mark_silent(store_t *store, double heard_until, double heard_for, GPtrArray *names)
+bool ingest_mark_silent(store_t *store, double heard_until, double heard_for, GPtrArray *names)
 {
     double patience = store->options->hub.silent_after;
     /* A node that was last seen by a clock that was ahead has not been heard since that was set. */
@@ -294,10 +297,10 @@ bool intake_mark_silent(store_t *store, double heard_until, double heard_for, GP
             return true;
         if (store->series->retire)
             store->series->retire(store, node->state, NULL);
-        g_autoptr(GPtrArray) parts = node->state->parts;
-        node->state->parts = parts_new();
+        g_autoptr(GPtrArray) usages = node->state->usages;
+        node->state->usages = job_usages_new();
         node->silent = true;
-        close_parts(store, node, parts, PART_LOST);
+        close_usages(store, node, usages, JOB_USAGE_LOST);
         nodes_save(store, node);
         g_ptr_array_add(names, g_strdup(node->state->node));
     }

@@ -4,7 +4,7 @@
 
 /* Parts in one node's row. Past this, a whole cluster has one name, and each sample would rewrite
  * all of its jobs. */
-#define SHARED_PART_LIMIT 8192
+#define SHARED_USAGE_LIMIT 8192
 
 void namesakes_note(store_t *store, struct stored_node *node, struct message *message,
                     bool sender_returned)
@@ -31,6 +31,6 @@ void namesakes_note(store_t *store, struct stored_node *node, struct message *me
 
 double namesakes_keep_after(const store_t *store, const struct stored_node *node, double time)
 {
-    bool shared = namesakes_share(node->state) && node->state->parts->len <= SHARED_PART_LIMIT;
+    bool shared = namesakes_share(node->state) && node->state->usages->len <= SHARED_USAGE_LIMIT;
     return shared ? time - nodes_patience(store, node) : INFINITY;
 }

@@ -19,7 +19,7 @@ struct line {
     struct cell cells[];
 };
 
-struct thinning {
+struct downsampler {
     struct grid grid;
     GPtrArray *current, *kept; /* of struct line */
     struct line *whole[SERIES_COUNT], *last;
@@ -38,30 +38,30 @@ static void line_free(void *line)
     g_free(line);
 }
 
-static struct line *line_new(const thinning_t *thinning, const struct reading *name)
+static struct line *line_new(const downsampler_t *downsampler, const struct reading *name)
 {
-    struct line *line = g_malloc0(sizeof *line + thinning->grid.points * sizeof(struct cell));
+    struct line *line = g_malloc0(sizeof *line + downsampler->grid.points * sizeof(struct cell));
     line->name = *name;
     line->last_time = UNKNOWN;
     return line;
 }
 
-thinning_t *thinning_new(struct grid grid)
+downsampler_t *downsampler_new(struct grid grid)
 {
-    thinning_t *thinning = g_new0(thinning_t, 1);
-    thinning->grid = grid;
-    thinning->current = g_ptr_array_new_with_free_func(line_free);
-    thinning->kept = g_ptr_array_new_with_free_func(line_free);
-    return thinning;
+    downsampler_t *downsampler = g_new0(downsampler_t, 1);
+    downsampler->grid = grid;
+    downsampler->current = g_ptr_array_new_with_free_func(line_free);
+    downsampler->kept = g_ptr_array_new_with_free_func(line_free);
+    return downsampler;
 }
 
-void thinning_free(thinning_t *thinning)
+void downsampler_free(downsampler_t *downsampler)
 {
-    g_ptr_array_unref(thinning->current);
-    g_ptr_array_unref(thinning->kept);
+    g_ptr_array_unref(downsampler->current);
+    g_ptr_array_unref(downsampler->kept);
     for (int s = 0; s < SERIES_COUNT; s++)
-        line_free(thinning->whole[s]);
-    g_free(thinning);
+        line_free(downsampler->whole[s]);
+    g_free(downsampler);
 }
 
 static bool is_line_of(const struct line *line, const struct reading *reading)
@@ -70,20 +70,21 @@ static bool is_line_of(const struct line *line, const struct reading *reading)
            strcmp(line->name.device, reading->device) == 0;
 }
 
-static struct line *line_for(thinning_t *thinning, const struct reading *reading)
+static struct line *line_for(downsampler_t *downsampler, const struct reading *reading)
 {
-    for (unsigned i = 0; i < thinning->current->len && !is_line_of(thinning->last, reading); i++)
-        thinning->last = thinning->current->pdata[i];
-    if (!is_line_of(thinning->last, reading))
-        g_ptr_array_add(thinning->current, thinning->last = line_new(thinning, reading));
-    return thinning->last;
+    for (unsigned i = 0; i < downsampler->current->len && !is_line_of(downsampler->last, reading);
+         i++)
+        downsampler->last = downsampler->current->pdata[i];
+    if (!is_line_of(downsampler->last, reading))
+        g_ptr_array_add(downsampler->current, downsampler->last = line_new(downsampler, reading));
+    return downsampler->last;
 }
 
-void thinning_add(const struct series_point *point, void *data)
+void downsampler_add(const struct series_point *point, void *data)
 {
-    thinning_t *thinning = data;
-    const struct grid *grid = &thinning->grid;
-    struct line *line = line_for(thinning, &point->reading);
+    downsampler_t *downsampler = data;
+    const struct grid *grid = &downsampler->grid;
+    struct line *line = line_for(downsampler, &point->reading);
     bool unbroken = point->time - line->last_time <= GAP_INTERVALS * point->interval;
     double from = unbroken ? line->last_time : point->time - point->interval;
     line->last_time = point->time;
@@ -104,13 +105,13 @@ void thinning_add(const struct series_point *point, void *data)
     }
 }
 
-void thinning_end_node(thinning_t *thinning, const char *name)
+void downsampler_end_node(downsampler_t *downsampler, const char *name)
 {
-    for (unsigned l = 0; l < thinning->current->len; l++) {
-        struct line *line = thinning->current->pdata[l],
-                    **whole = &thinning->whole[line->name.series];
-        *whole = *whole ?: line_new(thinning, &(struct reading){ .series = line->name.series });
-        for (unsigned i = 0; i < thinning->grid.points; i++) {
+    for (unsigned l = 0; l < downsampler->current->len; l++) {
+        struct line *line = downsampler->current->pdata[l],
+                    **whole = &downsampler->whole[line->name.series];
+        *whole = *whole ?: line_new(downsampler, &(struct reading){ .series = line->name.series });
+        for (unsigned i = 0; i < downsampler->grid.points; i++) {
             const struct cell *cell = &line->cells[i];
             if (!cell->count)
                 continue;
@@ -120,11 +121,11 @@ void thinning_end_node(thinning_t *thinning, const char *name)
         }
         if (name) {
             line->node = g_strdup(name);
-            g_ptr_array_add(thinning->kept, g_steal_pointer(&thinning->current->pdata[l]));
+            g_ptr_array_add(downsampler->kept, g_steal_pointer(&downsampler->current->pdata[l]));
         }
     }
-    g_ptr_array_set_size(thinning->current, 0);
-    thinning->last = NULL;
+    g_ptr_array_set_size(downsampler->current, 0);
+    downsampler->last = NULL;
 }
 
 static json_t *line_json(const struct line *line, unsigned points)
@@ -143,15 +144,15 @@ static json_t *line_json(const struct line *line, unsigned points)
                      json_text(line->name.device), "mean", means, "peak", peaks);
 }
 
-json_t *thinning_json(const thinning_t *thinning)
+json_t *downsampler_json(const downsampler_t *downsampler)
 {
-    const struct grid *grid = &thinning->grid;
+    const struct grid *grid = &downsampler->grid;
     json_t *series = json_array();
     for (int s = 0; s < SERIES_COUNT; s++)
-        if (thinning->whole[s])
-            json_array_append_new(series, line_json(thinning->whole[s], grid->points));
-    for (unsigned i = 0; i < thinning->kept->len; i++)
-        json_array_append_new(series, line_json(thinning->kept->pdata[i], grid->points));
+        if (downsampler->whole[s])
+            json_array_append_new(series, line_json(downsampler->whole[s], grid->points));
+    for (unsigned i = 0; i < downsampler->kept->len; i++)
+        json_array_append_new(series, line_json(downsampler->kept->pdata[i], grid->points));
     return json_pack("{sososiso}", "start", json_measure(grid->start), "step",
                      json_measure(grid->step), "points", grid->points, "series", series);
 }

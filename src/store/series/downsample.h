@@ -13,16 +13,16 @@ struct grid {
 /* At most the given points, and no step below the sampling interval, which may be unknown. */
 struct grid grid_between(double since, double until, unsigned points, double interval);
 
-typedef struct thinning thinning_t;
-thinning_t *thinning_new(struct grid grid);
-void thinning_free(thinning_t *thinning);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(thinning_t, thinning_free)
+typedef struct downsampler downsampler_t;
+downsampler_t *downsampler_new(struct grid grid);
+void downsampler_free(downsampler_t *downsampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(downsampler_t, downsampler_free)
 
 /* Takes a point of the current node; data is the thinning. */
-series_visit thinning_add;
+series_visit downsampler_add;
 
 /* Adds the current node to the whole. With a name, its own series are kept too. */
-void thinning_end_node(thinning_t *thinning, const char *name);
+void downsampler_end_node(downsampler_t *downsampler, const char *name);
 
 /* The API's answer. */
-json_t *thinning_json(const thinning_t *thinning);
+json_t *downsampler_json(const downsampler_t *downsampler);

@@ -117,9 +117,9 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
     GString *row = g_string_truncate(store->scratch, 0);
     wire_put_varint(row, series_milliseconds(interval * message_samples(sample)));
     put_owner(row, 0, sample->readings);
-    for (unsigned i = 0; i < sample->parts->len; i++) {
-        const struct part *part = sample->parts->pdata[i];
-        put_owner(row, part->key, part->readings);
+    for (unsigned i = 0; i < sample->usages->len; i++) {
+        const struct job_usage *usage = sample->usages->pdata[i];
+        put_owner(row, usage->key, usage->readings);
     }
     sql_run(store->db,
             "INSERT INTO recent (node, at, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",

@@ -20,10 +20,10 @@ static void end_group(store_t *store)
         tsdb_end_group(store->tsdb, &store->db->error);
 }
 
-static struct tsdb_owner owner_of(const char *node, const struct part *part)
+static struct tsdb_owner owner_of(const char *node, const struct job_usage *usage)
 {
-    return part ? (struct tsdb_owner){ node, part->key, part->manager, part->is.id }
-                : (struct tsdb_owner){ .node = node };
+    return usage ? (struct tsdb_owner){ node, usage->key, usage->scheduler, usage->identity.id }
+                 : (struct tsdb_owner){ .node = node };
 }
 
 static void add_all(store_t *store, struct tsdb_owner owner, const GArray *readings, double time)
@@ -39,10 +39,11 @@ static void add_sample(store_t *store, const struct message *sample, double back
 {
     double time = sample->values[MESSAGE_TIME] - back;
     add_all(store, owner_of(sample->node, NULL), sample->readings, time);
-    for (unsigned i = 0; i < sample->parts->len; i++) {
-        const struct part *part = sample->parts->pdata[i];
-        if (!(part->flags & PART_ENDED) && (back == 0 || back < part->values[PART_WATCHED]))
-            add_all(store, owner_of(sample->node, part), part->readings, time);
+    for (unsigned i = 0; i < sample->usages->len; i++) {
+        const struct job_usage *usage = sample->usages->pdata[i];
+        if (!(usage->flags & JOB_USAGE_ENDED) &&
+            (back == 0 || back < usage->values[JOB_USAGE_WATCHED]))
+            add_all(store, owner_of(sample->node, usage), usage->readings, time);
     }
     end_group(store);
 }
@@ -87,18 +88,20 @@ static void retire(store_t *store, const struct message *last, const struct mess
         fmax(last->values[MESSAGE_SAMPLED] + MILLISECOND, next ? next->values[MESSAGE_TIME] : 0);
     bool complete = !next || next->kind == MESSAGE_SAMPLE;
     g_autoptr(GHashTable) named = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (unsigned i = 0; next && i < next->parts->len; i++)
-        g_hash_table_insert(named, &((struct part *)next->parts->pdata[i])->key,
-                            next->parts->pdata[i]);
+    for (unsigned i = 0; next && i < next->usages->len; i++)
+        g_hash_table_insert(named, &((struct job_usage *)next->usages->pdata[i])->key,
+                            next->usages->pdata[i]);
     if (complete)
         end_missing(store, owner_of(last->node, NULL), last->readings, next ? next->readings : NULL,
                     time);
-    for (unsigned i = 0; i < last->parts->len; i++) {
-        const struct part *was = last->parts->pdata[i], *is = g_hash_table_lookup(named, &was->key);
-        bool goes_on = is && !(is->flags & PART_ENDED) && !g_strcmp0(is->is.id, was->is.id);
-        if (complete || (is && !goes_on))
+    for (unsigned i = 0; i < last->usages->len; i++) {
+        const struct job_usage *was = last->usages->pdata[i],
+                               *identity = g_hash_table_lookup(named, &was->key);
+        bool goes_on = identity && !(identity->flags & JOB_USAGE_ENDED) &&
+                       !g_strcmp0(identity->identity.id, was->identity.id);
+        if (complete || (identity && !goes_on))
             end_missing(store, owner_of(last->node, was), was->readings,
-                        goes_on ? is->readings : NULL, time);
+                        goes_on ? identity->readings : NULL, time);
     }
     end_group(store);
 }

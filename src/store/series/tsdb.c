@@ -120,7 +120,7 @@ void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading
         { "__name__", self->names[scope][reading->series] },
         { "device", reading->device },
         { "jobid", owner->jobid },
-        { "manager", owner->manager },
+        { "manager", owner->scheduler },
         { "node", owner->node },
         { "part", part },
         { "series", series_types[reading->series].name },

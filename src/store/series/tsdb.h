@@ -22,7 +22,7 @@ const char *tsdb_name(const tsdb_t *self);
 struct tsdb_owner {
     const char *node;
     uint64_t part;
-    const char *manager, *jobid;
+    const char *scheduler, *jobid;
 };
 
 /* Queues a reading. One whose value is unknown marks the end of its series. */

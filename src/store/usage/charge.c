@@ -112,17 +112,17 @@ static struct charge_line *line_for(struct charge *charge, const char *model)
 }
 
 /* Moves a device's amounts from the first line to its model's. */
-static void split_off(struct charge *charge, const struct part_gpu *gpu, double wall)
+static void split_off(struct charge *charge, const struct job_usage_gpu *gpu, double wall)
 {
-    double cards = part_gpu_cards(gpu);
+    double cards = job_usage_gpu_cards(gpu);
     if (!*gpu->model || !known(cards))
         return;
     struct charge_line *line = line_for(charge, gpu->model);
     struct charge_line *first = &g_array_index(charge->lines, struct charge_line, 0);
     const double own[AMOUNT_COUNT] = {
         [AMOUNT_GPU_HELD] = cards * wall,
-        [AMOUNT_GPU_MEASURED] = cards * gpu->values[PART_GPU_MEASURED],
-        [AMOUNT_GPU_USED] = gpu->values[PART_GPU_FRACTION] * gpu->values[PART_GPU_BUSY],
+        [AMOUNT_GPU_MEASURED] = cards * gpu->values[JOB_USAGE_GPU_MEASURED],
+        [AMOUNT_GPU_USED] = gpu->values[JOB_USAGE_GPU_FRACTION] * gpu->values[JOB_USAGE_GPU_BUSY],
     };
     for (int a = AMOUNT_GPU_HELD; line != first && a <= AMOUNT_GPU_USED; a++) {
         if (!known(own[a]) || !known(first->amounts[a]))
@@ -160,15 +160,15 @@ void charge_of_record(struct charge *charge, const struct record *record)
     charge_init(charge);
     charge->start = values[RECORD_START];
     charge->end = known_or(values[RECORD_END], charge->start + values[RECORD_WALL]);
-    if (strcmp(record->manager, MANAGER_RUN) == 0)
+    if (strcmp(record->scheduler, SCHEDULER_RUN) == 0)
         return;
     charge->booked = !record_is_running(record);
     charge->sampled = record->nodes->len > 0;
-    charge->cluster = g_strdup(record->is.cluster);
-    charge->user = g_strdup(record->is.user);
-    charge->uid = record->is.uid;
-    charge->account = g_strdup(record->is.account);
-    charge->queue = g_strdup(record->is.queue);
+    charge->cluster = g_strdup(record->identity.cluster);
+    charge->user = g_strdup(record->identity.user);
+    charge->uid = record->identity.uid;
+    charge->account = g_strdup(record->identity.account);
+    charge->queue = g_strdup(record->identity.queue);
     charge->state = g_strdup(record->state);
     charge->energy_marks = energy_marks_of(record);
     if (record->sizes)
@@ -177,9 +177,9 @@ void charge_of_record(struct charge *charge, const struct record *record)
     const char *model = record->gpu_model ?: values[RECORD_GPUS] > 0 ? GPU_MODEL_UNKNOWN : "";
     set_amounts(line_for(charge, model)->amounts, record);
     for (unsigned n = 0; n < record->nodes->len; n++) {
-        const GArray *gpus = ((const struct part *)record->nodes->pdata[n])->gpus;
+        const GArray *gpus = ((const struct job_usage *)record->nodes->pdata[n])->gpus;
         for (unsigned g = 0; g < gpus->len; g++)
-            split_off(charge, &g_array_index(gpus, struct part_gpu, g), values[RECORD_WALL]);
+            split_off(charge, &g_array_index(gpus, struct job_usage_gpu, g), values[RECORD_WALL]);
     }
 }
 

@@ -13,16 +13,18 @@ static const double least_rates[CURVE_VALUE_COUNT] = { [CURVE_CPU_USED] = 0.05,
                                                        [CURVE_GPU_USED] = 0.05,
                                                        [CURVE_ENERGY] = 5 };
 
-struct knot knot_of(const struct part *part)
+struct knot knot_of(const struct job_usage *usage)
 {
-    struct knot knot = { .time = part->end };
-    knot.values[CURVE_CPU_USED] = known_or(part->values[PART_CPU_SECONDS], 0);
-    knot.values[CURVE_ENERGY] = known_or(part_energy(part), 0);
-    for (unsigned i = 0; i < part->gpus->len; i++) {
-        const struct part_gpu *gpu = &g_array_index(part->gpus, struct part_gpu, i);
-        double fraction = gpu->held == HELD_NO ? 0 : known_or(gpu->values[PART_GPU_FRACTION], 1);
-        knot.values[CURVE_GPU_MEASURED] += fraction * known_or(gpu->values[PART_GPU_MEASURED], 0);
-        knot.values[CURVE_GPU_USED] += fraction * known_or(gpu->values[PART_GPU_BUSY], 0);
+    struct knot knot = { .time = usage->end };
+    knot.values[CURVE_CPU_USED] = known_or(usage->values[JOB_USAGE_CPU_SECONDS], 0);
+    knot.values[CURVE_ENERGY] = known_or(job_usage_energy(usage), 0);
+    for (unsigned i = 0; i < usage->gpus->len; i++) {
+        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
+        double fraction =
+            gpu->held == HELD_NO ? 0 : known_or(gpu->values[JOB_USAGE_GPU_FRACTION], 1);
+        knot.values[CURVE_GPU_MEASURED] +=
+            fraction * known_or(gpu->values[JOB_USAGE_GPU_MEASURED], 0);
+        knot.values[CURVE_GPU_USED] += fraction * known_or(gpu->values[JOB_USAGE_GPU_BUSY], 0);
     }
     for (int v = 0; v < CURVE_VALUE_COUNT; v++)
         knot.values[v] = fmin(knot.values[v], LARGEST_VALUE);
@@ -43,7 +45,7 @@ void curve_add_knot(struct curve *curve, const struct knot *knot)
         curve->least[v] = curve->most[v] = NAN;
 }
 
-void curve_extend(struct curve *curve, const struct part *part, const struct knot *last,
+void curve_extend(struct curve *curve, const struct job_usage *usage, const struct knot *last,
                   const struct knot *next, double interval)
 {
     if (!curve->count)
@@ -53,7 +55,7 @@ void curve_extend(struct curve *curve, const struct part *part, const struct kno
     const struct knot *from = &curve->knots[curve->count - 1];
     bool fits = true;
     for (int v = 0; v < CURVE_VALUE_COUNT; v++) {
-        double since = v == CURVE_CPU_USED ? part->start : part->first_seen;
+        double since = v == CURVE_CPU_USED ? usage->start : usage->first_seen;
         double slack = interval / 2 * fmax(last->values[v] / (last->time - since), least_rates[v]);
         double gain = last->values[v] - from->values[v], seconds = last->time - from->time;
         double least = fmax(curve->least[v], (gain - slack) / seconds);

@@ -23,7 +23,7 @@ struct knot {
 };
 
 /* A part's totals at its last sample. Those that are unknown are 0. */
-struct knot knot_of(const struct part *part);
+struct knot knot_of(const struct job_usage *usage);
 
 /* With this many knots a curve is full. */
 #define CURVE_KNOTS 32
@@ -39,7 +39,7 @@ struct curve {
 void curve_add_knot(struct curve *curve, const struct knot *knot);
 
 /* Takes a curve that is not full from one sample of the part to the next. */
-void curve_extend(struct curve *curve, const struct part *part, const struct knot *last,
+void curve_extend(struct curve *curve, const struct job_usage *usage, const struct knot *last,
                   const struct knot *next, double interval);
 
 /* Drops all knots but the last. */

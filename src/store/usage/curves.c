@@ -5,7 +5,7 @@
 #include "store/usage/days.h"
 
 #define DEFAULT_INTERVAL 10
-#define OF_WATCH "FROM curves WHERE node = $1 AND part_key = $2 AND watch = $3"
+#define OF_SESSION "FROM curves WHERE node = $1 AND part_key = $2 AND watch = $3"
 
 static void decode(store_t *store, const void *bytes, size_t size, struct curve *curve)
 {
@@ -13,10 +13,10 @@ static void decode(store_t *store, const void *bytes, size_t size, struct curve 
         sql_fail(store->db, "a row is damaged; restore the database from a backup");
 }
 
-static void decode_own(store_t *store, const struct part *part, struct curve *curve)
+static void decode_own(store_t *store, const struct job_usage *usage, struct curve *curve)
 {
     size_t size = 0;
-    const void *bytes = part->curve ? g_bytes_get_data(part->curve, &size) : NULL;
+    const void *bytes = usage->curve ? g_bytes_get_data(usage->curve, &size) : NULL;
     decode(store, bytes, size, curve);
 }
 
@@ -30,13 +30,13 @@ static bool next_piece(store_t *store, sql_rows *rows, struct curve *piece)
 }
 
 /* The first piece that ends at the time or later. */
-static bool find_piece(store_t *store, int64_t node, const struct part *part, double time,
+static bool find_piece(store_t *store, int64_t node, const struct job_usage *usage, double time,
                        struct curve *piece)
 {
-    g_autoptr(sql_rows) rows =
-        sql_query(store->db, "SELECT data " OF_WATCH " AND last_at >= $4 ORDER BY last_at LIMIT 1",
-                  sql_integer(node), sql_integer(part->key), sql_integer(part->watch),
-                  sql_integer(series_milliseconds(time)));
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db, "SELECT data " OF_SESSION " AND last_at >= $4 ORDER BY last_at LIMIT 1",
+        sql_integer(node), sql_integer(usage->key), sql_integer(usage->session),
+        sql_integer(series_milliseconds(time)));
     return next_piece(store, rows, piece);
 }
 
@@ -45,60 +45,60 @@ static double end_of(const struct curve *curve)
     return curve->knots[curve->count - 1].time;
 }
 
-void curves_store_piece(store_t *store, int64_t node, const struct part *part,
+void curves_store_piece(store_t *store, int64_t node, const struct job_usage *usage,
                         const struct curve *piece)
 {
     g_autoptr(GBytes) bytes = curve_encode(piece);
     sql_run(store->db,
             "INSERT INTO curves (node, part_key, watch, last_at, midnight, data)"
             " VALUES ($1, $2, $3, $4, $5, $6)",
-            sql_integer(node), sql_integer(part->key), sql_integer(part->watch),
+            sql_integer(node), sql_integer(usage->key), sql_integer(usage->session),
             sql_integer(series_milliseconds(end_of(piece))),
             sql_integer(days_differ(store, piece->knots[0].time, end_of(piece))),
             { SQL_BYTES, .bytes = g_bytes_get_data(bytes, NULL), .size = g_bytes_get_size(bytes) });
 }
 
-void curves_extend(store_t *store, int64_t node, const struct part *part, struct curve *curve,
+void curves_extend(store_t *store, int64_t node, const struct job_usage *usage, struct curve *curve,
                    const struct knot *last, const struct knot *next, double interval)
 {
     if (days_differ(store, last->time, next->time)) {
         curve_add_knot(curve, last);
         curve_add_knot(curve, next);
     } else {
-        curve_extend(curve, part, last, next, interval);
+        curve_extend(curve, usage, last, next, interval);
     }
     if (curve->count < CURVE_KNOTS)
         return;
-    curves_store_piece(store, node, part, curve);
+    curves_store_piece(store, node, usage, curve);
     curve_restart(curve);
 }
 
-void curves_follow(store_t *store, int64_t node, struct part *part, const struct part *earlier,
-                   double interval)
+void curves_follow(store_t *store, int64_t node, struct job_usage *usage,
+                   const struct job_usage *earlier, double interval)
 {
     struct curve curve;
-    struct knot last = knot_of(earlier), next = knot_of(part);
+    struct knot last = knot_of(earlier), next = knot_of(usage);
     decode_own(store, earlier, &curve);
     if (next.time > last.time && curve.count < CURVE_KNOTS)
-        curves_extend(store, node, part, &curve, &last, &next,
+        curves_extend(store, node, usage, &curve, &last, &next,
                       interval > 0 ? interval : DEFAULT_INTERVAL);
-    g_bytes_unref(part->curve);
-    part->curve = curve.count ? curve_encode(&curve) : NULL;
+    g_bytes_unref(usage->curve);
+    usage->curve = curve.count ? curve_encode(&curve) : NULL;
 }
 
-struct knot curves_first_knot(store_t *store, int64_t node, const struct part *part)
+struct knot curves_first_knot(store_t *store, int64_t node, const struct job_usage *usage)
 {
     struct curve curve;
-    if (!find_piece(store, node, part, 0, &curve))
-        decode_own(store, part, &curve);
-    return curve.count ? curve.knots[0] : knot_of(part);
+    if (!find_piece(store, node, usage, 0, &curve))
+        decode_own(store, usage, &curve);
+    return curve.count ? curve.knots[0] : knot_of(usage);
 }
 
 /* Goes through one watch's curve, forwards in time. */
 struct reader {
     store_t *store;
     int64_t node;
-    const struct part *part;
+    const struct job_usage *usage;
     struct curve own, piece;
     sql_rows *midnights; /* the pieces that have one, or NULL */
     bool many, past_pieces;
@@ -107,25 +107,25 @@ struct reader {
 /* The knots that the time is among, or else the next ones. */
 static const struct curve *knots_near(struct reader *self, double time)
 {
-    const struct part *part = self->part;
+    const struct job_usage *usage = self->usage;
     struct curve *piece = &self->piece;
     if (self->past_pieces || time >= self->own.knots[0].time)
         return &self->own;
     if (piece->count && time <= end_of(piece))
         return piece;
     /* A midnight before the watch began is in no piece. */
-    if (self->many && time > part->first_seen) {
+    if (self->many && time > usage->first_seen) {
         if (!self->midnights)
             self->midnights = sql_query(
-                self->store->db, "SELECT data " OF_WATCH " AND midnight = 1 ORDER BY last_at",
-                sql_integer(self->node), sql_integer(part->key), sql_integer(part->watch));
+                self->store->db, "SELECT data " OF_SESSION " AND midnight = 1 ORDER BY last_at",
+                sql_integer(self->node), sql_integer(usage->key), sql_integer(usage->session));
         while ((self->many = next_piece(self->store, self->midnights, piece)) &&
                end_of(piece) < time)
             continue;
         if (self->many && piece->knots[0].time <= time)
             return piece;
     }
-    self->past_pieces = !find_piece(self->store, self->node, part, time, piece);
+    self->past_pieces = !find_piece(self->store, self->node, usage, time, piece);
     return self->past_pieces ? &self->own : piece;
 }
 
@@ -139,7 +139,7 @@ static void add_gains(struct reader *self, const struct knot *before, double tim
     const struct knot *first = &curve->knots[0], *last = &self->own.knots[self->own.count - 1];
     for (int v = 0; v < CURVE_VALUE_COUNT; v++) {
         double base = v == CURVE_CPU_USED ? before->values[v] : 0;
-        double since = v == CURVE_CPU_USED ? before->time : self->part->first_seen;
+        double since = v == CURVE_CPU_USED ? before->time : self->usage->first_seen;
         double gain = time >= first->time ? curve_value_at(curve, v, time) - base
                       : time > since
                           ? (first->values[v] - base) * (time - since) / (first->time - since)
@@ -154,12 +154,12 @@ struct totals {
     double time, values[CURVE_VALUE_COUNT], cpu_measured;
 };
 
-static void add_watch(store_t *store, int64_t node, const struct part *part,
+static void add_watch(store_t *store, int64_t node, const struct job_usage *usage,
                       const struct knot *before, struct totals *totals, unsigned count)
 {
-    struct reader reader = { store, node, part, .many = count > 2 };
-    struct knot last = knot_of(part);
-    decode_own(store, part, &reader.own);
+    struct reader reader = { store, node, usage, .many = count > 2 };
+    struct knot last = knot_of(usage);
+    decode_own(store, usage, &reader.own);
     curve_add_knot(&reader.own, &last);
     for (unsigned i = 0; i < count; i++)
         add_gains(&reader, before, totals[i].time, totals[i].values);
@@ -167,14 +167,14 @@ static void add_watch(store_t *store, int64_t node, const struct part *part,
 }
 
 /* The kernel counts from the job's start, so a node is measured from there up to its last sight. */
-static void add_measured(const struct charge *charge, const struct part *latest,
+static void add_measured(const struct charge *charge, const struct job_usage *latest,
                          struct totals *totals, unsigned count)
 {
     bool to_the_end =
-        latest->flags & PART_ENDED || (!(latest->flags & PART_CLOSED) && !charge->booked);
+        latest->flags & JOB_USAGE_ENDED || (!(latest->flags & JOB_USAGE_CLOSED) && !charge->booked);
     double until = to_the_end ? charge->end : fmin(latest->end, charge->end);
-    for (unsigned i = 0; known(latest->values[PART_CPU_SECONDS]) && i < count; i++)
-        totals[i].cpu_measured += known_or(latest->values[PART_CPUS], 1) *
+    for (unsigned i = 0; known(latest->values[JOB_USAGE_CPU_SECONDS]) && i < count; i++)
+        totals[i].cpu_measured += known_or(latest->values[JOB_USAGE_CPUS], 1) *
                                   fmax(fmin(totals[i].time, until) - charge->start, 0);
 }
 
@@ -182,20 +182,20 @@ static void add_run(store_t *store, int64_t job, const struct charge *charge, st
                     unsigned count)
 {
     g_autoptr(GArray) watches = watches_load(store, job);
-    const struct part *latest = NULL;
+    const struct job_usage *latest = NULL;
     struct knot before = { 0 };
     for (unsigned i = 0; i < watches->len; i++) {
-        const struct watch *watch = &g_array_index(watches, struct watch, i);
-        const struct part *part = watch->part;
-        if (i == 0 || !watch_continues(watch, watch - 1))
-            before = (struct knot){ .time = part->start };
-        add_watch(store, watch->node, part, &before, totals, count);
-        before.time = part->end;
+        const struct session *session = &g_array_index(watches, struct session, i);
+        const struct job_usage *usage = session->usage;
+        if (i == 0 || !session_continues(session, session - 1))
+            before = (struct knot){ .time = usage->start };
+        add_watch(store, session->node, usage, &before, totals, count);
+        before.time = usage->end;
         before.values[CURVE_CPU_USED] =
-            fmax(before.values[CURVE_CPU_USED], part->values[PART_CPU_SECONDS]);
-        if (!latest || part->end >= latest->end)
-            latest = part;
-        if (i + 1 == watches->len || watch[1].node != watch->node)
+            fmax(before.values[CURVE_CPU_USED], usage->values[JOB_USAGE_CPU_SECONDS]);
+        if (!latest || usage->end >= latest->end)
+            latest = usage;
+        if (i + 1 == watches->len || session[1].node != session->node)
             add_measured(charge, g_steal_pointer(&latest), totals, count);
     }
 }

@@ -8,17 +8,17 @@
 
 /* Gives a part the curve of the same watch at an earlier sample, extended. Both are placed in time.
  * The sampling interval may be unknown. */
-void curves_follow(store_t *store, int64_t node, struct part *part, const struct part *earlier,
-                   double interval);
+void curves_follow(store_t *store, int64_t node, struct job_usage *usage,
+                   const struct job_usage *earlier, double interval);
 
 /* Extends a curve to the next sample, exactly across a midnight, and stores it if that fills it. */
-void curves_extend(store_t *store, int64_t node, const struct part *part, struct curve *curve,
+void curves_extend(store_t *store, int64_t node, const struct job_usage *usage, struct curve *curve,
                    const struct knot *last, const struct knot *next, double interval);
-void curves_store_piece(store_t *store, int64_t node, const struct part *part,
+void curves_store_piece(store_t *store, int64_t node, const struct job_usage *usage,
                         const struct curve *piece);
 
 /* The part's first knot, or its last sample if it has none. */
-struct knot curves_first_knot(store_t *store, int64_t node, const struct part *part);
+struct knot curves_first_knot(store_t *store, int64_t node, const struct job_usage *usage);
 
 /* Adds marks to a run's charge, for times that rise and are within the run. If there are several,
  * midnights are the quickest. */

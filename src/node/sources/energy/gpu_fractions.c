@@ -66,7 +66,7 @@ static void divide(GArray *parts, const struct gpu *device, double of_card, cons
     }
 }
 
-GArray *gpu_parts(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs)
+GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs)
 {
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct gpu_part));
     struct gpu **devices = (struct gpu **)reading->gpus->pdata + place;

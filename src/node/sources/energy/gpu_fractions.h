@@ -11,4 +11,4 @@ struct gpu_part {
 
 /* A new array of the parts of the card at this place in the reading. A job has one for each of the
  * card's devices that it holds or uses. */
-GArray *gpu_parts(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs);
+GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs);

@@ -43,10 +43,10 @@ bool grace_has_meter(const struct meter *meter)
     return read_label(meter, &(enum domain){ 0 }, &(unsigned){ 0 });
 }
 
-static void sort_by_socket(GArray *gauges, struct socket sockets[SOCKET_LIMIT])
+static void sort_by_socket(GArray *meter_states, struct socket sockets[SOCKET_LIMIT])
 {
-    for (unsigned i = 0; i < gauges->len; i++) {
-        struct meter *meter = &g_array_index(gauges, struct gauge, i).meter;
+    for (unsigned i = 0; i < meter_states->len; i++) {
+        struct meter *meter = &g_array_index(meter_states, struct meter_state, i).meter;
         enum domain domain;
         unsigned number;
         if (!read_label(meter, &domain, &number))
@@ -62,10 +62,10 @@ static void set_scope(struct meter *meter, enum meter_scope scope)
         meter->scope = scope;
 }
 
-void grace_choose_cpu_meters(GArray *gauges)
+void grace_choose_cpu_meters(GArray *meter_states)
 {
     struct socket sockets[SOCKET_LIMIT] = { 0 };
-    sort_by_socket(gauges, sockets);
+    sort_by_socket(meter_states, sockets);
     for (unsigned s = 0; s < SOCKET_LIMIT; s++) {
         struct meter **meters = sockets[s].meters;
         set_scope(meters[SOCKET] ?: meters[CPU_RAIL], METER_OF_PACKAGE);
@@ -74,10 +74,10 @@ void grace_choose_cpu_meters(GArray *gauges)
     }
 }
 
-void grace_choose_node_meters(GArray *gauges)
+void grace_choose_node_meters(GArray *meter_states)
 {
     struct socket sockets[SOCKET_LIMIT] = { 0 };
-    sort_by_socket(gauges, sockets);
+    sort_by_socket(meter_states, sockets);
     for (unsigned s = 0; s < SOCKET_LIMIT; s++)
         if (sockets[s].present && !sockets[s].meters[MODULE])
             return;

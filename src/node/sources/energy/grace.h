@@ -10,7 +10,7 @@
 bool grace_has_meter(const struct meter *meter);
 
 /* Sets the scope of the gauges that add up to the CPUs, so that each part counts once. */
-void grace_choose_cpu_meters(GArray *gauges);
+void grace_choose_cpu_meters(GArray *meter_states);
 
 /* The same for those that add up to the node, if the modules' meters do. */
-void grace_choose_node_meters(GArray *gauges);
+void grace_choose_node_meters(GArray *meter_states);

@@ -13,61 +13,64 @@
  */
 #define LONGEST_FAILURE_SECONDS 60
 
-struct gauge gauge_new(enum meter_source source, enum meter_scope scope)
+struct meter_state meter_state_new(enum meter_source source, enum meter_scope scope)
 {
-    struct gauge gauge = { .meter = { .source = source, .scope = scope, .index = -1 },
-                           .scale = 1e-6,
-                           .range = UNKNOWN,
-                           .state = { .joules = UNKNOWN, .counter = UNKNOWN, .watts = UNKNOWN } };
-    set_unknown(gauge.meter.values, METER_METRIC_COUNT);
-    return gauge;
+    struct meter_state meter_state = {
+        .meter = { .source = source, .scope = scope, .index = -1 },
+        .scale = 1e-6,
+        .range = UNKNOWN,
+        .state = { .joules = UNKNOWN, .counter = UNKNOWN, .watts = UNKNOWN }
+    };
+    set_unknown(meter_state.meter.values, METER_METRIC_COUNT);
+    return meter_state;
 }
 
-static double counter_step(const struct gauge *gauge, double counter, double elapsed)
+static double counter_step(const struct meter_state *meter_state, double counter, double elapsed)
 {
-    double step = counter - gauge->state.counter;
+    double step = counter - meter_state->state.counter;
     if (!(step < 0))
         return known_or(step, 0);
     double most = WRAP_ALLOWANCE_JOULES + WRAP_HIGHEST_WATTS * elapsed;
-    double wrapped = step + gauge->range;
+    double wrapped = step + meter_state->range;
     if (wrapped >= 0 && wrapped <= most)
         return wrapped;
     return counter <= most ? counter : 0;
 }
 
-static double integral(const struct gauge *gauge, double watts, double elapsed)
+static double integral(const struct meter_state *meter_state, double watts, double elapsed)
 {
     if (elapsed > LONGEST_INTEGRATION_SECONDS)
         return 0;
-    return known_or((gauge->state.watts + watts) / 2 * elapsed, 0);
+    return known_or((meter_state->state.watts + watts) / 2 * elapsed, 0);
 }
 
-double gauge_book(struct gauge *gauge, double counter, double watts, double now)
+double meter_state_book(struct meter_state *meter_state, double counter, double watts, double now)
 {
-    double *values = gauge->meter.values, elapsed = now - gauge->state.time;
-    bool counts = *gauge->energy_file;
+    double *values = meter_state->meter.values, elapsed = now - meter_state->state.time;
+    bool counts = *meter_state->energy_file;
     /* Firmware with no sensor behind its meter gives 0, and so does the driver if firmware fails.
      */
-    bool dead = gauge->meter.source == METER_ACPI && watts == 0;
-    gauge->meter.doubt = dead ? METER_READS_ZERO : METER_TRUSTED;
+    bool dead = meter_state->meter.source == METER_ACPI && watts == 0;
+    meter_state->meter.doubt = dead ? METER_READS_ZERO : METER_TRUSTED;
     if (dead || watts > HIGHEST_WATTS)
         watts = UNKNOWN;
     if (!known(counts ? counter : watts)) {
         values[METER_ENERGY] = values[METER_ESTIMATED] = UNKNOWN;
         values[METER_POWER] = watts;
-        gauge->state.failing = true;
+        meter_state->state.failing = true;
         return UNKNOWN;
     }
-    double step = counts ? counter_step(gauge, counter, elapsed) : integral(gauge, watts, elapsed);
-    if (gauge->state.failing && elapsed > LONGEST_FAILURE_SECONDS)
+    double step = counts ? counter_step(meter_state, counter, elapsed)
+                         : integral(meter_state, watts, elapsed);
+    if (meter_state->state.failing && elapsed > LONGEST_FAILURE_SECONDS)
         step = 0;
-    bool first = !known(gauge->state.joules);
-    gauge->state.joules = first ? known_or(counter, 0) : gauge->state.joules + step;
-    gauge->state.counter = counter;
-    gauge->state.watts = watts;
-    gauge->state.time = now;
-    gauge->state.failing = false;
-    values[METER_ENERGY] = gauge->state.joules;
+    bool first = !known(meter_state->state.joules);
+    meter_state->state.joules = first ? known_or(counter, 0) : meter_state->state.joules + step;
+    meter_state->state.counter = counter;
+    meter_state->state.watts = watts;
+    meter_state->state.time = now;
+    meter_state->state.failing = false;
+    values[METER_ENERGY] = meter_state->state.joules;
     values[METER_ESTIMATED] = !counts;
     values[METER_POWER] = watts;
     return step;

@@ -4,9 +4,9 @@
 #include "model/meter.h"
 #include "util/root.h"
 
-#define GAUGE_LIMIT 256
+#define METER_LIMIT 256
 
-struct gauge {
+struct meter_state {
     struct meter meter;
     char energy_file[32], power_file[32]; /* in meter.path; one of them may be empty */
     char scope_file[96];                  /* the path of one that tells what it covers, or empty */
@@ -22,16 +22,16 @@ struct gauge {
 };
 
 /* A gauge that has no files and has never been read. */
-struct gauge gauge_new(enum meter_source source, enum meter_scope scope);
+struct meter_state meter_state_new(enum meter_source source, enum meter_scope scope);
 
 /* Books a reading in joules and watts, either or both unknown, and returns the joules that it adds:
  * unknown if the reading failed. */
-double gauge_book(struct gauge *gauge, double counter, double watts, double now);
+double meter_state_book(struct meter_state *meter_state, double counter, double watts, double now);
 
 /* The gauges of the sources whose bits are set, as a new array. node_zones names the meters that
  * add up to the whole node; with NULL or "auto", a meter that surely covers it is taken. */
-GArray *gauges_find(const root *node, unsigned sources, char *const *node_zones);
+GArray *meter_states_find(const root *node, unsigned sources, char *const *node_zones);
 
 /* Calls visit for every file that finding and reading the gauge may need. */
-void gauge_visit_files(const struct gauge *gauge, void (*visit)(const char *path, void *data),
-                       void *data);
+void meter_state_visit_files(const struct meter_state *meter_state,
+                             void (*visit)(const char *path, void *data), void *data);

@@ -17,7 +17,7 @@ struct meters {
     GStrv node_zones;
     bool warns;
 
-    GArray *gauges;
+    GArray *meter_states;
     double search_time;
     double gained[ENERGY_SOURCE_COUNT];
     bool answered[ENERGY_SOURCE_COUNT];
@@ -29,7 +29,7 @@ meters *meters_new_of(root *node, unsigned sources, char *const *node_zones)
     *self = (meters){ .node = root_ref(node),
                       .sources = sources,
                       .node_zones = g_strdupv((char **)node_zones),
-                      .gauges = g_array_new(FALSE, FALSE, sizeof(struct gauge)),
+                      .meter_states = g_array_new(FALSE, FALSE, sizeof(struct meter_state)),
                       .search_time = -INFINITY };
     return self;
 }
@@ -40,7 +40,7 @@ void meters_free(meters *self)
         return;
     root_unref(self->node);
     g_strfreev(self->node_zones);
-    g_array_unref(self->gauges);
+    g_array_unref(self->meter_states);
     g_free(self);
 }
 
@@ -49,12 +49,13 @@ void meters_warn(meters *self)
     self->warns = true;
 }
 
-static struct gauge *find_zone(const GArray *gauges, const struct meter *wanted)
+static struct meter_state *find_zone(const GArray *meter_states, const struct meter *wanted)
 {
-    for (unsigned i = 0; i < gauges->len; i++) {
-        struct gauge *gauge = &g_array_index(gauges, struct gauge, i);
-        if (gauge->meter.source == wanted->source && g_str_equal(gauge->meter.zone, wanted->zone))
-            return gauge;
+    for (unsigned i = 0; i < meter_states->len; i++) {
+        struct meter_state *meter_state = &g_array_index(meter_states, struct meter_state, i);
+        if (meter_state->meter.source == wanted->source &&
+            g_str_equal(meter_state->meter.zone, wanted->zone))
+            return meter_state;
     }
     return NULL;
 }
@@ -62,22 +63,23 @@ static struct gauge *find_zone(const GArray *gauges, const struct meter *wanted)
 /* A meter that has gone stays, so that its total goes on if it comes back. */
 static void search(meters *self)
 {
-    g_autoptr(GArray) before = self->gauges;
-    self->gauges = gauges_find(self->node, self->sources, self->node_zones);
+    g_autoptr(GArray) before = self->meter_states;
+    self->meter_states = meter_states_find(self->node, self->sources, self->node_zones);
     for (unsigned i = 0; i < before->len; i++) {
-        const struct gauge *old = &g_array_index(before, struct gauge, i);
-        struct gauge *found = find_zone(self->gauges, &old->meter);
+        const struct meter_state *old = &g_array_index(before, struct meter_state, i);
+        struct meter_state *found = find_zone(self->meter_states, &old->meter);
         if (found && g_str_equal(found->energy_file, old->energy_file))
             found->state = old->state;
-        else if (!found && self->gauges->len < GAUGE_LIMIT)
-            g_array_append_vals(self->gauges, old, 1);
+        else if (!found && self->meter_states->len < METER_LIMIT)
+            g_array_append_vals(self->meter_states, old, 1);
     }
 }
 
-static void warn(const struct gauge *gauge, int reason)
+static void warn(const struct meter_state *meter_state, int reason)
 {
-    const struct meter *meter = &gauge->meter;
-    const char *file = *gauge->energy_file ? gauge->energy_file : gauge->power_file;
+    const struct meter *meter = &meter_state->meter;
+    const char *file =
+        *meter_state->energy_file ? meter_state->energy_file : meter_state->power_file;
     if (meter->doubt == METER_READS_ZERO)
         log_warning("the energy of %s is unknown: %s/%s reads 0 W", meter->zone, meter->path, file);
     else
@@ -86,30 +88,33 @@ static void warn(const struct gauge *gauge, int reason)
                     reason == EACCES ? "; that needs root or CAP_DAC_READ_SEARCH" : "");
 }
 
-static double read_gauge(const meters *self, struct gauge *gauge, double now)
+static double read_meter(const meters *self, struct meter_state *meter_state, double now)
 {
-    const char *path = gauge->meter.path;
+    const char *path = meter_state->meter.path;
     double watts = UNKNOWN, counter = UNKNOWN;
     int reason = 0;
-    if (*gauge->power_file)
-        watts = sysfs_count(self->node, path, gauge->power_file, &reason) * gauge->scale;
-    if (*gauge->energy_file)
-        counter = sysfs_count(self->node, path, gauge->energy_file, &reason) * gauge->scale;
-    double step = gauge_book(gauge, counter, watts, now);
-    if (!known(step) && self->warns && !gauge->state.warned) {
-        warn(gauge, reason);
-        gauge->state.warned = true;
+    if (*meter_state->power_file)
+        watts =
+            sysfs_count(self->node, path, meter_state->power_file, &reason) * meter_state->scale;
+    if (*meter_state->energy_file)
+        counter =
+            sysfs_count(self->node, path, meter_state->energy_file, &reason) * meter_state->scale;
+    double step = meter_state_book(meter_state, counter, watts, now);
+    if (!known(step) && self->warns && !meter_state->state.warned) {
+        warn(meter_state, reason);
+        meter_state->state.warned = true;
     }
     return step;
 }
 
 /* Of the package that the gauge is a die of, as in package-0-die-1; or NULL. */
-static const struct gauge *first_die(const meters *self, const struct gauge *gauge)
+static const struct meter_state *first_die(const meters *self,
+                                           const struct meter_state *meter_state)
 {
-    if (!g_str_has_prefix(gauge->meter.family, "package-"))
+    if (!g_str_has_prefix(meter_state->meter.family, "package-"))
         return NULL;
-    const struct gauge *first = &g_array_index(self->gauges, struct gauge, 0);
-    while (!g_str_equal(first->meter.family, gauge->meter.family))
+    const struct meter_state *first = &g_array_index(self->meter_states, struct meter_state, 0);
+    while (!g_str_equal(first->meter.family, meter_state->meter.family))
         first++;
     return first;
 }
@@ -117,22 +122,22 @@ static const struct gauge *first_die(const meters *self, const struct gauge *gau
 /* AMD has one counter for a package, which Linux before 6.12 can show once for each die. Intel's
  * dies have their own. A counter that is the same lies between two readings of the first die's,
  * however long the reads take. */
-static void compare_with_first_die(const meters *self, struct gauge *gauge)
+static void compare_with_first_die(const meters *self, struct meter_state *meter_state)
 {
-    const struct gauge *first = first_die(self, gauge);
-    if (!first || first == gauge)
+    const struct meter_state *first = first_die(self, meter_state);
+    if (!first || first == meter_state)
         return;
-    double before = first->state.counter, own = gauge->state.counter;
+    double before = first->state.counter, own = meter_state->state.counter;
     double after =
         root_read_count(self->node, "%s/%s", first->meter.path, first->energy_file) * first->scale;
-    if (known(after) && !first->state.failing && !gauge->state.failing) {
+    if (known(after) && !first->state.failing && !meter_state->state.failing) {
         bool above = own >= before - SAME_COUNTER_JOULES,
              below = own <= after + SAME_COUNTER_JOULES;
-        gauge->state.repeats = after < before ? above || below : above && below;
-        gauge->meter.scope = first->meter.scope;
+        meter_state->state.repeats = after < before ? above || below : above && below;
+        meter_state->meter.scope = first->meter.scope;
     }
-    if (gauge->state.repeats)
-        gauge->meter.scope = METER_OF_PART;
+    if (meter_state->state.repeats)
+        meter_state->meter.scope = METER_OF_PART;
 }
 
 void meters_read(meters *self, double now)
@@ -142,13 +147,14 @@ void meters_read(meters *self, double now)
         self->search_time = now;
     }
     self->answered[ENERGY_CPU] = self->answered[ENERGY_NODE] = false;
-    for (unsigned i = 0; i < self->gauges->len; i++) {
-        struct gauge *gauge = &g_array_index(self->gauges, struct gauge, i);
-        double step = read_gauge(self, gauge, now);
-        compare_with_first_die(self, gauge);
-        if (gauge->meter.scope == METER_OF_PART || !known(step))
+    for (unsigned i = 0; i < self->meter_states->len; i++) {
+        struct meter_state *meter_state = &g_array_index(self->meter_states, struct meter_state, i);
+        double step = read_meter(self, meter_state, now);
+        compare_with_first_die(self, meter_state);
+        if (meter_state->meter.scope == METER_OF_PART || !known(step))
             continue;
-        enum energy_source source = gauge->meter.scope == METER_OF_NODE ? ENERGY_NODE : ENERGY_CPU;
+        enum energy_source source =
+            meter_state->meter.scope == METER_OF_NODE ? ENERGY_NODE : ENERGY_CPU;
         self->gained[source] += step;
         self->answered[source] = true;
     }
@@ -161,6 +167,7 @@ double meters_gained(const meters *self, enum energy_source source)
 
 void meters_list(const meters *self, GArray *list)
 {
-    for (unsigned i = 0; i < self->gauges->len; i++)
-        g_array_append_vals(list, &g_array_index(self->gauges, struct gauge, i).meter, 1);
+    for (unsigned i = 0; i < self->meter_states->len; i++)
+        g_array_append_vals(list, &g_array_index(self->meter_states, struct meter_state, i).meter,
+                            1);
 }

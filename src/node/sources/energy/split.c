@@ -208,7 +208,7 @@ static struct card *card_of(const struct split *split, const struct gpu *gpu)
 static double presence(const struct tracked_job *job, const struct pool *pool,
                        const struct split_moment *now)
 {
-    double part = (now->wall - job->job.is.start) / (now->steady - pool->settled_time);
+    double part = (now->wall - job->job.identity.start) / (now->steady - pool->settled_time);
     return known(part) ? CLAMP(part, 0, 1) : 1;
 }
 
@@ -222,7 +222,7 @@ static void settle_card(struct split *split, struct card *card, const struct gpu
     split->windows[ENERGY_NODE].gpu_joules += step;
     split->gpus_gained += step;
 
-    g_autoptr(GArray) parts = gpu_parts(reading, place, jobs);
+    g_autoptr(GArray) parts = gpu_fractions(reading, place, jobs);
     g_autofree double *claims = g_new(double, parts->len);
     for (unsigned i = 0; i < parts->len; i++) {
         const struct gpu_part *part = &g_array_index(parts, struct gpu_part, i);

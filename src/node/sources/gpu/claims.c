@@ -13,7 +13,7 @@ static bool begins(const char *uuid, const char *prefix, size_t length)
     return length > strlen("GPU-") && g_ascii_strncasecmp(uuid, prefix, length) == 0;
 }
 
-static double part_of_compute_instance(const struct gpu *gpu, const char *uuid, uint64_t id)
+static double fraction_of_compute_instance(const struct gpu *gpu, const char *uuid, uint64_t id)
 {
     for (unsigned i = 0; i < gpu->compute_instances->len; i++) {
         const struct gpu_compute_instance *compute =
@@ -33,13 +33,13 @@ static double named_part(const struct gpu *gpu, const char *name)
         return UNKNOWN;
     const char *card = name + strlen("MIG-"), *at = strchr(name, '/');
     if (!at)
-        return known_or(part_of_compute_instance(gpu, name, 0),
+        return known_or(fraction_of_compute_instance(gpu, name, 0),
                         begins(gpu->uuid, name, strlen(name)) ? 1 : UNKNOWN);
     uint64_t instance, compute;
     if (!begins(gpu->card_uuid, card, at++ - card) || !scan_digits(&at, &instance) ||
         *at++ != '/' || !scan_digits(&at, &compute) || instance != (uint64_t)gpu->instance)
         return UNKNOWN;
-    return known_or(part_of_compute_instance(gpu, NULL, compute), 1);
+    return known_or(fraction_of_compute_instance(gpu, NULL, compute), 1);
 }
 
 static bool is_numbered(const struct gpu *gpu, const struct gpu_claim *claim,

@@ -13,11 +13,11 @@ void holder_note_use(struct job_description *description, const struct gpu *gpu)
         g_hash_table_add(description->used, key_of(gpu));
 }
 
-bool holder_is_fenced(const struct gpu_holder *holder, const struct gpu *gpu)
+bool holder_is_constrained(const struct gpu_holder *holder, const struct gpu *gpu)
 {
     const struct gpu_rules *rules = &holder->description->rules;
     return holder_holds_by_use(holder) ||
-           (rules->fenced && claim_counts_minor(rules->among, gpu->minor));
+           (rules->constrained && claim_counts_minor(rules->among, gpu->minor));
 }
 
 GPtrArray *holder_used(const struct gpu_holder *holder, const struct gpu_reading *reading)

@@ -7,7 +7,7 @@
 
 #define ROUNDING 1e-6
 
-double holding_part(const struct holding *holding, const struct gpu_rules *rules)
+double holding_fraction(const struct holding *holding, const struct gpu_rules *rules)
 {
     double stated = holding->claim ? holding->claim->part : UNKNOWN;
     if (holding->covered < 1 || (rules->exclusive && holding->kind <= GPU_KIND_MIG))
@@ -21,7 +21,7 @@ static void look_at(struct sightings *seen)
     seen->used = holder_used(seen->holder, seen->reading);
     seen->proved = g_ptr_array_new();
     for (unsigned i = 0; i < seen->used->len; i++)
-        if (holder_is_fenced(seen->holder, seen->used->pdata[i]))
+        if (holder_is_constrained(seen->holder, seen->used->pdata[i]))
             g_ptr_array_add(seen->proved, seen->used->pdata[i]);
     /* A job on more devices than the scheduler gave it shows that its fence does not hold. */
     if (description->evidence == EVIDENCE_SCHEDULER && seen->proved->len > description->claims->len)
@@ -110,8 +110,8 @@ static double firmly_held(const struct gpu *gpu, const struct sightings *all,
         const GArray *holdings = lists->pdata[h];
         for (unsigned i = 0; is_firm(all[h].holder) && i < holdings->len; i++)
             if (holding_at(holdings, i)->gpu == gpu)
-                sum = add_known(
-                    sum, holding_part(holding_at(holdings, i), &all[h].holder->description->rules));
+                sum = add_known(sum, holding_fraction(holding_at(holdings, i),
+                                                      &all[h].holder->description->rules));
     }
     return sum;
 }
@@ -124,17 +124,17 @@ static void yield_to_firm(const struct sightings *seen, GArray *holdings,
     for (unsigned i = 0; rules->exclusive && !is_firm(seen->holder) && i < holdings->len; i++) {
         struct holding *holding = holding_at(holdings, i);
         if (holding->gpu && !is_proved(holding, seen) &&
-            holding_part(holding, rules) + firmly_held(holding->gpu, all, lists) > 1 + ROUNDING)
+            holding_fraction(holding, rules) + firmly_held(holding->gpu, all, lists) > 1 + ROUNDING)
             holding->gpu = NULL;
     }
 }
 
 /* Two schedulers on one node know nothing of each other, and may give out the same device. */
-static GHashTable *taken_under(GHashTable *by_manager, const char *manager)
+static GHashTable *taken_under(GHashTable *by_scheduler, const char *scheduler)
 {
-    if (!g_hash_table_contains(by_manager, manager))
-        g_hash_table_insert(by_manager, (char *)manager, g_hash_table_new(NULL, NULL));
-    return g_hash_table_lookup(by_manager, manager);
+    if (!g_hash_table_contains(by_scheduler, scheduler))
+        g_hash_table_insert(by_scheduler, (char *)scheduler, g_hash_table_new(NULL, NULL));
+    return g_hash_table_lookup(by_scheduler, scheduler);
 }
 
 GPtrArray *holdings_decide(const struct gpu_reading *reading, struct gpu_holder *holders,
@@ -146,7 +146,7 @@ GPtrArray *holdings_decide(const struct gpu_reading *reading, struct gpu_holder 
     for (unsigned h = 0; h < count; h++) {
         all[h] = (struct sightings){ .reading = reading,
                                      .holder = &holders[h],
-                                     .taken = taken_under(taken, holders[h].job->manager) };
+                                     .taken = taken_under(taken, holders[h].job->scheduler) };
         look_at(&all[h]);
     }
     for (unsigned h = 0; h < count; h++)

@@ -8,4 +8,4 @@ GPtrArray *holdings_decide(const struct gpu_reading *reading, struct gpu_holder 
                            unsigned count);
 
 /* The part of its device, or unknown where the holders divide the device among them. */
-double holding_part(const struct holding *holding, const struct gpu_rules *rules);
+double holding_fraction(const struct holding *holding, const struct gpu_rules *rules);

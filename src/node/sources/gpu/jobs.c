@@ -91,8 +91,8 @@ static void suggest_numbering(const struct job *job)
         log_once("gpu-numbering",
                  "%s job %s was given GPU %s and uses the one whose %s is %s; if that is so for "
                  "every job, set --gpu-numbering %s",
-                 job->manager, job->is.id ?: job->cgroup, held->claim, numbering, held->claim,
-                 numbering);
+                 job->scheduler, job->identity.id ?: job->cgroup, held->claim, numbering,
+                 held->claim, numbering);
     }
 }
 
@@ -111,7 +111,7 @@ static bool report_missing(struct tracked_job *tracked, const char *claim)
     if (tracked->claimed_after_reading == tracker->gpu_readings && !tracker->settled)
         return true;
     log_warning("%s job %s holds GPU \"%s\", which matches no one device of this node",
-                job->manager, job->is.id ?: job->cgroup, claim);
+                job->scheduler, job->identity.id ?: job->cgroup, claim);
     tracked->warned_of_gpu = true;
     return false;
 }
@@ -119,12 +119,12 @@ static bool report_missing(struct tracked_job *tracked, const char *claim)
 static struct numbering_memory *memory_for(struct job_gpus *self, const struct tracked_job *tracked)
 {
     if (self->tracker->site->numbering != NUMBERING_AUTO ||
-        tracked->description.evidence == EVIDENCE_FENCE)
+        tracked->description.evidence == EVIDENCE_DEVICE_ALLOWLIST)
         return NULL;
-    if (!g_hash_table_contains(self->memories, tracked->manager))
-        g_hash_table_insert(self->memories, (void *)tracked->manager,
+    if (!g_hash_table_contains(self->memories, tracked->scheduler))
+        g_hash_table_insert(self->memories, (void *)tracked->scheduler,
                             g_new0(struct numbering_memory, 1));
-    return g_hash_table_lookup(self->memories, tracked->manager);
+    return g_hash_table_lookup(self->memories, tracked->scheduler);
 }
 
 bool job_gpus_map(struct job_gpus *self)
@@ -140,7 +140,7 @@ bool job_gpus_map(struct job_gpus *self)
             .emptied = known(tracked->empty_since),
         };
         g_array_set_size(tracked->job.gpus, 0);
-        tracked->job.gpus_for_life = false;
+        tracked->job.gpus_for_whole_run = false;
         if (tracked->running)
             g_array_append_val(holders, holder);
     }
@@ -154,7 +154,7 @@ bool job_gpus_map(struct job_gpus *self)
         if (holder->missing)
             wants_reading |= report_missing(tracked, holder->missing);
         if (holder->job->gpus->len > 0)
-            asker_consider(tracked);
+            scheduler_query_consider(tracked);
     }
     return wants_reading;
 }

@@ -59,7 +59,7 @@ static void note_use(const struct mapping *mapping, const struct gpu *gpu)
 /* Leaves the stated part in the share, or unknown where none is stated. */
 static void hold(const struct gpu_holder *holder, const struct holding *holding)
 {
-    double part = holding_part(holding, &holder->description->rules);
+    double part = holding_fraction(holding, &holder->description->rules);
     struct job_gpu *entry = find_entry(holder->job, holding->gpu);
     if (entry) {
         if (holding->covered < 1)
@@ -105,8 +105,9 @@ static void divide_all(const struct mapping *mapping)
         const struct job *job = mapping->holders[h].job;
         for (unsigned i = 0; i < job->gpus->len; i++) {
             struct job_gpu *entry = entry_at(job, i);
-            g_autofree char *key = entry->gpu ? g_strdup(entry->gpu->label)
-                                              : g_strconcat(job->manager, " ", entry->claim, NULL);
+            g_autofree char *key = entry->gpu
+                                       ? g_strdup(entry->gpu->label)
+                                       : g_strconcat(job->scheduler, " ", entry->claim, NULL);
             if (!g_hash_table_contains(by_device, key))
                 g_hash_table_insert(by_device, g_strdup(key),
                                     g_array_new(FALSE, FALSE, sizeof(struct stake)));
@@ -157,9 +158,9 @@ static void count_held(const struct gpu_reading *reading, const struct gpu_holde
         (holder->description->rules.exclusive && whole == gpu_count_devices(reading));
     /* A fence's list can change while the job runs, and a device can leave the driver's. */
     g_autoptr(GPtrArray) used = holder_used(holder, reading);
-    job->gpus_for_life = holder->description->evidence != EVIDENCE_FENCE && !holder->missing &&
-                         reading->presence == GPUS_LISTED &&
-                         used->len == g_hash_table_size(holder->description->used);
+    job->gpus_for_whole_run = holder->description->evidence != EVIDENCE_DEVICE_ALLOWLIST &&
+                              !holder->missing && reading->presence == GPUS_LISTED &&
+                              used->len == g_hash_table_size(holder->description->used);
 }
 
 /* Who is on one device. */

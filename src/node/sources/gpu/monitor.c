@@ -40,7 +40,7 @@ struct gpu_monitor {
     struct event *start, *deadline, *release_check;
     struct nvml_client *nvml;
     char *fallback; /* the nvidia-smi that works where NVML does not */
-    struct gpu_ledger *ledger;
+    struct gpu_totals *totals;
     struct gpu_reading *reading;
     bool busy;
 
@@ -118,9 +118,9 @@ static void finish(struct gpu_monitor *monitor, struct gpu_reading *reading)
         log_recovered(WARNING_KEY);
     else
         log_once(WARNING_KEY, "%s", reading->problem);
-    gpu_ledger_apply(monitor->ledger, reading, clock_steady());
+    gpu_totals_apply(monitor->totals, reading, clock_steady());
     if (!nvml_client_has_child(monitor->nvml))
-        gpu_ledger_restart_xids(monitor->ledger);
+        gpu_totals_restart_xids(monitor->totals);
     publish(monitor, reading);
 }
 
@@ -393,7 +393,7 @@ struct gpu_monitor *gpu_monitor_new(struct event_base *base, struct workers *wor
         .deadline = evtimer_new(base, on_deadline, monitor),
         .release_check = evtimer_new(base, on_release_check, monitor),
         .nvml = nvml_client_new(base, options, take_nvml, monitor),
-        .ledger = gpu_ledger_new(),
+        .totals = gpu_totals_new(),
         .reading = gpu_reading_new(),
     };
     return monitor;
@@ -407,7 +407,7 @@ void gpu_monitor_free(struct gpu_monitor *monitor)
     event_free(monitor->deadline);
     event_free(monitor->release_check);
     nvml_client_free(monitor->nvml);
-    gpu_ledger_free(monitor->ledger);
+    gpu_totals_free(monitor->totals);
     gpu_reading_free(monitor->reading);
     gpu_reading_free(monitor->unnamed);
     g_free(monitor->fallback);

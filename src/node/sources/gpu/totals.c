@@ -16,28 +16,28 @@ struct account {
     double xids, xids_of_source, last_xid;
 };
 
-struct gpu_ledger {
+struct gpu_totals {
     GHashTable *accounts;
 };
 
-struct gpu_ledger *gpu_ledger_new(void)
+struct gpu_totals *gpu_totals_new(void)
 {
-    struct gpu_ledger *ledger = g_new(struct gpu_ledger, 1);
-    ledger->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    return ledger;
+    struct gpu_totals *totals = g_new(struct gpu_totals, 1);
+    totals->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return totals;
 }
 
-void gpu_ledger_free(struct gpu_ledger *ledger)
+void gpu_totals_free(struct gpu_totals *totals)
 {
-    g_hash_table_unref(ledger->accounts);
-    g_free(ledger);
+    g_hash_table_unref(totals->accounts);
+    g_free(totals);
 }
 
-static struct account *account_of(struct gpu_ledger *ledger, const struct gpu *gpu)
+static struct account *account_of(struct gpu_totals *totals, const struct gpu *gpu)
 {
     g_autofree char *key = g_strdup_printf(
         "%s %s %d", *gpu->card_uuid ? gpu->card_uuid : gpu->label, gpu->pci, gpu->instance);
-    struct account *account = g_hash_table_lookup(ledger->accounts, key);
+    struct account *account = g_hash_table_lookup(totals->accounts, key);
     if (!account) {
         account = g_new(struct account, 1);
         *account = (struct account){ .joules = UNKNOWN,
@@ -45,7 +45,7 @@ static struct account *account_of(struct gpu_ledger *ledger, const struct gpu *g
                                      .watts = UNKNOWN,
                                      .xids = UNKNOWN,
                                      .last_xid = UNKNOWN };
-        g_hash_table_insert(ledger->accounts, g_steal_pointer(&key), account);
+        g_hash_table_insert(totals->accounts, g_steal_pointer(&key), account);
     }
     return account;
 }
@@ -87,14 +87,14 @@ static double book_energy(struct account *account, struct gpu *card, double now)
 }
 
 /* Slices that no instance has draw power too, so the parts are scaled to add up to the whole. */
-static void split_energy(struct gpu_ledger *ledger, struct gpu **instances, unsigned count,
+static void split_energy(struct gpu_totals *totals, struct gpu **instances, unsigned count,
                          double joules)
 {
     double whole = 0;
     for (unsigned i = 0; i < count; i++)
         whole += instances[i]->fraction;
     for (unsigned i = 0; i < count; i++) {
-        struct account *account = account_of(ledger, instances[i]);
+        struct account *account = account_of(totals, instances[i]);
         double part = whole > 0 ? instances[i]->fraction / whole : 1.0 / count;
         account->joules = add_known(account->joules, joules * part);
         instances[i]->values[GPU_INSTANCE_ENERGY] = account->joules;
@@ -116,26 +116,26 @@ static void book_xids(struct account *account, struct gpu *card)
     }
 }
 
-void gpu_ledger_apply(struct gpu_ledger *ledger, struct gpu_reading *reading, double now)
+void gpu_totals_apply(struct gpu_totals *totals, struct gpu_reading *reading, double now)
 {
-    if (g_hash_table_size(ledger->accounts) > ACCOUNT_LIMIT)
-        g_hash_table_remove_all(ledger->accounts);
+    if (g_hash_table_size(totals->accounts) > ACCOUNT_LIMIT)
+        g_hash_table_remove_all(totals->accounts);
     struct gpu **gpus = (struct gpu **)reading->gpus->pdata;
     for (unsigned card = 0, next; card < reading->gpus->len; card = next) {
         for (next = card + 1; next < reading->gpus->len && gpu_is_instance(gpus[next]);)
             next++;
-        struct account *account = account_of(ledger, gpus[card]);
+        struct account *account = account_of(totals, gpus[card]);
         book_xids(account, gpus[card]);
         double joules = book_energy(account, gpus[card], now);
         if (known(joules))
-            split_energy(ledger, gpus + card + 1, next - card - 1, joules);
+            split_energy(totals, gpus + card + 1, next - card - 1, joules);
     }
 }
 
-void gpu_ledger_restart_xids(struct gpu_ledger *ledger)
+void gpu_totals_restart_xids(struct gpu_totals *totals)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, ledger->accounts);
+    g_hash_table_iter_init(&each, totals->accounts);
     for (void *account; g_hash_table_iter_next(&each, NULL, &account);)
         ((struct account *)account)->xids_of_source = 0;
 }

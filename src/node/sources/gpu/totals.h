@@ -3,13 +3,13 @@
 
 #include "model/gpu.h"
 
-struct gpu_ledger;
-struct gpu_ledger *gpu_ledger_new(void);
-void gpu_ledger_free(struct gpu_ledger *ledger);
+struct gpu_totals;
+struct gpu_totals *gpu_totals_new(void);
+void gpu_totals_free(struct gpu_totals *totals);
 
 /* Replaces each card's energy and Xid count with its total, and gives each MIG instance its part
  * of the energy. now is in seconds on a steady clock. */
-void gpu_ledger_apply(struct gpu_ledger *ledger, struct gpu_reading *reading, double now);
+void gpu_totals_apply(struct gpu_totals *totals, struct gpu_reading *reading, double now);
 
 /* The Xid counts of the readings to come start from 0 again. */
-void gpu_ledger_restart_xids(struct gpu_ledger *ledger);
+void gpu_totals_restart_xids(struct gpu_totals *totals);

@@ -51,7 +51,7 @@ static const struct process *find_same(const GArray *processes, const struct pro
 static void list_pids(const struct cgroup *cgroup, GArray *listed)
 {
     for (int c = 0; c < CONTROLLER_COUNT && listed->len == 0; c++) {
-        g_autoptr(GPtrArray) folders = cgroup_folders(cgroup, c);
+        g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, c);
         for (unsigned i = 0; i < folders->len; i++) {
             g_autofree char *pids = cgroup_read(cgroup, c, folders->pdata[i], "cgroup.procs");
             uint64_t pid;

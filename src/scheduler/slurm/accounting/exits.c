@@ -15,22 +15,22 @@ enum exit_source exits_source(const char *version)
     return strcmp(release, "25.11") < 0 ? EXITS_IN_JSON : EXITS_IN_TABLE;
 }
 
-static struct verdict *verdict_at(const GPtrArray *runs, unsigned i)
+static struct accounting_entry *accounting_entry_at(const GPtrArray *runs, unsigned i)
 {
-    return ((struct slurm_run *)runs->pdata[i])->verdict;
+    return ((struct slurm_run *)runs->pdata[i])->entry;
 }
 
 GPtrArray *exits_in_doubt(const GPtrArray *runs)
 {
-    GPtrArray *verdicts = g_ptr_array_new();
+    GPtrArray *entries = g_ptr_array_new();
     for (unsigned i = 0; i < runs->len; i++) {
-        struct verdict *run = verdict_at(runs, i);
+        struct accounting_entry *run = accounting_entry_at(runs, i);
         /* A failure that shows neither a code nor a signal may be 128. */
-        if (run->values[VERDICT_EXIT_CODE] > 0 ||
-            (strcmp(run->state, "failed") == 0 && !known(run->values[VERDICT_SIGNAL])))
-            g_ptr_array_add(verdicts, run);
+        if (run->values[ENTRY_EXIT_CODE] > 0 ||
+            (strcmp(run->state, "failed") == 0 && !known(run->values[ENTRY_SIGNAL])))
+            g_ptr_array_add(entries, run);
     }
-    return verdicts;
+    return entries;
 }
 
 /* A requeued job has several runs under one id, and each has its own end. */
@@ -39,9 +39,9 @@ static char *key_of(double id, double end)
     return g_strdup_printf("%.0f %.0f", id, end);
 }
 
-static char *key_of_run(const struct verdict *run)
+static char *key_of_run(const struct accounting_entry *run)
 {
-    return key_of(parse_count(run->is.id), run->values[VERDICT_END]);
+    return key_of(parse_count(run->identity.id), run->values[ENTRY_END]);
 }
 
 static GHashTable *codes_new(void)
@@ -54,27 +54,27 @@ static void add_code(GHashTable *codes, char *key, double code)
     g_hash_table_insert(codes, key, GINT_TO_POINTER(code > 0 && code < 256 ? (int)code : 0));
 }
 
-static bool take_code(struct verdict *run, GHashTable *codes)
+static bool take_code(struct accounting_entry *run, GHashTable *codes)
 {
     g_autofree char *key = key_of_run(run);
     void *code = NULL;
     bool found = g_hash_table_lookup_extended(codes, key, NULL, &code);
     if (code)
-        run->values[VERDICT_EXIT_CODE] = GPOINTER_TO_INT(code);
+        run->values[ENTRY_EXIT_CODE] = GPOINTER_TO_INT(code);
     return found;
 }
 
-GPtrArray *exits_take_remembered(GPtrArray *verdicts, const GPtrArray *remembered)
+GPtrArray *exits_take_remembered(GPtrArray *entries, const GPtrArray *remembered)
 {
     g_autoptr(GHashTable) codes = codes_new();
     for (unsigned i = 0; i < remembered->len; i++) {
-        const struct verdict *run = verdict_at(remembered, i);
-        add_code(codes, key_of_run(run), run->values[VERDICT_EXIT_CODE]);
+        const struct accounting_entry *run = accounting_entry_at(remembered, i);
+        add_code(codes, key_of_run(run), run->values[ENTRY_EXIT_CODE]);
     }
     GPtrArray *forgotten = g_ptr_array_new();
-    for (unsigned i = 0; i < verdicts->len; i++) {
-        struct verdict *run = verdicts->pdata[i];
-        run->values[VERDICT_EXIT_CODE] = UNKNOWN;
+    for (unsigned i = 0; i < entries->len; i++) {
+        struct accounting_entry *run = entries->pdata[i];
+        run->values[ENTRY_EXIT_CODE] = UNKNOWN;
         if (!take_code(run, codes))
             g_ptr_array_add(forgotten, run);
     }
@@ -88,7 +88,7 @@ static double number_at(const json_t *object, const char *key)
     return json_number_value(json_object_get(value, "number") ?: value);
 }
 
-void exits_take_json(GPtrArray *verdicts, const char *output)
+void exits_take_json(GPtrArray *entries, const char *output)
 {
     /* A job's name need not be UTF-8. */
     g_autofree char *valid = g_utf8_make_valid(output, -1);
@@ -101,6 +101,6 @@ void exits_take_json(GPtrArray *verdicts, const char *output)
                  key_of(number_at(job, "job_id"), number_at(json_object_get(job, "time"), "end")),
                  number_at(json_object_get(job, "exit_code"), "return_code"));
     }
-    for (unsigned i = 0; i < verdicts->len; i++)
-        take_code(verdicts->pdata[i], codes);
+    for (unsigned i = 0; i < entries->len; i++)
+        take_code(entries->pdata[i], codes);
 }

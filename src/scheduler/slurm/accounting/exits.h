@@ -15,7 +15,7 @@ GPtrArray *exits_in_doubt(const GPtrArray *runs);
 
 /* Gives each verdict the code of its struct slurm_run among the controller's. Returns those that
  * have none there, whose code is then unknown. */
-GPtrArray *exits_take_remembered(GPtrArray *verdicts, const GPtrArray *remembered);
+GPtrArray *exits_take_remembered(GPtrArray *entries, const GPtrArray *remembered);
 
 /* Gives the verdicts the codes that the output of "sacct --json" has for them. */
-void exits_take_json(GPtrArray *verdicts, const char *output);
+void exits_take_json(GPtrArray *entries, const char *output);

@@ -19,7 +19,7 @@ struct offer {
     char *type;      /* NULL if they differ */
 };
 
-struct gpu_census {
+struct gres_inventory {
     bool tracked[KIND_COUNT];
     GPtrArray *offers;
     GHashTable *by_host;
@@ -54,7 +54,7 @@ static void offer_free(void *data)
     g_free(data);
 }
 
-static void read_nodes(gpu_census *self, const char *text)
+static void read_nodes(gres_inventory *self, const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
@@ -73,9 +73,9 @@ static void read_nodes(gpu_census *self, const char *text)
     }
 }
 
-gpu_census *gpu_census_new(const char *config, const char *nodes)
+gres_inventory *gres_inventory_new(const char *config, const char *nodes)
 {
-    gpu_census *self = g_new0(gpu_census, 1);
+    gres_inventory *self = g_new0(gres_inventory, 1);
     self->offers = g_ptr_array_new_with_free_func(offer_free);
     self->by_host = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     read_nodes(self, nodes ?: "");
@@ -87,7 +87,7 @@ gpu_census *gpu_census_new(const char *config, const char *nodes)
     return self;
 }
 
-void gpu_census_free(gpu_census *self)
+void gres_inventory_free(gres_inventory *self)
 {
     g_ptr_array_unref(self->offers);
     g_hash_table_unref(self->by_host);
@@ -130,7 +130,7 @@ static double cards_of(const char *tres, enum kind kind, const struct offer *off
            (untyped > 0 ? untyped * offer->fraction : 0);
 }
 
-static bool could_be_hidden(const gpu_census *self, const struct offer *offer)
+static bool could_be_hidden(const gres_inventory *self, const struct offer *offer)
 {
     for (int kind = 0; kind < KIND_COUNT; kind++)
         if (!self->tracked[kind] && (offer ? offer->units[kind] > 0 : kind == KIND_GPU))
@@ -147,7 +147,7 @@ static bool are_alike(const struct offer *a, const struct offer *b)
 }
 
 /* What the GPUs of the job's nodes have in common. Its type is borrowed. */
-static struct offer common_offer(const gpu_census *self, const char *list, bool *hidden)
+static struct offer common_offer(const gres_inventory *self, const char *list, bool *hidden)
 {
     g_autoptr(GPtrArray) hosts = hosts_expand(list);
     struct offer common = { .fraction = 1 };
@@ -169,19 +169,20 @@ static struct offer common_offer(const gpu_census *self, const char *list, bool 
     return common;
 }
 
-void gpu_census_count(const gpu_census *self, const char *tres, struct verdict *verdict)
+void gres_inventory_count(const gres_inventory *self, const char *tres,
+                          struct accounting_entry *entry)
 {
     bool hidden;
-    const struct offer offer = common_offer(self, verdict->hosts, &hidden);
+    const struct offer offer = common_offer(self, entry->hosts, &hidden);
     double cards = 0, devices = 0;
     if (strstr(tres, "gres/")) {
-        devices = units_of(tres, KIND_GPU, &verdict->gpu_model);
+        devices = units_of(tres, KIND_GPU, &entry->gpu_model);
         for (int kind = 0; kind < KIND_COUNT; kind++)
-            cards += cards_of(tres, kind, &offer, &verdict->gpu_model);
+            cards += cards_of(tres, kind, &offer, &entry->gpu_model);
     }
-    if (cards != 0 && !verdict->gpu_model)
-        verdict->gpu_model = description_text(offer.type);
-    verdict->values[VERDICT_GPUS] = cards == 0 && hidden ? UNKNOWN : cards;
-    if (devices > 0 || known(verdict->values[VERDICT_GPUS]))
-        verdict->values[VERDICT_GPU_DEVICES] = devices;
+    if (cards != 0 && !entry->gpu_model)
+        entry->gpu_model = description_text(offer.type);
+    entry->values[ENTRY_GPUS] = cards == 0 && hidden ? UNKNOWN : cards;
+    if (devices > 0 || known(entry->values[ENTRY_GPUS]))
+        entry->values[ENTRY_GPU_DEVICES] = devices;
 }

@@ -4,12 +4,13 @@
 
 #include "model/accounting_entry.h"
 
-typedef struct gpu_census gpu_census;
+typedef struct gres_inventory gres_inventory;
 
 /* From the output of "scontrol show config" and of "sinfo -h -o '%N %G'"; either may be NULL. */
-gpu_census *gpu_census_new(const char *config, const char *nodes);
-void gpu_census_free(gpu_census *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(gpu_census, gpu_census_free)
+gres_inventory *gres_inventory_new(const char *config, const char *nodes);
+void gres_inventory_free(gres_inventory *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(gres_inventory, gres_inventory_free)
 
 /* Sets VERDICT_GPUS, VERDICT_GPU_DEVICES and gpu_model. */
-void gpu_census_count(const gpu_census *self, const char *tres, struct verdict *verdict);
+void gres_inventory_count(const gres_inventory *self, const char *tres,
+                          struct accounting_entry *entry);

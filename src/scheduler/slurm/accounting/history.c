@@ -110,9 +110,9 @@ static GPtrArray *runs_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
 }
 
-static struct verdict *verdict_at(const GPtrArray *runs, unsigned index)
+static struct accounting_entry *accounting_entry_at(const GPtrArray *runs, unsigned index)
 {
-    return ((struct slurm_run *)runs->pdata[index])->verdict;
+    return ((struct slurm_run *)runs->pdata[index])->entry;
 }
 
 /* The option that names the next of these ids, from *index on; NULL after the last. */
@@ -162,8 +162,8 @@ static void note_failure(struct search *search, const GError *error)
 
 static int by_id(const void *a, const void *b)
 {
-    return strcmp((*(struct slurm_run *const *)a)->verdict->is.id,
-                  (*(struct slurm_run *const *)b)->verdict->is.id);
+    return strcmp((*(struct slurm_run *const *)a)->entry->identity.id,
+                  (*(struct slurm_run *const *)b)->entry->identity.id);
 }
 
 /* Asks at most once. It must come after the database's list, so that it has every job of that. */
@@ -190,9 +190,8 @@ static const struct slurm_run *in_controller(const struct search *search,
         rows->len ? bsearch(&run, rows->pdata, rows->len, sizeof *rows->pdata, by_id) : NULL;
     if (!found)
         return NULL;
-    const double *its = (*found)->verdict->values, *ours = run->verdict->values;
-    return its[VERDICT_START] <= ours[VERDICT_START] ||
-                   its[VERDICT_SUBMITTED] == ours[VERDICT_SUBMITTED]
+    const double *its = (*found)->entry->values, *ours = run->entry->values;
+    return its[ENTRY_START] <= ours[ENTRY_START] || its[ENTRY_SUBMITTED] == ours[ENTRY_SUBMITTED]
                ? *found
                : NULL;
 }
@@ -200,19 +199,18 @@ static const struct slurm_run *in_controller(const struct search *search,
 static bool lacks_pieces(struct search *search, const struct slurm_run *run)
 {
     const struct accounting_query *query = search->query;
-    const double *values = run->verdict->values;
+    const double *values = run->entry->values;
     if (slurm_run_is_resizing(run))
         return true;
-    if (verdict_is_final(run->verdict))
+    if (accounting_entry_is_final(run->entry))
         return pieces_may_follow(run) &&
-               !(query->with_running && values[VERDICT_SUBMITTED] >= query->since);
+               !(query->with_running && values[ENTRY_SUBMITTED] >= query->since);
     recall_controller(search);
     if (!search->remembered)
         return pieces_may_follow(run);
     const struct slurm_run *own = in_controller(search, run);
-    return !own || verdict_is_final(own->verdict) ||
-           own->verdict->values[VERDICT_START] <
-               fmax(values[VERDICT_START], values[VERDICT_SUBMITTED]);
+    return !own || accounting_entry_is_final(own->entry) ||
+           own->entry->values[ENTRY_START] < fmax(values[ENTRY_START], values[ENTRY_SUBMITTED]);
 }
 
 static bool ask_for_pieces(struct search *search, GError **error)
@@ -220,7 +218,7 @@ static bool ask_for_pieces(struct search *search, GError **error)
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (unsigned i = 0; i < search->runs->len; i++)
         if (lacks_pieces(search, search->runs->pdata[i]))
-            g_ptr_array_add(ids, verdict_at(search->runs, i)->is.id);
+            g_ptr_array_add(ids, accounting_entry_at(search->runs, i)->identity.id);
     return ask_by_id(search, ids, error);
 }
 
@@ -257,7 +255,7 @@ static bool ask_for_lost_sizes(struct search *search, GError **error)
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (unsigned i = 0; i < search->runs->len; i++)
         if (pieces_size_is_lost(search->runs->pdata[i]))
-            g_ptr_array_add(ids, verdict_at(search->runs, i)->is.id);
+            g_ptr_array_add(ids, accounting_entry_at(search->runs, i)->identity.id);
     for (unsigned index = 0;;) {
         g_autofree char *option = next_ids(ids, &index);
         if (!option)
@@ -278,7 +276,7 @@ static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
     g_autofree char *start = time_option("--starttime=", EARLIEST);
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (unsigned i = 0; i < doubtful->len; i++)
-        g_ptr_array_add(ids, ((struct verdict *)doubtful->pdata[i])->is.id);
+        g_ptr_array_add(ids, ((struct accounting_entry *)doubtful->pdata[i])->identity.id);
     for (unsigned index = 0;;) {
         g_autofree char *option = next_ids(ids, &index);
         const char *const argv[] = { "sacct",        "--allusers", "--allocations",
@@ -336,32 +334,32 @@ static void count_gpus(struct search *search)
         config ? ask(search, (struct slurm_command){ .argv = argv }, &error) : NULL;
     note_failure(search, error);
     bool for_now = error && !error_is(error, ERROR_NOT_FOUND);
-    g_autoptr(gpu_census) census =
-        gpu_census_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
+    g_autoptr(gres_inventory) inventory =
+        gres_inventory_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
     for (unsigned i = 0; i < search->runs->len; i++) {
         const struct slurm_run *run = search->runs->pdata[i];
-        gpu_census_count(census, run->tres, run->verdict);
+        gres_inventory_count(inventory, run->tres, run->entry);
         /* A GPU with no type may be a slice, and a shard may be any part of one. */
-        run->verdict->gpus_by_settings = !strstr(run->tres, "gres/gpu:");
-        if (for_now && run->verdict->gpus_by_settings)
-            run->verdict->values[VERDICT_GPUS] = UNKNOWN;
+        run->entry->gpus_by_settings = !strstr(run->tres, "gres/gpu:");
+        if (for_now && run->entry->gpus_by_settings)
+            run->entry->values[ENTRY_GPUS] = UNKNOWN;
     }
 }
 
 /* By the controller's own row of a job that it does not yet call ended. */
 static double last_alive(const struct search *search, const struct slurm_run *own)
 {
-    return own->ended >= own->verdict->values[VERDICT_START] ? fmin(own->ended, search->query->now)
-                                                             : search->query->now;
+    return own->ended >= own->entry->values[ENTRY_START] ? fmin(own->ended, search->query->now)
+                                                         : search->query->now;
 }
 
 static void note_presence(struct search *search, struct slurm_run *run)
 {
-    double *values = run->verdict->values;
+    double *values = run->entry->values;
     if (search->answer->forgets) {
-        values[VERDICT_ALIVE] = last_alive(search, run);
-        double suspended = values[VERDICT_ALIVE] - values[VERDICT_START] - run->ran;
-        values[VERDICT_SUSPENDED] = suspended > JITTER_SECONDS ? floor(suspended) : UNKNOWN;
+        values[ENTRY_ALIVE] = last_alive(search, run);
+        double suspended = values[ENTRY_ALIVE] - values[ENTRY_START] - run->ran;
+        values[ENTRY_SUSPENDED] = suspended > JITTER_SECONDS ? floor(suspended) : UNKNOWN;
         return;
     }
     recall_controller(search);
@@ -369,11 +367,11 @@ static void note_presence(struct search *search, struct slurm_run *run)
         return;
     const struct slurm_run *own = in_controller(search, run);
     if (!own)
-        values[VERDICT_GONE] = search->query->now;
-    else if (verdict_is_final(own->verdict))
-        values[VERDICT_ALIVE] = values[VERDICT_GONE] = own->verdict->values[VERDICT_END];
+        values[ENTRY_GONE] = search->query->now;
+    else if (accounting_entry_is_final(own->entry))
+        values[ENTRY_ALIVE] = values[ENTRY_GONE] = own->entry->values[ENTRY_END];
     else
-        values[VERDICT_ALIVE] = last_alive(search, own);
+        values[ENTRY_ALIVE] = last_alive(search, own);
 }
 
 static bool list(const struct accounting_query *query, struct accounting_answer *answer,
@@ -387,11 +385,11 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
     pieces_join(runs, query->now);
     for (unsigned i = 0; found && i < runs->len; i++) {
         struct slurm_run *run = runs->pdata[i];
-        if (!accounting_wants(query, run->verdict))
+        if (!accounting_wants(query, run->entry))
             continue;
-        if (!verdict_is_final(run->verdict))
+        if (!accounting_entry_is_final(run->entry))
             note_presence(&search, run);
-        g_ptr_array_add(answer->verdicts, g_steal_pointer(&run->verdict));
+        g_ptr_array_add(answer->entries, g_steal_pointer(&run->entry));
     }
     g_clear_pointer(&search.remembered, g_ptr_array_unref);
     return found;

@@ -10,19 +10,19 @@
 /* After this long, a job with no time limit may share its id with a new one. */
 #define UNLIMITED_SECONDS (60 * 86400)
 
-static double value_of(const struct slurm_run *run, enum verdict_value value)
+static double value_of(const struct slurm_run *run, enum accounting_entry_value value)
 {
-    return run->verdict->values[value];
+    return run->entry->values[value];
 }
 
 static double beginning(const struct slurm_run *run)
 {
-    return fmax(value_of(run, VERDICT_START), value_of(run, VERDICT_SUBMITTED));
+    return fmax(value_of(run, ENTRY_START), value_of(run, ENTRY_SUBMITTED));
 }
 
 bool pieces_may_follow(const struct slurm_run *run)
 {
-    return value_of(run, VERDICT_SUBMITTED) >= value_of(run, VERDICT_START);
+    return value_of(run, ENTRY_SUBMITTED) >= value_of(run, ENTRY_START);
 }
 
 static int compare_numbers(double a, double b)
@@ -32,14 +32,14 @@ static int compare_numbers(double a, double b)
 
 static int compare_rows(const struct slurm_run *a, const struct slurm_run *b)
 {
-    return strcmp(a->verdict->is.id, b->verdict->is.id)
+    return strcmp(a->entry->identity.id, b->entry->identity.id)
                ?: compare_numbers(beginning(a), beginning(b))
-               ?: compare_numbers(value_of(a, VERDICT_SUBMITTED), value_of(b, VERDICT_SUBMITTED));
+               ?: compare_numbers(value_of(a, ENTRY_SUBMITTED), value_of(b, ENTRY_SUBMITTED));
 }
 
 static int progress(const struct slurm_run *run)
 {
-    return slurm_run_is_resizing(run) ? 1 : 2 * verdict_is_final(run->verdict);
+    return slurm_run_is_resizing(run) ? 1 : 2 * accounting_entry_is_final(run->entry);
 }
 
 /* Of two answers with the same row, the one that has got further comes first. */
@@ -52,15 +52,16 @@ static int in_order(const void *first, const void *second)
 /* A requeued job waits before it starts again, so it is never taken for a piece. */
 static bool follows(const struct slurm_run *run, const struct slurm_run *earlier)
 {
-    const struct job_identity *is = &run->verdict->is, *was = &earlier->verdict->is;
-    if (strcmp(is->id, was->id) != 0)
+    const struct job_identity *identity = &run->entry->identity, *was = &earlier->entry->identity;
+    if (strcmp(identity->id, was->id) != 0)
         return false;
     if (slurm_run_is_resizing(earlier))
-        return beginning(run) <= value_of(earlier, VERDICT_END) + SEAM_SECONDS;
+        return beginning(run) <= value_of(earlier, ENTRY_END) + SEAM_SECONDS;
     double ran =
-        beginning(run) - beginning(earlier) - known_or(value_of(earlier, VERDICT_SUSPENDED), 0);
-    return !verdict_is_final(earlier->verdict) && pieces_may_follow(run) && is->uid == was->uid &&
-           ran < known_or(fmax(is->time_limit, was->time_limit), UNLIMITED_SECONDS);
+        beginning(run) - beginning(earlier) - known_or(value_of(earlier, ENTRY_SUSPENDED), 0);
+    return !accounting_entry_is_final(earlier->entry) && pieces_may_follow(run) &&
+           identity->uid == was->uid &&
+           ran < known_or(fmax(identity->time_limit, was->time_limit), UNLIMITED_SECONDS);
 }
 
 void pieces_link(GPtrArray *runs)
@@ -84,20 +85,21 @@ void pieces_link(GPtrArray *runs)
 /* A running job can only give up nodes. */
 bool pieces_size_is_lost(const struct slurm_run *run)
 {
-    return run->next && run->verdict->is.nodes <= run->next->verdict->is.nodes;
+    return run->next && run->entry->identity.nodes <= run->next->entry->identity.nodes;
 }
 
 static void take_step(struct slurm_run *run, char *const *fields)
 {
-    struct verdict *verdict = run->verdict;
+    struct accounting_entry *entry = run->entry;
     double start = parse_count(fields[1]), nodes = slurm_tres_amount(fields[2], "node");
-    if (!(start >= beginning(run) && start <= beginning(run->next) && nodes > verdict->is.nodes))
+    if (!(start >= beginning(run) && start <= beginning(run->next) &&
+          nodes > entry->identity.nodes))
         return;
     g_free(run->tres);
     run->tres = g_strdup(fields[2]);
-    slurm_read_size(run->tres, verdict);
-    g_free(verdict->hosts);
-    verdict->hosts = text_clean(fields[3], strlen(fields[3]));
+    slurm_read_size(run->tres, entry);
+    g_free(entry->hosts);
+    entry->hosts = text_clean(fields[3], strlen(fields[3]));
 }
 
 void pieces_take_steps(GPtrArray *runs, const char *steps)
@@ -108,7 +110,7 @@ void pieces_take_steps(GPtrArray *runs, const char *steps)
         struct slurm_run *run = runs->pdata[i];
         if (!pieces_size_is_lost(run))
             continue;
-        g_autofree char *step = g_strconcat(run->verdict->is.id, ".extern", NULL);
+        g_autofree char *step = g_strconcat(run->entry->identity.id, ".extern", NULL);
         GPtrArray *pieces = g_hash_table_lookup(lost, step);
         if (!pieces)
             g_hash_table_insert(lost, g_steal_pointer(&step), pieces = g_ptr_array_new());
@@ -126,38 +128,39 @@ void pieces_take_steps(GPtrArray *runs, const char *steps)
 
 static void prepend(struct slurm_run *piece, double now)
 {
-    static const enum verdict_value held[] = { VERDICT_CPUS, VERDICT_GPUS, VERDICT_MEMORY };
-    struct verdict *earlier = piece->verdict, *later = piece->next->verdict;
-    double *was = earlier->values, *is = later->values;
-    was[VERDICT_END] = is[VERDICT_START] = beginning(piece->next);
-    is[VERDICT_ASKED] = now;
+    static const enum accounting_entry_value held[] = { ENTRY_CPUS, ENTRY_GPUS, ENTRY_MEMORY };
+    struct accounting_entry *earlier = piece->entry, *later = piece->next->entry;
+    double *was = earlier->values, *identity = later->values;
+    was[ENTRY_END] = identity[ENTRY_START] = beginning(piece->next);
+    identity[ENTRY_ASKED] = now;
     if (piece->next->next)
-        is[VERDICT_END] = beginning(piece->next->next);
-    double before = verdict_seconds(earlier), after = verdict_seconds(later);
-    const struct run_size first = verdict_size(earlier), next = verdict_size(later);
+        identity[ENTRY_END] = beginning(piece->next->next);
+    double before = accounting_entry_seconds(earlier), after = accounting_entry_seconds(later);
+    const struct run_size first = accounting_entry_size(earlier),
+                          next = accounting_entry_size(later);
     resizes_continue(later->sizes, earlier->sizes, &first, &next);
     double weight = before > 0 ? before / (before + after) : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(held); i++)
-        is[held[i]] += (was[held[i]] - is[held[i]]) * weight;
-    is[VERDICT_START] = was[VERDICT_START];
-    is[VERDICT_SUBMITTED] = was[VERDICT_SUBMITTED];
-    is[VERDICT_SUSPENDED] = add_known(is[VERDICT_SUSPENDED], was[VERDICT_SUSPENDED]);
+        identity[held[i]] += (was[held[i]] - identity[held[i]]) * weight;
+    identity[ENTRY_START] = was[ENTRY_START];
+    identity[ENTRY_SUBMITTED] = was[ENTRY_SUBMITTED];
+    identity[ENTRY_SUSPENDED] = add_known(identity[ENTRY_SUSPENDED], was[ENTRY_SUSPENDED]);
     /* If every row has the last size, the hub's earlier answers may know more. */
-    later->last_size_only = earlier->is.nodes == later->is.nodes;
-    if (earlier->is.nodes > later->is.nodes) {
-        later->is.nodes = earlier->is.nodes;
+    later->last_size_only = earlier->identity.nodes == later->identity.nodes;
+    if (earlier->identity.nodes > later->identity.nodes) {
+        later->identity.nodes = earlier->identity.nodes;
         g_free(later->hosts);
         later->hosts = g_steal_pointer(&earlier->hosts);
     }
 }
 
 /* The piece after it has not reached the database. */
-static void reopen(struct verdict *verdict)
+static void reopen(struct accounting_entry *entry)
 {
-    g_free(verdict->state);
-    verdict->state = g_strdup(STATE_RUNNING);
-    verdict->values[VERDICT_ALIVE] = verdict->values[VERDICT_END];
-    verdict->values[VERDICT_END] = UNKNOWN;
+    g_free(entry->state);
+    entry->state = g_strdup(STATE_RUNNING);
+    entry->values[ENTRY_ALIVE] = entry->values[ENTRY_END];
+    entry->values[ENTRY_END] = UNKNOWN;
 }
 
 void pieces_join(GPtrArray *runs, double now)
@@ -171,7 +174,7 @@ void pieces_join(GPtrArray *runs, double now)
             continue;
         }
         if (slurm_run_is_resizing(run))
-            reopen(run->verdict);
+            reopen(run->entry);
         runs->pdata[kept++] = run;
     }
     g_ptr_array_set_size(runs, (int)kept);

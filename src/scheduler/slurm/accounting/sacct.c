@@ -71,14 +71,14 @@ void slurm_run_free(struct slurm_run *run)
 {
     if (!run)
         return;
-    verdict_free(run->verdict);
+    accounting_entry_free(run->entry);
     g_free(run->tres);
     g_free(run);
 }
 
 bool slurm_run_is_resizing(const struct slurm_run *run)
 {
-    return strcmp(run->verdict->state, STATE_RESIZING) == 0;
+    return strcmp(run->entry->state, STATE_RESIZING) == 0;
 }
 
 char *slurm_table_format(enum slurm_table table, const char *mark)
@@ -105,11 +105,11 @@ double slurm_tres_amount(const char *tres, const char *name)
     return UNKNOWN;
 }
 
-void slurm_read_size(const char *tres, struct verdict *verdict)
+void slurm_read_size(const char *tres, struct accounting_entry *entry)
 {
-    verdict->is.nodes = slurm_tres_amount(tres, "node");
-    verdict->values[VERDICT_CPUS] = slurm_tres_amount(tres, "cpu");
-    verdict->values[VERDICT_MEMORY] = slurm_tres_amount(tres, "mem");
+    entry->identity.nodes = slurm_tres_amount(tres, "node");
+    entry->values[ENTRY_CPUS] = slurm_tres_amount(tres, "cpu");
+    entry->values[ENTRY_MEMORY] = slurm_tres_amount(tres, "mem");
 }
 
 /* NULL for one that has not started, and for a copy that a federation has revoked. */
@@ -128,32 +128,32 @@ static char *text_of(const char *field)
     return strcmp(field, "(null)") == 0 ? NULL : description_text(field);
 }
 
-static void read_identity(char *const *fields, struct job_identity *is)
+static void read_identity(char *const *fields, struct job_identity *identity)
 {
-    is->id = g_strdup_printf("%.0f", parse_count(fields[FIELD_ID]));
+    identity->id = g_strdup_printf("%.0f", parse_count(fields[FIELD_ID]));
     const char *index = fields[FIELD_SPELLING];
     uint64_t whole;
     bool is_part = scan_digits(&index, &whole) && *index && known(parse_count(index + 1));
     if (is_part && *index == '_') {
-        is->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
-        is->array_index = parse_count(index + 1);
+        identity->array_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
+        identity->array_index = parse_count(index + 1);
     }
     if (is_part && *index == '+') {
-        is->het_job_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
-        is->het_job_offset = parse_count(index + 1);
+        identity->het_job_id = g_strdup_printf("%" G_GUINT64_FORMAT, whole);
+        identity->het_job_offset = parse_count(index + 1);
     }
-    is->cluster = text_of(fields[FIELD_CLUSTER]);
-    is->uid = parse_count(fields[FIELD_UID]);
-    is->user = text_of(fields[FIELD_USER]) ?: text_of(fields[FIELD_UID]);
-    is->account = text_of(fields[FIELD_ACCOUNT]);
-    is->queue = text_of(fields[FIELD_QUEUE]);
-    is->name = description_text(fields[FIELD_NAME]);
-    is->time_limit = slurm_duration(fields[FIELD_TIME_LIMIT]);
+    identity->cluster = text_of(fields[FIELD_CLUSTER]);
+    identity->uid = parse_count(fields[FIELD_UID]);
+    identity->user = text_of(fields[FIELD_USER]) ?: text_of(fields[FIELD_UID]);
+    identity->account = text_of(fields[FIELD_ACCOUNT]);
+    identity->queue = text_of(fields[FIELD_QUEUE]);
+    identity->name = description_text(fields[FIELD_NAME]);
+    identity->time_limit = slurm_duration(fields[FIELD_TIME_LIMIT]);
 }
 
 /* "3:0", or from older squeues the status of wait(2). A job that Slurm ended can show 0:0, and one
  * that ran out of memory 0:125; neither is how its script ended. */
-static void read_exit(const char *text, struct verdict *verdict)
+static void read_exit(const char *text, struct accounting_entry *entry)
 {
     uint64_t code, signal;
     if (!scan_digits(&text, &code))
@@ -163,23 +163,23 @@ static void read_exit(const char *text, struct verdict *verdict)
         code >>= 8;
     }
     if (signal > 0 && signal < NSIG)
-        verdict->values[VERDICT_SIGNAL] = (double)signal;
-    else if (signal == 0 && code < 256 && (code > 0 || strcmp(verdict->state, "completed") == 0))
-        verdict->values[VERDICT_EXIT_CODE] = (double)code;
+        entry->values[ENTRY_SIGNAL] = (double)signal;
+    else if (signal == 0 && code < 256 && (code > 0 || strcmp(entry->state, "completed") == 0))
+        entry->values[ENTRY_EXIT_CODE] = (double)code;
 }
 
-static void read_times(enum slurm_table table, char *const *fields, struct verdict *verdict)
+static void read_times(enum slurm_table table, char *const *fields, struct accounting_entry *entry)
 {
-    double *values = verdict->values, duration = slurm_duration(fields[FIELD_DURATION]);
-    values[VERDICT_SUBMITTED] = parse_count(fields[FIELD_SUBMITTED]);
-    values[VERDICT_START] = parse_count(fields[FIELD_START]);
+    double *values = entry->values, duration = slurm_duration(fields[FIELD_DURATION]);
+    values[ENTRY_SUBMITTED] = parse_count(fields[FIELD_SUBMITTED]);
+    values[ENTRY_START] = parse_count(fields[FIELD_START]);
     double end = parse_count(fields[FIELD_END]);
-    if (strcmp(verdict->state, STATE_RUNNING) != 0 && known(end))
-        values[VERDICT_END] = fmax(end, values[VERDICT_START]);
-    double wall = values[VERDICT_END] - values[VERDICT_START];
+    if (strcmp(entry->state, STATE_RUNNING) != 0 && known(end))
+        values[ENTRY_END] = fmax(end, values[ENTRY_START]);
+    double wall = values[ENTRY_END] - values[ENTRY_START];
     double suspended = table == TABLE_SACCT ? duration : wall - duration;
     if (known(suspended))
-        values[VERDICT_SUSPENDED] = fmin(fmax(suspended, 0), wall);
+        values[ENTRY_SUSPENDED] = fmin(fmax(suspended, 0), wall);
 }
 
 /* A job that was cancelled while it waited can show a start, but it shows no nodes. */
@@ -191,16 +191,16 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
     /* To the controller, a job that is being resized is one that goes on. */
     if (table == TABLE_SQUEUE && strcmp(state, STATE_RESIZING) == 0)
         state = STATE_RUNNING;
-    g_autoptr(verdict_t) self = verdict_new();
+    g_autoptr(accounting_entry_t) self = accounting_entry_new();
     self->state = g_strdup(state);
     read_times(table, fields, self);
-    if (known(self->values[VERDICT_END]))
+    if (known(self->values[ENTRY_END]))
         read_exit(fields[FIELD_EXIT], self);
     else if (strcmp(state, STATE_RUNNING) != 0)
         return NULL;
-    self->manager = g_strdup("slurm");
+    self->scheduler = g_strdup("slurm");
     self->hosts = text_clean(hosts, strlen(hosts));
-    read_identity(fields, &self->is);
+    read_identity(fields, &self->identity);
     slurm_read_size(fields[FIELD_TRES], self);
     self->last_size_only = table == TABLE_SQUEUE;
 

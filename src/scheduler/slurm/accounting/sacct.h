@@ -9,7 +9,7 @@
 enum slurm_table { TABLE_SACCT, TABLE_SQUEUE };
 
 struct slurm_run {
-    struct verdict *verdict; /* without its GPUs, which tres holds */
+    struct accounting_entry *entry; /* without its GPUs, which tres holds */
     char *tres;
     /* squeue: the end of a job that is COMPLETING, and the seconds for which any job has run. */
     double ended, ran;
@@ -31,4 +31,4 @@ bool slurm_table_read(enum slurm_table table, const char *output, const char *ma
 double slurm_tres_amount(const char *tres, const char *name);
 
 /* Sets the nodes, CPUs and memory. */
-void slurm_read_size(const char *tres, struct verdict *verdict);
+void slurm_read_size(const char *tres, struct accounting_entry *entry);
