@@ -8,6 +8,7 @@
 #include "scheduler/scheduler.h"
 #include "scheduler/slurm/scontrol.h"
 #include "util/number.h"
+#include "util/proc_stat.h"
 
 #define ROUNDS 3000
 
@@ -182,8 +183,13 @@ static void the_fullest_mount_of_each_controller_wins(void **state G_GNUC_UNUSED
 
 static void stat_fields_and_durations(void **state G_GNUC_UNUSED)
 {
-    assert_near(process_stat_field("9 (a) R 1 (b) S 77 88", 4), 77);
-    assert_unknown(process_stat_field("9 (a) S 77", 5));
+    assert_near(proc_stat_field("9 (a) R 1 (b) S 77 88", PROC_PARENT), 77);
+    assert_int_equal(proc_stat_state("9 (a) R 1 (b) S 77 88"), 'S');
+    char name[PROC_NAME_SIZE];
+    assert_true(proc_stat_name("9 (a) R 1 (b) S 77 88", name));
+    assert_string_equal(name, "a) R 1 (b");
+    assert_false(proc_stat_name(") (", name) || proc_stat_state("9 (a)") || proc_stat_state(NULL));
+    assert_unknown(proc_stat_field("9 (a) S 77", PROC_THREADS));
     assert_near(slurm_duration("1-02:03:04"), 93784);
     assert_near(slurm_duration("05:30"), 330);
     assert_true(isinf(slurm_duration("UNLIMITED")));

@@ -12,6 +12,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/proc_stat.h"
 #include "util/text.h"
 
 #define GRACE_SECONDS 10
@@ -22,8 +23,8 @@ static double start_of(GPid process)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/stat", process);
     g_autofree char *text = NULL;
-    const char *fields = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
-    return fields && !text_after(fields, ") Z") ? number_at(fields, 20) : UNKNOWN;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return proc_stat_state(text) == 'Z' ? UNKNOWN : proc_stat_field(text, PROC_START_TICKS);
 }
 
 void local_note_process(json_t *job, GPid process)

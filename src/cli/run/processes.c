@@ -4,24 +4,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* As numbered in proc(5). */
-enum {
-    STAT_PARENT = 4,
-    STAT_FLAGS = 9,
-    STAT_USER = 14,
-    STAT_SYSTEM,
-    STAT_CHILDREN_USER,
-    STAT_CHILDREN_SYSTEM,
-    STAT_THREADS = 20,
-    STAT_START = 22,
-    STAT_VIRTUAL_SIZE,
-    STAT_RESIDENT_PAGES,
-    STAT_IGNORED_SIGNALS = 33,
-    STAT_FIELD_COUNT
-};
+#include "util/number.h"
+#include "util/proc_stat.h"
+
 #define PF_FORKNOEXEC 0x40
 
 bool process_read(pid_t pid, const char *name, char text[PROCESS_FILE_SIZE])
@@ -37,31 +24,31 @@ bool process_read(pid_t pid, const char *name, char text[PROCESS_FILE_SIZE])
     return length > 0;
 }
 
+static double field(const char *text, enum proc_stat_field number)
+{
+    return known_or(proc_stat_field(text, number), 0);
+}
+
 bool process_stat(pid_t pid, struct process_stat *stat)
 {
     char text[PROCESS_FILE_SIZE];
-    char *at = process_read(pid, "stat", text) ? strrchr(text, ')') : NULL;
-    if (!at || strlen(at) < 4)
+    if (!process_read(pid, "stat", text) || !proc_stat_state(text))
         return false;
-    char state = at[2];
-    at += 3;
-    unsigned long long fields[STAT_FIELD_COUNT];
-    for (int i = STAT_PARENT; i < STAT_FIELD_COUNT; i++)
-        fields[i] = strtoull(at, &at, 10);
     double ticks = (double)sysconf(_SC_CLK_TCK);
     *stat = (struct process_stat){
-        .state = state,
-        .parent = (pid_t)fields[STAT_PARENT],
-        .forked_only = fields[STAT_FLAGS] & PF_FORKNOEXEC,
-        .ignores_children = fields[STAT_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
-        .user = (double)(fields[STAT_USER] + fields[STAT_CHILDREN_USER]) / ticks,
-        .system = (double)(fields[STAT_SYSTEM] + fields[STAT_CHILDREN_SYSTEM]) / ticks,
-        .threads = (double)fields[STAT_THREADS],
-        .start = (double)fields[STAT_START],
-        .virtual_size = (double)fields[STAT_VIRTUAL_SIZE],
-        .resident = (double)fields[STAT_RESIDENT_PAGES] * getpagesize(),
+        .state = proc_stat_state(text),
+        .parent = (pid_t)field(text, PROC_PARENT),
+        .forked_only = (uint64_t)field(text, PROC_FLAGS) & PF_FORKNOEXEC,
+        .ignores_children = (uint64_t)field(text, PROC_IGNORED_SIGNALS) >> (SIGCHLD - 1) & 1,
+        .user = (field(text, PROC_USER_TICKS) + field(text, PROC_CHILDREN_USER_TICKS)) / ticks,
+        .system =
+            (field(text, PROC_SYSTEM_TICKS) + field(text, PROC_CHILDREN_SYSTEM_TICKS)) / ticks,
+        .threads = field(text, PROC_THREADS),
+        .start = field(text, PROC_START_TICKS),
+        .virtual_size = field(text, PROC_VIRTUAL_BYTES),
+        .resident = field(text, PROC_RESIDENT_PAGES) * getpagesize(),
     };
-    return state != 'X'; /* its parent has waited for it, and has its time */
+    return stat->state != 'X'; /* its parent has waited for it, and has its time */
 }
 
 bool process_is_stopped(pid_t pid)

@@ -5,30 +5,15 @@
 
 #include "node/cgroup/reader.h"
 #include "util/number.h"
+#include "util/proc_stat.h"
 
-enum { STAT_START_TIME = 22 };
-
-/* The first processes of a folder are the ones that the scheduler started. */
+/* The first processes of a cgroup are the ones that the scheduler started. */
 #define PROCESSES_PER_CGROUP 16
 #define PROCESSES_PER_JOB 64
 #define CGROUPS_PER_JOB 512
 /* The longest that the kernel lets a variable be. */
 #define VARIABLE_LIMIT (128 << 10)
 #define TITLE_LIMIT 128
-
-double process_stat_field(const char *stat, int number)
-{
-    /* The name before it can hold spaces and parentheses of its own. */
-    const char *at = stat ? strrchr(stat, ')') : NULL;
-    for (int field = 2; at && field < number; field++)
-        at = strchr(at + 1, ' ');
-    return at ? parse_count(at + 1) : UNKNOWN;
-}
-
-double process_start_ticks(const char *stat)
-{
-    return process_stat_field(stat, STAT_START_TIME);
-}
 
 GStrv process_variables(const root *node, int pid, const char *const *allowed)
 {
@@ -58,7 +43,7 @@ static struct job_process *read_process(const root *node, int pid, const char *f
     process->uid = parse_keyed_count(status, "Uid");
     if (process->uid > UINT32_MAX)
         process->uid = UNKNOWN;
-    process->start = process_start_ticks(stat);
+    process->start = proc_stat_field(stat, PROC_START_TICKS);
     process->variables = process_variables(node, pid, allowed);
     if (process->uid == 0) {
         g_autofree char *command = root_read(node, "proc/%d/cmdline", pid);
@@ -112,7 +97,7 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
         for (unsigned i = 0; i < MIN(view->folders->len, CGROUPS_PER_JOB); i++)
             read_folder(view, cgroup, c, view->folders->pdata[i], allowed);
     }
-    /* Where even the job's own folder is not root's, a user has unpacked a saved node. */
+    /* Where even the job's own cgroup is not root's, a user has unpacked a saved node. */
     if (view->cgroup_owner < 0)
         view->cgroup_owner = UNKNOWN;
     g_ptr_array_sort(view->processes, older_first);

@@ -1,15 +1,9 @@
 /* What /proc tells of a job's processes. Reading another process's memory can block for as long as
- * a file system hangs, so all but the parsers of stat belongs on a worker. */
+ * a file system hangs, so these functions belong on a worker. */
 #pragma once
 
 #include "node/cgroup/tree.h"
 #include "scheduler/description.h"
-
-/* A field of /proc/PID/stat, numbered as in proc(5) and later than the third; or unknown. */
-double process_stat_field(const char *stat, int number);
-
-/* The field that says when the process started, in clock ticks since boot. */
-double process_start_ticks(const char *stat);
 
 /* Those of the process's variables that are on the allow-list; empty if they cannot be read. */
 GStrv process_variables(const root *node, int pid, const char *const *allowed);

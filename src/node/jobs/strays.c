@@ -12,6 +12,7 @@
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/number.h"
+#include "util/proc_stat.h"
 #include "util/text.h"
 
 /* Looks are this many intervals apart, and further if they would take more of one CPU than this. */
@@ -164,7 +165,7 @@ static void examine(struct look *look, const struct process *process)
     if (paths->len == 0 || is_in_job(look, paths))
         return;
     g_autofree char *stat = root_read(look->root, "proc/%d/stat", process->pid);
-    if (!(process_start_ticks(stat) <= look->latest_start))
+    if (!(proc_stat_field(stat, PROC_START_TICKS) <= look->latest_start))
         return;
     bool numbered = false;
     for (unsigned i = 0; i < paths->len; i++)

@@ -4,13 +4,11 @@
 
 #include <stdlib.h>
 
-#include "node/jobs/process.h"
 #include "util/number.h"
+#include "util/proc_stat.h"
 
 #define PROCESS_LIMIT 65536
 #define ANCESTOR_LIMIT 64
-
-enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
 
 struct process {
     int pid, parent;
@@ -72,9 +70,9 @@ static bool read_process(const root *node, struct process *process, const GArray
     if (!counted && !find(earlier, process->pid))
         return false;
     g_autofree char *stat = root_read(node, "proc/%d/stat", process->pid);
-    double parent = process_stat_field(stat, STAT_PARENT);
+    double parent = proc_stat_field(stat, PROC_PARENT);
     process->parent = parent <= G_MAXINT ? (int)parent : 0;
-    process->start = process_stat_field(stat, STAT_START_TIME);
+    process->start = proc_stat_field(stat, PROC_START_TICKS);
     const struct process *before = counted ? NULL : find_same(earlier, process);
     if (before)
         *process = *before;

@@ -9,6 +9,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/proc_stat.h"
 #include "util/text.h"
 
 /* A child that was being started as the file appeared shows up within this time. */
@@ -27,25 +28,19 @@ bool gpu_is_released(const struct options *options)
 }
 
 struct process {
-    char name[16];
+    char name[PROC_NAME_SIZE];
     int parent;
 };
 
 /* False once it has closed its files, which a zombie with a thread stuck in the driver has not. */
 static bool read_process(const root *machine, int pid, struct process *process)
 {
-    enum { STATE = 0, PARENT = 1, THREADS = 17 };
     g_autofree char *stat = root_read(machine, "proc/%d/stat", pid);
-    char *open = stat ? strchr(stat, '(') : NULL, *close = stat ? strrchr(stat, ')') : NULL;
-    if (!open || !close || !close[1])
+    double threads = proc_stat_field(stat, PROC_THREADS);
+    if (!known(threads) || !proc_stat_name(stat, process->name))
         return false;
-    *close = '\0';
-    g_auto(GStrv) fields = g_strsplit(close + 2, " ", THREADS + 2);
-    if (g_strv_length(fields) <= THREADS)
-        return false;
-    g_strlcpy(process->name, open + 1, sizeof process->name);
-    process->parent = (int)known_or(parse_count(fields[PARENT]), 0);
-    return *fields[STATE] != 'Z' || parse_count(fields[THREADS]) > 1;
+    process->parent = (int)known_or(proc_stat_field(stat, PROC_PARENT), 0);
+    return proc_stat_state(stat) != 'Z' || threads > 1;
 }
 
 static bool holds_driver(const root *machine, int pid, const char *mark)
