@@ -4,8 +4,8 @@
 #include "bench/commands/commands.h"
 #include "bench/outcome.h"
 #include "bench/results.h"
-#include "bench/view/box.h"
 #include "bench/view/report.h"
+#include "term/table.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"
@@ -38,19 +38,19 @@ static json_t *read_log(const char *path, unsigned *unread)
 
 static void write_table(const json_t *rows, GString *out)
 {
-    g_autoptr(box) table = box_new();
+    g_autoptr(table) rows = table_new();
     size_t i;
     const json_t *row;
     json_array_foreach (rows, i, row) {
         g_autofree char *speed = report_speed(json_get_measure(row, "ns_per_day"));
-        box_add(table, "Log", 0, json_get_text(row, "file"));
-        box_add(table, "Engine", 0, json_get_text(row, "engine"));
-        box_add(table, "State", 0, json_get_text(row, "state"));
-        box_add(table, "ns/day", BOX_NUMBER, speed);
-        box_add_count(table, "# cores", 0, json_get_measure(row, "cores"));
-        box_add(table, "Note", 0, json_get_text(row, "reason"));
+        table_add(rows, "Log", 0, json_get_text(row, "file"));
+        table_add(rows, "Engine", 0, json_get_text(row, "engine"));
+        table_add(rows, "State", 0, json_get_text(row, "state"));
+        table_add(rows, "ns/day", TABLE_NUMBER, speed);
+        table_add_count(rows, "# cores", 0, json_get_measure(row, "cores"));
+        table_add(rows, "Note", 0, json_get_text(row, "reason"));
     }
-    box_write(table, out);
+    table_write_framed(rows, out);
 }
 
 bool analyze_logs(char **paths, bool json, GError **error)

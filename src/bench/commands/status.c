@@ -4,23 +4,23 @@
 #include "bench/arguments.h"
 #include "bench/commands/commands.h"
 #include "bench/outcome.h"
-#include "bench/view/box.h"
 #include "bench/view/report.h"
+#include "term/table.h"
 #include "util/error.h"
 #include "util/program.h"
 
 static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **error)
 {
-    g_autoptr(box) table = box_new();
+    g_autoptr(table) rows = table_new();
     for (unsigned i = 0; i < benchmarks->len; i++) {
         benchmark *one = benchmarks->pdata[i];
         outcome_read(one, jobs);
-        box_add(table, "Benchmark", 0, one->path);
-        box_add(table, "Job", BOX_NUMBER, json_get_text(benchmark_job(one), "id"));
-        box_add(table, "State", 0, benchmark_states[one->state]);
+        table_add(rows, "Benchmark", 0, one->path);
+        table_add(rows, "Job", TABLE_NUMBER, json_get_text(benchmark_job(one), "id"));
+        table_add(rows, "State", 0, benchmark_states[one->state]);
     }
     g_autoptr(GString) out = g_string_new(NULL);
-    box_write(table, out);
+    table_write_framed(rows, out);
     report_write_reasons(benchmarks, out);
     report_write_counts(benchmarks, out);
     return program_print(out, error);

@@ -1,6 +1,6 @@
 #include "bench/view/report.h"
 
-#include "bench/view/box.h"
+#include "term/table.h"
 #include "util/number.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -13,47 +13,47 @@ char *report_speed(double speed)
     return known(speed) ? g_strdup_printf(speed < 1 ? "%.6g" : "%.3f", speed) : g_strdup("?");
 }
 
-static void add_figure(box *table, const char *heading, double value)
+static void add_figure(table *rows, const char *heading, double value)
 {
     g_autofree char *text = g_strdup_printf(value < 1000 ? "%.3g" : "%.0f", value);
-    box_add(table, heading, BOX_NUMBER, known(value) ? text : NULL);
+    table_add(rows, heading, TABLE_NUMBER, known(value) ? text : NULL);
 }
 
-static void add_percent(box *table, const char *heading, double ratio)
+static void add_percent(table *rows, const char *heading, double ratio)
 {
-    box_add(table, heading, BOX_NUMBER, known(ratio) ? units_percent(ratio).text : NULL);
+    table_add(rows, heading, TABLE_NUMBER, known(ratio) ? units_percent(ratio).text : NULL);
 }
 
-static void add_row(box *table, const benchmark *one, bool repeated)
+static void add_row(table *rows, const benchmark *one, bool repeated)
 {
     const struct setup *setup = &one->setup;
     g_autofree char *speed = report_speed(one->ns_per_day);
     g_autofree char *speedup = g_strdup_printf("%.2f", one->speedup);
-    box_add(table, "Name", BOX_FOLD, setup->name);
-    box_add(table, "Host", BOX_FOLD, setup->host);
-    box_add(table, "Module", 0, setup->module);
-    box_add_count(table, "Nodes", 0, setup->nodes);
-    box_add_count(table, "Time (min)", BOX_FOLD, setup->time);
-    box_add_flag(table, "GPUs?", BOX_FOLD, setup->gpu);
-    box_add_count(table, "GPUs/node", BOX_FOLD, setup->gpus);
-    box_add(table, "GPU type", BOX_FOLD, setup->gpu_type);
-    box_add(table, "Offload", BOX_FOLD, setup->offload);
-    box_add_count(table, "# cores", 0, one->cores);
-    box_add_count(table, "# ranks", BOX_FOLD, setup->ranks);
-    box_add_count(table, "# threads", BOX_FOLD, setup->threads);
-    box_add(table, "Hyperthreading?", BOX_FOLD,
-            setup->ranks ? setup->hyperthreading ? "True" : "False" : NULL);
-    box_add_count(table, "# Simulations", BOX_FOLD, setup->multidir);
-    box_add_count(table, "Repeat", 0, repeated ? setup->repeat : 0);
-    box_add(table, "State", 0, benchmark_states[one->state]);
-    box_add(table, "ns/day", BOX_NUMBER, speed);
-    add_figure(table, "Steps/s", known(one->ns_per_day) ? UNKNOWN : one->steps_per_second);
-    box_add(table, "Speed-up", BOX_NUMBER, known(one->speedup) ? speedup : NULL);
-    add_percent(table, "Efficiency", one->parallel_efficiency);
-    add_figure(table, "Node-h/ns", one->node_hours_per_ns);
-    add_percent(table, "CPU use", one->cpu_utilization);
-    add_percent(table, "GPU use", one->gpu_utilization);
-    add_figure(table, "kWh/ns", one->joules_per_ns / JOULES_A_KWH);
+    table_add(rows, "Name", TABLE_FOLD, setup->name);
+    table_add(rows, "Host", TABLE_FOLD, setup->host);
+    table_add(rows, "Module", 0, setup->module);
+    table_add_count(rows, "Nodes", 0, setup->nodes);
+    table_add_count(rows, "Time (min)", TABLE_FOLD, setup->time);
+    table_add_flag(rows, "GPUs?", TABLE_FOLD, setup->gpu);
+    table_add_count(rows, "GPUs/node", TABLE_FOLD, setup->gpus);
+    table_add(rows, "GPU type", TABLE_FOLD, setup->gpu_type);
+    table_add(rows, "Offload", TABLE_FOLD, setup->offload);
+    table_add_count(rows, "# cores", 0, one->cores);
+    table_add_count(rows, "# ranks", TABLE_FOLD, setup->ranks);
+    table_add_count(rows, "# threads", TABLE_FOLD, setup->threads);
+    table_add(rows, "Hyperthreading?", TABLE_FOLD,
+              setup->ranks ? setup->hyperthreading ? "True" : "False" : NULL);
+    table_add_count(rows, "# Simulations", TABLE_FOLD, setup->multidir);
+    table_add_count(rows, "Repeat", 0, repeated ? setup->repeat : 0);
+    table_add(rows, "State", 0, benchmark_states[one->state]);
+    table_add(rows, "ns/day", TABLE_NUMBER, speed);
+    add_figure(rows, "Steps/s", known(one->ns_per_day) ? UNKNOWN : one->steps_per_second);
+    table_add(rows, "Speed-up", TABLE_NUMBER, known(one->speedup) ? speedup : NULL);
+    add_percent(rows, "Efficiency", one->parallel_efficiency);
+    add_figure(rows, "Node-h/ns", one->node_hours_per_ns);
+    add_percent(rows, "CPU use", one->cpu_utilization);
+    add_percent(rows, "GPU use", one->gpu_utilization);
+    add_figure(rows, "kWh/ns", one->joules_per_ns / JOULES_A_KWH);
 }
 
 void report_write_table(const GPtrArray *benchmarks, GString *out)
@@ -61,10 +61,10 @@ void report_write_table(const GPtrArray *benchmarks, GString *out)
     bool repeated = false;
     for (unsigned i = 0; i < benchmarks->len; i++)
         repeated |= ((const benchmark *)benchmarks->pdata[i])->setup.repeat > 1;
-    g_autoptr(box) table = box_new();
+    g_autoptr(table) rows = table_new();
     for (unsigned i = 0; i < benchmarks->len; i++)
-        add_row(table, benchmarks->pdata[i], repeated);
-    box_write(table, out);
+        add_row(rows, benchmarks->pdata[i], repeated);
+    table_write_framed(rows, out);
 }
 
 static void append_clean(GString *out, const char *text)

@@ -1,7 +1,7 @@
 #include "bench/view/summary.h"
 
 #include "bench/arguments.h"
-#include "bench/view/box.h"
+#include "term/table.h"
 #include "util/program.h"
 
 static const struct setup *setup_at(const GPtrArray *benchmarks, unsigned index)
@@ -29,24 +29,24 @@ static char *node_ranges(const GPtrArray *benchmarks, unsigned first, unsigned e
     return g_string_free(text, FALSE);
 }
 
-static void add_row(box *table, const GPtrArray *benchmarks, unsigned first, unsigned end)
+static void add_row(table *rows, const GPtrArray *benchmarks, unsigned first, unsigned end)
 {
     const struct setup *setup = setup_at(benchmarks, first);
     g_autofree char *nodes = node_ranges(benchmarks, first, end);
-    box_add(table, "Name", 0, setup->name);
-    box_add(table, "Module", 0, setup->module);
-    box_add(table, "Nodes", 0, nodes);
-    box_add_count(table, "Time (min)", 0, setup->time);
-    box_add_flag(table, "GPUs?", 0, setup->gpu);
-    box_add(table, "Host", 0, setup->host);
-    box_add_count(table, "# ranks", 0, setup->ranks);
-    box_add_count(table, "# threads", 0, setup->threads);
-    box_add(table, "Hyperthreading?", 0,
-            setup->ranks ? setup->hyperthreading ? "True" : "False" : NULL);
-    box_add_count(table, "# Simulations", 0, setup->multidir);
-    box_add_count(table, "GPUs/node", 0, setup->gpus);
-    box_add(table, "GPU type", BOX_FOLD, setup->gpu_type);
-    box_add(table, "Offload", 0, setup->offload);
+    table_add(rows, "Name", 0, setup->name);
+    table_add(rows, "Module", 0, setup->module);
+    table_add(rows, "Nodes", 0, nodes);
+    table_add_count(rows, "Time (min)", 0, setup->time);
+    table_add_flag(rows, "GPUs?", 0, setup->gpu);
+    table_add(rows, "Host", 0, setup->host);
+    table_add_count(rows, "# ranks", 0, setup->ranks);
+    table_add_count(rows, "# threads", 0, setup->threads);
+    table_add(rows, "Hyperthreading?", 0,
+              setup->ranks ? setup->hyperthreading ? "True" : "False" : NULL);
+    table_add_count(rows, "# Simulations", 0, setup->multidir);
+    table_add_count(rows, "GPUs/node", 0, setup->gpus);
+    table_add(rows, "GPU type", TABLE_FOLD, setup->gpu_type);
+    table_add(rows, "Offload", 0, setup->offload);
 }
 
 static void append_stakes(const GPtrArray *benchmarks, GString *out)
@@ -70,15 +70,15 @@ static void append_stakes(const GPtrArray *benchmarks, GString *out)
 
 bool summary_print(const GPtrArray *benchmarks, GError **error)
 {
-    g_autoptr(box) table = box_new();
+    g_autoptr(table) rows = table_new();
     for (unsigned first = 0, end = 0; first < benchmarks->len; first = end) {
         while (end < benchmarks->len &&
                share_row(setup_at(benchmarks, first), setup_at(benchmarks, end)))
             end++;
-        add_row(table, benchmarks, first, end);
+        add_row(rows, benchmarks, first, end);
     }
     g_autoptr(GString) out = g_string_new(NULL);
-    box_write(table, out);
+    table_write_framed(rows, out);
     append_stakes(benchmarks, out);
     return program_print(out, error);
 }
