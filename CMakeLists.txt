@@ -40,6 +40,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(CORE REQUIRED IMPORTED_TARGET glib-2.0>=2.56 libevent libevent_openssl openssl
                   jansson expat zlib)
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
+find_path(MUNGE_INCLUDE munge.h REQUIRED)
 
 # A static library of all sources in the named folders of src/, less the programs' main files.
 function(add_folders target)
@@ -59,6 +60,7 @@ endfunction()
 
 add_folders(core util model settings scheduler node advice format net term)
 target_include_directories(core PUBLIC src)
+target_include_directories(core SYSTEM PRIVATE ${MUNGE_INCLUDE})
 target_link_libraries(core PUBLIC PkgConfig::CORE Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_folders(agent agent)

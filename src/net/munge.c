@@ -1,6 +1,7 @@
 #include "net/munge.h"
 
 #include <dlfcn.h>
+#include <munge.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,17 +10,14 @@
 #define LIBRARY "libmunge.so.2"
 #define LIFETIME_SECONDS 60
 
-enum { OPTION_TTL = 4, OPTION_SOCKET = 8, OPTION_UID_RESTRICTION = 9 };
-enum { STATUS_SUCCESS = 0, STATUS_SOCKET = 6, STATUS_TIMEOUT = 7 };
-
+/* The library is loaded at first use, so that a node without MUNGE can run all else. */
 static struct {
-    void *(*ctx_create)(void);
-    void (*ctx_destroy)(void *context);
-    int (*ctx_set)(void *context, int option, ...);
-    const char *(*ctx_strerror)(void *context);
-    int (*encode)(char **credential, void *context, const void *payload, int size);
-    int (*decode)(const char *credential, void *context, void **payload, int *size, uid_t *uid,
-                  gid_t *gid);
+    __typeof__(munge_ctx_create) *ctx_create;
+    __typeof__(munge_ctx_destroy) *ctx_destroy;
+    __typeof__(munge_ctx_set) *ctx_set;
+    __typeof__(munge_ctx_strerror) *ctx_strerror;
+    __typeof__(munge_encode) *encode;
+    __typeof__(munge_decode) *decode;
 } munge;
 
 static void *load(void *unused G_GNUC_UNUSED)
@@ -37,11 +35,11 @@ bool munge_check(GError **error)
     return g_once(&once, load, NULL) || fail_with(error, "cannot load " LIBRARY "; install MUNGE");
 }
 
-static void *context_new(const char *socket)
+static munge_ctx_t context_new(const char *socket)
 {
-    void *context = munge.ctx_create();
+    munge_ctx_t context = munge.ctx_create();
     if (socket)
-        munge.ctx_set(context, OPTION_SOCKET, socket);
+        munge.ctx_set(context, MUNGE_OPT_SOCKET, socket);
     return context;
 }
 
@@ -56,11 +54,11 @@ char *munge_credential(const char *socket, const char *path, uid_t reader, GErro
     if (!munge_check(error))
         return NULL;
     g_autofree char *payload = payload_for(path);
-    void *context = context_new(socket);
+    munge_ctx_t context = context_new(socket);
     char *credential = NULL;
-    munge.ctx_set(context, OPTION_TTL, LIFETIME_SECONDS);
-    munge.ctx_set(context, OPTION_UID_RESTRICTION, reader);
-    if (munge.encode(&credential, context, payload, (int)strlen(payload)) != STATUS_SUCCESS)
+    munge.ctx_set(context, MUNGE_OPT_TTL, LIFETIME_SECONDS);
+    munge.ctx_set(context, MUNGE_OPT_UID_RESTRICTION, reader);
+    if (munge.encode(&credential, context, payload, (int)strlen(payload)) != EMUNGE_SUCCESS)
         fail_with(error, "MUNGE: %s", munge.ctx_strerror(context));
     munge.ctx_destroy(context);
     return credential;
@@ -73,12 +71,13 @@ bool munge_open(const char *socket, const char *credential, const char *path, ui
         return false;
     g_autofree char *wanted = payload_for(path);
     g_autofree void *payload = NULL;
-    void *context = context_new(socket);
-    int size = 0, status = munge.decode(credential, context, &payload, &size, uid, NULL);
-    bool opened = status == STATUS_SUCCESS;
+    munge_ctx_t context = context_new(socket);
+    int size = 0;
+    munge_err_t status = munge.decode(credential, context, &payload, &size, uid, NULL);
+    bool opened = status == EMUNGE_SUCCESS;
     if (!opened)
         fail_as(error,
-                status == STATUS_SOCKET || status == STATUS_TIMEOUT ? ERROR_FAILED : ERROR_USAGE,
+                status == EMUNGE_SOCKET || status == EMUNGE_TIMEOUT ? ERROR_FAILED : ERROR_USAGE,
                 "MUNGE: %s", munge.ctx_strerror(context));
     munge.ctx_destroy(context);
     return opened &&
