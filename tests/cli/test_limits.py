@@ -56,7 +56,10 @@ def test_what_one_user_may_post_in_a_minute(start_hub, path, most, status):
     began = time.monotonic()
     with ThreadPoolExecutor(32) as pool:
         assert set(pool.map(send, [alice] * most)) == {status}
-    assert send(alice) == 429 or time.monotonic() - began > 30  # the count may lapse by then
+    one_more = send(alice)
+    if one_more != 429 and time.monotonic() - began > 30:
+        pytest.skip("this machine is too slow: the count may have lapsed")
+    assert one_more == 429
     assert send(bob) == status
 
 

@@ -47,6 +47,14 @@ def load(uuid, tmp_path):
         process.kill()
 
 
+def has_performance_monitoring(uuid):
+    """NVML gives SM activity on data-centre cards from Hopper on."""
+    name, capability = subprocess.run(
+        ["nvidia-smi", "--id", uuid, "--query-gpu=name,compute_cap", "--format=csv,noheader"],
+        capture_output=True, text=True, timeout=60, check=True).stdout.rsplit(",", 1)
+    return float(capability) >= 9 and "RTX" not in name
+
+
 def assert_agree(ours, theirs):
     for name in ("gpu", "model", "pci", "minor", "mig_enabled", "up", "ecc_uncorrected"):
         assert ours[name] == theirs[name], name
@@ -71,7 +79,8 @@ def test_under_load(uuid, load):
     ours, theirs = read_both(uuid)
     assert_agree(ours, theirs)
     assert ours["memory_used_bytes"] >= GIB
-    assert ours["sm_activity"] is None or ours["sm_activity"] > 0.5
+    if has_performance_monitoring(uuid):
+        assert (ours["sm_activity"] or 0) > 0.5
     # In a container the driver's pids are the host's, so they are compared with nvidia-smi's.
     assert {p["pid"] for p in ours["processes"]} == {p["pid"] for p in theirs["processes"]}
     assert max(process["utilization"] or 0 for process in ours["processes"]) > 0.5
