@@ -1,10 +1,11 @@
-/* A turn is a row of meta: its holder, and when it lapses. */
+/* Leases, so that only one of several hubs runs each periodic task. A lease is a row of the table
+ * meta, with its holder and the time at which it expires. */
 #include "store/store.h"
 
 bool store_take_lease(store_t *store, const char *task, const char *holder, double seconds)
 {
     g_autofree char *name = g_strconcat("turn ", task, NULL);
-    /* To wait here could deadlock with a hub that waits for the jobs. */
+    /* Waiting here could deadlock with a hub that is waiting for JOBS_LOCK. */
     if (!sql_try_lock(store->db, name))
         return false;
     sql_rows *rows =
@@ -12,7 +13,7 @@ bool store_take_lease(store_t *store, const char *task, const char *holder, doub
     bool found = sql_next(rows), ours = found && g_strcmp0(sql_get_text(rows, 1), holder) == 0;
     double left = found ? sql_get_real(rows, 0) - store->now : 0;
     sql_finish(rows);
-    /* One that lapses far in the future was taken before a clock was set back. */
+    /* A lease that expires far in the future was taken before a clock was set back. */
     bool valid = left > 0 && left < seconds + 3600;
     if (valid && (!ours || left > 0.75 * seconds))
         return ours;

@@ -1,6 +1,7 @@
-/* A hub that starts and finds a year gone cannot tell a long stop from a wrong clock, and deleting
- * is for good. So series age by a stored time of their own, which gains on the hub's time only
- * slowly, and leaps to it once that has run for long without a jump. */
+/* A hub that starts and finds that a year has passed cannot tell a long stop from a wrong clock,
+ * and deleting cannot be undone. So series expire by a stored time of their own. It catches up with
+ * the hub's time only slowly, and jumps to it once the hub's clock has run for long without a
+ * jump. */
 #include "store/retention.h"
 
 #include "store/jobs/jobs.h"
@@ -11,13 +12,13 @@
 #define AGED_UNTIL "series aged until"
 #define CATCH_UP_PACE 2
 #define LONGEST_PROOF_SECONDS (7 * 86400)
-/* More than the clocks of two hubs differ by, and than any letter is put off for. */
+/* More than the clocks of two hubs differ by, and more than any notification is postponed. */
 #define FUTURE_SECONDS 600
 
 bool ageing_expire_series(store_t *store, double elapsed)
 {
     double keep = store->options->hub.keep_series, now = store->now;
-    /* Until there is a mark, the last census tells when a hub last ran. */
+    /* Until AGED_UNTIL is set, the time of the last cluster totals tells when a hub last ran. */
     double aged = known_or(store_get_number(store, AGED_UNTIL),
                            known_or(store_get_number(store, "census"), now));
     bool proven = clock_trusted_for() >= fmin(keep / 4, LONGEST_PROOF_SECONDS);

@@ -7,22 +7,23 @@
 const char *const schema_steps[] = {
     "CREATE TABLE meta (name TEXT PRIMARY KEY, number DOUBLE PRECISION, words TEXT);"
 
-    /* state is the last sample with the running parts, so that a sample rewrites just one row. */
+    /* state is the last sample with the running job usages, so a sample rewrites just one row. */
     "CREATE TABLE nodes (id {KEY}, name TEXT NOT NULL UNIQUE, seen DOUBLE PRECISION NOT NULL,"
     "  silent BIGINT NOT NULL, state {BYTES}) {REWRITTEN};"
     "CREATE TABLE epochs (node BIGINT NOT NULL, epoch BIGINT NOT NULL, sequence BIGINT NOT NULL,"
     "  PRIMARY KEY (node, epoch)) {CLUSTERED};"
 
-    /* A row for each watch of a part. While it runs, its node's state has later values. */
+    /* A row for each session (the column watch) of a job's usage on a node. While the job runs, its
+     * node's state has later values. */
     "CREATE TABLE parts (id {KEY}, job BIGINT NOT NULL, node BIGINT NOT NULL,"
     "  part_key BIGINT NOT NULL, watch BIGINT NOT NULL, data {BYTES} NOT NULL);"
     "CREATE INDEX parts_of_job ON parts (job, node);"
     "CREATE INDEX parts_of_node ON parts (node, part_key);"
 
-    /* A row for each run. All but the key and the verdict follows from the parts and the verdict,
-     * and serves searches. end_time is the last moment at which it is known to have run. settled
-     * is 0 while the row is behind its parts, the time of its last update while the job runs, and
-     * otherwise NULL. */
+    /* A row for each run. verdict is its accounting entry. All but that and the key is derived from
+     * the job usages and the entry, and serves searches. end_time is the last moment at which it is
+     * known to have run. settled is 0 while the row needs recomputing, the time of its last update
+     * while the job runs, and otherwise NULL. */
     "CREATE TABLE jobs (id {KEY}, cluster TEXT NOT NULL, manager TEXT NOT NULL,"
     "  job_id TEXT NOT NULL, run BIGINT NOT NULL, settled DOUBLE PRECISION,"
     "  start_time DOUBLE PRECISION NOT NULL, end_time DOUBLE PRECISION NOT NULL,"
@@ -88,8 +89,8 @@ const char *const schema_steps[] = {
     /* See store/usage/gpu_models.h. type is empty if there was none. */
     "CREATE TABLE gpu_models (model TEXT NOT NULL, type TEXT NOT NULL,"
     "  PRIMARY KEY (model, type)) {CLUSTERED};"
-    /* See store/usage/curves.h. last_at is in milliseconds, and midnight is 1 if the piece has one.
-     */
+    /* See store/usage/curves.h. last_at is in milliseconds; midnight is 1 if the piece spans
+     * one. */
     "CREATE TABLE curves (id {KEY}, node BIGINT NOT NULL, part_key BIGINT NOT NULL,"
     "  watch BIGINT NOT NULL, last_at BIGINT NOT NULL, midnight BIGINT NOT NULL,"
     "  data {BYTES} NOT NULL);"
@@ -103,8 +104,8 @@ const char *const schema_steps[] = {
     "CREATE INDEX open_runs_due ON open_runs (manager, due) WHERE due IS NOT NULL;"
     "INSERT INTO meta (name, number)"
     "  SELECT 'jobs to open', id FROM jobs ORDER BY id DESC LIMIT 1;"
-    /* See store/accounting/comparisons.h. All that Slurm remembers of a store's past is compared
-       once. */
+    /* See store/accounting/comparisons.h. An upgraded store's history is compared with Slurm
+     * once. */
     "CREATE TABLE comparisons (id {KEY}, manager TEXT NOT NULL, since DOUBLE PRECISION NOT NULL,"
     "  until DOUBLE PRECISION NOT NULL, reached DOUBLE PRECISION, due DOUBLE PRECISION,"
     "  repeats BIGINT NOT NULL DEFAULT 0, findings {BYTES}, failure TEXT,"

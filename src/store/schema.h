@@ -1,4 +1,4 @@
-/* The tables, and the migrations that lead to them. */
+/* Defines the tables, as the migrations that lead to them. */
 #pragma once
 
 #include "store/sql/sql.h"

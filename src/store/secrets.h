@@ -1,4 +1,4 @@
-/* API tokens, login links and browser sessions. Only a secret's hash is stored. */
+/* Stores API tokens, login links and browser sessions. Only a secret's hash is kept. */
 #pragma once
 
 #include "store/store.h"
@@ -15,7 +15,7 @@ typedef struct secret {
     char *user, *label;
     bool sees_all;
     double created, expires; /* expires may be unknown */
-    double uid;              /* that the user had then; unknown if the name was no account's */
+    double uid;              /* the user's at creation; unknown if no account had that name */
 } secret_t;
 void secret_clear(struct secret *secret);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(secret_t, secret_clear)
@@ -29,7 +29,7 @@ char *secrets_add(store_t *store, const char *kind, struct secret *secret);
 /* False if there is none of that kind, or it has expired. */
 bool secrets_find(store_t *store, const char *kind, const char *text, struct secret *secret);
 
-/* The same, and nobody will find it again. */
+/* The same, but also deletes the secret, so that it works only once. */
 bool secrets_take(store_t *store, const char *kind, const char *text, struct secret *secret);
 
 /* When the token of this grant expires. Unknown if it never does, or the grant is no token's. */

@@ -23,8 +23,8 @@ char *store_folder(const struct options *options)
     return program_folder("/var/lib/jobgauge", "jobgauge");
 }
 
-/* All who use the embedded database share a lock on its folder, which a copy takes alone. Where
- * the file system has no such locks, they do without. */
+/* Every user of the embedded database holds a shared lock on its folder, which a copy takes
+ * exclusively. Where the file system has no such locks, they do without. */
 static bool lock_folder(store_t *store, int how)
 {
     return flock(store->folder_lock, how | LOCK_NB) == 0 || errno != EWOULDBLOCK;
@@ -74,7 +74,7 @@ void store_set_words(store_t *store, const char *name, const char *words)
             sql_text(name), sql_text(words));
 }
 
-/* The words that the first to ever ask has proposed. */
+/* Stores the proposal unless the name has a value already, and returns the stored value. */
 static char *agree_on(store_t *store, const char *name, const char *proposal)
 {
     char *words = store_get_words(store, name);
@@ -85,7 +85,8 @@ static char *agree_on(store_t *store, const char *name, const char *proposal)
     return store_get_words(store, name);
 }
 
-/* Days stay those of the zone that the database began in, since its sums were made for them. */
+/* The time zone of days is fixed when the database is created, since the daily sums depend on
+ * it. */
 static bool choose_day_zone(store_t *store, GError **error)
 {
     g_autofree char *site = dates_zone_name(store->options->hub.time_zone);
@@ -105,7 +106,7 @@ static bool choose_series(store_t *store, GError **error)
            (!options->tsdb || (store->tsdb = tsdb_new(options, store->identity, error)));
 }
 
-/* Else a wrong name would pass every check, and give an empty backup. */
+/* Without this, a mistyped name would pass every check, and give an empty backup. */
 static bool is_in_use(struct sql *db, GError **error)
 {
     if (!db->engine->has_table(db, "meta"))
@@ -202,7 +203,7 @@ void store_begin(store_t *store, enum store_mode mode)
 bool store_commit(store_t *store, GError **error)
 {
     g_hash_table_remove_all(store->nodes);
-    /* First, since a batch that is committed is never taken again. */
+    /* Send the series first, since a batch that is committed is never taken again. */
     if (store->tsdb && !store->db->error)
         tsdb_flush(store->tsdb, &store->db->error);
     if (store->tsdb)
@@ -233,7 +234,8 @@ void store_end_piece(store_t *store, bool keep, GError **error)
     run(store, "RELEASE piece");
     if (!failure)
         return;
-    /* The whole transaction is gone, and for the first reason. */
+    /* If the rollback failed too, the whole transaction is lost. Keep the original failure as its
+     * cause. */
     if (!sql_take_error(store->db, NULL))
         store->db->error = g_error_copy(failure);
     g_propagate_error(error, g_steal_pointer(&failure));

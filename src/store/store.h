@@ -13,7 +13,7 @@ typedef struct store {
     struct sql *db;
     const struct series_engine *series;
     struct tsdb *tsdb; /* or NULL */
-    char *identity;    /* drawn once for each database */
+    char *identity;    /* random, chosen once for each database */
     int folder_lock;
     const struct options *options;
     GTimeZone *day_zone; /* in which usage is summed up by day */
@@ -27,7 +27,7 @@ char *store_folder(const struct options *options);
 
 /* Creates or migrates the database if needed. The options must outlive the store. */
 store_t *store_open(const struct options *options, GError **error);
-/* For "jobgauge store": a hub must have used the database, and statements have no time limit. */
+/* For "jobgauge store". Fails unless a hub has used the database; statements have no time limit. */
 store_t *store_open_to_tend(const struct options *options, GError **error);
 /* The same for the target of a copy, which may be new or unfinished. */
 store_t *store_open_to_fill(const struct options *options, GError **error);
@@ -46,22 +46,23 @@ void store_begin(store_t *store, enum store_mode mode);
 /* True only if all that was written is on disk. Otherwise none of it was kept. */
 bool store_commit(store_t *store, GError **error);
 
-/* Work that can be undone without the rest of the transaction. If the store failed in it, it is
- * undone and error is set. */
+/* A piece is a savepoint: work that can be undone without the rest of the transaction. If the store
+ * failed during it, it is undone and error is set. */
 void store_begin_piece(store_t *store);
 void store_end_piece(store_t *store, bool keep, GError **error);
 
-/* Numbers that outlast the hub. Unknown if never set. */
+/* Named numbers in the table meta. Unknown if never set. */
 double store_get_number(store_t *store, const char *name);
 void store_set_number(store_t *store, const char *name, double number);
 
-/* Words that outlast the hub: a new string, or NULL. */
+/* Named strings in the table meta. The result is a new string, or NULL. */
 char *store_get_words(store_t *store, const char *name);
 void store_set_words(store_t *store, const char *name, const char *words);
 
 /* For a periodic task that only one of several hubs should do; call it before each round, in a
- * transaction that writes. True if the turn is this holder's (hub->name). It stays so for at least
- * three quarters of the given time, and passes to another hub once that time is over unrenewed. */
+ * transaction that writes. True if this holder (hub->name) has the lease. It keeps it for at least
+ * three quarters of the given time. Another hub can take it once that time passes without
+ * renewal. */
 bool store_take_lease(store_t *store, const char *task, const char *holder, double seconds);
 void store_give_up_leases(store_t *store, const char *holder);
 

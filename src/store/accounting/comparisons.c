@@ -6,7 +6,7 @@
 #define REQUEST_LIMIT 8
 #define KEPT_SECONDS 3600
 #define EXPIRED_AT_ONCE "20000"
-/* One that is due later than this was ordered before a clock was set back. */
+/* A comparison that is due further ahead than this was queued before a clock was set back. */
 #define LONGEST_WAIT 86400
 
 #define SELECT_COMPARISONS                                                                         \

@@ -9,7 +9,7 @@
 #include "util/number.h"
 
 #define HOUR 3600.0
-/* Of each cause. Further differences are only counted. */
+/* The most differences that are listed for each cause. Further ones are only counted. */
 #define LISTED_LIMIT 5000
 #define UNLISTED_AT_ONCE 1000
 /* A scheduler's database may not have heard yet of a job that is this young. */
@@ -94,7 +94,7 @@ static const struct entry *find_entry(const GArray *entries, int64_t job)
     return NULL;
 }
 
-/* What one side has of a run in the period. With no state, it does not know the run. */
+/* One side's figures for a run in the period. state is NULL if that side does not know the run. */
 struct view {
     const char *state;
     double tally[TALLY_COUNT];
@@ -183,7 +183,7 @@ struct difference {
     struct view theirs, hub;
 };
 
-/* The row also marks the run as compared. */
+/* Records a difference, if there is one. The row also marks the run as compared. */
 static void note(store_t *store, struct comparison *comparison, int64_t job,
                  const struct difference *difference)
 {
@@ -209,7 +209,7 @@ static bool was_compared(store_t *store, const struct comparison *comparison, in
                             sql_integer(comparison->id), sql_integer(job)));
 }
 
-/* What the hub had billed for the run, and for the runs that its verdict has merged into it. */
+/* What the hub had billed for the run, and for the runs that its entry has merged into it. */
 static struct view view_before(const struct comparison *period, const GArray *before,
                                const GArray *after, int64_t job)
 {
@@ -278,7 +278,8 @@ static void judge(store_t *store, struct comparison *comparison,
 {
     const struct entry *was = find_entry(before, job), *identity = find_entry(after, job);
     const struct view *said = &difference->theirs;
-    /* The two sides date a running job differently, so it is judged once it has ended. */
+    /* The two sides count a running job up to different times, so compare it only once it has
+     * ended. */
     struct view now = is_running(identity) ? *said : view_of_charge(comparison, &identity->charge);
     bool ran_on =
         is_running(was) && (is_running(identity) || identity->charge.end >= comparison->until);
@@ -295,7 +296,7 @@ static void judge(store_t *store, struct comparison *comparison,
     }
 }
 
-/* A charge from before an upgrade may not have been worked out anew yet. */
+/* A charge from before an upgrade may not have been recomputed yet. */
 static bool is_behind(const struct comparison *period, const struct entry *entry,
                       const struct view *said)
 {
@@ -331,7 +332,7 @@ void findings_add_accounting_entry(store_t *store, struct comparison *comparison
         news = true;
     }
     g_autoptr(GArray) after = news ? entries_of(store, accounted) : g_array_ref(before);
-    /* Only a store that has failed lacks it. */
+    /* The run can be missing only if the store has failed. */
     if (!find_entry(after, job))
         return;
     judge(store, comparison, accounted, before, after, job, &difference);

@@ -8,7 +8,7 @@
 #include "util/number.h"
 
 #define ASKED_AT_ONCE 500
-/* Most runs are closed by the next list of ended jobs, which must have had its chance. */
+/* Most runs are closed by the next list of ended jobs, so wait for that before querying by id. */
 #define FIRST_PAUSE_ROUNDS 2
 #define PAUSE_FACTOR 3
 #define OLD_RUN_PAUSE 86400
@@ -22,7 +22,7 @@ static double first_pause(const store_t *store)
     return FIRST_PAUSE_ROUNDS * store->options->hub.ask_every;
 }
 
-/* A node gives the id, and it goes onto a command line. */
+/* The id comes from a node and goes onto a command line, so only plain ids are accepted. */
 static bool can_be_asked(const char *scheduler, const char *id)
 {
     const struct scheduler *named = scheduler_named(scheduler);
@@ -202,7 +202,8 @@ void open_runs_conclude(store_t *store, const struct open_batch *batch, double a
         }
         if (!entry || entry->values[ENTRY_ASKED] < asked)
             note_left_out(store, job, entry, asked, forgets);
-        /* An answer to this question does not show that the list of running jobs has it. */
+        /* An answer by id does not prove that the run is in the list of running jobs, so keep
+         * querying it. */
         put_off(store, job, 1);
     }
 }

@@ -16,7 +16,7 @@
 struct checking {
     store_t *store;
     struct check found;
-    struct sum booked;  /* by the charges of the jobs */
+    struct sum booked;  /* the sum of the jobs' charges */
     GHashTable *states; /* counts, by name */
 };
 
@@ -62,7 +62,7 @@ static void count_value(uint64_t owner G_GNUC_UNUSED,
     ++*(double *)values;
 }
 
-/* Damage would otherwise end the whole check. */
+/* Takes the error of a damaged series, which would otherwise end the whole check. */
 static void check_series(struct checking *self, int64_t node, const char *name)
 {
     g_autoptr(GError) error = NULL;
@@ -138,7 +138,8 @@ static void check_sums(struct checking *self)
                  (double)(int64_t)summed.started, (double)booked->started);
     for (int a = 0; a < AMOUNT_COUNT; a++) {
         int64_t sum = (int64_t)summed.amounts[a].total, own = (int64_t)booked->amounts[a].total;
-        /* Each line is rounded, and a change of the zone's rules can move where a day ends. */
+        /* Allow for each line's rounding, and for a change of the zone's rules that moves a day's
+         * end. */
         if (fabs((double)sum - (double)own) > (double)booked->lines)
             complain(self, "usage has %.0f %s, but its jobs have %.0f", (double)sum / SUM_SCALE,
                      amount_titles[a], (double)own / SUM_SCALE);

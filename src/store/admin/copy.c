@@ -43,14 +43,14 @@ static double verify(struct sql *to, struct sql *from, const struct table *table
 struct copying {
     struct sql *to;
     copy_progress *progress;
-    double total; /* of the table in hand */
+    double total; /* rows of the current table */
 };
 
 static void begin_step(struct sql *to)
 {
     sql_begin(to, true);
     sql_lock(to, STORE_UNFINISHED);
-    /* Reading the source's side of a large table takes a while. */
+    /* The transaction is idle while a large source table is read, which takes a while. */
     sql_script(to, "SET LOCAL idle_in_transaction_session_timeout = 0");
 }
 
@@ -79,7 +79,7 @@ bool copy_claim(store_t *to, store_t *from, const char *stamp, GError **error)
     return sql_commit(to->db, error);
 }
 
-/* New rows must never get an id that a row has had. */
+/* Copies the id sequences, so that a new row never gets the id of an earlier one. */
 static void carry_sequences(struct sql *to, struct sql *from)
 {
     g_autoptr(sql_rows) rows =
@@ -108,7 +108,8 @@ double copy_records(store_t *to, store_t *from, copy_progress *progress, GError 
         table_copy(to->db, from->db, table, commit_step, &self);
         rows += verify(to->db, from->db, table);
     }
-    /* The mark goes with the old meta, and only if all else is right. */
+    /* Replacing meta removes the STORE_UNFINISHED mark, so it comes last, after all else is
+     * verified. */
     carry_sequences(to->db, from->db);
     empty(to->db, meta);
     table_copy(to->db, from->db, meta, NULL, NULL);
@@ -143,7 +144,8 @@ static bool fill(const char *path, store_t *store, const char *name, const char 
         return false;
     if (!store->options->storage.database)
         sqlite_copy(file, store->db);
-    /* So that it is one file, which can be read from a read-only medium. */
+    /* Without a write-ahead log the backup is one file, which can be read from a read-only
+     * medium. */
     sql_script(file, "PRAGMA journal_mode = DELETE; DELETE FROM meta WHERE name LIKE 'turn %'");
     if (words)
         store_set_words(&(store_t){ .db = file }, name, words);

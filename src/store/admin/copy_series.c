@@ -1,4 +1,5 @@
-/* Node by node. The source's meta notes the last node that the server has taken. */
+/* Copies the series to a time-series server, node by node. So that the copy can resume, the
+ * source's meta table records the last node that the server has accepted. */
 #include "store/admin/copy.h"
 
 #include <inttypes.h>
@@ -91,7 +92,7 @@ static double count_on_server(const struct node_copy *self)
     return g_ascii_strtod(count, NULL);
 }
 
-/* VictoriaMetrics can have more, since it keeps a value that comes twice. */
+/* VictoriaMetrics can have more values than we count, since it keeps one that is sent twice. */
 static void verify_node(struct node_copy *self)
 {
     store_t *store = self->store;
@@ -113,8 +114,7 @@ static void verify_node(struct node_copy *self)
     }
 }
 
-/* The server's retention moves on during the copy, so what is about to pass it is not counted on.
- */
+/* The server keeps expiring values during the copy, so leave out those that are about to expire. */
 static double oldest_to_copy(const store_t *store)
 {
     double kept = store->options->hub.keep_series;

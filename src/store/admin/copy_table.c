@@ -6,7 +6,7 @@
 #include "util/number.h"
 
 #define PAGE_ROWS 2000
-#define PARAMETER_LIMIT 999 /* SQLite 3.26's */
+#define PARAMETER_LIMIT 999 /* the limit of SQLite 3.26 */
 
 static void table_free(void *data)
 {
@@ -109,7 +109,7 @@ static sql_rows *query_after(struct sql *db, const struct table *table, const pa
     return sql_draft_query(db, &draft);
 }
 
-/* The first page, of a zeroed one, leaves out some rows. False at the end. */
+/* Reads the next page. If page is zeroed, it starts after `skipped` rows. False at the end. */
 static bool turn_page(struct sql *db, const struct table *table, page_t *page, uint64_t skipped)
 {
     g_auto(page_t) last = *page;

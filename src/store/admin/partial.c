@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define FILE_NAME "jobgauge-partial"
-/* A file of its own, since on NFS a lock on the other would be in the way of SQLite's. */
+/* The lock has its own file, since on NFS a lock on the database would conflict with SQLite's. */
 #define LOCK_NAME FILE_NAME ".lock"
 
 static const int signals[] = { SIGHUP, SIGINT, SIGTERM };
@@ -41,7 +41,8 @@ static void remove_if_abandoned(const char *path)
     if (fd < 0)
         return;
     int lock = openat(fd, LOCK_NAME, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    /* Its owner makes the file only once it has the lock. */
+    /* The owner creates the file only after taking the lock, so a file with a free lock is
+     * abandoned. */
     bool abandoned =
         lock >= 0 && faccessat(fd, FILE_NAME, F_OK, 0) == 0 && flock(lock, LOCK_EX | LOCK_NB) == 0;
     if (lock >= 0)
@@ -87,7 +88,8 @@ const char *partial_begin(const char *path)
     own.folder = g_steal_pointer(&folder);
     own.folder_fd = open(own.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     handle_signals(on_signal);
-    /* Where the file system has no locks, no sweep gets one either. */
+    /* If the file system has no locks, sweep_beside gets none either, and leaves this folder
+     * alone. */
     if ((own.lock_fd = create(LOCK_NAME)) >= 0)
         flock(own.lock_fd, LOCK_EX);
     int fd = own.lock_fd >= 0 ? create(FILE_NAME) : -1;
@@ -103,7 +105,7 @@ static bool sync_path(const char *path)
 bool partial_keep(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
-    /* A folder may take files and not be readable. */
+    /* A folder may be writable but not readable, and then it cannot be synced. */
     return sync_path(own.file) && rename(own.file, path) == 0 &&
            (sync_path(parent) || errno == EACCES);
 }

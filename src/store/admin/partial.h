@@ -1,6 +1,6 @@
-/* A file that must appear whole or not at all. It grows in a folder beside its place, such as
- * FILE.partial-Ab12Cd. That goes when the program ends, also by a signal. What SIGKILL or a loss of
- * power leaves is removed when the next such file is begun in the same folder. */
+/* Writes a file that must appear whole or not at all. It is built in a temporary folder beside its
+ * destination, such as FILE.partial-Ab12Cd, which is removed when the program ends, also by a
+ * signal. What SIGKILL or a power loss leaves is removed when the next such file is begun there. */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +10,7 @@
  * program has one at a time. */
 const char *partial_begin(const char *path);
 
-/* Puts the file on disk, and in its place. False with errno set. */
+/* Syncs the file to disk and renames it to path. On failure, returns false with errno set. */
 bool partial_keep(const char *path);
 
 void partial_end(void);

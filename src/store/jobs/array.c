@@ -1,5 +1,6 @@
-/* The runs with an array's id fall into bursts, between which none of them ran. The next burst is
- * of the same array, unless it comes very much later or runs an element that was already done. */
+/* The runs with one array id are grouped into bursts, between which none of them ran. A burst
+ * belongs to the same array as the one before, unless it comes much later or repeats a finished
+ * element. */
 #include "store/jobs/array.h"
 
 #include <string.h>
@@ -12,8 +13,8 @@
 struct element {
     int64_t job;
     double index, start, end;
-    unsigned id;     /* a hash of it */
-    bool may_return; /* as it would after a requeue */
+    unsigned id;     /* a hash of the job id */
+    bool may_return; /* it may run again, as after a requeue */
 };
 
 static bool may_return(const char *state)
@@ -57,7 +58,7 @@ static int by_index_and_newest(const void *a, const void *b)
     return (x > y) - (x < y) ?: (one->start < other->start) - (one->start > other->start);
 }
 
-/* Leaves only the runs of the array that has one at the given time. */
+/* Keeps only the runs of the array that was running at the given time. */
 static void keep_one_array(GArray *runs, double time)
 {
     struct element *all = (struct element *)runs->data;

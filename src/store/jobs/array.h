@@ -1,9 +1,9 @@
-/* Which runs make up one array. Its id alone does not tell, since ids come round again. */
+/* Finds the runs that make up one job array. The array's id is not enough, since ids are reused. */
 #pragma once
 
 #include "store/jobs/search.h"
 
-/* Of int64_t: the row of each element's latest run, by index, in the array that the record is an
- * element of. start gets the start of that array's first run. */
+/* Of int64_t: for each element of the record's array, in order of index, the row of its latest run.
+ * start gets the start of that array's first run. */
 GArray *array_elements(store_t *store, const struct record *element, const struct scope *scope,
                        double *start);

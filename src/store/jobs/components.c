@@ -30,7 +30,8 @@ GPtrArray *components_load(store_t *store, const struct record *record, const st
     if (!record->identity.het_job_id)
         return components;
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    /* A comma is the character after a plus. Of a requeued component, the nearest run is first. */
+    /* A comma follows a plus in ASCII, so the range matches the prefix "ID+". Of a requeued
+     * component's runs, the nearest in time comes first. */
     g_autoptr(sql_rows) rows = sql_query(
         store->db,
         "SELECT id, job_aliases.alias, user_name, uid, account FROM job_aliases, jobs"

@@ -11,11 +11,11 @@
 #include "store/usage/sums.h"
 #include "util/number.h"
 
-/* Settling a run at each of its parts would take the square of its nodes. */
+/* Settling a large run whenever one node reports would take time quadratic in its nodes. */
 #define SMALL_RUN_USAGES "8"
 #define REFRESH_SECONDS 2
 #define REFRESH_AT_ONCE 100
-/* The scheduler's word that a job runs is believed for this long after it was last repeated. */
+/* An entry that says that a job is running is believed for this long after it was last repeated. */
 #define ACCOUNTING_ENTRY_SECONDS 3600
 /* For ranking waste, an idle GPU counts as much as this many idle CPUs. */
 #define CPUS_PER_GPU 16
@@ -49,9 +49,9 @@ GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
 }
 
 struct row {
-    struct record *record; /* NULL if the run has neither parts nor a verdict */
+    struct record *record; /* NULL if the run has no job usage and no accounting entry */
     struct charge charge;
-    char *gpu_type; /* the scheduler's */
+    char *gpu_type; /* as the scheduler names it */
     char *alias;    /* as the row has it */
     unsigned nodes_named;
     bool steps_only;
@@ -187,7 +187,7 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         sql_run(store->db,
                 "INSERT INTO job_aliases (alias, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 sql_text(identity->alias), sql_integer(job));
-    /* What bounds the search for the jobs of a period. Doubling makes changes rare. */
+    /* The longest run's length bounds searches by period. Doubling it makes updates rare. */
     sql_run(store->db, "UPDATE meta SET number = 2 * $1 WHERE name = 'longest' AND number < $1",
             sql_real(charge->end - charge->start));
 }

@@ -1,4 +1,4 @@
-/* Which run a scheduler's verdict belongs to. */
+/* Matches an accounting entry to the run that it belongs to. */
 #include "store/jobs/runs.h"
 
 #include <string.h>
@@ -9,7 +9,8 @@
 #include "store/jobs/run_list.h"
 #include "util/number.h"
 
-/* An end that is further ahead is garbled, and would be booked day by day. */
+/* An end further in the future than this is garbled, and would be booked for each day until
+ * then. */
 #define WORST_CLOCK_SECONDS 86400
 
 static bool was_seen_before(store_t *store, const struct run *run, double later_start)
@@ -33,7 +34,7 @@ static bool start_was_moved(store_t *store, const struct run *run,
                       : identity[ENTRY_START] < was[ENTRY_ASKED] + SKEW_SECONDS);
 }
 
-/* Hands those parts of a run to another of the same id that are of its time. */
+/* Moves the job usages that fit another run of the same id to that run. True if there were any. */
 static bool hand_over_usages(store_t *store, const struct run *run, int64_t other,
                              const struct accounting_entry *others)
 {
@@ -55,8 +56,8 @@ static bool hand_over_usages(store_t *store, const struct run *run, int64_t othe
     return any;
 }
 
-/* bjobs and squeue show only a job's last run, so an earlier one may never get its end. Until the
- * later one was heard of, it seemed to go on, and took that one's parts. */
+/* bjobs and squeue show only a job's last run, so an earlier run may never get an end. It seemed to
+ * go on, and collected the later run's job usages. Cut it off there, and move those over. */
 static void supersede(store_t *store, struct run *run, int64_t later,
                       const struct accounting_entry *laters)
 {
@@ -74,7 +75,7 @@ static void supersede(store_t *store, struct run *run, int64_t later,
         jobs_settle(store, run->id);
 }
 
-/* Sites do name a cluster in two ways, and a job must not count twice for that. */
+/* Some sites have two names for a cluster. Compare hosts too, so that no job counts twice. */
 static bool same_place(store_t *store, const struct run *run, const struct accounting_entry *entry)
 {
     if (run_is_in_cluster(run, entry->identity.cluster))
@@ -94,7 +95,7 @@ static bool says_the_same(store_t *store, const struct accounting_entry *a,
     return g_string_equal(first, store->scratch);
 }
 
-/* The run that has an earlier verdict on the same run, or NULL. */
+/* The run whose stored entry is an earlier version of this one, or NULL. */
 static struct run *find_same(store_t *store, GArray *runs, const struct accounting_entry *entry)
 {
     struct run *moved = NULL;
@@ -112,7 +113,7 @@ static struct run *find_same(store_t *store, GArray *runs, const struct accounti
 struct place {
     struct run *run; /* or NULL */
     bool merged;
-    struct run *before, *after; /* the nearest that have other verdicts, or NULL */
+    struct run *before, *after; /* the nearest runs that have other entries, or NULL */
 };
 
 static void note_neighbour(struct place *place, struct run *run, double start)
@@ -123,13 +124,13 @@ static void note_neighbour(struct place *place, struct run *run, double start)
         place->after = run;
 }
 
-/* Merges the runs that the verdict is about. */
+/* Finds the runs that the entry describes, and merges them into one. */
 static struct place find_place(store_t *store, GArray *runs, const struct run *same,
                                const struct accounting_entry *entry)
 {
     double start = entry->values[ENTRY_START];
     double end = known_or(entry->values[ENTRY_END], INFINITY), nearest_gap = SKEW_SECONDS;
-    /* With no end, it would take in every later run. */
+    /* An entry with no end would match every later run, so restart counts must agree too. */
     double restarts = same && !known(end) ? same->restarts : UNKNOWN;
     struct place place = { 0 };
     struct run *nearest = NULL;
@@ -158,7 +159,8 @@ static struct place find_place(store_t *store, GArray *runs, const struct run *s
     return place;
 }
 
-/* When a node that the job has given up since the earlier verdict saw it go; or unknown. */
+/* When the job shrank: the last end seen on a node that it has given up since the earlier entry.
+ * Unknown if there is none. */
 static double time_of_resize(store_t *store, const struct run *run,
                              const struct accounting_entry *entry)
 {
@@ -178,7 +180,7 @@ static double time_of_resize(store_t *store, const struct run *run,
     return time;
 }
 
-/* Runs are heard of in any order, and are counted in the order of their starts. */
+/* Runs are reported in any order, so renumber them in the order of their starts. */
 static void number_runs(store_t *store, const struct accounting_entry *entry)
 {
     g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
@@ -212,7 +214,8 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
     sql_lock(store->db, JOBS_LOCK);
     g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
     const struct run *same = find_same(store, runs, entry);
-    /* An answer can be overtaken by another, and a database can keep a piece of a run open. */
+    /* Keep a final entry: answers can arrive out of order, and the scheduler's database can leave a
+     * piece of a run open. */
     if (same && !accounting_entry_is_final(entry) && accounting_entry_is_final(same->entry) &&
         !(values[ENTRY_ALIVE] > same->entry->values[ENTRY_END] + SKEW_SECONDS))
         return same->id;

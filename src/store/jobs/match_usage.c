@@ -1,4 +1,4 @@
-/* Which run a part belongs to. */
+/* Matches a job's usage on a node to the run that it belongs to. */
 #include "store/jobs/runs.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "store/usage/curves.h"
 #include "util/number.h"
 
-/* True if the run was over on this node before the part began. */
+/* True if the run was over on this node before this job usage began. */
 static bool was_over_here(store_t *store, const struct run *run, int64_t node,
                           const struct job_usage *usage)
 {
@@ -41,8 +41,10 @@ static bool ran_beside(store_t *store, const struct run *run, const struct job_u
     return false;
 }
 
-/* A job of one node has run again, unless it was on both at once and its owner hid that. A service
- * or a container of --jobs-under has the same name on every node, and is no one job. */
+/* True if the job usage is on another node than the run, and so belongs to a different run. A
+ * one-node job that shows up elsewhere has run again, unless the two overlap: then its owner hid
+ * its true size. A service or container of --jobs-under has the same name on every node, but is a
+ * separate run on each. */
 static bool is_elsewhere(store_t *store, const struct run *run, int64_t node,
                          const struct job_usage *usage)
 {
@@ -99,7 +101,8 @@ static bool job_usage_fits(store_t *store, const struct run *run, const struct s
            (!was_over_here(store, run, node->id, usage) || has_only_paused(store, run, usage));
 }
 
-/* True if the run has its verdict only for being near it, and the part shows whose it is. */
+/* True if the run was given its accounting entry only for being close in time, and this job usage
+ * shows that the entry belongs to another run. */
 static bool has_accounting_entry_of(store_t *store, const struct run *run, int64_t node,
                                     const struct job_usage *usage)
 {
@@ -117,7 +120,7 @@ static bool has_accounting_entry_of(store_t *store, const struct run *run, int64
     return true;
 }
 
-/* Returns NULL, or a verdict to store again once the part has its run. */
+/* Returns NULL, or an entry to store again once the job usage has its run. */
 static struct accounting_entry *take_back_accounting_entry(store_t *store, GArray *runs,
                                                            int64_t node,
                                                            const struct job_usage *usage)
@@ -132,13 +135,13 @@ static struct accounting_entry *take_back_accounting_entry(store_t *store, GArra
     return NULL;
 }
 
-/* former is the run that has a watch of this part already, or 0. */
+/* former is the run that already has a session of this job usage, or 0. */
 static int64_t run_for_usage(store_t *store, GArray *runs, const struct stored_node *node,
                              const struct job_usage *usage, int64_t former)
 {
     struct run *chosen = NULL;
     RUNS_FOREACH (runs, run) {
-        /* Its description may have come only now, and show that it is a later run's. */
+        /* The restart count may have arrived only now, and show that the usage is a later run's. */
         bool stays = run->id == former &&
                      (run->entry || !restarts_differ(run->restarts, usage->identity.restarts));
         if (!stays && !job_usage_fits(store, run, node, usage))
@@ -172,7 +175,7 @@ static void save_usage(store_t *store, int64_t row, int64_t job, int64_t node,
                 sql_integer(usage->session), data);
 }
 
-/* Returns the row of this very watch, or 0, and sets *job to the run of any watch of the part. */
+/* Returns the row of this exact session, or 0. Sets *job to the run of any session of the usage. */
 static int64_t find_session(store_t *store, int64_t node, struct job_usage *usage, int64_t *job)
 {
     g_autoptr(sql_rows) rows = sql_query(

@@ -4,7 +4,7 @@
 #include "store/jobs/jobs.h"
 #include "store/jobs/run_list.h"
 
-/* Origins that are kept beyond those of running parts, for cgroups that may get yet another run. */
+/* How many origins to keep beyond those of running jobs, for cgroups that may get another run. */
 #define SPARE_ORIGINS 32
 
 #define ORIGIN(array, i) (&g_array_index(array, struct message_origin, i))
@@ -29,7 +29,8 @@ static void count_from(struct job_usage *usage, const struct message_origin *ori
     for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
         if (job_usage_fields[v].joining == JOIN_COUNTER && known(values[v] - origin->values[v]))
             values[v] = fmax(values[v] - origin->values[v], 0);
-    /* Its oldest process may be one that the run before has left. */
+    /* The oldest process may be left over from the previous run, so limit the age that it
+     * implies. */
     double room = fmax(time - values[JOB_USAGE_WATCHED] - origin->earliest, 0.001);
     if (known(origin->earliest) && values[JOB_USAGE_BEFORE] > room)
         values[JOB_USAGE_BEFORE] = room;
@@ -37,7 +38,8 @@ static void count_from(struct job_usage *usage, const struct message_origin *ori
         values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
 }
 
-/* The latest other watch of the part as a new one, or NULL. running has its key, or is NULL. */
+/* A copy of the job usage's latest other session, or NULL. running is the node's running job usage
+ * with the same key, or NULL. */
 static struct job_usage *earlier_session(store_t *store, int64_t node,
                                          const struct job_usage *usage,
                                          const struct job_usage *running)
@@ -56,7 +58,7 @@ static struct job_usage *earlier_session(store_t *store, int64_t node,
     return earlier;
 }
 
-/* Of its oldest process. */
+/* The age of the job's oldest process. */
 static double age_of(const struct job_usage *usage)
 {
     return usage->values[JOB_USAGE_BEFORE] + usage->values[JOB_USAGE_WATCHED];
@@ -67,14 +69,15 @@ static bool is_later_run(const struct job_usage *usage, const struct job_usage *
 {
     if (known(usage->identity.restarts + earlier->identity.restarts))
         return usage->identity.restarts > earlier->identity.restarts;
-    /* Where the scheduler counts restarts, the part's description is still to come. */
+    /* If the earlier session had a restart count, this one's is still to come, so do not guess by
+     * age. */
     return earlier->flags & JOB_USAGE_ENDED ||
            (!known(earlier->identity.restarts) &&
             time - age_of(usage) > earlier->end + ROUNDING_SECONDS);
 }
 
-/* Nobody saw where one run stopped and the other began. The later gets what was counted since the
- * earlier was last seen, as far as its CPUs can have done that in its time. */
+/* No agent saw where one run stopped and the next began. The later run gets what was counted since
+ * the earlier was last seen, up to what its CPUs could have done in its lifetime. */
 static struct message_origin origin_between(const struct job_usage *earlier,
                                             const struct job_usage *usage)
 {
@@ -95,7 +98,7 @@ static struct message_origin origin_between(const struct job_usage *earlier,
     return origin;
 }
 
-/* For a watch that was stored with the earlier run before its description came. */
+/* Removes a session that was stored with the earlier run before its job was identified. */
 static void withdraw(store_t *store, struct stored_node *node, struct job_usage *running)
 {
     struct sql_value id = sql_integer(node->id), key = sql_integer(running->key),
@@ -112,15 +115,15 @@ static void withdraw(store_t *store, struct stored_node *node, struct job_usage 
     jobs_settle(store, (int64_t)job);
 }
 
-/* Whether a watch that is running tells something that it did not before. */
+/* Whether a running session now has a restart count or an age that it lacked before. */
 static bool is_newly_described(const struct job_usage *usage, const struct job_usage *running)
 {
     return known(usage->identity.restarts) != known(running->identity.restarts) ||
            known(usage->values[JOB_USAGE_BEFORE]) != known(running->values[JOB_USAGE_BEFORE]);
 }
 
-/* Moves the origin on, if the part turns out to be a later run than the one that it has the key of.
- */
+/* Advances the origin if the job usage turns out to be a later run than the one whose key it
+ * has. */
 static bool find_later_run(store_t *store, struct stored_node *node, GHashTable *by_key,
                            struct job_usage *usage, double time, struct message_origin *origin)
 {
@@ -157,7 +160,7 @@ static GHashTable *index_by_key(const GPtrArray *usages)
 
 void origins_apply(store_t *store, struct stored_node *node, struct message *message, double time)
 {
-    GArray *kept = node->state->origins; /* the one that was last of use comes last */
+    GArray *kept = node->state->origins; /* the most recently used comes last */
     g_autoptr(GHashTable) by_key = NULL;
     for (unsigned i = 0; i < message->usages->len; i++) {
         struct job_usage *usage = message->usages->pdata[i];
@@ -172,7 +175,7 @@ void origins_apply(store_t *store, struct stored_node *node, struct message *mes
         if (find_later_run(store, node, by_key, usage, time, &origin) || has_origin)
             g_array_append_val(kept, origin);
     }
-    /* Only now, since the run before may end in this same message. */
+    /* Take the message's origins last, since the previous run may end in this same message. */
     for (unsigned i = 0; i < message->origins->len; i++) {
         take_out(kept, ORIGIN(message->origins, i)->cgroup, &(struct message_origin){ 0 });
         g_array_append_vals(kept, ORIGIN(message->origins, i), 1);

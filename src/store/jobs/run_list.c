@@ -60,7 +60,7 @@ GArray *runs_for_usage(store_t *store, int64_t node, const struct job_usage *usa
                                "SELECT id FROM jobs WHERE job_id = $1 AND manager = 'cgroup'"
                                " AND ($2 = '' OR cluster IN ('', $2)) ORDER BY id DESC LIMIT 1",
                                id, sql_text(usage->identity.cluster ?: ""));
-    /* The || keeps the planner from the index of ids. */
+    /* The || keeps the query planner from using the index on job_id. */
     return read_runs(store,
                      sql_query(store->db,
                                SELECT_RUNS

@@ -1,6 +1,8 @@
-/* An id can stand for several runs: after a requeue, or when the scheduler's numbers wrap. Nodes
- * and the scheduler report in any order and hours apart, so each piece joins the runs that it fits
- * in time, and runs that one piece fits are merged. */
+/* Loads, adds and merges the runs of one job id.
+ *
+ * An id can stand for several runs: after a requeue, or when the scheduler's numbers wrap. Nodes
+ * and the scheduler report in any order and hours apart, so each report joins the run that it fits
+ * in time. If it fits several runs, they are merged. */
 #pragma once
 
 #include "model/accounting_entry.h"
@@ -31,8 +33,8 @@ struct run {
 /* Of struct run, the oldest first. */
 GArray *runs_of(store_t *store, const char *scheduler, const char *id);
 
-/* A service of --jobs-under is a run on every node. Of those, only this node's can fit the part,
- * and the newest gives the next number. */
+/* Like runs_of. But a service of --jobs-under has a run on every node, so of many it loads only
+ * this node's, which the job usage can fit, and the newest, which gives the next run number. */
 GArray *runs_for_usage(store_t *store, int64_t node, const struct job_usage *usage);
 
 bool run_is_in_cluster(const struct run *run, const char *cluster);
@@ -46,8 +48,10 @@ int64_t run_add(store_t *store, const GArray *runs, const char *scheduler,
 struct accounting_entry *run_load_accounting_entry(store_t *store, int64_t job);
 void run_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry);
 
-/* Returns the one that remains: the earlier, which may be NULL. Two with verdicts stay apart. */
+/* Merges later into earlier, and returns the run that remains: later only if earlier is NULL. Two
+ * runs that both have accounting entries stay apart. */
 struct run *run_merge(store_t *store, struct run *earlier, struct run *later);
 
-/* For a part that fits two runs of the scheduler's, of which the first may have no known end. */
+/* Decides between two runs that the scheduler has reported, when a job usage fits both. The earlier
+ * may have no known end. */
 bool job_usage_is_of_later(const struct job_usage *usage, double earlier_start, double later_start);

@@ -7,7 +7,7 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* By how much the row of a running job can be behind. */
+/* How far out of date the row of a running job can be. */
 #define STALEST_SECONDS 86400
 
 const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste", "idle", "wall", "energy" };
@@ -46,7 +46,7 @@ static void add_states(sql_draft *draft, char **states)
 {
     if (!states || !*states)
         return;
-    /* The running are few, and have an index of their own. */
+    /* Running jobs are few, and have an index of their own. */
     if (!states[1] && strcmp(*states, STATE_RUNNING) == 0)
         g_string_append(draft->text, " AND id IN (SELECT id FROM jobs WHERE settled IS NOT NULL)");
     for (char **state = states; *state; state++)
@@ -65,7 +65,7 @@ static void add_filter(store_t *store, sql_draft *draft, const struct job_filter
     sql_draft_add_if(draft, " AND array_id = ?", sql_text(filter->array));
     sql_draft_add_if(draft, " AND id IN (SELECT job FROM job_nodes WHERE name = ?)",
                      sql_text(filter->node));
-    /* coalesce gives the text the title's collation, and so its idea of lower case. */
+    /* coalesce gives the search text the title's collation, so lower() treats both alike. */
     sql_draft_add_if(draft,
                      " AND (job_id = ? OR array_id = ? OR alias = ? OR user_name = ? OR account = ?"
                      " OR length(replace(lower(title), lower(coalesce(?, title)), ''))"
@@ -81,7 +81,7 @@ static void add_filter(store_t *store, sql_draft *draft, const struct job_filter
                   sql_real(filter->since));
 }
 
-/* An array's id comes round again, and then means the latest of them that passes the filter. */
+/* Array ids are reused, so a filter by array means the latest array that passes the filter. */
 static void leave_out_earlier_arrays(store_t *store, sql_draft *draft,
                                      const struct job_filter *filter)
 {
@@ -90,14 +90,14 @@ static void leave_out_earlier_arrays(store_t *store, sql_draft *draft,
     any_element.states = NULL;
     any_element.node = NULL;
     add_filter(store, &newest, &any_element);
-    /* The sum keeps the planner from going through all jobs by time. */
+    /* The + 0 keeps the query planner from scanning all jobs by start time. */
     g_string_append(newest.text, " ORDER BY start_time + 0 DESC LIMIT 1");
     double job = sql_first_real(sql_draft_query(store->db, &newest)), start;
     g_autoptr(record_t) element = known(job) ? jobs_load(store, (int64_t)job) : NULL;
     if (!element)
         return;
     g_array_unref(array_elements(store, element, filter->scope, &start));
-    /* These texts last no longer than the record, so the statement takes them from its row. */
+    /* The record's strings are freed before the query runs, so it reads them from the row. */
     sql_draft_add(draft, " AND (start_time >= ?", sql_real(start));
     sql_draft_add(draft,
                   " OR (manager, cluster) <> (SELECT manager, cluster FROM jobs WHERE id = ?))",
@@ -203,14 +203,15 @@ struct job_match search_id(store_t *store, const char *id, const struct job_filt
     g_autofree char *array_id = array_spelling(id);
     struct found own = latest(&lookup, "job_id = ?", id, UNKNOWN);
     struct found array = latest(&lookup, "array_id = ?", array_id, UNKNOWN);
-    /* Under Slurm one of the elements has the array's id for its own. */
+    /* Under Slurm, one element's own id is the same as the array's. */
     if (array.match.job && array.start >= own.start && !(own.match.job && known(filter->run)))
         return (struct job_match){ array.match.job, 1, true };
     if (!own.match.job)
         own = latest_element(&lookup, id);
     if (!own.match.job)
         own = latest(&lookup, "id IN (SELECT job FROM job_aliases WHERE alias = ?)", id, UNKNOWN);
-    /* PBS's users leave out the server after the dot, and a slash is the character after a dot. */
+    /* PBS users leave out the ".server" suffix. A slash follows a dot in ASCII, so this matches
+     * "ID.". */
     if (!own.match.job)
         own = latest(&lookup, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'", id,
                      UNKNOWN);

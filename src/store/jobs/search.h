@@ -1,10 +1,10 @@
-/* Finding runs as people ask for them. */
+/* Searches for runs by a filter, or by a job id as users type it. */
 #pragma once
 
 #include "model/record/record.h"
 #include "store/store.h"
 
-/* Whose jobs the asker may see. To them no others exist. */
+/* Whose jobs the caller may see. Other jobs are treated as if they did not exist. */
 struct scope {
     bool all;
     char *user;     /* or NULL */
@@ -34,7 +34,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job_filter_t, job_filter_clear)
 enum job_order { ORDER_START, ORDER_WASTE, ORDER_IDLE, ORDER_WALL, ORDER_ENERGY, ORDER_COUNT };
 extern const char *const job_order_names[ORDER_COUNT + 1];
 
-/* A place in a list, which runs from the greatest value down. */
+/* A position in a list that is sorted by descending value. */
 struct job_place {
     double value;
     int64_t job;
@@ -50,9 +50,9 @@ struct job_match {
     bool whole_array;
 };
 
-/* The latest run of an id in any of its spellings: 1011, 1010_1, 42[2], or an array's own.
- * homes may be NULL; it gets the cluster and manager of every run that the id can mean, as
- * "cluster\nmanager", in a set that owns its texts. */
+/* Finds the latest run of an id in any spelling: 1011, 1010_1, 42[2], or an array's own id. homes
+ * is NULL or a set that owns its strings. It gets the cluster and the scheduler of every run that
+ * the id can mean, separated by a newline. */
 struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter,
                            GHashTable *homes);
 

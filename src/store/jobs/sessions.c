@@ -28,7 +28,7 @@ GArray *watches_load(store_t *store, int64_t job)
 {
     GArray *watches = g_array_new(FALSE, FALSE, sizeof(struct session));
     g_array_set_clear_func(watches, session_clear);
-    /* For a join, PostgreSQL would read all of the nodes. */
+    /* This is a subquery because for a join, PostgreSQL would read the whole table nodes. */
     g_autoptr(sql_rows) rows =
         sql_query(store->db,
                   "SELECT id, node, (SELECT name FROM nodes WHERE nodes.id = node), data FROM parts"

@@ -1,4 +1,4 @@
-/* The rows of the table parts: one for each watch of a part. */
+/* Reads the table parts, which has one row for each session of a job's usage on a node. */
 #pragma once
 
 #include "model/job_usage/job_usage.h"
@@ -9,13 +9,13 @@ struct session {
     struct job_usage *usage; /* with its node's name, and as of that node's latest sample */
 };
 
-/* Of struct watch: a run's, by node and part, and each part's in order of time. */
+/* Of struct session: a run's sessions, sorted by node, then by key, then by time. */
 GArray *watches_load(store_t *store, int64_t job);
 
-/* From the data of one row. Its node is not named. */
+/* Decodes the data column of one row. The node's name is not set. */
 struct job_usage *session_decode(store_t *store, int64_t node, struct sql_value data);
 
-/* Whether the two are of one part. */
+/* Whether the two are sessions of the same job usage. */
 static inline bool session_continues(const struct session *later, const struct session *earlier)
 {
     return later->node == earlier->node && later->usage->key == earlier->usage->key;

@@ -13,13 +13,13 @@
 #include "util/clock.h"
 #include "util/log.h"
 
-/* Rows of meta, each with the highest id that is still to do. They go down, so that the recent past
- * is right first. */
+/* Rows of meta, each with the highest id that is still to do. The ids count down, so that recent
+ * jobs are corrected first. */
 #define JOBS_LEFT "jobs to mend"
 #define JOB_USAGES_LEFT "parts to mend"
 #define PAGE_ROWS "200"
 
-/* What version 1 took a GPU of this type to be. */
+/* The fraction of a card that version 1 assumed for a GPU of this type. */
 static double old_fraction(const char *type)
 {
     g_autofree char *name = g_ascii_strdown(type, -1);
@@ -37,7 +37,7 @@ static double old_fraction(const char *type)
 static void backfill_slices(store_t *store, int64_t job, struct accounting_entry *entry)
 {
     double *values = entry->values, fraction = gpu_type_fraction(entry->gpu_model);
-    /* One with a count of devices has come since the upgrade. */
+    /* An entry with a count of devices was stored after the upgrade, and is right already. */
     if (fraction == 1 || known(values[ENTRY_GPU_DEVICES]) || !(values[ENTRY_GPUS] > 0))
         return;
     double devices = values[ENTRY_GPUS] / old_fraction(entry->gpu_model);
@@ -47,8 +47,9 @@ static void backfill_slices(store_t *store, int64_t job, struct accounting_entry
     run_save_accounting_entry(store, job, entry);
 }
 
-/* Agents did not say whether the scheduler had confirmed their GPUs. Slurm's MIG slices and the
- * GPUs that LSF jobs shared keep their size. The shares that variables could state do not. */
+/* Old agents did not say whether the scheduler had confirmed a job's GPUs. Trust the fractions of
+ * Slurm's MIG slices and of GPUs that LSF jobs shared, but not those that a job's variables could
+ * have set. */
 static bool was_billed_rightly(const struct job_usage *usage)
 {
     bool in_parts = false, slurm = g_strcmp0(usage->scheduler, "slurm") == 0;
@@ -72,7 +73,7 @@ static void confirm_gpus(store_t *store, int64_t job)
     for (unsigned i = 0; any && i < watches->len; i++) {
         struct session *session = &g_array_index(watches, struct session, i);
         struct job_usage *usage = session->usage;
-        /* Later agents name a parent, and say themselves what was confirmed. */
+        /* Newer agents set parent, and report for themselves what was confirmed. */
         if (usage->parent || !(usage->flags & JOB_USAGE_CLOSED))
             continue;
         usage->values[JOB_USAGE_GPUS_CONFIRMED] = 1;
@@ -112,7 +113,7 @@ static void backfill_part(store_t *store, int64_t row, GHashTable *changed)
 
 static const struct pass {
     const char *left, *table, *next_page;
-    /* Adds the ids of the runs that it leaves to be settled. */
+    /* Adds to changed the ids of the runs that the caller must settle. */
     void (*backfill)(store_t *store, int64_t id, GHashTable *changed);
 } passes[] = {
     { JOBS_LEFT, "jobs", "SELECT id FROM jobs WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
@@ -121,7 +122,8 @@ static const struct pass {
       "SELECT id FROM parts WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS, backfill_part },
 };
 
-/* Rows are decoded before anything is written, and one that is damaged must not stop the rest. */
+/* A damaged row must not stop the rest. Rows are decoded before any write, so it is safe to go
+ * on. */
 static void pass_over_damage(store_t *store, const char *table, int64_t id)
 {
     if (!store->db->error || !strstr(store->db->error->message, " is damaged"))

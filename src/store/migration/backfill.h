@@ -1,7 +1,7 @@
-/* The slow half of the migration from database version 1, which goes on while the hub serves. It
- * moves the daily sums, works every run's charge out anew, and then finds when the use of runs that
- * crossed a midnight happened. The sums agree with the stored charges after each transaction, which
- * also stores how far it has come. */
+/* Does the slow half of the migration from database version 1, while the hub serves. It moves the
+ * daily sums, recomputes every run's charge, and then rebuilds the curves of runs that crossed a
+ * midnight. Each transaction leaves the sums in agreement with the stored charges, and records the
+ * progress. */
 #pragma once
 
 #include "store/store.h"
@@ -9,5 +9,5 @@
 /* Whether anything is left to do. */
 bool backfill_is_due(store_t *store);
 
-/* Does about that many seconds of it. Any hub may. */
+/* Works for about that many seconds. Any hub may call it. */
 void backfill_some(store_t *store, double seconds);

@@ -1,4 +1,4 @@
-/* Series are rates, and have gaps, so they only give the shape. The part's totals give the size. */
+/* Series are rates with gaps, so they give only the curve's shape. The totals give its size. */
 #include "store/migration/old_curves.h"
 
 #include "store/series/series.h"
@@ -47,7 +47,7 @@ static void fill_rates(const struct grid *grid, enum curve_value value, double *
     }
 }
 
-/* Sets one value of the knots but the last, which has its total. */
+/* Sets one value in every knot except the last, which has the total already. */
 static void set_values(const struct grid *grid, const struct job_usage *usage,
                        enum curve_value value, GArray *all)
 {

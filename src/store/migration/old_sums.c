@@ -8,7 +8,7 @@
     " gpu_measured, gpu_used, energy FROM usage_days"
 #define FIRST_FEW " ORDER BY " KEY " LIMIT 50"
 #define FIRST_AMOUNT_COLUMN 10
-/* The column known has a bit for each amount, and from this one on the marks of the energy. */
+/* The column `known` has a bit for each amount, and the energy marks from this bit on. */
 #define ENERGY_MARKS_SHIFT 16
 
 static char *text_at(sql_rows *rows, int column)

@@ -1,13 +1,14 @@
-/* The daily sums of database version 1, in usage_days. They count beside the others until the
- * migration has moved them there. A run that is amended meanwhile is taken back from the others. */
+/* Reads the daily sums of database version 1, from the table usage_days. They are added to those of
+ * usage_sums until the migration has moved them there. If a run is amended meanwhile, its old
+ * charge is subtracted from usage_sums. */
 #pragma once
 
 #include "store/usage/sums.h"
 
 void old_sums_each(store_t *store, int64_t since, int64_t until, day_visit *visit, void *data);
 
-/* The first day from the given one on that has any; unknown if there is none. */
+/* The first day from the given one on that has an old sum; unknown if there is none. */
 double old_sums_next_day(store_t *store, int64_t since);
 
-/* Moves a few. False if there were none. */
+/* Moves a few rows to usage_sums. False if there were none. */
 bool old_sums_move(store_t *store);

@@ -24,8 +24,9 @@ double dating_hear_clock(const struct message *message, const struct message *la
     double own = message->values[MESSAGE_TIME], ahead = own - by_arrival(message, arrival);
     if (!arrival->live || !known(ahead))
         return UNKNOWN;
-    /* Its clock has run on from the date of its last message. After a reboot nothing shows that,
-     * but a hub's time that lies before that date is surely the wrong one. */
+    /* A node's clock is proven if it agrees with its last message's time plus the steady time
+     * since. After a reboot that cannot be checked, but if the hub's time is before that message,
+     * the hub's is the wrong one. */
     double stored = last->values[MESSAGE_TIME], expected = by_last_message(message, last);
     bool proven = known(expected)
                       ? fabs(own - expected) < CLOCK_TOLERANCE_SECONDS

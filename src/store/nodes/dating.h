@@ -1,4 +1,5 @@
-/* When a message was made, by the hub's time. last is its node's stored state. */
+/* Works out when a message was made, by the hub's clock, since a node's clock may be wrong. Below,
+ * last is the node's stored state. */
 #pragma once
 
 #include "format/wire/message.h"
@@ -6,16 +7,16 @@
 /* A node's clock is believed if it is this close to what its steady clock implies. */
 #define CLOCK_TOLERANCE_SECONDS 10
 
-/* The sender's clocks when the hub's own showed received: see CLOCK_HEADER. */
+/* What the sender's clocks showed when the hub's showed `received`: see CLOCK_HEADER. */
 struct arrival {
     double received;
     uint64_t boot;
     double steady; /* unknown if the sender did not say */
-    bool live;     /* received is by clock_trusted, so the sender's clock is a witness to that */
+    bool live;     /* received is from clock_trusted, so the sender's clock can check it */
 };
 
-/* Lets the sender's clock bear on the hub's time, and returns the seconds by which that has moved.
- * Unknown if this message says nothing of the present. */
+/* Passes the sender's clock to clock_trusted_hear, and returns the seconds by which the hub's time
+ * has moved. Unknown if this message says nothing about the present time. */
 double dating_hear_clock(const struct message *message, const struct message *last,
                          const struct arrival *arrival);
 

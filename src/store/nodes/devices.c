@@ -6,7 +6,7 @@
 
 /* After a boot, drivers may come up well after the agent. */
 #define GRACE_SECONDS 300
-/* Longer than a maintenance window. By then it was taken out on purpose, or somebody was told. */
+/* Longer than a maintenance window. By then the device was removed on purpose, or was reported. */
 #define MEMORY_SECONDS (7 * 86400)
 
 #define GPU(array, i) (&g_array_index(array, struct message_gpu, i))
@@ -44,7 +44,8 @@ static unsigned count_cards(const GArray *gpus)
     return count;
 }
 
-/* A restarted agent may see that a card is down, and not which one it is. */
+/* A restarted agent may see that a card is down but not know its UUID, so use the remembered
+ * one. */
 static void recall_uuids(const GArray *before, GArray *gpus)
 {
     for (unsigned i = 0; i < gpus->len; i++) {
@@ -73,15 +74,15 @@ static void add_missing_card(struct message *sample, const struct message_gpu *w
                   sample->values[MESSAGE_TIME]))
             return;
     }
-    /* The cards behind it have moved up, so its number may be another's now. */
+    /* The cards after it have been renumbered, so another may have its label now. */
     for (unsigned n = 0; with_label(sample->gpus, card.label); n++)
         g_snprintf(card.label, sizeof card.label, "lost-%u", n);
     if (sample->gpus->len < MESSAGE_DEVICE_LIMIT)
         g_array_append_val(sample->gpus, card);
 }
 
-/* Cards are missing only while there are fewer than before: otherwise they were exchanged. One
- * whose number a new card has is the last to be suspected. */
+/* Cards count as missing only while there are fewer than before; otherwise they were replaced. A
+ * card whose number a new card has taken is the last to be counted as missing. */
 static void remember_cards(const GArray *before, struct message *sample)
 {
     GArray *gpus = sample->gpus;
@@ -116,7 +117,7 @@ static unsigned count_rails(const GArray *rails, const char *kind)
     return count;
 }
 
-/* Likewise: with as many of its kind as before, a rail was only renamed. */
+/* As with cards: if there are as many rails of its kind as before, a rail was only renamed. */
 static void remember_rails(const GArray *before, GArray *rails, double now)
 {
     for (unsigned i = 0; i < rails->len; i++) {

@@ -1,15 +1,15 @@
-/* What the hub remembers of a node's cards and rails from one sample to the next. A restarted
- * agent cannot know that a device is missing which the node had before. */
+/* Remembers a node's GPUs and rails from one sample to the next, because a restarted agent cannot
+ * know that a device which the node had before is missing. */
 #pragma once
 
 #include "format/wire/message.h"
 
-/* Adds to a sample, which is dated, the devices that it has lost since the node's last state. They
- * are unknown at first, then down, and in the end forgotten. */
+/* Adds to a dated sample the devices that have gone missing since the node's last state. Their
+ * status is unknown at first, then down, and in the end they are forgotten. */
 void devices_remember(const struct message *state, struct message *sample);
 
-/* After a reboot, what is missing gets its time to come back once more. */
+/* After a reboot, restarts the grace period of the missing devices that are not yet down. */
 void devices_wait_anew(struct message *state);
 
-/* For a node whose next sample may be another machine's. */
+/* Call when the node's next sample may come from another machine. */
 void devices_forget(struct message *state);

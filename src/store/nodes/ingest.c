@@ -20,7 +20,7 @@
 struct ingest {
     store_t *store;
     struct arrival arrival;
-    struct stored_node *node; /* of the last message; saved when the next is another's */
+    struct stored_node *node; /* of the last message; saved when another node's comes */
 };
 
 enum novelty { REPEATED, NEW, NEW_OF_EARLIER_SENDER };
@@ -56,7 +56,7 @@ static bool same_identity(const struct job_identity *a, const struct job_identit
            !g_strcmp0(a->cluster, b->cluster) && same_number(a->restarts, b->restarts);
 }
 
-/* Takes from the agent only what is the agent's to say, and only durations that can be. */
+/* Drops the flags and fields that only the hub may set, and durations that are impossible. */
 static void accept_usage(struct job_usage *usage, double time)
 {
     double *values = usage->values;
@@ -81,13 +81,13 @@ static void close_usages(store_t *store, const struct stored_node *node, GPtrArr
         runs_store_usage(store, node, usages->pdata[i]);
 }
 
-/* Sorts a message's parts against those that were running. Only a part that begins, ends or turns
- * out to be somebody else's goes into changed, and only those touch the jobs. */
+/* A message's job usages, compared with those that were running. Only one that begins, ends or
+ * changes its identity goes into changed, so that ordinary samples do not touch the table jobs. */
 struct comparison {
     GPtrArray *running, *changed, *gone;
 };
 
-/* A part that the message lacks goes on running if it was last seen after keep_after. */
+/* A job usage that the message lacks stays running if it was last seen after keep_after. */
 static struct comparison compare(store_t *store, int64_t node, GPtrArray *before,
                                  const struct message *message, double time, double keep_after)
 {
@@ -122,7 +122,8 @@ static struct comparison compare(store_t *store, int64_t node, GPtrArray *before
     return result;
 }
 
-/* Moves the parts of keep, which is in the order of the two others, out of those. */
+/* Moves the job usages listed in keep out of first and second. keep must list them in that
+ * order. */
 static GPtrArray *take_usages(const GPtrArray *keep, GPtrArray *first, GPtrArray *second)
 {
     GPtrArray *taken = job_usages_new(), *sources[] = { first, second };
@@ -193,7 +194,7 @@ static void put_away(struct ingest *ingest)
     g_hash_table_remove_all(ingest->store->nodes);
 }
 
-/* A batch has one say on the hub's time. */
+/* A batch may influence the hub's time only once. */
 static void hear_clock(struct ingest *ingest, const struct message *message)
 {
     double moved = dating_hear_clock(message, ingest->node->state, &ingest->arrival);
@@ -214,7 +215,8 @@ static bool take_message(struct message *message, void *data, GError **error)
         ingest->node = nodes_claim(ingest->store, message->node);
     }
     struct stored_node *node = ingest->node;
-    /* A failed store fails the commit, and a kind from a later agent is passed over. */
+    /* If the store has failed, the commit will say so. A newer agent's kind of message is
+     * skipped. */
     if (!node || message->kind > MESSAGE_ENDS)
         return true;
     enum novelty novelty = novelty_of(ingest, message);
@@ -273,7 +275,7 @@ bool ingest_run(store_t *store, struct message *message, double exit_code, doubl
 bool ingest_mark_silent(store_t *store, double heard_until, double heard_for, GPtrArray *names)
 {
     double patience = store->options->hub.silent_after;
-    /* A node that was last seen by a clock that was ahead has not been heard since that was set. */
+    /* A node last seen in the future has not reported since the hub's clock was set back. */
     double future = store->now + fmax(patience, CLOCK_TOLERANCE_SECONDS);
     if (heard_for < patience)
         return false;

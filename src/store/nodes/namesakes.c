@@ -2,8 +2,8 @@
 
 #include "util/log.h"
 
-/* Parts in one node's row. Past this, a whole cluster has one name, and each sample would rewrite
- * all of its jobs. */
+/* The most job usages to keep in a shared node's row. Past this, a whole cluster has one name, and
+ * each sample would rewrite all of its jobs. */
 #define SHARED_USAGE_LIMIT 8192
 
 void namesakes_note(store_t *store, struct stored_node *node, struct message *message,
@@ -25,7 +25,7 @@ void namesakes_note(store_t *store, struct stored_node *node, struct message *me
             log_recovered(key);
         }
     }
-    /* A sample becomes the node's state. */
+    /* The sample will replace the node's state, so it must carry the value too. */
     message->values[MESSAGE_SHARED_AT] = *shared_at;
 }
 

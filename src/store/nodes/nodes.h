@@ -1,4 +1,4 @@
-/* The nodes that have reported, each with its last sample. */
+/* Stores the nodes that have reported, each with its last sample. */
 #pragma once
 
 #include "format/wire/message.h"
@@ -9,16 +9,16 @@ struct stored_node {
     double seen; /* when the hub last heard from it */
     bool silent;
     /* Its last sample, with the node's name, the time as the hub dated it, the last epoch and
-     * sequence, and the parts that are running, placed in time. */
+     * sequence, and the running job usages with their times set. */
     struct message *state;
 };
 void stored_node_free(void *data);
 
-/* These belong to the store, until its transaction or piece ends. NULL if there is none. */
+/* The store owns the result, until its transaction or piece ends. NULL if there is no such node. */
 struct stored_node *nodes_by_id(store_t *store, int64_t id);
 struct stored_node *nodes_by_name(store_t *store, const char *name);
 
-/* For changing it: adds the node if it is new, and keeps other writers from it. */
+/* Gets a node in order to change it: adds it if it is new, and locks it against other writers. */
 struct stored_node *nodes_claim(store_t *store, const char *name);
 void nodes_save(store_t *store, const struct stored_node *node);
 

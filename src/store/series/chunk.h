@@ -1,4 +1,4 @@
-/* Some samples of one part or node, compressed. All numbers are varints:
+/* Compresses consecutive samples of one job usage or node into a chunk. All numbers are varints:
  *
  *     version  interval (ms)  count of samples
  *     for each sample: its time (ms), as the zigzag of how much its step differs from the last
@@ -25,7 +25,7 @@ void chunk_encode(chunk_t *chunk, GString *out, int64_t *first_at, int64_t *last
 /* False if the bytes are damaged; points before the damage have been visited. */
 bool chunk_decode(const void *bytes, size_t size, series_visit *visit, void *data);
 
-/* What recent samples share with chunks. */
+/* The rows of the table recent use these encodings too. */
 int64_t series_milliseconds(double seconds);
 uint64_t series_steps(const struct reading *reading);
 void series_put_name(GString *out, const struct reading *reading);

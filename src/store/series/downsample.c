@@ -88,7 +88,7 @@ void downsampler_add(const struct series_point *point, void *data)
     bool unbroken = point->time - line->last_time <= GAP_INTERVALS * point->interval;
     double from = unbroken ? line->last_time : point->time - point->interval;
     line->last_time = point->time;
-    /* It counts in every step whose middle it covers, and in one at least. */
+    /* A point counts in every step whose middle its interval covers, and in at least one. */
     double first = ceil((from - grid->start) / grid->step - 0.5);
     double last = ceil((point->time - grid->start) / grid->step - 0.5) - 1;
     if (first > last)

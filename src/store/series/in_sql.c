@@ -1,5 +1,6 @@
-/* Series in the database. A sample is first one row of "recent", which is cheap to write. Now and
- * then a node's rows are turned into a chunk for each owner, which is small and quick to read.
+/* Keeps series in the SQL database. A sample is first one row of "recent", which is cheap to write.
+ * Now and then a node's rows are turned into a chunk for each owner, which is small and quick to
+ * read.
  *
  * A recent row is varints: the interval in milliseconds, and for each owner its key, its count of
  * readings, and each one's name and steps as in a chunk. */
@@ -109,7 +110,7 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
 {
     double time = sample->values[MESSAGE_TIME], interval = sample->values[MESSAGE_INTERVAL];
     interval = interval > 0 ? interval : DEFAULT_INTERVAL;
-    /* Nodes take their turns at different times, by the golden ratio. */
+    /* Offsets by the golden ratio spread the nodes' packing evenly over time. */
     double window = SAMPLES_IN_CHUNK * interval, offset = fmod((double)node * 0.618034, 1);
     if (floor(time / window + offset) != floor(previous / window + offset))
         pack(store, node);

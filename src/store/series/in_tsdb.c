@@ -1,5 +1,5 @@
-/* Series in a time-series server. They are sent before the transaction commits, so a batch that is
- * tried again may reach the server twice, with the same times and values. */
+/* Keeps series in a time-series server. They are sent before the transaction commits, so a batch
+ * that is retried may reach the server twice, with the same times and values. */
 #include "store/series/series.h"
 
 #include <inttypes.h>
@@ -34,7 +34,7 @@ static void add_all(store_t *store, struct tsdb_owner owner, const GArray *readi
             tsdb_add(store->tsdb, &owner, &all[i], time);
 }
 
-/* The sample's readings, for the moment that lies this many seconds before it. */
+/* Queues the sample's readings, dated `back` seconds before the sample. */
 static void add_sample(store_t *store, const struct message *sample, double back)
 {
     double time = sample->values[MESSAGE_TIME] - back;
@@ -55,7 +55,7 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
         return;
     if (node == CLUSTER_NODE)
         store_set_number(store, "census interval", sample->values[MESSAGE_INTERVAL]);
-    /* A server's point has no length, so a merged sample is written once for each of its own. */
+    /* A server's point has no duration, so write a merged sample once for each sample in it. */
     int points = (int)fmin(message_samples(sample), REPEAT_LIMIT);
     for (int i = points - 1; i > 0 && !store->db->error; i--) {
         double back = message_span(sample) * i / points;
@@ -83,7 +83,8 @@ static void end_missing(store_t *store, struct tsdb_owner owner, const GArray *l
 
 static void retire(store_t *store, const struct message *last, const struct message *next)
 {
-    /* A silent node may yet send its later samples, which no marker must be ahead of. */
+    /* A silent node may yet send its later samples, and the stale markers must come before
+     * those. */
     double time =
         fmax(last->values[MESSAGE_SAMPLED] + MILLISECOND, next ? next->values[MESSAGE_TIME] : 0);
     bool complete = !next || next->kind == MESSAGE_SAMPLE;
@@ -158,7 +159,7 @@ static json_t *sum_up(store_t *store, const char *how, const char *selector, int
 {
     if (store->db->error)
         return NULL;
-    /* One part can have had two ids. */
+    /* Aggregate, because one job usage can have had two job ids, and so two sets of labels. */
     g_autofree char *query = g_strdup_printf(
         "%s by (series, device) (%s_over_time(%s[%" PRId64 "ms]))", how, how, selector, step);
     return tsdb_query(store->tsdb, query, first + step, MAX(last, first + step), step,
@@ -196,7 +197,7 @@ static void read_series(store_t *store, struct series_source source, double sinc
     }
 }
 
-/* The server has its own retention. The database may hold series from before it came. */
+/* The server has its own retention, but the database may still hold series from before it. */
 static bool expire(store_t *store, double before)
 {
     return series_in_sql.expire(store, before);

@@ -84,7 +84,7 @@ const char *tsdb_name(const tsdb_t *self)
     return tsdb_link_name(self->writing);
 }
 
-/* Rounded as in the database, which also packs better. */
+/* Rounds as the SQL database does, which also compresses better. */
 static uint64_t bits_of(const struct reading *reading)
 {
     if (!known(reading->value))
@@ -192,7 +192,7 @@ static struct tsdb_answer write_patiently(tsdb_t *self, size_t start, size_t end
     }
 }
 
-/* Any other refusal, such as 401 or 404, is the fault of a setting, and must cost no data. */
+/* Any other refusal, such as 401 or 404, comes from a wrong setting, and must not lose data. */
 static bool blames_the_data(struct tsdb_answer answer)
 {
     return answer.status == 400 || answer.status == 409 || answer.status == 413 ||
@@ -208,7 +208,8 @@ static bool send_groups(tsdb_t *self, unsigned first, unsigned end, GError **err
     if (answer.status / 100 == 2)
         return true;
     g_autofree char *complaint = tsdb_link_complaint(self->writing, answer);
-    /* VictoriaMetrics answers 400 to a path that it does not know, and a proxy may to anything. */
+    /* VictoriaMetrics answers 400 to an unknown path, and a proxy may answer it to anything. So
+     * blame the data only if an empty request succeeds. */
     if (!blames_the_data(answer) ||
         (first == 0 && end == self->groups->len && write_patiently(self, 0, 0).status / 100 != 2))
         return fail_with(error, "%s", complaint);

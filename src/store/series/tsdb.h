@@ -1,7 +1,7 @@
-/* A time-series server that takes Prometheus's remote write and answers its queries.
+/* A client for a time-series server that takes Prometheus's remote write and answers PromQL.
  *
- * A series is jobgauge_series_{job,node,cluster}_NAME. It has NAME in the label "series" too,
- * since functions of time drop a metric's name. */
+ * A series is jobgauge_series_{job,node,cluster}_NAME. It has NAME in the label "series" too, since
+ * functions such as avg_over_time drop a metric's name. */
 #pragma once
 
 #include <jansson.h>
@@ -18,7 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(tsdb_t, tsdb_free)
 
 const char *tsdb_name(const tsdb_t *self);
 
-/* Whose series they are. The cluster has no node, and a node has no part. */
+/* Whose series they are. part is a job usage's key, or 0 for a node. The cluster has no node. */
 struct tsdb_owner {
     const char *node;
     uint64_t part;
@@ -29,8 +29,8 @@ struct tsdb_owner {
 void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading *reading,
               double time);
 
-/* Ends a group of readings, which the server can then refuse without the other groups. Sends what
- * is queued if that is much. */
+/* Ends a group of readings; the server can refuse one group without loss of the others. Flushes the
+ * queue if it is large. */
 bool tsdb_end_group(tsdb_t *self, GError **error);
 
 /* Drops what was queued since the mark was set, or all that is queued. */
@@ -38,14 +38,14 @@ void tsdb_mark(tsdb_t *self);
 void tsdb_undo(tsdb_t *self);
 void tsdb_discard(tsdb_t *self);
 
-/* Empties the queue if the server takes all of it, but for groups that it never will, which are
- * logged. */
+/* Sends the queue, and empties it on success. Groups that the server will never accept are logged
+ * and dropped, which is not a failure. */
 bool tsdb_flush(tsdb_t *self, GError **error);
 
-/* How many of those there have been. Any thread may ask. */
+/* How many groups have been dropped in that way. Any thread may ask. */
 uint64_t tsdb_dropped_groups(const tsdb_t *self);
 
-/* A new selector, in PromQL, of the owner's series; or with parts, of a node's and its jobs'. */
+/* A new PromQL selector for the owner's series. with_parts adds the series of a node's jobs. */
 char *tsdb_selector(const tsdb_t *self, const struct tsdb_owner *owner, bool with_parts);
 
 /* The array of query_range's results; or NULL. Times are milliseconds. */

@@ -71,7 +71,7 @@ tsdb_link *tsdb_link_new(const char *url, const char *trusted, GError **error)
     link->name =
         g_strconcat(address.tls ? "https://" : "http://", address.authority, address.prefix, NULL);
     address_clear(&address);
-    /* Other programs' settings have the whole path. */
+    /* Accept the full write URL too, as it appears in other programs' settings. */
     if (g_str_has_suffix(link->name, WRITE_PATH))
         link->name[strlen(link->name) - strlen(WRITE_PATH)] = '\0';
     link->reply = g_string_new(NULL);

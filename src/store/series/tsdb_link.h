@@ -1,4 +1,4 @@
-/* HTTP to one address of a time-series server. Calls block. */
+/* Makes HTTP requests to one address of a time-series server. Calls block. */
 #pragma once
 
 #include <glib.h>
@@ -25,5 +25,5 @@ struct tsdb_answer tsdb_link_write(tsdb_link *link, const char *packed, size_t s
 /* Posts an encoded form to query_range. */
 struct tsdb_answer tsdb_link_query(tsdb_link *link, const char *form, double seconds);
 
-/* A new sentence about an answer that was not the hoped-for one. */
+/* An error message about an unexpected answer, as a new string. */
 char *tsdb_link_complaint(const tsdb_link *link, struct tsdb_answer answer);

@@ -1,7 +1,8 @@
-/* The engine that several hubs can share. Values travel in binary, so that numbers stay exact.
+/* The PostgreSQL engine, which several hubs can share. Values travel in binary, so that numbers
+ * stay exact.
  *
- * Writers read what is committed and take locks. The server breaks a deadlock by failing one piece
- * of one transaction, whose sender then tries again. */
+ * Writers use READ COMMITTED and take locks. The server breaks a deadlock by failing the work in
+ * one savepoint of one transaction, whose sender then tries again. */
 #include "store/sql/postgres.h"
 
 #include <math.h>
@@ -46,12 +47,12 @@ static void script(struct sql *db, const char *text)
     PGconn **handle = &connection_of(db)->handle;
     bool doomed = PQtransactionStatus(*handle) == PQTRANS_INERROR;
     PQclear(postgres_await(db, handle, PQsendQuery(*handle, text), patience(db)));
-    /* The server would roll back, and call that a success. */
+    /* The server answers COMMIT in a failed transaction by rolling back, with no error. */
     if (doomed && strcmp(text, "COMMIT") == 0)
         sql_fail(db, "the transaction was rolled back");
 }
 
-/* Every connection shares one lock, which a copy into the database takes alone. */
+/* Every connection holds one shared lock, which "jobgauge store copy" takes exclusively. */
 static void claim_presence(struct connection *self)
 {
     const char *text = self->alone ? "SELECT pg_try_advisory_lock" LOCK_KEY
@@ -84,15 +85,15 @@ static void reconnect(struct connection *self)
 
 static void begin(struct sql *db, bool write)
 {
-    /* A hub that hangs must not keep its locks from the others. */
+    /* The timeout keeps a hub that hangs from holding its locks against the others. */
     const char *text = write ? "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
                                "SET LOCAL idle_in_transaction_session_timeout = '30s'"
                              : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
     struct connection *self = connection_of(db);
     if (self->handle)
         PQclear(postgres_await(db, &self->handle, PQsendQuery(self->handle, text), PROMPT_SECONDS));
-    /* Only here, between transactions, can a new connection stand in for the old one. That one may
-     * be alive, and lead to what a fail-over has left as a standby. */
+    /* Reconnecting is safe only here, between transactions. Do it after any error: the old
+     * connection may be alive, but lead to a server that a failover has made a standby. */
     if (!self->handle || db->error) {
         g_clear_error(&db->error);
         reconnect(self);
@@ -143,7 +144,8 @@ static struct parameters parameters_of(const struct sql_value *values, unsigned 
     return all;
 }
 
-/* The statement's name. Past the limit it is the empty one, which lasts until the next. */
+/* Returns the prepared statement's name. Past STATEMENT_LIMIT it uses the unnamed statement, which
+ * lasts until the next one is prepared. */
 static const char *prepare(struct connection *self, const char *text, const Oid *types,
                            unsigned count)
 {
@@ -196,8 +198,8 @@ static int64_t get_signed(const char *bytes, size_t size)
     return (int64_t)value;
 }
 
-/* What sum gives for integers: pairs of bytes for the count of digits, the first one's power of
- * 10,000, the sign and the scale, and then the digits. */
+/* Decodes NUMERIC, which sum() gives for integers. It has two bytes each for the count of digits,
+ * the first digit's power of 10,000, the sign and the scale, and then the digits. */
 static double get_numeric(const char *bytes, size_t size)
 {
     double value = 0, power = (double)get_signed(bytes + 2, 2);

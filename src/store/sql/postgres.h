@@ -7,14 +7,14 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 
-/* For a statement that has nothing to wait for, and for any other. The latter is above the server's
- * own limits, which give the better message. */
+/* Timeouts for a statement that has nothing to wait for, and for any other. The latter is above the
+ * server's own limits, which give a better message. */
 enum { PROMPT_SECONDS = 10, STATEMENT_SECONDS = 70 };
 
 /* The URL without its password and options; NULL with an error that quotes none of it. */
 char *postgres_name(const char *url, GError **error);
 
-/* A connection that never blocks. These two fail db, and then return NULL. */
+/* Opens a non-blocking connection. On failure, this and postgres_await fail db and return NULL. */
 PGconn *postgres_connect(struct sql *db, const char *url);
 
 /* The last result of what was just sent. A connection that is broken, or whose server does not

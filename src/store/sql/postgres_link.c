@@ -1,4 +1,4 @@
-/* Connecting to PostgreSQL, and waiting for it no longer than is reasonable. */
+/* Connects to PostgreSQL, and waits for its results with a deadline. */
 #include "store/sql/postgres.h"
 
 #include <poll.h>
@@ -24,7 +24,7 @@ static const char *option_of(const PQconninfoOption *options, const char *keywor
     return NULL;
 }
 
-/* With a bare @, / or ? near it, a password would be read as a name, and be shown as one. */
+/* With an unescaped @, / or ?, libpq could take part of a password for a name, which we show. */
 static bool is_unambiguous(const char *url)
 {
     const char *rest = strstr(url, "://") + strlen("://"), *at = strrchr(rest, '@');

@@ -17,7 +17,7 @@ struct sql_value {
     size_t size;
 };
 
-/* An unknown number and a NULL pointer are NULL. Texts and bytes must outlive the rows. */
+/* An unknown number or a NULL pointer gives SQL NULL. Texts and bytes must outlive the rows. */
 struct sql_value sql_integer(int64_t value);
 struct sql_value sql_real(double value);
 struct sql_value sql_text(const char *text);
@@ -28,8 +28,8 @@ typedef struct sql {
     char *name; /* for messages; holds no password */
     GError *error;
     const _Atomic bool *interrupted; /* while this is true, statements fail; may be NULL */
-    bool reconnected; /* set by the engine: others may have had the database alone meanwhile */
-    bool patient; /* a statement in a transaction may take any time, as one on a whole table must */
+    bool reconnected; /* set by the engine: a copy may have replaced the database meanwhile */
+    bool patient;     /* statements in a transaction have no time limit, for work on whole tables */
 } sql_t;
 
 /* An engine's own structs begin with these. */
@@ -50,8 +50,8 @@ struct sql_engine {
     void (*finish)(sql_rows *rows);
     int64_t (*inserted_id)(struct sql *db);
     bool (*has_table)(struct sql *db, const char *name);
-    /* Keeps other writers from the named thing until the transaction ends. NULL where a
-     * transaction has the whole database to itself. */
+    /* Locks the name against other writers until the transaction ends. NULL for an engine whose
+     * writing transactions lock the whole database. */
     void (*lock)(struct sql *db, const char *name);
     bool (*try_lock)(struct sql *db, const char *name);
     /* Keeps all other connections out for as long as this one is open, or fails. NULL where the
@@ -68,10 +68,10 @@ struct sql *postgres_open(const char *url, GError **error);
 void sql_close(struct sql *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_t, sql_close)
 
-/* Copies one moment of a database that others may be writing to into an empty one. */
+/* Copies a snapshot of a database, which others may be writing to, into an empty one. */
 void sqlite_copy(struct sql *to, struct sql *from);
 
-/* For engines. */
+/* Records a failure, unless there is one already. */
 void sql_fail(struct sql *db, const char *cause);
 /* Moves a failure to error, and returns whether there was none. */
 bool sql_take_error(struct sql *db, GError **error);
@@ -106,7 +106,7 @@ int64_t sql_inserted_id(sql_rows *rows);
 /* The first row's first column, or unknown. */
 #define sql_number(...) sql_first_real(sql_query(__VA_ARGS__))
 
-/* NULL gives 0, unknown, NULL and no bytes. Texts and bytes last until the next row. */
+/* SQL NULL gives 0, unknown, NULL and no bytes. Texts and bytes last until the next row. */
 int64_t sql_get_integer(sql_rows *rows, int column);
 double sql_get_real(sql_rows *rows, int column);
 const char *sql_get_text(sql_rows *rows, int column);

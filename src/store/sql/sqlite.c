@@ -1,4 +1,4 @@
-/* The embedded engine. */
+/* The SQLite engine, for the embedded database. */
 #include "store/sql/sql.h"
 
 #include <sqlite3.h>
@@ -6,7 +6,7 @@
 #include "util/error.h"
 
 #define BUSY_MILLISECONDS 20000
-/* Filters make many statements; the fixed ones are far fewer than this. */
+/* The size of the statement cache. Filters make many statements; the fixed ones are far fewer. */
 #define STATEMENT_LIMIT 256
 
 struct connection {

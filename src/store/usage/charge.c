@@ -138,7 +138,7 @@ static void set_amounts(double *amounts, const struct record *record)
     const double *values = record->values;
     amounts[AMOUNT_CPU_HELD] = values[RECORD_CPU_HELD];
     amounts[AMOUNT_CPU_MEASURED] = values[RECORD_CPU_MEASURED];
-    /* Used over measured is the efficiency, so the two are of the same nodes. */
+    /* Efficiency is used divided by measured, so both must cover the same nodes. */
     amounts[AMOUNT_CPU_USED] = record->cpu_seconds_of_measured;
     if (values[RECORD_CPU_SECONDS] > known_or(record->cpu_seconds_of_measured, 0))
         amounts[AMOUNT_CPU_USED_UNHELD] =
@@ -218,7 +218,7 @@ void charge_add_mark(struct charge *charge, const struct charge_mark *mark)
     g_array_insert_val(charge->marks, place, kept);
 }
 
-/* Between two marks, the amounts come up evenly. */
+/* Between two marks, the amounts accrue evenly. */
 static void shares_until(const struct charge *charge, double time, double shares[AMOUNT_COUNT])
 {
     unsigned place = marks_before(charge, time);
@@ -238,7 +238,8 @@ bool charge_shares_in(const struct charge *charge, double since, double until,
     double inside = fmin(charge->end, until) - fmax(charge->start, since);
     if (span == 0 ? charge->start < since || charge->start >= until : !(inside > 0))
         return false;
-    /* Stored charges are taken back by this arithmetic, so it must not change by a single bit. */
+    /* Stored charges are subtracted with this arithmetic, so its result must never change by a
+     * bit. */
     for (int a = 0; a < AMOUNT_COUNT; a++)
         shares[a] = span == 0 ? 1 : inside / span;
     static const enum amount held[] = {

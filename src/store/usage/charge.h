@@ -1,5 +1,6 @@
-/* What a run adds to usage. It is stored with the run, so that exactly the same can be taken back
- * when the record is amended, even by a later release that works it out differently. */
+/* A charge is what a run adds to the usage sums. It is stored with the run, so that exactly the
+ * same can be subtracted when the record is amended, even by a later release that computes it
+ * differently. */
 #pragma once
 
 #include "format/wire/wire.h"
@@ -19,8 +20,8 @@ enum amount {
 };
 extern const char *const amount_titles[AMOUNT_COUNT];
 
-/* What kinds of figure went into a sum of energy: one bit for an estimate, and one for each thing
- * that meters can cover. They are stored. */
+/* Energy marks are bits that say what went into a sum of energy: one for an estimate, and one for
+ * each thing that meters can cover. They are stored. */
 #define ENERGY_MARK_ESTIMATED 1
 
 /* As a record's energy_covers; NULL if there is no energy. */
@@ -32,7 +33,8 @@ struct charge_line {
     double amounts[AMOUNT_COUNT];
 };
 
-/* The part of each amount that had come up by some time; unknown for one that comes up evenly. */
+/* The fraction of each amount that had accrued by some time; unknown for one that accrues
+ * evenly. */
 struct charge_mark {
     double time, shares[AMOUNT_COUNT];
 };
@@ -45,7 +47,7 @@ typedef struct charge {
     double uid;
     uint64_t energy_marks;
     GArray *lines;    /* of struct charge_line; none for a self-reported run */
-    uint64_t sampled; /* whether nodes have seen it, so that its curves can give more marks */
+    uint64_t sampled; /* whether nodes have seen the run, so that its curves can give more marks */
     GArray *marks;    /* of struct charge_mark, in order: as stored, one for each midnight */
     GArray *sizes;    /* see model/resizes.h */
 } charge_t;
@@ -55,15 +57,16 @@ void charge_init(struct charge *charge);
 void charge_clear(struct charge *charge);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(charge_t, charge_clear)
 
-/* In place of charge_init. It has no marks yet. */
+/* Call in place of charge_init. The charge has no marks yet. */
 void charge_of_record(struct charge *charge, const struct record *record);
 
 /* Whether the time is within the run, and has no mark. */
 bool charge_lacks_mark(const struct charge *charge, double time);
 
-/* Its shares are kept between those of the marks beside it. */
+/* Clamps the mark's shares between those of the neighbouring marks. */
 void charge_add_mark(struct charge *charge, const struct charge_mark *mark);
 
-/* Gives the part of each amount that falls into [since, until). False if it did not run then. */
+/* Gives the fraction of each amount that falls into [since, until). False if it did not run
+ * then. */
 bool charge_shares_in(const struct charge *charge, double since, double until,
                       double shares[AMOUNT_COUNT]);

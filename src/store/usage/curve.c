@@ -7,7 +7,7 @@
 #define STEP 0.001
 #define LARGEST_VALUE 1e15
 
-/* The noise of a job that uses less than this is not worth any knots. */
+/* Lower rates get the tolerance of these, so that a nearly idle job's noise adds no knots. */
 static const double least_rates[CURVE_VALUE_COUNT] = { [CURVE_CPU_USED] = 0.05,
                                                        [CURVE_GPU_MEASURED] = 0.05,
                                                        [CURVE_GPU_USED] = 0.05,
@@ -136,7 +136,7 @@ static bool get_slope(struct wire_reader *in, float *slope)
     uint64_t number;
     if (!wire_get_varint(in, &number))
         return false;
-    uint32_t bits = (uint32_t)(number - 1); /* all ones is no number */
+    uint32_t bits = (uint32_t)(number - 1); /* 0 becomes all ones, a NaN */
     memcpy(slope, &bits, sizeof bits);
     return true;
 }

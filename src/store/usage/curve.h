@@ -1,6 +1,7 @@
-/* When a watch's use happened: its running totals at a few moments, the knots, between which they
- * rise evenly. A sample becomes a knot only if the line would otherwise miss an earlier one by more
- * than half of a mean sample's use. So a steady job has few, however long it runs.
+/* A curve records when a session used its resources. It has the running totals at a few moments,
+ * the knots, between which they rise evenly. A sample becomes a knot only if the line would
+ * otherwise miss an earlier one by more than half of a mean sample's use. So a steady job has few
+ * knots, however long it runs.
  *
  * As bytes it is varints: the count of values, the count of knots, and each knot's time and values
  * in thousandths, as the zigzag of the change. Then come the bounds of each value's slope, as the
@@ -11,7 +12,7 @@
 
 /* In CPU-seconds, card-seconds and joules. These numbers are stored: add at the end only. */
 enum curve_value {
-    CURVE_CPU_USED, /* the kernel's count, so it includes the time before the watch */
+    CURVE_CPU_USED, /* the kernel's count, so it includes the time before the session */
     CURVE_GPU_MEASURED,
     CURVE_GPU_USED,
     CURVE_ENERGY,
@@ -22,7 +23,7 @@ struct knot {
     double time, values[CURVE_VALUE_COUNT];
 };
 
-/* A part's totals at its last sample. Those that are unknown are 0. */
+/* A job usage's totals at its last sample. Those that are unknown are 0. */
 struct knot knot_of(const struct job_usage *usage);
 
 /* With this many knots a curve is full. */
@@ -35,10 +36,10 @@ struct curve {
     float least[CURVE_VALUE_COUNT], most[CURVE_VALUE_COUNT];
 };
 
-/* Unless it is no later than the last one. */
+/* Does nothing unless the knot is later than the last one. */
 void curve_add_knot(struct curve *curve, const struct knot *knot);
 
-/* Takes a curve that is not full from one sample of the part to the next. */
+/* Extends a curve that is not full from one sample of the job usage to the next. */
 void curve_extend(struct curve *curve, const struct job_usage *usage, const struct knot *last,
                   const struct knot *next, double interval);
 

@@ -94,17 +94,17 @@ struct knot curves_first_knot(store_t *store, int64_t node, const struct job_usa
     return curve.count ? curve.knots[0] : knot_of(usage);
 }
 
-/* Goes through one watch's curve, forwards in time. */
+/* Goes through one session's curve, forwards in time. */
 struct reader {
     store_t *store;
     int64_t node;
     const struct job_usage *usage;
     struct curve own, piece;
-    sql_rows *midnights; /* the pieces that have one, or NULL */
+    sql_rows *midnights; /* the pieces that span a midnight, or NULL */
     bool many, past_pieces;
 };
 
-/* The knots that the time is among, or else the next ones. */
+/* The piece of the curve that contains the time, or else the next piece. */
 static const struct curve *knots_near(struct reader *self, double time)
 {
     const struct job_usage *usage = self->usage;
@@ -113,7 +113,7 @@ static const struct curve *knots_near(struct reader *self, double time)
         return &self->own;
     if (piece->count && time <= end_of(piece))
         return piece;
-    /* A midnight before the watch began is in no piece. */
+    /* A midnight before the session began is in no piece. */
     if (self->many && time > usage->first_seen) {
         if (!self->midnights)
             self->midnights = sql_query(
@@ -129,8 +129,8 @@ static const struct curve *knots_near(struct reader *self, double time)
     return self->past_pieces ? &self->own : piece;
 }
 
-/* What the watch has added to each total by the time. CPU time counts on from the watch before, if
- * there was one, and else from the job's start. */
+/* Adds what the session has gained in each total by the time. CPU time counts on from the previous
+ * session, if there was one, and else from the job's start. */
 static void add_gains(struct reader *self, const struct knot *before, double time, double *sums)
 {
     if (time <= before->time)
@@ -166,7 +166,8 @@ static void add_watch(store_t *store, int64_t node, const struct job_usage *usag
     sql_finish(reader.midnights);
 }
 
-/* The kernel counts from the job's start, so a node is measured from there up to its last sight. */
+/* The kernel counts from the job's start, so a node's CPUs count as measured from then until the
+ * job was last seen there. */
 static void add_measured(const struct charge *charge, const struct job_usage *latest,
                          struct totals *totals, unsigned count)
 {
@@ -218,7 +219,7 @@ void curves_mark(store_t *store, int64_t job, struct charge *charge, const doubl
     g_autofree struct totals *totals = g_new0(struct totals, count + 1);
     for (unsigned i = 0; i < count; i++)
         totals[i].time = times[i];
-    /* The parts of a running job can be further on than its charge. */
+    /* The job usages of a running job can be more recent than its charge. */
     struct totals *whole = &totals[count];
     whole->time = charge->booked ? INFINITY : charge->end;
     add_run(store, job, charge, totals, count + 1);

@@ -1,4 +1,4 @@
-/* The days by which usage is summed up. They are those of the zone that the database began in. */
+/* Finds the days by which usage is summed, in the time zone that the database was created with. */
 #pragma once
 
 #include "store/store.h"

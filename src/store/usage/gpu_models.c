@@ -41,7 +41,7 @@ static bool are_same(const char *one, const char *other)
     return strcmp(key, other_key) == 0;
 }
 
-/* What speaks for a model, the strongest first. */
+/* Kinds of evidence that a name means a model, the strongest first. */
 enum evidence { SEEN_TOGETHER, SAME_NAME, SHORT_FOR, EVIDENCE_COUNT };
 
 static bool speaks_for(enum evidence evidence, char *const *pair, const char *name,

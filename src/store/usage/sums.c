@@ -7,7 +7,7 @@
 #include "util/number.h"
 
 #define SUM_NUMBERS (sizeof(struct sum) / sizeof(uint64_t))
-/* PostgreSQL hands over a whole result at once. */
+/* Read in pages, since PostgreSQL hands over a whole result at once. */
 #define PAGE_SECONDS (32 * 86400L)
 
 /* The bytes are a row's key, so a field's place never changes: add at the end only. */
@@ -143,7 +143,8 @@ void sums_add(int64_t day, const struct labels *labels, const struct sum *sum, v
             sql_real(labels->uid), sql_text(labels->account));
 }
 
-/* An amended run mostly stays in its rows, and those are then written once, or not at all. */
+/* The net change to one row. An amended run mostly stays in the same rows, so this writes each
+ * once, or not at all. */
 struct change {
     int64_t day;
     struct labels labels;

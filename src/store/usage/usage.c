@@ -1,5 +1,5 @@
-/* Whole days come from the daily sums. The ends of the period, and running jobs, come from the
- * jobs. */
+/* Whole days come from the daily sums. Partial days at the period's ends, and running jobs, come
+ * from the jobs' own charges. */
 #include "store/usage/usage.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "store/usage/sums.h"
 #include "util/number.h"
 
-/* Running jobs' curves are in their nodes' rows, which would all stay in memory. */
+/* Running jobs' curves are in their nodes' rows. Without this limit, all would stay in memory. */
 #define NODES_KEPT 500
 
 const char *const usage_key_names[USAGE_KEY_COUNT + 1] = { "user", "account", "queue",
@@ -147,7 +147,7 @@ static void add_ended(struct summing *summing, double since, double until)
              true, since, until);
 }
 
-/* Takes rows by each spelling of a model, and returns one for each model. */
+/* Takes rows that are keyed by each spelling of a GPU model, and returns one row for each model. */
 static GPtrArray *join_spellings(store_t *store, GPtrArray *taken)
 {
     g_autoptr(GPtrArray) spellings = taken;
@@ -157,7 +157,8 @@ static GPtrArray *join_spellings(store_t *store, GPtrArray *taken)
     for (unsigned i = 0; i < spellings->len; i++) {
         const struct usage_row *more = spellings->pdata[i];
         g_autofree char *name = gpu_models_name(models, more->name);
-        /* A type that is only a maker's name has an empty key, which is not that of no GPU. */
+        /* A type that is only a vendor's name has an empty key. Keep it apart from jobs with no
+         * GPU. */
         g_autofree char *key = gpu_model_key(name);
         struct usage_row *row = g_hash_table_lookup(by_key, *key ? key : name);
         if (!row)

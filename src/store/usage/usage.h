@@ -1,4 +1,4 @@
-/* What was held and used in a period. */
+/* Adds up the resources that jobs held and used in a period. */
 #pragma once
 
 #include "store/jobs/search.h"
@@ -20,7 +20,7 @@ struct usage_row {
     uint64_t energy_marks;
 };
 
-/* All but the name. */
+/* Adds every field but the name. */
 void usage_row_add(struct usage_row *into, const struct usage_row *more);
 
 /* Of struct usage_row, in no order. Of the filter it takes the scope, the period, which must be
