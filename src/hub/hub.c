@@ -79,7 +79,7 @@ static bool give_up_leases(store_t *store, void *hub, GError **error G_GNUC_UNUS
     return true;
 }
 
-/* Turns also lapse by themselves. */
+/* A failure does no harm, since leases also expire by themselves. */
 static void ignore_outcome(void *hub G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
 {
 }
@@ -115,7 +115,7 @@ static void serve(struct hub *hub)
 bool hub_run(const struct options *options, GError **error)
 {
     g_autoptr(event_base) base = loop_new();
-    /* A limit on the size of files is a full disk, not a reason to die. */
+    /* Treat a limit on file sizes like a full disk: fail the write, and keep running. */
     signal(SIGXFSZ, SIG_IGN);
     struct hub hub = { .base = base, .options = options, .started = clock_steady() };
     bool started = start(&hub, error);

@@ -1,4 +1,5 @@
-/* The hub. Its loop only moves bytes: one worker at a time writes to the store, and others read. */
+/* The hub receives agents' samples, keeps the records and serves the API. Its event loop only moves
+ * bytes: one worker at a time writes to the store, and others read. */
 #pragma once
 
 #include "hub/tasks/availability.h"
@@ -9,7 +10,7 @@ struct hub {
     struct event_base *base;
     const struct options *options;
     GTimeZone *zone;
-    char *name; /* among the hubs that share a store: see store_take_turn */
+    char *name; /* unique among the hubs that share a store: see store_take_lease */
     char *zone_name;
     char *agent_token;
     double started; /* on the steady clock */

@@ -12,7 +12,7 @@
 /* A hub under load begins a transaction at most this often; a quiet one begins at once. */
 #define GATHER_SECONDS 0.1
 #define QUIET_TASKS_PER_SECOND 50
-/* So that answers keep coming, and other processes get their turn. */
+/* Transactions end after this long, so that answers keep coming and other processes can write. */
 #define TRANSACTION_SECONDS 0.5
 
 struct store_task {
@@ -30,7 +30,7 @@ struct writer {
     bool busy;
     double last_begun, last_gap, failed_at;
 
-    /* The worker's, while busy. */
+    /* Only the worker may touch these while busy is set. */
     GQueue taken, finished;
     GError *error;
 };
@@ -68,7 +68,8 @@ static void answer_finished(void *data)
         g_queue_push_head(&writer->waiting, g_queue_pop_tail(&writer->taken));
     if (failure) {
         writer->failed_at = clock_steady();
-        /* Each would wait out the same time-out, while another hub may be able to help. */
+        /* Fail the waiting tasks too: each would wait out the same timeout, and another hub may
+         * work. */
         while (writer->waiting.length)
             g_queue_push_tail(&writer->finished, g_queue_pop_head(&writer->waiting));
     }

@@ -1,4 +1,4 @@
-/* All writing to the store. Chores that wait together share one transaction, and so one fsync. */
+/* Does all writing to the store. Tasks that wait together share one transaction and one fsync. */
 #pragma once
 
 #include <event2/event.h>
@@ -13,12 +13,12 @@ struct store_task_type {
 };
 
 struct writer *writer_new(struct event_base *base, const struct options *options, GError **error);
-/* No chore may be waiting. */
+/* No task may be waiting. */
 void writer_free(struct writer *writer);
 
 void writer_submit(struct writer *writer, const struct store_task_type *type, void *data);
 
-/* How many chores are not yet done. Any thread may ask. */
+/* How many tasks are not yet done. Any thread may ask. */
 unsigned writer_waiting(const struct writer *writer);
 
 /* How many nodes' samples the time-series server has refused for good. Any thread may ask. */

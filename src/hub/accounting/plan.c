@@ -7,23 +7,23 @@
 
 #define DAY 86400.0
 #define RECENT_PAST (3 * DAY)
-/* A hub that cannot ask waits for longer than its turn lasts, so that another can try. */
+/* After a failed round a hub waits for longer than its lease lasts, so that another can try. */
 #define FAILED_WAIT_FACTOR 5
-/* Listing the running jobs too is costly where there are many, so there it is done less often. */
+/* Listing the running jobs too is costly, so the more there are, the less often it is done. */
 #define RUNNING_JOBS_PER_SECOND 100
-/* What has passed the deadline is not tried again for this many deadlines. */
+/* A query that timed out is not tried again for this many times as long as it took. */
 #define TIMEOUT_FACTOR 10
-/* A run that has been in no such list for this long is asked about by its id. */
+/* A run that has been in no list of running jobs for this long is queried by its id. */
 #define UNLISTED_SECONDS 1800
-/* A database gets its backlog some time after it is back. So an outage is compared after 4, 16, 64
- * and 256 rounds: with the default, from two minutes to two hours. */
+/* The scheduler's database gets its backlog only some time after an outage. So that period is
+ * compared after 4, 16, 64 and 256 rounds: with the default, from two minutes to two hours. */
 #define OUTAGE_REPEATS 4
 #define USUAL_ROUND 30.0
-/* So mending takes up at most a fifth of the scheduler's time, or half while an admin waits. */
+/* Comparisons take at most a fifth of the scheduler's time, or half while an admin waits. */
 #define REST_FACTOR 4
 #define REQUESTED_REST_FACTOR 1
 
-/* Among the store's numbers and words, each followed by the manager's name. */
+/* Names of rows in the table meta, each followed by the scheduler's name. */
 #define KEY_ASKED "asked"
 #define KEY_FIRST_ASKED "first asked"
 #define KEY_COMPARED "compared"
@@ -63,7 +63,8 @@ static double ask_every(const struct poll_plan *plan)
     return plan->options->hub.ask_every;
 }
 
-/* What other pauses are measured in. They do not grow with rounds that are set far apart. */
+/* The unit of other pauses. It is capped, so that they do not grow when rounds are set far
+ * apart. */
 static double beat(const struct poll_plan *plan)
 {
     return fmin(ask_every(plan), USUAL_ROUND);
@@ -120,7 +121,7 @@ static struct poll_request *plan_open(struct poll_plan *plan, store_t *store)
     return g_steal_pointer(&request);
 }
 
-/* Takes the comparison. */
+/* Takes ownership of the comparison. */
 static struct poll_request *plan_window(struct poll_plan *plan, store_t *store,
                                         struct comparison *next)
 {
@@ -132,7 +133,8 @@ static struct poll_request *plan_window(struct poll_plan *plan, store_t *store,
         listed ? POLL_REQUEST_UNLISTED : POLL_REQUEST_WINDOW, plan->scheduler, plan->options);
     request->query.since = fmax(next->since, plan->forgets ? 0 : until - plan->window_size.seconds);
     request->query.until = until;
-    /* The rounds see to what runs on past a period, but its hours belong to the findings. */
+    /* The rounds keep runs that outlast the period up to date, but the findings need their hours
+     * too. */
     request->query.with_running = first && next->requested;
     request->comparison = *next;
     *next = (struct comparison){ 0 };
@@ -144,7 +146,8 @@ struct poll_request *poll_plan_plan(struct poll_plan *plan, store_t *store)
 {
     g_auto(comparison_t) next = { 0 };
     bool compare = comparisons_next(store, plan->scheduler->name, &next);
-    /* A round goes before a request, so that what has only just ended is no difference. */
+    /* Do a round before a requested comparison, or jobs that have just ended would be
+     * differences. */
     bool needs_round = next.requested && (plan->failing || plan->resumed ||
                                           (!known(next.reached) && plan->recent_asked < next.due));
     if (needs_round)
@@ -153,7 +156,7 @@ struct poll_request *poll_plan_plan(struct poll_plan *plan, store_t *store)
         return plan_recent(plan, store);
     if (plan->failing || plan->resumed || needs_round || clock_steady() < plan->rest_due)
         return NULL;
-    /* The two take turns, so that neither can hold the other up. */
+    /* Open runs and scheduled comparisons alternate, so that neither can starve the other. */
     bool open_first = !compare || (plan->comparing && !next.requested);
     struct poll_request *request = open_first ? plan_open(plan, store) : NULL;
     plan->comparing = !request && compare;
@@ -173,7 +176,7 @@ static void compare_outage(const struct poll_plan *plan, store_t *store, double 
                          store->now + (urgent ? 0 : repeat_pause(plan, repeats)), repeats);
 }
 
-/* What is older than the hub is left to import. */
+/* Automatic comparisons go no further back than the first poll; that is for "jobgauge import". */
 static double recent_past(const struct poll_plan *plan, store_t *store)
 {
     return fmax(floor(store->now - RECENT_PAST), get_time(store, KEY_FIRST_ASKED, plan->scheduler));
@@ -213,7 +216,8 @@ static void finish_recent(struct poll_plan *plan, store_t *store,
     comparisons_expire(store);
 }
 
-/* An end that the rounds have missed came late, and so may those of runs that nobody knows of. */
+/* If the rounds missed a run's end, the scheduler's database got it late. The same may have
+ * happened to runs that we do not know of, so compare that period. */
 static void finish_open(const struct poll_plan *plan, store_t *store,
                         const struct poll_request *request)
 {
@@ -229,7 +233,8 @@ static void finish_open(const struct poll_plan *plan, store_t *store,
         compare_outage(plan, store, fmax(missed - OVERLAP_SECONDS, earliest), true);
 }
 
-/* Only that window is asked for again, and ever later for as long as the command fails. */
+/* Asks for an incomplete window again, after a pause that grows for as long as the command
+ * fails. */
 static void repeat_if_incomplete(struct poll_plan *plan, store_t *store,
                                  const struct poll_request *request)
 {
@@ -291,7 +296,7 @@ bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request
     }
     if (request->kind == POLL_REQUEST_UNLISTED)
         return store_unlisted(plan, store, &request->comparison);
-    /* The list goes first, so that no array seems finished for a moment. */
+    /* Store the queued arrays before the entries, so that no array seems finished for a moment. */
     g_autofree char *key = key_of(KEY_ARRAYS, plan->scheduler);
     if (request->arrays && request->stored == 0)
         store_set_words(store, key, request->arrays);

@@ -13,12 +13,12 @@
 
 #define LEASE_FACTOR 3
 #define WAKE_SECONDS 1
-/* How long ago another hub must have asked for it to count as asking. */
+/* Another hub counts as polling if it has polled within this time. */
 #define LATELY_SECONDS 86400
-/* Between two elements of an array. */
+/* The longest wait that is expected between two elements of an array. */
 #define LONGEST_PAUSE_SECONDS (7 * 86400)
 
-/* For one scheduler, over and over: take the turn, plan an errand, ask, store, and wait. */
+/* The loop for one scheduler: take the lease, plan a request, ask, store the answer, and wait. */
 struct inquiry {
     struct accounting_poll *polling;
     struct poll_plan plan;
@@ -36,7 +36,7 @@ struct accounting_poll {
     struct event *alarm;
 };
 
-/* A worker can outlive the hub's other parts, so it has the errand to itself. */
+/* A stuck worker can outlive the rest of the hub, so it owns the request while it runs. */
 struct question {
     struct inquiry *inquiry;
     struct poll_request *request;
@@ -71,7 +71,7 @@ bool accounting_poll_array_waits(const struct hub *hub, store_t *store, const st
     g_autofree char *id = g_strconcat(" ", whole->identity.array_id, " ", NULL);
     if (queued && *queued && (strstr(queued, id) || !whole->array->unconfirmed))
         return strstr(queued, id) != NULL;
-    /* With no word from a scheduler, missing elements may be waiting or may have been cancelled. */
+    /* Without the scheduler's queue, missing elements may be waiting or may have been cancelled. */
     return whole->array->unstarted > 0 &&
            whole->array->most[RECORD_END] > store->now - LONGEST_PAUSE_SECONDS;
 }
@@ -100,7 +100,7 @@ static void log_outcome(const struct inquiry *inquiry, const GError *failure)
     const struct poll_request *request = inquiry->request;
     const GError *error = request->error ?: failure;
     g_autofree char *trouble = g_strdup_printf(troubles[request->kind], request->scheduler->title);
-    /* A failing store has its own line. */
+    /* A failure of the store is logged elsewhere. */
     if (!error)
         log_recovered(trouble);
     else if (!hub->stopping && writer_failed_at(hub->writer) < inquiry->begun)
@@ -181,7 +181,8 @@ static void renewed(void *data G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
 {
 }
 
-/* A slow scheduler is the last that two hubs should ask at once. */
+/* Renews the lease during a long query, so that a second hub does not also load a slow
+ * scheduler. */
 static void on_renewal(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     static const struct store_task_type type = { renew_lease, renewed };
@@ -196,7 +197,7 @@ static void on_renewal(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
 static bool plan_request(store_t *store, void *data, GError **error G_GNUC_UNUSED)
 {
     struct inquiry *inquiry = data;
-    /* A hub that cannot ask must not keep the turn from one that can. */
+    /* A hub without the scheduler's commands must not keep the lease from one that has them. */
     inquiry->has_lease = has_commands(inquiry->plan.scheduler) && take_lease(store, inquiry);
     inquiry->request = inquiry->has_lease ? poll_plan_plan(&inquiry->plan, store) : NULL;
     return true;
@@ -240,7 +241,7 @@ void accounting_poll_wake(struct accounting_poll *polling)
         ((struct inquiry *)polling->inquiries->pdata[i])->woken = true;
 }
 
-/* Only the loop's own thread may touch a timer. */
+/* Only the loop's thread may touch a timer, so other threads set a flag, which is checked here. */
 static void on_alarm(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     struct accounting_poll *polling = data;

@@ -1,5 +1,6 @@
-/* Keeps the records in agreement with each scheduler. Of several hubs on one store, one asks at a
- * time, one question at a time. hub/accounting/plan.h says what is asked, and when. */
+/* Polls each scheduler's accounting, to keep the records in agreement with it. Of several hubs on
+ * one store, only one polls, one query at a time. hub/accounting/plan.h says what is asked, and
+ * when. */
 #pragma once
 
 #include "hub/hub.h"
@@ -8,12 +9,12 @@
 #include "store/store.h"
 
 struct accounting_poll *accounting_poll_start(struct hub *hub);
-/* Ends a scheduler's command. Free it once none of its chores is waiting. */
+/* Ends any running scheduler command. Free the poll once none of its store tasks is waiting. */
 void accounting_poll_stop(struct accounting_poll *polling);
 void accounting_poll_free(struct accounting_poll *polling);
 
-/* Tells it that a comparison has been requested, which it would else notice only in its next round.
- * Any thread may call this. */
+/* Says that a comparison has been requested, which the poll would otherwise notice only in its next
+ * round. Any thread may call this. */
 void accounting_poll_wake(struct accounting_poll *polling);
 
 /* Whether this scheduler, which may be NULL, is asked how its jobs end. */

@@ -34,7 +34,7 @@ void poll_request_free(struct poll_request *request)
     g_free(request);
 }
 
-/* The whole queue is listed for this, so it is done only while an array is about. */
+/* This lists the whole queue, so it is done only while an array is known to be active. */
 static void ask_for_arrays(struct poll_request *request)
 {
     const GPtrArray *entries = request->answer.entries;

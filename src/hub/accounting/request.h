@@ -1,5 +1,5 @@
-/* One question to a scheduler, with its answer. It owns all that it touches, so that a worker that
- * is stuck with it can be left behind. */
+/* One query to a scheduler, with its answer. It owns all the memory that it uses, so that a worker
+ * that is stuck in it can be abandoned. */
 #pragma once
 
 #include "scheduler/accounting.h"
@@ -10,7 +10,7 @@
 enum poll_request_kind {
     POLL_REQUEST_RECENT,   /* what has ended since the last of these, and perhaps what is running */
     POLL_REQUEST_OPEN,     /* open runs, by their ids */
-    POLL_REQUEST_WINDOW,   /* a part of a period that is being compared or imported */
+    POLL_REQUEST_WINDOW,   /* one window of a period that is being compared or imported */
     POLL_REQUEST_UNLISTED, /* asks nothing: the end of a requested comparison */
 };
 
@@ -21,14 +21,14 @@ typedef struct poll_request {
     struct accounting_query query;
     struct open_batch batch;
     struct comparison comparison;
-    bool arrays_wait; /* by the list that is stored */
+    bool arrays_wait; /* the stored list of queued arrays is not empty */
 
     struct accounting_answer answer;
-    char *arrays; /* the ids of those in the queue, each between blanks; or NULL if not asked for */
+    char *arrays; /* the queued arrays' ids, each between spaces; NULL if not asked for */
     GError *error;
     double took; /* seconds */
 
-    unsigned stored, news; /* of the verdicts */
+    unsigned stored, news; /* entries stored so far, and how many were new or changed */
 } poll_request_t;
 
 struct poll_request *poll_request_new(enum poll_request_kind kind,
@@ -40,5 +40,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(poll_request_t, poll_request_free)
 /* Sets the answer or the error. It blocks. */
 void poll_request_ask(struct poll_request *request);
 
-/* Stores the next few verdicts. True once all are stored. */
+/* Stores the next few accounting entries. True once all are stored. */
 bool poll_request_store_some(struct poll_request *request, store_t *store);

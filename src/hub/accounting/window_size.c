@@ -17,7 +17,7 @@ void window_size_adapt(struct window_size *window_size, const struct accounting_
                        const struct accounting_answer *answer, double took)
 {
     double window = query->until - query->since;
-    /* The running jobs are as many for any window. */
+    /* A shorter window would list as many running jobs, so such an answer's size is ignored. */
     double runs = query->with_running ? 0 : answer->entries->len;
     double load = fmax(runs / MANY_RUNS, took / (query->deadline / 2));
     if (answer->forgets)

@@ -1,12 +1,12 @@
-/* How long a window of a scheduler's history is asked for at once. It grows while the answers are
- * quick and short, and shrinks when they are not. */
+/* Chooses how much of a scheduler's history to ask for in one query. The window grows while the
+ * answers are quick and short, and shrinks when they are not. */
 #pragma once
 
 #include "scheduler/accounting.h"
 
 struct window_size {
     double seconds;
-    double ceiling; /* below what has once been too much */
+    double ceiling; /* half of the last window that was too large */
 };
 
 struct window_size window_size_new(void);

@@ -15,12 +15,13 @@
 #include "util/number.h"
 
 #define SHORTEST_WAIT_SECONDS 0.5
-/* The part of a core that looking may take. */
+/* The fraction of a core that the checks may take. */
 #define LOOKING_SHARE 0.005
 /* A job is reported once, even if its GPU works in between. */
 #define IDLE_MEMORY_SECONDS (30 * 86400)
-/* In units of the time until a node is silent: silent nodes wait for another that has been quiet
- * for so long, and was last heard at most so much later than the first of them. */
+/* Nodes that fail together should make one alert. So it is held back while another node has been
+ * quiet for SUSPECT_AFTER, and was last heard within TOGETHER_WITHIN of the first silent one. Both
+ * are multiples of nodes_patience. */
 #define SUSPECT_AFTER 0.5
 #define TOGETHER_WITHIN 2.5
 

@@ -1,4 +1,4 @@
-/* Looks for troubles now and then, and has each reported once. It never acts on a job. */
+/* Checks periodically for alert conditions, and reports each once. It never acts on a job. */
 #pragma once
 
 #include "hub/hub.h"
@@ -7,5 +7,5 @@
 struct alerts *alerts_new(struct hub *hub, GError **error);
 /* Whether a delivery is under way. */
 bool alerts_are_busy(const struct alerts *alerts);
-/* None of its chores may be waiting. Takes NULL. */
+/* None of its store tasks may be waiting. Accepts NULL. */
 void alerts_free(struct alerts *alerts);

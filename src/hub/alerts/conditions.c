@@ -33,7 +33,7 @@ static void condition_free(void *data)
     g_free(condition);
 }
 
-/* Takes text, the sentence for people, which never holds what a job's owner chose. */
+/* Takes ownership of text, the sentence for people, which never holds what a job's owner chose. */
 static json_t *alert_new(enum condition_kind kind, char *text, json_t *nodes)
 {
     json_t *alert =
@@ -42,7 +42,7 @@ static json_t *alert_new(enum condition_kind kind, char *text, json_t *nodes)
     return alert;
 }
 
-/* NULL if this kind is turned off, or this trouble was found already. */
+/* NULL if this kind is turned off, or this condition was found already. */
 static struct condition *add(struct search *search, enum condition_kind kind, const char *place,
                              const char *thing)
 {
@@ -85,7 +85,8 @@ static json_t *add_device(struct search *search, enum condition_kind kind, const
     return condition->alert;
 }
 
-/* A lost card's label changes when another takes its number. Its UUID may be unknown. */
+/* Go by the UUID where it is known, since a lost card's label changes if another takes its
+ * number. */
 static void add_card(struct search *search, const struct message_gpu *card)
 {
     double up = card->values[MESSAGE_GPU_UP];

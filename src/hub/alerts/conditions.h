@@ -1,4 +1,4 @@
-/* What is wrong in the cluster now, by the nodes' last samples. */
+/* Finds what is wrong in the cluster now, from the nodes' last samples. */
 #pragma once
 
 #include "store/store.h"
@@ -16,14 +16,14 @@ extern const char *const condition_kind_names[CONDITION_KIND_COUNT + 1];
 struct condition {
     enum condition_kind kind;
     char *node;
-    double quiet_for; /* in units of the time until the node is silent */
+    double quiet_for; /* as a multiple of nodes_patience */
     json_t *alert;    /* its own fields; NULL for a silent node */
 };
 
 struct conditions {
-    GHashTable *by_name; /* of struct trouble; a name starts with its kind's */
-    /* The names of reported troubles whose device or node is seen to work. One that is unknown, or
-     * that a sample leaves out, has not recovered. */
+    GHashTable *by_name; /* of struct condition; a name starts with its kind's name */
+    /* The names of reported conditions whose device or node is seen to work. One that is unknown,
+     * or that a sample leaves out, has not recovered. */
     GPtrArray *recovered;
     double quietest; /* the highest quiet_for of the nodes that are not yet marked silent */
 };

@@ -8,7 +8,7 @@
 #include "util/workers.h"
 
 #define POLL_SECONDS 0.5
-/* When the store is back, another hub may still have to note what it has delivered. */
+/* After an outage of the store, give another hub time to record what it has delivered. */
 #define HOLD_BACK_SECONDS 10
 #define LONGEST_WAIT_SECONDS 300
 #define GIVE_UP_SECONDS 86400
@@ -20,11 +20,11 @@ struct notifier {
     struct event *timer;
     bool busy;
     struct notification notification;
-    GError *failure; /* of the letter's delivery */
+    GError *failure; /* of the notification's delivery */
     bool outcome_unstored, store_was_away;
 };
 
-/* By its attempts too, since a day also passes while the hub is stopped or its clock is wrong. */
+/* Count attempts too, since a day also passes while the hub is stopped or its clock is wrong. */
 static bool has_had_its_day(const store_t *store, const struct notification *notification)
 {
     return store->now - notification->raised >= GIVE_UP_SECONDS &&
@@ -85,7 +85,7 @@ static void back_from_store(void *data, const GError *error)
         return;
     }
     bool go_on = !error && notifier->outcome_unstored && !notifier->failure;
-    /* An outcome that the store did not take is offered again. */
+    /* If the store failed to record the outcome, keep it for the next try. */
     if (!error || !notifier->outcome_unstored) {
         notifier->outcome_unstored = false;
         notification_clear(&notifier->notification);

@@ -1,10 +1,10 @@
-/* Delivers one target's letters, one at a time, and tries again those that fail. */
+/* Delivers one target's notifications, one at a time, and retries those that fail. */
 #pragma once
 
 #include "hub/alerts/targets.h"
 #include "hub/hub.h"
 
 struct notifier *notifier_start(struct hub *hub, const struct target *target);
-/* Until it is false, the hub must go on, or a delivered letter would be sent again. */
+/* The hub must not exit while this is true, or a delivered notification would be sent again. */
 bool notifier_is_busy(const struct notifier *notifier);
 void notifier_free(struct notifier *notifier);

@@ -1,4 +1,4 @@
-/* Where alerts go. */
+/* Delivers an alert to a target: a webhook or a command. */
 #pragma once
 
 #include "settings/options.h"

@@ -1,17 +1,17 @@
-/* A request, as its route's function sees it on a worker. */
+/* An API request, as its route's function sees it on a worker thread. */
 #pragma once
 
 #include "hub/hub.h"
 #include "store/jobs/search.h"
 #include "util/json.h"
 
-/* What a request offers. Each text is NULL if it is absent. */
+/* The credentials that came with a request. Each text is NULL if it is absent. */
 struct credentials {
     char *peer, *path;
     char *bearer, *munge, *session, *proxy_user;
     bool is_agent;         /* the bearer token is the agents' */
-    double local_uid;      /* see http_request_local_user; known only on a hub that goes by it */
-    const char *not_local; /* why it is unknown there */
+    double local_uid;      /* see http_request_local_user; known only if the hub goes by sockets */
+    const char *not_local; /* why local_uid is unknown on such a hub */
 };
 
 enum viewer {
@@ -60,10 +60,10 @@ bool call_count(const struct call *call, const char *name, double least, double 
 bool call_choice(const struct call *call, const char *name, const char *const *choices,
                  unsigned *index, GError **error);
 
-/* The filter with the scope and all of its parameters. Clear it whatever the result. */
+/* Fills the filter from the call's scope and parameters. Clear it whatever the result. */
 bool call_filter(const struct call *call, struct job_filter *filter, GError **error);
 
-/* Makes the object, to which it adds the site's time zone, the answer. Returns true. */
+/* Adds the site's time zone to the object, and makes it the answer. Returns true. */
 bool call_answer(struct call *call, json_t *object);
 
 /* Answers a request with {"error": ...}. */

@@ -1,4 +1,4 @@
-/* The cluster's sums and the hub's own figures: as JSON, for Prometheus, and as Mesos has them. */
+/* Serves the cluster's totals and the hub's own metrics, in JSON, Prometheus and Mesos formats. */
 #include "hub/api/routes.h"
 
 #include <sys/resource.h>
@@ -151,7 +151,7 @@ bool route_metrics(struct call *call, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-/* A record can leave a state when the scheduler's word comes, but Mesos's figures are counters. */
+/* An accounting entry can change a record's state, but Mesos's counters must never fall. */
 static double count_tasks(const struct call *call, const char *const *states)
 {
     double sum = 0;

@@ -63,7 +63,7 @@ static void refuse(const struct call *call, const GError *error)
         reply_file(call->request, call->status, call->refusal_page);
         return;
     }
-    /* A client makes its credential for this user alone, so that nobody else can replay it. */
+    /* A client restricts its MUNGE credential to this uid, so that nobody else can replay it. */
     json_t *more =
         call->offers_munge ? json_pack("{sI}", "munge_uid", (json_int_t)geteuid()) : NULL;
     if (call->status == 401)
@@ -106,7 +106,8 @@ static void answer(void *data, const GError *error)
 static bool read_and_note_failure(store_t *store, void *data, GError **error)
 {
     bool done = run_reading(store, data, error);
-    /* A store that has failed knows no token, which is not the caller's fault. */
+    /* A failed store finds no token. That is not the caller's fault, so answer 503 rather than
+     * 401. */
     if (store->db->error)
         ((struct call *)data)->status = 200;
     return done;

@@ -1,5 +1,5 @@
-/* A call's way: to a reader, which learns who is asking and runs a route that reads; on to the
- * writer for a route that writes; and back to the loop for the answer. */
+/* Passes an API call to a reader, which identifies the caller and runs a route that reads; then to
+ * the writer for a route that writes; and back to the loop for the answer. */
 #pragma once
 
 #include "hub/api/routes.h"

@@ -1,4 +1,4 @@
-/* What agents post. */
+/* Receives the batches that agents post. */
 #include "hub/api/routes.h"
 
 #include <string.h>
@@ -20,7 +20,7 @@ struct delivery {
     bool gzipped;
     struct arrival arrival;
     double arrived; /* on the steady clock */
-    bool first;     /* of this hub's run */
+    bool first;     /* no batch has been taken since this hub started */
 };
 
 static bool store_batch(store_t *store, void *data, GError **error)

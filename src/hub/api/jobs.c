@@ -1,4 +1,4 @@
-/* Job records. Advice is worked out as they are read, so that new thresholds apply to old jobs. */
+/* Serves job records. Advice is computed as they are read, so new thresholds apply to old jobs. */
 #include "hub/api/routes.h"
 
 #include <string.h>
@@ -99,7 +99,7 @@ bool call_find_job(const struct call *call, struct job_match *match, GHashTable 
     return fail_as(error, ERROR_NOT_FOUND, "no record of job %s", call->subject);
 }
 
-/* A run whose cluster is unknown may be of any. */
+/* The other clusters and schedulers that have this job id. An unknown cluster matches any. */
 static json_t *namesakes_json(GHashTable *homes, const struct record *record)
 {
     json_t *list = json_array();
@@ -154,7 +154,7 @@ bool route_job(struct call *call, GError **error)
     return call_answer(call, answer);
 }
 
-/* A page starts after a place, so that jobs which arrive meanwhile shift nothing. */
+/* A page is named by the last job before it, not an offset, so that new jobs do not shift it. */
 static json_t *page_after(const struct job_place *place)
 {
     char value[G_ASCII_DTOSTR_BUF_SIZE];

@@ -1,4 +1,5 @@
-/* A command that can prove who it is asks for a link, and a browser trades that for a session. */
+/* Logs browsers in. A command that can prove its user asks for a link, and a browser trades that
+ * link for a session. */
 #include "hub/api/routes.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ bool route_login(struct call *call, GError **error)
                                  "seconds", json_measure(round(expires - call->store->now))));
 }
 
-/* With no Path it goes to the link's folder only, and so not to a proxy's other services. */
+/* With no Path, the cookie goes only to the link's directory, not to a proxy's other services. */
 static void set_cookie(struct call *call, const char *session, double seconds)
 {
     const struct options *options = call->hub->options;

@@ -1,4 +1,4 @@
-/* Nodes as of their last samples. */
+/* Serves the nodes, as of their last samples. */
 #include "hub/api/routes.h"
 
 #include "format/node_json.h"
@@ -32,7 +32,7 @@ struct listing {
     char *last;
 };
 
-/* Node by node: as one tree, 10,000 nodes would take 100 MiB. */
+/* Writes one node at a time: as one JSON tree, 10,000 nodes would take 100 MiB. */
 static void list_node(const struct stored_node *node, void *data)
 {
     struct listing *listing = data;

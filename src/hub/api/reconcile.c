@@ -1,5 +1,5 @@
-/* A comparison with the scheduler can take longer than a request may. So one request orders it, and
- * others ask how far it has got. */
+/* Serves comparisons with the scheduler. One can take longer than an HTTP request may, so one
+ * request queues it, and others ask how far it has got. */
 #include "hub/api/routes.h"
 
 #include "hub/accounting/plan.h"
@@ -7,7 +7,7 @@
 #include "util/dates.h"
 #include "util/error.h"
 
-/* Rounds and deadlines in which a hub that asks the scheduler is sure to show it. */
+/* A hub that polls the scheduler is sure to make progress within this many rounds and deadlines. */
 #define PATIENCE_FACTOR 10
 
 static bool read_period(const struct call *call, struct span *period, GError **error)

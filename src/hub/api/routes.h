@@ -1,4 +1,4 @@
-/* The hub's routes. */
+/* Declares the hub's HTTP routes, and who may call them. */
 #pragma once
 
 #include "hub/api/call.h"
@@ -8,14 +8,15 @@ enum audience {
     FOR_USERS,   /* each within their scope */
     FOR_WRITERS, /* users known by their socket, MUNGE or a token, and agents */
     FOR_ANYBODY,
-    FOR_AGENTS, /* anybody, by any name for the hub; the route checks a token if it needs one */
+    FOR_AGENTS, /* anybody, with any Host header; the route checks a token if it needs one */
 };
 
 struct route {
     const char *path; /* a * stands for one segment */
     unsigned methods; /* a bit for each enum http_method */
     enum audience audience;
-    /* One of these: on the loop with no store and no viewer, or on a worker with both. */
+    /* handle runs on the loop, with no store and no viewer. read and write run on a worker, with
+     * both. */
     void (*handle)(struct hub *hub, struct http_request *request);
     call_function *read, *write;
 };
@@ -36,8 +37,8 @@ call_function route_jobs, route_job, route_usage, route_nodes, route_node, route
 bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,
                    GError **error);
 
-/* A record as the caller is shown it: with its array, price and advice. Takes the record. arrays,
- * a table from present_arrays_new, spares several records from one array the work. */
+/* A record as the caller is shown it: with its array, price and advice. Frees the record. arrays,
+ * from present_arrays_new, is a cache, so that records of one array load it only once. */
 json_t *present_record(const struct call *call, struct record *record, bool detail,
                        GHashTable *arrays);
 GHashTable *present_arrays_new(void);

@@ -1,4 +1,4 @@
-/* What "jobgauge run" reports of itself. */
+/* Receives the runs that "jobgauge run" reports. */
 #include "hub/api/routes.h"
 
 #include "format/wire/batch.h"

@@ -1,4 +1,4 @@
-/* The time series of a job, a node or the cluster. */
+/* Serves the time series of a job, a node or the cluster. */
 #include "hub/api/routes.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@
 #define SINGLY_SHOWN_NODES 8
 #define DEFAULT_SPAN_SECONDS 86400
 
-/* The grid for the call's period, within what exists: from since to until. */
+/* The grid for the call's period, limited to since and until, between which there is data. */
 static bool read_grid(const struct call *call, double since, double until, double interval,
                       struct grid *grid, GError **error)
 {

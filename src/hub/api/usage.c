@@ -1,3 +1,4 @@
+/* Serves a period's usage, grouped by user, account, queue or GPU model. */
 #include "hub/api/routes.h"
 
 #include <string.h>
@@ -12,7 +13,8 @@
 static void put_hours(json_t *object, const char *resource, const double *amounts)
 {
     double held = amounts[0], measured = amounts[1], used = amounts[2];
-    /* Jobs that held none of it do not make the use of the others known. */
+    /* Jobs that held none of the resource add a known 0, which must not hide that the others' use
+     * is unknown. */
     if (held > 0 && !(measured > 0) && !(used > 0))
         used = UNKNOWN;
     const struct {
@@ -70,7 +72,7 @@ bool route_usage(struct call *call, GError **error)
         dates_parse("this month", call->hub->zone, call->store->now, &month, NULL);
     filter.since = known_or(filter.since, month.start);
     double until = known_or(filter.until, fmax(call->store->now, filter.since));
-    /* Up to now is the same as up to any later time, and whole days are the cheapest. */
+    /* Nothing is used after now, so extend the period to midnight: whole days are the cheapest. */
     filter.until = known_or(filter.until, day_after(call->store, day_of(call->store, until)));
 
     const struct tariff *tariff = &call->hub->options->hub.tariff;

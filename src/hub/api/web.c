@@ -1,4 +1,4 @@
-/* The pages' files. They hold no data: the scripts ask the API for that. */
+/* Serves the files of the web pages. They hold no data: the scripts ask the API for that. */
 #include "hub/api/routes.h"
 
 #include "hub/embedded.h"

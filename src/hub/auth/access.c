@@ -66,7 +66,7 @@ static bool is_local_only(const struct access *access)
     return !access->controlled && !access->options->is_public;
 }
 
-/* --public lets anybody read, but not put the scheduler to work. */
+/* --public lets anybody read, but only an admin may start a comparison with the scheduler. */
 static bool goes_by_socket(const struct access *access, const struct call *call)
 {
     return !access->controlled && (!access->options->is_public ||
@@ -76,7 +76,7 @@ static bool goes_by_socket(const struct access *access, const struct call *call)
 static bool check_address(const struct access *access, const struct options *options,
                           GError **error)
 {
-    /* What has no port is no address, and listening will say so. */
+    /* Without a port the address is invalid, which is reported when the hub tries to listen. */
     if (address_is_loopback(options->listen) || !strchr(options->listen, ':'))
         return true;
     if (access->controlled && !options->tls_cert)
@@ -210,7 +210,8 @@ bool access_demand(const struct access *access, struct call *call, const char *w
     return fail_with(error, "%s", why);
 }
 
-/* Failures of these kinds are slowed too, but never keep out the others on the same login node. */
+/* For credentials that cannot be guessed. Failures are throttled too, but valid credentials always
+ * pass, so that one user cannot lock out a whole login node. */
 static bool refuse_unguessable(struct access *access, struct call *call, const char *kind,
                                const char *why, GError **error)
 {
@@ -239,7 +240,7 @@ static bool identify_by_munge(struct access *access, struct call *call, GError *
     return true;
 }
 
-/* Fails with ERROR_NOT_FOUND if it is not, or no longer, anybody's. */
+/* Fails with ERROR_NOT_FOUND if the secret is wrong, expired or revoked, or its user is gone. */
 static bool identify_by_secret(struct call *call, const char *kind, const char *text,
                                enum viewer viewer, GError **error)
 {

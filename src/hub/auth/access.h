@@ -1,4 +1,4 @@
-/* Who is asking, and whether they may. */
+/* Identifies the caller of a request, and decides whether to let them in. */
 #pragma once
 
 #include "hub/api/call.h"
@@ -10,7 +10,8 @@
 struct access *access_new(const struct options *options, GError **error);
 void access_free(struct access *access);
 
-/* Such a hub also refuses other names than loopback's, by which a web page could reach it. */
+/* Such a hub also refuses any Host header but loopback's, since a web page could reach it by
+ * another name. */
 bool access_allows_host(const struct access *access, const struct http_request *request);
 
 /* Only with --access: otherwise a browser needs no link. */
@@ -19,10 +20,10 @@ bool access_has_sessions(const struct access *access);
 /* Ties the secrets that database version 1 stored by name to the uids that those names have now. */
 void access_bind_old_secrets(struct hub *hub);
 
-/* On the loop: copies what the request offers into the call. */
+/* On the loop: copies the request's credentials into the call. */
 void access_take_credentials(const struct access *access, struct call *call);
 
-/* On a worker: sets the call's viewer and scope. A request that offers nothing is no failure. */
+/* On a worker: sets the call's viewer and scope. A request without credentials is no failure. */
 bool access_identify(struct access *access, struct call *call, GError **error);
 
 /* Fails a call with 401 and the ways to sign in. */
@@ -32,6 +33,6 @@ bool access_demand(const struct access *access, struct call *call, const char *w
 bool access_may_try(struct access *access, struct call *call, const char *kind, GError **error);
 void access_note_failure(struct access *access, const struct call *call, const char *kind);
 
-/* Fails with 429 if the call's user has done this more often in a minute. */
+/* Fails with 429 if the call's user has done this more than `most` times in a minute. */
 bool access_pace(struct access *access, struct call *call, const char *what, unsigned most,
                  GError **error);

@@ -1,3 +1,4 @@
+/* Loads or creates the token by which agents authenticate to the hub. */
 #pragma once
 
 #include "settings/options.h"

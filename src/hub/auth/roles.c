@@ -52,7 +52,8 @@ bool roles_find_uid(const char *user, double *uid, GError **error)
 
 bool roles_check_holder(struct secret *secret, GError **error)
 {
-    /* A service's token for all jobs gains nothing when an account of its name is made. */
+    /* A service's token that sees all jobs stays valid if an account of its name is created later,
+     * since it can gain nothing from that. */
     if (!known(secret->uid) && secret->sees_all)
         return true;
     double uid;
@@ -60,7 +61,7 @@ bool roles_check_holder(struct secret *secret, GError **error)
         return false;
     if (secret->uid == SECRET_UNBOUND)
         secret->uid = uid;
-    /* MUNGE can vouch for a uid that has no name here, and goes by its number. */
+    /* MUNGE can vouch for a uid that has no name here; the user's name is then that number. */
     bool same =
         known(secret->uid) ? secret->uid == known_or(uid, parse_count(secret->user)) : !known(uid);
     return same || fail_as(error, ERROR_NOT_FOUND, "the user %s is gone, or is now somebody else",

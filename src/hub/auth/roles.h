@@ -1,4 +1,5 @@
-/* What a user may see, by the settings and the system's users and groups. These can block. */
+/* Decides what a user may see, from the settings and the system's users and groups. These functions
+ * can block. */
 #pragma once
 
 #include <sys/types.h>

@@ -6,7 +6,7 @@
 
 #define ENTRY_LIMIT 100000
 
-/* Counts live for one to two turns of half the time, which needs no sweeping. */
+/* The two tables rotate every half of THROTTLE_SECONDS, so old counts expire without a sweep. */
 struct throttle {
     GMutex lock;
     GHashTable *current, *previous;

@@ -1,4 +1,4 @@
-/* Counts what somebody has done in the last minute. Any thread may use it. */
+/* Counts what somebody has done in the last minute, for rate limits. Any thread may use it. */
 #pragma once
 
 #include <stdbool.h>

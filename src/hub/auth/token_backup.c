@@ -7,8 +7,8 @@
 #include "store/store.h"
 #include "util/log.h"
 
-/* Marks a token that a hub has drawn and no agent has shown, as when a package has started the hub
- * on a new machine before the backup was put there. */
+/* Marks a token that a hub has generated and no agent has used, as when a package has started the
+ * hub on a new machine before the backup was put there. */
 #define UNUSED ".unused"
 
 static char *path_of(const struct options *options, const char *suffix)
@@ -54,7 +54,7 @@ static bool put_in_place(const struct options *options, const char *saved, GErro
         log_info("%s is restored from the backup", path);
         return true;
     }
-    /* It may have been changed since the backup, and for a reason. */
+    /* The token may have been changed on purpose since the backup, so do not overwrite it. */
     g_autofree char *present = http_token_load(path, NULL), *aside = path_of(options, ".restored");
     if (g_strcmp0(present, saved) == 0)
         return true;

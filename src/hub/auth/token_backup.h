@@ -1,5 +1,6 @@
-/* The agents' token travels in a backup, as a row that the first hub on the restored database takes
- * out. So a live database holds no token, and one that is changed later never comes back. */
+/* Carries the agents' token in a backup, as a row that the first hub on the restored database
+ * removes. So a live database holds no token, and an old token never comes back after it is
+ * changed. */
 #pragma once
 
 #include "settings/options.h"
@@ -12,5 +13,5 @@ char *token_backup_read(const struct options *options);
 /* Call before agent_token_load. */
 bool token_backup_restore(const struct options *options, GError **error);
 
-/* Call once an agent has shown the token: from then on no backup's replaces it. */
+/* Call once an agent has used the token. From then on, the token of a backup never replaces it. */
 void token_backup_note_use(const struct options *options);

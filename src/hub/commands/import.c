@@ -22,7 +22,7 @@ struct import {
 static bool store_all(struct import *import, struct poll_request *request, GError **error)
 {
     for (bool done = request->answer.entries->len == 0; !done;) {
-        /* A running hub needs its turn to write. */
+        /* Pause between transactions, so that a running hub can write too. */
         if (request->stored)
             g_usleep(PAUSE_MICROSECONDS);
         store_begin(import->store, STORE_WRITE);

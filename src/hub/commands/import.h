@@ -1,4 +1,4 @@
-/* "jobgauge import": the scheduler's history into the store, whether or not a hub is running. */
+/* "jobgauge import" loads the scheduler's history into the store, with or without a running hub. */
 #pragma once
 
 #include "settings/options.h"

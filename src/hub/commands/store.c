@@ -77,7 +77,8 @@ static void show_progress(const char *what, double done, double total)
 static char *stamp_of(store_t *source, GError **error)
 {
     g_autoptr(GPtrArray) tables = tables_list(source->db);
-    /* The series never change without the nodes, and meta has the copy's own marks. */
+    /* Skip chunks, which never change unless nodes does, and meta, where the copy notes its
+     * progress. */
     struct digest sum = copy_digest(source->db, tables, (const char *[]){ "meta", "chunks", NULL });
     return sql_take_error(source->db, error)
                ? g_strdup_printf("%" PRIx64 "%s", sum.hash, source->tsdb ? "" : " with series")

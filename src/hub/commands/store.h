@@ -1,4 +1,4 @@
-/* "jobgauge store". */
+/* "jobgauge store" backs up, checks or copies the database. */
 #pragma once
 
 #include "settings/options.h"

@@ -1,4 +1,4 @@
-/* "jobgauge token". */
+/* "jobgauge token" creates, lists and revokes API tokens. */
 #pragma once
 
 #include "settings/options.h"

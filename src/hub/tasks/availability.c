@@ -3,7 +3,7 @@
 #include "store/nodes/dating.h"
 #include "util/clock.h"
 
-/* For working off what has piled up in the sockets. */
+/* The time allowed for reading what has piled up in the sockets during a stall. */
 #define RECOVERY_SECONDS 30
 
 struct availability availability_new(double silent_after)
@@ -22,7 +22,8 @@ void availability_tick(struct availability *self)
     if (now - self->ticked_at > CLOCK_TOLERANCE_SECONDS)
         self->stalled_at = now;
     self->ticked_at = now;
-    /* The server refuses batches at the budget, and some of that is taken by those on their way. */
+    /* The server refuses batches at the budget, and those still being received also count toward
+     * it. */
     if (self->bytes_waiting > AVAILABILITY_BODY_BUDGET / 2)
         self->since = now;
 }

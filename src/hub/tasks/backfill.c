@@ -7,7 +7,8 @@
 #include "util/loop.h"
 
 #define HEAD_START_SECONDS 1
-/* Then it has the writer for half of the time, and a batch waits for no more than one turn. */
+/* It works and pauses for this long in turn, so a batch waits no longer than this for the
+ * writer. */
 #define LEASE_SECONDS 0.1
 #define RETRY_SECONDS 30
 

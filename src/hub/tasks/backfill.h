@@ -3,8 +3,8 @@
 
 #include "hub/hub.h"
 
-/* Returns after a head start of up to a second, in which a small database is done before anybody
- * asks. */
+/* Works for up to a second before it returns, so that a small database is done before the first
+ * request. */
 struct backfill_task *backfill_task_start(struct hub *hub);
-/* None of the writer's chores may be waiting. */
+/* None of the writer's tasks may be waiting. */
 void backfill_task_free(struct backfill_task *backfill);

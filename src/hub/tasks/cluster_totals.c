@@ -8,7 +8,7 @@
 #include "util/number.h"
 
 #define KIND_LIMIT 1024 /* of resources, and of MIG profiles */
-#define FEW_NODES 8     /* whose census is never worth keeping */
+#define FEW_NODES 8     /* with fewer, cached totals are not used */
 
 struct cluster_totals_cache {
     GMutex lock;
@@ -148,7 +148,7 @@ static cluster_totals_t *take(store_t *store)
 cluster_totals_t *cluster_totals_get(struct cluster_totals_cache *cache, store_t *store,
                                      enum cluster_totals_age age)
 {
-    /* Callers wait for one another, since they would all take the same census. */
+    /* Hold the lock throughout, since other callers would only compute the same totals again. */
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
     cluster_totals_t *totals = cache->latest;
     if (!totals || totals->nodes < FEW_NODES ||

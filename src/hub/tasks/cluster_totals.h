@@ -1,5 +1,5 @@
-/* The cluster's sums over the nodes that are not silent. Taking it reads every node, so it is kept
- * for a time in proportion to what it cost. */
+/* Sums up the cluster over the nodes that are not silent. That reads every node, so the result is
+ * cached for a time in proportion to what it cost. */
 #pragma once
 
 #include "format/wire/message.h"
@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cluster_totals_t, cluster_totals_unref)
 struct cluster_totals_cache *cluster_totals_cache_new(void);
 void cluster_totals_cache_free(struct cluster_totals_cache *cache);
 
-/* How many times its cost a census may be old. */
+/* The greatest age of cached totals, as a multiple of the time that they took to compute. */
 enum cluster_totals_age { CLUSTER_TOTALS_FRESH = 20, CLUSTER_TOTALS_OLD = 400 };
 
 /* Any thread may call this. */

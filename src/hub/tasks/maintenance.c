@@ -18,21 +18,21 @@
 #define LEASE_SECONDS 10
 /* A store that has not failed for this long has recovered. */
 #define CALM_SECONDS 60
-/* The part of a core that sampling the cluster may take. */
+/* The fraction of a core that sampling the cluster may take. */
 #define CLUSTER_TOTALS_SHARE 0.005
 
-/* Its chores run one after the other, so each has all of it to itself. */
+/* Its store tasks run one after the other, so this needs no lock. */
 struct maintenance {
     struct hub *hub;
     struct period_timer *timer;
     bool busy, has_lease;
     double silence_due, expiry_due, cluster_totals_due; /* these times are on the steady clock */
-    double begun, heard_since, expired; /* of this round; as hearing_round; last expiry */
+    double begun, heard_since, expired; /* of this round; see availability_round; last expiry */
     cluster_totals_t *totals;           /* to be stored */
     GPtrArray *silenced;
 };
 
-/* One of a few periods, since a series whose interval keeps changing packs badly. */
+/* Picks from a few fixed periods, since a series whose interval keeps changing compresses badly. */
 static double cluster_totals_period(const cluster_totals_t *totals)
 {
     static const double periods[] = { 1, 10, 60, 300 };
@@ -57,11 +57,11 @@ static void store_cluster_totals(store_t *store, const cluster_totals_t *totals)
     store_set_number(store, "census", store->now);
 }
 
-/* As of the round's beginning, since batches that came later may still wait behind this chore. */
+/* Judges as of the round's start, since batches that came later may still wait behind this task. */
 static bool mark_silent(store_t *store, struct maintenance *maintenance)
 {
     double age = clock_steady() - maintenance->begun;
-    /* Dates from before a jump say nothing of how long ago that was. */
+    /* Times from before a jump of the clock say nothing about how long a node has been silent. */
     double heard_for =
         fmin(maintenance->begun - maintenance->heard_since, clock_trusted_for() - age);
     return ingest_mark_silent(store, clock_trusted() - age, heard_for, maintenance->silenced);
@@ -103,7 +103,7 @@ static void log_silenced(GPtrArray *names)
 static void tidied(void *data, const GError *error)
 {
     struct maintenance *maintenance = data;
-    /* Under the key of refused batches, so that one fault makes one line. */
+    /* Log under the same key as refused batches, so that one fault makes one line. */
     if (error)
         log_once("ingest", "refusing batches, which agents keep meanwhile: %s", error->message);
     else if (clock_steady() > writer_failed_at(maintenance->hub->writer) + CALM_SECONDS)
