@@ -14,7 +14,8 @@
 #include "util/loop.h"
 #include "util/program.h"
 
-/* So that a first scrape is whole on a healthy node, and still prompt on one where things hang. */
+/* How long to wait for the first sample: enough for a healthy node to serve a complete first
+ * scrape, and short enough to start promptly on a node where things hang. */
 #define FIRST_SAMPLE_SECONDS 1
 #define TRIM_SECONDS 1
 
@@ -59,8 +60,9 @@ struct ticker {
 static void on_tick(void *data)
 {
     struct ticker *self = data;
-    clock_has_jumped(); /* for its warning */
-    /* What a burst of jobs or a backlog took lies amid the heap, where free does not return it. */
+    clock_has_jumped(); /* called only to log its warning */
+    /* After a burst of jobs or a backlog, freed memory lies in the middle of the heap, where free
+     * does not return it to the kernel. */
     if (clock_steady() - self->trimmed_at >= TRIM_SECONDS) {
         malloc_trim(0);
         self->trimmed_at = clock_steady();

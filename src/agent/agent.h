@@ -1,3 +1,4 @@
+/* The agent: the daemon that samples a node, serves its metrics and reports to the hub. */
 #pragma once
 
 #include "settings/options.h"

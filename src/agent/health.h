@@ -1,4 +1,4 @@
-/* The agent's metrics of itself. */
+/* Writes the agent's metrics about itself: its CPU time, memory, uplink and spool. */
 #pragma once
 
 #include "agent/uplink/uplink.h"

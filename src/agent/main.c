@@ -1,3 +1,4 @@
+/* The entry point of the agent's program. */
 #include <locale.h>
 #include <malloc.h>
 

@@ -62,7 +62,7 @@ static void add_rail(struct message *message, const struct rail *rail, GArray *b
                  gained[JOB_USAGE_RAIL_RECEIVE] / elapsed);
 }
 
-/* The node's own meters, or else the sum of its CPUs, memory and cards. */
+/* The power from the whole-node meters, or else the sum of the CPUs, memory and GPUs. */
 static double power_of(const struct snapshot *snapshot)
 {
     double whole = UNKNOWN, parts = UNKNOWN;

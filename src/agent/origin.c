@@ -11,7 +11,7 @@ struct message_origin *origin_name_usage(struct job_usage *usage, const struct t
     usage->key = counted_before ? (cgroup_key ^ usage->session) | 1 : cgroup_key;
     if (!counted_before)
         return NULL;
-    /* The hub knows counters by their names in a part, which folding gives them. */
+    /* The hub expects the counters as a job usage holds them, so an accumulator converts them. */
     struct job before = tracked->job;
     set_unknown(before.values, JOB_METRIC_COUNT);
     memcpy(before.values, counted_before, JOB_CGROUP_METRIC_COUNT * sizeof *counted_before);

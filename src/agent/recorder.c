@@ -13,17 +13,17 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* So that a small spool, or a hub that refuses one part, costs few others. */
+/* Messages stay small, so that a full spool or one refused job usage affects few other jobs. */
 #define ENDS_PER_MESSAGE 32
 /* How long a new job may stay out of samples while its key and its names are still to come. */
 #define SETTLING_SECONDS 2
-/* A folder that stays empty for less than this is removed in the usual way. */
+/* A cgroup that stays empty for less than this is just being removed in the usual way. */
 #define LINGER_SECONDS 0.5
 /* A reading that is no older than this when the job ends counts as its last. */
 #define LAST_READ_SECONDS 1
 #define READINGS_WAIT_SECONDS 2
 #define READINGS_POLL_SECONDS 0.02
-/* The probe reads the IO of a job's processes only in every third sample. */
+/* The sampler reads the IO of a job's processes only in every third sample. */
 #define SAMPLES_PER_IO_RATE 3
 
 struct session {
@@ -41,9 +41,9 @@ struct recorder {
     char *cluster;
     double threads_per_core;
 
-    GHashTable *watches; /* by their struct tracked_job */
+    GHashTable *watches; /* of struct session, by struct tracked_job */
     GPtrArray *ended;
-    GArray *origins; /* of the parts that are to be in the next message */
+    GArray *origins; /* of the job usages that go into the next message */
     struct event *ends_due, *sample_due;
     double ticked_at, sampled_at;
     GArray *rails; /* the node's counters in the last sample */
@@ -92,7 +92,8 @@ static double seconds_before(const struct tracked_job *tracked)
     double since = tracked->active_period.since, start = tracked->job.identity.start;
     if (tracked->seen_start)
         return 0;
-    /* The start is counted from the boot, as steady time is. A saved node had another boot. */
+    /* On a live node, the job's start and the steady clock both count from boot. A saved node had
+     * another boot, so the wall clock is used. */
     double before = tracker->site->root->live ? since - (start - tracker->boot_time)
                                               : since - clock_steady() + clock_wall() - start;
     return before < 0 ? 0 : before;
@@ -103,7 +104,7 @@ static struct job_usage *accumulate_job(recorder *self, struct tracked_job *trac
 {
     struct session *session =
         g_hash_table_lookup(self->watches, tracked) ?: session_new(self, tracked);
-    /* The job's clock stands while its folder is empty, and catches up if a process comes. */
+    /* The job's elapsed time stops while its cgroup is empty, and catches up if a process joins. */
     double until = fmax(fmin(tracked_emptied_at(tracked), now), session->folded_at);
     const struct fold_sample sample = { .job = &tracked->job,
                                         .counted = tracked->counted,
@@ -130,7 +131,7 @@ static struct job_usage *accumulate_job(recorder *self, struct tracked_job *trac
     return usage;
 }
 
-/* Takes the array of parts. */
+/* Takes ownership of the array of job usages. */
 static struct message *message_of(const recorder *self, enum message_kind kind, GPtrArray *usages)
 {
     struct message *message = message_new();
@@ -168,7 +169,8 @@ static void on_ends_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
     send_ends(self, 0);
 }
 
-/* Jobs are matched with their GPUs only for a snapshot, and a short job may have been in none. */
+/* Jobs are mapped to their GPUs only when a snapshot is taken, which a short job may have
+ * missed. */
 static void map_gpus(recorder *self, const struct tracked_job *tracked)
 {
     bool sampled = g_hash_table_contains(self->watches, tracked);
@@ -186,7 +188,8 @@ static void on_ended(struct tracked_job *tracked, void *data)
     /* The rails have not been read since the last sample. */
     struct snapshot node = *self->snapshot;
     node.rails = NULL;
-    /* The hub dates a job by the first message that it is in. */
+    /* The hub dates a job by the first message that has it. So a job that was never sent, and whose
+     * cgroup has been empty for a while, gets a backdated message of its own. */
     double now = clock_steady(), lingered = now - tracked_emptied_at(tracked);
     bool late = lingered > LINGER_SECONDS && !g_hash_table_contains(self->watches, tracked);
     if (late)
@@ -196,7 +199,7 @@ static void on_ended(struct tracked_job *tracked, void *data)
     usage->flags |= JOB_USAGE_ENDED;
     if (now - known_or(lingered, 0) > tracked->reader.peak_good_until + LAST_READ_SECONDS)
         usage->flags |= JOB_USAGE_PEAK_MISSED;
-    /* A SLUID is a name that Slurm's commands take too. */
+    /* Without a job id, use the cgroup's name: it is a SLUID, which Slurm's commands accept too. */
     usage->identity.id =
         usage->identity.id ?: description_text(text_last_component(tracked->job.cgroup));
     g_ptr_array_add(self->ended, usage);
@@ -206,7 +209,8 @@ static void on_ended(struct tracked_job *tracked, void *data)
         event_active(self->ends_due, 0, 0);
 }
 
-/* A job that was found already running is never held back: the hub would take it for ended. */
+/* A new job is left out until its key and names are known. A job that was already running when the
+ * agent found it is never left out, because the hub would conclude that it had ended. */
 static bool belongs_in_sample(const recorder *self, const struct tracked_job *tracked, double now)
 {
     if (!tracked->running || !tracked->active_period.sure)
@@ -256,7 +260,7 @@ void recorder_finish(recorder *self)
 {
     event_del(self->sample_due);
     sampler_finish(self->sampler);
-    /* No later sample will bring the jobs that are still settling. */
+    /* There will be no later sample, so include the new jobs that have been left out so far. */
     TRACKER_FOREACH (self->tracker, tracked)
         if (tracked->running && tracked->active_period.sure && tracked->folder_number_is_final &&
             !g_hash_table_contains(self->watches, tracked))

@@ -70,7 +70,7 @@ static void write_yarn_other(const struct sample *sample G_GNUC_UNUSED, GString 
 static const struct page {
     const char *path, *content_type;
     void (*write)(const struct sample *sample, GString *out);
-    bool takes_post; /* collectd's Mesos plugin asks that way */
+    bool takes_post; /* collectd's Mesos plugin uses POST */
 } pages[] = {
     { "/metrics", PROMETHEUS_CONTENT_TYPE, write_metrics, false },
     { "/api/v1/snapshot", "application/json", write_json, false },
@@ -142,7 +142,8 @@ static GBytes *render_for_user(routes *self, const struct page *page, uid_t uid)
     return g_string_free_to_bytes(text);
 }
 
-/* Answers the request if it is refused. Sets *only_user for one who sees just their own jobs. */
+/* Checks access, and sends the reply if it refuses. Sets *only_user to the caller's uid if they may
+ * see only their own jobs. */
 static bool admit(routes *self, struct http_request *request, double *only_user)
 {
     if (self->token ? http_request_has_token(request, self->token) : self->is_public)
@@ -236,7 +237,7 @@ routes *routes_new(struct event_base *base, const struct options *options, sampl
         !(self->token = http_token_load(options->read_token_file, error)))
         return NULL; // NOLINT(clang-analyzer-unix.Malloc): the analyzer does not see g_autoptr
     self->server = http_server_new(base, &config, handle, self, error);
-    /* No reason to stop: an agent that is down loses jobs' records. */
+    /* This is only a warning, because jobs' records are lost while the agent is down. */
     if (self->server && !self->token && !self->is_public && !address_is_loopback(options->listen))
         log_warning("at %s only local users on loopback are answered; for others, set "
                     "--read-token-file or --public",

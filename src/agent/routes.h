@@ -12,7 +12,7 @@ routes *routes_new(struct event_base *base, const struct options *options, sampl
 void routes_free(routes *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(routes, routes_free)
 
-/* Has write append further series to /metrics. */
+/* Registers a function that appends further series to /metrics. */
 void routes_extend_metrics(routes *self, void (*write)(GString *out, void *data), void *data);
 
 const char *routes_url(const routes *self);

@@ -1,6 +1,6 @@
-/* A low uid is not enough, since older sites have people at 500 and up in their directory. So a
- * system account also stands in /etc/passwd, where packages put theirs. The files are this
- * machine's and not those below --root, because the caller is. */
+/* A low uid is not enough, since older sites have people at 500 and up in LDAP or NIS. So a system
+ * account must also be in /etc/passwd, where packages put theirs. The files are read from this
+ * machine and not from below --root, because this is where the caller runs. */
 #include "agent/system_accounts.h"
 
 #include <glib.h>
@@ -13,7 +13,7 @@
 #define PASSWD "/etc/passwd"
 #define USUAL_UID_MIN 1000
 
-/* What these ask, they ask for somebody else: as a proxy, or in a user's script. */
+/* These accounts are excluded because they act for others, as a proxy or in a user's script. */
 static const char *const stand_ins[] = { "nobody", "www-data", "apache",  "http",    "wwwrun",
                                          "nginx",  "caddy",    "haproxy", "traefik", "squid",
                                          "proxy",  "lighttpd", NULL };

@@ -1,4 +1,4 @@
-/* The accounts of this machine's services, such as a local Prometheus. */
+/* Recognises the accounts of this machine's services, such as a local Prometheus. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Takes over what earlier agents have left in the spool's folder. */
+/* Opens the spool, and takes over the files that earlier agents left in its directory. */
 #include "agent/spool/state.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@
 #include "util/error.h"
 #include "util/log.h"
 
-/* For an agent that was killed a moment ago. */
+/* The lock is retried, because an agent that was killed a moment ago may still hold it. */
 #define LOCK_TRIES 20
 #define LOCK_WAIT_MICROSECONDS 50000
 
@@ -46,7 +46,8 @@ static void adopt(spool *self, const char *name)
     }
 }
 
-/* The hub has gone past their numbers, so they need new ones. */
+/* Queues each job usage in a message of its own. The hub has passed the old sequence numbers, so
+ * these messages get a new epoch. */
 static void queue_usages(spool *self, struct message *message)
 {
     g_autoptr(GPtrArray) usages = g_steal_pointer(&message->usages);
@@ -70,7 +71,7 @@ static void queue_refused(spool *self)
         g_auto(segment_reader) reader;
         if (!segment_read(&reader, file, self->folder, 0))
             return;
-        /* Out of the queue, so that making room cannot free it. */
+        /* Take the file off the queue first, so that making room cannot free it. */
         g_queue_pop_head(files);
         self->on_disk -= file->size;
         for (; reader.frame; segment_next(&reader)) {

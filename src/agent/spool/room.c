@@ -1,12 +1,12 @@
-/* How a full spool makes room.
+/* Makes room in a full spool.
  *
- * First it thins the samples: neighbours are merged into one that has their mean readings and the
- * later one's totals. The stride, which is how many samples one may stand for, doubles whenever all
- * files have reached it, so a timeline gets evenly coarser and keeps its whole length.
+ * It first downsamples: neighbouring samples are merged into one that has their mean readings and
+ * the later one's totals. The stride is the most samples that one may stand for. It doubles
+ * whenever all files have reached it, so a timeline gets evenly coarser and keeps its length.
  *
- * Samples of different agents are never merged. An agent's last sample is all that the hub will get
- * of the jobs that a reboot ended, and of what that agent summed up for the others. So it is a
- * final record as much as an end is, and those go last, the oldest first. */
+ * Samples from different runs of the agent are never merged. A run's last sample is all that the
+ * hub will get of the jobs that a reboot ended, and of what that run accumulated for the others. So
+ * it is a final record, like the message of a job's end. Final records go last, oldest first. */
 #include "agent/spool/state.h"
 
 #include "format/wire/batch.h"
@@ -35,10 +35,10 @@ void spool_count_drop(spool *self, enum message_kind kind)
                  self->path, units_bytes((double)self->limit).text);
 }
 
-/* What is to replace one or two files. */
+/* The new contents that will replace one or two files. */
 struct draft {
     GString *records;
-    struct message *open; /* the last sample so far, which later ones may yet take in */
+    struct message *open; /* the newest sample, which may yet be merged with later ones */
     uint64_t serial;      /* of that one */
     unsigned count, merged;
     double stride, next_stride;
@@ -59,7 +59,7 @@ static void write_open(struct draft *draft)
     draft->count++;
 }
 
-/* Takes the sample. */
+/* Takes ownership of the sample. */
 static void add_sample(struct draft *draft, struct message *sample, uint64_t serial)
 {
     bool alike = draft->open && draft->open->epoch == sample->epoch;
@@ -92,7 +92,7 @@ static bool add_file(spool *self, struct draft *draft, struct segment *file)
     return true;
 }
 
-/* Thins a file and, unless before is NULL, joins the one before it to it. */
+/* Downsamples a file. Unless before is NULL, it also merges that earlier file into it. */
 static bool rewrite(spool *self, GList *before, GList *link, double stride)
 {
     struct segment *file = link->data;
@@ -131,7 +131,7 @@ static GList *joinable_before(const spool *self, GList *link)
 
 enum downsampler { THINNED, NOTHING_TO_THIN, CANNOT_THIN };
 
-/* Thins the oldest file that is finer than the stride, which it raises until there is one. */
+/* Downsamples the oldest file that is finer than the stride, doubling the stride until one is. */
 static enum downsampler thin(spool *self, double *stride)
 {
     for (;;) {
@@ -140,7 +140,7 @@ static enum downsampler thin(spool *self, double *stride)
             GList *before = joinable_before(self, link);
             if (file->next_stride > *stride || (file->single && !before))
                 continue;
-            /* A full disk may have no room for the two as one. */
+            /* A full disk may have no room for the joined file, so then rewrite this one alone. */
             bool done = rewrite(self, before, link, *stride) ||
                         (before && rewrite(self, NULL, link, *stride));
             return done ? THINNED : CANNOT_THIN;
@@ -198,7 +198,7 @@ bool spool_make_room(spool *self, enum queue_id id, size_t size)
     if (outcome == THINNED || drop_file(self, SAMPLES, outdated_file(self), MESSAGE_SAMPLE) ||
         (id == SAMPLES && drop_file(self, SAMPLES, replaceable_file(self, size), MESSAGE_SAMPLE)))
         return true;
-    /* One sample is not worth most of the final records. */
+    /* Do not drop most of the final records for the sake of one sample. */
     if (outcome == CANNOT_THIN || (id == SAMPLES && size > self->limit / 2))
         return false;
     return drop_file(self, REFUSED, self->queues[REFUSED].segments.head, MESSAGE_ENDS) ||

@@ -146,7 +146,7 @@ static bool replace_in_place(const struct segment *self, int folder, const GStri
     return done;
 }
 
-/* A draft is safe from a crash at any moment, but a full disk has no room for one. */
+/* Renaming a draft file survives a crash at any moment, but a full disk has no room for a draft. */
 bool segment_replace(struct segment *self, int folder, const GString *records)
 {
     if (!replace_by_draft(self, folder, records) && !replace_in_place(self, folder, records))
@@ -196,7 +196,7 @@ void segment_next(struct segment_reader *self)
     self->segment->last = MIN(self->segment->last, before);
 }
 
-/* A file that is gone, or that the disk has lost, reads as what is left of it. */
+/* Reads from segment->start. A missing or damaged file yields whatever can still be read. */
 static GBytes *read_rest(struct segment *segment, int folder)
 {
     int fd = openat(folder, segment->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);

@@ -1,9 +1,9 @@
-/* One file of the spool: records back to back.
+/* Reads and writes a segment: one file of the spool, which holds records back to back.
  *
  *     serial (8 bytes)  its CRC-32 (4 bytes)  a frame as in format/wire/batch.h
  *
- * The serial orders the records of all files. A file is named by its first one as it was made, its
- * queue and the format's version: 0000010000000001.ends.v1 */
+ * Serials order the records across all files. A file's name holds the first serial that it had when
+ * it was created, its queue and the format's version: 0000010000000001.ends.v1 */
 #pragma once
 
 #include <glib.h>
@@ -19,13 +19,13 @@ struct segment {
     char name[40];
     uint64_t first, last; /* serials; the last is UINT64_MAX until the file has been read */
     size_t size;
-    size_t start; /* what lies before it is done with */
+    size_t start; /* the records before this offset have been acknowledged */
     int fd;       /* open while records are still added; otherwise -1 */
     bool damaged;
 
-    /* What the last thinning of a file of samples has found; 0 before the first. */
+    /* What the last downsampling of this file found; both are 0 before the first. */
     bool single;        /* it has one record */
-    double next_stride; /* the least at which another thinning can gain anything */
+    double next_stride; /* the smallest stride at which downsampling can merge more */
 };
 
 /* A segment that is not on disk yet. */
@@ -45,7 +45,7 @@ void segment_close(struct segment *self);
 /* Starts a record, whose frame the caller appends. */
 void segment_put_prefix(GString *out, uint64_t serial);
 
-/* Gives a closed segment these records in place of its own. */
+/* Replaces the contents of a closed segment with these records. */
 bool segment_replace(struct segment *self, int folder, const GString *records);
 
 /* Goes through a segment's intact records, and passes over anything else. */

@@ -1,6 +1,6 @@
-/* Samples and ends lie in separate queues of files, and are merged by serial when they are read.
- * So making room among the samples never touches an end. An acknowledgement is not stored: after a
- * restart some frames are sent again, which changes nothing at the hub. */
+/* Samples and jobs' ends are kept in separate queues of files, and merged by serial when they are
+ * read, so downsampling never touches an end. Acknowledgements are not stored: after a restart some
+ * frames are sent again, which changes nothing at the hub. */
 #include "agent/spool/state.h"
 
 #include <errno.h>
@@ -11,9 +11,9 @@
 #include "util/log.h"
 #include "util/units.h"
 
-#define SEGMENTS 16 /* at least, in a full spool: so much is thinned at a time */
+#define SEGMENTS 16 /* the fewest files in a full spool; one is downsampled at a time */
 #define SEGMENT_LIMIT ((size_t)512 << 10)
-/* A disk that is nearly full takes a write now and then, and is still one problem. */
+/* A nearly full disk accepts a write now and then, so warn again only after this long. */
 #define FORGET_SECONDS 7200
 
 const char *const spool_queue_names[QUEUE_COUNT] = { "samples", "refused", "ends" };

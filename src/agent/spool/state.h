@@ -1,10 +1,11 @@
-/* Private to the spool. */
+/* The spool's internal state, shared by the files of this directory. */
 #pragma once
 
 #include "agent/spool/segment.h"
 #include "agent/spool/spool.h"
 
-/* A serial's high bits count the openings, so that no file has to be read to find the next. */
+/* A serial's high bits count how often the spool has been opened, so the next serial follows from
+ * the files' names and no file has to be read. */
 #define OPENING_SHIFT 40
 #define FIRST_STRIDE 2
 
@@ -13,7 +14,7 @@ extern const char *const spool_queue_names[QUEUE_COUNT];
 
 struct queue {
     GQueue segments;
-    GQueue held; /* of GBytes: records, newer than those, that are only in memory */
+    GQueue held; /* of GBytes: records that are newer than the segments' and only in memory */
     size_t held_bytes;
     bool unsynced;
 };
@@ -26,7 +27,7 @@ struct spool {
     struct queue queues[QUEUE_COUNT];
     bool new_files;
     double failed_at; /* the steady time of the last write that failed */
-    double stride;    /* see spool_room.c */
+    double stride;    /* see room.c */
     double dropped[2];
 };
 
@@ -38,10 +39,10 @@ void spool_remove_file(spool *self, enum queue_id id, GList *link);
 
 void spool_count_drop(spool *self, enum message_kind kind);
 
-/* Takes one step towards room within the limit for a record of this queue and size. False if
- * nothing is left that may give way to it. */
+/* Takes one step to make room, within the size limit, for a record of this queue and size. False if
+ * nothing is left that may be merged or dropped for it. */
 bool spool_make_room(spool *self, enum queue_id id, size_t size);
 
-/* The same for a full disk, where no final record gives way: whatever fills the disk may take the
- * room first. The stride starts at FIRST_STRIDE, and is kept from one step to the next. */
+/* The same for a full disk, but it never drops a final record: whatever is filling the disk might
+ * take the room first. The stride starts at FIRST_STRIDE, and is kept from one step to the next. */
 bool spool_free_some_disk(spool *self, double *stride);

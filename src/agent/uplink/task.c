@@ -33,7 +33,7 @@ static GBytes *gzipped(GBytes *plain)
     return packed;
 }
 
-/* The token is read for every batch, since it can come late and can be changed. */
+/* The token is read for every batch, since its file may appear late or be changed. */
 static void pack(struct uplink_task *task)
 {
     struct spool_batch batch;

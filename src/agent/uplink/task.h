@@ -1,10 +1,10 @@
-/* The uplink's work that can block: the spool, the token file and gzip. An errand owns all that it
- * touches, the spool too. */
+/* Does the uplink's blocking work on a worker: the spool, the token file and gzip. A task owns
+ * everything that it touches, including the spool. */
 #pragma once
 
 #include "agent/spool/spool.h"
 
-/* Below the limit that proxies have by default. */
+/* This is below the default limit that proxies put on a request's body. */
 #define BATCH_SIZE ((size_t)512 << 10)
 
 /* A batch that is ready to be posted. */
@@ -24,7 +24,7 @@ struct uplink_task {
     GQueue frames;         /* of GBytes, to add */
     uint64_t acknowledged; /* or 0 */
     GBytes *refused;
-    size_t wanted; /* the size of a batch to bring, or 0 */
+    size_t wanted; /* the size of the batch to fetch, or 0 */
     bool gzip;
     char *token_file;
 
@@ -33,6 +33,6 @@ struct uplink_task {
     struct spool_figures figures;
 };
 
-/* For a struct task_type. */
+/* These are the callbacks of a struct task_type. */
 void uplink_task_run(void *data);
 void uplink_task_free(void *data);

@@ -1,5 +1,5 @@
-/* A worker runs one errand at a time. Meanwhile the loop collects frames for the next, and posts
- * the batch that the last one brought. */
+/* A worker runs one uplink task at a time. Meanwhile the loop collects frames for the next task,
+ * and posts the batch that the last one fetched. */
 #include "agent/uplink/uplink.h"
 
 #include <inttypes.h>
@@ -19,7 +19,7 @@
 #define POST_SECONDS 30
 #define FIRST_WAIT_SECONDS 0.2
 #define LONGEST_WAIT_SECONDS 15
-/* Of frames that wait for a spool whose disk hangs. */
+/* The most bytes of frames that wait in memory while the spool's disk hangs. */
 #define BACKLOG_LIMIT (8 << 20)
 #define LAST_POST_SECONDS 2
 #define LAST_WRITE_SECONDS 5
@@ -30,7 +30,7 @@ struct uplink {
     uint64_t boot, epoch, sequence;
 
     struct workers *workers;
-    spool *spool; /* NULL while an errand has it */
+    spool *spool; /* NULL while a task has it */
     struct uplink_task *next;
     size_t backlog;
     bool drained; /* the spool had nothing to post when it was last asked */
@@ -47,8 +47,8 @@ struct uplink {
 
 static void proceed(uplink *self);
 
-/* Each hub is tried at once, and then all of them again after a wait. The jitter keeps a cluster's
- * agents from coming back to a hub together. */
+/* After a failure the next hub is tried at once. When all have failed, the next round waits; the
+ * jitter keeps a cluster's agents from coming back to a hub together. */
 static void fail_over(uplink *self)
 {
     self->figures.up = 0;
@@ -61,7 +61,7 @@ static void fail_over(uplink *self)
     loop_arm(self->retry, wait * g_random_double_range(0.5, 1));
 }
 
-/* A line for each hub and kind of trouble, until the hub is back. */
+/* Logs one line for each hub and kind of failure, until that hub accepts a batch again. */
 static void complain(const char *url, const struct http_answer *answer)
 {
     g_autofree char *complaint = hub_complaint(answer);
@@ -87,7 +87,8 @@ static void on_taken(uplink *self, const char *url)
     self->next->acknowledged = self->posting.last;
 }
 
-/* Halves the batch until the frame at fault is alone. */
+/* Halves the batch until the frame that the hub refuses is alone, and then sets that frame
+ * aside. */
 static void on_never_taken(uplink *self, const char *url, const struct http_answer *answer)
 {
     const struct parcel *parcel = &self->posting;
@@ -113,7 +114,7 @@ static void on_answer(const struct http_answer *answer, void *data)
 {
     uplink *self = data;
     const char *url = http_client_url(self->hubs->pdata[self->hub]);
-    /* Any other success is not a hub's, but perhaps a proxy's page. */
+    /* The hub answers 204. Any other success may be a proxy's page, and counts as a failure. */
     if (answer->status == 204) {
         on_taken(self, url);
     } else if (answer->status == 400 || answer->status == 413) {
@@ -256,7 +257,7 @@ uplink *uplink_new(struct event_base *base, const struct uplink_options *options
     if (!files)
         return NULL;
     uplink *self = g_new(uplink, 1);
-    /* With a new epoch at every start, no number has to be remembered. */
+    /* Each start draws a new epoch, so no sequence number has to be stored. */
     *self = (uplink){ .base = base,
                       .options = options,
                       .boot = boot,
