@@ -15,7 +15,7 @@
 #include "util/number.h"
 #include "util/period.h"
 
-/* How long probe_settle waits for processes, names and the disk while none of them answers. */
+/* How long sampler_settle waits for processes, names and the disk while none of them answers. */
 #define PATIENCE_SECONDS 5
 #define SETTLE_POLL_SECONDS 0.1
 #define FINISH_SECONDS 2
@@ -33,7 +33,7 @@ struct sampler {
 
     struct snapshot snapshot;
     double read_at;
-    bool stale; /* the snapshot's sums are behind their parts */
+    bool stale; /* the snapshot's sums need recomputing */
 
     struct period_timer *timer;
     void (*on_tick)(void *);
@@ -154,7 +154,8 @@ static void start_meters(sampler *self)
     if (options->rails)
         self->fabric = fabric_monitor_new(tracker->base, tracker->workers, tracker->site->root,
                                           options->rails, snapshot->rails, on_rails_read, self);
-    /* RAPL is closed to users. Only the admin's commands, which read the fabric too, say so. */
+    /* Ordinary users cannot read RAPL, so only the admin's commands warn of a failing meter. They
+     * are the ones that read the fabric too. */
     if (options->node_meter)
         self->power =
             power_monitor_new(tracker, &self->node, snapshot, &self->stale, self->fabric != NULL);
@@ -267,7 +268,7 @@ void sampler_warm_up(sampler *self, double seconds)
         run_loop_briefly(self);
 }
 
-/* False if it gave up on some. */
+/* Returns false if some workers did not answer in time. */
 static bool wait_for_workers(sampler *self)
 {
     const struct tracker *tracker = &self->tracker;
@@ -295,7 +296,7 @@ void sampler_settle(sampler *self)
     bool none_stuck = wait_for_workers(self);
     while (sampler_awaits_gpus(self))
         run_loop_briefly(self);
-    /* Whether a job is worth a question can depend on who else has its GPUs. */
+    /* Whether a job needs a scheduler query can depend on which other jobs have its GPUs. */
     refresh(self);
     double end = clock_steady() + tracker->site->deadline;
     bool asked = false;
@@ -304,7 +305,8 @@ void sampler_settle(sampler *self)
         if (clock_steady() > end + tracker->site->deadline + PATIENCE_SECONDS)
             break;
     }
-    /* An answer can name a new owner, and one may have come while the GPUs were awaited. */
+    /* The scheduler's answer can name a new owner, whose name must be looked up. An answer may also
+     * have come while we waited for the GPUs. */
     if (asked || none_stuck)
         wait_for_workers(self);
     TRACKER_FOREACH (tracker, tracked)

@@ -9,7 +9,7 @@
 typedef struct sampler sampler;
 
 /* Finds the jobs and starts to describe them and to read the GPUs. The options and the loop must
- * outlive the probe. */
+ * outlive the sampler. */
 sampler *sampler_new(struct event_base *base, const struct options *options, GError **error);
 void sampler_free(sampler *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
@@ -26,14 +26,14 @@ bool sampler_awaits_gpus(const sampler *self);
 /* Takes a periodic sample: counters, limits and rates now, the GPUs as soon as they answer. */
 void sampler_tick(sampler *self);
 
-/* Ends the periodic samples with one that leaves nothing to a later one: it reads every job's IO,
- * and runs the loop for a moment until GPUs, meters and rails have answered. */
+/* Stops the periodic samples and takes a last, complete one: it reads every job's IO, and runs the
+ * loop for a moment until GPUs, meters and rails have answered. */
 void sampler_finish(sampler *self);
 
-/* Calls probe_tick at every --interval from now on, and then on_tick, which may be NULL. */
+/* Calls sampler_tick at every --interval from now on, and then on_tick, which may be NULL. */
 void sampler_start(sampler *self, void (*on_tick)(void *data), void *data);
 
-/* Calls ended whenever a job's folder stops running, with its last values. */
+/* Calls ended whenever a job's cgroup stops running, with its last values. */
 struct tracked_job;
 void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, void *data),
                         void *data);
@@ -42,5 +42,5 @@ void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, vo
  * is valid until the loop runs again. */
 const struct snapshot *sampler_snapshot(sampler *self, double max_age);
 
-/* The jobs' folders and all that was found on the way, for diagnosis. */
+/* The jobs' cgroups and all that was found on the way, for diagnosis. */
 const struct tracker *sampler_tracker(const sampler *self);

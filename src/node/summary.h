@@ -1,4 +1,4 @@
-/* What a probe has found, in words. */
+/* Summarises in words what the sampler has found. */
 #pragma once
 
 #include "model/snapshot.h"

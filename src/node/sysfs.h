@@ -1,4 +1,4 @@
-/* The small files of sysfs, which hold one value each. */
+/* Reads the small files of sysfs, which hold one value each. */
 #pragma once
 
 #include "util/root.h"
@@ -11,8 +11,9 @@ const char *sysfs_reason(int reason);
 /* The file's first line without surrounding space, as a new string; or NULL. */
 char *sysfs_line(const root *node, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The value of KEY=value in the folder's uevent file, as a new string; or NULL. */
+/* The value of KEY=value in the directory's uevent file, as a new string; or NULL. */
 char *sysfs_uevent(const root *node, const char *folder, const char *key);
 
-/* The names in a folder, links included, with numbers in order. Empty if there is no folder. */
+/* The names in a directory, links included, with numbers in order. Empty if there is no
+ * directory. */
 GPtrArray *sysfs_list(const root *node, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,3 +1,4 @@
+/* Reads the node's CPU topology from sysfs. */
 #pragma once
 
 #include "util/root.h"

@@ -22,7 +22,7 @@ static double cpus_by_weight(const struct cgroup *cgroup)
     double per_cpu = cgroup_has(cgroup, CONTROLLER_CPU) ? SHARES_PER_CPU : WEIGHT_PER_CPU;
     /* 1.1 CPUs are written as 1126 shares. */
     double hundredths = round(parse_count(text) / per_cpu * 100);
-    /* The least weight marks a container that runs on what others leave, whatever its size. */
+    /* The minimum weight marks a best-effort container, and says nothing about its size. */
     return hundredths > 1 ? hundredths / 100 : UNKNOWN;
 }
 

@@ -1,16 +1,16 @@
-/* What a scheduler has written into a job's cgroup about what it gave the job. */
+/* Reads a job's allocation from the settings that the scheduler wrote into its cgroup. */
 #pragma once
 
 #include "node/cgroup/tree.h"
 #include "scheduler/scheduler.h"
 
-/* The CPUs that the cgroup's settings give the job, in its manager's way; or unknown. */
+/* The job's CPUs by its weight, quota or cpuset, whichever its scheduler uses; or unknown. */
 double allocation_cpus(const struct scheduler *scheduler, const struct cgroup *cgroup);
 
 /* The memory that the kernel tries to keep for the job; 0, INFINITY or unknown if none is set. */
 double allocation_reserved_memory(const struct cgroup *cgroup);
 
-/* A file of the cgroup: v1's if the job is under that controller, else v2's. NULL for a name
- * says that the version has no such file. */
+/* Reads a file of the cgroup: v1_name if the job is under that v1 controller, else v2_name. A name
+ * is NULL if that version has no such file. */
 char *allocation_read(const struct cgroup *cgroup, enum controller controller, const char *v1_name,
                       const char *v2_name);

@@ -17,7 +17,7 @@ static void parse_pressure(const struct cgroup_file *file, const char *text,
         set_known(&values[file->fields[0].value], parse_count(total + strlen(" total=")) / MICRO);
 }
 
-/* Moves past "MAJOR:MINOR " at the start of a line, if that names a disk of its own. */
+/* Moves past "MAJOR:MINOR" at the start of a line. True if that is a disk, not a stacked device. */
 static bool skip_disk(const char **line, struct disk_filter *disks)
 {
     uint64_t major, minor;

@@ -1,10 +1,10 @@
-/* The counter files of cgroup v1 and v2, and what stands in each. */
+/* Lists the counter files of cgroup v1 and v2, and parses them. */
 #pragma once
 
 #include "model/job.h"
 #include "node/cgroup/mounts.h"
 
-/* What the files give beyond a job's metrics, which these continue. */
+/* Values in the files that are not job metrics. Their numbers continue enum job_metric. */
 enum raw_value {
     RAW_CHARGED = JOB_METRIC_COUNT,
     RAW_ACTIVE_FILE,
@@ -22,7 +22,7 @@ enum raw_value {
     RAW_VALUE_COUNT
 };
 
-/* Tells disks from the devices stacked on them, whose traffic the disks count again. */
+/* Tells physical disks from the devices stacked on them, so that no traffic is counted twice. */
 struct disk_filter {
     const root *root;
     GHashTable *stacked;

@@ -32,7 +32,7 @@ void memory_bound_init(struct memory_bound *bound)
     *bound = (struct memory_bound){ .most = UNKNOWN };
 }
 
-/* Old kernels forget the counts of a step that has ended, and then nothing is known of the gain. */
+/* Old kernels forget the counts of a step that has ended, so after a fall the gain has no bound. */
 static double gain(double before, double after)
 {
     return after >= before ? after - before : INFINITY;
@@ -63,7 +63,7 @@ static double most_between(const struct memory_sample *before, const struct memo
 double memory_bound_add(struct memory_bound *bound, const struct memory_sample *now,
                         const struct page_sizes *sizes)
 {
-    /* The next whole sample bounds the longer stretch. */
+    /* Skip an incomplete sample: the next complete one covers this period too. */
     if (!known(now->charged_peak + now->need))
         return UNKNOWN;
     bound->most = fmax(bound->most, most_between(&bound->last, now, sizes));

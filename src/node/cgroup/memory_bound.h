@@ -1,4 +1,4 @@
-/* The most memory that a job may have needed, with the spikes between samples.
+/* Computes an upper bound on the memory that a job needed, including spikes between samples.
  *
  * The kernel's peak misses nothing, but it counts page cache, and so reaches the limit in any job
  * that reads enough. Between two samples the job's need can be bounded more closely:

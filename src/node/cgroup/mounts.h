@@ -1,4 +1,4 @@
-/* Where the cgroup controllers are mounted, from the mount table. */
+/* Finds in the mount table where the cgroup controllers are mounted. */
 #pragma once
 
 #include "util/root.h"

@@ -10,10 +10,10 @@
 
 /* Each open cgroup file holds about 5 KiB of kernel memory. */
 #define DESCRIPTOR_BUDGET 32768
-/* For connections, workers and children. */
+/* These descriptors are left for connections, workers and children. */
 #define DESCRIPTOR_RESERVE 512
 #define FILE_LIMIT 32768
-/* The node's count of huge pages must be of the same moment as a job's count of faults. */
+/* The node's count of huge pages must be read at the same moment as a job's count of faults. */
 #define SAME_MOMENT_SECONDS 0.005
 
 enum { FD_CLOSED = -1, FD_MISSING = -2 };
@@ -121,8 +121,8 @@ static bool read_file(struct cgroup_reader *reader, const struct cgroup *cgroup,
     return whole;
 }
 
-/* v1 has an exact total, and modes that are sampled in ticks and lag behind it. As the kernel does
- * for v2, split the total in their ratio, and let neither part fall. */
+/* v1 has an exact total, but its user and system times are sampled in ticks and lag behind. As the
+ * kernel does for v2, split the total in their ratio, and let neither time fall. */
 static void split_cpu_time(struct cgroup_reader *reader, double *raw)
 {
     double total = raw[JOB_CPU_SECONDS], ticks = raw[RAW_USER_TICKS] + raw[RAW_SYSTEM_TICKS];
@@ -137,7 +137,8 @@ static void split_cpu_time(struct cgroup_reader *reader, double *raw)
     raw[JOB_CPU_SYSTEM] = reader->system;
 }
 
-/* The kernel can drop what is on the file lists. Shared memory counts as "file" too, but stays. */
+/* Cache is what the kernel can drop: the pages on its file LRU lists. The "file" count also
+ * includes shared memory, which cannot be dropped. */
 static void split_memory(double *raw)
 {
     double cache =
@@ -170,7 +171,7 @@ static void bound_memory(struct cgroup_reader *reader, const struct cgroup *cgro
         reader->peak_good_until = clock_steady();
 }
 
-/* v1 counts a kill only in the victim's own folder, which goes when its step ends. */
+/* v1 counts an OOM kill only in the victim's own cgroup, which is removed when its step ends. */
 static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup *cgroup)
 {
     g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, CONTROLLER_MEMORY);
@@ -202,11 +203,13 @@ static void read_v1_oom_kills(struct cgroup_reader *reader, const struct cgroup 
         return;
     walk_for_oom_kills(reader, cgroup);
     reader->node_oom_kills = now;
-    /* The node's count rises just before the cgroup's. */
+    /* The node's count rises just before the cgroup's, so walk once more in case this was too
+     * early. */
     reader->oom_walk_due = changed;
 }
 
-/* The kernel's peak says something of a later run only once that has raised it. */
+/* Subtracts the earlier runs' counts. The kernel's peak applies to this run only if it has
+ * risen. */
 static void count_from_origins(const double *origins, double *raw)
 {
     for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++) {
@@ -234,14 +237,16 @@ void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *
         if (job_metrics[m].kind == METRIC_COUNTER)
             origins[m] = add_known(origins[m], counted[m]);
     set_known(&origins[JOB_MEMORY_CHARGED_PEAK], counted[JOB_MEMORY_CHARGED_PEAK]);
-    /* The new run's steps take the names of the old one's, so only what is still there counts. */
+    /* The new run's steps reuse the old run's cgroup names, so recount from the cgroups that
+     * remain. */
     if (reader->oom_kills_by_cgroup) {
         forget_oom_kills(reader);
         walk_for_oom_kills(reader, cgroup);
         origins[JOB_OOM_KILLS] = reader->oom_kills;
     }
-    /* The bound goes on from the last sample. It rests on the cgroup's own peak and counts, which
-     * no run's can exceed, so it holds for the new run, if less closely. */
+    /* The memory bound continues from the last sample. It rests on the cgroup's own peak and
+     * counts, which no single run can exceed, so it holds for the new run too, though less
+     * tightly. */
     reader->memory.most = UNKNOWN;
 }
 
@@ -284,7 +289,7 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
     bool has_task_counter = false;
     for (int i = 0; i < CGROUP_FILE_COUNT; i++) {
         const struct cgroup_file *file = &cgroup_files[i];
-        /* With no swap on the node, a count of 0 stays, and its descriptor is better spent. */
+        /* With no swap on the node the count stays 0, so free its descriptor for other files. */
         if (file->fields[0].value == JOB_SWAP_USED && reader->shared->swapless &&
             values[JOB_SWAP_USED] == 0) {
             close_file(reader, i, FD_CLOSED);

@@ -1,5 +1,5 @@
-/* Measures a job's cgroup, whichever its scheduler and cgroup version. A read from an open file
- * costs an eighth of opening it, so the counter files stay open, within a budget. */
+/* Measures a job's cgroup, whichever its scheduler and cgroup version. Reading a file that is
+ * already open costs an eighth of opening it, so the counter files stay open, within a budget. */
 #pragma once
 
 #include "node/cgroup/files.h"
@@ -11,7 +11,7 @@ struct cgroup_readers {
     int spare_descriptors;
     bool swapless;
     struct disk_filter disks;
-    double node_oom_kills; /* v1 needs a walk for OOM kills, which is saved while this stands */
+    double node_oom_kills; /* while this is unchanged, v1 needs no walk to count OOM kills */
     double node_huge_pages, node_read_at; /* on v1 only; the time is steady time */
     struct page_sizes page_sizes;
 };
@@ -33,11 +33,11 @@ struct cgroup_reader {
     double threads;      /* counted, for a job without the pids controller */
     double oom_kills, node_oom_kills;
     struct memory_bound memory;
-    double peak_good_until; /* steady time up to which the last peak that was read holds */
+    double peak_good_until; /* steady time up to which the last peak that was read is valid */
     bool oom_walk_due;
     GHashTable *oom_kills_by_cgroup;
-    /* By enum job_metric, the kernel's counters and its peak as earlier runs in this cgroup have
-     * left them; NULL during the first run. */
+    /* The kernel's counters and its peak as earlier runs in this cgroup left them, indexed by enum
+     * job_metric. NULL during the first run. */
     double *origins;
 };
 
@@ -50,20 +50,19 @@ void cgroup_reader_close(struct cgroup_reader *reader);
 bool cgroup_reader_is_open(const struct cgroup_reader *reader);
 
 /* Sets the metrics that come from counter files; what cannot be read becomes unknown. A thorough
- * read also looks again for missing files, and takes what needs a walk of the subtree. */
+ * read also retries missing files, and reads the values that need a walk of the subtree. */
 void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgroup, bool thorough,
                         double values[JOB_METRIC_COUNT]);
 
-/* From now on it measures a later run in the same cgroup. counted has the last known values of the
+/* Makes the reader measure a later run in the same cgroup. counted has the last known values of the
  * run before. */
 void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *cgroup,
                              const double counted[JOB_METRIC_COUNT]);
 
-/* Call when the cgroup has gone from one of v1's trees, where it would come back counting from 0.
- */
+/* Call when the cgroup has been removed from a v1 tree: if recreated there, it counts from 0. */
 void cgroup_reader_forget_trees(struct cgroup_reader *reader, const struct cgroup *cgroup);
 
-/* The job's own limit or, if lower, that of the child folder, which may be NULL. */
+/* The job's own limit or, if lower, that of the child cgroup named by folder, which may be NULL. */
 double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder);
 
 /* The size of the job's own CPU set; unknown if it only inherits one. */

@@ -73,8 +73,8 @@ char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const
                      folder, file);
 }
 
-/* Most folders have none below them, which their link count tells faster than a list of their
- * many files. A file system that keeps no such count gives 1. */
+/* Most cgroups have no children, which their link count tells faster than a listing of their many
+ * files. A file system that keeps no such count gives 1. */
 static bool is_leaf(const struct cgroup *cgroup, enum controller controller, const char *folder)
 {
     struct stat status;

@@ -1,9 +1,9 @@
-/* The folders and processes below one cgroup. */
+/* Reads the files of one cgroup, and walks its descendants and their processes. */
 #pragma once
 
 #include "node/cgroup/mounts.h"
 
-/* A job's owner may be able to make folders, so a walk has an end. */
+/* A job's owner may be able to create cgroups, so a walk stops after this many. */
 #define CGROUP_DESCENDANT_LIMIT 4096
 
 /* One job's cgroup. */
@@ -11,7 +11,7 @@ struct cgroup {
     const root *root;
     const struct cgroup_mounts *mounts;
     const char *path;
-    unsigned controllers; /* a bit for each one in whose tree the folder exists */
+    unsigned controllers; /* a bit for each one in whose tree the cgroup exists */
 };
 
 static inline bool cgroup_has(const struct cgroup *cgroup, enum controller controller)
@@ -19,12 +19,12 @@ static inline bool cgroup_has(const struct cgroup *cgroup, enum controller contr
     return cgroup->controllers & 1U << controller;
 }
 
-/* Between these two calls, this thread opens the files of v2 jobs from their parent folder, which
- * spares the kernel most of each path. */
+/* Between these two calls, this thread opens the files of v2 jobs relative to their parent cgroup,
+ * which spares the kernel most of each path lookup. */
 void cgroup_pass_begin(void);
 void cgroup_pass_end(void);
 
-/* A descriptor as from root_open. The folder is "" or a child's path. */
+/* Returns a descriptor as root_open does. folder is "" or the path of a child cgroup. */
 int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *folder,
                 const char *file);
 
@@ -32,16 +32,16 @@ int cgroup_open(const struct cgroup *cgroup, enum controller controller, const c
 bool cgroup_read_start(const struct cgroup *cgroup, enum controller controller, const char *folder,
                        const char *file, char *text, size_t size);
 
-/* A file of the cgroup or, with a folder other than "", of a child. NULL if it cannot be read. */
+/* Reads a file of the cgroup or, if folder is not "", of that child. NULL if it cannot be read. */
 char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *folder,
                   const char *file);
 
-/* The paths below the cgroup, parents first, beginning with "" for its own folder. */
+/* The relative paths of all descendants, parents first, beginning with "" for the cgroup itself. */
 GPtrArray *cgroup_descendants(const struct cgroup *cgroup, enum controller controller);
 
 enum population { POPULATION_UNKNOWN, POPULATION_NONE, POPULATION_SOME };
 
-/* Where a process was last seen, which saves the walk while it stays. */
+/* The cgroup in which a process was last seen. While it still has one, no walk is needed. */
 struct cgroup_last_populated {
     enum controller controller;
     char *folder;

@@ -22,7 +22,7 @@ struct folder {
     uint64_t inode;
     int watch, events_watch;
     unsigned scan; /* the last one that saw it */
-    void *job;     /* NULL for a folder that leads to jobs */
+    void *job;     /* NULL for a cgroup above the jobs */
 };
 
 struct finder {
@@ -42,7 +42,7 @@ struct finder {
     unsigned refused[CONTROLLER_COUNT];
 };
 
-/* The kernel tells a folder's watchers of a change in cgroup.events only while it has the file's
+/* The kernel tells a directory's watchers of a change in cgroup.events only while it has the file's
  * inode in memory, which a watch on the file ensures. */
 static void watch_events(const struct finder *finder, struct folder *folder, const char *path)
 {
@@ -67,7 +67,7 @@ static void watch(struct finder *finder, struct folder *folder, bool job)
     }
 }
 
-/* Frees a folder that has been taken out of by_key. */
+/* Frees an entry that has been taken out of by_key. */
 static void release(struct finder *finder, struct folder *folder)
 {
     if (g_hash_table_lookup(finder->by_watch, GINT_TO_POINTER(folder->watch)) == folder) {
@@ -109,7 +109,7 @@ static struct folder *add(struct finder *finder, enum controller tree, const cha
     struct folder *folder = g_new(struct folder, 1);
     *folder = (struct folder){ .key = g_strdup(key), .tree = tree, .inode = inode };
     folder->path = folder->key + strlen(key) - strlen(path);
-    /* The watch comes first, so that nothing falls between it and the first look. */
+    /* Add the watch before the first read, so that no change between the two is missed. */
     watch(finder, folder, job);
     const struct job_cgroup found = { path, cgroup_mounts_sharing(finder->mounts, tree), inode,
                                       !finder->scanning };
@@ -133,8 +133,8 @@ static char *child_path(const char *path, const char *name)
     return g_strconcat(path, *path ? "/" : "", name, NULL);
 }
 
-/* Brings what we know of one folder, and of all below it, in line with what is there now. Events
- * can be late or repeated, so each only says where to look. */
+/* Updates what we know of one cgroup and its descendants from the file system. Events can be late
+ * or repeated, so they are used only as hints of where to look. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT
 static void visit(struct finder *finder, enum controller tree, const char *path)
 {
@@ -216,7 +216,7 @@ static bool handle(struct finder *finder, const struct inotify_event *event)
     if (!folder)
         return !(event->mask & IN_Q_OVERFLOW);
     if (event->mask & IN_IGNORED) {
-        /* The folder is gone, even if a new one has been given its name and its inode number. */
+        /* The cgroup is gone, even if a new one has been given its name and its inode number. */
         g_autofree char *path = g_strdup(folder->path);
         enum controller tree = folder->tree;
         g_hash_table_remove(finder->by_key, folder->key);

@@ -1,5 +1,6 @@
-/* Finds job folders in every cgroup tree, and follows them as they come, change and go. A job's
- * counters vanish with its folder, so the finder watches with inotify and scans only to be safe. */
+/* Finds the jobs' cgroups in every tree, and follows them as they come, change and go. A job's
+ * counters vanish with its cgroup, so the finder watches with inotify and scans only as a
+ * backup. */
 #pragma once
 
 #include <event2/event.h>
@@ -17,10 +18,10 @@ struct job_cgroup {
     const char *path;
     unsigned controllers;
     uint64_t inode;
-    bool just_made; /* an event told of it, and not a scan */
+    bool just_made; /* found by an inotify event, and not by a scan */
 };
 
-/* On v1 one job has a folder in each of several trees, and each is reported. */
+/* On v1 one job has a cgroup in each of several trees, and each is reported. */
 struct finder_hooks {
     /* Returns what the other hooks get as their job, or NULL to refuse it. */
     void *(*appeared)(const struct job_cgroup *folder, void *data);
@@ -40,8 +41,8 @@ void finder_scan(struct finder *finder);
 /* Handles the events that are waiting. With periodic set it also scans, if a scan is due. */
 void finder_catch_up(struct finder *finder, bool periodic);
 
-/* How many job folders the last scan saw refused, counting a v1 job once. */
+/* How many jobs' cgroups the appeared hook refused in the last scan, counting a v1 job once. */
 unsigned finder_refused(const struct finder *finder);
 
-/* The schedulers' folders that are being followed, as paths below their mounts. */
+/* The schedulers' parent cgroups that are being followed, as paths below their mounts. */
 GPtrArray *finder_parents(const struct finder *finder);

@@ -9,10 +9,11 @@
 
 #define FIRST_RETRY_SECONDS 0.02
 #define SLOWEST_RETRY_SECONDS 300
-/* Wrappers come and go at a job's start, so one more look follows the first complete one. */
+/* Wrapper processes come and go as a job starts, so the first complete read is followed by
+ * another. */
 #define SECOND_LOOK_SECONDS 1
 #define LOOKS_WHEN_SETTLED 2
-/* Mesos moves a container's fence as its tasks come and go. */
+/* Mesos changes a container's device allowlist as its tasks come and go. */
 #define INTERVALS_PER_ALLOWLIST_READ 3
 
 struct look {
@@ -82,7 +83,8 @@ bool identify_doubts_gpus(const struct tracked_job *tracked)
     return tracked->tracker->running > 1 || !holds_every_gpu(tracked);
 }
 
-/* The scheduler may answer during a slow prolog, and only the variables have the rest. */
+/* The scheduler may answer during a slow prolog, before the job has processes. Some details are
+ * only in their environment variables, so wait for those too. */
 static bool is_settled(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;

@@ -1,12 +1,12 @@
-/* Learns from a job's processes who owns it and what it holds. A new cgroup is empty and fills bit
- * by bit, so the describer looks again, at growing intervals, until nothing is missing. */
+/* Learns from a job's processes who owns it and what it holds. A new cgroup is empty and fills
+ * gradually, so its processes are read again, at growing intervals, until nothing is missing. */
 #pragma once
 
 #include "node/jobs/tracker.h"
 
 void identify_attach(struct tracked_job *tracked);
 
-/* Something has happened that may show more: look again soon. */
+/* Call after an event that may reveal more about the job: its processes are read again soon. */
 void identify_start(struct tracked_job *tracked);
 
 /* Whether the scheduler should be asked which GPUs the job holds. */

@@ -9,7 +9,7 @@ struct group {
     struct job sum;
     GPtrArray *parts;
     double retired[JOB_METRIC_COUNT];
-    GHashTable *resting; /* by serial, what a part with no process has in retired */
+    GHashTable *resting; /* by serial, what each stopped cgroup has added to retired */
 };
 
 static void group_free(void *data)
@@ -69,7 +69,8 @@ static GPtrArray *running_parts(const struct tracker *tracker)
     GPtrArray *parts = g_ptr_array_new();
     TRACKER_FOREACH (tracker, tracked) {
         struct job *job = &tracked->job;
-        /* A SLUID whose slurmstepd we may not see is still a name that Slurm's commands take. */
+        /* If we cannot see the job's slurmstepd, the cgroup's name serves as its id: it is a SLUID,
+         * which Slurm's commands accept too. */
         bool look_has_ended =
             job->described && (tracked->describe_attempts > 5 || tracker->settled);
         if (!job->identity.id && look_has_ended)
@@ -91,7 +92,7 @@ static gboolean is_empty(void *key G_GNUC_UNUSED, void *group, void *data G_GNUC
     return ((struct group *)group)->parts->len == 0;
 }
 
-/* A folder that has processes again brings its whole count back with it. */
+/* A cgroup that runs again reports its whole count, so take its earlier count out of retired. */
 static void recall(struct group *group, const struct tracked_job *part)
 {
     const double *counted = g_hash_table_lookup(group->resting, GSIZE_TO_POINTER(part->serial));
@@ -175,7 +176,7 @@ static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSE
     }
     if (sum->values[JOB_ENERGY_ESTIMATED] > 1)
         sum->values[JOB_ENERGY_ESTIMATED] = 1;
-    /* Folders side by side share one allocation; those of different slurmd each have their own. */
+    /* Sibling cgroups share one allocation; those under different slurmd each have their own. */
     const struct job *first = group->parts->pdata[0];
     const struct job *last = group->parts->pdata[group->parts->len - 1];
     size_t parent = text_last_component(first->cgroup) - first->cgroup;

@@ -1,5 +1,5 @@
-/* The running jobs as a list in which each id stands once. A job can have several folders on one
- * host: under several slurmd, or under LSF with its scripts. Those are added up. */
+/* Lists the running jobs, with each job id once. A job can have several cgroups on one host, under
+ * several slurmd or under LSF with its scripts. Their values are added up. */
 #pragma once
 
 #include "node/jobs/tracker.h"
@@ -14,8 +14,8 @@ void job_list_clear(struct job_list *job_list);
 
 void job_list_rebuild(struct job_list *job_list, const struct tracker *tracker);
 
-/* Keeps the counters of a folder that ends, so that its job's sums do not fall. */
+/* Keeps the counters of a cgroup that stops running, so that its job's sums do not fall. */
 void job_list_retire(struct job_list *job_list, const struct tracked_job *part);
 
-/* Brings the sums up to date with their parts. */
+/* Recomputes the sums of the jobs that have several cgroups. */
 void job_list_add_up(struct job_list *job_list);

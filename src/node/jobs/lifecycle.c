@@ -1,8 +1,6 @@
-/* One job folder's counters, and when it counts as running.
- *
- * A scheduler may fail to remove a folder, and then use it again for the job's next run. So a
- * folder that has been in use and then empty begins a new life: nothing is known of its job, and
- * its counters start from where they stand. The hub joins the two lives if they were one run. */
+/* A scheduler may fail to remove a cgroup, and then reuse it for the job's next run. So a cgroup
+ * that was in use and then became empty starts afresh: nothing is known of its job, and its
+ * counters count from their present values. The hub joins the two if they were really one run. */
 #include "node/jobs/lifecycle.h"
 
 #include <string.h>
@@ -14,7 +12,7 @@
 
 /* A rate over less time than this is mostly the noise of the kernel's accounting. */
 #define SHORTEST_RATE_SECONDS 0.05
-/* How long a new folder gets to show a process, before we judge by other signs. */
+/* How long a new cgroup gets to show a process, before we judge by other signs. */
 #define DOUBT_SECONDS 1
 
 void lifecycle_set_cpus(struct tracked_job *tracked)
@@ -36,15 +34,15 @@ static void read_counters(struct tracked_job *tracked, bool thorough)
     }
 }
 
-/* Whether it was there before this program, and has been used without our ever seeing a job in it.
- */
+/* Whether the cgroup predates this program, and has used CPU time though we never saw a job in
+ * it. */
 static bool was_left_behind(const struct tracked_job *tracked)
 {
     return !known(tracked->explained_cpu) && tracked->counted[JOB_CPU_SECONDS] > 0;
 }
 
-/* Whether it counts as running only for its manager's patience, and a process would be a new run's.
- * While a job is being set up, its folder can be empty for a moment. */
+/* Whether the cgroup is empty and counts as running only for the scheduler's empty_seconds, so that
+ * a new process would belong to a new run. A cgroup can also be briefly empty during job setup. */
 static bool lingers(const struct tracked_job *tracked)
 {
     const struct active_period *active_period = &tracked->active_period;
@@ -59,7 +57,7 @@ static void read_thoroughly(struct tracked_job *tracked)
 {
     const struct scheduler *scheduler = tracked->scheduler;
     double *values = tracked->job.values;
-    /* The next run's limits are set before its first process comes. */
+    /* A lingering cgroup may already have the next run's limits, so keep the old values. */
     if (!lingers(tracked)) {
         values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_folder);
         tracked->cpuset_size = allocation_cpus(scheduler, &tracked->cgroup);
@@ -75,7 +73,8 @@ static void read_last(struct tracked_job *tracked)
     cgroup_readers_prepare(readers, &tracked->tracker->mounts);
     if (known(readers->node_oom_kills) && readers->node_oom_kills != tracked->reader.node_oom_kills)
         read_counters(tracked, false);
-    /* Processes have just ended. If others go on, the next sample says so. */
+    /* Processes have just ended, so take the peak as final. If others go on, the next read undoes
+     * this. */
     if (known(tracked->job.values[JOB_MEMORY_PEAK_MOST]))
         tracked->reader.peak_good_until = INFINITY;
 }
@@ -129,12 +128,12 @@ static void set_running(struct tracked_job *tracked, bool running)
         return;
     (running ? start : end)(tracked);
     tracked->tracker->changed = true;
-    /* The lookout still has use for the files of a folder that is yet to get its job. */
+    /* short_jobs.c still needs the open files of a cgroup whose job has yet to start. */
     if (!running && (tracked->active_period.sure || !tracked->tracker->keeps_records))
         cgroup_reader_close(&tracked->reader);
 }
 
-/* Processes that came and went between two looks leave only their CPU time. */
+/* Records a run whose processes came and went between two checks, leaving only their CPU time. */
 static void start_missed_run(struct tracked_job *tracked, bool being_removed, double now)
 {
     if (!tracked->tracker->keeps_records || (tracked->running && tracked->active_period.sure) ||
@@ -166,7 +165,8 @@ static void note_population(struct tracked_job *tracked, enum population populat
     }
 }
 
-/* A walk can miss a process that moves between two folders, so a job's end takes a second one. */
+/* A walk can miss a process that moves between two cgroups, so a second walk confirms a job's
+ * end. */
 static enum population population_of(struct tracked_job *tracked)
 {
     enum population population = cgroup_population(&tracked->cgroup, &tracked->last_populated);
@@ -175,7 +175,7 @@ static enum population population_of(struct tracked_job *tracked)
     return news ? cgroup_population(&tracked->cgroup, &tracked->last_populated) : population;
 }
 
-/* For a folder that was there before this program, and is empty. */
+/* Checks whether an empty cgroup that predates this program was used by an earlier run. */
 static void note_earlier_use(struct tracked_job *tracked)
 {
     read_counters(tracked, true);
@@ -186,7 +186,8 @@ static void note_earlier_use(struct tracked_job *tracked)
         tracked->explained_cpu = 0;
 }
 
-/* On v1 a job's folders go one by one, and the last of them may never go. */
+/* Starts or ends the job by whether it has processes. being_removed ends it without waiting: on v1
+ * a job's cgroups are removed one by one, and the last of them may never go. */
 static void check_life(struct tracked_job *tracked, bool being_removed)
 {
     double now = clock_steady();
@@ -211,12 +212,12 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
         note_earlier_use(tracked);
     start_missed_run(tracked, being_removed, now);
     set_running(tracked, running);
-    /* A stint that has just begun in an empty folder knows nothing of that yet. */
+    /* Starting an active period has cleared emptied_at, so note again that the cgroup is empty. */
     if (running)
         note_population(tracked, population, now);
 }
 
-/* Call before a read, which would give the run that is over the counts of the next one. */
+/* Call before a read, which would otherwise give the finished run the counts of the next one. */
 static void look_for_next_run(struct tracked_job *tracked)
 {
     if (lingers(tracked) && population_of(tracked) == POPULATION_SOME)
@@ -235,7 +236,7 @@ void tracked_glance(struct tracked_job *tracked)
     cgroup_readers_prepare(&tracked->tracker->readers, &tracked->tracker->mounts);
     double cpus = tracked->cpuset_size;
     read_thoroughly(tracked);
-    /* The folder may be half gone by now. */
+    /* The cgroup may be partly removed by now, so keep the last known CPU count. */
     tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
     lifecycle_set_cpus(tracked);
     check_life(tracked, false);

@@ -61,7 +61,7 @@ void scheduler_query_consider(struct tracked_job *tracked)
     plan(tracked->tracker, tracked->ask_at);
 }
 
-/* In a container, the root is the host's "/". */
+/* True also in a container whose root is the host's "/", which has a real procfs. */
 static bool is_this_machine(const root *node)
 {
     g_autofree char *proc = g_build_filename(node->path, "proc", NULL);
@@ -79,7 +79,7 @@ static bool has_own_command(const root *node, const char *command)
     return below && *below == '/';
 }
 
-/* One turn, which may shorten the questions. */
+/* Runs the command once. It may shorten questions to those that this run answered. */
 static GString *fetch(const struct site *site, const struct scheduler *scheduler,
                       GPtrArray *questions, GError **error)
 {
@@ -165,7 +165,7 @@ static void inquiry_free(void *data)
     g_free(inquiry);
 }
 
-/* Asks for the job that is due, and for all of its scheduler's that wait for their first answer. */
+/* Queries for the job that is due, together with the other waiting jobs of its scheduler. */
 static void ask(struct tracker *tracker, const struct tracked_job *due)
 {
     static const struct task_type type = { inquiry_run, inquiry_done, inquiry_free };

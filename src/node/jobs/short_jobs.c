@@ -73,8 +73,8 @@ static void await_exit(struct tracked_job *tracked, int pid)
     self->exits = g_slist_prepend(self->exits, awaited);
 }
 
-/* The first process of each folder that matters: the job's own, whose removal nothing announces,
- * and on v1 those below it too, since only they count their OOM kills. */
+/* Watches for the exit of the first process in the job's own cgroup, whose removal comes without
+ * warning. On v1 it does so in the descendants too, since only they count their OOM kills. */
 static void await_exits(struct tracked_job *tracked)
 {
     const struct cgroup *cgroup = &tracked->cgroup;
@@ -100,7 +100,8 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
         await_exits(tracked);
     double age = clock_steady() - tracked->short_job.young_since;
     if (tracked->running && !tracked->description.has_variables && age < NAMELESS_SECONDS) {
-        /* Nothing announces a task deep in a step's folder, so the describer must not slow down. */
+        /* No event announces a task deep in a step's cgroup, so identify.c must keep retrying
+         * fast. */
         tracked->describe_attempts = MIN(tracked->describe_attempts, NAMELESS_ATTEMPTS);
         loop_arm(tracked->short_job.timer, CLAMP(age, FIRST_WAIT_SECONDS, NAMELESS_WAIT_SECONDS));
     } else if (age < fmax(tracker->options->interval / 2, SHORTEST_YOUTH_SECONDS)) {

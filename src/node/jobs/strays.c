@@ -1,6 +1,6 @@
-/* A job's variables alone prove nothing: a shell under salloc has them, and anybody can set them.
- * So a user's process with those variables counts only if root's side agrees. Either the
- * scheduler's daemon is its parent, or its cgroup is named after the job. */
+/* A job's environment variables alone prove nothing: a shell under salloc has them, and anybody can
+ * set them. So a user's process counts only with evidence that root controls: either its parent is
+ * the scheduler's daemon, or its cgroup is named after the job. */
 #include "node/jobs/strays.h"
 
 #include <string.h>
@@ -15,19 +15,19 @@
 #include "util/proc_stat.h"
 #include "util/text.h"
 
-/* Looks are this many intervals apart, and further if they would take more of one CPU than this. */
+/* Searches are this many intervals apart, or further if they would exceed CPU_BUDGET of one CPU. */
 #define INTERVALS_PER_LOOK 30
 #define CPU_BUDGET 0.0005
 #define PATIENCE_SECONDS 5
 /* A younger process may be on its way into its cgroup, or be in one that we have yet to see. */
 #define YOUNGEST_SECONDS 2
-/* Variables are the costly part. */
+/* Reading a process's environment is costly, so a search does it for at most this many suspects. */
 #define SUSPECT_LIMIT 256
 #define ID_LIMIT 64
 #define PATH_LIMIT 300
 
 struct look {
-    strays *owner; /* only for the loop */
+    strays *owner; /* the worker must not use it */
     root *root;
     struct cgroup_mounts mounts;
     GHashTable *job_paths;
@@ -96,8 +96,8 @@ static bool could_name_job(const char *path)
     return strpbrk(path, "0123456789") && !strchr(path, '@') && !strstr(path, "user.slice");
 }
 
-/* Where the path first holds the id as a word of its own, or NULL. Schedulers write what follows
- * an id's number in many ways. */
+/* Where the path first holds the id as a word of its own, or NULL. Only an id's leading number is
+ * matched, because schedulers write the rest in many ways. */
 static const char *find_id(const char *path, const char *id)
 {
     g_autofree char *word = g_strndup(id, strspn(id, "0123456789") ?: strlen(id));

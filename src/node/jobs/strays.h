@@ -6,13 +6,14 @@
 struct stray {
     const struct scheduler *scheduler;
     bool own_cgroup; /* its cgroup is named after it, so only the layout is unknown */
-    char *message;   /* names the job, its cgroup and the cure */
+    char *message;   /* names the job, its cgroup and the fix */
 };
 
 typedef struct strays {
     const struct tracker *tracker;
     bool warns;
-    /* Of struct stray. It keeps the first of each scheduler and kind, so it cannot be flooded. */
+    /* Of struct stray. Only the first of each scheduler and kind is kept, so the list stays
+     * small. */
     GArray *found;
     bool looking;
     double next_look;
@@ -24,8 +25,8 @@ strays strays_new(const struct tracker *tracker, bool warns);
 void strays_clear(strays *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(strays, strays_clear)
 
-/* Starts a look on a worker, if one is due. Call it just after a periodic sample. */
+/* Starts a search on a worker, if one is due. Call it just after a periodic sample. */
 void strays_look(strays *self);
 
-/* Takes one look, and runs the loop until it is over or has taken too long. */
+/* Searches once, and runs the loop until the search is over or has taken too long. */
 void strays_look_now(strays *self);

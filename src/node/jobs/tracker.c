@@ -12,7 +12,7 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* A serial's low bits count the folders, and its high bits the runs in one. */
+/* A serial's low bits count the cgroups, and its high bits count the runs in one cgroup. */
 #define SERIAL_OF_NEXT_RUN (UINT64_C(1) << 40)
 
 static void name_owner(struct tracked_job *tracked)
@@ -64,7 +64,7 @@ static void on_user_found(void *data)
         name_owner(tracked);
 }
 
-/* Sets all that belongs to one run in the folder. Takes the path. */
+/* Initialises the fields that belong to one run in the cgroup. Takes ownership of path. */
 static void begin_run(struct tracked_job *tracked, char *path)
 {
     tracked->quiet_since = clock_steady();
@@ -106,7 +106,7 @@ void tracked_renew(struct tracked_job *tracked)
     job_clear(&tracked->job);
     job_description_clear(&tracked->description);
     begin_run(tracked, path);
-    /* A look that is under way has the old serial, and will be ignored. */
+    /* A description that a worker is still reading has the old serial, and will be ignored. */
     tracked->serial += SERIAL_OF_NEXT_RUN;
     tracked->describing = tracked->warned_of_gpu = false;
     tracked->describe_attempts = tracked->settled_descriptions = 0;
@@ -126,7 +126,8 @@ static void tracked_free(void *data)
     g_free(tracked);
 }
 
-/* Inode numbers are not used again in a cgroup tree, but they are where a node is replayed. */
+/* A real cgroup tree never reuses inode numbers, but the file system of a replayed node does. There
+ * the directory's birth time tells cgroups apart. */
 static uint64_t birth_of(const struct tracked_job *tracked, enum controller tree)
 {
     const struct cgroup *cgroup = &tracked->cgroup;
@@ -138,7 +139,7 @@ static uint64_t birth_of(const struct tracked_job *tracked, enum controller tree
     return (uint64_t)status.stx_btime.tv_sec << 32 | status.stx_btime.tv_nsec;
 }
 
-/* The number comes from the same tree whichever appeared first. */
+/* Takes folder_number from the same preferred tree, in whatever order the trees appear. */
 static void number_folder(struct tracked_job *tracked, const struct job_cgroup *folder)
 {
     enum controller tree = __builtin_ctz(folder->controllers);
@@ -147,7 +148,7 @@ static void number_folder(struct tracked_job *tracked, const struct job_cgroup *
     int rank = folder->controllers & 1U << best ? -1 : (int)tree;
     if (rank > tracked->folder_rank)
         return;
-    if (rank == tracked->folder_rank) /* made anew, beside a folder that was left in another tree */
+    if (rank == tracked->folder_rank) /* recreated, while the old cgroup remains in another tree */
         set_unknown(tracked->counted, JOB_CGROUP_METRIC_COUNT);
     tracked->folder_rank = rank;
     tracked->folder_number = folder->inode ^ birth_of(tracked, tree);
@@ -177,7 +178,7 @@ static void *on_appeared(const struct job_cgroup *folder, void *data)
     tracked->cgroup.controllers |= folder->controllers;
     number_folder(tracked, folder);
     look_for_lasting_folder(tracked, __builtin_ctz(folder->controllers));
-    /* The first scan has the other trees still to come. */
+    /* During the first scan, wait until the other trees have been scanned too. */
     if (!tracker->scanned)
         return tracked;
     lifecycle_cgroup_appeared(tracked);
@@ -223,7 +224,7 @@ static void on_vanished(void *job, unsigned controllers, void *data)
         g_hash_table_remove(tracker->by_path, tracked->job.cgroup);
 }
 
-/* On v1 Slurm can fail to remove an ended job's folder from one tree, such as the freezer's. */
+/* On v1 Slurm can fail to remove an ended job's cgroup from one tree, such as the freezer's. */
 static bool is_left_over(const struct tracked_job *tracked)
 {
     unsigned counting = 1 << CONTROLLER_CPUACCT | 1 << CONTROLLER_MEMORY | 1 << CONTROLLER_UNIFIED;
@@ -234,7 +235,8 @@ void tracker_start(struct tracker *tracker)
 {
     static const struct finder_hooks hooks = { on_appeared, on_changed, on_vanished };
     root *node = tracker->site->root;
-    /* Other commands know a hub too, but only the agent listens. */
+    /* Other commands can have a hub set too, but only the agent listens, and only it keeps
+     * records. */
     tracker->keeps_records = tracker->options->listen && uplink_is_set(&tracker->options->uplink);
     tracker->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tracked_free);
     tracker->users = users_new(tracker->workers, node, on_user_found, tracker);

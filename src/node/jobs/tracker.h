@@ -1,4 +1,4 @@
-/* The job folders of this node: each one's life, counters and description. */
+/* Tracks the cgroups of this node's jobs: whether each runs, its counters and its description. */
 #pragma once
 
 #include "node/cgroup/reader.h"
@@ -9,23 +9,24 @@
 
 #define JOB_LIMIT 16384
 
-/* One stretch for which a folder counts as running. Times here and below are steady times. */
+/* One unbroken period in which a cgroup counts as running. All times in this file are steady
+ * times. */
 struct active_period {
     double since;
-    bool sure; /* a job has been in it, and it is not merely a folder that was made or left */
+    bool sure; /* a job has run in it; it is not just a new or leftover cgroup */
     double emptied_at,
         emptied_cpu; /* when its last process was found gone, and its CPU time then */
     double first[JOB_METRIC_COUNT], highest[JOB_CGROUP_METRIC_COUNT];
 };
 
-/* One folder. A job nearly always has just one on a node. */
+/* One cgroup of a job. A job nearly always has just one on a node. */
 struct tracked_job {
     struct job job; /* first, so that a pointer to it leads back here */
     struct tracker *tracker;
     const struct scheduler *scheduler;
-    uint64_t serial; /* tells it from an earlier folder of that name, or an earlier run in it */
-    /* Tells folders apart too, and is the same for the next agent. On v1 it changes as trees
-     * appear. */
+    uint64_t serial; /* tells it from an earlier cgroup of that name, or an earlier run in it */
+    /* Identifies the cgroup too, but stays the same when the agent restarts. On v1 it changes as
+     * the cgroup appears in more trees. */
     uint64_t folder_number;
     int folder_rank;
     bool folder_number_is_final;
@@ -42,7 +43,8 @@ struct tracked_job {
     double rate_cpu, rate_time; /* where the next JOB_CPU_BUSY is counted from */
 
     struct active_period active_period;
-    /* More CPU time than this, in a folder that seems idle, is that of a run that we missed. */
+    /* CPU time above explained_cpu, in a cgroup that seems idle, belongs to a run that we
+     * missed. */
     double explained_cpu, quiet_since, unexplained_since;
     struct short_job short_job;
 
@@ -81,7 +83,7 @@ struct tracker {
     bool asking;
     double asked_at, ask_due;
 
-    /* Set by the probe, for deciding whether a job's GPUs are worth asking after. */
+    /* The sampler sets these. They decide whether to ask the scheduler about a job's GPUs. */
     const struct gpu_reading *gpus;
     uint64_t gpu_readings;
 
@@ -98,19 +100,19 @@ void tracker_clear(struct tracker *tracker);
 /* Reads the counters of every running job; a periodic read takes limits and rates too. */
 void tracker_read(struct tracker *tracker, bool periodic);
 
-/* The job whose folder is or holds this path, or NULL. */
+/* The job whose cgroup is at this path or above it, or NULL. */
 struct tracked_job *tracker_find(const struct tracker *tracker, const char *path);
 
-/* Looks whether the job has processes, and starts or ends it accordingly. */
+/* Checks whether the job has processes, and starts or ends it accordingly. */
 void lifecycle_check(struct tracked_job *tracked);
 
-/* Since when a running job's folder has been empty and idle; unknown if it is in use. */
+/* Since when a running job's cgroup has been empty and idle; unknown if it is in use. */
 double tracked_emptied_at(const struct tracked_job *tracked);
 
 /* Reads the counters at once, for they may be gone in a moment. */
 void tracked_read_last(struct tracked_job *tracked);
 
-/* Reads counters and limits, and checks the job's life. */
+/* Reads counters and limits, and checks whether the job has started or ended. */
 void tracked_glance(struct tracked_job *tracked);
 
 /* Adds to what is known of the job. */

@@ -1,4 +1,4 @@
-/* Users' names, looked up on workers, since a directory server can hang. */
+/* Looks up users' names on workers, since a directory server can hang. */
 #pragma once
 
 #include "util/root.h"

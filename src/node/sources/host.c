@@ -173,7 +173,7 @@ void node_count_resources(const struct node *node, struct snapshot *snapshot)
     double cards = count_cards(snapshot->gpus, gpus);
     add_resource(resources, "gpus", cards, gpus > cards ? cards : gpus);
     add_resource(resources, "mem", snapshot->values[NODE_MEMORY_TOTAL], memory);
-    /* No scheduler leaves word on the node of disk space that it has set aside. */
+    /* No scheduler records on the node how much disk space it has allocated. */
     add_resource(resources, "disk", node->disk_bytes, 0);
     count_instances(snapshot);
     if (node->tracker)

@@ -1,4 +1,4 @@
-/* The node itself: its CPUs, memory, load and resources. */
+/* Measures the node itself: its CPUs, memory, load and resources. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -7,7 +7,7 @@
 
 struct node {
     root *root;
-    const struct tracker *tracker; /* set by the probe, for the resources that jobs hold */
+    const struct tracker *tracker; /* set by the sampler, for the resources that jobs hold */
     double boot_time;              /* Unix seconds */
     double cpus, disk_bytes;
     double rate_busy, rate_time;

@@ -3,10 +3,10 @@
 #include "model/meter.h"
 #include "util/number.h"
 
-/* The meters are read at different moments, and a BMC reports a mean over some time past. So a good
- * meter can be behind its parts in one stretch, and is judged over about this many seconds. */
+/* The meters are read at different moments, and a BMC reports a mean over the recent past. So a
+ * good meter can lag behind its parts in one period, and is judged over about this many seconds. */
 #define MEMORY_SECONDS 60
-/* Less than the longest failure that a gauge makes up for. */
+/* This is less than LONGEST_FAILURE_SECONDS in meter_state.c, so the gap's energy still counts. */
 #define WAIT_SECONDS 25
 
 struct crosscheck crosscheck_new(void)

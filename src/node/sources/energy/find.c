@@ -1,3 +1,4 @@
+/* Finds the node's energy meters in sysfs (RAPL, hwmon, ACPI and Cray), and what each covers. */
 #include "node/sources/energy/meter_state.h"
 
 #include <string.h>
@@ -37,7 +38,7 @@ static unsigned count_of(const GArray *meter_states, enum meter_source source, c
     return count;
 }
 
-/* A zone's package by the name of its parent folder, since the folders are numbered in hex. */
+/* Takes a subzone's package number from its parent's name file, since directories count in hex. */
 static char *name_rapl_zone(const root *node, const char *folder, const char *name)
 {
     const char *last = strrchr(folder, ':');
@@ -139,7 +140,7 @@ static void find_cray(GArray *meter_states, const root *node)
     }
 }
 
-/* Whether the file is the one to read of its sensor: a counter, a mean or a spot value. */
+/* Whether this is the best file of its sensor: a counter, else a mean, else an instant value. */
 static bool is_sensor(const root *node, const char *folder, const char *file)
 {
     const char *at = text_after(file, "energy") ?: text_after(file, "power");
@@ -187,7 +188,7 @@ static void find_sensors(GArray *meter_states, const root *node, const char *fol
     }
 }
 
-/* Older drivers, ACPI's among them, keep their files in the device's folder. */
+/* Older drivers, ACPI's among them, keep their files in the device's directory. */
 static void find_hwmon(GArray *meter_states, const root *node)
 {
     g_autoptr(GPtrArray) chips = sysfs_list(node, HWMON);
@@ -205,7 +206,8 @@ static void find_hwmon(GArray *meter_states, const root *node)
     }
 }
 
-/* Of several ACPI meters each covers a part, and only Grace's say which. */
+/* Marks the meters that add up to the whole node. Where there are several ACPI meters, each covers
+ * only a part of it, and only Grace's labels say which. */
 static void choose_node_meters(GArray *meter_states, char *const *zones)
 {
     bool named = zones && *zones && !g_str_equal(*zones, "auto");
@@ -258,7 +260,7 @@ void meter_state_visit_files(const struct meter_state *meter_state,
     }
     if (*meter_state->scope_file)
         visit(meter_state->scope_file, data);
-    /* An hwmon chip's name can stand above the folder with its sensors. */
+    /* An hwmon chip's name file can be in the parent of the directory with its sensors. */
     g_autofree char *above = g_path_get_dirname(meter_state->meter.path);
     g_autofree char *name = g_build_filename(above, "name", NULL);
     visit(name, data);

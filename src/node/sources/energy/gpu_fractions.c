@@ -29,8 +29,8 @@ static GArray *sharers_of(const struct gpu *device, const GPtrArray *jobs)
     return sharers;
 }
 
-/* Where holders claim more than there is, some claim is false. The ones that have processes on the
- * device are believed. */
+/* If the holders' shares add up to more than the device, some claim is false. Then only the jobs
+ * that have processes on the device are kept. */
 static void drop_absent_claimants(GArray *sharers)
 {
     double claimed = 0;
@@ -45,7 +45,8 @@ static void drop_absent_claimants(GArray *sharers)
             g_array_remove_index(sharers, i);
 }
 
-/* By utilization where every sharer's is known and some is busy; otherwise by what each holds. */
+/* Divides by utilization if every sharer's is known and one is busy; otherwise by what each
+ * holds. */
 static void divide(GArray *parts, const struct gpu *device, double of_card, const GPtrArray *jobs)
 {
     g_autoptr(GArray) sharers = sharers_of(device, jobs);
@@ -74,7 +75,7 @@ GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const G
     double slices = 0;
     while (place + instances + 1 < reading->gpus->len && gpu_is_instance(devices[instances + 1]))
         slices += devices[++instances]->fraction;
-    /* As in the GPU ledger, a card's instances stand for all of it. */
+    /* As in gpu/totals.c, a card's instances share all of its energy, that of unused slices too. */
     for (unsigned i = 1; i <= instances; i++)
         divide(parts, devices[i], known_or(devices[i]->fraction / slices, 1.0 / instances), jobs);
     if (parts->len == 0)

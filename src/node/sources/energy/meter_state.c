@@ -9,8 +9,8 @@
 #define HIGHEST_WATTS 60000
 /* Two power readings further apart say nothing of the time between, which may be a suspend. */
 #define LONGEST_INTEGRATION_SECONDS 300
-/* What was used in a longer failure is not the present jobs' doing, and a counter may hide wraps.
- */
+/* The energy of a longer failure is dropped: other jobs may have used it, and a counter may have
+ * wrapped unseen. */
 #define LONGEST_FAILURE_SECONDS 60
 
 struct meter_state meter_state_new(enum meter_source source, enum meter_scope scope)

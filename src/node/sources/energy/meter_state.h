@@ -1,4 +1,4 @@
-/* One meter: where its files are, and the arithmetic that makes a total of their readings. */
+/* Holds one meter's state: where its files are, and the total that is made of their readings. */
 #pragma once
 
 #include "model/meter.h"
@@ -21,17 +21,17 @@ struct meter_state {
     } state;
 };
 
-/* A gauge that has no files and has never been read. */
+/* A meter that has no files and has never been read. */
 struct meter_state meter_state_new(enum meter_source source, enum meter_scope scope);
 
-/* Books a reading in joules and watts, either or both unknown, and returns the joules that it adds:
- * unknown if the reading failed. */
+/* Records a reading in joules and watts, either or both unknown. Returns the joules that it adds,
+ * or unknown if the reading failed. */
 double meter_state_book(struct meter_state *meter_state, double counter, double watts, double now);
 
-/* The gauges of the sources whose bits are set, as a new array. node_zones names the meters that
- * add up to the whole node; with NULL or "auto", a meter that surely covers it is taken. */
+/* A new array of struct meter_state for the sources whose bits are set. node_zones names the meters
+ * that add up to the whole node; with NULL or "auto", a meter that surely covers it is taken. */
 GArray *meter_states_find(const root *node, unsigned sources, char *const *node_zones);
 
-/* Calls visit for every file that finding and reading the gauge may need. */
+/* Calls visit for every file that finding and reading the meter may need. */
 void meter_state_visit_files(const struct meter_state *meter_state,
                              void (*visit)(const char *path, void *data), void *data);

@@ -60,7 +60,7 @@ static struct meter_state *find_zone(const GArray *meter_states, const struct me
     return NULL;
 }
 
-/* A meter that has gone stays, so that its total goes on if it comes back. */
+/* A meter that has vanished stays in the list, so that its total continues if it comes back. */
 static void search(meters *self)
 {
     g_autoptr(GArray) before = self->meter_states;
@@ -107,7 +107,7 @@ static double read_meter(const meters *self, struct meter_state *meter_state, do
     return step;
 }
 
-/* Of the package that the gauge is a die of, as in package-0-die-1; or NULL. */
+/* For the meter of a die, such as package-0-die-1, the first die of its package; otherwise NULL. */
 static const struct meter_state *first_die(const meters *self,
                                            const struct meter_state *meter_state)
 {
@@ -120,8 +120,8 @@ static const struct meter_state *first_die(const meters *self,
 }
 
 /* AMD has one counter for a package, which Linux before 6.12 can show once for each die. Intel's
- * dies have their own. A counter that is the same lies between two readings of the first die's,
- * however long the reads take. */
+ * dies have their own. To detect a duplicate, read the first die again: a copy of its counter lies
+ * between the two readings, however long the reads take. */
 static void compare_with_first_die(const meters *self, struct meter_state *meter_state)
 {
     const struct meter_state *first = first_die(self, meter_state);

@@ -19,7 +19,7 @@ meters *meters_new_of(root *node, unsigned sources, char *const *node_zones);
 void meters_free(meters *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(meters, meters_free)
 
-/* From now on, a meter that fails costs a log line. */
+/* From now on, a meter that fails is reported in the log, once. */
 void meters_warn(meters *self);
 
 /* now is in seconds on a steady clock. */

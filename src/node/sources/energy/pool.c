@@ -3,9 +3,9 @@
 #include "model/meter.h"
 #include "util/number.h"
 
-/* Counters move in steps, so over less time than this their pace is noise. */
+/* Counters move in steps, so a mean power over less time than this is noise. */
 #define SHORTEST_PACE_SECONDS 1
-/* A pace holds for twice the stretch that it was taken over, or twice this. */
+/* A mean power is extrapolated for at most twice the longer of its own period and this. */
 #define USUAL_SECONDS 30
 
 struct pool pool_new(void)
@@ -25,7 +25,7 @@ void pool_offer(struct pool *pool, double gained)
 
 double pool_expected(const struct pool *pool, double now)
 {
-    /* A meter that has stopped answering must not run up a debt without end. */
+    /* The time is capped, so that advances on a meter that has stopped answering stay bounded. */
     return pool->pace.watts * fmin(known_or(now - pool->settled_time, 0), 2 * pool->pace.seconds);
 }
 

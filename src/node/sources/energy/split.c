@@ -1,9 +1,10 @@
 /* Each source has a pool that its meters fill, and each GPU has its own. At every periodic reading
- * the pool is settled: the running jobs claim their parts, and the rest is written off.
+ * the pool is settled: the running jobs claim their shares, and the rest is unattributed.
  *
- * A job that ends cannot wait for that. It takes its part out of the pool at once, and its CPU time
- * out of the others' reckoning. RAPL is read on the spot for it. All other meters answer too
- * slowly, so there it takes an advance at the meter's last pace, which the next reading repays. */
+ * A job that ends cannot wait for that. Its share leaves the pool at once, and its CPU time is left
+ * out of the next division. RAPL is read on the spot for it. All other meters are too slow, so the
+ * job gets an advance, estimated from the meter's last mean power, which the next reading
+ * repays. */
 #include "node/sources/energy/split.h"
 
 #include "node/jobs/tracker.h"
@@ -13,10 +14,10 @@
 #include "util/number.h"
 
 #define CARD_LIMIT 1024
-/* A card's counter is a measurement of its job unless the advance is more than this part of it. */
+/* A job's GPU energy counts as measured unless the advance is more than this fraction of it. */
 #define MEASURED_ADVANCE 0.1
 
-/* The stretch since a source was last settled. */
+/* The period since a source was last settled. */
 struct window {
     struct pool pool;
     double busy;       /* the node's CPU seconds at its start, plus those of jobs that left since */
@@ -92,7 +93,7 @@ static struct marks *marks_of(struct split *split, const struct tracked_job *job
     marks = g_new0(struct marks, 1);
     marks->gpu_joules = known_or(job->counted[JOB_ENERGY_GPU], 0);
     marks->parts_joules = parts_of(job);
-    /* A new cgroup counts from 0. One that was empty for a while has been paid for its past. */
+    /* A new cgroup counts from 0. CPU time that a reused one had before this run is not charged. */
     for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
         marks->cpu_seconds[s] = job->explained_cpu;
     g_hash_table_insert(split->marks, (void *)job, marks);
@@ -103,7 +104,7 @@ struct use {
     double cpu_seconds, gpu_joules;
 };
 
-/* What the job has used in the window. Its marks then move on. */
+/* Returns what the job has used in the window, and moves its marks to the present. */
 static struct use take_use(struct split *split, enum energy_source source,
                            const struct tracked_job *job)
 {
@@ -118,7 +119,8 @@ static struct use take_use(struct split *split, enum energy_source source,
     return use;
 }
 
-/* A node's energy holds that of its GPUs. A job gets its own of that, and the rest by CPU time. */
+/* A node's energy includes its GPUs'. A job gets its own GPU energy, and shares the rest by CPU
+ * time. */
 static double claim(const struct window *window, struct use use, double joules, double busy,
                     const struct split_moment *now)
 {
@@ -204,7 +206,7 @@ static struct card *card_of(const struct split *split, const struct gpu *gpu)
     return g_hash_table_lookup(split->cards, key);
 }
 
-/* The seconds of the pool's stretch in which the job ran, as a part of them all. */
+/* The fraction of the time since the pool was last settled in which the job was running. */
 static double presence(const struct tracked_job *job, const struct pool *pool,
                        const struct split_moment *now)
 {

@@ -1,12 +1,13 @@
-/* Divides energy among jobs, so that their parts and the unattributed rest add up to the meters. */
+/* Divides energy among jobs, so that their shares and the unattributed rest add up to the
+ * meters. */
 #pragma once
 
 #include "model/gpu.h"
 #include "model/meter.h"
 
-/* The part of the CPUs' energy that goes with own of the node's busy CPU seconds, in a stretch of
- * so many seconds. A node counts as at least one CPU busy, so that a job which only sleeps is not
- * given the energy of an idle machine. */
+/* The fraction of the CPUs' energy due to a job that used own of the node's node_busy CPU seconds,
+ * in a period of the given length. A node counts as at least one CPU busy, so that a job which only
+ * sleeps is not given the energy of an idle machine. */
 double energy_cpu_part(double own, double node_busy, double seconds);
 
 struct split_moment {
@@ -35,7 +36,7 @@ bool split_doubts_node(const struct split *split);
 void split_gpus(struct split *split, const struct gpu_reading *reading, const GPtrArray *jobs,
                 const struct split_moment *now);
 
-/* Gives a job that ends its part since the last calls above, and forgets the job. cpus_gained is
+/* Gives a job that ends its share since the last calls above, and forgets the job. cpus_gained is
  * unknown if the CPUs' meters could not be read on the spot. */
 struct tracked_job;
 void split_end(struct split *split, struct tracked_job *job, double cpus_gained,

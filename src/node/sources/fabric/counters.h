@@ -1,4 +1,4 @@
-/* Which files hold a rail's counters. */
+/* Lists the sysfs files that hold a rail's counters, for each kind of adapter. */
 #pragma once
 
 #include "node/sources/fabric/port.h"
@@ -9,13 +9,14 @@ struct counter_source {
     enum counter_family family;
     enum rail_metric metric;
     const char *files; /* added up where there are several, with spaces between them */
-    int bits;          /* at which it may stop, for one that can be narrower than 64 */
-    bool in_words;     /* of four bytes, whatever the link's width */
+    int bits;          /* the width at which it may saturate, if that can be under 64 */
+    bool in_words;     /* it counts words of four bytes, whatever the link's width */
 };
 
-/* The port's sources one by one, better ones first: pass NULL for the first. NULL ends them. */
+/* Iterates over the port's sources, better ones first. Pass NULL for the first; NULL marks the
+ * end. */
 const struct counter_source *source_next(const struct port *port,
                                          const struct counter_source *after);
 
-/* The folder that holds the source's files, as a new string. */
+/* The directory that holds the source's files, as a new string. */
 char *source_folder(const struct port *port, const struct counter_source *source);

@@ -1,3 +1,4 @@
+/* Finds the node's fabric ports in sysfs: RDMA devices, Slingshot and Ethernet interfaces. */
 #include "node/sources/fabric/port.h"
 
 #include <fnmatch.h>
@@ -19,7 +20,7 @@ struct search {
     GArray *ports;
 };
 
-/* A list of exclusions alone starts from everything. */
+/* If the patterns are all exclusions, every other device is wanted. */
 static bool is_wanted(char *const *patterns, const char *device)
 {
     bool selects = false, selected = false;
@@ -77,7 +78,8 @@ static void describe_verbs_port(const root *node, const char *device, struct por
 {
     struct rail *rail = &port->rail;
     rail->kind = kind_of(node, device, port);
-    /* usNIC has the first file, and soft RoCE the second. Neither counts bytes. */
+    /* usNIC names its interface in the first file, and soft RoCE in the second. Neither counts
+     * bytes, so the interface's counters are used. */
     g_autofree char *borrowed =
         sysfs_line(node, "%s/iface", device) ?: sysfs_line(node, "%s/parent", device);
     rail->counts_interface = set_name(rail->interface, borrowed);

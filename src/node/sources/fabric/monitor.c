@@ -11,7 +11,7 @@
 #define THOROUGH_EVERY_ROUNDS 6
 #define THOROUGH_EVERY_SECONDS 60
 #define DEADLINE_SECONDS 2
-/* So long a vanished device shows as down, and its totals go on if it returns. */
+/* A vanished device shows as down for this long, and its totals continue if it returns. */
 #define GONE_SECONDS 600
 
 struct slot {

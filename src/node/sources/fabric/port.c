@@ -9,11 +9,11 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* A failed read can write a line to the kernel's log, so up to 2^this reads are then left out. */
+/* A failed read can write a line to the kernel's log, so up to 2^this reads are then skipped. */
 #define LONGEST_PAUSE_EXPONENT 6U
 #define ALL_ONES 0x1p64
 
-/* One read of a port. Whatever fails in it for the first time makes one log line together. */
+/* One read of a port. Everything that fails in it for the first time shares one log line. */
 struct pass {
     struct port *port;
     const root *node;
@@ -119,7 +119,7 @@ static void set_state(struct rail *rail, const char *word)
     rail->values[RAIL_UP] = g_str_has_prefix(rail->state, "active");
 }
 
-/* A port's reads "4: ACTIVE", and an interface's "up". */
+/* A port's state file reads "4: ACTIVE", and an interface's reads "up". */
 static void read_state(struct pass *pass)
 {
     struct port *port = pass->port;
@@ -136,7 +136,8 @@ static void read_state(struct pass *pass)
         complain(pass, &port->warned_of_state, "state", "it cannot be read");
 }
 
-/* A port's reads "2.5 Gb/sec (1X SDR)", and an interface's is in Mb/s. Both fail with no link. */
+/* A port's rate reads "2.5 Gb/sec (1X SDR)", and an interface's is in Mb/s. Both fail with no
+ * link. */
 static double read_rate(const struct port *port, const root *node)
 {
     double bits;

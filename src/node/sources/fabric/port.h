@@ -1,4 +1,4 @@
-/* One rail, with where its files are and what their readings have been. */
+/* Reads one rail: a port's link state and counters, which it keeps as totals across resets. */
 #pragma once
 
 #include "model/rail.h"
@@ -10,7 +10,7 @@
 struct counter {
     const struct counter_source *source; /* NULL until one has given a number */
     double last, before_resets;          /* in the source's own unit */
-    unsigned failures, pause;            /* pause counts the reads to leave out */
+    unsigned failures, pause;            /* pause counts the reads to skip */
     bool warned;
 };
 

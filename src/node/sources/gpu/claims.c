@@ -78,7 +78,8 @@ static int by_naming(const void *first, const void *second, void *data)
         return gpu_is_mig_slice(a) ? 1 : -1;
     bool by_file = naming == CLAIM_BY_FILE_ORDER || (slices_last && gpu_is_mig_slice(a));
     int order = by_file && a->minor >= 0 && b->minor >= 0 ? compare(a->minor, b->minor) : 0;
-    /* Not by index, because a card that has left the driver's list is kept at the end of ours. */
+    /* Sort by PCI address and not by index: a card that has left the driver's list is kept at the
+     * end of ours. */
     if (!order && *a->pci && *b->pci)
         order = strcmp(a->pci, b->pci);
     if (order || a->index != b->index)

@@ -38,5 +38,6 @@ int gpu_number(double value);
 void gpu_begin_processes(struct gpu *gpu);
 struct gpu_process *gpu_find_process(const struct gpu *gpu, int pid);
 
-/* Merges by pid. Past the limit the whole list becomes unknown, since a part would mislead. */
+/* Merges by pid. Past the limit the whole list becomes unknown, since a partial one would
+ * mislead. */
 void gpu_add_process(struct gpu *gpu, struct gpu_process process);

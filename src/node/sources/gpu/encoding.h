@@ -1,4 +1,4 @@
-/* A reading as versioned JSON: what a saved node holds, and what the NVML child sends. */
+/* Encodes a GPU reading as versioned JSON, which saved nodes hold and the NVML child sends. */
 #pragma once
 
 #include "model/gpu.h"

@@ -1,6 +1,6 @@
-/* Each job gets the numbering that fits it best. Where no numbering explains all, a fence has the
- * last word, and a claim that better evidence contradicts is left in doubt: it still counts, but it
- * stands on no device, so it is never idle and takes nothing from the device's true holder. */
+/* Each job gets the numbering that fits it best. Where none explains everything, use under device
+ * constraints decides. A claim that better evidence contradicts still counts as held, but is tied
+ * to no device, so it never shows as idle and takes nothing from the device's true holder. */
 #include "node/sources/gpu/holdings.h"
 
 #include "util/number.h"
@@ -23,7 +23,7 @@ static void look_at(struct sightings *seen)
     for (unsigned i = 0; i < seen->used->len; i++)
         if (holder_is_constrained(seen->holder, seen->used->pdata[i]))
             g_ptr_array_add(seen->proved, seen->used->pdata[i]);
-    /* A job on more devices than the scheduler gave it shows that its fence does not hold. */
+    /* If a job uses more devices than the scheduler gave it, its device constraints do not work. */
     if (description->evidence == EVIDENCE_SCHEDULER && seen->proved->len > description->claims->len)
         g_ptr_array_set_size(seen->proved, 0);
     for (unsigned i = 0; !seen->holder->emptied && i < seen->proved->len; i++)
@@ -44,8 +44,8 @@ static void set_kind(struct holding *holding)
         holding->kind = gpu_is_instance(holding->gpu) ? GPU_KIND_MIG : GPU_KIND_PHYSICAL;
 }
 
-/* The holding that must have meant a device that the job has proved to hold, or NULL. A list that
- * may be incomplete gives up only a claim that matches nothing. */
+/* Finds the holding to move to a device that the job has proved to hold, or NULL. If the claims may
+ * be incomplete, only one that matches no device is moved. */
 static struct holding *find_mistaken(const GArray *holdings, const struct sightings *seen)
 {
     struct holding *found = NULL;
@@ -96,7 +96,7 @@ static GArray *decide(const struct sightings *seen)
     return holdings;
 }
 
-/* Nothing that the job's owner can choose has had a say in what it holds. */
+/* True if the scheduler named the job's GPUs, and the job's owner had no influence on them. */
 static bool is_firm(const struct gpu_holder *holder)
 {
     return holder->description->evidence == EVIDENCE_SCHEDULER && !holder->renumbered;
@@ -116,7 +116,8 @@ static double firmly_held(const struct gpu *gpu, const struct sightings *all,
     return sum;
 }
 
-/* A job's own word does not get it a device that the scheduler says is taken. */
+/* A claim that the job's owner could have influenced loses a device that the scheduler gave to
+ * others. */
 static void yield_to_firm(const struct sightings *seen, GArray *holdings,
                           const struct sightings *all, const GPtrArray *lists)
 {

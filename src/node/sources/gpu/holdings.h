@@ -1,4 +1,4 @@
-/* Decides what each job holds: its claims are a guess, and what the node shows corrects them. */
+/* Decides which GPUs each job holds. Its claims are a first guess, which observed use corrects. */
 #pragma once
 
 #include "node/sources/gpu/numbering.h"
@@ -7,5 +7,5 @@
 GPtrArray *holdings_decide(const struct gpu_reading *reading, struct gpu_holder *holders,
                            unsigned count);
 
-/* The part of its device, or unknown where the holders divide the device among them. */
+/* The fraction of its device that is held, or unknown where the holders divide it among them. */
 double holding_fraction(const struct holding *holding, const struct gpu_rules *rules);

@@ -147,7 +147,7 @@ void gpu_recall_missing(struct gpu_reading *reading, const struct gpu_reading *e
         if (gpu_is_instance(&card) || module_has_dropped(node, &card) ||
             (!unlisted && (!is_named(&card) || find_card(gpus, &card, false) >= 0)))
             continue;
-        /* The cards behind one that has vanished move up, and take its index. */
+        /* When a card vanishes, a later one takes its index, so the lost card needs a new label. */
         for (int n = 0; has_label(gpus, card.label); n++) {
             card.index = -1;
             g_snprintf(card.label, sizeof card.label, "lost-%d", n);

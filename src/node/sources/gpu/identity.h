@@ -1,4 +1,4 @@
-/* Who a GPU is when it cannot say so itself: jobs go on holding a card that is lost or hung. */
+/* Keeps the identity of GPUs that do not answer, since jobs go on holding a lost or hung card. */
 #pragma once
 
 #include "model/gpu.h"

@@ -15,7 +15,7 @@ struct location {
 struct job_gpus {
     struct tracker *tracker;
     GHashTable *locations; /* of the reading's processes, by pid */
-    GHashTable *memories;  /* a struct numbering_memory for each manager */
+    GHashTable *memories;  /* a struct numbering_memory for each scheduler */
 };
 
 static void location_free(void *data)
@@ -77,7 +77,8 @@ static struct gpu_placement place(int pid, void *data)
     return placement;
 }
 
-/* Without a fence one job's use teaches nothing of the others, but an admin can settle it. */
+/* Without device constraints, one job's use proves nothing about the others' numbering. So suggest
+ * the setting to the admin instead. */
 static void suggest_numbering(const struct job *job)
 {
     for (unsigned i = 0; i < job->gpus->len; i++) {
@@ -96,7 +97,7 @@ static void suggest_numbering(const struct job *job)
     }
 }
 
-/* Returns true if a new reading may bring the device. */
+/* Warns of a claim that matches no device, or returns true if a new reading may yet bring it. */
 static bool report_missing(struct tracked_job *tracked, const char *claim)
 {
     const struct tracker *tracker = tracked->tracker;

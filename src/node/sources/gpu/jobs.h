@@ -6,8 +6,8 @@
 struct job_gpus *job_gpus_new(struct tracker *tracker);
 void job_gpus_free(struct job_gpus *self);
 
-/* Notes where each process of the tracker's reading lives. Call it as the reading comes, while they
- * still exist. */
+/* Notes the cgroups of each process in the tracker's reading. Call it as soon as the reading comes,
+ * while the processes still exist. */
 void job_gpus_locate(struct job_gpus *self);
 
 /* Returns true if a job holds a device that a new reading may bring: LSF makes MIG instances for

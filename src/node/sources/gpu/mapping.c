@@ -56,7 +56,8 @@ static void note_use(const struct mapping *mapping, const struct gpu *gpu)
     }
 }
 
-/* Leaves the stated part in the share, or unknown where none is stated. */
+/* Adds a holding to the job's GPUs. Its share is the stated fraction, or unknown if none is
+ * stated. */
 static void hold(const struct gpu_holder *holder, const struct holding *holding)
 {
     double part = holding_fraction(holding, &holder->description->rules);
@@ -76,10 +77,11 @@ static void hold(const struct gpu_holder *holder, const struct holding *holding)
 
 struct stake {
     double *share;
-    bool exact; /* so another job's claim, which may be false, does not lessen it */
+    bool exact; /* it is never scaled down for another job's claim, which may be false */
 };
 
-/* Holders with no stated part divide what the others leave, and are kept within the whole. */
+/* Holders with no stated fraction share what the others leave. Shares that are not exact are then
+ * scaled down if the sum exceeds 1. */
 static void divide(GArray *stakes)
 {
     double stated = 0, unstated = 0;
@@ -156,14 +158,15 @@ static void count_held(const struct gpu_reading *reading, const struct gpu_holde
     job->gpus_confirmed =
         (holder->description->evidence == EVIDENCE_SCHEDULER && !holder->renumbered) ||
         (holder->description->rules.exclusive && whole == gpu_count_devices(reading));
-    /* A fence's list can change while the job runs, and a device can leave the driver's. */
+    /* A device allowlist can change while the job runs, and a device can leave the driver's
+     * list. */
     g_autoptr(GPtrArray) used = holder_used(holder, reading);
     job->gpus_for_whole_run = holder->description->evidence != EVIDENCE_DEVICE_ALLOWLIST &&
                               !holder->missing && reading->presence == GPUS_LISTED &&
                               used->len == g_hash_table_size(holder->description->used);
 }
 
-/* Who is on one device. */
+/* Counts the holders and the processes on one device. */
 struct company {
     unsigned holders;
     unsigned placed;   /* processes of jobs, and those outside that compute */
@@ -179,7 +182,8 @@ static void count_processes(const struct mapping *mapping, const struct gpu *gpu
         struct gpu_placement placement = mapping->place(process->pid, mapping->data);
         if (serves_clients(gpu, &placement))
             continue;
-        /* It is enough for a holder's own use, and never makes a job a stranger on a device. */
+        /* An unconfirmed process counts as a holder's own use, but never as use of a foreign
+         * device. */
         if (process->unconfirmed && !(placement.job && find_entry(placement.job, gpu)))
             continue;
         if (!placement.job) {

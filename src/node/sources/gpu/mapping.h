@@ -1,4 +1,4 @@
-/* Joins jobs and GPUs. What a job uses comes from the cgroups of the GPU's processes, and what it
+/* Maps jobs to GPUs. What a job uses comes from the cgroups of the GPU's processes, and what it
  * holds from its scheduler's claims, checked against that use. */
 #pragma once
 

@@ -1,6 +1,6 @@
 /* A request goes to one back end: a saved file, nvidia-smi, NVML or AMD's files. Its answer, or its
- * failure, then gets the identities of the cards that did not answer, passes the ledger, and is
- * published. */
+ * failure, then gets the identities of the cards that did not answer, has its counters turned into
+ * totals (totals.h), and is published. */
 #include "node/sources/gpu/monitor.h"
 
 #include <errno.h>
@@ -21,10 +21,11 @@
 
 #define FIRST_PAUSE 0.25
 #define LONGEST_PAUSE 60
-/* With no library there is little to wait for, and a driver that loads ends the pause anyway. */
+/* A missing library is unlikely to appear soon, and a driver that loads ends the pause anyway. */
 #define PAUSE_WITHOUT_LIBRARY 600
 #define RELEASE_CHECK_SECONDS 0.5
-/* What a worker gets to read the module's files, or to report that its command ran out of time. */
+/* The seconds that a worker gets to read the module's files, or to report that its command timed
+ * out. */
 #define WORKER_GRACE 1
 #define WARNING_KEY "gpus"
 
@@ -184,7 +185,8 @@ static void take_answer(struct gpu_monitor *monitor, struct gpu_reading *reading
         reading->presence = GPUS_NONE;
         back_off(monitor, NULL, true);
     } else if (cards == count_cards(reading, is_down)) {
-        /* Only now is a restart worth it: a child stuck in one card would take the rest along. */
+        /* Restart the NVML child only when every card is down: if the old child is stuck in one
+         * card, no new one can start, and the other cards would be lost too. */
         g_free(reading->problem);
         reading->problem = g_strdup("no GPU answers; see the kernel log for an Xid error");
         back_off(monitor, reading->problem, false);

@@ -38,6 +38,7 @@ const struct gpu_reading *gpu_monitor_reading(const struct gpu_monitor *monitor)
 /* The new text of GPU_CAPTURE_FILE for a reading. */
 char *gpu_reading_save(const struct gpu_reading *reading);
 
-/* Makes every jobgauge process let go of the driver and waits until they have, or undoes that. */
+/* gpu_release makes every jobgauge process close the driver, and waits until they have. gpu_resume
+ * undoes that. */
 bool gpu_release(const struct options *options, GError **error);
 bool gpu_resume(const struct options *options, GError **error);

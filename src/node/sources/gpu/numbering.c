@@ -1,9 +1,9 @@
-/* What a scheduler's number means depends on its release, its settings and the order in which the
- * driver found the cards. So the naming in a claim is only the first guess, and it is weighed
+/* What a scheduler's GPU number means depends on its release, its settings and the order in which
+ * the driver found the cards. So the naming in a claim is only the first guess, and it is weighed
  * against every other numbering that some scheduler is known to use.
  *
- * What one job teaches about the node's numbering holds for all, so nothing that a job's owner can
- * choose may teach: only the scheduler's own numbers do, held against a fence or a GPU type. */
+ * Once one job refutes a numbering, that holds for all jobs, so a job's owner must have no say in
+ * it. Only the scheduler's own numbers count, checked against device constraints or a GPU type. */
 #include "node/sources/gpu/numbering.h"
 
 #include "node/sources/gpu/claims.h"
@@ -16,9 +16,9 @@ static const enum claim_naming numberings[] = {
 };
 #define NUMBERING_COUNT ((unsigned)G_N_ELEMENTS(numberings))
 
-/* What speaks against a numbering. One objection outweighs all of a lighter kind. */
+/* The kinds of evidence against a numbering, strongest first. One outweighs all weaker ones. */
 enum objection {
-    AGAINST_PROOF,     /* a fence or the scheduler's type says otherwise */
+    AGAINST_PROOF,     /* device constraints or the scheduler's GPU type contradict it */
     AGAINST_USE,       /* the job uses a device that would not be its own */
     AGAINST_MEMORY,    /* another job has refuted it */
     AGAINST_VARIABLES, /* the job's variables name other devices */
@@ -59,7 +59,8 @@ bool holding_is_disproved(const struct holding *holding, const struct sightings 
            !g_ptr_array_find(seen->proved, holding->gpu, NULL);
 }
 
-/* NULL if any numbering but the first leaves a claim with no device that can be given out. */
+/* Resolves the claims under one numbering. For any numbering but the first, it returns NULL if a
+ * claim then has no device that a scheduler could give out. */
 static GArray *place_claims(const struct sightings *seen, unsigned numbering)
 {
     const GArray *claims = seen->holder->description->claims;
@@ -135,8 +136,8 @@ static double size_of(const GArray *holdings)
     return cards;
 }
 
-/* The devices that the job's variables name in place of the numbered ones, or NULL. They stand only
- * until the scheduler has answered, and never for less. */
+/* The devices that the job's variables name in place of the numbered ones, or NULL. They are used
+ * only until the scheduler has answered, and never if they add up to fewer GPUs. */
 static GArray *place_names(const struct sightings *seen, const GArray *numbered)
 {
     const struct job_description *description = seen->holder->description;
@@ -172,7 +173,7 @@ GArray *numbering_choose(const struct sightings *seen)
 {
     static const struct objections none;
     const struct numbering_memory *memory = seen->holder->memory;
-    /* The second leaves out what the owner can choose. */
+    /* impartial ignores the evidence that the job's owner controls: its use and its variables. */
     struct choice best = { 0 }, impartial = { 0 };
     for (unsigned n = 0; n < (memory ? NUMBERING_COUNT : 1); n++) {
         g_autoptr(GArray) holdings = place_claims(seen, n);

@@ -3,7 +3,7 @@
 
 #include "node/sources/gpu/holder.h"
 
-/* A device that a job holds, or a part of one. */
+/* A device that a job holds, or a fraction of one. */
 struct holding {
     const struct gpu *gpu;         /* NULL if no device matches, or if it is in doubt which */
     const struct gpu_claim *claim; /* NULL if only the job's use shows it */
@@ -16,16 +16,16 @@ static inline struct holding *holding_at(const GArray *holdings, unsigned i)
     return &g_array_index(holdings, struct holding, i);
 }
 
-/* What the node shows of one job. */
+/* The observed evidence about one job's GPUs. */
 struct sightings {
     const struct gpu_reading *reading;
     struct gpu_holder *holder;
-    GPtrArray *used;   /* the devices that it has been on */
+    GPtrArray *used;   /* the devices that it has used */
     GPtrArray *proved; /* those of them that it could not have opened without holding them */
     GHashTable *taken; /* the devices that any job of its scheduler has proved to hold */
 };
 
-/* Whether the holding takes in this device, itself or as its card. */
+/* Whether the holding is of this device or of the card that contains it. */
 bool holding_covers(const struct holding *holding, const struct gpu *gpu);
 bool holdings_cover(const GArray *holdings, const struct gpu *gpu);
 
@@ -35,5 +35,5 @@ bool holding_is_disproved(const struct holding *holding, const struct sightings 
 /* Notes in the holder's memory which numberings this job refutes. */
 void numbering_learn(const struct sightings *seen);
 
-/* A new array with a struct holding for each claim. It sets the holder's renumbered. */
+/* Returns a new array with a struct holding for each claim, and sets holder->renumbered. */
 GArray *numbering_choose(const struct sightings *seen);

@@ -7,7 +7,7 @@
 #define HIGHEST_WATTS 10000
 #define STEP_ALLOWANCE_JOULES 1e6
 
-/* Of a card or a MIG instance; an instance has only joules. */
+/* The totals of a card or a MIG instance; an instance has only joules. */
 struct account {
     double joules;
     double counter, counter_time; /* the last that was known */
@@ -86,7 +86,7 @@ static double book_energy(struct account *account, struct gpu *card, double now)
     return step;
 }
 
-/* Slices that no instance has draw power too, so the parts are scaled to add up to the whole. */
+/* Slices that no instance has draw power too, so the fractions are scaled to add up to 1. */
 static void split_energy(struct gpu_totals *totals, struct gpu **instances, unsigned count,
                          double joules)
 {

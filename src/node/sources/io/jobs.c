@@ -8,8 +8,8 @@
 
 struct account {
     struct process_io io;
-    double booked[IO_DIRECTIONS]; /* of io.bytes; unknown if the next reading is the start */
-    struct task *task;            /* which has io meanwhile */
+    double booked[IO_DIRECTIONS]; /* io.bytes as last counted; unknown until a baseline is read */
+    struct task *task;            /* the running task, which owns io meanwhile */
 };
 
 struct task {

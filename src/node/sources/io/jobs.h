@@ -16,11 +16,11 @@ void job_io_init(struct job_io *self, struct tracker *tracker, bool *changed);
 /* Call it after the tracker's workers are freed. */
 void job_io_clear(struct job_io *self);
 
-/* Starts to read the jobs whose turn it is. Jobs that run at the first call count from then on,
- * but in an agent that prints once, where there would be nothing to show. */
+/* Starts to read the jobs that are due. The IO of jobs already running at the first call counts
+ * from then on, except with --once, which would then have nothing to show. */
 void job_io_sample(struct job_io *self);
 
-/* Starts to read every job, whether or not it is its turn. */
+/* Starts to read every job, whether or not it is due. */
 void job_io_sample_all(struct job_io *self);
 
 void job_io_forget(struct job_io *self, const struct tracked_job *job);

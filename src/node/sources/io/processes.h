@@ -1,4 +1,4 @@
-/* The bytes that a job's processes have read and written, kept whole as processes come and go. */
+/* Totals the bytes that a job's processes have read and written, as processes come and go. */
 #pragma once
 
 #include "node/cgroup/tree.h"

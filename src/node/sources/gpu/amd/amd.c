@@ -12,7 +12,7 @@
 /* An MI250X module draws about 90 of its 560 W while it is idle. */
 #define IDLE_PART_OF_POWER 0.16
 
-/* The device folders of the cards. Connectors, such as card1-DP-1, are left out; so are the further
+/* The cards' device directories. Connectors, such as card1-DP-1, are left out; so are the further
  * partitions of a card, which have another driver and are found through KFD. */
 static GPtrArray *find_cards(const root *node)
 {
@@ -35,7 +35,7 @@ bool amd_gpus_exist(const root *node)
     return folders->len > 0;
 }
 
-/* The number after prefix in the first name of the folder that has one, or -1. */
+/* The number after prefix in the first entry of the directory that has one, or -1. */
 static int numbered_entry(const root *node, const char *folder, const char *below,
                           const char *prefix)
 {
@@ -104,7 +104,7 @@ static int by_address(const void *a, const void *b)
     return strcmp((*(struct gpu *const *)a)->pci, (*(struct gpu *const *)b)->pci);
 }
 
-/* A card with no serial number of its own goes by its address. */
+/* Numbers the cards in PCI order. One with no unique serial gets a UUID made from its address. */
 static void number_cards(GPtrArray *cards)
 {
     g_ptr_array_sort(cards, by_address);
@@ -132,7 +132,8 @@ static double weight_of(const struct gpu *die, bool by_load)
                    : 1;
 }
 
-/* With no counter left, each die's energy follows from its power, and is marked as an estimate. */
+/* Divides a module's power between its dies. Their energy counters are cleared, so that each die's
+ * energy is integrated from its power and marked as an estimate. */
 static void split_power(struct gpu *metered, struct gpu *other)
 {
     bool by_load = known(metered->values[GPU_UTILIZATION] + other->values[GPU_UTILIZATION]);
@@ -145,8 +146,8 @@ static void split_power(struct gpu *metered, struct gpu *other)
 }
 
 /* The two dies of an MI250 or MI250X are neighbours in PCI order. One reports the power of both,
- * and the other none or 0. It is nearly always the first, which settles it when a die is missing.
- */
+ * and the other none or 0. That is nearly always the first, which decides the pairing when a die is
+ * missing. */
 static void split_power_of_modules(const GPtrArray *cards)
 {
     g_autoptr(GPtrArray) dies = g_ptr_array_new();

@@ -1,4 +1,4 @@
-/* AMD GPUs, from the amdgpu driver's files in sysfs and its compute interface, KFD. */
+/* Reads AMD GPUs from the amdgpu driver's files in sysfs and from its compute interface, KFD. */
 #pragma once
 
 #include "model/gpu.h"

@@ -34,7 +34,7 @@ static struct gpu *card_of(const GPtrArray *cards, const char *properties, int m
     return found;
 }
 
-/* *closed becomes the number of those that a device cgroup keeps us from reading. */
+/* Adds to *closed the number of compute nodes that device constraints keep us from reading. */
 static GArray *find_compute_nodes(const root *node, const GPtrArray *cards, unsigned *closed)
 {
     GArray *nodes = g_array_new(FALSE, FALSE, sizeof(struct compute_node));
@@ -121,7 +121,7 @@ void kfd_read(const root *node, GPtrArray *cards)
 {
     unsigned closed = 0;
     g_autoptr(GArray) nodes = find_compute_nodes(node, cards, &closed);
-    /* From inside a job most partitions cannot be read, and the cards are taken to be alike. */
+    /* From inside a job most partitions cannot be read, so assume that all cards have as many. */
     unsigned all = nodes->len + closed;
     unsigned each = closed && cards->len && all % cards->len == 0 ? all / cards->len : 0;
     for (unsigned i = 0; i < cards->len; i++)

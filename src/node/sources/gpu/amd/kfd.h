@@ -1,8 +1,8 @@
-/* KFD, the compute interface of AMD's driver, which knows partitions and processes. */
+/* Reads partitions and processes from KFD, the compute interface of AMD's driver. */
 #pragma once
 
 #include "model/gpu.h"
 #include "util/root.h"
 
-/* Puts each card's partitions behind it, and lists the processes of both. */
+/* Inserts each card's partitions after it in the array, and lists the processes of both. */
 void kfd_read(const root *node, GPtrArray *cards);

@@ -70,7 +70,7 @@ struct gpu *mig_find_instance(const GPtrArray *gpus, int index, int id)
     return NULL;
 }
 
-/* The first of the devices is the instance's first; others of it may follow anywhere. */
+/* devices[0] is the instance's first MIG device; its others may be anywhere after it. */
 static struct gpu *instance_new(const struct gpu *card, double card_slices,
                                 const struct mig_device *devices, unsigned count)
 {

@@ -1,5 +1,5 @@
-/* Drivers list MIG devices, one for each compute instance. Memory and jobs belong to the GPU
- * instance around them, so that is what becomes a struct gpu. */
+/* Groups MIG devices into GPU instances. Drivers list one MIG device for each compute instance, but
+ * memory and jobs belong to the GPU instance around them, so that is what becomes a struct gpu. */
 #pragma once
 
 #include "model/gpu.h"

@@ -1,3 +1,4 @@
+/* Lets an admin make jobgauge close the GPU driver, which it does while a release file exists. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,9 +1,11 @@
-/* A spot value covers a second at most, so utilization comes from the driver's own samples. */
+/* Computes the utilization of a card and its processes from the driver's own samples, because an
+ * instant reading covers a second at most. */
 #include "node/sources/gpu/device.h"
 #include "node/sources/gpu/nvidia/nvml/card.h"
 #include "util/number.h"
 
-/* Holds at least one sample of the slowest card. A first reading looks back this far. */
+/* This long a window has a sample from even the slowest card. A first reading looks back this
+ * far. */
 #define RECENT_MICROSECONDS 1500000
 #define SAMPLE_LIMIT 65536
 #define SLACK 64 /* for samples that arrive between asking for the count and for them */
@@ -12,13 +14,14 @@
  * for as long as this, and the wall clock passed it in 2001. */
 #define EARLIEST_WALL_STAMP 1000000000000000ULL
 
-/* A time of the steady clock, which counts from boot, on the wall clock or as it is. */
+/* Converts a steady time, which counts from boot, to the wall clock if wall is set. */
 static nv_u64 stamp_of(gint64 steady, bool wall)
 {
     return MAX(steady + (wall ? g_get_real_time() - g_get_monotonic_time() : 0), 0);
 }
 
-/* All that the driver has kept, which is a hundred or so; *count is 0 if there are none. */
+/* Fetches all the samples that the driver has kept, a hundred or so; *count is 0 if there are
+ * none. */
 static struct nv_sample *fetch_samples(struct nvml_card *card, unsigned *count)
 {
     int type = 0;
@@ -46,7 +49,8 @@ void nvml_fetch_history(struct nvml_card *card)
     if (count == 0)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
         return;
-    /* The driver's own stamp is exact, whatever its clock, unless that has been set back. */
+    /* Continue from the driver's last timestamp, which is exact unless its clock has been set
+     * back. */
     bool wall = newest >= EARLIEST_WALL_STAMP;
     nv_u64 until = wall ? stamp_of(now + RECENT_MICROSECONDS, true) : newest;
     bool goes_on = card->history_stamp > 0 && card->history_stamp <= until;
@@ -96,8 +100,8 @@ static double utilization_of(const struct gpu_process *process,
     return seen || process->mps_client ? UNKNOWN : 0;
 }
 
-/* Gets the samples since a time of the steady clock, if the driver stamps them with the clock that
- * wall names. False if it fails. */
+/* Gets the samples since a steady time, assuming that the driver stamps them with the wall clock
+ * or, if wall is false, with the time since boot. False if it fails. */
 static bool fetch_process_samples(struct nvml_card *card, gint64 from, bool wall, GArray *samples)
 {
     nv_u64 since = stamp_of(from, wall);
@@ -109,7 +113,8 @@ static bool fetch_process_samples(struct nvml_card *card, gint64 from, bool wall
             NV(nvmlDeviceGetProcessUtilization, card->device, (void *)samples->data, &count, since);
     }
     g_array_set_size(samples, code == NV_SUCCESS ? MIN(count, samples->len) : 0);
-    /* To a driver on the wall clock, a time since boot asks for all that it has ever kept. */
+    /* A driver that uses the wall clock answers a time since boot with all its samples; drop
+     * them. */
     for (unsigned i = samples->len; !wall && i-- > 0;)
         if (g_array_index(samples, struct nv_process_sample, i).time >= EARLIEST_WALL_STAMP)
             g_array_remove_index_fast(samples, i);

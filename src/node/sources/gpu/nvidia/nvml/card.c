@@ -58,7 +58,7 @@ struct gpu *nvml_card_identify(struct nvml_card *card)
     return gpu;
 }
 
-/* Needs the processes. */
+/* Call it after the processes have been read: the fallback below adds up their memory. */
 static void read_memory(struct nvml_card *card, nv_device *device, struct gpu *gpu)
 {
     struct nv_memory memory = { .version = NV_VERSIONED(memory, 2) };
@@ -77,7 +77,7 @@ static void read_memory(struct nvml_card *card, nv_device *device, struct gpu *g
         return;
     gpu_set(gpu, GPU_MEMORY_TOTAL, (double)old.total);
     gpu_set(gpu, GPU_MEMORY_FREE, (double)old.free);
-    /* The old call cannot tell the reserve from use, but the processes' memory is use. */
+    /* The old call counts the driver's reserve as used, so add up the processes' memory instead. */
     double used = gpu->processes && !gpu->mig_enabled ? 0 : UNKNOWN;
     for (unsigned i = 0; gpu->processes && i < gpu->processes->len; i++)
         used += g_array_index(gpu->processes, struct gpu_process, i).memory_bytes;
@@ -213,7 +213,7 @@ static struct mig_device describe_mig_device(struct nvml_card *card, nv_device *
     return found;
 }
 
-/* From scratch each time: the card may have been re-sliced, and the driver reuses handles. */
+/* Lists the instances afresh each time: MIG may have been reconfigured, and handles are reused. */
 static void read_instances(struct nvml_card *card, const struct gpu *gpu, GPtrArray *gpus)
 {
     unsigned slots = 0, count = 0;
@@ -227,7 +227,8 @@ static void read_instances(struct nvml_card *card, const struct gpu *gpu, GPtrAr
             devices[count] = describe_mig_device(card, handles[count]);
             count++;
         }
-    /* A card has as many slots as the smallest instances that fit, which have one slice each. */
+    /* There is one slot for each one-slice instance that fits, so slots is the card's slice
+     * count. */
     mig_add_instances(gpus, gpu, slots, devices, count);
     for (unsigned i = 1; i < gpus->len; i++)
         gpu_begin_processes(gpus->pdata[i]);

@@ -17,7 +17,7 @@ struct nvml_card {
     double history_sum, history_count;
 
     nv_event_set *events;
-    nv_device *watched; /* the handle for which they were asked */
+    nv_device *watched; /* the handle that the events were registered for */
     double xid_count, last_xid;
 
     GPtrArray *gpm; /* the earlier sample of the card and of each instance */

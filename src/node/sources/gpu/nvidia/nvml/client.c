@@ -12,7 +12,8 @@
 #include "util/error.h"
 #include "util/loop.h"
 
-/* The rest of the deadline is for the child to report on the cards that did answer. */
+/* The cards get this fraction of the deadline; in the rest, the child reports on those that
+ * answered. */
 #define CARD_PART_OF_DEADLINE 0.8
 
 struct nvml_client {
@@ -115,7 +116,8 @@ static bool start_child(struct nvml_client *client, GError **error)
     const char *const argv[] = { "/proc/self/exe", NVML_CHILD_ARGUMENT, parent, NULL };
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), GPU_HOLDER_VARIABLE,
                                                  gpu_release_file(client->options), TRUE);
-    /* It gets none of our output: stuck, it would keep a pipe that reads us open for good. */
+    /* The child inherits no stdout or stderr: if it got stuck, it would hold our output pipe
+     * open. */
     client->pid = child_spawn(argv, (int[]){ ends[1], -1, -1 }, environment, error);
     close(ends[1]);
     if (client->pid < 0) {
@@ -135,7 +137,8 @@ void nvml_client_request(struct nvml_client *client)
         return;
     }
     double due = clock_steady() + client->options->gpu_deadline * CARD_PART_OF_DEADLINE;
-    /* If the child has ended, reading finds that out, along with its last words. */
+    /* A failed send is ignored: if the child has ended, the read finds that and its last
+     * message. */
     send(event_get_fd(client->readable), &due, sizeof due, MSG_DONTWAIT | MSG_NOSIGNAL);
     g_string_truncate(client->reply, 0);
     event_add(client->readable, NULL);

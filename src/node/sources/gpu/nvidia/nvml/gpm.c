@@ -1,4 +1,5 @@
-/* Activity on Hopper and later: the driver works it out for the time between two samples. */
+/* Reads activity metrics through GPM, on Hopper and later. The driver computes them for the time
+ * between two samples. */
 #include "node/sources/gpu/device.h"
 #include "node/sources/gpu/nvidia/nvml/card.h"
 #include "util/clock.h"

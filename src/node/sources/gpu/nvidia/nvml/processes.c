@@ -1,3 +1,4 @@
+/* Lists the processes on a GPU through NVML, with whichever version of the calls the driver has. */
 #include "node/sources/gpu/device.h"
 #include "node/sources/gpu/nvidia/nvml/card.h"
 #include "util/number.h"
@@ -11,8 +12,8 @@ struct list_calls {
     list_call *v1, *v2, *v3;
 };
 
-/* Some drivers of the 535 series made _v3's entries longer. Those reach past the end of as many
- * short ones, into a buffer that began as zeros. */
+/* Some drivers of the 535 series made _v3's entries longer. The buffer began as zeros, so data past
+ * the end of count short entries shows that they are the long kind. */
 static size_t stride_of_v3(const char *entries, size_t count)
 {
     for (size_t at = count * sizeof(struct nv_process); at < count * ENTRY_ROOM; at++)
@@ -21,7 +22,8 @@ static size_t stride_of_v3(const char *entries, size_t count)
     return sizeof(struct nv_process);
 }
 
-/* All versions have what we need, so those whose entries never changed come first. */
+/* Every version of the call has what we need, so those whose layout never changed are tried
+ * first. */
 static int read_list(nv_device *device, struct list_calls calls, struct gpu_process kind,
                      struct gpu *gpu)
 {

@@ -1,6 +1,6 @@
-/* The NVML child has a socket as its standard input. A request is one double: the time on the
- * steady clock after which a card that has not answered counts as down. A reply is one line: an
- * outcome, then an encoded reading or a sentence. After a sentence the child ends. */
+/* The protocol of the NVML child, which has a socket as its standard input. A request is one
+ * double: the steady time after which a card that has not answered counts as down. A reply is one
+ * line: an outcome, then an encoded reading or an error message. After an error the child ends. */
 #pragma once
 
 /* Followed by the parent's pid. */

@@ -1,5 +1,5 @@
-/* The NVML child. Each card is read by a thread of its own, so a call that hangs costs only that
- * card, and the card comes back by itself if the call ever returns. */
+/* The NVML child process, which makes all calls to NVML. Each card is read by its own thread, so a
+ * call that hangs affects only that card, and the card comes back if the call ever returns. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
@@ -16,7 +16,8 @@
 #include "util/clock.h"
 #include "util/number.h"
 
-/* After this long the others' values go out, with the last ones of a card that is slow. */
+/* After this long the reply goes out, with the previous values of any card that is still being
+ * read. */
 #define PATIENCE_SECONDS 1
 /* The driver keeps only so many samples, so in a long interval they are fetched on the way. */
 #define HISTORY_MICROSECONDS (11 * G_TIME_SPAN_SECOND)
@@ -83,7 +84,7 @@ static void send_text(const char *text)
     }
 }
 
-/* No exit handler runs, here or elsewhere: the library's could hang. */
+/* The child always ends with _exit, because the library's exit handlers could hang. */
 G_GNUC_NORETURN G_GNUC_PRINTF(2, 3) static void quit(enum nvml_outcome outcome, const char *format,
                                                      ...)
 {
@@ -125,7 +126,7 @@ static void ask_cards(unsigned count, double due)
             reader->identity = gpu_card_new((int)i);
             reader->identity->values[GPU_UP] = 0;
             g_thread_unref(g_thread_new(NVML_CHILD_NAME, serve_card, reader));
-            end = due; /* it has no earlier values to stand in */
+            end = due; /* a new card has no earlier values to fall back on */
         }
     }
     gint64 until = g_get_monotonic_time() + (gint64)ceil((end - clock_steady()) * 1e6);
@@ -171,7 +172,7 @@ void gpu_monitor_serve_if_child(char **argv)
         return;
     prctl(PR_SET_NAME, NVML_CHILD_NAME);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (parse_count(argv[2]) != getppid()) /* it died before the line above */
+    if (parse_count(argv[2]) != getppid()) /* the parent died before the line above */
         _exit(1);
     if (!nv_load())
         quit(NVML_NO_LIBRARY,

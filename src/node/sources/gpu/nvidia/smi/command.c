@@ -19,7 +19,7 @@ static GString *run(const struct session *session, const char *const *arguments,
         g_ptr_array_add(argv, (char *)*arguments);
     while (*arguments++);
     const char *const variables[] = { "LC_ALL=C", session->mark, NULL };
-    /* With one GPU lost it ends in failure, but has still reported on the others. */
+    /* With one GPU lost, nvidia-smi exits with an error but still reports on the others. */
     return child_run(&(struct child_command){ .argv = (const char *const *)argv->pdata,
                                               .variables = variables,
                                               .deadline = deadline,

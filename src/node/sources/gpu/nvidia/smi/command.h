@@ -1,3 +1,4 @@
+/* Reads NVIDIA GPUs by running nvidia-smi, as an alternative to NVML. */
 #pragma once
 
 #include "model/gpu.h"

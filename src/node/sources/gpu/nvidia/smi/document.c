@@ -133,8 +133,8 @@ static void on_close(void *data, const char *name)
     parse->depth--;
 }
 
-/* A copy without the processes' entries, which go into entries. With one_card, whatever looks like
- * the tag of a second card is part of a name. */
+/* Returns a copy of the text without the process entries, which go into entries. With one_card,
+ * whatever looks like the tag of a second card is part of a process's name. */
 static GString *without_processes(const char *text, bool one_card, GHashTable *entries)
 {
     GString *clean = g_string_new(NULL);
@@ -147,7 +147,8 @@ static GString *without_processes(const char *text, bool one_card, GHashTable *e
     return clean;
 }
 
-/* The document is that of all cards for an index of -1, and else that of one. */
+/* index is -1 for the document of all cards, or else the index of the one card that it
+ * describes. */
 static struct gpu_reading *parse_xml(const char *document, int index, struct source *source,
                                      GError **error)
 {
@@ -187,7 +188,7 @@ static struct gpu_reading *parse_xml(const char *document, int index, struct sou
     return parsed ? g_steal_pointer(&reading) : NULL;
 }
 
-/* A name can add the tag of a card, but it cannot take one away, or change the count of cards,
+/* A process's name can imitate a card's tag, but it cannot remove one or change the count of cards,
  * which comes first. Returns that count if some tags may be imitations, and else 0. */
 static int count_cards_in_doubt(const char *text)
 {
@@ -201,7 +202,7 @@ static int count_cards_in_doubt(const char *text)
     return tags == attached ? 0 : (int)MIN(attached, GPU_CARD_LIMIT);
 }
 
-/* In the document of one card, all of its values come before the first name. */
+/* Asks for each card separately: all of its values then come before the first process's name. */
 static struct gpu_reading *read_one_by_one(int count, struct source *source, GError **error)
 {
     struct gpu_reading *all = NULL;

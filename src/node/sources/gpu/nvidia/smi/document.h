@@ -1,3 +1,4 @@
+/* Parses the XML document that nvidia-smi prints into a GPU reading. */
 #pragma once
 
 #include "model/gpu.h"

@@ -1,4 +1,4 @@
-/* The texts that matter in nvidia-smi's XML, and what they mean. */
+/* Picks the fields that we use from nvidia-smi's XML, and converts them into a struct gpu. */
 #pragma once
 
 #include "model/gpu.h"

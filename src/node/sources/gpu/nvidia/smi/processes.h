@@ -1,5 +1,5 @@
-/* The processes in nvidia-smi's output. Users choose their names, and nvidia-smi may print those
- * unescaped, so that a name can imitate any part of the document that follows it. */
+/* Reads the processes in nvidia-smi's output. Users choose their processes' names, which nvidia-smi
+ * may print unescaped, so a name can imitate any part of the document that follows it. */
 #pragma once
 
 #include "model/gpu.h"
