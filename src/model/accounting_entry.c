@@ -4,7 +4,7 @@
 
 /* A scheduler calls a job running for a moment after its last process has gone. */
 #define WIND_DOWN_SECONDS 10
-/* Its database can be this far behind with nothing being wrong. */
+/* The accounting database can lag by this much in normal operation. */
 #define LAG_SECONDS 600
 
 const char *const state_names[] = { STATE_RUNNING, STATE_ENDED, STATE_LOST, "completed",
@@ -62,13 +62,13 @@ struct open_end accounting_entry_open_end(const struct accounting_entry *entry,
     const double *said = entry->values;
     double start = said[ENTRY_START], asked = said[ENTRY_ASKED], alive = said[ENTRY_ALIVE];
     double limit = start + known_or(said[ENTRY_SUSPENDED], 0) + entry->identity.time_limit;
-    /* A job that the controller has let run past its limit was right to do so. */
+    /* A run ends at its time limit at the latest, unless the controller had it running later. */
     double latest = known(limit) ? fmax(limit, alive) : INFINITY;
     bool gone = known(said[ENTRY_GONE]), overdue = asked > latest + LAG_SECONDS;
     if (nodes.running && !(gone && nodes.last > latest))
         return (struct open_end){ .time = nodes.last };
 
-    /* What ended before the run began is of an earlier run. */
+    /* An end that the nodes saw before this run began belongs to an earlier run. */
     bool seen_over = (nodes.ended && nodes.last > start) ||
                      (!nodes.running && asked < nodes.last + WIND_DOWN_SECONDS);
     double evidence = seen_over ? nodes.last : fmax(nodes.last, alive), end = evidence;
@@ -93,7 +93,7 @@ static void inherit_presence(double *values, const double *earlier)
 {
     if (known(values[ENTRY_GONE]) || !known(values[ENTRY_ALIVE]))
         values[ENTRY_GONE] = fmin(values[ENTRY_GONE], earlier[ENTRY_GONE]);
-    /* A database goes on adding to the suspended time of a job that it lost in that state. */
+    /* If the database missed the end of a suspended job, it keeps adding to the suspended time. */
     if (known(values[ENTRY_GONE] + earlier[ENTRY_GONE]))
         values[ENTRY_SUSPENDED] = earlier[ENTRY_SUSPENDED];
     values[ENTRY_ALIVE] = known_or(values[ENTRY_ALIVE], earlier[ENTRY_ALIVE]);
@@ -145,7 +145,7 @@ void accounting_entry_inherit(struct accounting_entry *entry,
         inherit_presence(identity, was);
     if (entry->last_size_only)
         inherit_sizes(entry, earlier, resized);
-    /* The settings were nearer to the job's time when they were first used. */
+    /* The node configuration may have changed since the job ran, so prefer the earlier count. */
     bool counted_before = entry->gpus_by_settings && repeated &&
                           identity[ENTRY_CPUS] == was[ENTRY_CPUS] &&
                           !(fabs(identity[ENTRY_GPU_DEVICES] - was[ENTRY_GPU_DEVICES]) > 0);
@@ -155,7 +155,7 @@ void accounting_entry_inherit(struct accounting_entry *entry,
         return;
     /* Older Slurm can tell the exit code only for some minutes after the end. */
     identity[ENTRY_EXIT_CODE] = known_or(identity[ENTRY_EXIT_CODE], was[ENTRY_EXIT_CODE]);
-    /* sacct looks a uid up when it is asked, and by then the user may have left. */
+    /* sacct resolves the uid at query time, and the user may have been deleted by then. */
     if (earlier->identity.user && entry->identity.uid == earlier->identity.uid)
         replace_text(&entry->identity.user, earlier->identity.user);
 }

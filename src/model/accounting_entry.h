@@ -1,4 +1,4 @@
-/* What a scheduler's accounting says of one run of a job. */
+/* An accounting entry: what sacct, squeue or bjobs says about one run of a job. */
 #pragma once
 
 #include "model/job.h"
@@ -16,17 +16,17 @@ enum accounting_entry_value {
     ENTRY_SIGNAL,
     ENTRY_SUSPENDED, /* seconds between start and end that the scheduler does not charge */
     /* How many GPUs it was given, each slice as one and shards as none. Unknown where the scheduler
-     * has no count other than VERDICT_GPUS. */
+     * has no count other than ENTRY_GPUS. */
     ENTRY_GPU_DEVICES,
 
-    /* These three are kept only while it has no end. A database can call a job running long after
-     * the controller has let it go, so they tell what the controller said. */
+    /* These three are kept only while the run has no end. The accounting database can list a job as
+     * running long after the controller has dropped it, so they record the controller's view. */
     ENTRY_SUBMITTED, /* a requeue changes it, and a start that is moved does not */
     ENTRY_ALIVE,     /* the last moment at which the controller had it running */
     ENTRY_GONE,      /* when the controller was first found without it */
 
-    /* Of a run whose size has changed between two answers. VERDICT_CPUS and the
-     * like then hold its means. */
+    /* The latest size of a run that was resized between two queries. ENTRY_CPUS, ENTRY_GPUS and
+     * ENTRY_MEMORY then hold its means over time. */
     ENTRY_LAST_CPUS,
     ENTRY_LAST_GPUS,
     ENTRY_LAST_MEMORY,
@@ -48,8 +48,8 @@ struct accounting_entry {
     GPtrArray *host_names;        /* hosts, expanded by whoever builds a record from it; or NULL */
     GArray *sizes;                /* see model/resizes.h */
     /* These two are not stored. */
-    bool last_size_only;   /* the scheduler has no memory of a resize */
-    bool gpus_by_settings; /* they were counted with the help of the nodes' present settings */
+    bool last_size_only;   /* the scheduler does not keep the sizes from before a resize */
+    bool gpus_by_settings; /* the GPU count relies on the nodes' current configuration */
     double values[ENTRY_VALUE_COUNT];
 };
 
@@ -58,13 +58,13 @@ void accounting_entry_free(struct accounting_entry *entry);
 typedef struct accounting_entry accounting_entry_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(accounting_entry_t, accounting_entry_free)
 
-/* Whether the scheduler has closed the run. The verdict may be NULL. */
+/* Whether the scheduler has closed the run. The entry may be NULL. */
 bool accounting_entry_is_final(const struct accounting_entry *entry);
 
-/* The seconds that the scheduler charges, up to the end or else to VERDICT_ASKED. */
+/* The seconds that the scheduler charges, up to the end or else to ENTRY_ASKED. */
 double accounting_entry_seconds(const struct accounting_entry *entry);
 
-/* Its CPUs and GPUs, as the size that it has from its start. */
+/* The entry's CPUs and GPUs, as a run_size that begins at the run's start. */
 struct run_size accounting_entry_size(const struct accounting_entry *entry);
 
 /* What the nodes have seen of a run. */
@@ -76,15 +76,15 @@ struct sighting {
 
 struct open_end {
     double time;  /* up to which the run counts */
-    bool over;    /* whatever the verdict's state says */
-    bool runaway; /* the scheduler's accounting has gone on calling it running */
+    bool over;    /* the run has ended, whatever the entry's state says */
+    bool runaway; /* the run is long over, but accounting still lists it as running */
 };
 
-/* Where a run ends for now, while its verdict has no end. */
+/* The provisional end of a run whose accounting entry has no end yet. */
 struct open_end accounting_entry_open_end(const struct accounting_entry *entry,
                                           struct sighting nodes);
 
-/* Carries over what an earlier verdict on the same run knew and the scheduler has since lost.
+/* Carries over what an earlier entry for the same run knew and the scheduler has since lost.
  * resized is when the run's size changed, if a node has seen that. */
 void accounting_entry_inherit(struct accounting_entry *entry,
                               const struct accounting_entry *earlier, double resized);

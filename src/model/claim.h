@@ -1,5 +1,5 @@
-/* A scheduler's word that a job holds a GPU, in the scheduler's own terms. One GPU has several
- * numbers, which can all differ, so a claim says which one it probably means. */
+/* A claim is a scheduler's statement that a job holds a GPU, in the scheduler's own terms. One GPU
+ * has several numbers, which can all differ, so a claim says which numbering it probably uses. */
 #pragma once
 
 #include <stdint.h>
@@ -9,8 +9,8 @@
 /* No node has more devices than this, so a longer list is not to be believed. */
 #define CLAIM_LIMIT 256
 
-/* The last three count the devices that can be given out: whole cards, each compute instance of a
- * card in MIG mode, and AMD's partitions. */
+/* How a claim identifies its device. The last three count the devices that can be allocated: whole
+ * cards, each compute instance of a card in MIG mode, and AMD's partitions. */
 enum claim_naming {
     CLAIM_BY_NAME,       /* GPU-<uuid>, MIG-<uuid> or MIG-GPU-<uuid>/<gi>/<ci> */
     CLAIM_BY_FILE,       /* the scheduler's settings give the device file for the number */
@@ -32,7 +32,7 @@ struct gpu_claim {
     uint64_t among;           /* the claim_minor_bit of each device that counts; 0 for all */
     char name[GPU_TEXT_SIZE]; /* as the scheduler spelled it, for every naming */
     enum gpu_kind kind;
-    double part; /* of the device, or unknown where the scheduler states none */
+    double part; /* the fraction of the device; unknown if the scheduler states none */
 };
 
 /* NVIDIA's minors count from 0 and AMD's from 128, and no node has more than 64 of either. */

@@ -1,4 +1,4 @@
-/* What the GPU driver reports. Nothing here knows about jobs. */
+/* A node's GPUs as the driver reports them. Nothing here knows about jobs. */
 #pragma once
 
 #include <glib.h>
@@ -19,7 +19,7 @@ enum gpu_metric {
     GPU_POWER_LIMIT,
     GPU_ENERGY,           /* cards only; never falls while the program runs */
     GPU_ENERGY_ESTIMATED, /* 1 if integrated from power readings */
-    GPU_INSTANCE_ENERGY,  /* MIG instances only: their part of the card's */
+    GPU_INSTANCE_ENERGY,  /* MIG instances only: their share of the card's energy */
     GPU_TEMPERATURE,
     GPU_THROTTLED_POWER_CAP,
     GPU_THROTTLED_HARDWARE,
@@ -56,16 +56,16 @@ extern const struct metric gpu_metrics[GPU_METRIC_COUNT];
 struct gpu_process {
     int pid;
     bool graphics_only, mps_client;
-    bool unconfirmed; /* only text that another process's name can imitate lists it here */
+    bool unconfirmed; /* parsed from nvidia-smi's text, which a process name can forge */
     double memory_bytes;
     double utilization; /* over the interval; 0 only where the driver would have reported use */
 };
 
-/* One part of a MIG instance that a job can be given by name. Most instances have just one. */
+/* A subdivision of a MIG instance that a job can be given by name. Most instances have just one. */
 struct gpu_compute_instance {
     int id;
     char uuid[GPU_TEXT_SIZE]; /* "MIG-...", or empty if not known */
-    double part;              /* of its MIG instance, 0 to 1 */
+    double part;              /* the fraction of its MIG instance, 0 to 1 */
 };
 
 /* A card, or an instance: one GPU instance of a card in MIG mode, or one partition of an AMD card.
@@ -101,7 +101,7 @@ struct gpu_reading {
     GPtrArray *gpus;  /* of struct gpu, by index, each card followed by its instances */
     char backend[24]; /* "nvml", "nvidia-smi", "capture"; empty if none works */
     char driver[GPU_TEXT_SIZE];
-    char *problem; /* why there is no back end or no value, with the cure; or NULL */
+    char *problem; /* why there is no back end or no value, and how to fix that; or NULL */
     bool released;
 };
 

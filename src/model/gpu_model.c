@@ -94,8 +94,8 @@ char *gpu_model_key(const char *name)
     return g_strjoinv("", words);
 }
 
-/* How much of the text's start stands for the word: "80g" and "80" do for "80gb", "sxm" for "sxm4".
- */
+/* The length of the text's prefix that stands for the word: "80g" and "80" stand for "80gb", and
+ * "sxm" for "sxm4". */
 static size_t length_spelt(const char *text, const char *word)
 {
     size_t length = strlen(word), least = length;
@@ -117,7 +117,7 @@ bool gpu_type_fits(const char *type, const char *model)
     char **number = words;
     while (*number && !strpbrk(*number, "0123456789"))
         number++;
-    /* The type must be made of the model's words, in any order. Those that it has are emptied. */
+    /* The type must be made of the model's words, in any order. Matched words are emptied. */
     const char *rest = key;
     for (char **word = words; *rest && *word;) {
         size_t length = length_spelt(rest, *word);

@@ -5,17 +5,17 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Stands for the model of GPUs that were held, where neither has given a name. */
+/* The model of GPUs that a job held, when neither the driver nor the scheduler has named it. */
 #define GPU_MODEL_UNKNOWN "model not known"
 
-/* The part of a card that a GPU of this type is: "a100_3g.20gb" has 3 of 7 slices. It is 1 for
+/* The fraction of a card that a GPU of this type is: "a100_3g.20gb" has 3 of 7 slices. It is 1 for
  * NULL, and for a type that names no MIG profile. */
 double gpu_type_fraction(const char *type);
 
 /* The type without its MIG profile, as a new string, which may be empty. */
 char *gpu_type_card(const char *type);
 
-/* What is the same for two names that differ only in case, punctuation and the maker's name. */
+/* A key that is equal for names that differ only in case, punctuation and the maker's name. */
 char *gpu_model_key(const char *name);
 
 /* Whether a type can be short for a driver's name: "a100_80g" for the one above, but not "a10". */

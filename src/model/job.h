@@ -1,4 +1,4 @@
-/* A job as one node sees it. */
+/* A running job as one node sees it: its identity, its metrics and its GPUs. */
 #pragma once
 
 #include <stdint.h>
@@ -57,8 +57,8 @@ enum held { HELD_UNKNOWN, HELD_NO, HELD_YES };
 
 /* A GPU that a job holds, uses, or both. */
 struct job_gpu {
-    /* In the snapshot's reading. NULL for one that the scheduler gave and the driver does not
-     * list; claim then has the scheduler's name for it. */
+    /* Points into the snapshot's GPU reading. NULL for a GPU that the scheduler allocated and the
+     * driver does not list; claim then has the scheduler's name for it. */
     const struct gpu *gpu;
     char claim[GPU_TEXT_SIZE];
     enum held held;
@@ -82,8 +82,8 @@ struct job_identity {
     double time_limit;
     /* How the request was worded, which advice must follow; each is unknown if it was not said. */
     double tasks, cpus_per_task, cpus_per_gpu, memory_per_cpu;
-    /* Where the scheduler does not hand out whole cores and count their threads: the hardware
-     * threads that the job has of each of its cores, and those that one requested CPU brings. */
+    /* How many hardware threads the job has on each of its cores, and how many one requested CPU
+     * gives it. Set only if the scheduler allocates partial cores, or counts cores as CPUs. */
     double threads_per_core, threads_per_cpu;
 };
 
@@ -91,27 +91,28 @@ struct job {
     const char *scheduler;
     struct job_identity identity;
     char *cgroup;   /* its path below the mount point, with no leading slash */
-    bool described; /* a first look at its processes has ended */
+    bool described; /* its processes have been inspected at least once */
     double values[JOB_METRIC_COUNT];
-    double memory_requested; /* by the scheduler's word, for a job whose cgroup has no limit */
+    double memory_requested; /* according to the scheduler, for a job whose cgroup has no limit */
     GArray *gpus;            /* of struct job_gpu */
-    bool gpus_for_whole_run; /* so a GPU that it seemed to hold before, and does not now, never was
-                                its */
-    bool gpus_confirmed; /* nothing that its owner can set has had a say in which GPUs it holds */
+    /* The list of GPUs is valid for the whole run, so a GPU that has left the list was a wrong
+     * guess. */
+    bool gpus_for_whole_run;
+    bool gpus_confirmed; /* which GPUs it holds does not rest on anything that its owner can set */
 
-    /* Text that an exporter made from the identity and keeps here; job_changed drops it. */
+    /* Prometheus labels, cached here by the exporter; job_changed drops them. */
     GString *labels, *info_labels;
 };
 
 void job_identity_init(struct job_identity *identity);
 void job_identity_clear(struct job_identity *identity);
 
-/* Copies what from knows: over into's own values with overwrite, else only into its gaps. */
+/* Copies the known fields of from. Without overwrite, it fills only those unknown in into. */
 void job_identity_merge(struct job_identity *into, const struct job_identity *from, bool overwrite);
 
 void job_init(struct job *job, const char *scheduler);
 void job_clear(struct job *job);
 void job_changed(struct job *job);
 
-/* Orders by manager and then by id, with numbers by their value. */
+/* Orders by scheduler and then by id, with numbers by their value. */
 int job_compare(const struct job *a, const struct job *b);

@@ -22,7 +22,7 @@ enum meter_scope {
     METER_OF_PACKAGE, /* these two add up to ENERGY_CPU */
     METER_OF_MEMORY,
     METER_OF_NODE, /* these add up to ENERGY_NODE */
-    METER_OF_PART, /* overlaps another meter, or covers who knows what: shown, but never added */
+    METER_OF_PART, /* overlaps another meter, or has an unknown scope: shown, but never added */
 };
 const char *meter_scope_name(enum meter_scope scope);
 
@@ -38,7 +38,7 @@ struct meter {
     enum meter_doubt doubt;
     char zone[METER_NAME_SIZE];  /* "package-0", "dram-0", "node" */
     char label[METER_NAME_SIZE]; /* what the firmware calls an ACPI meter; may be empty */
-    char path[160];              /* its folder: "/sys/class/powercap/intel-rapl:0" */
+    char path[160];              /* its directory: "/sys/class/powercap/intel-rapl:0" */
     /* A RAPL zone as Prometheus's exporters name it: "package" and 1 for package-1, and "dram"
      * and 1 for the second zone named dram. Empty and -1 for other sources. */
     char family[METER_NAME_SIZE];

@@ -1,4 +1,4 @@
-/* A metric is declared once, in a table indexed by its id; every output walks the tables. */
+/* How metrics are declared: once each, in a table indexed by id. Every output walks the tables. */
 #pragma once
 
 #include <stddef.h>

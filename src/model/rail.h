@@ -59,13 +59,13 @@ struct rail {
     int port; /* 1 on a device that has no port numbers */
     enum rail_kind kind;
     char interface[RAIL_NAME_SIZE]; /* the network interface on the same port */
-    /* The device counts no bytes, so these are its interface's, which has no rail of its own. */
+    /* The device has no byte counters, so these are its interface's, which then gets no rail. */
     bool counts_interface;
     char state[16]; /* "active", "down", "init", ... */
     double values[RAIL_METRIC_COUNT];
 };
 
-/* Whose its byte counts are: "device" or "interface". */
+/* Where its byte counts come from: "device" or "interface". */
 const char *rail_counters_name(const struct rail *rail);
 
 /* Orders by device, with numbers by their value, and then by port. */

@@ -1,4 +1,4 @@
-/* The sizes that a resized run had, so that its held hours count in the period that had them. The
+/* The sizes that a resized run had, so that its held hours are charged to the right period. The
  * list is a GArray of struct run_size in the order of time, and empty for a run of one size. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The values that are kept over time. */
+/* The time series that are kept for jobs, nodes and the cluster. */
 #pragma once
 
 #include <glib.h>
@@ -7,7 +7,7 @@
 
 /* These numbers are sent and stored: add at the end only. */
 enum series_id {
-    /* Of a job's part. Rates are means since the sample before. */
+    /* Of a job on a node. Rates are means since the sample before. */
     SERIES_CPUS_BUSY,
     SERIES_MEMORY_USED,
     SERIES_GPU_UTILIZATION, /* device: the GPU's label */
@@ -15,13 +15,13 @@ enum series_id {
     SERIES_READ_RATE, /* by its processes' calls where known, and else from local disks */
     SERIES_WRITE_RATE,
     SERIES_POWER,
-    /* Of a node, as are all of the above but the two rates. */
+    /* Of a node. It also has all of the above, except the read and write rates. */
     SERIES_TRANSMIT_RATE, /* device: "mlx5_0:1"; also of a job that has its node alone */
     SERIES_RECEIVE_RATE,
     SERIES_CPUS_HELD,
     SERIES_MEMORY_HELD,
     SERIES_GPUS_HELD,
-    /* Of the cluster, which has SERIES_POWER, and the busy, used and held ones too. */
+    /* Of the cluster. It also has SERIES_POWER and the busy, used and held series above. */
     SERIES_GPUS_BUSY,
     SERIES_CPUS_TOTAL,
     SERIES_MEMORY_TOTAL,

@@ -96,7 +96,7 @@ static void read_totals(const struct job *job, double totals[ACCUMULATOR_RATE_CO
         values[JOB_ENERGY_NODE], add_known(values[JOB_ENERGY_CPU], values[JOB_ENERGY_GPU]));
 }
 
-/* Until a stretch is long enough, the rate of the one before stands. */
+/* Returns the previous rate until the window is long enough for a new one. */
 static double take_rate(struct accumulator_rate *rate, double total, double seconds,
                         unsigned samples)
 {
@@ -133,7 +133,7 @@ static void accumulate_rates(struct accumulator *self, const struct fold_sample 
     raise_to(&self->usage->values[JOB_USAGE_CPU_PEAK], self->rates[ACCUMULATOR_CPU].last);
 }
 
-/* An entry under the scheduler's name makes way once the driver lists the device. */
+/* Drops a GPU that was recorded under the scheduler's name, once the driver lists the device. */
 static void forget_claim(struct job_usage *usage, const struct job_gpu *entry)
 {
     for (unsigned i = 0; *entry->claim && i < usage->gpus->len; i++) {
@@ -160,7 +160,8 @@ static struct job_usage_gpu *listed_gpu(struct job_usage *usage, const struct gp
     return own;
 }
 
-/* A device that the driver has stopped listing stays the one that it was. */
+/* Returns NULL if the job is known to hold a listed device, so that a GPU which the driver stops
+ * listing is not recorded a second time under the scheduler's name. */
 static struct job_usage_gpu *unlisted_gpu(struct job_usage *usage, const struct job_gpu *entry)
 {
     for (unsigned i = 0; i < usage->gpus->len; i++) {
@@ -193,7 +194,7 @@ static void accumulate_gpu_use(double *values, const struct job_gpu *entry, doub
     raise_to(&values[JOB_USAGE_GPU_UTILIZATION_PEAK], utilization);
 }
 
-/* Returns the cards by which the job's mean share of the device is above its present one. */
+/* Returns the job's mean share of the device minus its current share, in cards. */
 static double accumulate_gpu(struct job_usage *usage, const struct job_gpu *entry, double elapsed)
 {
     if (entry->gpu)
@@ -202,7 +203,7 @@ static double accumulate_gpu(struct job_usage *usage, const struct job_gpu *entr
         entry->gpu ? listed_gpu(usage, entry->gpu) : unlisted_gpu(usage, entry);
     if (!own)
         return 0;
-    /* Another kind corrects what was known, as when a whole GPU turns out to be a shard. */
+    /* A change of kind restarts the mean, as when a whole GPU turns out to be a shard. */
     double earlier = entry->kind == own->kind ? 1 - elapsed / usage->values[JOB_USAGE_WATCHED] : 0;
     double *share = &own->values[JOB_USAGE_GPU_SHARE];
     *share = job_usage_mean_share(*share, entry->values[JOB_GPU_SHARE], earlier);
@@ -278,7 +279,7 @@ static void accumulator_rail(struct accumulator *self, const struct rail *rail,
     }
 }
 
-/* A job that still has company keeps no counters, which spares a full node the work. */
+/* Traffic is attributed only to a job that has the node alone, so skip the work on shared nodes. */
 static void accumulate_rails(struct accumulator *self, const struct fold_sample *sample)
 {
     const GArray *rails = sample->snapshot ? sample->snapshot->rails : NULL;
@@ -294,7 +295,7 @@ void accumulator_add(struct accumulator *self, const struct fold_sample *sample)
 {
     const struct job *job = sample->job;
     struct job_usage *usage = self->usage;
-    if (!job->identity.array_id) { /* the scheduler can take one back */
+    if (!job->identity.array_id) { /* the scheduler can overrule an inherited array id */
         g_clear_pointer(&usage->identity.array_id, g_free);
         usage->identity.array_index = UNKNOWN;
     }

@@ -1,4 +1,5 @@
-/* Folds samples of a job into its part, over one watch. Only known values are folded. */
+/* Accumulates the samples of a job into its usage on this node, over one session. Unknown values
+ * are skipped. */
 #pragma once
 
 #include "model/job_usage/job_usage.h"
@@ -22,32 +23,32 @@ enum accumulator_rate_id {
 };
 
 struct accumulator_rate {
-    double from, seconds; /* the total at the start of the stretch, and the stretch so far */
+    double from, seconds; /* the total at the start of the window, and its length so far */
     unsigned samples;
     double last;
 };
 
 struct accumulator {
-    /* The caller sets its key, watch, flags, PART_BEFORE and PART_THREADS_PER_CORE. */
+    /* The caller sets its key, session, flags, JOB_USAGE_BEFORE and JOB_USAGE_THREADS_PER_CORE. */
     struct job_usage *usage;
     unsigned samples_per_io_rate; /* 1, unless the caller reads the processes' IO less often */
 
-    double origins[JOB_METRIC_COUNT - JOB_CGROUP_METRIC_COUNT]; /* of our own sums */
+    double origins[JOB_METRIC_COUNT - JOB_CGROUP_METRIC_COUNT]; /* IO and energy at the start */
     struct accumulator_rate rates[ACCUMULATOR_RATE_COUNT];
     double age;
-    bool io_by_process; /* and not by the disks' count */
-    GArray *rails;      /* of struct part_rail: the node's counters in the sample before */
+    bool io_by_process; /* IO is counted by process, and not by the cgroup's disk counters */
+    GArray *rails;      /* of struct job_usage_rail: the node's counters in the sample before */
 };
 
-/* Begins a watch with its first sample, whose elapsed time is not used. Energy, the processes' IO
+/* Begins a session with its first sample, whose elapsed time is not used. Energy, the processes' IO
  * and rails count from here; a sum that is unknown now counts from 0. */
 void accumulator_begin(struct accumulator *self, const struct fold_sample *first);
 void accumulator_clear(struct accumulator *self);
 
-/* Adds a sample, and replaces the part's readings with its own. */
+/* Adds a sample, and replaces the usage's readings with the sample's. */
 void accumulator_add(struct accumulator *self, const struct fold_sample *sample);
 
-/* Takes only the peaks, from a look at the job between samples. */
+/* Updates only the peaks, from a read of the job between samples. */
 void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_METRIC_COUNT]);
 
 /* Rates are taken over at least this long, since less is mostly noise in the kernel's counts. */
@@ -57,6 +58,6 @@ void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_M
 void accumulator_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE]);
 
 /* Puts what the rail has carried since the last call into gained, and remembers its counters in
- * before, an array of struct part_rail. Unknown on the first call for a rail. */
+ * before, an array of struct job_usage_rail. Unknown on the first call for a rail. */
 void accumulator_rail_gain(GArray *before, const struct rail *rail,
                            double gained[JOB_USAGE_RAIL_VALUE_COUNT]);

@@ -141,7 +141,7 @@ void job_usage_place(struct job_usage *usage, double first_seen)
     usage->end = first_seen + known_or(usage->values[JOB_USAGE_WATCHED], 0);
 }
 
-/* first_part is how much of the time of both watches was the first one's. */
+/* first_fraction is the first session's fraction of the time of both. */
 static double join(double a, double b, enum joining joining, enum job_usage_relation relation,
                    double first_fraction)
 {
@@ -170,7 +170,7 @@ static void join_all(double *into, const double *from, const struct job_usage_fi
 static void join_devices(struct job_usage *into, const struct job_usage *from,
                          enum job_usage_relation relation, double first_fraction)
 {
-    /* Folders side by side see the same device over the same seconds. */
+    /* Cgroups that run at the same time see the same device over the same seconds. */
     enum job_usage_relation of_device =
         relation == JOB_USAGE_BESIDE ? JOB_USAGE_LATER_CGROUP : relation;
     for (unsigned i = 0; i < from->gpus->len; i++) {
@@ -198,13 +198,15 @@ static void join_devices(struct job_usage *into, const struct job_usage *from,
 double job_usage_held_beside(const struct job_usage *one, double held,
                              const struct job_usage *other, double more)
 {
-    /* Older agents name no parent. Of their jobs, only those of --jobs-under have several. */
+    /* Older agents send no parent. With those, only jobs from --jobs-under have different
+     * parents. */
     bool siblings =
         one->parent == other->parent && (one->parent || g_strcmp0(one->scheduler, "cgroup") != 0);
     return siblings ? fmax(held, more) : add_known(held, more);
 }
 
-/* The mean over the time of both, of two shares that are each a mean over its own part's time. */
+/* Combines two shares, each a mean over its own cgroup's time, into a mean over the time of
+ * both. */
 static double share_beside(const struct job_usage *one, double share, const struct job_usage *other,
                            double more)
 {
@@ -230,7 +232,7 @@ static void join_holdings_beside(struct job_usage *into, const struct job_usage 
     for (unsigned i = 0; i < from->gpus->len; i++) {
         const struct job_usage_gpu *later = &g_array_index(from->gpus, struct job_usage_gpu, i);
         struct job_usage_gpu *gpu = job_usage_gpu(into, later->uuid);
-        /* Joining keeps the places of the devices that were there. */
+        /* Joining only appends devices, so those that were there keep their indices. */
         size_t place = (size_t)(gpu - (struct job_usage_gpu *)into->gpus->data);
         if (place >= before->gpus->len)
             continue;
@@ -265,7 +267,8 @@ void job_usage_join(struct job_usage *into, const struct job_usage *from,
     uint64_t start_flag = (from->start < into->start ? from : into)->flags & JOB_USAGE_UNSEEN_START;
     if (relation == JOB_USAGE_LATER_SESSION)
         start_flag = into->flags & JOB_USAGE_UNSEEN_START;
-    /* A later watch reads the same kernel's peak, and another cgroup has its own. */
+    /* A later session reads the same kernel peak and makes up for a miss; another cgroup does
+     * not. */
     uint64_t missed = relation == JOB_USAGE_LATER_SESSION
                           ? 0
                           : (into->flags | from->flags) & JOB_USAGE_PEAK_MISSED;
@@ -308,5 +311,5 @@ double job_usage_energy(const struct job_usage *usage)
     const double *values = usage->values;
     double joules = fmax(values[JOB_USAGE_ENERGY_NODE],
                          add_known(values[JOB_USAGE_ENERGY_CPU], values[JOB_USAGE_ENERGY_GPU]));
-    return joules > 0 ? joules : UNKNOWN; /* only a meter that stands still gives none */
+    return joules > 0 ? joules : UNKNOWN; /* 0 means that the meter is stuck */
 }

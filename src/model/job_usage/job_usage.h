@@ -1,8 +1,8 @@
-/* A part: what one node has seen of one job's cgroup, summed up so far.
+/* A job's usage on a node: the totals so far of one of the job's cgroups.
  *
- * A watch is one unbroken stretch of observation: a restarted agent begins a new watch of the same
- * part, with its own sums from zero, and the hub joins them. So an agent needs no memory of its
- * own.
+ * A session is one agent's unbroken observation. A restarted agent begins a new session of the same
+ * job usage, with its own sums from zero, and the hub joins the sessions. So an agent need not
+ * remember anything across a restart.
  *
  * The numbers of the enums here are sent and stored: add at their ends only. */
 #pragma once
@@ -11,28 +11,28 @@
 #include "model/series.h"
 #include "util/number.h"
 
-/* How two figures for one thing make one. */
+/* How two values of one field are combined when job usages are joined. */
 enum joining {
     JOIN_LATEST,  /* something that the job was given */
     JOIN_SHARE,   /* the same, but it changes as other jobs come and go */
-    JOIN_COUNTER, /* the kernel's, which runs whether or not we watch */
+    JOIN_COUNTER, /* a kernel counter, which runs whether or not an agent does */
     JOIN_PEAK,
-    JOIN_SUM, /* our own, over one watch */
+    JOIN_SUM, /* summed by the agent, over one session */
 };
 
 struct job_usage_field {
-    const char *name; /* in JSON; NULL for one that only serves others */
+    const char *name; /* in JSON; NULL for a field that is only used to compute others */
     enum joining joining;
 };
 
 enum job_usage_value {
-    JOB_USAGE_WATCHED, /* seconds of this watch, on a clock that never jumps */
-    JOB_USAGE_BEFORE,  /* seconds that the job had run here before this watch; 0 if we saw it start
-                        */
-    JOB_USAGE_CPUS,    /* hardware threads */
-    JOB_USAGE_GPUS,    /* cards, on average; a slice or a share counts as its fraction */
-    JOB_USAGE_MEMORY_LIMIT, /* the cgroup's, or else what the scheduler gave; unknown if there is
-                               none */
+    JOB_USAGE_WATCHED, /* seconds of this session, on a clock that never jumps */
+    /* Seconds that the job had run here before this session; 0 if we saw it start. */
+    JOB_USAGE_BEFORE,
+    JOB_USAGE_CPUS, /* hardware threads */
+    JOB_USAGE_GPUS, /* cards, on average; a slice or a share counts as its fraction */
+    /* The cgroup's limit, or else the scheduler's; unknown if there is none. */
+    JOB_USAGE_MEMORY_LIMIT,
     JOB_USAGE_NODE_CPUS,
     JOB_USAGE_NODE_MEMORY,
     JOB_USAGE_THREADS_PER_CORE,
@@ -61,21 +61,21 @@ enum job_usage_value {
     JOB_USAGE_ALONE, /* seconds in which no other job ran on the node */
     JOB_USAGE_MEMORY_PEAK_MOST,
     JOB_USAGE_NODE_GPUS,      /* cards */
-    JOB_USAGE_GPUS_CONFIRMED, /* above 0 if its GPUs are the scheduler's answer to the node */
+    JOB_USAGE_GPUS_CONFIRMED, /* above 0 if the scheduler itself confirmed its GPUs */
     JOB_USAGE_VALUE_COUNT
 };
 extern const struct job_usage_field job_usage_fields[JOB_USAGE_VALUE_COUNT];
 
 enum job_usage_gpu_value {
     JOB_USAGE_GPU_SHARE,    /* of the device, on average; unknown unless it is held */
-    JOB_USAGE_GPU_FRACTION, /* of its card that the device is: 3/7 for a 3g MIG instance */
+    JOB_USAGE_GPU_FRACTION, /* the device's fraction of its card: 3/7 for a 3g MIG instance */
     JOB_USAGE_GPU_MEASURED, /* seconds for which the job's utilization of it was known */
     JOB_USAGE_GPU_BUSY,     /* those seconds, each weighted with that utilization */
     JOB_USAGE_GPU_UTILIZATION_PEAK,
     JOB_USAGE_GPU_MEMORY_PEAK,
     JOB_USAGE_GPU_MEMORY_TOTAL,
     JOB_USAGE_GPU_TRESPASS, /* seconds in which it was used and surely not held */
-    JOB_USAGE_GPU_IDLE_FOR, /* seconds for which the utilization has now been a known 0, unbroken */
+    JOB_USAGE_GPU_IDLE_FOR, /* seconds for which the utilization has now been 0 without a gap */
     JOB_USAGE_GPU_VALUE_COUNT
 };
 extern const struct job_usage_field job_usage_gpu_fields[JOB_USAGE_GPU_VALUE_COUNT];
@@ -104,13 +104,13 @@ struct job_usage_rail {
 
 enum job_usage_flag {
     JOB_USAGE_ENDED = 1 << 0, /* its end was seen, and these are its last values */
-    /* The folder holds only steps that were started into the job from elsewhere, so the job may
+    /* The cgroup holds only steps that were started into the job from elsewhere, so the job may
      * outlive it and come back: Slurm without a batch or extern step on this node. */
     JOB_USAGE_STEPS_ONLY = 1 << 1,
-    /* The cgroup went before its last counters were read, so a late spike of memory may be in no
-     * figure. */
+    /* The cgroup was removed before its last counters were read, so a late memory spike may have
+     * been missed. */
     JOB_USAGE_PEAK_MISSED = 1 << 2,
-    /* Its cgroup had been in use before, and then empty: a new run, or one that had a pause. */
+    /* Its cgroup was used earlier and then empty: this is a new run, or one that had paused. */
     JOB_USAGE_RESUMED = 1 << 3,
     /* Set by the hub. */
     JOB_USAGE_UNSEEN_END = 1 << 8, /* it was gone when its agent next looked */
@@ -121,52 +121,52 @@ enum job_usage_flag {
 
 struct job_usage {
     uint64_t key;     /* from boot id, cgroup inode and path: the same after an agent's restart */
-    uint64_t session; /* differs between watches of one part */
+    uint64_t session; /* differs between sessions of one job usage */
     uint64_t parent;  /* a hash of the path of its cgroup's parent; 0 if the agent does not say */
     uint64_t flags;
     char *scheduler;
     struct job_identity identity; /* its start is not used */
     double values[JOB_USAGE_VALUE_COUNT];
-    GArray *gpus;     /* of struct part_gpu */
-    GArray *rails;    /* of struct part_rail */
-    GArray *readings; /* of struct reading: in the latest sample, of each running folder */
+    GArray *gpus;     /* of struct job_usage_gpu */
+    GArray *rails;    /* of struct job_usage_rail */
+    GArray *readings; /* of struct reading: in the latest sample, of each running cgroup */
 
-    /* Set by whoever places the part in time: the hub, or the run command. */
+    /* Set by whoever dates the job usage: the hub, or the run command. */
     char *node;
     double start, end; /* in Unix seconds; end is the last moment at which it was seen */
     double first_seen;
-    GBytes *curve; /* set by the hub: when this watch's use happened, see store/usage/curve.h; or
-                      NULL */
+    /* Set by the hub: this session's use over time (see store/usage/curve.h), or NULL. */
+    GBytes *curve;
 };
 
-/* A part with nothing known. */
+/* A job usage with nothing known. */
 struct job_usage *job_usage_new(void);
 struct job_usage *job_usage_copy(const struct job_usage *usage);
 void job_usage_free(struct job_usage *usage);
 typedef struct job_usage job_usage_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(job_usage_t, job_usage_free)
 
-/* An array that owns its parts. */
+/* An array that owns its job usages. */
 GPtrArray *job_usages_new(void);
 
 /* The entry with this name; a new one has nothing known. Valid until the next is added. */
 struct job_usage_gpu *job_usage_gpu(struct job_usage *usage, const char *uuid);
 struct job_usage_rail *job_usage_rail(struct job_usage *usage, const char *name);
 
-/* Sets start, first_seen and end, from when its watch began. */
+/* Sets start, first_seen and end, from when its session began. */
 void job_usage_place(struct job_usage *usage, double first_seen);
 
 enum job_usage_relation {
-    JOB_USAGE_LATER_SESSION, /* of the same folder */
+    JOB_USAGE_LATER_SESSION, /* of the same cgroup */
     JOB_USAGE_LATER_CGROUP,
-    JOB_USAGE_BESIDE, /* another folder of the job on the same node at the same time */
+    JOB_USAGE_BESIDE, /* another cgroup of the job on the same node at the same time */
 };
-/* Adds from to into, both placed in time. */
+/* Adds from to into. Both must have their start, first_seen and end set. */
 void job_usage_join(struct job_usage *into, const struct job_usage *from,
                     enum job_usage_relation relation);
 
-/* The CPUs or the memory that two cgroups hold together. Siblings share one allocation, and those
- * of different slurmd each have their own. */
+/* The CPUs or the memory that two cgroups hold together. Sibling cgroups share one allocation,
+ * while those made by different slurmd daemons each have their own. */
 double job_usage_held_beside(const struct job_usage *one, double held,
                              const struct job_usage *other, double more);
 
@@ -184,7 +184,7 @@ static inline bool memory_bounds_differ(double least, double most)
     return most - least > fmax(0.1 * least, 16 * MIB);
 }
 
-/* What the part's cgroups left of this amount in their latest samples. */
+/* How much of the held amount the job's cgroups left unused in their latest samples. */
 double job_usage_idle_now(const struct job_usage *usage, double held, enum series_id series,
                           const char *device);
 
@@ -197,7 +197,7 @@ static inline double job_usage_gpu_utilization(const struct job_usage_gpu *gpu)
            gpu->values[JOB_USAGE_GPU_MEASURED]; /* 0/0 is unknown */
 }
 
-/* The mean of a share that was held for the first part of a time, and of one held after it. */
+/* The mean over time of a share that changed from before to after at first_fraction of the time. */
 static inline double job_usage_mean_share(double before, double after, double first_fraction)
 {
     return before > 0 && after > 0 && first_fraction >= 0

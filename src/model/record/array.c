@@ -1,4 +1,4 @@
-/* A whole array as one record. */
+/* Merges the records of a job array's elements into one record of the whole array. */
 #include "model/record/record.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
-/* How a record's figures follow from its parts and the verdict. The scheduler is the authority on
- * when a job ran and what it held; the parts say what it used. */
+/* Builds a record from a job's usage on each node and its accounting entry. The scheduler is the
+ * authority on when a job ran and what it held; the nodes say what it used. */
 #include "model/record/record.h"
 
 #include <string.h>
@@ -10,7 +10,8 @@
 
 /* A scheduler calls a job running for a moment after its last process has gone. */
 #define WIND_DOWN_SECONDS 10
-/* One folder can go a moment after the next has come. */
+/* A cgroup can be removed a moment after its successor was created, and is not counted as
+ * parallel. */
 #define HANDOVER_SECONDS 1
 
 #define NODE(record, i) ((const struct job_usage *)(record)->nodes->pdata[i])
@@ -127,7 +128,7 @@ static double part_of(double seconds, double span)
     return span > 0 ? CLAMP(seconds / span, 0, 1) : 0;
 }
 
-/* The part of the run after a node's last sight of it, if that was not its end there. */
+/* The fraction of the run after a node last saw it; 0 if the node saw it end or still sees it. */
 static double unseen_tail(const struct record *record, const struct job_usage *node, double end)
 {
     bool current = !(node->flags & JOB_USAGE_CLOSED) && record_is_running(record);
@@ -275,8 +276,8 @@ static void set_energy_and_traffic(struct record *record)
     }
 }
 
-/* Whatever a node took from the job's variables goes, even where the scheduler has nothing in its
- * place. A job that was submitted from an array's element inherits those of the array. */
+/* Drops what a node took from the job's environment, even where the scheduler has nothing to
+ * replace it: a job that was submitted from an array's element inherits the array's variables. */
 static void take_identity(struct job_identity *identity, const struct job_identity *said)
 {
     /* An agent's --cluster is meant to replace the scheduler's name. */
@@ -286,7 +287,7 @@ static void take_identity(struct job_identity *identity, const struct job_identi
     if (said->user) {
         g_clear_pointer(&identity->account, g_free);
         g_clear_pointer(&identity->queue, g_free);
-        /* LSF gives no uid, and a node's is that of a process. */
+        /* LSF gives no uid, and the node took its uid from a process, perhaps another user's. */
         if (g_strcmp0(identity->user, said->user) != 0)
             identity->uid = UNKNOWN;
     }

@@ -1,10 +1,10 @@
 /* A node learns a job's GPUs from variables that the job's owner can set, so the scheduler's count
- * stands, be it higher or lower. */
+ * wins, whether it is higher or lower. */
 #include "model/record/gpus.h"
 
 #include "util/number.h"
 
-/* So a job may share a GPU with the next for a moment, and has still held all of it. */
+/* A share above this counts as the whole GPU, since a job may briefly overlap with the next. */
 #define WHOLE_SHARE 0.98
 #define ROUNDING 1e-6
 
@@ -71,7 +71,7 @@ static double granted_cards(const struct record *record, const struct accounting
     double devices = entry->values[ENTRY_GPU_DEVICES];
     if (!record->nodes->len)
         return cards;
-    /* Where the scheduler counts devices, it counts shares apart from them. */
+    /* A scheduler that counts devices leaves shards out of that count, so ignore sharing then. */
     double finer = known(devices) ? seen->unshared : record_sum_whole(record, JOB_USAGE_GPUS);
     if (seen->confirmed && seen->count > 0 && seen->count == known_or(devices, cards) &&
         known(finer) && !record_is_partial(record))
@@ -79,7 +79,8 @@ static double granted_cards(const struct record *record, const struct accounting
     return known_or(cards, devices);
 }
 
-/* So that the hours whose use is known are some of those that were granted. */
+/* Scales the shares to what the scheduler granted, so that measured hours do not exceed held
+ * ones. */
 static void scale_shares(struct job_usage *node, double scale)
 {
     for (unsigned i = 0; i < node->gpus->len; i++) {
@@ -111,7 +112,8 @@ static double held_cards(struct record *record, const struct accounting_entry *e
     return granted;
 }
 
-/* Returns the seconds for which the device's utilization was known, times its part of a card. */
+/* Returns the seconds for which the device's utilization was known, times its fraction of a
+ * card. */
 static double add_device(struct record *record, const struct job_usage *node,
                          const struct job_usage_gpu *gpu)
 {

@@ -1,14 +1,14 @@
-/* One run of a job, on all of its nodes. It is worked out from its parts and the scheduler's
- * verdict whenever it is needed; only those are stored. */
+/* A record is one run of a job, on all of its nodes. It is computed on demand from the job's usage
+ * on each node and its accounting entry; only those are stored. */
 #pragma once
 
 #include "model/accounting_entry.h"
 #include "model/job_usage/job_usage.h"
 
-/* The manager of a command that "jobgauge run" reported itself. */
+/* The scheduler name of a command that "jobgauge run" reported itself. */
 #define SCHEDULER_RUN "run"
 
-/* Amounts are sums over the nodes that were seen, but for what the scheduler says was held. */
+/* Amounts are sums over the nodes that were seen, except held amounts that the scheduler states. */
 enum record_value {
     RECORD_START,
     RECORD_END, /* unknown while it runs */
@@ -16,7 +16,7 @@ enum record_value {
     RECORD_TIME_LIMIT,
     RECORD_EXIT_CODE,
     RECORD_SIGNAL,
-    RECORD_COVERAGE, /* the part of its node-seconds that was watched */
+    RECORD_COVERAGE, /* the fraction of its node-seconds that agents observed */
     RECORD_NODES,
     RECORD_NODES_SEEN,
 
@@ -46,8 +46,7 @@ enum record_value {
     RECORD_GPU_HELD,     /* card-seconds */
     RECORD_GPU_MEASURED, /* those of them whose use is known */
     RECORD_GPU_SECONDS,  /* card-seconds, weighted with utilization */
-    /* The mean utilization of the devices that it held, as nvidia-smi would show it for this job.
-     */
+    /* The mean utilization of its devices, as nvidia-smi would show it for this job. */
     RECORD_GPU_UTILIZATION,
     RECORD_GPU_UTILIZATION_BEST, /* the mean of the busiest device */
     RECORD_GPUS_USED,            /* how many held devices ever showed any use */
@@ -91,7 +90,7 @@ struct array_summary {
     unsigned unconfirmed;                      /* those that ended, and no scheduler has said how */
     unsigned unbounded;                        /* those that have no upper bound of memory */
     double unstarted; /* submitted and never seen to start; unknown if its size is */
-    double began;     /* the start of its first run, which may be an earlier one of its element */
+    double began;     /* the start of its first run, even if that element was requeued later */
     bool waiting;     /* more elements are still to run */
     /* Over the elements for which the value is known. */
     double least[RECORD_VALUE_COUNT], most[RECORD_VALUE_COUNT];
@@ -106,11 +105,12 @@ struct record {
     /* RECORD_CPU_SECONDS without the nodes whose held CPUs are unknown. */
     double cpu_seconds_of_measured;
     GPtrArray *node_names; /* of char *, the unseen ones too */
-    GPtrArray *nodes;      /* of struct part, one for each node that was seen */
+    GPtrArray *nodes;      /* of struct job_usage, one for each node that was seen */
     GArray *sizes;         /* see model/resizes.h; NULL if the scheduler has said nothing */
     char *gpu_model;       /* of its first GPU, or NULL */
-    bool end_unseen; /* by one of its nodes, and no scheduler told it: coverage may say too much */
-    bool runaway;    /* see struct open_end */
+    /* A node missed its end and no scheduler gave it, so coverage may be too high. */
+    bool end_unseen;
+    bool runaway;           /* see struct open_end */
     bool awaits_accounting; /* a scheduler is being asked how its jobs end; set by the hub */
     bool energy_estimated;
     const char *energy_covers; /* "node", "cpu+gpu", "cpu", "gpu", "mixed" or NULL */
@@ -125,7 +125,7 @@ struct record {
 /* A record with nothing known, not even its state. */
 struct record *record_new(void);
 
-/* From parts that are placed in time, a verdict, or both; verdict may be NULL. */
+/* From dated job usages (see job_usage_place), an accounting entry, or both. Either may be NULL. */
 struct record *record_build(const GPtrArray *usages, const struct accounting_entry *entry);
 void record_free(struct record *record);
 typedef struct record record_t;
@@ -139,11 +139,12 @@ static inline bool record_is_partial(const struct record *record)
     return record->values[RECORD_NODES_SEEN] < record->values[RECORD_NODES];
 }
 
-/* The sum over the nodes that know a value, and one that is unknown unless all of the job's do. */
+/* Sums over nodes. The first skips unknown values; the second is unknown unless every node of the
+ * job has the value. */
 double record_sum_known(const struct record *record, enum job_usage_value value);
 double record_sum_whole(const struct record *record, enum job_usage_value value);
 
-/* Notes that some of its energy covers this, which may be NULL. */
+/* Merges covers, which may be NULL, into energy_covers, which becomes "mixed" if they differ. */
 void record_cover_energy(struct record *record, const char *covers);
 
 #define JOULES_PER_KWH 3.6e6
