@@ -1,10 +1,11 @@
-/* What a scheduler remembers of its jobs. The hub asks, on a worker, for all nodes at once. */
+/* The interface to a scheduler's job accounting. The hub queries it on a worker thread, for all
+ * nodes at once. */
 #pragma once
 
 #include "model/accounting_entry.h"
 #include "util/number.h"
 
-/* Of a command's output, where the question cannot be split: half a million of Slurm's jobs. */
+/* The limit on a command's output where the query cannot be split: about 500,000 Slurm jobs. */
 #define ACCOUNTING_OUTPUT_LIMIT (192 << 20)
 #define ACCOUNTING_FAILURE_SIZE 200
 
@@ -12,28 +13,30 @@ struct accounting_query {
     double since, until; /* Unix seconds */
     double deadline;     /* seconds that each of the scheduler's commands may take */
     bool with_running;
-    double now;      /* by which the answer is dated */
+    double now;      /* the time at which the answer counts as given */
     GHashTable *ids; /* has the only jobs that are wanted as its keys; or NULL */
 };
 
 struct accounting_answer {
     GPtrArray *entries;
-    /* It comes from a controller, which soon forgets what has ended and lists all that it has. */
+    /* The answer comes from a controller, which lists all of its jobs but soon forgets ended
+     * ones. */
     bool forgets;
-    /* Empty, or the failure of a command that would have told more. The question is then worth
-     * asking again. */
+    /* Empty, or the error of a command that would have added detail. The query is then worth
+     * repeating. */
     char incomplete[ACCOUNTING_FAILURE_SIZE];
 };
 
 struct accounting {
-    /* Appends a struct verdict for each run that ended in [since, until], and with with_running for
-     * each that ran at any time in it; never for a job that did not start. It blocks, and appends
-     * nothing if it fails: with ERROR_NOT_FOUND if the scheduler's commands are not on PATH. */
+    /* Appends a struct accounting_entry for each run that ended in [since, until], and with
+     * with_running for each that ran at any time in it; never for a job that did not start. It
+     * blocks, and appends nothing if it fails: with ERROR_NOT_FOUND if the scheduler's commands are
+     * not on PATH. */
     bool (*list)(const struct accounting_query *query, struct accounting_answer *answer,
                  GError **error);
     /* Adds the id of each array that has elements waiting or running, to a set that owns them. */
     bool (*list_queued_arrays)(double deadline, GHashTable *arrays, GError **error);
-    const char *commands[3]; /* any of which lets it be asked; ends with NULL */
+    const char *commands[3]; /* any one of these on PATH is enough; ends with NULL */
 };
 
 bool slurm_list_queued_arrays(double deadline, GHashTable *arrays, GError **error);

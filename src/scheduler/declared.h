@@ -9,7 +9,7 @@
 
 struct declared_resource {
     char name[DECLARED_NAME_LIMIT + 1];
-    char variable[64]; /* in which a job says how much of it it holds */
+    char variable[64]; /* the job's variable that says how much it holds */
     double capacity;
 };
 

@@ -1,4 +1,5 @@
-/* What a manager is shown of a job, and what it makes of that. */
+/* The input and output of a scheduler's describe hook: a view of a job's cgroup and processes, and
+ * the description of the job that the hook derives from it. */
 #pragma once
 
 #include "model/claim.h"
@@ -10,7 +11,7 @@ struct job_process {
     double start;    /* in clock ticks since boot */
     char *folder;    /* its cgroup, below the job's; "" for the job's own */
     char *title;     /* the first word of its command line, for root's processes only */
-    GStrv variables; /* those on the manager's allow-list; empty if they cannot be read */
+    GStrv variables; /* those on the scheduler's allowlist; empty if they cannot be read */
 };
 
 void job_process_free(struct job_process *process);
@@ -26,12 +27,12 @@ char *description_text(const char *raw);
 
 struct job_view {
     const char *path;     /* of the job's cgroup */
-    GPtrArray *folders;   /* the paths below it */
-    GPtrArray *processes; /* of struct job_process: some from each folder, oldest first */
-    double cgroup_owner;  /* the user to whom root has handed a folder of the job */
+    GPtrArray *folders;   /* the paths of the cgroups below it */
+    GPtrArray *processes; /* of struct job_process: some from each cgroup, oldest first */
+    double cgroup_owner;  /* the user to whom root has delegated one of the job's cgroups */
     char *cpuset;         /* the job's own list of CPUs, such as "0-7,32-39"; or NULL */
 
-    /* For a manager that reads fences, once the job has a process; else NULL and 0. */
+    /* With the scheduler's reads_device_allowlist, once the job has a process; else NULL and 0. */
     const char *devices;    /* v1's devices.list */
     double memory_reserved; /* memory.soft_limit_in_bytes or memory.low */
 };
@@ -40,8 +41,8 @@ struct job_view {
 const struct job_process *job_view_process_with_variable(const struct job_view *view,
                                                          const char *variable);
 
-/* The uid of the oldest process that is not root's. Root's helpers start a job, so it is root's
- * own only if it has begun. */
+/* The uid of the oldest process that is not root's. Root's helpers start every job, so a job with
+ * only root's processes counts as root's only if begun is set. */
 double job_view_owner(const struct job_view *view, bool begun);
 
 /* How far a list of claims can be believed. A higher grade replaces a lower one. */
@@ -49,24 +50,23 @@ enum gpu_evidence {
     EVIDENCE_NONE,
     EVIDENCE_PARTIAL,          /* some of the job's GPUs, or a doubtful source */
     EVIDENCE_COMPLETE,         /* all of them, from the job's processes */
-    EVIDENCE_DEVICE_ALLOWLIST, /* all that the kernel lets it open now; a later list replaces this
-                                  one */
+    EVIDENCE_DEVICE_ALLOWLIST, /* all in its device allowlist now; a later list replaces this one */
     EVIDENCE_SCHEDULER,        /* all of them, from the scheduler itself */
 };
 
 /* What a job holds while the evidence is not complete. */
 enum gpu_holding {
     HOLDING_UNKNOWN,
-    HOLDING_BY_USE,  /* it is fenced in where we cannot look, so a GPU that it uses is its own */
+    HOLDING_BY_USE,  /* its device constraints cannot be read, so a GPU that it uses is its own */
     HOLDING_NOTHING, /* nobody hands out GPUs, and it may use any */
 };
 
 /* How a scheduler hands out the GPUs of a node. */
 struct gpu_rules {
-    bool exclusive;    /* it never gives a GPU, or a stated part of one, to two jobs */
-    bool always_asked; /* about each job, since the owner can hide a GPU from us */
+    bool exclusive;    /* it never gives a GPU, or a stated fraction of one, to two jobs */
+    bool always_asked; /* query it for every job, since the owner can hide a GPU from us */
     bool constrained;  /* a job can open only the GPUs that it holds */
-    uint64_t among;    /* the claim_minor_bit of each GPU that it fences; 0 for all */
+    uint64_t among;    /* the claim_minor_bit of each GPU that it constrains; 0 for all */
 };
 
 struct job_description {
@@ -84,12 +84,12 @@ struct job_description {
     /* What the job's variables say that its numbered GPUs are. An owner can write anything here. */
     GArray *named; /* of struct gpu_claim */
     bool no_slices;
-    GHashTable *used; /* the GPUs that it has been seen on, as the mapping notes them */
+    GHashTable *used; /* the GPUs that it has been seen on; see holder_note_use */
 };
 
 void job_description_init(struct job_description *description);
 void job_description_clear(struct job_description *description);
 
-/* Adds a later description. A job's owner can rewrite its environment at any time, so what was
- * seen first stands, and only the scheduler overrules it. */
+/* Adds a later description. A job's owner can rewrite its environment at any time, so what was seen
+ * first is kept, and only the scheduler overrules it. */
 void job_description_merge(struct job_description *into, const struct job_description *from);

@@ -1,4 +1,5 @@
-/* cgroup v1's devices.list. It names what a cgroup may open only if all else is denied. */
+/* Reads a job's GPUs from cgroup v1's device allowlist, devices.list. That file names the devices
+ * that a cgroup may open only if all others are denied. */
 #pragma once
 
 #include "scheduler/description.h"

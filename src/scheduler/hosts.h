@@ -1,3 +1,4 @@
+/* Host names, and host lists in Slurm's bracket notation. */
 #pragma once
 
 #include <glib.h>

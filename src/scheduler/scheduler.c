@@ -10,7 +10,7 @@
 #include "scheduler/yarn/yarn.h"
 #include "util/text.h"
 
-/* The first that matches a folder has it, so the one that takes any name comes last. */
+/* A cgroup belongs to the first that matches it, so the one that accepts any name comes last. */
 const struct scheduler *const schedulers[] = {
     &lsf_scheduler,
     &slurm_scheduler,
@@ -45,11 +45,11 @@ char *schedulers_cluster(const struct site *site)
     return name;
 }
 
-/* A scheduler that systemd started can put its folders below any slice or service of the system. */
+/* A scheduler that systemd started can put its cgroups below any slice or service of the system. */
 static bool is_systemd_unit(const char *path)
 {
     static const char *const foreign[] = { "user.slice", "machine.slice", "kubepods.slice", NULL };
-    /* --jobs-under can lead through these, and users make folders of any name below them. */
+    /* --jobs-under can lead through these, and users make cgroups of any name below them. */
     g_autofree char *top = g_strndup(path, strcspn(path, "/"));
     const char *name = text_last_component(path);
     return (g_str_has_suffix(name, ".slice") || g_str_has_suffix(name, ".service")) &&

@@ -1,6 +1,6 @@
-/* All that is particular to one scheduler. A manager only finds: it recognises a job's cgroup and
- * says who owns the job and what it was given. Paths are below a cgroup mount, with no leading
- * slash. */
+/* The interface that each supported scheduler implements. It measures nothing: it recognises a
+ * job's cgroup and says who owns the job and what it was given. Paths are below a cgroup mount,
+ * with no leading slash. */
 #pragma once
 
 #include "scheduler/description.h"
@@ -8,7 +8,7 @@
 
 struct job_question {
     char *id, *path;
-    struct job_description answer; /* its evidence stays EVIDENCE_NONE if there was none */
+    struct job_description answer; /* its evidence stays EVIDENCE_NONE if no answer came */
 };
 
 struct scheduler {
@@ -24,18 +24,18 @@ struct scheduler {
     /* Which setting of a job's cgroup, if any, gives the CPUs that it holds. */
     bool cpuset_is_allocation, weight_is_allocation, quota_is_allocation;
     bool reads_device_allowlist; /* describe needs the view's devices and memory_reserved */
-    const char *limit_folder;    /* a child that may carry the memory limit in the job's place */
+    const char *limit_folder;    /* a child cgroup that may hold the job's memory limit */
     double empty_seconds;        /* how long a job may have no process and still be running */
-    /* Children that last as long as the job does, ending with NULL. A job's folder with none of
-     * them may go and come back. NULL where the folder always lasts. */
+    /* Child cgroups that last as long as the job does, ending with NULL. A job's cgroup with none
+     * of them may be removed and created again. NULL if the job's cgroup always lasts. */
     const char *const *lasting_folders;
 
-    /* True for the scheduler's own folders that jobs appear in or below. */
+    /* True for the scheduler's own cgroups that jobs appear in or below. */
     bool (*leads_to_jobs)(const char *path);
-    /* True for the top cgroup of a job; only then is *is filled with what the path tells. */
+    /* True for the top cgroup of a job; only then is *identity filled from the path. */
     bool (*match)(const char *path, struct job_identity *identity);
-    /* True if a user's process of this name, whose parent is root's and has that name, is the
-     * first of a job. May be NULL. */
+    /* True if a user's process named child, whose parent is root's and is named parent, is the
+     * first process of a job. May be NULL. */
     bool (*launches)(const char *parent, const char *child);
 
     /* The hooks below can block, and run on workers. */
@@ -46,16 +46,16 @@ struct scheduler {
     char *(*cluster)(const struct site *site);
 
     const char *command; /* the one that ask runs, or NULL */
-    /* One run of the command, cut down to what read_answer needs. It may leave the last questions
-     * for later by shortening the array. */
+    /* Runs the command and returns its output, cut down to what read_answer needs. It may leave the
+     * last questions for later by shortening the array. */
     GString *(*ask)(const struct site *site, GPtrArray *questions, GError **error);
     bool (*read_answer)(const struct site *site, const char *answer, GPtrArray *questions,
                         GError **error);
 
-    /* True if its settings keep ordinary users from asking after each other's jobs. May be NULL. */
+    /* True if its settings keep ordinary users from seeing each other's jobs. May be NULL. */
     bool (*hides_jobs)(const struct site *site);
-    /* What to grant that user then, as a new string; NULL if nothing. *sure is set if the grant is
-     * known to be missing, which may take a question to the scheduler. */
+    /* How to let this user see hidden jobs, as a new string; NULL if nothing is needed. *sure is
+     * set if the permission is known to be missing, which may take a query to the scheduler. */
     char *(*access_advice)(const struct site *site, const char *user, double uid, bool may_ask,
                            bool *sure);
 
@@ -70,13 +70,13 @@ extern const struct scheduler *const schedulers[];
 /* NULL if there is none of that name. */
 const struct scheduler *scheduler_named(const char *name);
 
-/* The manager whose job has its top cgroup at path, or NULL. */
+/* The scheduler whose job has its top cgroup at path, or NULL. */
 const struct scheduler *scheduler_of_job(const char *path, struct job_identity *identity);
 
 /* The cluster's name by the first scheduler whose settings give one, as a new string; or NULL. */
 char *schedulers_cluster(const struct site *site);
 
-/* Whether a job could appear in or below this folder. */
+/* Whether a job could appear in or below this cgroup. */
 bool schedulers_look_below(const char *path);
 
 /* An array for struct job_question, and a new entry in it. */

@@ -1,5 +1,5 @@
-/* What a manager may know of the node and the settings. It never changes, and is counted by
- * reference, since a worker can outlive whoever started it. */
+/* The facts about the node and the settings that a scheduler's hooks may use. They never change,
+ * and are reference-counted, since a worker can outlive whoever started it. */
 #pragma once
 
 #include "scheduler/declared.h"

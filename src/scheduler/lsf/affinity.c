@@ -1,3 +1,4 @@
+/* Reads the affinity[] section of an LSF resource requirement. */
 #include "scheduler/lsf/lsf.h"
 
 #include <string.h>

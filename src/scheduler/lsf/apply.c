@@ -1,5 +1,5 @@
-/* LSF takes one section of most kinds, such as span[...], among all of a job's -R strings, and each
- * resource once among its rusage[...]. So the advice goes into the script's own section. */
+/* Among all of a job's -R strings, LSF accepts only one section of most kinds, such as span[...],
+ * and each resource only once in rusage[...]. So advice is merged into the script's own section. */
 #include "scheduler/lsf/apply.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@
 
 static size_t read_option(const char *word, const char *next, const char **name, bool *takes_next)
 {
-    /* A joined value is one that cannot be the rest of another option's name, as -We is. */
+    /* What follows a name is its value only if it cannot be another option, as -We is to -W. */
     static const char *const names[] = { "-n", "-M", "-W", "-R", "-gpu", "-wt", NULL };
     for (const char *const *full = names; *full; full++) {
         const char *rest = text_after(word, *full);

@@ -1,4 +1,4 @@
-/* Advice put into a script for bsub. */
+/* Applies advice to a job script for bsub. */
 #pragma once
 
 #include "scheduler/script/script.h"

@@ -93,11 +93,11 @@ static void read_record(const struct site *site, const json_t *record, struct jo
         if (list && hosts_same(host, site->hostname))
             read_host_gpus(site, list, out->claims);
     }
-    /* A job that runs on other hosts only, by this answer, means that we have our name wrong. */
+    /* If the answer puts the job only on other hosts, LSF knows this host by another name. */
     bool elsewhere = known(out->identity.nodes) && !known(out->cpus);
     if (json_object_get(record, "GPU_ALLOC") && !elsewhere)
         out->evidence = EVIDENCE_SCHEDULER;
-    /* Such a job's slots may be tasks, so the count that its cpuset confirmed stands. */
+    /* With affinity, slots may be tasks and not CPUs, so keep the count taken from the cpuset. */
     if (lsf_cpus_per_task(bjobs_field(record, "EFFECTIVE_RESREQ")) != 1)
         out->cpus = UNKNOWN;
 }

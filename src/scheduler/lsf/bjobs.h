@@ -1,4 +1,4 @@
-/* The records that "bjobs -json" prints. */
+/* Parses the records that "bjobs -json" prints. */
 #pragma once
 
 #include "util/json.h"

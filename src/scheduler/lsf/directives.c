@@ -1,4 +1,5 @@
-/* #BSUB lines. Sizes carry their unit, since a bare number is in the site's LSF_UNIT_FOR_LIMITS. */
+/* Writes advice as #BSUB lines. Sizes carry their unit, since a bare number is in the site's
+ * LSF_UNIT_FOR_LIMITS. */
 #include "scheduler/script/directives.h"
 
 #include "scheduler/lsf/apply.h"

@@ -1,4 +1,4 @@
-/* LSF's account of its jobs, as far back as bjobs remembers them: CLEAN_PERIOD in lsb.params. */
+/* LSF's accounting reaches as far back as bjobs remembers jobs: CLEAN_PERIOD in lsb.params. */
 #include "scheduler/lsf/history.h"
 
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "util/child.h"
 #include "util/text.h"
 
-/* A start can be cut to the minute, and the clocks can differ, with no suspension behind it. */
+/* Start times can be cut to the minute and clocks differ, so a smaller gap is not a suspension. */
 #define RUN_TIME_LAG_SECONDS 180
 
 static const char fields[] =
@@ -157,7 +157,7 @@ static double count_gpus(const json_t *record)
     return g_hash_table_size(seen);
 }
 
-/* With affinity, the slots are the tasks or already their cores, as the site has it. */
+/* With affinity, a slot is either a task or a core, depending on the site's configuration. */
 static double count_cpus(const json_t *record)
 {
     double slots = parse_count(bjobs_field(record, "NALLOC_SLOT"));

@@ -112,7 +112,7 @@ static enum gpu_evidence read_gpus(const struct site *site, const struct job_pro
         return EVIDENCE_COMPLETE;
     if (read_devices(site, original, true, claims) || read_devices(site, plain, false, claims))
         return EVIDENCE_COMPLETE;
-    /* AMD's cards are never fenced in, so their numbers are the host's. */
+    /* AMD's cards are never under device constraints, so their numbers are the host's. */
     if (read_devices(site, job_process_variable(process, "GPU_DEVICE_ORDINAL"), true, claims))
         return EVIDENCE_COMPLETE;
     /* Without enforcement the plain numbers are the host's; with it they count from 0. */
@@ -219,7 +219,7 @@ const struct scheduler lsf_scheduler = {
     .script_format = &lsf_script_format,
     .accounting = &lsf_accounting,
     .limit_folder = "leaf",
-    /* LSF often leaves a finished job's folder behind. */
+    /* LSF often leaves a finished job's cgroup behind. */
     .empty_seconds = 0,
     .leads_to_jobs = leads_to_jobs,
     .match = match,

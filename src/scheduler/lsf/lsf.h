@@ -1,3 +1,4 @@
+/* Support for IBM Spectrum LSF. */
 #pragma once
 
 #include "scheduler/scheduler.h"

@@ -39,7 +39,7 @@ static void describe(const struct site *site G_GNUC_UNUSED, const struct job_vie
     out->identity.uid = job_view_owner(view, out->has_variables);
     if (view->memory_reserved > 0 && isfinite(view->memory_reserved))
         out->memory = view->memory_reserved;
-    /* On v2 the fence is an eBPF program, which leaves no list to read. */
+    /* On v2, device constraints are an eBPF program, which leaves no allowlist to read. */
     if (!devices_describe(view->devices, out))
         out->holding = HOLDING_BY_USE;
 }

@@ -1,3 +1,4 @@
+/* Support for Apache Mesos. */
 #pragma once
 
 #include "scheduler/scheduler.h"

@@ -80,7 +80,7 @@ static bool leads_to_jobs(const char *path)
     return false;
 }
 
-/* Taking such a folder as one job would hide the jobs inside it. */
+/* Whether the cgroup leads to other jobs. Taking it as one job would hide those. */
 static bool is_home_of_jobs(const char *path)
 {
     for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)

@@ -77,7 +77,8 @@ static void set_count_in(char **chunk, const char *prefix, double count)
 
 #define AMOUNTS ((const char *const[]){ "ncpus=", "mem=", "ngpus=", NULL })
 
-/* One chunk that has the sizes, GPUs and ranks of them all. Each had one rank unless it said. */
+/* Merges identical chunks into one with their total sizes, GPUs and ranks. Without mpiprocs, each
+ * chunk has one rank. */
 static char *join_chunks(const char *select)
 {
     uint64_t count = 1;
@@ -123,8 +124,7 @@ static char *merge_select(const char *own, const char *advised)
     return chunk;
 }
 
-/* The older "2:ppn=8:gpus=2:skylake", which may begin with a host's name, in the words of select.
- */
+/* Translates the older "2:ppn=8:gpus=2:skylake", which may begin with a host name, into select. */
 static char *select_for_nodes(const char *nodes)
 {
     GString *select = g_string_new(NULL);
@@ -142,8 +142,7 @@ static char *select_for_nodes(const char *nodes)
     return g_string_free(select, FALSE);
 }
 
-/* A script that asks for the job as a whole goes on doing so, since some sites take nothing else.
- */
+/* A script that uses job-wide ncpus or mem keeps that form, since some sites accept no other. */
 static bool apply_to_whole_job(struct script *script, const char *advised)
 {
     g_autofree char *cpus = find_resource(script, "ncpus="),

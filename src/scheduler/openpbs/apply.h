@@ -1,4 +1,4 @@
-/* Advice put into a script for qsub. */
+/* Applies advice to a job script for qsub. */
 #pragma once
 
 #include "scheduler/script/script.h"

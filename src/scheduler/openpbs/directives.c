@@ -1,5 +1,5 @@
-/* #PBS lines. One select statement holds all but the time, and replaces the one before it whole.
- * How a job on several nodes was cut into chunks is not known, so it gets none. */
+/* Writes advice as #PBS lines. One select statement holds all but the time, and replaces any
+ * earlier one. We do not know how a job on several nodes was cut into chunks, so it gets none. */
 #include "scheduler/script/directives.h"
 
 #include "scheduler/openpbs/apply.h"

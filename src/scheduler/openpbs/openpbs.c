@@ -70,7 +70,8 @@ static double threads_per_core(const struct site *site, const char *cpuset)
     return known(parse_ranges(siblings, count_siblings, &overlap)) ? overlap.count : UNKNOWN;
 }
 
-/* The hook's settings say so, but only to root. NCPUS is ncpus for a job of one rank. */
+/* Only root can read this from the hook's settings. Otherwise it is inferred from NCPUS, which
+ * equals ncpus for a job of one rank. */
 static bool ncpus_are_cores(const struct site *site, const char *home, double ncpus, double cores)
 {
     g_autofree char *text = root_read(site->root, "%s/mom_priv/hooks/pbs_cgroups.CF", home);

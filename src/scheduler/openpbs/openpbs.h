@@ -1,3 +1,4 @@
+/* Support for OpenPBS and PBS Professional. */
 #pragma once
 
 #include "scheduler/scheduler.h"

@@ -104,7 +104,7 @@ static bool expands_list(struct launches *launches, const char *word)
 }
 
 /* A launcher's own options end at the first word that is neither an option nor its value. The
- * search goes on from the end of that word, which is returned, so that no text is read often. */
+ * search goes on from the end of that word, which is returned, so that no text is rescanned. */
 static size_t read_options(struct launches *launches, const char *kind, size_t at, char closer)
 {
     struct script *script = launches->script;
@@ -144,7 +144,7 @@ static size_t end_of(const GMatchInfo *found)
     return (size_t)end;
 }
 
-/* It may follow any word, as in "timeout 1h srun", begin a string, or be "$SRUN". */
+/* The command may follow any word, as in "timeout 1h srun", begin a string, or be "$SRUN". */
 static void read_calls(struct launches *launches, const char *command)
 {
     g_autofree char *pattern = g_strdup_printf(

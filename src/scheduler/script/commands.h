@@ -1,16 +1,16 @@
-/* What a job script's commands ask of the job. This is no shell: it knows the ways in which people
- * write a launcher's options, and follows no control flow. */
+/* Finds what the commands in a job script ask of the job. This is not a shell: it knows the usual
+ * ways to write a launcher's options, and follows no control flow. */
 #pragma once
 
 #include "scheduler/script/script.h"
 
-/* The name of an empty option that stands before those of each call. */
+/* The name of an empty marker option that precedes the options of each launcher call. */
 #define SCRIPT_CALL "call"
-/* The same before the options in a variable that some call expands. */
+/* The same marker, for the options in a shell variable that some call expands. */
 #define SCRIPT_LIST "list"
 
-/* Also takes the options of each call of a launcher, such as srun. They come last among the
- * options, from the returned index on. */
+/* Appends the options of each call of a launcher, such as srun, to the script's options. Returns
+ * the index of the first. */
 unsigned script_read_launches(struct script *script, const char *command);
 
 /* Whether some command is started in the background, or through a tool that starts many. */

@@ -1,4 +1,4 @@
-/* How a scheduler's job scripts ask for things. */
+/* A job's resource request, and the interface that writes it as a scheduler's directives. */
 #pragma once
 
 #include <glib.h>
@@ -12,20 +12,20 @@
 struct request {
     double nodes, time;
     double cpus, threads_per_core; /* cpus are hardware threads */
-    double threads_per_cpu;        /* that one CPU of a request brings */
+    double threads_per_cpu;        /* the hardware threads that one requested CPU gives */
     double memory;
     double gpus;                          /* devices */
     const char *mig_profile, *mig_prefix; /* in place of whole GPUs; may be NULL */
 
-    /* The wording. */
+    /* How the request is worded. */
     double tasks, all_tasks; /* on this node, and on all */
     double cpus_per_task;
-    /* Memory is asked for in so many equal parts, one for each CPU; unknown if in one piece. */
+    /* The number of CPUs that memory is requested for, as with --mem-per-cpu; unknown if it is
+     * requested as one total. */
     double memory_parts;
 };
 
-/* Whether it has more CPUs than its tasks account for: they came with GPUs, or with a whole node.
- */
+/* Whether it has more CPUs than its tasks need, because they came with GPUs or a whole node. */
 static inline bool request_has_spare_cpus(const struct request *request)
 {
     double asked = known_or(request->tasks, 1) * known_or(request->cpus_per_task, 1);
@@ -51,7 +51,7 @@ struct script_format {
     /* Rewords the request to give it at least so many CPUs on a node. False, with the request
      * untouched, if no line could do that safely. With serial, only one of its tasks does work. */
     bool (*set_cpus)(struct request *request, double cpus, bool serial);
-    /* Adds what it can say about these items. */
+    /* Adds the lines and notes for these items (enum request_item), as far as it can. */
     void (*write)(const struct request *request, unsigned items, struct directives *out);
 
     const struct script_syntax *syntax;

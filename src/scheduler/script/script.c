@@ -113,8 +113,8 @@ void script_change(struct script_option *option, const char *value)
     option->new_value = copy;
 }
 
-/* Values are the user's own words and our numbers, so a quote among them was one for the user too.
- */
+/* Values are made of the user's own words and our numbers, so any quote character in one was
+ * literal in the user's script too. */
 static void append_value(GString *out, const char *value, bool quoted)
 {
     quoted |= strpbrk(value, BLANKS "#[]()'\"\\") != NULL;

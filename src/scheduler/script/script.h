@@ -1,5 +1,5 @@
-/* A job script's options for its scheduler, and edits of them that leave every other byte as the
- * user wrote it. */
+/* Parses and edits the scheduler options in a job script, leaving every other byte as the user
+ * wrote it. */
 #pragma once
 
 #include <glib.h>
@@ -11,8 +11,8 @@ struct script_syntax {
      * bytes belong to the name and its separator; *name is the option's usual spelling, or NULL
      * for one that advice never touches. *takes_next is for a value in the following word. */
     size_t (*read_option)(const char *word, const char *next, const char **name, bool *takes_next);
-    bool may_indent;         /* blanks before the prefix do not hide a line */
-    bool reads_whole_script; /* nor does a command above it */
+    bool may_indent;         /* a directive may be indented */
+    bool reads_whole_script; /* directives count after the first command too */
 };
 
 struct script_option {
@@ -53,8 +53,8 @@ unsigned script_line_at(const struct script *script, size_t place);
 
 #define SCRIPT_OPTION(script, i) (&g_array_index((script)->options, struct script_option, i))
 
-/* The last of that name in the header that is not removed, which is the one that counts; or NULL.
- */
+/* The last option of that name in the header that is not removed, since that one counts; or
+ * NULL. */
 struct script_option *script_find(const struct script *script, const char *name);
 
 /* Its value, or NULL. */

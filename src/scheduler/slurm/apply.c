@@ -111,7 +111,7 @@ static void apply_cpus(struct script *script, const struct script *advice)
 {
     double tasks = parse_count(script_value(advice, "--ntasks"));
     double nodes = known_or(parse_count(script_value(advice, "--nodes")), 1);
-    /* Where it agrees, it keeps the tasks spread evenly. */
+    /* Keep --ntasks-per-node if it agrees with the advice, since it spreads the tasks evenly. */
     for (const char *const *name = NAMES("--ntasks-per-node", "--tasks-per-node"); *name; name++)
         if (known(tasks) && parse_count(script_value(script, *name)) * nodes != tasks)
             script_remove(script, *name);
@@ -164,7 +164,7 @@ static void apply_time(struct script *script, const char *advised)
         script_remove(script, "--time-min");
 }
 
-/* sbatch sets these only for the option. */
+/* Fails if the script reads a variable that sbatch sets only for an option that was removed. */
 static bool check_variables(const struct script *script, GError **error)
 {
     static const char *const variables[][2] = {

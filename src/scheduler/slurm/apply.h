@@ -1,4 +1,4 @@
-/* Advice put into a script for sbatch. */
+/* Applies advice to a job script for sbatch. */
 #pragma once
 
 #include "scheduler/script/script.h"

@@ -1,4 +1,5 @@
-/* An agent's question to Slurm's controller: one squeue and one scontrol for all jobs that wait. */
+/* Queries Slurm's controller for an agent: one squeue and one scontrol for all pending
+ * questions. */
 #include "scheduler/slurm/slurm.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@
 
 /* A listing of more jobs than this, about 1 MiB, burdens the controller more than it saves. */
 #define MANY_JOBS 600
-/* Of the jobs whose lines somebody imitates, this many are asked after in one turn. */
+/* Jobs that cannot be read safely from the full listing are queried singly, this many per round. */
 #define LONE_JOBS_PER_TURN 4
 
 struct inquiry {
@@ -36,8 +37,8 @@ static GHashTable *ask_squeue(const struct site *site, const char *id, GError **
     return output ? squeue_jobs(output->str, mark.text, error) : NULL;
 }
 
-/* The controller sends one job or all of them. All is right for a burst, until the cluster proves
- * too large for that; from then on the jobs take turns. */
+/* The controller sends either one job or all of them. A burst of questions fetches all, until the
+ * cluster proves too large for that; from then on each round queries one job. */
 static GHashTable *identify(const struct site *site, GPtrArray *questions, GError **error)
 {
     static int cluster_is_large;
@@ -109,7 +110,7 @@ static bool find_own_name(const struct site *site, const char *nodes, const char
     return true;
 }
 
-/* False, with or without an error, if the job has to wait for another turn. */
+/* False, with or without an error, if the job has to wait for another round. */
 static bool answer_question(struct inquiry *inquiry, const struct job_question *question,
                             GString *answer, GError **error)
 {
@@ -145,14 +146,14 @@ GString *slurm_ask(const struct site *site, GPtrArray *questions, GError **error
     if (questions->len == 1 && !only)
         return g_string_new(NULL);
 
-    /* Other users' texts can make the listing of all jobs too long. Each is then asked after. */
+    /* Other users' texts can make the listing of all jobs too long. Each is then queried singly. */
     struct inquiry inquiry = { .site = site, .mark = secret_mark_new(), .jobs = jobs };
     g_autoptr(GString) listing = ask_scontrol(&inquiry, true, only, only ? error : NULL);
     if (only && !listing)
         return NULL;
     inquiry.listing = listing;
 
-    /* A failure counts against one job only, when that is the first in its turn. */
+    /* A failure counts against one job only, and only when it is the first of its round. */
     g_autoptr(GString) answer = g_string_new(NULL);
     unsigned served = 0;
     while (served < questions->len &&

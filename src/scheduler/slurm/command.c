@@ -4,7 +4,7 @@
 
 #include "util/child.h"
 
-/* The bar stands in it once, so the end of a name cannot overlap it. */
+/* The "|" occurs only once in the mark, so a match cannot begin in the end of a name. */
 struct secret_mark secret_mark_new(void)
 {
     static const char letters[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

@@ -1,11 +1,12 @@
-/* Slurm's commands print the names, accounts and other texts that users chose as they are, line
- * breaks included. What we read there is therefore told by a mark that no user can know. */
+/* Runs Slurm's commands so that their output can be trusted. They print job names and other texts
+ * of users unescaped, line breaks included, so fields are delimited by a random mark that no user
+ * can know. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-/* A bar and some random letters. Each command gets a new one. */
+/* A "|" and some random letters. Each command gets a new one. */
 struct secret_mark {
     char text[10];
 };
@@ -20,7 +21,7 @@ struct slurm_command {
     size_t limit; /* as for child_run */
 };
 
-/* As child_run, in UTC and without the caller's own defaults, which would hide jobs. */
+/* As child_run, in UTC and without variables such as SQUEUE_USERS, which would hide jobs. */
 GString *slurm_command_run(const struct slurm_command *command, GError **error);
 
 /* Cuts the next row out of a text that ends at limit, and moves past it. The mark follows each of

@@ -1,4 +1,4 @@
-/* The lines of slurm.conf, gres.conf and cgroup.conf. */
+/* Reads slurm.conf, gres.conf and cgroup.conf. */
 #pragma once
 
 #include "scheduler/site.h"

@@ -1,4 +1,4 @@
-/* What a Slurm job's processes tell. */
+/* Describes a Slurm job from its processes and their environment. */
 #include "scheduler/slurm/slurm.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@ static bool in_step(const struct job_process *process, const char *step)
     return rest && (!*rest || *rest == '/');
 }
 
-/* Only these steps are told of the whole job; srun hands their variables on to other nodes. */
+/* Only these steps' variables describe the whole job; srun passes them on to other nodes. */
 static bool in_whole_job_step(const struct job_process *process)
 {
     return in_step(process, "step_batch") || in_step(process, "step_interactive");
@@ -67,8 +67,8 @@ static bool claims_another_id(const struct job_process *process, const char *id)
     return claimed && id && strcmp(claimed, id) != 0;
 }
 
-/* The oldest process of each step, which is the one that Slurm itself started. Those that claim
- * to be of another job are heard only when there is no other. */
+/* The oldest process of each step, which is the one that Slurm itself started. Those that claim to
+ * be of another job are used only when there is no other. */
 static GPtrArray *find_step_leaders(const struct job_view *view, const char *id)
 {
     GPtrArray *leaders = g_ptr_array_new();
@@ -120,9 +120,9 @@ static void read_allocation(const struct job_process *process, struct job_descri
     out->identity.memory_per_cpu = count_of(process, "SLURM_MEM_PER_CPU") * MIB;
 }
 
-/* Marks a claim as a part of its GPU, where the node's settings allow what the variables say. Users
- * set both of these themselves, for an MPS daemon of their own or by submitting from another job.
- */
+/* Marks a claim as a shard or an MPS share of its GPU, but only if the node's settings offer those.
+ * Users can set both variables themselves, for an MPS daemon of their own or by submitting from
+ * another job. */
 static void set_part(struct gpu_claim *claim, const struct job_process *process, const gres *table,
                      unsigned position, unsigned gpus)
 {
@@ -175,7 +175,8 @@ static bool read_claims(const struct job_process *process, const char *numbers, 
     return sure;
 }
 
-/* Another node's name would bring that node's settings, so the owner's word for it comes last. */
+/* The job's owner can set SLURMD_NODENAME, and another node's name would select that node's
+ * settings. So the variable is the last resort. */
 static gres *load_gres(const struct site *site, const struct job_view *view, GPtrArray *leaders)
 {
     g_autofree char *node = slurm_node_in_path(view->path);

@@ -1,5 +1,6 @@
-/* #SBATCH lines. A program may depend on its number of tasks, so CPUs change through
- * --cpus-per-task. sbatch refuses --mem beside --mem-per-cpu, so memory keeps the job's wording. */
+/* Writes advice as #SBATCH lines. A program may depend on its number of tasks, so CPUs change
+ * through --cpus-per-task. sbatch refuses --mem beside --mem-per-cpu, so memory keeps the job's
+ * wording. */
 #include "scheduler/script/directives.h"
 
 #include "scheduler/slurm/apply.h"
@@ -21,7 +22,7 @@ static bool set_cpus(struct request *request, double cpus, bool serial)
     if (serial)
         tasks = 1;
     double each = ceil(cpus / unit / tasks);
-    /* One CPU brings its whole core, but whether the sibling brings memory depends on the site. */
+    /* Asking for one CPU gives a whole core, but only some sites add the sibling's memory. */
     if (cpus <= threads && !known(request->memory_parts))
         each = 1;
     double result = ceil(each * tasks * unit / threads) * threads;
@@ -75,8 +76,9 @@ static void note_conflicts(const struct request *request, unsigned items, GStrin
 
 static void write_lines(const struct request *request, unsigned items, struct directives *out)
 {
-    /* On fewer nodes more tasks would share one --mem. On more, a large task would lose the
-     * --mem-per-cpu that its neighbours leave, and each node would bring its --gres. */
+    /* Pin the node count. On fewer nodes, more tasks would share one --mem. On more, a large task
+     * would lose the --mem-per-cpu that its neighbours leave unused, and each node would add
+     * --gres. */
     bool may_spread = request->nodes > 1 || request->tasks > 1;
     bool keep_spread =
         may_spread &&
@@ -84,14 +86,14 @@ static void write_lines(const struct request *request, unsigned items, struct di
          (items & REQUEST_MEMORY && (request->nodes > 1 || known(request->memory_parts))));
     if (items & REQUEST_NODES || keep_spread)
         LINE(out, "--nodes=%.0f", request->nodes);
-    /* Tasks can come by the GPU too. */
+    /* The number of tasks may have come from --ntasks-per-gpu, so state it. */
     if (items & REQUEST_GPUS && request->all_tasks > 1 && request->nodes > 1)
         LINE(out, "--ntasks=%.0f", request->all_tasks);
     else if (known(request->tasks) && request->nodes == 1 &&
              (items & (REQUEST_NODES | REQUEST_GPUS) ||
               (items & REQUEST_CPUS && request->tasks == 1)))
         LINE(out, "--ntasks=%.0f", request->tasks);
-    /* CPUs that belong to no task stay so, since mpirun takes each of them for a slot. */
+    /* Keep spare CPUs outside any task, since mpirun counts each of them as a slot. */
     if (items & REQUEST_CPUS && request_has_spare_cpus(request))
         LINE(out, "--mincpus=%.0f", ceil(request->cpus / request->threads_per_cpu));
     else if (items & REQUEST_CPUS)

@@ -1,4 +1,5 @@
-/* Which GPU Slurm means by a number, and how it is divided, from the node's settings. */
+/* Reads the node's GRES settings to tell which GPU Slurm means by a number, and how it is
+ * shared. */
 #pragma once
 
 #include "model/claim.h"

@@ -23,8 +23,8 @@ static const char *find_between(const char *start, const char *end, const char *
     return memmem(start, end - start, text, strlen(text));
 }
 
-/* Slurm goes on showing the nodes of a job that has ended, but with no GPUs. Only Slurm's own words
- * stand between the state and the anchor, so the last state is the true one. */
+/* Slurm still shows the nodes of a job that has ended, but with no GPUs. No user's text stands
+ * between the state and the anchor, so the last state line before the anchor is the true one. */
 static bool holds_its_nodes(const char *record, const char *anchor)
 {
     static const char *const holding[] = { "RUNNING", "SUSPENDED", "CONFIGURING", "SIGNALING",

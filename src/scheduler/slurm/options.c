@@ -6,7 +6,7 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* A name comes before those that it is the start of, since getopt takes abbreviations. */
+/* A name must precede longer names that start with it, since getopt accepts abbreviations. */
 static const char *const long_names[] = {
     "--nodes",          "--nodelist",          "--ntasks",         "--ntasks-per-node",
     "--tasks-per-node", "--ntasks-per-socket", "--ntasks-per-gpu", "--ntasks-per-tres",

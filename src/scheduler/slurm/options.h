@@ -1,4 +1,4 @@
-/* The options of sbatch and srun that advice bears on, and their values. */
+/* Parses the options of sbatch and srun that advice can change, and their values. */
 #pragma once
 
 #include "scheduler/script/script.h"

@@ -1,5 +1,5 @@
-/* An answer about a node's jobs, as slurm_ask writes it and a capture keeps it. It has the form of
- * "scontrol -d show job", with only true lines:
+/* Parses the answer that slurm_ask writes and a capture keeps. It has the form of
+ * "scontrol -d show job", without any lines that users could have forged:
  *
  *   JobId=7 UserId=(2001) Partition=gpu Name=two%20words NodeName=gpu-2
  *        Nodes=gpu-[1-2] CPU_IDs=0-3 Mem=64 GRES=gpu:a100:2(IDX:0-1)

@@ -134,7 +134,7 @@ const struct scheduler slurm_scheduler = {
     .script_format = &slurm_script_format,
     .accounting = &slurm_accounting,
     .cpuset_is_allocation = true,
-    /* Slurm removes a job's folder when the job ends; this is for the times when that fails. */
+    /* Slurm removes a job's cgroup when the job ends; this is for the times when that fails. */
     .empty_seconds = 60,
     .lasting_folders = lasting_folders,
     .leads_to_jobs = leads_to_jobs,

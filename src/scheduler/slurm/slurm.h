@@ -1,10 +1,11 @@
+/* Support for Slurm. */
 #pragma once
 
 #include "scheduler/scheduler.h"
 
 extern const struct scheduler slurm_scheduler;
 
-/* The node's name for the slurmd that made this job folder, as a new string. Where the path has
+/* The node's name for the slurmd that made this job's cgroup, as a new string. Where the path has
  * none, the first gives NULL and the second the host's. */
 char *slurm_node_in_path(const char *path);
 char *slurm_node_name(const struct site *site, const char *path);

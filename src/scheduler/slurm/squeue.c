@@ -68,7 +68,8 @@ static void squeue_job_free(void *data)
 
 static struct squeue_job *read_row(char **row)
 {
-    /* A job that waits again has counted the restart, but the node asks about the run before. */
+    /* A requeued, pending job already counts the restart, but the node asks about the run
+     * before. */
     if (strcmp(row[FIELD_STATE], "PENDING") == 0)
         *row[FIELD_RESTARTS] = '\0';
     if (strcmp(row[FIELD_TASKS], NO_COUNT) == 0)

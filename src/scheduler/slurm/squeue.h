@@ -1,4 +1,4 @@
-/* What squeue tells an agent: who owns a job, what it is called and what it asked for. */
+/* Parses squeue's output for an agent: who owns a job, what it is called and what it asked for. */
 #pragma once
 
 #include <glib.h>

@@ -9,6 +9,7 @@ struct slurm_shape {
 };
 struct slurm_shape slurm_shape_of(const struct script *script);
 
-/* The script's #SBATCH lines have the advice by now, and before is what they had. */
+/* Call once the advice is applied to the #SBATCH lines; before is what they asked for until
+ * then. */
 bool slurm_fit_steps(struct script *script, const struct script *advice,
                      const struct slurm_shape *before, GError **error);

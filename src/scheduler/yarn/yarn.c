@@ -23,7 +23,8 @@ static bool skip_number(const char **at, uint64_t *number)
     return *(*at)++ == '_' && scan_digits(at, number);
 }
 
-/* The name is mark enough, so --jobs-under can show the way to a hierarchy of another name. */
+/* The cgroup's name alone identifies a container, so --jobs-under can point to a hierarchy of
+ * another name. */
 static bool match(const char *path, struct job_identity *identity)
 {
     const char *name = text_last_component(path), *at = text_after(name, "container");

@@ -1,3 +1,4 @@
+/* Support for Hadoop YARN. */
 #pragma once
 
 #include "scheduler/scheduler.h"

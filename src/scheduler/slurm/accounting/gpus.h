@@ -11,6 +11,6 @@ gres_inventory *gres_inventory_new(const char *config, const char *nodes);
 void gres_inventory_free(gres_inventory *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gres_inventory, gres_inventory_free)
 
-/* Sets VERDICT_GPUS, VERDICT_GPU_DEVICES and gpu_model. */
+/* Sets ENTRY_GPUS, ENTRY_GPU_DEVICES and gpu_model. */
 void gres_inventory_count(const gres_inventory *self, const char *tres,
                           struct accounting_entry *entry);

@@ -1,6 +1,6 @@
-/* Slurm's account of its jobs: from sacct or, where there is no accounting storage, from what the
- * controller still remembers. That is asked with squeue, since nothing in the output of scontrol
- * tells a job's fields from lines that its owner has put into its name. */
+/* Reads Slurm's accounting entries from sacct or, where there is no accounting storage, from what
+ * the controller still remembers. The controller is queried with squeue, since in scontrol's output
+ * a job's fields cannot be told from lines that its owner has put into its name. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,9 +17,9 @@
 #define EARLIEST 86400.0 /* to sacct, the time 0 means today */
 #define SHORTEST_WINDOW 2
 #define IDS_PER_COMMAND 2000
-/* A period with more is left to the caller to split, which bounds the memory that it takes. */
+/* The caller must split a period with more rows than this, which bounds memory use. */
 #define ROW_LIMIT 200000
-/* A running job's time can fall this far short of the hub's clock with no suspension behind it. */
+/* A running job's elapsed time can lag the hub's clock by this much without any suspension. */
 #define JITTER_SECONDS 10
 
 struct search {
@@ -28,7 +28,7 @@ struct search {
     GPtrArray *runs;       /* of struct slurm_run */
     GPtrArray *remembered; /* the same, of the controller; NULL unless it has answered */
     bool controller_asked;
-    unsigned running; /* how many of the runs came as such */
+    unsigned running; /* how many of the runs came from the query for running jobs */
 };
 
 static GString *ask(const struct search *search, struct slurm_command command, GError **error)
@@ -45,12 +45,13 @@ static char *time_option(const char *name, double time)
     return g_strconcat(name, text, NULL);
 }
 
-/* The window is a second wider at each end, since Slurm's versions differ on what an end holds. */
+/* The window is a second wider at each end, since Slurm's versions differ on whether the bounds are
+ * inclusive. */
 static bool ask_sacct(struct search *search, double since, double until, const char *states,
                       const char *ids, GError **error)
 {
     /* sacct takes its delimiter only on the command line, where another user can read it and put it
-     * into a name. So a second secret, after each time, tells the true rows. */
+     * into a name. So a second secret, after each time, identifies the real rows. */
     struct secret_mark mark = secret_mark_new();
     g_autofree char *times = g_strconcat("%s ", secret_mark_new().text, NULL);
     g_autofree char *format = slurm_table_format(TABLE_SACCT, mark.text);
@@ -166,7 +167,8 @@ static int by_id(const void *a, const void *b)
                   (*(struct slurm_run *const *)b)->entry->identity.id);
 }
 
-/* Asks at most once. It must come after the database's list, so that it has every job of that. */
+/* Queries the controller at most once. Call it after the database query, so that the controller
+ * already knows every job that the database listed. */
 static void recall_controller(struct search *search)
 {
     if (search->controller_asked)
@@ -222,7 +224,7 @@ static bool ask_for_pieces(struct search *search, GError **error)
     return ask_by_id(search, ids, error);
 }
 
-/* One id that sacct cannot read would cost the answer for all. */
+/* Only valid ids are passed on, since one that sacct cannot parse would fail the whole query. */
 static bool ask_for_wanted(struct search *search, GError **error)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
@@ -290,7 +292,7 @@ static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
     }
 }
 
-/* A code that cannot be had is unknown, and costs nothing else. */
+/* A code that cannot be recovered becomes unknown; the query does not fail for it. */
 static void mend_exits(struct search *search)
 {
     g_autoptr(GPtrArray) doubtful = exits_in_doubt(search->runs);
@@ -339,14 +341,14 @@ static void count_gpus(struct search *search)
     for (unsigned i = 0; i < search->runs->len; i++) {
         const struct slurm_run *run = search->runs->pdata[i];
         gres_inventory_count(inventory, run->tres, run->entry);
-        /* A GPU with no type may be a slice, and a shard may be any part of one. */
+        /* A GPU with no type may be a slice, and a shard may be any fraction of one. */
         run->entry->gpus_by_settings = !strstr(run->tres, "gres/gpu:");
         if (for_now && run->entry->gpus_by_settings)
             run->entry->values[ENTRY_GPUS] = UNKNOWN;
     }
 }
 
-/* By the controller's own row of a job that it does not yet call ended. */
+/* When a job was last alive, from the controller's row for it, which is not yet in an end state. */
 static double last_alive(const struct search *search, const struct slurm_run *own)
 {
     return own->ended >= own->entry->values[ENTRY_START] ? fmin(own->ended, search->query->now)

@@ -82,7 +82,7 @@ void pieces_link(GPtrArray *runs)
     g_ptr_array_set_size(runs, (int)kept);
 }
 
-/* A running job can only give up nodes. */
+/* A running job can only shrink, so a piece that is no larger than the next has the wrong size. */
 bool pieces_size_is_lost(const struct slurm_run *run)
 {
     return run->next && run->entry->identity.nodes <= run->next->entry->identity.nodes;
@@ -154,7 +154,7 @@ static void prepend(struct slurm_run *piece, double now)
     }
 }
 
-/* The piece after it has not reached the database. */
+/* Marks a resized run as still running, since its next piece has not reached the database yet. */
 static void reopen(struct accounting_entry *entry)
 {
     g_free(entry->state);

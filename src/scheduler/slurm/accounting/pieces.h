@@ -1,5 +1,5 @@
-/* sacct has a row for each size that a run has had. Such a piece is submitted at the moment of the
- * resize, and that is all that can be relied on:
+/* Joins the rows of a resized job. sacct has a row, here called a piece, for each size that a run
+ * has had. A piece's submit time is the moment of the resize, and nothing else is reliable:
  *
  * - A later piece's start is that moment, or else the start of the whole run.
  * - If slurmdbd was away, the piece before is left with the new size, and perhaps with no end.
@@ -15,7 +15,7 @@ bool pieces_may_follow(const struct slurm_run *run);
 /* Sorts the rows, drops those that came twice, and links each piece to the one before. */
 void pieces_link(GPtrArray *runs);
 
-/* After that: whether the row is a piece whose true size slurmdbd has lost. */
+/* After pieces_link: whether the row is a piece whose true size slurmdbd has lost. */
 bool pieces_size_is_lost(const struct slurm_run *run);
 
 /* The extern step keeps the size that a job began with. The text has these fields of sacct. */

@@ -1,5 +1,5 @@
-/* The arrays that slurmctld still has elements of. sacct cannot tell: it leaves out elements that
- * are held, or that wait for another job. */
+/* Lists the arrays that still have elements in slurmctld's queue. sacct cannot tell: it leaves out
+ * elements that are held, or that wait for another job. */
 #include <string.h>
 
 #include "scheduler/accounting.h"

@@ -54,7 +54,7 @@ static const char *const field_names[FIELD_COUNT][G_N_ELEMENTS(commands)] = {
     [FIELD_NAME] = { "JobName", "Name" },
 };
 
-/* squeue hides a job's state behind COMPLETING and the like for a while, so those still run. */
+/* squeue shows COMPLETING and the like before a job's final state, so those count as running. */
 static const char *const states[][2] = {
     { "RUNNING", STATE_RUNNING },     { "SUSPENDED", STATE_RUNNING },
     { "CONFIGURING", STATE_RUNNING }, { "COMPLETING", STATE_RUNNING },

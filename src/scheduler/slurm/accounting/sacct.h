@@ -1,9 +1,9 @@
-/* The tables of jobs that sacct and squeue print. */
+/* Parses the tables of jobs that sacct and squeue print. */
 #pragma once
 
 #include "model/accounting_entry.h"
 
-/* The state of a piece of a run that went on with another size. It never leaves this folder. */
+/* The state of a piece of a run that went on with another size. Only this directory uses it. */
 #define STATE_RESIZING "resizing"
 
 enum slurm_table { TABLE_SACCT, TABLE_SQUEUE };
@@ -13,7 +13,7 @@ struct slurm_run {
     char *tres;
     /* squeue: the end of a job that is COMPLETING, and the seconds for which any job has run. */
     double ended, ran;
-    struct slurm_run *next; /* the piece after this one, or NULL: see history_pieces.h */
+    struct slurm_run *next; /* the piece after this one, or NULL: see pieces.h */
 };
 
 void slurm_run_free(struct slurm_run *run);
@@ -23,7 +23,7 @@ bool slurm_run_is_resizing(const struct slurm_run *run);
 char *slurm_table_format(enum slurm_table table, const char *mark);
 
 /* Appends a struct slurm_run for each row of a job that has started. The mark ends each field.
- * Times must be Unix seconds, followed by the seal, which is empty or starts with a space. */
+ * Times must be Unix seconds, followed by the seal: empty, or a space and a second secret mark. */
 bool slurm_table_read(enum slurm_table table, const char *output, const char *mark,
                       const char *seal, GPtrArray *runs, GError **error);
 
