@@ -4,8 +4,8 @@
 #include "format/wire/message.h"
 #include "util/json.h"
 
-/* Without its jobs. Without detail, each GPU has only its label, utilization and health, and the
- * rails are only counted. */
+/* The node without its jobs. Without detail the rails are left out, and each GPU has only its
+ * label, its utilization and whether it is up and held. */
 json_t *sample_json(const struct message *sample, bool detail);
 
 json_t *running_usage_json(const struct job_usage *usage);

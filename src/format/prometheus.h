@@ -1,3 +1,4 @@
+/* Writes a snapshot in Prometheus's text format, for /metrics. */
 #pragma once
 
 #include "model/snapshot.h"

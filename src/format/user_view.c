@@ -38,7 +38,7 @@ static GArray *own_processes(const struct gpu *gpu, const root *node, uid_t uid)
     return own;
 }
 
-/* A free GPU is as blank as somebody else's, or the blank would tell which are taken. */
+/* Free GPUs are blanked like those of other users, or the blanks would reveal which are taken. */
 static struct gpu *gpu_view(const struct snapshot *whole, const struct gpu *gpu, const root *node,
                             uid_t uid)
 {

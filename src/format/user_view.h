@@ -6,8 +6,8 @@
 #include "model/snapshot.h"
 #include "util/root.h"
 
-/* A snapshot with the user's jobs, the readings of the GPUs that those have to themselves, and what
- * /proc and /sys tell everybody. The rest is unknown. It is valid until whole changes. */
+/* A snapshot with the user's jobs, the readings of the GPUs that no other user's job is on, and
+ * what /proc and /sys tell everybody. The rest is unknown. It is valid until whole changes. */
 typedef struct {
     struct snapshot snapshot;
     GPtrArray *job_copies;

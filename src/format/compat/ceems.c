@@ -140,7 +140,7 @@ static void write_units(struct page *page)
     }
 }
 
-/* A scheduler that has its cgroup here has a count, also when it is 0. */
+/* A scheduler whose cgroup exists on this node gets a count, even if that is 0. */
 static void write_counts(struct page *page)
 {
     static const struct metric metric = GAUGE("compute_units", UNIT_COUNT, "Running jobs.");

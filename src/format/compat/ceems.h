@@ -1,4 +1,4 @@
-/* The series of CEEMS's exporter, with its labels and meanings, as Prometheus text. */
+/* Writes the series of CEEMS's exporter, with its labels and meanings, as Prometheus text. */
 #pragma once
 
 #include "model/snapshot.h"

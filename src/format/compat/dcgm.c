@@ -5,7 +5,7 @@
 #include "format/text_writer.h"
 #include "util/number.h"
 
-/* Those that are not a metric of ours in another unit. */
+/* Sources for the fields that are not just one of our metrics in another unit. */
 enum { DERIVED_FREE = GPU_METRIC_COUNT, DERIVED_RESERVED, DERIVED_XID, DERIVED_ENERGY };
 
 #define GAUGE(text, about)                                                                         \
@@ -119,7 +119,7 @@ static GString *labels_of(const struct snapshot *snapshot, const struct gpu *gpu
     return labels;
 }
 
-/* Those that hold the device, and those that use it where nobody hands out GPUs. */
+/* True for jobs that hold the device, and for those that use it where nobody allocates GPUs. */
 static bool belongs_on(const struct job *job, const struct gpu *gpu)
 {
     for (unsigned i = 0; i < job->gpus->len; i++) {

@@ -1,4 +1,4 @@
-/* dcgm-exporter's series, with its labels and units, as Prometheus text. */
+/* Writes dcgm-exporter's series, with its labels and units, as Prometheus text. */
 #pragma once
 
 #include "model/snapshot.h"

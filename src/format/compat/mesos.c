@@ -10,7 +10,8 @@
 #include "util/json.h"
 #include "util/number.h"
 
-/* The first with GPU keys; collectd's plugin reads those only if it is told 1.0.0 or 1.0.1. */
+/* The first version with GPU keys; collectd's plugin reads those only if it is told 1.0.0 or
+ * 1.0.1. */
 #define IMITATED_VERSION "1.0.1"
 
 /* Every value of a snapshot is a double. */
@@ -82,7 +83,7 @@ static bool is_executor(const struct job *job)
     return job->scheduler == mesos_scheduler.name && job->identity.name && job->identity.account;
 }
 
-/* Another scheduler is one framework. */
+/* All jobs of any other scheduler count as one framework, named after it. */
 static const char *framework_of(const struct job *job)
 {
     return is_executor(job) ? job->identity.account : job->scheduler;
@@ -102,8 +103,8 @@ void export_mesos_agent(const struct snapshot *snapshot, const struct tracker *t
     json_t *object = json_object();
     const struct resource *resources = (const void *)snapshot->resources->data;
     const double *node = snapshot->values;
-    /* A node does not see how a job ended, only that its folder went. One user's view of the node
-     * counts nobody's jobs. */
+    /* A node sees only that a job's cgroup was removed, not how the job ended. In a user's view of
+     * the node NODE_JOBS is unknown, and this count is hidden too. */
     double ended = known(node[NODE_JOBS])
                        ? (double)(tracker->serials - g_hash_table_size(tracker->by_path))
                        : UNKNOWN;

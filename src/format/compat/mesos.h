@@ -1,5 +1,5 @@
-/* The documents of Apache Mesos, for the jobs of every scheduler. Each function appends one
- * document and a newline. What is unknown is left out, as Mesos does with what is not ready. */
+/* Writes the JSON documents of Apache Mesos, for the jobs of every scheduler. Each function appends
+ * one document and a newline. What is unknown is left out, as Mesos does with what is not ready. */
 #pragma once
 
 #include "model/snapshot.h"

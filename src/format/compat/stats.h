@@ -1,5 +1,5 @@
-/* The kernel's own figures for a job, which other tools show and we do not. They are read only
- * when such a tool's format is asked for. */
+/* Cgroup statistics of a job that only other tools' formats show. They are read only when such a
+ * format is requested. */
 #pragma once
 
 #include "node/jobs/tracker.h"
@@ -20,6 +20,6 @@ enum compat_stat {
     STAT_COUNT
 };
 
-/* For one of the snapshot's jobs, summed over its folders. What cannot be read is unknown. */
+/* For one of the snapshot's jobs, summed over its cgroups. What cannot be read is unknown. */
 void compat_stats_read(const struct tracker *tracker, const struct job *job,
                        double stats[STAT_COUNT]);

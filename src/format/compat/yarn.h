@@ -1,4 +1,4 @@
-/* What the NodeManager of Hadoop 3.2 says of its resource yarn.io/gpu. */
+/* Writes the JSON that the NodeManager of Hadoop 3.2 serves for its resource yarn.io/gpu. */
 #pragma once
 
 #include "model/snapshot.h"

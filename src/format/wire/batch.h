@@ -23,9 +23,9 @@
  * moment of sending. The hub dates messages by it where the node's clock is wrong. */
 #define CLOCK_HEADER "Jobgauge-Clock"
 
-/* POST one MESSAGE_ENDS frame here, with one part whose manager is MANAGER_RUN and whose id starts
- * with "run-"; the query has exit_code or signal. Epoch and sequence are not used. 204: recorded.
- */
+/* POST one MESSAGE_ENDS frame here, with one job usage whose scheduler is SCHEDULER_RUN and whose
+ * id starts with "run-"; the query has exit_code or signal. Epoch and sequence are not used. 204:
+ * recorded. */
 #define RUNS_PATH "/api/v1/runs"
 
 void frame_append(GString *out, const struct message *message);

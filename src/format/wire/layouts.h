@@ -1,4 +1,4 @@
-/* The model's structs as they are sent and stored. */
+/* The wire layouts in which the model's structs are sent and stored. */
 #pragma once
 
 #include "format/wire/wire.h"

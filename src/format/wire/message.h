@@ -7,8 +7,8 @@
 #define MESSAGE_ORIGIN_LIMIT 1024
 
 enum message_kind {
-    MESSAGE_SAMPLE, /* the node, and all of its running parts: any other has ended */
-    MESSAGE_ENDS,   /* only parts that have ended */
+    MESSAGE_SAMPLE, /* the node and all of its running jobs; any job not listed has ended */
+    MESSAGE_ENDS,   /* only the usages of jobs that have ended */
 };
 
 enum message_value {
@@ -16,7 +16,7 @@ enum message_value {
     MESSAGE_STEADY,        /* clock_steady at the same moment */
     MESSAGE_INTERVAL,      /* the sampling period */
     MESSAGE_SAMPLED,       /* set by the hub: when the last sample was taken */
-    MESSAGE_GPUS_RELEASED, /* 1 while the agent has let go of the driver */
+    MESSAGE_GPUS_RELEASED, /* 1 while the agent has released the GPU driver */
     MESSAGE_SAMPLES,       /* how many samples a full spool has merged into this one */
     MESSAGE_SHARED_AT,     /* set by the hub: see store/nodes/namesakes.h */
     MESSAGE_VALUE_COUNT
@@ -62,11 +62,11 @@ enum message_rail_value {
 
 /* Its traffic is among the node's readings. */
 struct message_rail {
-    char name[SERIES_DEVICE_SIZE], kind[16]; /* as in struct part_rail */
+    char name[SERIES_DEVICE_SIZE], kind[16]; /* as in struct job_usage_rail */
     double values[MESSAGE_RAIL_VALUE_COUNT];
 };
 
-/* Where a run counts from whose cgroup an earlier run has left behind: see store/jobs/origins.h. */
+/* The baseline of a run that reuses a cgroup left by an earlier run: see store/jobs/origins.h. */
 struct message_origin {
     uint64_t cgroup; /* the key that a first run in that cgroup has */
     uint64_t key;    /* this run's */
@@ -84,7 +84,7 @@ struct message {
     uint64_t boot; /* a hash of the boot id */
     char *node;
     double values[MESSAGE_VALUE_COUNT];
-    GPtrArray *usages; /* of struct part */
+    GPtrArray *usages; /* of struct job_usage */
     GArray *origins;   /* of struct message_origin */
 
     /* In a sample only. */
@@ -93,18 +93,18 @@ struct message {
     GArray *readings;
 };
 
-/* An empty message that owns its parts. */
+/* An empty message that owns its job usages. */
 struct message *message_new(void);
 void message_free(struct message *message);
 typedef struct message message_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(message_t, message_free)
 
-/* How many samples' means the readings are, and the seconds that those cover. */
+/* How many samples the readings are averaged over, and the seconds that those cover. */
 double message_samples(const struct message *sample);
 double message_span(const struct message *sample);
 
-/* Makes a sample stand for its sender's sample before it too. */
+/* Merges the same sender's previous sample into later, which then covers both. */
 void message_merge(struct message *later, const struct message *earlier);
 
-/* Exchanges all but the parts and their origins. */
+/* Exchanges all but the job usages and their origins. */
 void message_swap_sample(struct message *state, struct message *sample);

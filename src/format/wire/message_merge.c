@@ -1,5 +1,5 @@
-/* Two samples as one. Totals are cumulative, so the later sample has them all, and only the
- * readings of the earlier one have to be kept. */
+/* Merges two samples into one. Totals are cumulative, so the later sample has them all, and only
+ * the readings of the earlier one have to be kept. */
 #include "format/wire/message.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static struct reading *find_reading(GArray *readings, const struct reading *want
     return NULL;
 }
 
-/* first_part is how much of the time of both was the earlier readings'. */
+/* first_fraction is the earlier readings' fraction of the time of both. */
 static void average(GArray *later, const GArray *earlier, double first_fraction)
 {
     for (unsigned i = 0; i < earlier->len; i++) {

@@ -1,4 +1,4 @@
-/* Structs as bytes, by tables that describe them.
+/* Encodes structs as bytes and decodes them, using tables that describe their fields.
  *
  * A struct is a list of fields. Each starts with a varint of its number times 4 plus its form:
  * 0, a varint follows; 1, a little-endian double; 2, a varint length and that many bytes. An array
@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How many list items one decoding may make: what bounds its memory. */
+/* The most list items that one decoding may create, which bounds its memory. */
 #define WIRE_ITEM_LIMIT 400000
 #define WIRE_TEXT_LIMIT 256
 #define WIRE_LARGEST_NUMBER 1e18
