@@ -8,12 +8,12 @@
 
 enum needs {
     NEEDS_NOTHING,
-    NEEDS_LENGTH, /* a run of --advice-after */
-    NEEDS_NODES,  /* that, and figures from all of its nodes */
+    NEEDS_LENGTH, /* a run at least as long as --advice-after */
+    NEEDS_NODES,  /* that, and usage from all of its nodes */
 };
 
-/* What is asked for first bears on what comes later: nodes and GPUs on CPUs, CPUs on memory, and
- * all of them on time. */
+/* The order matters, since each rule builds on those before it: nodes and GPUs affect CPUs, CPUs
+ * affect memory, and all of them affect time. */
 static const struct rule {
     const char *name;
     rule_judge *judge;
@@ -63,15 +63,15 @@ static bool applies(const struct rule *rule, const struct review *review)
 /* Each finding's lines must be safe when they are pasted without the others'. */
 static unsigned with_dependents(const struct review *review, unsigned items)
 {
-    /* CPUs that came with its GPUs would leave with them. */
+    /* CPUs that were allocated with its GPUs would be lost with them, so request them. */
     if (items & REQUEST_GPUS && review_has_unasked_cpus(review))
         items |= REQUEST_CPUS;
-    /* Memory may come by the CPU or by the GPU, through a default that no script shows. */
+    /* Memory may be allocated per CPU or per GPU, through a default that no script shows. */
     if (items & (REQUEST_CPUS | REQUEST_GPUS) && known(review->next.memory))
         items |= REQUEST_MEMORY;
     if (items & REQUEST_MEMORY && review->next.memory_parts > review->held.memory_parts)
         items |= REQUEST_CPUS;
-    /* Both are worded with the number of tasks. */
+    /* The CPU and memory lines depend on the number of tasks, which changes with the nodes. */
     if (items & (REQUEST_NODES | REQUEST_CPUS | REQUEST_MEMORY) && review->changed & REQUEST_NODES)
         items |= review->changed & (REQUEST_NODES | REQUEST_CPUS | REQUEST_MEMORY);
     if (items & REQUEST_CPUS && known(review->next.memory))

@@ -1,4 +1,4 @@
-/* What a job's record says about its request, and what to ask for next time. */
+/* Judges a job's request by its record, and advises what to ask for next time. */
 #pragma once
 
 #include "model/record/record.h"
@@ -7,7 +7,7 @@
 /* A size of MIG slice that exists in the cluster. */
 struct mig_profile {
     char model[GPU_TEXT_SIZE], name[32]; /* of its card; "1g.10gb" */
-    double memory_bytes, fraction;       /* the part of the card's compute units */
+    double memory_bytes, fraction;       /* the fraction of the card's compute units */
 };
 
 /* Replaces the record's findings. mig_profiles holds struct mig_profile, and may be NULL. */

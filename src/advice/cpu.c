@@ -1,5 +1,6 @@
-/* CPUs are judged by the core: one busy thread on each core is full use, whatever its siblings
- * do. A smaller request is sized from the busiest sampling period, so the job runs no slower. */
+/* The rules about CPUs. They judge by the core: one busy thread on each core is full use, whatever
+ * its siblings do. A smaller request is sized from the busiest sampling period, so the job runs no
+ * slower. */
 #include "advice/review.h"
 
 #include "util/text.h"
@@ -7,7 +8,7 @@
 /* CPUs that a job's shell and its scheduler's helpers add, at their peak and on average. */
 #define PEAK_NOISE 0.25
 #define MEAN_NOISE 0.05
-/* A job that nothing confines is over its request from here on. */
+/* An unconfined job overuses its request once its mean load exceeds it by this factor. */
 #define OVERUSE 1.25
 
 /* In CPUs, on the node that is busiest for its size, scaled to the size of review->node. */
@@ -42,7 +43,7 @@ static double cores_needed(struct load load)
     return fmax(ceil(fmax(load.peak - PEAK_NOISE, load.mean - MEAN_NOISE)), 1);
 }
 
-/* The part of its run in which the job had work and no CPU for it. */
+/* The fraction of its run in which the job had work and no CPU for it. */
 static double waiting(const struct review *review)
 {
     double most = UNKNOWN;
@@ -153,7 +154,7 @@ char *judge_cpu_low(struct review *review, unsigned *items)
         return NULL;
     /* A GPU waits whenever the thread that feeds it does. */
     double cores = gpus > 0 ? fmax(cores_needed(load), gpus) + 1 : cores_needed(load);
-    /* With no core to spare the request is right, and only a much lower use is worth a word. */
+    /* With no core to spare the request is right, and only a much lower use is worth a finding. */
     if (cores >= load.cores && use >= options->cpu_low / 2)
         return NULL;
     g_autofree char *held = held_text(review, load);

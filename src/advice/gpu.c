@@ -1,3 +1,4 @@
+/* The rules about GPUs: trespassing, idle cards, low utilization and MIG slices that would do. */
 #include "advice/review.h"
 
 #include <string.h>
@@ -5,7 +6,7 @@
 /* The job's own devices, on all of its nodes. */
 struct tally {
     double held, idle, busy;  /* the rest were not measured for long enough */
-    double touched_on_a_node; /* the most that showed use or held memory, or may have */
+    double touched_on_a_node; /* the most on one node that were, or may have been, in use */
     double use;               /* the sum over the busy ones, of the job's share of each */
     double least_measured;    /* seconds */
     bool slices;
@@ -37,14 +38,15 @@ static struct tally tally_gpus(const struct review *review)
             tally.slices |= gpu->values[JOB_USAGE_GPU_FRACTION] < 1;
             tally.last = gpu;
         }
-        /* One that stands on no device, or that a step's fence hides from run, may be busy. */
+        /* A held GPU with no listed device may be busy: the driver may lack it, or a step's device
+         * constraints may hide it from jobgauge run. */
         touched += fmax(round(node->values[JOB_USAGE_GPUS] - listed), 0);
         tally.touched_on_a_node = fmax(tally.touched_on_a_node, touched);
     }
     return tally;
 }
 
-/* The driver can be away while the node is watched. */
+/* Like review_unsure, but also checks the GPUs: the driver can be absent while the agent runs. */
 static const char *gpu_doubt(const struct review *review, const struct tally *tally)
 {
     double span = review->node->end - review->node->start;
@@ -91,7 +93,7 @@ char *judge_gpu_trespass(struct review *review, unsigned *items)
     }
     if (!which)
         return NULL;
-    /* If it left its own GPUs for others, the cure is in the program. */
+    /* If it held enough GPUs but used others, the program must change, not the request. */
     bool too_few = needed > known_or(review->held.gpus, 0);
     if (too_few && cards) {
         review->next.gpus = needed;
@@ -151,13 +153,13 @@ char *judge_gpu_idle(struct review *review, unsigned *items)
     return g_string_free(text, FALSE);
 }
 
-/* Kernels that filled the card take longer on a part of it; the rest of the run does not. */
+/* Kernels that filled the card take longer on a slice of it; the rest of the run does not. */
 static double slowdown_on(const struct mig_profile *profile, double use)
 {
     return 1 - use + use / profile->fraction;
 }
 
-/* A name from a node goes into a job script. */
+/* The name comes from a node and goes into a job script, so only plain ones are accepted. */
 static bool is_profile_name(const char *name)
 {
     return g_ascii_isdigit(*name) && !name[strspn(name, "0123456789.+" G_CSET_a_2_z)];
@@ -218,7 +220,7 @@ char *judge_gpu_low(struct review *review, unsigned *items G_GNUC_UNUSED)
     double use = tally.use / tally.busy;
     if (review->record->run == 0 && known(use))
         use = fmax(use, review->record->values[RECORD_GPU_UTILIZATION]);
-    /* A slice is already the cure. */
+    /* A job that has a MIG slice, or has just been advised one, needs no further advice. */
     if (tally.slices || review->next.mig_profile || !(use < review->options->gpu_low))
         return NULL;
     return g_strdup_printf("The GPU%s that it used %s %s busy on average. Look for what keeps %s "

@@ -1,4 +1,4 @@
-/* The two requests that kill a job when they are too small: memory and time. */
+/* The rules about the two requests that kill a job when they are too small: memory and time. */
 #include "advice/review.h"
 
 #include <string.h>
@@ -102,7 +102,7 @@ char *judge_memory_oversized(struct review *review, unsigned *items)
     if (review_ran_out_of_memory(review) || review->starved || review_holds_all_cpus(review))
         return NULL;
     struct memory_peak peak = memory_needed(review);
-    /* The kernel's peak also covers the time in which nobody watched. */
+    /* The kernel's peak also covers the time in which no agent was sampling. */
     if (!known(peak.most) && !review_was_watched(review))
         return NULL;
     double need = known_or(peak.most, peak.likely), limit = review->held.memory;

@@ -1,11 +1,12 @@
-/* How a job's work is spread over its nodes, and how it moves its data. */
+/* The rules about how a job's work is spread over its nodes, and how it moves its data. */
 #include "advice/review.h"
 
 #include <string.h>
 
 #include "model/rail.h"
 
-/* In CPUs: a node below the first did no work, and a job below the second has none to spread. */
+/* In busy CPUs. A node below the first is idle. A job whose busiest node is below the second has no
+ * work to spread. */
 #define IDLE_NODE 0.01
 #define WORKING_NODE 0.5
 #define ALONE 0.9
@@ -79,8 +80,8 @@ static bool is_kind(const struct job_usage_rail *rail, enum rail_kind kind)
     return strcmp(rail->kind, rail_kind_name(kind)) == 0;
 }
 
-/* The rail whose kind is the node's fabric: that of the busiest rail. Where that is Ethernet, any
- * kind that cannot be an Ethernet port of a management network. */
+/* A rail of the kind that is the node's fabric, normally the busiest rail. If that is Ethernet, the
+ * first rail that is neither Ethernet nor RoCE, since those may be a management network. */
 static const struct job_usage_rail *fabric_of(const struct job_usage *node,
                                               const struct job_usage_rail *busiest)
 {

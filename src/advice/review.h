@@ -1,4 +1,4 @@
-/* Private to the rules: one job under review.
+/* The state that the advice rules share while they review one job. Private to this directory.
  *
  * The rules run in order and work out one next request together, each from what those before it
  * have left. So their lines agree, and a job that is resubmitted with all of them needs no more. */
@@ -38,7 +38,7 @@ void review_choose_nodes(struct review *review, const struct job_usage *only);
 /* The job's value, or the highest of its array. */
 double review_most(const struct review *review, enum record_value value);
 
-/* The part of a node's time in the job that one of its counts of seconds makes up. */
+/* One of the node's counts of seconds, divided by the job's time on that node. */
 static inline double node_rate(const struct job_usage *node, enum job_usage_value value)
 {
     return known_or(node->values[value] / (node->end - node->start), UNKNOWN);
@@ -54,7 +54,8 @@ bool review_has_unasked_cpus(const struct review *review);
 /* Whether the job got a whole node, which it would get with a smaller request too. */
 bool review_is_exclusive(const struct review *review);
 
-/* Why the job's figures may fall short of what a whole run needs, as a sentence that begins with a
- * space; NULL if they do not. The second also minds what only sampling can see. */
+/* Why the job's measured usage may fall short of what a whole run needs, as a sentence that begins
+ * with a space; NULL if they do not. The second also requires that agents observed enough of the
+ * run. */
 const char *review_unfinished(const struct review *review);
 const char *review_unsure(const struct review *review);
