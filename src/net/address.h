@@ -1,4 +1,4 @@
-/* A server's address as people type it. */
+/* Parses and resolves a server's address as people type it. */
 #pragma once
 
 #include <glib.h>

@@ -13,7 +13,7 @@
 #define REPLY_LIMIT (64 << 20)
 #define COMPLAINT_LIMIT 400
 #define GET_SECONDS 30
-/* Whoever posts has a report to print, and does that with or without the hub. */
+/* Short, since the command that posts has a report to print, with or without the hub. */
 #define POST_SECONDS 5
 
 GPtrArray *hub_clients_new(struct event_base *base, const struct uplink_options *uplink,

@@ -1,5 +1,6 @@
-/* How commands ask the hub: the one of --hub, or else this machine's. Calls block, up to a
- * deadline. The hub's 400 gives ERROR_USAGE and its 404 ERROR_NOT_FOUND, with its own sentence. */
+/* The client with which commands call the hub: the one in --hub, or else this machine's. Calls
+ * block, up to a deadline. A 400 gives ERROR_USAGE and a 404 ERROR_NOT_FOUND, with the hub's own
+ * message. */
 #pragma once
 
 #include "net/http/client.h"
@@ -13,7 +14,8 @@ json_t *hub_get(const struct options *options, const char *path_and_query, GErro
 bool hub_post(const struct options *options, const char *path_and_query, GBytes *batch,
               GError **error);
 
-/* Posts nothing, and sets *url to a new string: the address of the hub that answered. */
+/* POSTs an empty body. Unless url is NULL, sets *url to a new string: the answering hub's
+ * address. */
 json_t *hub_act(const struct options *options, const char *path, char **url, GError **error);
 
 /* A client for each address of --hub, in an array that owns them. */

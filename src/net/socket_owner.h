@@ -1,4 +1,4 @@
-/* Which user is at the other end of a TCP connection on loopback. */
+/* Finds which user is at the other end of a TCP connection on loopback. */
 #pragma once
 
 /* The uid that opened the peer's socket. Unknown if the peer is not on loopback, or if no process

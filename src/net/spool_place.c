@@ -12,7 +12,7 @@ char *spool_place(const struct uplink_options *uplink)
     return g_strdup(uplink->spool) ?: program_folder("/var/spool/jobgauge", "jobgauge/spool");
 }
 
-/* Of the folder or, while there is none, of the one that it would be made in. */
+/* The file system type of the directory or, if it does not exist yet, of its nearest parent. */
 static uint32_t file_system_of(const char *folder)
 {
     g_autofree char *path = g_strdup(folder);

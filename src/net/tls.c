@@ -55,7 +55,7 @@ SSL_CTX *tls_server_context(const char *certificate, const char *key, GError **e
     if (!context)
         return NULL;
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
-    /* Memory for neither idle connections nor past ones. Tickets still let clients resume. */
+    /* Keep no memory for idle connections or past sessions. Tickets still let clients resume. */
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     return load_identity(context, certificate, key, error) ? g_steal_pointer(&context) : NULL;

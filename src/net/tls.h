@@ -1,3 +1,4 @@
+/* Sets up OpenSSL for servers and clients. */
 #pragma once
 
 #include <glib.h>

@@ -1,5 +1,5 @@
-/* evhttp parses. It cannot reconnect with TLS, or be freed from its own callbacks, so a connection
- * is never used again after any trouble, and each step is taken from an event of our own. */
+/* evhttp does the parsing, but it cannot reconnect with TLS or be freed from its own callbacks. So
+ * a connection is never reused after an error, and each step runs from an event of our own. */
 #include "net/http/client.h"
 
 #include <event2/buffer.h>
@@ -18,7 +18,7 @@
 #include "util/units.h"
 #include "util/workers.h"
 
-/* In place of evhttp's own, which would cut a call short of its deadline. */
+/* Replaces evhttp's default timeout, which would end a call before its deadline. */
 #define IDLE_SECONDS 3600
 enum { NOT_CONNECTED = -1 }; /* beside enum evhttp_request_error */
 
@@ -57,7 +57,7 @@ struct lookup {
 static void disconnect(http_client *self)
 {
     g_clear_pointer(&self->connection, evhttp_connection_free);
-    /* Any call starts OpenSSL up, which costs a plain client a megabyte. */
+    /* Any call into OpenSSL initializes it, which would cost a plain-text client a megabyte. */
     if (self->tls)
         ERR_clear_error();
 }

@@ -53,7 +53,7 @@ struct connection {
     double since;
     double owner; /* of the client's socket; unknown until it is asked for */
     struct http_head head;
-    size_t body_bytes, reply_bytes; /* its part of the guard's */
+    size_t body_bytes, reply_bytes; /* its share of the guard's totals */
     size_t last_read;               /* past the head: body, or else the next request */
 };
 

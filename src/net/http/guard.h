@@ -1,5 +1,5 @@
-/* The limits that evhttp 2.1 lacks: connections, request deadlines, and memory for requests and
- * replies. Private to the server. */
+/* Enforces the limits that evhttp 2.1 lacks: connections, request deadlines, and memory for
+ * requests and replies. Private to the server. */
 #pragma once
 
 #include <event2/http.h>

@@ -1,3 +1,4 @@
+/* Compresses HTTP replies with gzip. */
 #pragma once
 
 #include <event2/buffer.h>

@@ -1,6 +1,6 @@
-/* Measures a request's line and headers as they arrive. evhttp parses them, but answers a head that
- * is too long with a bare 400 and a body that is with a bare 413, and does not say where the body
- * begins. */
+/* Measures a request's line and headers as they arrive. evhttp parses them, but answers an
+ * oversized head with a bare 400 and an oversized body with a bare 413, and does not say where the
+ * body begins. */
 #pragma once
 
 #include <event2/buffer.h>

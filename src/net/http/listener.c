@@ -84,7 +84,8 @@ int listener_open(const char *address, GError **error)
         return -1;
     }
 
-    /* A name's next address is no way round a port in use: clients would reach the other owner. */
+    /* If the port is in use, do not try the name's next address: clients would reach the other
+     * program. */
     int fd = -1, cause = 0;
     for (struct addrinfo *at = found; at && fd < 0 && cause != EADDRINUSE; at = at->ai_next) {
         fd = listen_at(at);

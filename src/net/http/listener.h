@@ -1,3 +1,4 @@
+/* Opens a server's listening socket. */
 #pragma once
 
 #include <glib.h>

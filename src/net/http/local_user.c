@@ -1,5 +1,6 @@
-/* A socket's owner is the one who asks only if it speaks for itself. A reverse proxy speaks for
- * whoever reaches it, and a browser for every page that it has open. */
+/* Identifies the local user behind a request. The socket's owner is that user only if the program
+ * acts for itself: a reverse proxy acts for whoever reaches it, and a browser for every open
+ * page. */
 #include "net/http/server.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Loads bearer tokens from files, and checks requests against them. */
 #include "net/http/server.h"
 
 #include <errno.h>
