@@ -1,5 +1,4 @@
-/* Seeded property tests of what the managers of containers read, and the Mesos master's document.
- */
+/* Seeded property tests of the container schedulers' parsers, and the Mesos master's document. */
 #include "unit.h"
 
 #include "format/compat/mesos.h"
