@@ -1,5 +1,5 @@
-/* bench-history DIR FIRST COUNT: adds ended jobs to a hub's store, through its own intake. They are
- * spread over 2025 whatever their number, so more jobs make every month fuller. */
+/* bench-history DIR FIRST COUNT: adds ended jobs to a hub's store, through its ingest code. They
+ * are spread over 2025 whatever their number, so more jobs make every month fuller. */
 #include <stdio.h>
 
 #include "format/wire/batch.h"
