@@ -1,19 +1,27 @@
-/* Makes the man pages, jobgauge.conf and the bash completion from the programs' own options. */
+/* Makes the man pages, jobgauge.conf, the bash completion and the manual's list of options from the
+ * programs' own options. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
+#include "settings/options.h"
+
 struct flag {
     const char *name, *help;
     const char *letter, *placeholder, *fallback, *minimum, *maximum, *variable; /* or NULL */
+    bool common; /* most people need it */
 };
 
 struct page {
     const char *command; /* such as "run" or "bench plot" */
     const char *operands, *summary;
     GArray *flags;
+    GStrv examples;
 };
+
+/* An array of struct flag, from the tables of settings. */
+GArray *flags_of_command(enum command command);
 
 /* Arrays of struct page. Their texts live as long as the program. */
 GArray *pages_of_commands(const char *program, GError **error);
@@ -27,4 +35,5 @@ char *man_command(const struct page *page);
 char *man_command_list(const GArray *pages);
 char *man_subcommands(const GArray *pages);
 char *conf_settings(void);
+char *markdown_options(const GArray *commands, const GArray *bench);
 char *completion_table(const GArray *commands, const GArray *bench);

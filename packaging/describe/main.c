@@ -48,7 +48,8 @@ static bool describe(const char *program, const char *bench_program, GError **er
     if (!commands)
         return false;
     g_autoptr(GArray) bench = bench_program ? pages_of_bench(bench_program, error) : NULL;
-    if (bench_program && !(bench && fill("jobgauge-bench.1", man_subcommands(bench), error)))
+    if (bench_program && !(bench && fill("jobgauge-bench.1", man_subcommands(bench), error) &&
+                           fill("settings.md", markdown_options(commands, bench), error)))
         return false;
     return save_command_pages(commands, error) &&
            fill("man/man1/jobgauge.1", man_command_list(commands), error) &&

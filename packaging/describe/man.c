@@ -39,6 +39,29 @@ static void write_flag(GString *out, const struct flag *flag)
         roff(out, "\\fB%s\\fR sets it too.\n", flag->variable);
 }
 
+static void write_examples(GString *out, const struct page *page)
+{
+    roff(out, ".PP\n.RS 4\n.nf\n");
+    for (char **example = page->examples; *example; example++)
+        roff(out, "%s\n", *example);
+    roff(out, ".fi\n.RE\n");
+}
+
+static bool has_common_flags(const struct page *page)
+{
+    ARRAY_FOREACH (flag, flag, page->flags)
+        if (flag->common)
+            return true;
+    return false;
+}
+
+static void write_flags(GString *out, const struct page *page, bool common)
+{
+    ARRAY_FOREACH (flag, flag, page->flags)
+        if (flag->common == common)
+            write_flag(out, flag);
+}
+
 char *man_command(const struct page *page)
 {
     GString *out = g_string_new(NULL);
@@ -47,9 +70,13 @@ char *man_command(const struct page *page)
     roff(out, ".SH NAME\njobgauge\\-%s \\- %s\n", page->command, page->summary);
     roff(out, ".SH SYNOPSIS\n\\fBjobgauge %s\\fR [\\fIOPTION\\fR...] %s\n", page->command,
          page->operands ?: "");
-    roff(out, ".SH OPTIONS\n");
-    ARRAY_FOREACH (flag, flag, page->flags)
-        write_flag(out, flag);
+    roff(out, ".SH EXAMPLES\n");
+    write_examples(out, page);
+    if (has_common_flags(page))
+        roff(out, ".SH COMMON OPTIONS\n");
+    write_flags(out, page, true);
+    roff(out, ".SH %sOPTIONS\n", has_common_flags(page) ? "OTHER " : "");
+    write_flags(out, page, false);
     roff(out, ".SH SEE ALSO\n.BR jobgauge (1),\n.BR jobgauge.conf (5)\n");
     return g_string_free(out, FALSE);
 }
@@ -67,8 +94,9 @@ char *man_subcommands(const GArray *pages)
     GString *out = g_string_new(NULL);
     ARRAY_FOREACH (page, page, pages) {
         roff(out, ".SS jobgauge %s\n\\&%s.\n", page->command, page->summary);
-        ARRAY_FOREACH (flag, flag, page->flags)
-            write_flag(out, flag);
+        write_examples(out, page);
+        write_flags(out, page, true);
+        write_flags(out, page, false);
     }
     return g_string_free(out, FALSE);
 }

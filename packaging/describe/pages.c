@@ -1,6 +1,5 @@
 #include "describe.h"
 
-#include "settings/options.h"
 #include "util/child.h"
 #include "util/error.h"
 
@@ -9,14 +8,22 @@ static GArray *array_of(unsigned size)
     return g_array_new(FALSE, TRUE, size);
 }
 
-static GArray *flags_of_command(enum command command)
+GArray *flags_of_command(enum command command)
 {
     static const struct flag config = { "config", "Read settings from this file alone",
                                         .placeholder = "FILE", .variable = "JOBGAUGE_CONFIG" };
     GArray *flags = array_of(sizeof(struct flag));
     SETTINGS_FOREACH (&options_schema, row) {
-        struct flag flag = { row->name,     row->help,    NULL,         row->placeholder,
-                             row->fallback, row->minimum, row->maximum, row->variable };
+        struct flag flag = { row->name,
+                             row->help,
+                             NULL,
+                             row->placeholder,
+                             row->fallback,
+                             row->minimum,
+                             row->maximum,
+                             row->variable,
+                             command_help_is_common(&options_schema.commands[command].help,
+                                                    row->name) };
         if (row->commands & 1U << command)
             g_array_append_val(flags, flag);
     }
@@ -43,32 +50,47 @@ static GPtrArray *help_lines(const char *const *argv, const char *pattern, GErro
     return NULL;
 }
 
+/* The common ones are those that the heading of the others follows. */
 static GArray *flags_in_help(const char *program, const char *command, GError **error)
 {
     g_autoptr(GPtrArray) lines =
         help_lines((const char *[]){ program, command, "--help", NULL },
-                   "^  (?:-(\\w), )?--(?!help )([\\w-]+)(?:=(\\S+))? +(.+)$", error);
+                   "^  (?:-(\\w), )?--(?!help )([\\w-]+)(?:=(\\S+))? +(.+)$"
+                   "(?=((?s:.*)^Other options:)?)",
+                   error);
     if (!lines)
         return NULL;
     GArray *flags = array_of(sizeof(struct flag));
     for (unsigned i = 0; i < lines->len; i++) {
         char **part = lines->pdata[i];
         struct flag flag = { part[2], part[4], .letter = *part[1] ? part[1] : NULL,
-                             .placeholder = *part[3] ? part[3] : NULL };
+                             .placeholder = *part[3] ? part[3] : NULL,
+                             .common = part[5] && *part[5] };
         g_array_append_val(flags, flag);
     }
     return flags;
+}
+
+static GStrv examples_in_help(const char *program, const char *command, GError **error)
+{
+    g_autoptr(GPtrArray) lines = help_lines((const char *[]){ program, command, "--help", NULL },
+                                            "^    (jobgauge .+)$", error);
+    GStrv examples = lines ? g_new0(char *, lines->len + 1) : NULL;
+    for (unsigned i = 0; lines && i < lines->len; i++)
+        examples[i] = ((char **)lines->pdata[i])[1];
+    return examples;
 }
 
 GArray *pages_of_commands(const char *program, GError **error)
 {
     g_autoptr(GArray) pages = array_of(sizeof(struct page));
     for (enum command command = 0; command < COMMAND_COUNT; command++) {
-        const struct settings_command *row = &options_schema.commands[command];
+        const struct command_help *row = &options_schema.commands[command].help;
         /* Only serve itself knows which of the hub's and the agent's options it takes. */
         struct page page = { row->name, row->operands, row->summary,
                              command == COMMAND_SERVE ? flags_in_help(program, row->name, error)
-                                                      : flags_of_command(command) };
+                                                      : flags_of_command(command),
+                             command_help_examples(row) };
         if (!page.flags)
             return NULL;
         g_array_append_val(pages, page);
@@ -86,8 +108,8 @@ GArray *pages_of_bench(const char *program, GError **error)
     for (unsigned i = 0; i < lines->len; i++) {
         char **part = lines->pdata[i];
         struct page page = { g_strconcat("bench ", part[1], NULL), NULL, part[2],
-                             flags_in_help(program, part[1], error) };
-        if (!page.flags)
+                             flags_in_help(program, part[1], error), NULL };
+        if (!page.flags || !(page.examples = examples_in_help(program, part[1], error)))
             return NULL;
         g_array_append_val(pages, page);
     }

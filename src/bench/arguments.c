@@ -37,19 +37,14 @@ static GStrv respell(char **argv, const GOptionEntry *entries)
     return (GStrv)g_ptr_array_free(words, FALSE);
 }
 
-bool arguments_parse(char **argv, const char *summary, const GOptionEntry *entries, GError **error)
+bool arguments_parse(char **argv, const struct command_help *help, const GOptionEntry *entries,
+                     GError **error)
 {
-    g_autofree char *program = g_strconcat("jobgauge bench ", argv[0], NULL);
-    g_set_prgname(program);
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_summary(context, summary);
-    g_option_context_add_main_entries(context, entries, NULL);
     g_auto(GStrv) words = respell(argv, entries);
-    g_autoptr(GError) cause = NULL;
-    if (!g_option_context_parse_strv(context, &words, &cause))
-        return fail_as(error, ERROR_USAGE, "%s; see %s --help", cause->message, program);
-    return !words[1] || fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see %s --help",
-                                words[1], program);
+    return command_line_parse(help, entries, &words, error) &&
+           (!words[1] ||
+            fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see jobgauge %s --help",
+                    words[1], help->name));
 }
 
 void arguments_clear(const GOptionEntry *entries)

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "settings/command_line.h"
 #include "util/text.h"
 
 /* As file names, GOption leaves the bytes of values alone whatever the locale. */
@@ -27,8 +28,9 @@
     TEXT_ARGUMENT("directory", 'd', place, "DIR", "Look for benchmarks below this folder (.)")
 #define YES_ARGUMENT(place) FLAG_ARGUMENT("yes", 'y', place, "Do not ask")
 
-/* argv[0] names the command. --help prints and exits. Every failure is ERROR_USAGE. */
-bool arguments_parse(char **argv, const char *summary, const GOptionEntry *entries, GError **error);
+/* argv[0] is skipped. --help prints and exits. Every failure is ERROR_USAGE. */
+bool arguments_parse(char **argv, const struct command_help *help, const GOptionEntry *entries,
+                     GError **error);
 
 /* Frees the texts and lists that the entries point to. */
 void arguments_clear(const GOptionEntry *entries);

@@ -5,20 +5,21 @@
 #include "bench/commands/commands.h"
 #include "bench/plot/plot.h"
 #include "util/error.h"
+#include "util/suggestion.h"
 
 static const struct {
     const char *name;
     bool (*run)(char **argv, GError **error);
-    const char *summary; /* NULL for an alias */
+    const struct command_help *help; /* NULL for an alias */
 } commands[] = {
-    { "generate", bench_generate, "Make a folder and a job script for each size" },
-    { "submit", bench_submit, "Start the benchmarks that are new" },
+    { "generate", bench_generate, &bench_generate_help },
+    { "submit", bench_submit, &bench_submit_help },
     { "start", bench_submit, NULL },
-    { "status", bench_status, "Show each benchmark's job and state" },
-    { "cancel", bench_cancel, "End the jobs that are queued or running" },
-    { "analyze", bench_analyze, "Show speed, efficiency and cost, and what to choose" },
-    { "plot", bench_plot, "Draw the scaling curves" },
-    { "migrate", bench_migrate, "Turn MDBenchmark 1's metadata into today's" },
+    { "status", bench_status, &bench_status_help },
+    { "cancel", bench_cancel, &bench_cancel_help },
+    { "analyze", bench_analyze, &bench_analyze_help },
+    { "plot", bench_plot, &bench_plot_help },
+    { "migrate", bench_migrate, &bench_migrate_help },
 };
 
 static void print_usage(FILE *stream)
@@ -27,19 +28,24 @@ static void print_usage(FILE *stream)
           "Finds the best size for a GROMACS, NAMD, LAMMPS or AMBER simulation.\n\n",
           stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i].summary)
-            fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
+        if (commands[i].help)
+            fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].help->summary);
     fputs("\nTo begin: jobgauge bench generate --name protein.tpr --module gromacs/2024\n"
-          "\"jobgauge bench COMMAND --help\" lists a command's options.\n",
+          "\"jobgauge bench COMMAND --help\" shows a command's examples and options.\n",
           stream);
 }
 
 static bool dispatch(char **argv, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+    struct suggestion suggestion = { .typed = *argv };
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (strcmp(commands[i].name, *argv) == 0)
             return commands[i].run(argv, error);
-    return fail_as(error, ERROR_USAGE, "no command \"%s\"; see jobgauge bench --help", *argv);
+        suggestion_offer(&suggestion, commands[i].name);
+    }
+    g_autofree char *hint = suggestion_text(&suggestion, "");
+    return fail_as(error, ERROR_USAGE, "no command \"%s\"%s; see jobgauge bench --help", *argv,
+                   hint);
 }
 
 int main(int argc, char **argv)

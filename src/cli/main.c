@@ -9,6 +9,7 @@
 #include "node/sources/gpu/monitor.h"
 #include "util/error.h"
 #include "util/program.h"
+#include "util/suggestion.h"
 #include "util/text.h"
 
 /* A command is a function of this program, or another program beside it. */
@@ -37,14 +38,21 @@ static const struct {
     [COMMAND_CAPTURE] = { .run = command_capture },
 };
 
+static const struct command_help *help_of(enum command command)
+{
+    return &options_schema.commands[command].help;
+}
+
 static void print_usage(FILE *stream)
 {
     fputs("Usage: jobgauge COMMAND [OPTION...]\n\n"
           "Measures what batch jobs hold and what they really use.\n\n",
           stream);
-    for (const struct settings_command *command = options_schema.commands; command->name; command++)
-        fprintf(stream, "  %-9s %s\n", command->name, command->summary);
-    fputs("\n\"jobgauge COMMAND --help\" lists a command's options.\n", stream);
+    for (enum command command = 0; command < COMMAND_COUNT; command++)
+        fprintf(stream, "  %-9s %s\n", help_of(command)->name, help_of(command)->summary);
+    fputs("\nTo begin: jobgauge run -- ./solver\n"
+          "\"jobgauge COMMAND --help\" shows a command's examples and options.\n",
+          stream);
 }
 
 static bool hand_over(const char *program, char **argv, GError **error)
@@ -60,10 +68,13 @@ static bool hand_over(const char *program, char **argv, GError **error)
 static bool dispatch(char **argv, GError **error)
 {
     enum command command = 0;
-    while (command < COMMAND_COUNT && strcmp(options_schema.commands[command].name, *argv) != 0)
-        command++;
-    if (command == COMMAND_COUNT)
-        return fail_as(error, ERROR_USAGE, "no command \"%s\"; see jobgauge --help", *argv);
+    struct suggestion suggestion = { .typed = *argv };
+    for (; command < COMMAND_COUNT && strcmp(help_of(command)->name, *argv) != 0; command++)
+        suggestion_offer(&suggestion, help_of(command)->name);
+    if (command == COMMAND_COUNT) {
+        g_autofree char *hint = suggestion_text(&suggestion, "");
+        return fail_as(error, ERROR_USAGE, "no command \"%s\"%s; see jobgauge --help", *argv, hint);
+    }
     if (actions[command].program)
         return hand_over(actions[command].program, argv, error);
     if (actions[command].main)

@@ -22,7 +22,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     setlocale(LC_CTYPE, "");
     const struct action *action = actions;
     for (size_t index = 0; index < G_N_ELEMENTS(actions); index++)
-        if (g_str_has_suffix(argv[0], options_schema.commands[actions[index].command].name))
+        if (g_str_has_suffix(argv[0], options_schema.commands[actions[index].command].help.name))
             action = &actions[index];
     struct options options;
     g_autoptr(GError) error = NULL;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "util/error.h"
+#include "util/suggestion.h"
 #include "util/text.h"
 
 #define COMMON_SECTION "jobgauge"
@@ -53,15 +54,26 @@ static const struct setting *find_setting(const struct reader *reader, const cha
     return found;
 }
 
+static bool refuse_key(const struct reader *reader, const char *section, const char *name,
+                       unsigned commands, GError **error)
+{
+    struct suggestion suggestion = { .typed = name };
+    SETTINGS_FOREACH (reader->schema, row)
+        if (row->commands & commands)
+            suggestion_offer(&suggestion, row->name);
+    g_autofree char *hint = suggestion_text(&suggestion, "");
+    if (commands == ~0U)
+        return fail_with(error, "no such setting%s; the keys are the options in --help", hint);
+    return fail_with(error, "no such setting in [%s]%s; see that command's --help", section, hint);
+}
+
 static bool read_key(const struct reader *reader, const char *section, const char *key,
                      bool repeated, unsigned commands, GError **error)
 {
     g_autofree char *name = canonical_name(key);
     const struct setting *setting = find_setting(reader, name, commands);
-    if (!setting && commands == ~0U)
-        return fail_with(error, "no such setting; the keys are the options in --help");
     if (!setting)
-        return fail_with(error, "no such setting in [%s]; see that command's --help", section);
+        return refuse_key(reader, section, name, commands, error);
     if (repeated && setting->type == SETTING_LIST)
         return fail_with(error, "it stands twice; put all its values on one line, with commas");
     g_autofree char *value = g_key_file_get_value(reader->file, section, key, NULL);
@@ -76,8 +88,8 @@ static bool read_key(const struct reader *reader, const char *section, const cha
 static unsigned section_commands(const struct settings_schema *schema, const char *section)
 {
     g_autofree char *name = canonical_name(section);
-    for (unsigned i = 0; schema->commands[i].name; i++)
-        if (strcmp(schema->commands[i].name, name) == 0)
+    for (unsigned i = 0; schema->commands[i].help.name; i++)
+        if (strcmp(schema->commands[i].help.name, name) == 0)
             return 1U << i;
     return strcmp(name, COMMON_SECTION) == 0 ? ~0U : 0;
 }

@@ -1,4 +1,4 @@
-/* Every option of every command. The tables in options/ describe them, by subject. */
+/* Every option of every command. The tables in tables/ describe them, by subject. */
 #pragma once
 
 #include "settings/tables/access.h"

@@ -42,50 +42,49 @@ static GArray *settings_of(const struct settings_schema *schema, unsigned comman
     return all;
 }
 
-static void add_option(GOptionContext *context, const char *name, GOptionArg type, void *place,
+static void add_option(GArray *entries, const char *name, GOptionArg type, void *place,
                        const char *help, const char *placeholder)
 {
-    const GOptionEntry entries[2] = { { .long_name = name,
-                                        .arg = type,
-                                        .arg_data = place,
-                                        .description = help,
-                                        .arg_description = placeholder } };
-    g_option_context_add_main_entries(context, entries, NULL);
+    const GOptionEntry entry = { name, 0, 0, type, place, help, placeholder };
+    g_array_append_val(entries, entry);
 }
 
-static bool parse_arguments(const struct settings_command *command, char **argv, GArray *all,
-                            char **file, GStrv *operands, GError **error)
+static bool parse_arguments(const struct command_help *help, char **argv, GArray *all, char **file,
+                            GStrv *operands, GError **error)
 {
-    g_autofree char *program = g_strconcat("jobgauge ", command->name, NULL);
-    g_set_prgname(program);
-    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
-    g_option_context_set_summary(context, command->summary);
-    /* After the first word of a command to run, options are that command's own. */
-    g_option_context_set_strict_posix(context, command->operands && *command->operands == '-');
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     /* As file names, GOption leaves the bytes alone whatever the locale. */
     for (unsigned i = 0; i < all->len; i++) {
         struct given *given = &g_array_index(all, struct given, i);
         const struct setting *setting = given->setting;
         if (setting->type == SETTING_FLAG)
-            add_option(context, setting->name, G_OPTION_ARG_NONE, &given->flag, given->help, NULL);
+            add_option(entries, setting->name, G_OPTION_ARG_NONE, &given->flag, given->help, NULL);
         else
-            add_option(context, setting->name, G_OPTION_ARG_FILENAME_ARRAY, &given->texts,
+            add_option(entries, setting->name, G_OPTION_ARG_FILENAME_ARRAY, &given->texts,
                        given->help, setting->placeholder);
     }
-    add_option(context, "config", G_OPTION_ARG_FILENAME, file,
+    add_option(entries, "config", G_OPTION_ARG_FILENAME, file,
                "Read settings from this file alone (" SYSTEM_FILE ")", "FILE");
-    add_option(context, G_OPTION_REMAINING, G_OPTION_ARG_FILENAME_ARRAY, operands, NULL, NULL);
+    add_option(entries, G_OPTION_REMAINING, G_OPTION_ARG_FILENAME_ARRAY, operands, NULL, NULL);
 
-    g_auto(GStrv) arguments = g_strdupv(argv);
-    g_autoptr(GError) cause = NULL;
-    if (!g_option_context_parse_strv(context, &arguments, &cause))
-        return fail_as(error, ERROR_USAGE, "%s; see %s --help", cause->message, program);
-    if (*operands && !command->operands)
-        return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see %s --help", **operands,
-                       program);
+    g_auto(GStrv) words = g_strdupv(argv);
+    if (!command_line_parse(help, (const void *)entries->data, &words, error))
+        return false;
+    if (*operands && !help->operands)
+        return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see jobgauge %s --help",
+                       **operands, help->name);
     if (!*operands)
         *operands = g_new0(char *, 1);
     return true;
+}
+
+bool settings_check_arguments(const struct settings_schema *schema, unsigned command, char **argv,
+                              GError **error)
+{
+    g_autoptr(GArray) all = settings_of(schema, command);
+    g_autofree char *file = NULL;
+    g_auto(GStrv) operands = NULL;
+    return parse_arguments(&schema->commands[command].help, argv, all, &file, &operands, error);
 }
 
 static bool read_files(const struct settings_schema *schema, unsigned command, const char *named,
@@ -144,7 +143,7 @@ bool settings_load(const struct settings_schema *schema, unsigned command, char 
 {
     g_autoptr(GArray) all = settings_of(schema, command);
     g_autofree char *file = NULL;
-    if (!parse_arguments(&schema->commands[command], argv, all, &file, operands, error))
+    if (!parse_arguments(&schema->commands[command].help, argv, all, &file, operands, error))
         return false;
     for (unsigned i = 0; i < all->len; i++)
         assign_default(g_array_index(all, struct given, i).setting, values);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "settings/command_line.h"
+
 enum setting_type {
     SETTING_FLAG,     /* bool */
     SETTING_TEXT,     /* char *, NULL when unset */
@@ -28,10 +30,8 @@ struct setting {
 };
 
 struct settings_command {
-    const char *name;     /* also its section in the file; NULL ends the table */
-    const char *operands; /* as shown by --help; NULL if it takes none */
-    const char *summary;
-    const char *heeds; /* another section, for the options that both take; or NULL */
+    struct command_help help; /* its name is also its section in the file; NULL ends the table */
+    const char *heeds;        /* another section, for the options that both take; or NULL */
 };
 
 struct settings_schema {
@@ -50,4 +50,8 @@ struct settings_schema {
  * exits. Every failure is ERROR_USAGE. Call settings_clear whatever the result. */
 bool settings_load(const struct settings_schema *schema, unsigned command, char **argv,
                    void *values, GStrv *operands, GError **error);
+
+/* Only reads argv, for its --help and for unknown options. */
+bool settings_check_arguments(const struct settings_schema *schema, unsigned command, char **argv,
+                              GError **error);
 void settings_clear(const struct settings_schema *schema, void *values);

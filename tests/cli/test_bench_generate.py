@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.bench import GROMACS, Workplace, categories, command, gromacs_log, script
-from support.programs import JOBGAUGE, REPOSITORY, environment
+from support.programs import JOBGAUGE, environment
 
 ONE = ("--max-nodes", 1)
 
@@ -283,11 +283,3 @@ def test_it_asks_first_and_says_what_would_be_lost(work):
     assert work.states() == ["finished"] and categories(leaf)["time"] == 15
     work.run(*arguments, "--time", 5, input="YES\n")
     assert work.states() == ["new"] and (leaf / "md.log").exists()
-
-
-def test_the_manual_names_every_option(work):
-    manual = (REPOSITORY / "docs/researcher/bench.md").read_text()
-    for name in ("generate", "submit", "status", "cancel", "analyze", "migrate"):
-        options = {word.split("=")[0] for word in work.run(name, "--help").stdout.split()
-                   if word.startswith("--") and word != "--help"}
-        assert [option for option in options if f"`{option}" not in manual] == []

@@ -7,8 +7,8 @@ from support.gpus import Card, Gpus
 from support.programs import REPOSITORY, Agent, jobgauge, sample, sample_json
 
 
-def commands():
-    return re.findall(r"^  (\w+) ", jobgauge("--help").stdout, re.MULTILINE)
+def commands(*parent):
+    return re.findall(r"^  (\w+) ", jobgauge(*parent, "--help").stdout, re.MULTILINE)
 
 
 def test_help_and_wrong_usage():
@@ -21,6 +21,35 @@ def test_help_and_wrong_usage():
     assert "--interval" in jobgauge("agent", "--interval", "soon", status=2).stderr
     assert "--bogus" in jobgauge("doctor", "--bogus", status=2).stderr
     assert "/no/such" in jobgauge("agent", "--once", "--root", "/no/such", status=1).stderr
+
+
+@pytest.mark.parametrize("words, meant", [
+    ("agnet", "agent"), ("Report", "report"), ("rec", "reconcile"), ("bench analyse", "analyze"),
+    ("agent --intervall=5s", "--interval"), ("jobs --sinec 2d", "--since"),
+    ("serve --intreval 5s", "--interval"), ("hub --lisen :1", "--listen"),
+    ("bench generate --max-node 3", "--max-nodes"), ("frobnicate", None), ("jobs -x", None),
+    ("jobs --frobnicate", None), ("jobs --" + 5000 * "x", None)], ids=lambda text: str(text)[:30])
+def test_a_mistyped_name_gets_a_suggestion(words, meant):
+    error = jobgauge(*words.split(), status=2).stderr
+    assert re.findall(r"did you mean (\S+)\?", error) == ([meant] if meant else [])
+
+
+def test_a_mistyped_setting_gets_a_suggestion(node):
+    file = node.write("jobgauge.conf", "[agent]\nspool_sise = 5M")
+    assert "mean spool-size?" in jobgauge("agent", "--config", file, status=2).stderr
+
+
+def test_help_leads_with_examples_that_use_real_options():
+    names = [[name] for name in commands() if name != "bench"]
+    names += [["bench", name] for name in commands("bench")]
+    for name in names:
+        head, _, rest = jobgauge(*name, "--help").stdout.partition("ptions:\n")
+        examples = re.findall(rf"^    jobgauge {' '.join(name)}\b(.*)", head, re.MULTILINE)
+        used = set(re.findall(r"--[\w-]+", " ".join(examples)))
+        assert examples and used <= set(re.findall(r"--[\w-]+", rest)), name
+    first, rest = jobgauge("run", "--help").stdout.split("Other options:")
+    assert re.findall(r"^  (--[\w-]+)", first, re.MULTILINE) == ["--json", "--quiet"]
+    assert "--energy-price" in rest
 
 
 def test_settings_file_and_its_order(node):
@@ -53,7 +82,7 @@ def test_doctor_on_a_working_node(any_node, tmp_path):
     gpus = Gpus(tmp_path, Card(), Card(lost=True))
     report = jobgauge("doctor", "--root", any_node, env=gpus.env).stdout
     for finding in (f"cgroup v{any_node.version}", "Slurm: 1 running job", "2 GPUs through nvml",
-                    "LSF: 1 job folder with no process", "does not answer"):
+                    "LSF: 1 job cgroup with no process", "does not answer"):
         assert finding in report
 
 

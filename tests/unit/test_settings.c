@@ -28,10 +28,10 @@ static const struct setting settings[] = {
     { ROW(factor, NUMBER, 1 << SERVE), "N", "1", .help = "" },
     { 0 },
 };
-static const struct settings_command commands[] = { { "serve", NULL, "", NULL },
-                                                    { "show", "[FILE]", "", NULL },
-                                                    { "run", "-- COMMAND", "", NULL },
-                                                    { 0 } };
+static const struct settings_command commands[] = { { .help = { .name = "serve" } },
+                                                    { .help = { "show", .operands = "[FILE]" } },
+                                                    { .help = { "run", .operands = "-- COMMAND" } },
+                                                    { .heeds = NULL } };
 static const struct setting *const tables[] = { settings, NULL };
 static const struct settings_schema schema = { tables, commands };
 

@@ -149,6 +149,13 @@ static bool analyze(const struct given *given, GError **error)
            (!given->script || write_production_script(choices, &wishes, given->script, error));
 }
 
+const struct command_help bench_analyze_help = {
+    "bench analyze", "[LOG...]", "Show speed, efficiency and cost, and what to choose",
+    "--job-script production.job\n"
+    "run1/md.log",
+    "directory save-csv job-script"
+};
+
 bool bench_analyze(char **argv, GError **error)
 {
     struct given g = { 0 };
@@ -165,9 +172,7 @@ bool bench_analyze(char **argv, GError **error)
         LIST_ARGUMENT(G_OPTION_REMAINING, 0, &g.logs, "[LOG...]", NULL),
         { NULL },
     };
-    bool done = arguments_parse(argv, "Show speed, efficiency and cost, and what to choose",
-                                entries, error) &&
-                analyze(&g, error);
+    bool done = arguments_parse(argv, &bench_analyze_help, entries, error) && analyze(&g, error);
     arguments_clear(entries);
     return done;
 }

@@ -38,19 +38,19 @@ static json_t *read_log(const char *path, unsigned *unread)
 
 static void write_table(const json_t *rows, GString *out)
 {
-    g_autoptr(table) rows = table_new();
+    g_autoptr(table) logs = table_new();
     size_t i;
     const json_t *row;
     json_array_foreach (rows, i, row) {
         g_autofree char *speed = report_speed(json_get_measure(row, "ns_per_day"));
-        table_add(rows, "Log", 0, json_get_text(row, "file"));
-        table_add(rows, "Engine", 0, json_get_text(row, "engine"));
-        table_add(rows, "State", 0, json_get_text(row, "state"));
-        table_add(rows, "ns/day", TABLE_NUMBER, speed);
-        table_add_count(rows, "# cores", 0, json_get_measure(row, "cores"));
-        table_add(rows, "Note", 0, json_get_text(row, "reason"));
+        table_add(logs, "Log", 0, json_get_text(row, "file"));
+        table_add(logs, "Engine", 0, json_get_text(row, "engine"));
+        table_add(logs, "State", 0, json_get_text(row, "state"));
+        table_add(logs, "ns/day", TABLE_NUMBER, speed);
+        table_add_count(logs, "# cores", 0, json_get_measure(row, "cores"));
+        table_add(logs, "Note", 0, json_get_text(row, "reason"));
     }
-    table_write_framed(rows, out);
+    table_write_framed(logs, out);
 }
 
 bool analyze_logs(char **paths, bool json, GError **error)

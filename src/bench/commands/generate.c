@@ -296,6 +296,12 @@ static bool generate(const struct given *given, GError **error)
     return done;
 }
 
+const struct command_help bench_generate_help = {
+    "bench generate", NULL, "Make a folder and a job script for each size",
+    "--name protein.tpr --module gromacs/2024 --max-nodes 8",
+    "name module template gpu max-nodes time partition account"
+};
+
 bool bench_generate(char **argv, GError **error)
 {
     struct given g = { .cpu = TRUE };
@@ -334,9 +340,7 @@ bool bench_generate(char **argv, GError **error)
         YES_ARGUMENT(&g.yes),
         { NULL },
     };
-    bool done =
-        arguments_parse(argv, "Make a folder and a job script for each size", entries, error) &&
-        generate(&g, error);
+    bool done = arguments_parse(argv, &bench_generate_help, entries, error) && generate(&g, error);
     arguments_clear(entries);
     return done;
 }

@@ -17,11 +17,15 @@ static bool migrate(benchmark *one, GError **error)
     return unlink(file) == 0 || fail_with(error, "cannot remove %s: %s", file, g_strerror(errno));
 }
 
+const struct command_help bench_migrate_help = { "bench migrate", NULL,
+                                                 "Turn MDBenchmark 1's metadata into today's",
+                                                 "--directory protein", NULL };
+
 bool bench_migrate(char **argv, GError **error)
 {
     g_autofree char *directory = NULL;
     const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), { NULL } };
-    if (!arguments_parse(argv, "Turn MDBenchmark 1's metadata into today's", entries, error))
+    if (!arguments_parse(argv, &bench_migrate_help, entries, error))
         return false;
     g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
     if (!benchmarks)

@@ -26,23 +26,31 @@ static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **erro
     return program_print(out, error);
 }
 
+const struct command_help bench_status_help = { "bench status", NULL,
+                                                "Show each benchmark's job and state",
+                                                "--directory protein", NULL };
+
 bool bench_status(char **argv, GError **error)
 {
     g_autofree char *directory = NULL;
     const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), { NULL } };
-    if (!arguments_parse(argv, "Show each benchmark's job and state", entries, error))
+    if (!arguments_parse(argv, &bench_status_help, entries, error))
         return false;
     g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
     g_autoptr(queue) jobs = queue_new();
     return benchmarks && print_states(benchmarks, jobs, error);
 }
 
+const struct command_help bench_cancel_help = { "bench cancel", NULL,
+                                                "End the jobs that are queued or running",
+                                                "--directory protein", NULL };
+
 bool bench_cancel(char **argv, GError **error)
 {
     g_autofree char *directory = NULL;
     gboolean yes = FALSE;
     const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), YES_ARGUMENT(&yes), { NULL } };
-    if (!arguments_parse(argv, "End the jobs that are queued or running", entries, error))
+    if (!arguments_parse(argv, &bench_cancel_help, entries, error))
         return false;
     g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
     if (!benchmarks)

@@ -249,6 +249,10 @@ static bool submit(struct submission *all, GError **error)
     return submit_all(all, chosen, error);
 }
 
+const struct command_help bench_submit_help = { "bench submit", NULL,
+                                                "Start the benchmarks that are new", "--dry-run",
+                                                NULL };
+
 bool bench_submit(char **argv, GError **error)
 {
     struct given given = { 0 };
@@ -262,8 +266,7 @@ bool bench_submit(char **argv, GError **error)
     };
     g_autoptr(GHashTable) systems = g_hash_table_new(NULL, NULL);
     struct submission all = { .given = &given, .systems = systems };
-    bool done = arguments_parse(argv, "Start the benchmarks that are new", entries, error) &&
-                submit(&all, error);
+    bool done = arguments_parse(argv, &bench_submit_help, entries, error) && submit(&all, error);
     arguments_clear(entries);
     return done;
 }

@@ -3,5 +3,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "settings/command_line.h"
+
+extern const struct command_help bench_plot_help;
+
 /* The command `bench plot`. argv[0] is "plot"; a wrong option is ERROR_USAGE. */
 bool bench_plot(char **argv, GError **error);

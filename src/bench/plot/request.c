@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bench/arguments.h"
+#include "bench/plot/plot.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -16,6 +17,10 @@ static const char *const metrics[] = { "performance", "speedup", "efficiency",
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_INT, place, help, "N"                                             \
     }
+
+const struct command_help bench_plot_help = { "bench plot", NULL, "Draw the scaling curves",
+                                              "--metric efficiency --output-name scaling.pdf",
+                                              "directory output-name metric module" };
 
 static bool read_options(plot_request *self, char **argv, GError **error)
 {
@@ -53,9 +58,7 @@ static bool read_options(plot_request *self, char **argv, GError **error)
         NUMBER_ARGUMENT("xtick-step", &self->x_tick_step, "Put a tick at every Nth size"),
         { NULL },
     };
-    return arguments_parse(argv,
-                           "Draws how a simulation scales, from benchmark folders or CSV files.",
-                           entries, error);
+    return arguments_parse(argv, &bench_plot_help, entries, error);
 }
 
 static int index_of(const char *const *words, const char *word)

@@ -24,7 +24,7 @@ static const struct setting *find_any(const char *name)
     return find(name, SERVE) ?: find(name, HUB) ?: find(name, AGENT);
 }
 
-static void print_help_and_exit(void)
+bool serve_arguments_check(char **argv, GError **error)
 {
     g_autoptr(GArray) rows = g_array_new(TRUE, TRUE, sizeof(struct setting));
     SETTINGS_FOREACH (&options_schema, row) {
@@ -35,9 +35,7 @@ static void print_help_and_exit(void)
     }
     const struct setting *const tables[] = { (const void *)rows->data, NULL };
     const struct settings_schema schema = { tables, options_schema.commands };
-    struct options options = { 0 };
-    settings_load(&schema, COMMAND_SERVE, (char *[]){ "serve", "--help", NULL }, &options,
-                  &options.operands, NULL);
+    return settings_check_arguments(&schema, COMMAND_SERVE, argv, error);
 }
 
 static GPtrArray *words_new(const char *command)
@@ -88,9 +86,8 @@ static int hand_out(struct serve_arguments *self, char **word)
 void serve_arguments_split(struct serve_arguments *self, char **argv)
 {
     *self = (struct serve_arguments){ words_new("serve"), words_new("hub"), words_new("agent") };
-    for (char **word = argv + 1; *word; word += hand_out(self, word))
-        if (g_strv_contains((const char *[]){ "--help", "-h", "-?", NULL }, *word))
-            print_help_and_exit();
+    for (char **word = argv + 1; *word;)
+        word += hand_out(self, word);
 }
 
 void serve_arguments_clear(struct serve_arguments *self)

@@ -8,7 +8,9 @@ struct serve_arguments {
     GPtrArray *own, *hub, *agent;
 };
 
-/* What is nobody's option stays among serve's own, to be refused there. --help prints and exits. */
+/* Refuses what is nobody's option. --help prints and exits. */
+bool serve_arguments_check(char **argv, GError **error);
+
 void serve_arguments_split(struct serve_arguments *self, char **argv);
 void serve_arguments_clear(struct serve_arguments *self);
 

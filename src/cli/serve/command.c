@@ -252,7 +252,8 @@ int command_serve(char **argv)
     struct serve self = { .hub.name = "hub", .agent.name = "agent", .hub_line = g_string_new("") };
     g_autoptr(GError) error = NULL;
     serve_arguments_split(&self.arguments, argv);
-    bool ran = load(&self.own, COMMAND_SERVE, self.arguments.own, &error) &&
+    bool ran = serve_arguments_check(argv, &error) &&
+               load(&self.own, COMMAND_SERVE, self.arguments.own, &error) &&
                load(&self.of_hub, COMMAND_HUB, self.arguments.hub, &error) &&
                load(&self.of_agent, COMMAND_AGENT, self.arguments.agent, &error) &&
                find_user(&self, &error) && prepare_data(&self, &error) && run(&self, &error);
