@@ -16,7 +16,7 @@ struct message_origin *origin_name_usage(struct job_usage *usage, const struct t
     set_unknown(before.values, JOB_METRIC_COUNT);
     memcpy(before.values, counted_before, JOB_CGROUP_METRIC_COUNT * sizeof *counted_before);
     struct accumulator accumulator;
-    accumulator_begin(&accumulator, &(struct fold_sample){ .job = &before });
+    accumulator_begin(&accumulator, &(struct accumulator_sample){ .job = &before });
     struct message_origin *origin = g_new(struct message_origin, 1);
     *origin =
         (struct message_origin){ .cgroup = cgroup_key, .key = usage->key, .earliest = UNKNOWN };

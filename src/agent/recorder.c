@@ -28,7 +28,7 @@
 
 struct session {
     struct accumulator accumulator;
-    double folded_at;
+    double accumulated_at;
     struct message_origin *origin; /* or NULL */
 };
 
@@ -41,7 +41,7 @@ struct recorder {
     char *cluster;
     double threads_per_core;
 
-    GHashTable *watches; /* of struct session, by struct tracked_job */
+    GHashTable *sessions; /* of struct session, by struct tracked_job */
     GPtrArray *ended;
     GArray *origins; /* of the job usages that go into the next message */
     struct event *ends_due, *sample_due;
@@ -69,8 +69,8 @@ static struct session *session_new(recorder *self, struct tracked_job *tracked)
     struct job first = tracked->job;
     memcpy(first.values, active_period->first, sizeof first.values);
     struct session *session = g_new(struct session, 1);
-    session->folded_at = active_period->since;
-    accumulator_begin(&session->accumulator, &(struct fold_sample){ .job = &first });
+    session->accumulated_at = active_period->since;
+    accumulator_begin(&session->accumulator, &(struct accumulator_sample){ .job = &first });
     session->accumulator.samples_per_io_rate = SAMPLES_PER_IO_RATE;
     /* What the rails have carried since the last sample is this job's if no other ran. */
     if (self->tracker->last_end <= self->sampled_at)
@@ -78,11 +78,11 @@ static struct session *session_new(recorder *self, struct tracked_job *tracked)
 
     struct job_usage *usage = session->accumulator.usage;
     g_autofree char *name = g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", self->boot,
-                                            tracked->folder_number, tracked->job.cgroup);
+                                            tracked->cgroup_number, tracked->job.cgroup);
     usage->session = spool_draw_epoch();
     session->origin = origin_name_usage(usage, tracked, hash_of(name));
     usage->values[JOB_USAGE_THREADS_PER_CORE] = self->threads_per_core;
-    g_hash_table_insert(self->watches, tracked, session);
+    g_hash_table_insert(self->sessions, tracked, session);
     return session;
 }
 
@@ -103,16 +103,17 @@ static struct job_usage *accumulate_job(recorder *self, struct tracked_job *trac
                                         const struct snapshot *snapshot, double now)
 {
     struct session *session =
-        g_hash_table_lookup(self->watches, tracked) ?: session_new(self, tracked);
+        g_hash_table_lookup(self->sessions, tracked) ?: session_new(self, tracked);
     /* The job's elapsed time stops while its cgroup is empty, and catches up if a process joins. */
-    double until = fmax(fmin(tracked_emptied_at(tracked), now), session->folded_at);
-    const struct fold_sample sample = { .job = &tracked->job,
-                                        .counted = tracked->counted,
-                                        .snapshot = snapshot,
-                                        .elapsed = until - session->folded_at,
-                                        .alone = self->tracker->shared_until <= session->folded_at,
-                                        .age = fmax(until - tracked->read_at, 0) };
-    session->folded_at = until;
+    double until = fmax(fmin(tracked_emptied_at(tracked), now), session->accumulated_at);
+    const struct accumulator_sample sample = { .job = &tracked->job,
+                                               .counted = tracked->counted,
+                                               .snapshot = snapshot,
+                                               .elapsed = until - session->accumulated_at,
+                                               .alone = self->tracker->shared_until <=
+                                                        session->accumulated_at,
+                                               .age = fmax(until - tracked->read_at, 0) };
+    session->accumulated_at = until;
     accumulator_add(&session->accumulator, &sample);
     accumulate_peaks(&session->accumulator, tracked->active_period.highest);
 
@@ -173,7 +174,7 @@ static void on_ends_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
  * missed. */
 static void map_gpus(recorder *self, const struct tracked_job *tracked)
 {
-    bool sampled = g_hash_table_contains(self->watches, tracked);
+    bool sampled = g_hash_table_contains(self->sessions, tracked);
     if (tracked->description.claims->len > tracked->job.gpus->len ||
         (!sampled && !known(tracked->job.values[JOB_GPUS])))
         sampler_snapshot(self->sampler, G_MAXDOUBLE);
@@ -191,11 +192,11 @@ static void on_ended(struct tracked_job *tracked, void *data)
     /* The hub dates a job by the first message that has it. So a job that was never sent, and whose
      * cgroup has been empty for a while, gets a backdated message of its own. */
     double now = clock_steady(), lingered = now - tracked_emptied_at(tracked);
-    bool late = lingered > LINGER_SECONDS && !g_hash_table_contains(self->watches, tracked);
+    bool late = lingered > LINGER_SECONDS && !g_hash_table_contains(self->sessions, tracked);
     if (late)
         send_ends(self, 0);
     struct job_usage *usage = job_usage_copy(accumulate_job(self, tracked, &node, now));
-    g_hash_table_remove(self->watches, tracked);
+    g_hash_table_remove(self->sessions, tracked);
     usage->flags |= JOB_USAGE_ENDED;
     if (now - known_or(lingered, 0) > tracked->reader.peak_good_until + LAST_READ_SECONDS)
         usage->flags |= JOB_USAGE_PEAK_MISSED;
@@ -215,9 +216,9 @@ static bool belongs_in_sample(const recorder *self, const struct tracked_job *tr
 {
     if (!tracked->running || !tracked->active_period.sure)
         return false;
-    if (!tracked->seen_start || g_hash_table_contains(self->watches, tracked))
+    if (!tracked->seen_start || g_hash_table_contains(self->sessions, tracked))
         return true;
-    bool settled = tracked->folder_number_is_final && tracked->description.has_variables;
+    bool settled = tracked->cgroup_number_is_final && tracked->description.has_variables;
     return !known(tracked_emptied_at(tracked)) &&
            (settled || now - tracked->active_period.since >= SETTLING_SECONDS);
 }
@@ -262,8 +263,8 @@ void recorder_finish(recorder *self)
     sampler_finish(self->sampler);
     /* There will be no later sample, so include the new jobs that have been left out so far. */
     TRACKER_FOREACH (self->tracker, tracked)
-        if (tracked->running && tracked->active_period.sure && tracked->folder_number_is_final &&
-            !g_hash_table_contains(self->watches, tracked))
+        if (tracked->running && tracked->active_period.sure && tracked->cgroup_number_is_final &&
+            !g_hash_table_contains(self->sessions, tracked))
             session_new(self, tracked);
     send_sample(self);
     uplink_finish(self->uplink);
@@ -288,7 +289,7 @@ recorder *recorder_new(struct event_base *base, const struct options *options, s
         .boot = boot,
         .cluster = options->cluster ? description_text(options->cluster) : schedulers_cluster(site),
         .threads_per_core = topology_threads_per_core(site->root),
-        .watches = g_hash_table_new_full(NULL, NULL, NULL, session_free),
+        .sessions = g_hash_table_new_full(NULL, NULL, NULL, session_free),
         .ended = job_usages_new(),
         .origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin)),
         .ends_due = evtimer_new(base, on_ends_due, self),
@@ -305,7 +306,7 @@ void recorder_free(recorder *self)
         return;
     sampler_watch_ends(self->sampler, NULL, NULL);
     uplink_free(self->uplink);
-    g_hash_table_unref(self->watches);
+    g_hash_table_unref(self->sessions);
     g_ptr_array_unref(self->ended);
     g_array_unref(self->origins);
     event_free(self->ends_due);

@@ -39,7 +39,7 @@ bool accounting_entry_is_final(const struct accounting_entry *entry)
     return entry && known(entry->values[ENTRY_END]);
 }
 
-static double last_word(const struct accounting_entry *entry)
+static double last_report(const struct accounting_entry *entry)
 {
     return known_or(entry->values[ENTRY_END], entry->values[ENTRY_ASKED]);
 }
@@ -47,7 +47,7 @@ static double last_word(const struct accounting_entry *entry)
 double accounting_entry_seconds(const struct accounting_entry *entry)
 {
     const double *values = entry->values;
-    return fmax(last_word(entry) - values[ENTRY_START] - known_or(values[ENTRY_SUSPENDED], 0), 0);
+    return fmax(last_report(entry) - values[ENTRY_START] - known_or(values[ENTRY_SUSPENDED], 0), 0);
 }
 
 struct run_size accounting_entry_size(const struct accounting_entry *entry)
@@ -105,9 +105,9 @@ static void inherit_sizes(struct accounting_entry *entry, const struct accountin
     static const enum accounting_entry_value sizes[][2] = { { ENTRY_CPUS, ENTRY_LAST_CPUS },
                                                             { ENTRY_GPUS, ENTRY_LAST_GPUS },
                                                             { ENTRY_MEMORY, ENTRY_LAST_MEMORY } };
-    double *identity = entry->values, seconds = accounting_entry_seconds(entry);
+    double *values = entry->values, seconds = accounting_entry_seconds(entry);
     const double *was = earlier->values;
-    double from = last_word(earlier), to = last_word(entry);
+    double from = last_report(earlier), to = last_report(entry);
     double before = fmin(accounting_entry_seconds(earlier), seconds);
     double since = fmin(known_or(resized, (from + to) / 2) - from, seconds - before);
     struct run_size first = accounting_entry_size(earlier), next = accounting_entry_size(entry);
@@ -115,12 +115,12 @@ static void inherit_sizes(struct accounting_entry *entry, const struct accountin
     resizes_continue(entry->sizes, earlier->sizes, &first, &next);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
         enum accounting_entry_value mean = sizes[i][0], last = sizes[i][1];
-        double size = identity[mean], former = known_or(was[last], was[mean]);
+        double size = values[mean], former = known_or(was[last], was[mean]);
         if (!known(size + former) || (size == former && !known(was[last])) || !(seconds > 0))
             continue;
         double more = (was[mean] - size) * before + (former - size) * fmax(since, 0);
-        identity[mean] = known(was[ENTRY_END]) ? was[mean] : size + more / seconds;
-        identity[last] = size;
+        values[mean] = known(was[ENTRY_END]) ? was[mean] : size + more / seconds;
+        values[last] = size;
     }
     if (earlier->identity.nodes > entry->identity.nodes) {
         entry->identity.nodes = earlier->identity.nodes;
@@ -138,23 +138,23 @@ static void inherit_gpus(struct accounting_entry *entry, const struct accounting
 void accounting_entry_inherit(struct accounting_entry *entry,
                               const struct accounting_entry *earlier, double resized)
 {
-    double *identity = entry->values;
+    double *values = entry->values;
     const double *was = earlier->values;
-    bool repeated = identity[ENTRY_END] == was[ENTRY_END];
-    if (!known(identity[ENTRY_END]))
-        inherit_presence(identity, was);
+    bool repeated = values[ENTRY_END] == was[ENTRY_END];
+    if (!known(values[ENTRY_END]))
+        inherit_presence(values, was);
     if (entry->last_size_only)
         inherit_sizes(entry, earlier, resized);
     /* The node configuration may have changed since the job ran, so prefer the earlier count. */
     bool counted_before = entry->gpus_by_settings && repeated &&
-                          identity[ENTRY_CPUS] == was[ENTRY_CPUS] &&
-                          !(fabs(identity[ENTRY_GPU_DEVICES] - was[ENTRY_GPU_DEVICES]) > 0);
-    if (known(was[ENTRY_GPUS]) && (counted_before || !known(identity[ENTRY_GPUS])))
+                          values[ENTRY_CPUS] == was[ENTRY_CPUS] &&
+                          !(fabs(values[ENTRY_GPU_DEVICES] - was[ENTRY_GPU_DEVICES]) > 0);
+    if (known(was[ENTRY_GPUS]) && (counted_before || !known(values[ENTRY_GPUS])))
         inherit_gpus(entry, earlier);
     if (!repeated)
         return;
     /* Older Slurm can tell the exit code only for some minutes after the end. */
-    identity[ENTRY_EXIT_CODE] = known_or(identity[ENTRY_EXIT_CODE], was[ENTRY_EXIT_CODE]);
+    values[ENTRY_EXIT_CODE] = known_or(values[ENTRY_EXIT_CODE], was[ENTRY_EXIT_CODE]);
     /* sacct resolves the uid at query time, and the user may have been deleted by then. */
     if (earlier->identity.user && entry->identity.uid == earlier->identity.uid)
         replace_text(&entry->identity.user, earlier->identity.user);

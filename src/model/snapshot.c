@@ -29,7 +29,7 @@ const struct metric node_metrics[NODE_METRIC_COUNT] = {
     [NODE_LOAD_15] = { LOAD("15m") },
     [NODE_JOBS] = { "jobs", "node_jobs", .help = "Jobs running on the node." },
     [NODE_JOBS_REFUSED] = { "jobs_refused", "node_jobs_refused",
-                            .help = "Job folders left unmeasured because of the limit on jobs." },
+                            .help = "Job cgroups left unmeasured because of the limit on jobs." },
 };
 
 const struct metric resource_metrics[RESOURCE_METRIC_COUNT] = {

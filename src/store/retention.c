@@ -15,7 +15,7 @@
 /* More than the clocks of two hubs differ by, and more than any notification is postponed. */
 #define FUTURE_SECONDS 600
 
-bool ageing_expire_series(store_t *store, double elapsed)
+bool retention_expire_series(store_t *store, double elapsed)
 {
     double keep = store->options->hub.keep_series, now = store->now;
     /* Until AGED_UNTIL is set, the time of the last cluster totals tells when a hub last ran. */
@@ -27,7 +27,7 @@ bool ageing_expire_series(store_t *store, double elapsed)
     return store->series->expire(store, fmin(aged, now) - keep);
 }
 
-void ageing_recall_future(store_t *store)
+void retention_recall_future(store_t *store)
 {
     struct sql_value future = sql_real(store->now + FUTURE_SECONDS);
     if (known(sql_number(store->db, "SELECT id FROM jobs WHERE settled > $1 LIMIT 1", future))) {

@@ -5,7 +5,7 @@
 
 /* Drops some of the series that are older than --keep-series, and returns whether more remain.
  * elapsed is the steady time since this hub's previous call, or since its start. */
-bool ageing_expire_series(store_t *store, double elapsed);
+bool retention_expire_series(store_t *store, double elapsed);
 
 /* Makes jobs and notifications due now if a clock that was ahead put them in the far future. */
-void ageing_recall_future(store_t *store);
+void retention_recall_future(store_t *store);

@@ -179,7 +179,7 @@ def test_a_full_spool_thins_samples_and_keeps_every_total(node, hub):
         run_job(node, agent, 1, anon=300 << 20)
         dropped = agent.metrics().value("spool_dropped_total", kind="sample")
         agent.wait_for(lambda now: now.value("spool_dropped_total", kind="sample") > dropped + 20)
-    assert agent.log().count("timelines are thinned") == 1
+    assert agent.log().count("older samples are downsampled") == 1
     assert sum(file.stat().st_size for file in hub.data.parent.glob("spool/n1/*")) <= 16 << 10
     hub.start_again()
     with hub.agent(node):

@@ -156,7 +156,7 @@ def test_a_full_disk_under_the_spool_while_the_hub_is_away(work, hub, tmp_path, 
                 wait_samples(agent)
             agent.kill()
         assert_warnings(agent, "cannot send", "No space left on device",
-                        *[] if from_the_start else ["timelines are thinned"])
+                        *[] if from_the_start else ["older samples are downsampled"])
         hub.start_again()
         with work.agent(hub, preexec_fn=disk.enter):
             work.compare(hub)

@@ -40,14 +40,14 @@ static int tear_down(void **state)
 static const double *begin(struct rig *rig)
 {
     accumulator_begin(&rig->accumulator,
-                      &(struct fold_sample){ &rig->job, NULL, &rig->snapshot, 0, true, 0 });
+                      &(struct accumulator_sample){ &rig->job, NULL, &rig->snapshot, 0, true, 0 });
     return rig->accumulator.usage->values;
 }
 
 static void add(struct rig *rig, double elapsed, bool alone)
 {
-    accumulator_add(&rig->accumulator,
-                    &(struct fold_sample){ &rig->job, NULL, &rig->snapshot, elapsed, alone, 0 });
+    accumulator_add(&rig->accumulator, &(struct accumulator_sample){
+                                           &rig->job, NULL, &rig->snapshot, elapsed, alone, 0 });
 }
 
 static double reading(const struct rig *rig, enum series_id series, const char *device)
@@ -92,7 +92,8 @@ static void a_value_that_was_not_read_keeps_its_last_and_makes_no_spike(void **s
     const double *values = begin(rig);
     job[JOB_CPU_SECONDS] = UNKNOWN;
     counted[JOB_CPU_SECONDS] = 9;
-    accumulator_add(&rig->accumulator, &(struct fold_sample){ &rig->job, counted, .elapsed = 10 });
+    accumulator_add(&rig->accumulator,
+                    &(struct accumulator_sample){ &rig->job, counted, .elapsed = 10 });
     assert_near(values[JOB_USAGE_CPU_SECONDS], 9);
     for (int seconds = 20; seconds <= 30; seconds += 10) {
         assert_unknown(reading(rig, SERIES_CPUS_BUSY, NULL));
@@ -110,7 +111,8 @@ static void rates_span_the_time_between_reads(void **state)
     const double *values = begin(rig);
     rig->accumulator.samples_per_io_rate = 3;
     job[JOB_CPU_SECONDS] = 10;
-    accumulator_add(&rig->accumulator, &(struct fold_sample){ &rig->job, .elapsed = 12, .age = 2 });
+    accumulator_add(&rig->accumulator,
+                    &(struct accumulator_sample){ &rig->job, .elapsed = 12, .age = 2 });
     assert_near(reading(rig, SERIES_CPUS_BUSY, NULL), 1);
     job[JOB_CPU_SECONDS] = 20;
     job[JOB_IO_READ] = 3000;

@@ -26,7 +26,7 @@ void spool_count_drop(spool *self, enum message_kind kind)
     self->dropped[kind]++;
     if (kind == MESSAGE_SAMPLE)
         log_once("spool-samples",
-                 "the spool %s is full, so its timelines are thinned; jobs keep their totals",
+                 "the spool %s is full, so older samples are downsampled; jobs keep their totals",
                  self->path);
     else
         log_once("spool-ends",
@@ -129,10 +129,10 @@ static GList *joinable_before(const spool *self, GList *link)
     return joinable ? link->prev : NULL;
 }
 
-enum downsampler { THINNED, NOTHING_TO_THIN, CANNOT_THIN };
+enum downsampling_result { DOWNSAMPLED, NOTHING_TO_DOWNSAMPLE, CANNOT_DOWNSAMPLE };
 
 /* Downsamples the oldest file that is finer than the stride, doubling the stride until one is. */
-static enum downsampler thin(spool *self, double *stride)
+static enum downsampling_result downsample(spool *self, double *stride)
 {
     for (;;) {
         for (GList *link = self->queues[SAMPLES].segments.head; link; link = link->next) {
@@ -143,10 +143,10 @@ static enum downsampler thin(spool *self, double *stride)
             /* A full disk may have no room for the joined file, so then rewrite this one alone. */
             bool done = rewrite(self, before, link, *stride) ||
                         (before && rewrite(self, NULL, link, *stride));
-            return done ? THINNED : CANNOT_THIN;
+            return done ? DOWNSAMPLED : CANNOT_DOWNSAMPLE;
         }
         if (*stride >= LONGEST_STRIDE)
-            return NOTHING_TO_THIN;
+            return NOTHING_TO_DOWNSAMPLE;
         *stride *= 2;
     }
 }
@@ -194,12 +194,12 @@ static bool drop_oldest_final_records(spool *self)
 
 bool spool_make_room(spool *self, enum queue_id id, size_t size)
 {
-    enum downsampler outcome = thin(self, &self->stride);
-    if (outcome == THINNED || drop_file(self, SAMPLES, outdated_file(self), MESSAGE_SAMPLE) ||
+    enum downsampling_result outcome = downsample(self, &self->stride);
+    if (outcome == DOWNSAMPLED || drop_file(self, SAMPLES, outdated_file(self), MESSAGE_SAMPLE) ||
         (id == SAMPLES && drop_file(self, SAMPLES, replaceable_file(self, size), MESSAGE_SAMPLE)))
         return true;
     /* Do not drop most of the final records for the sake of one sample. */
-    if (outcome == CANNOT_THIN || (id == SAMPLES && size > self->limit / 2))
+    if (outcome == CANNOT_DOWNSAMPLE || (id == SAMPLES && size > self->limit / 2))
         return false;
     return drop_file(self, REFUSED, self->queues[REFUSED].segments.head, MESSAGE_ENDS) ||
            (id != REFUSED && drop_oldest_final_records(self));
@@ -207,6 +207,6 @@ bool spool_make_room(spool *self, enum queue_id id, size_t size)
 
 bool spool_free_some_disk(spool *self, double *stride)
 {
-    return thin(self, stride) == THINNED ||
+    return downsample(self, stride) == DOWNSAMPLED ||
            drop_file(self, SAMPLES, outdated_file(self), MESSAGE_SAMPLE);
 }

@@ -22,14 +22,14 @@ static const struct {
     const char *what, *v1, *v2;
 } gaps[] = {
     { JOB_CPU_SECONDS, "CPU time",
-      "the job has no cpuacct folder; Slurm needs JobAcctGatherType=jobacct_gather/cgroup and LSF "
+      "the job has no cpuacct cgroup; Slurm needs JobAcctGatherType=jobacct_gather/cgroup and LSF "
       "needs LSF_LINUX_CGROUP_ACCT=Y",
       "cpu.stat cannot be read" },
     { JOB_CPUS, "CPUs held",
       "neither a CPU set, the job's variables nor the scheduler gave them; check --hostname",
       NULL },
     { JOB_GPUS, "GPUs held", "neither the job's variables nor the scheduler gave them", NULL },
-    { JOB_MEMORY_USED, "memory", "the job has no readable folder under the memory controller",
+    { JOB_MEMORY_USED, "memory", "the job has no readable cgroup under the memory controller",
       "the memory controller is not enabled for the job" },
     { JOB_MEMORY_CHARGED_PEAK, "the kernel's memory peak",
       "memory.max_usage_in_bytes cannot be read", "memory.peak needs Linux 5.19" },
@@ -37,7 +37,7 @@ static const struct {
     { JOB_OOM_KILLS, "OOM kills", "oom_kill in memory.oom_control needs Linux 4.13",
       "memory.events cannot be read" },
     { JOB_CPU_THROTTLED, "CPU throttling", "the cpu controller is not enabled for the job", NULL },
-    { JOB_DISK_READ, "disk traffic", "the job has no blkio folder, or has not used a local disk",
+    { JOB_DISK_READ, "disk traffic", "the job has no blkio cgroup, or has not used a local disk",
       "the job has not used a local disk, or lacks the io controller (Slurm 25.05: "
       "EnableExtraControllers=io in cgroup.conf)" },
     { JOB_PRESSURE_CPU, "pressure", "only cgroup v2 has it", "boot with psi=1" },

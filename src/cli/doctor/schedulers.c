@@ -47,7 +47,7 @@ static void report_scheduler(GString *out, const struct tracker *tracker,
     doctor_say(out, has_strays ? "note" : "ok", "%s: %u running job%s below %s", scheduler->title,
                running, plural(running), home);
     if (stale)
-        doctor_say(out, "note", "%s: %u job folder%s with no process, not counted",
+        doctor_say(out, "note", "%s: %u job cgroup%s with no process, not counted",
                    scheduler->title, stale, plural(stale));
     g_autofree char *path = scheduler->command ? g_find_program_in_path(scheduler->command) : NULL;
     if (scheduler->command && !path && !tracker->options->no_scheduler_commands)

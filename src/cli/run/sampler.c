@@ -69,7 +69,7 @@ static void take_cpu_peak(struct run_sampler *self)
 static void fold_in(struct run_sampler *self, double elapsed)
 {
     accumulator_add(&self->accumulator,
-                    &(struct fold_sample){ .job = &self->job, .elapsed = elapsed });
+                    &(struct accumulator_sample){ .job = &self->job, .elapsed = elapsed });
 }
 
 static void sample(struct run_sampler *self, bool last)
@@ -148,7 +148,7 @@ static void begin(struct run_sampler *self, struct workers *workers)
     root *files = self->site->root;
     job_init(job, self->own_job ? self->own_job->scheduler->name : SCHEDULER_RUN);
     job->values[JOB_CPU_SECONDS] = job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = 0;
-    accumulator_begin(&self->accumulator, &(struct fold_sample){ .job = job });
+    accumulator_begin(&self->accumulator, &(struct accumulator_sample){ .job = job });
     double *values = self->accumulator.usage->values;
     job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = UNKNOWN;
     values[JOB_USAGE_IO_READ] = values[JOB_USAGE_IO_WRITTEN] = UNKNOWN;

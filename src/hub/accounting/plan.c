@@ -142,7 +142,7 @@ static struct poll_request *plan_window(struct poll_plan *plan, store_t *store,
     return request;
 }
 
-struct poll_request *poll_plan_plan(struct poll_plan *plan, store_t *store)
+struct poll_request *poll_plan_next(struct poll_plan *plan, store_t *store)
 {
     g_auto(comparison_t) next = { 0 };
     bool compare = comparisons_next(store, plan->scheduler->name, &next);

@@ -33,7 +33,7 @@ void poll_plan_init(struct poll_plan *plan, const struct scheduler *scheduler,
                     const struct options *options);
 
 /* The next request, or NULL if nothing is due. Only the hub that holds the lease may call this. */
-struct poll_request *poll_plan_plan(struct poll_plan *plan, store_t *store);
+struct poll_request *poll_plan_next(struct poll_plan *plan, store_t *store);
 
 /* Stores the next batch of a request's answer, or its failure. True once all is stored. */
 bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request *request);

@@ -199,7 +199,7 @@ static bool plan_request(store_t *store, void *data, GError **error G_GNUC_UNUSE
     struct inquiry *inquiry = data;
     /* A hub without the scheduler's commands must not keep the lease from one that has them. */
     inquiry->has_lease = has_commands(inquiry->plan.scheduler) && take_lease(store, inquiry);
-    inquiry->request = inquiry->has_lease ? poll_plan_plan(&inquiry->plan, store) : NULL;
+    inquiry->request = inquiry->has_lease ? poll_plan_next(&inquiry->plan, store) : NULL;
     return true;
 }
 

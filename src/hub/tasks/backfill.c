@@ -9,7 +9,7 @@
 #define HEAD_START_SECONDS 1
 /* It works and pauses for this long in turn, so a batch waits no longer than this for the
  * writer. */
-#define LEASE_SECONDS 0.1
+#define SLICE_SECONDS 0.1
 #define RETRY_SECONDS 30
 
 struct backfill_task {
@@ -23,7 +23,7 @@ static bool backfill(store_t *store, void *data, GError **error G_GNUC_UNUSED)
     struct backfill_task *self = data;
     if (backfill_is_due(store)) {
         self->was_due = true;
-        backfill_some(store, LEASE_SECONDS);
+        backfill_some(store, SLICE_SECONDS);
     }
     self->is_due = backfill_is_due(store);
     return true;
@@ -39,10 +39,10 @@ static void mended(void *data, const GError *error)
     else if (!error && !self->is_due && self->was_due)
         log_info("the records of an earlier release are all updated");
     if (error || self->is_due)
-        loop_arm(self->timer, error ? RETRY_SECONDS : LEASE_SECONDS);
+        loop_arm(self->timer, error ? RETRY_SECONDS : SLICE_SECONDS);
 }
 
-static void take_lease(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+static void work_a_slice(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     static const struct store_task_type type = { backfill, mended };
     struct backfill_task *self = data;
@@ -56,10 +56,10 @@ struct backfill_task *backfill_task_start(struct hub *hub)
 {
     struct backfill_task *self = g_new0(struct backfill_task, 1);
     self->hub = hub;
-    self->timer = evtimer_new(hub->base, take_lease, self);
+    self->timer = evtimer_new(hub->base, work_a_slice, self);
     double end = clock_steady() + HEAD_START_SECONDS;
     do {
-        take_lease(-1, 0, self);
+        work_a_slice(-1, 0, self);
         while (self->busy)
             event_base_loop(hub->base, EVLOOP_ONCE);
     } while (self->is_due && !self->failed && clock_steady() < end);

@@ -78,13 +78,13 @@ static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
         return true;
     if (now >= maintenance->silence_due && !mark_silent(store, maintenance))
         maintenance->silence_due = now + options->silent_after / 10;
-    ageing_recall_future(store);
+    retention_recall_future(store);
     jobs_settle_due(store);
     if (maintenance->totals)
         store_cluster_totals(store, maintenance->totals);
     if (now < maintenance->expiry_due)
         return true;
-    if (!ageing_expire_series(store, now - maintenance->expired))
+    if (!retention_expire_series(store, now - maintenance->expired))
         maintenance->expiry_due = now + fmin(EXPIRY_SECONDS, options->keep_series / 4);
     maintenance->expired = now;
     return true;

@@ -46,7 +46,7 @@ static void raise_to(double *place, double value)
         *place = value;
 }
 
-static double last_known(const struct fold_sample *sample, enum job_metric metric)
+static double last_known(const struct accumulator_sample *sample, enum job_metric metric)
 {
     return known_or(sample->job->values[metric],
                     sample->counted ? sample->counted[metric] : UNKNOWN);
@@ -58,7 +58,7 @@ void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_M
         raise_to(&self->usage->values[source->to], values[source->from]);
 }
 
-static void accumulate_holdings(double *values, const struct fold_sample *sample)
+static void accumulate_holdings(double *values, const struct accumulator_sample *sample)
 {
     const struct job *job = sample->job;
     set_known(&values[JOB_USAGE_CPUS], last_known(sample, JOB_CPUS));
@@ -72,7 +72,7 @@ static void accumulate_holdings(double *values, const struct fold_sample *sample
     set_known(&values[JOB_USAGE_NODE_MEMORY], resources[RESOURCE_MEM].values[RESOURCE_CAPACITY]);
 }
 
-static void accumulate_counters(struct accumulator *self, const struct fold_sample *sample)
+static void accumulate_counters(struct accumulator *self, const struct accumulator_sample *sample)
 {
     double *values = self->usage->values;
     for (const struct source *source = counters; source < END(counters); source++)
@@ -109,7 +109,7 @@ static double take_rate(struct accumulator_rate *rate, double total, double seco
     return rate->last;
 }
 
-static void accumulate_rates(struct accumulator *self, const struct fold_sample *sample)
+static void accumulate_rates(struct accumulator *self, const struct accumulator_sample *sample)
 {
     static const enum series_id series[ACCUMULATOR_RATE_COUNT] = {
         SERIES_CPUS_BUSY, SERIES_READ_RATE, SERIES_WRITE_RATE, SERIES_POWER
@@ -260,7 +260,7 @@ void accumulator_rail_gain(GArray *before, const struct rail *rail,
 }
 
 static void accumulator_rail(struct accumulator *self, const struct rail *rail,
-                             const struct fold_sample *sample)
+                             const struct accumulator_sample *sample)
 {
     double gained[JOB_USAGE_RAIL_VALUE_COUNT], elapsed = sample->elapsed;
     accumulator_rail_gain(self->rails, rail, gained);
@@ -280,7 +280,7 @@ static void accumulator_rail(struct accumulator *self, const struct rail *rail,
 }
 
 /* Traffic is attributed only to a job that has the node alone, so skip the work on shared nodes. */
-static void accumulate_rails(struct accumulator *self, const struct fold_sample *sample)
+static void accumulate_rails(struct accumulator *self, const struct accumulator_sample *sample)
 {
     const GArray *rails = sample->snapshot ? sample->snapshot->rails : NULL;
     if (!rails || (!sample->alone && sample->snapshot->jobs && sample->snapshot->jobs->len > 1)) {
@@ -291,7 +291,7 @@ static void accumulate_rails(struct accumulator *self, const struct fold_sample 
         accumulator_rail(self, &g_array_index(rails, struct rail, i), sample);
 }
 
-void accumulator_add(struct accumulator *self, const struct fold_sample *sample)
+void accumulator_add(struct accumulator *self, const struct accumulator_sample *sample)
 {
     const struct job *job = sample->job;
     struct job_usage *usage = self->usage;
@@ -319,7 +319,7 @@ void accumulator_add(struct accumulator *self, const struct fold_sample *sample)
     accumulate_rails(self, sample);
 }
 
-void accumulator_begin(struct accumulator *self, const struct fold_sample *first)
+void accumulator_begin(struct accumulator *self, const struct accumulator_sample *first)
 {
     *self =
         (struct accumulator){ .usage = job_usage_new(),
@@ -337,7 +337,7 @@ void accumulator_begin(struct accumulator *self, const struct fold_sample *first
     read_totals(first->job, totals);
     for (int i = 0; i < ACCUMULATOR_RATE_COUNT; i++)
         self->rates[i] = (struct accumulator_rate){ .from = totals[i], .last = UNKNOWN };
-    struct fold_sample sample = *first;
+    struct accumulator_sample sample = *first;
     sample.elapsed = sample.age = 0;
     accumulator_add(self, &sample);
 }

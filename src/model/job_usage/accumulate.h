@@ -5,7 +5,7 @@
 #include "model/job_usage/job_usage.h"
 #include "model/snapshot.h"
 
-struct fold_sample {
+struct accumulator_sample {
     const struct job *job;
     const double *counted;           /* its last known values, or NULL if job->values are those */
     const struct snapshot *snapshot; /* for the node's size and rails; may be NULL */
@@ -42,11 +42,11 @@ struct accumulator {
 
 /* Begins a session with its first sample, whose elapsed time is not used. Energy, the processes' IO
  * and rails count from here; a sum that is unknown now counts from 0. */
-void accumulator_begin(struct accumulator *self, const struct fold_sample *first);
+void accumulator_begin(struct accumulator *self, const struct accumulator_sample *first);
 void accumulator_clear(struct accumulator *self);
 
 /* Adds a sample, and replaces the usage's readings with the sample's. */
-void accumulator_add(struct accumulator *self, const struct fold_sample *sample);
+void accumulator_add(struct accumulator *self, const struct accumulator_sample *sample);
 
 /* Updates only the peaks, from a read of the job between samples. */
 void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_METRIC_COUNT]);

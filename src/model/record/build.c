@@ -148,8 +148,8 @@ static double coverage(const struct record *record, const GPtrArray *usages, dou
     }
     for (unsigned i = 0; usages && i < usages->len; i++) {
         const struct job_usage *usage = usages->pdata[i];
-        double between_watches = usage->end - usage->first_seen - usage->values[JOB_USAGE_WATCHED];
-        seen -= part_of(known_or(between_watches, 0), end - start);
+        double between_sessions = usage->end - usage->first_seen - usage->values[JOB_USAGE_WATCHED];
+        seen -= part_of(known_or(between_sessions, 0), end - start);
     }
     return part_of(seen, record->values[RECORD_NODES]);
 }

@@ -188,7 +188,7 @@ static void note_earlier_use(struct tracked_job *tracked)
 
 /* Starts or ends the job by whether it has processes. being_removed ends it without waiting: on v1
  * a job's cgroups are removed one by one, and the last of them may never go. */
-static void check_life(struct tracked_job *tracked, bool being_removed)
+static void check_lifecycle(struct tracked_job *tracked, bool being_removed)
 {
     double now = clock_steady();
     enum population population = population_of(tracked);
@@ -221,7 +221,7 @@ static void check_life(struct tracked_job *tracked, bool being_removed)
 static void look_for_next_run(struct tracked_job *tracked)
 {
     if (lingers(tracked) && population_of(tracked) == POPULATION_SOME)
-        check_life(tracked, false);
+        check_lifecycle(tracked, false);
 }
 
 void tracked_read_last(struct tracked_job *tracked)
@@ -239,12 +239,12 @@ void tracked_glance(struct tracked_job *tracked)
     /* The cgroup may be partly removed by now, so keep the last known CPU count. */
     tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
     lifecycle_set_cpus(tracked);
-    check_life(tracked, false);
+    check_lifecycle(tracked, false);
 }
 
 void lifecycle_check(struct tracked_job *tracked)
 {
-    check_life(tracked, false);
+    check_lifecycle(tracked, false);
 }
 
 void lifecycle_read(struct tracked_job *tracked, bool periodic)
@@ -257,7 +257,7 @@ void lifecycle_read(struct tracked_job *tracked, bool periodic)
         read_counters(tracked, false);
     }
     if (periodic)
-        check_life(tracked, false);
+        check_lifecycle(tracked, false);
 }
 
 void lifecycle_cgroup_appeared(struct tracked_job *tracked)
@@ -266,7 +266,7 @@ void lifecycle_cgroup_appeared(struct tracked_job *tracked)
     if (tracked->running || tracked->tracker->keeps_records)
         read_thoroughly(tracked);
     tracked->empty_since = UNKNOWN;
-    check_life(tracked, false);
+    check_lifecycle(tracked, false);
 }
 
 void lifecycle_cgroup_vanished(struct tracked_job *tracked)
@@ -275,7 +275,7 @@ void lifecycle_cgroup_vanished(struct tracked_job *tracked)
         start_missed_run(tracked, true, clock_steady());
         set_running(tracked, false);
     } else if (tracked->running) {
-        check_life(tracked, true);
+        check_lifecycle(tracked, true);
     }
     if (!tracked->running)
         cgroup_reader_forget_trees(&tracked->reader, &tracked->cgroup);

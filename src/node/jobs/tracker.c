@@ -151,8 +151,8 @@ static void number_folder(struct tracked_job *tracked, const struct job_cgroup *
     if (rank == tracked->folder_rank) /* recreated, while the old cgroup remains in another tree */
         set_unknown(tracked->counted, JOB_CGROUP_METRIC_COUNT);
     tracked->folder_rank = rank;
-    tracked->folder_number = folder->inode ^ birth_of(tracked, tree);
-    tracked->folder_number_is_final = rank < 0;
+    tracked->cgroup_number = folder->inode ^ birth_of(tracked, tree);
+    tracked->cgroup_number_is_final = rank < 0;
 }
 
 static void look_for_lasting_folder(struct tracked_job *tracked, enum controller tree)

@@ -27,9 +27,9 @@ struct tracked_job {
     uint64_t serial; /* tells it from an earlier cgroup of that name, or an earlier run in it */
     /* Identifies the cgroup too, but stays the same when the agent restarts. On v1 it changes as
      * the cgroup appears in more trees. */
-    uint64_t folder_number;
+    uint64_t cgroup_number;
     int folder_rank;
-    bool folder_number_is_final;
+    bool cgroup_number_is_final;
     bool seen_start, steps_only;
 
     struct cgroup cgroup;

@@ -134,7 +134,7 @@ static bool runs_mps(const struct job_view *view)
     return false;
 }
 
-static bool is_witness(const struct job_process *process, const char *id, bool doubtful)
+static bool is_leader(const struct job_process *process, const char *id, bool doubtful)
 {
     const char *claimed = job_process_variable(process, "LSB_BATCH_JID");
     const char *number = job_process_variable(process, "LSB_JOBID");
@@ -151,7 +151,7 @@ static void read_leaders(const struct site *site, const struct job_view *view, b
 {
     for (unsigned i = 0; i < view->processes->len && out->claims->len == 0; i++) {
         const struct job_process *process = view->processes->pdata[i];
-        if (!is_witness(process, out->identity.id, doubtful))
+        if (!is_leader(process, out->identity.id, doubtful))
             continue;
         out->identity.name = out->identity.name ?: job_process_text(process, "LSB_JOBNAME");
         out->identity.queue = out->identity.queue ?: job_process_text(process, "LSB_QUEUE");

@@ -237,13 +237,13 @@ static enum cause what_remains(store_t *store, int64_t job,
     return record && record->runaway ? CAUSE_RUNAWAY : CAUSE_LATE;
 }
 
-static enum cause what_was_mended(const struct entry *was, const struct entry *identity,
+static enum cause what_was_mended(const struct entry *was, const struct entry *current,
                                   bool same_hours)
 {
     if (!was)
         return CAUSE_MISSING;
-    const struct charge *a = &was->charge, *b = &identity->charge;
-    if (!was->final && identity->final)
+    const struct charge *a = &was->charge, *b = &current->charge;
+    if (!was->final && current->final)
         return CAUSE_OPEN;
     if (g_strcmp0(a->user, b->user) != 0 || g_strcmp0(a->account, b->account) != 0 ||
         g_strcmp0(a->queue, b->queue) != 0)
@@ -276,22 +276,22 @@ static void judge(store_t *store, struct comparison *comparison,
                   const struct accounting_entry *accounted, const GArray *before,
                   const GArray *after, int64_t job, struct difference *difference)
 {
-    const struct entry *was = find_entry(before, job), *identity = find_entry(after, job);
+    const struct entry *was = find_entry(before, job), *current = find_entry(after, job);
     const struct view *said = &difference->theirs;
     /* The two sides count a running job up to different times, so compare it only once it has
      * ended. */
-    struct view now = is_running(identity) ? *said : view_of_charge(comparison, &identity->charge);
+    struct view now = is_running(current) ? *said : view_of_charge(comparison, &current->charge);
     bool ran_on =
-        is_running(was) && (is_running(identity) || identity->charge.end >= comparison->until);
+        is_running(was) && (is_running(current) || current->charge.end >= comparison->until);
     struct view then = ran_on ? now : view_before(comparison, before, after, job);
-    add_cluster(&comparison->findings, identity->charge.cluster);
+    add_cluster(&comparison->findings, current->charge.cluster);
     count(comparison, SIDE_BEFORE, &then);
     count(comparison, SIDE_AFTER, &now);
     difference->hub = now;
     if (!agree(&now, said)) {
         difference->cause = what_remains(store, job, accounted);
     } else if (!ran_on && then.tally[TALLY_JOBS] + now.tally[TALLY_JOBS] > 0) {
-        difference->cause = what_was_mended(was, identity, agree(&then, &now));
+        difference->cause = what_was_mended(was, current, agree(&then, &now));
         difference->hub = then;
     }
 }

@@ -32,10 +32,10 @@ struct accounting_entry *jobs_decode_accounting_entry(store_t *store, struct sql
 GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
 {
     GPtrArray *usages = job_usages_new();
-    g_autoptr(GArray) watches = watches_load(store, job);
+    g_autoptr(GArray) sessions = sessions_load(store, job);
     struct session first = { 0 };
-    for (unsigned i = 0; i < watches->len; i++) {
-        struct session *session = &g_array_index(watches, struct session, i);
+    for (unsigned i = 0; i < sessions->len; i++) {
+        struct session *session = &g_array_index(sessions, struct session, i);
         if (first.usage && session_continues(session, &first)) {
             job_usage_join(first.usage, session->usage, JOB_USAGE_LATER_SESSION);
             continue;

@@ -26,12 +26,12 @@ static bool was_seen_before(store_t *store, const struct run *run, double later_
 static bool start_was_moved(store_t *store, const struct run *run,
                             const struct accounting_entry *said)
 {
-    const double *was = run->entry->values, *identity = said->values;
+    const double *was = run->entry->values, *values = said->values;
     return strcmp(said->scheduler, "slurm") == 0 && !known(was[ENTRY_END]) &&
-           identity[ENTRY_START] > was[ENTRY_START] &&
-           !(fabs(identity[ENTRY_SUBMITTED] - was[ENTRY_SUBMITTED]) > 0) &&
-           (run->seen ? !was_seen_before(store, run, identity[ENTRY_START])
-                      : identity[ENTRY_START] < was[ENTRY_ASKED] + SKEW_SECONDS);
+           values[ENTRY_START] > was[ENTRY_START] &&
+           !(fabs(values[ENTRY_SUBMITTED] - was[ENTRY_SUBMITTED]) > 0) &&
+           (run->seen ? !was_seen_before(store, run, values[ENTRY_START])
+                      : values[ENTRY_START] < was[ENTRY_ASKED] + SKEW_SECONDS);
 }
 
 /* Moves the job usages that fit another run of the same id to that run. True if there were any. */

@@ -24,10 +24,10 @@ static void session_clear(void *session)
     job_usage_free(((struct session *)session)->usage);
 }
 
-GArray *watches_load(store_t *store, int64_t job)
+GArray *sessions_load(store_t *store, int64_t job)
 {
-    GArray *watches = g_array_new(FALSE, FALSE, sizeof(struct session));
-    g_array_set_clear_func(watches, session_clear);
+    GArray *sessions = g_array_new(FALSE, FALSE, sizeof(struct session));
+    g_array_set_clear_func(sessions, session_clear);
     /* This is a subquery because for a join, PostgreSQL would read the whole table nodes. */
     g_autoptr(sql_rows) rows =
         sql_query(store->db,
@@ -38,7 +38,7 @@ GArray *watches_load(store_t *store, int64_t job)
         struct session session = { sql_get_integer(rows, 0), sql_get_integer(rows, 1), NULL };
         session.usage = session_decode(store, session.node, sql_get_bytes(rows, 3));
         session.usage->node = g_strdup(sql_get_text(rows, 2));
-        g_array_append_val(watches, session);
+        g_array_append_val(sessions, session);
     }
-    return watches;
+    return sessions;
 }

@@ -10,7 +10,7 @@ struct session {
 };
 
 /* Of struct session: a run's sessions, sorted by node, then by key, then by time. */
-GArray *watches_load(store_t *store, int64_t job);
+GArray *sessions_load(store_t *store, int64_t job);
 
 /* Decodes the data column of one row. The node's name is not set. */
 struct job_usage *session_decode(store_t *store, int64_t node, struct sql_value data);

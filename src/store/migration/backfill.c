@@ -66,12 +66,12 @@ static bool was_billed_rightly(const struct job_usage *usage)
 
 static void confirm_gpus(store_t *store, int64_t job)
 {
-    g_autoptr(GArray) watches = watches_load(store, job);
+    g_autoptr(GArray) sessions = sessions_load(store, job);
     bool any = false;
-    for (unsigned i = 0; i < watches->len; i++)
-        any |= was_billed_rightly(g_array_index(watches, struct session, i).usage);
-    for (unsigned i = 0; any && i < watches->len; i++) {
-        struct session *session = &g_array_index(watches, struct session, i);
+    for (unsigned i = 0; i < sessions->len; i++)
+        any |= was_billed_rightly(g_array_index(sessions, struct session, i).usage);
+    for (unsigned i = 0; any && i < sessions->len; i++) {
+        struct session *session = &g_array_index(sessions, struct session, i);
         struct job_usage *usage = session->usage;
         /* Newer agents set parent, and report for themselves what was confirmed. */
         if (usage->parent || !(usage->flags & JOB_USAGE_CLOSED))
@@ -96,7 +96,7 @@ static void backfill_job(store_t *store, int64_t job, GHashTable *changed G_GNUC
     jobs_settle(store, job);
 }
 
-static void backfill_part(store_t *store, int64_t row, GHashTable *changed)
+static void backfill_usage(store_t *store, int64_t row, GHashTable *changed)
 {
     sql_rows *rows = sql_query(store->db,
                                "SELECT job, node, data, start_time, end_time FROM parts, jobs"
@@ -119,7 +119,7 @@ static const struct pass {
     { JOBS_LEFT, "jobs", "SELECT id FROM jobs WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
       backfill_job },
     { JOB_USAGES_LEFT, "parts",
-      "SELECT id FROM parts WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS, backfill_part },
+      "SELECT id FROM parts WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS, backfill_usage },
 };
 
 /* A damaged row must not stop the rest. Rows are decoded before any write, so it is safe to go

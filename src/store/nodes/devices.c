@@ -126,13 +126,13 @@ static void remember_rails(const GArray *before, GArray *rails, double now)
         values[MESSAGE_RAIL_MISSED_AT] = UNKNOWN;
     }
     for (unsigned i = 0; i < before->len; i++) {
-        struct message_rail rail = *RAIL(before, i), *identity = find_rail(rails, rail.name);
+        struct message_rail rail = *RAIL(before, i), *current = find_rail(rails, rail.name);
         double *values = rail.values;
         if (!(values[MESSAGE_RAIL_WAS_UP] > 0))
             continue;
         values[MESSAGE_RAIL_RATE] = values[MESSAGE_RAIL_ERRORS] = UNKNOWN;
-        if (identity)
-            identity->values[MESSAGE_RAIL_WAS_UP] = 1;
+        if (current)
+            current->values[MESSAGE_RAIL_WAS_UP] = 1;
         else if (rails->len < MESSAGE_DEVICE_LIMIT &&
                  count_rails(rails, rail.kind) < count_rails(before, rail.kind) &&
                  miss(&values[MESSAGE_RAIL_MISSED_AT], &values[MESSAGE_RAIL_UP], now))

@@ -97,12 +97,12 @@ static void retire(store_t *store, const struct message *last, const struct mess
                     time);
     for (unsigned i = 0; i < last->usages->len; i++) {
         const struct job_usage *was = last->usages->pdata[i],
-                               *identity = g_hash_table_lookup(named, &was->key);
-        bool goes_on = identity && !(identity->flags & JOB_USAGE_ENDED) &&
-                       !g_strcmp0(identity->identity.id, was->identity.id);
-        if (complete || (identity && !goes_on))
+                               *current = g_hash_table_lookup(named, &was->key);
+        bool goes_on = current && !(current->flags & JOB_USAGE_ENDED) &&
+                       !g_strcmp0(current->identity.id, was->identity.id);
+        if (complete || (current && !goes_on))
             end_missing(store, owner_of(last->node, was), was->readings,
-                        goes_on ? identity->readings : NULL, time);
+                        goes_on ? current->readings : NULL, time);
     }
     end_group(store);
 }

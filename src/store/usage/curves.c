@@ -154,8 +154,8 @@ struct totals {
     double time, values[CURVE_VALUE_COUNT], cpu_measured;
 };
 
-static void add_watch(store_t *store, int64_t node, const struct job_usage *usage,
-                      const struct knot *before, struct totals *totals, unsigned count)
+static void add_session(store_t *store, int64_t node, const struct job_usage *usage,
+                        const struct knot *before, struct totals *totals, unsigned count)
 {
     struct reader reader = { store, node, usage, .many = count > 2 };
     struct knot last = knot_of(usage);
@@ -182,21 +182,21 @@ static void add_measured(const struct charge *charge, const struct job_usage *la
 static void add_run(store_t *store, int64_t job, const struct charge *charge, struct totals *totals,
                     unsigned count)
 {
-    g_autoptr(GArray) watches = watches_load(store, job);
+    g_autoptr(GArray) sessions = sessions_load(store, job);
     const struct job_usage *latest = NULL;
     struct knot before = { 0 };
-    for (unsigned i = 0; i < watches->len; i++) {
-        const struct session *session = &g_array_index(watches, struct session, i);
+    for (unsigned i = 0; i < sessions->len; i++) {
+        const struct session *session = &g_array_index(sessions, struct session, i);
         const struct job_usage *usage = session->usage;
         if (i == 0 || !session_continues(session, session - 1))
             before = (struct knot){ .time = usage->start };
-        add_watch(store, session->node, usage, &before, totals, count);
+        add_session(store, session->node, usage, &before, totals, count);
         before.time = usage->end;
         before.values[CURVE_CPU_USED] =
             fmax(before.values[CURVE_CPU_USED], usage->values[JOB_USAGE_CPU_SECONDS]);
         if (!latest || usage->end >= latest->end)
             latest = usage;
-        if (i + 1 == watches->len || session[1].node != session->node)
+        if (i + 1 == sessions->len || session[1].node != session->node)
             add_measured(charge, g_steal_pointer(&latest), totals, count);
     }
 }

@@ -167,7 +167,7 @@ static void count_held(const struct gpu_reading *reading, const struct gpu_holde
 }
 
 /* Counts the holders and the processes on one device. */
-struct company {
+struct sharing {
     unsigned holders;
     unsigned placed;   /* processes of jobs, and those outside that compute */
     unsigned unplaced; /* processes whose cgroup we cannot see, which could be anyone's */
@@ -175,7 +175,7 @@ struct company {
 
 /* Leaves the sums over each job's own processes in its entry. */
 static void count_processes(const struct mapping *mapping, const struct gpu *gpu,
-                            struct company *company)
+                            struct sharing *sharing)
 {
     for (unsigned i = 0; gpu->processes && i < gpu->processes->len; i++) {
         const struct gpu_process *process = &g_array_index(gpu->processes, struct gpu_process, i);
@@ -188,11 +188,11 @@ static void count_processes(const struct mapping *mapping, const struct gpu *gpu
             continue;
         if (!placement.job) {
             bool computes = !process->graphics_only || process->utilization > 0;
-            company->placed += placement.found && computes;
-            company->unplaced += !placement.found;
+            sharing->placed += placement.found && computes;
+            sharing->unplaced += !placement.found;
             continue;
         }
-        company->placed++;
+        sharing->placed++;
         struct job_gpu *entry = find_entry(placement.job, gpu) ?: add_entry(placement.job, gpu);
         if (entry->processes++ == 0)
             entry->values[JOB_GPU_UTILIZATION] = entry->values[JOB_GPU_MEMORY_USED] = 0;
@@ -201,17 +201,17 @@ static void count_processes(const struct mapping *mapping, const struct gpu *gpu
     }
 }
 
-static void attribute_use(struct job_gpu *entry, const struct company *company, bool exclusive)
+static void attribute_use(struct job_gpu *entry, const struct sharing *sharing, bool exclusive)
 {
     const struct gpu *gpu = entry->gpu;
     double *utilization = &entry->values[JOB_GPU_UTILIZATION];
     double *memory = &entry->values[JOB_GPU_MEMORY_USED];
     double whole = gpu->values[GPU_UTILIZATION];
-    bool all_seen = gpu->processes && company->unplaced == 0;
+    bool all_seen = gpu->processes && sharing->unplaced == 0;
     bool sole_holder = exclusive ? entry->values[JOB_GPU_SHARE] >= 1
-                                 : entry->held == HELD_YES && company->holders == 1;
+                                 : entry->held == HELD_YES && sharing->holders == 1;
     bool alone =
-        company->placed == entry->processes && (sole_holder || (entry->processes && all_seen));
+        sharing->placed == entry->processes && (sole_holder || (entry->processes && all_seen));
 
     if (entry->processes == 0 && all_seen) {
         *memory = 0;
@@ -243,10 +243,10 @@ static bool is_foreign(const struct gpu_holder *holder, const struct gpu *gpu)
 
 static void map_use(const struct mapping *mapping, const struct gpu *gpu)
 {
-    struct company company = { 0 };
+    struct sharing sharing = { 0 };
     for (unsigned h = 0; h < mapping->count; h++)
-        company.holders += find_entry(mapping->holders[h].job, gpu) != NULL;
-    count_processes(mapping, gpu, &company);
+        sharing.holders += find_entry(mapping->holders[h].job, gpu) != NULL;
+    count_processes(mapping, gpu, &sharing);
     for (unsigned h = 0; h < mapping->count; h++) {
         const struct gpu_holder *holder = &mapping->holders[h];
         struct job_gpu *entry = find_entry(holder->job, gpu);
@@ -257,7 +257,7 @@ static void map_use(const struct mapping *mapping, const struct gpu *gpu)
             entry->values[JOB_GPU_TRESPASS] = 1;
         }
         if (holder->seen_by_reading)
-            attribute_use(entry, &company, holder->description->rules.exclusive);
+            attribute_use(entry, &sharing, holder->description->rules.exclusive);
     }
 }
 

@@ -130,21 +130,21 @@ static void prepend(struct slurm_run *piece, double now)
 {
     static const enum accounting_entry_value held[] = { ENTRY_CPUS, ENTRY_GPUS, ENTRY_MEMORY };
     struct accounting_entry *earlier = piece->entry, *later = piece->next->entry;
-    double *was = earlier->values, *identity = later->values;
-    was[ENTRY_END] = identity[ENTRY_START] = beginning(piece->next);
-    identity[ENTRY_ASKED] = now;
+    double *was = earlier->values, *values = later->values;
+    was[ENTRY_END] = values[ENTRY_START] = beginning(piece->next);
+    values[ENTRY_ASKED] = now;
     if (piece->next->next)
-        identity[ENTRY_END] = beginning(piece->next->next);
+        values[ENTRY_END] = beginning(piece->next->next);
     double before = accounting_entry_seconds(earlier), after = accounting_entry_seconds(later);
     const struct run_size first = accounting_entry_size(earlier),
                           next = accounting_entry_size(later);
     resizes_continue(later->sizes, earlier->sizes, &first, &next);
     double weight = before > 0 ? before / (before + after) : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(held); i++)
-        identity[held[i]] += (was[held[i]] - identity[held[i]]) * weight;
-    identity[ENTRY_START] = was[ENTRY_START];
-    identity[ENTRY_SUBMITTED] = was[ENTRY_SUBMITTED];
-    identity[ENTRY_SUSPENDED] = add_known(identity[ENTRY_SUSPENDED], was[ENTRY_SUSPENDED]);
+        values[held[i]] += (was[held[i]] - values[held[i]]) * weight;
+    values[ENTRY_START] = was[ENTRY_START];
+    values[ENTRY_SUBMITTED] = was[ENTRY_SUBMITTED];
+    values[ENTRY_SUSPENDED] = add_known(values[ENTRY_SUSPENDED], was[ENTRY_SUSPENDED]);
     /* If every row has the last size, the hub's earlier answers may know more. */
     later->last_size_only = earlier->identity.nodes == later->identity.nodes;
     if (earlier->identity.nodes > later->identity.nodes) {
