@@ -4,7 +4,7 @@ import time
 import pytest
 
 from support.gpus import Card, Gpus
-from support.programs import Agent, jobgauge, sample, sample_json
+from support.programs import Agent, jobgauge, sample, sample_json, wait_until
 from support.slurm import MARK, replaying
 
 SQUEUE = "squeue --all --local --noheader --states=all"
@@ -51,6 +51,26 @@ def runs(node):
 
 def held(metrics):
     return {int(labels["jobid"]): int(labels["gpu"]) for labels, _ in metrics.find("job_gpu_share")}
+
+
+def test_an_answer_for_an_earlier_run_in_the_same_cgroup_is_not_taken(node, gpus):
+    def outputs(number):
+        return {f"{SQUEUE} --jobs 7": row(7), f"{DETAILED} 7": record(7, held={"n1": number})}
+    job = node.slurm_job(7)
+    env = {**gpus.env, **replaying(node, outputs(3))}
+    hold = node.write("hold", "")
+    scontrol = env["PATH"] / "scontrol"
+    scontrol.write_text(f"{scontrol.read_text()}touch {node.root}/answered\n"
+                        f"while [ -e {hold} ]; do sleep 0.1; done\n")
+    with Agent(node, "--scheduler-deadline", "1m", env=env) as agent:
+        wait_until((node.root / "answered").exists)
+        job.end_processes()
+        time.sleep(1.5)  # as a scheduler takes to start a job again
+        job.step("batch", {"SLURM_RESTART_COUNT": 1, "SLURM_JOB_NAME": "second"})
+        agent.wait_for(lambda metrics: metrics.find("job_info", name="second"))
+        node.write("outputs/1", outputs(2)[f"{DETAILED} 7"])
+        hold.unlink()
+        assert held(agent.wait_for(held)) == {7: 2}
 
 
 def test_one_job_is_asked_after_by_its_id(node, gpus):

@@ -24,6 +24,7 @@ struct inquiry {
     struct site *site;
     const struct scheduler *scheduler;
     GPtrArray *questions;
+    GArray *serials; /* of each question's job, since a requeue can reuse its cgroup meanwhile */
     GError *error;
 };
 
@@ -121,10 +122,12 @@ static void inquiry_run(void *data)
         scheduler->read_answer(inquiry->site, answer->str, inquiry->questions, &inquiry->error);
 }
 
-static void take_answer(const struct inquiry *inquiry, const struct job_question *question)
+static void take_answer(const struct inquiry *inquiry, unsigned index)
 {
+    const struct job_question *question = inquiry->questions->pdata[index];
     struct tracked_job *tracked = g_hash_table_lookup(inquiry->tracker->by_path, question->path);
-    if (!tracked || tracked->asks_left == 0)
+    if (!tracked || tracked->asks_left == 0 ||
+        tracked->serial != g_array_index(inquiry->serials, uint64_t, index))
         return;
     tracked->asks_left--;
     if (inquiry->error && !error_is(inquiry->error, ERROR_NOT_FOUND)) {
@@ -151,7 +154,7 @@ static void inquiry_done(void *data)
     else
         log_recovered(scheduler->command);
     for (unsigned i = 0; i < inquiry->questions->len; i++)
-        take_answer(inquiry, inquiry->questions->pdata[i]);
+        take_answer(inquiry, i);
     TRACKER_FOREACH (tracker, tracked)
         scheduler_query_consider(tracked);
 }
@@ -161,8 +164,15 @@ static void inquiry_free(void *data)
     struct inquiry *inquiry = data;
     site_unref(inquiry->site);
     g_ptr_array_unref(inquiry->questions);
+    g_array_unref(inquiry->serials);
     g_clear_error(&inquiry->error);
     g_free(inquiry);
+}
+
+static void add_question(struct inquiry *inquiry, const struct tracked_job *tracked)
+{
+    job_questions_add(inquiry->questions, tracked->job.identity.id, tracked->job.cgroup);
+    g_array_append_val(inquiry->serials, tracked->serial);
 }
 
 /* Queries for the job that is due, together with the other waiting jobs of its scheduler. */
@@ -170,13 +180,17 @@ static void ask(struct tracker *tracker, const struct tracked_job *due)
 {
     static const struct task_type type = { inquiry_run, inquiry_done, inquiry_free };
     struct inquiry *inquiry = g_new(struct inquiry, 1);
-    *inquiry = (struct inquiry){ tracker, site_ref(tracker->site), due->scheduler,
-                                 job_questions_new(), NULL };
-    job_questions_add(inquiry->questions, due->job.identity.id, due->job.cgroup);
+    *inquiry = (struct inquiry){ tracker,
+                                 site_ref(tracker->site),
+                                 due->scheduler,
+                                 job_questions_new(),
+                                 g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                                 NULL };
+    add_question(inquiry, due);
     TRACKER_FOREACH (tracker, tracked)
         if (tracked != due && tracked->scheduler == due->scheduler && needs_answer(tracked) &&
             (tracked->asks_left >= due->asks_left || tracked->ask_at <= clock_steady()))
-            job_questions_add(inquiry->questions, tracked->job.identity.id, tracked->job.cgroup);
+            add_question(inquiry, tracked);
     tracker->asking = true;
     evtimer_del(tracker->ask_timer);
     workers_submit(tracker->workers, &type, inquiry);
