@@ -26,11 +26,12 @@ char *job_process_text(const struct job_process *process, const char *name);
 char *description_text(const char *raw);
 
 struct job_view {
-    const char *path;     /* of the job's cgroup */
-    GPtrArray *folders;   /* the paths of the cgroups below it */
-    GPtrArray *processes; /* of struct job_process: some from each cgroup, oldest first */
-    double cgroup_owner;  /* the user to whom root has delegated one of the job's cgroups */
-    char *cpuset;         /* the job's own list of CPUs, such as "0-7,32-39"; or NULL */
+    const char *path;      /* of the job's cgroup */
+    GPtrArray *folders;    /* the paths of the cgroups below it */
+    GPtrArray *processes;  /* of struct job_process: some from each cgroup, oldest first */
+    double cgroup_owner;   /* the user to whom root has delegated one of the job's cgroups */
+    char *cpuset;          /* the job's own list of CPUs, such as "0-7,32-39"; or NULL */
+    double variable_bytes; /* how much had to be read for the processes' variables */
 
     /* With the scheduler's reads_device_allowlist, once the job has a process; else NULL and 0. */
     const char *devices;    /* v1's devices.list */

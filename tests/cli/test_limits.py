@@ -10,7 +10,7 @@ from support.access import bearer, new_token, request
 from support.bench import GROMACS, Workplace
 from support.gpus import Card, Gpus, Instance, Process
 from support.messages import field, fields, frame, post
-from support.programs import jobgauge, sample, wait_until
+from support.programs import Agent, jobgauge, sample, wait_until
 
 MIB = 1 << 20
 HEADER = 12
@@ -137,3 +137,20 @@ def test_what_waits_for_a_spool_that_hangs(node, hub, tmp_path):
             pipe.write_text(hub.token_file.read_text())
             held.write(hub.token_file.read_text())
         hub.wait_job(200)
+
+
+def test_a_job_with_huge_environments_is_read_within_a_budget(node):
+    job = node.slurm_job(7, batch=False)
+    for _ in range(16):
+        job.process(job.step_folder("extern"), {f"V{n}": 100_000 * "x" for n in range(7)})
+    began = time.monotonic()
+    with Agent(node, "--no-scheduler-commands") as agent:
+        for step in range(10):
+            job.make_folder(f"step_{step}")
+            time.sleep(0.3)
+        with open(f"/proc/{agent.process.pid}/io") as io:
+            read = int(io.readline().split()[1])
+        one_look = 16 * 700_000
+        assert one_look < read < (40 + 2 * (time.monotonic() - began)) * 2 ** 20 + one_look
+        job.step("batch")
+        agent.wait_for(lambda metrics: metrics.find("job_info", name="solver"), timeout=40)

@@ -3,6 +3,7 @@
 #include "node/cgroup/allocation.h"
 #include "node/jobs/process.h"
 #include "node/jobs/scheduler_query.h"
+#include "util/clock.h"
 #include "util/loop.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -15,6 +16,13 @@
 #define LOOKS_WHEN_SETTLED 2
 /* Mesos changes a container's device allowlist as its tasks come and go. */
 #define INTERVALS_PER_ALLOWLIST_READ 3
+/* A job decides how many processes it has and how large their variables are, so each job has a
+ * budget for reading them. It counts bytes and not CPU time, so that a slow machine finds the same
+ * as a fast one. The rate takes about 0.4% of a core, and the burst covers any ordinary start. */
+#define BUDGET_BYTES_PER_SECOND (2 * MIB)
+#define BUDGET_BURST_SECONDS 16
+/* Opening a process's files takes as long as reading this much, and a cgroup's a quarter of it. */
+#define BYTES_PER_PROCESS (32 * KIB)
 
 struct look {
     struct tracker *tracker;
@@ -28,6 +36,7 @@ struct look {
     unsigned controllers;
     double boot_time;
     struct job_description description;
+    double cost; /* in the budget's bytes */
 };
 
 static bool claims_every_gpu(const struct tracked_job *tracked)
@@ -138,6 +147,8 @@ static void look_run(void *data)
     look->scheduler->describe(look->site, &view, &look->description);
     read_declared(look, &view);
     look->description.identity.start = job_view_start(&view, look->boot_time);
+    look->cost =
+        view.variable_bytes + BYTES_PER_PROCESS * (view.processes->len + view.folders->len / 4.0);
     job_view_clear(&view);
 }
 
@@ -149,6 +160,8 @@ static void look_done(void *data)
     if (!tracked || tracked->serial != look->serial)
         return;
     tracked->describing = false;
+    tracked->reads_paid_at =
+        fmax(tracked->reads_paid_at, clock_steady()) + look->cost / BUDGET_BYTES_PER_SECOND;
     tracked->job.described = true;
     tracked_describe(tracked, &look->description);
     if (!is_settled(tracked))
@@ -197,8 +210,11 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     struct tracked_job *tracked = data;
     if (!tracked->running)
         lifecycle_check(tracked);
+    double over_budget = tracked->reads_paid_at - BUDGET_BURST_SECONDS - clock_steady();
     if (!tracked->running)
         retry_later(tracked);
+    else if (over_budget > 0)
+        loop_arm(tracked->describe_timer, over_budget);
     else if (!tracked->describing)
         look_now(tracked);
 }

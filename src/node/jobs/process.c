@@ -15,10 +15,11 @@
 #define VARIABLE_LIMIT (128 << 10)
 #define TITLE_LIMIT 128
 
-GStrv process_variables(const root *node, int pid, const char *const *allowed)
+static GStrv read_variables(const root *node, int pid, const char *const *allowed, double *total)
 {
     GStrv variables = g_new0(char *, 1);
     g_autoptr(GString) bytes = root_read_bytes(node, "proc/%d/environ", pid);
+    *total += bytes ? (double)bytes->len : 0;
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): g_environ_setenv takes the old list
     for (size_t at = 0, length; bytes && at < bytes->len; at += length + 1) {
         char *name = bytes->str + at, *value = strchr(name, '=');
@@ -32,8 +33,14 @@ GStrv process_variables(const root *node, int pid, const char *const *allowed)
     return variables;
 }
 
+GStrv process_variables(const root *node, int pid, const char *const *allowed)
+{
+    double ignored = 0;
+    return read_variables(node, pid, allowed, &ignored);
+}
+
 static struct job_process *read_process(const root *node, int pid, const char *folder,
-                                        const char *const *allowed)
+                                        const char *const *allowed, double *variable_bytes)
 {
     g_autofree char *status = root_read(node, "proc/%d/status", pid);
     g_autofree char *stat = root_read(node, "proc/%d/stat", pid);
@@ -44,7 +51,7 @@ static struct job_process *read_process(const root *node, int pid, const char *f
     if (process->uid > UINT32_MAX)
         process->uid = UNKNOWN;
     process->start = proc_stat_field(stat, PROC_START_TICKS);
-    process->variables = process_variables(node, pid, allowed);
+    process->variables = read_variables(node, pid, allowed, variable_bytes);
     if (process->uid == 0) {
         g_autofree char *command = root_read(node, "proc/%d/cmdline", pid);
         process->title = g_strndup(command, TITLE_LIMIT);
@@ -66,7 +73,8 @@ static void read_folder(struct job_view *view, const struct cgroup *cgroup,
     uint64_t pid;
     for (const char *at = pids; at && wanted > 0 && scan_digits(&at, &pid); at += *at == '\n')
         if (pid > 0 && pid <= G_MAXINT) {
-            g_ptr_array_add(view->processes, read_process(cgroup->root, (int)pid, folder, allowed));
+            g_ptr_array_add(view->processes, read_process(cgroup->root, (int)pid, folder, allowed,
+                                                          &view->variable_bytes));
             wanted--;
         }
 }

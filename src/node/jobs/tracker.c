@@ -110,6 +110,7 @@ void tracked_renew(struct tracked_job *tracked)
     tracked->serial += SERIAL_OF_NEXT_RUN;
     tracked->describing = tracked->warned_of_gpu = false;
     tracked->describe_attempts = tracked->settled_descriptions = 0;
+    tracked->reads_paid_at = 0;
     tracked->seen_start = true;
     tracked->explained_cpu = EXIT_CPU_SECONDS;
 }

@@ -52,6 +52,7 @@ struct tracked_job {
     struct event *describe_timer;
     unsigned describe_attempts, settled_descriptions;
     bool describing;
+    double reads_paid_at; /* when the budget for reading its processes is full again */
     double ask_at; /* when the scheduler may next be asked; unknown until it is first needed */
     unsigned asks_left;
 

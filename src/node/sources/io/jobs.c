@@ -1,14 +1,19 @@
 #include "node/sources/io/jobs.h"
 
 #include "node/sources/io/processes.h"
+#include "util/clock.h"
 #include "util/number.h"
 
 /* Each sample reads a third of the jobs, so that the cost is even. */
 #define READ_EVERY_SAMPLES 3
+/* A process takes about 20 microseconds to read, so this pause holds any job to 0.4% of a core. The
+ * kernel goes on counting meanwhile. */
+#define PAUSE_SECONDS_PER_PROCESS 0.005
 
 struct account {
     struct process_io io;
     double booked[IO_DIRECTIONS]; /* io.bytes as last counted; unknown until a baseline is read */
+    double next_read;             /* steady time */
     struct task *task;            /* the running task, which owns io meanwhile */
 };
 
@@ -58,6 +63,7 @@ static void task_done(void *data)
     account->task = NULL;
     account->io = task->io;
     process_io_init(&task->io);
+    account->next_read = clock_steady() + account->io.processes->len * PAUSE_SECONDS_PER_PROCESS;
     for (int d = 0; d < IO_DIRECTIONS && known(account->io.bytes[d]); d++) {
         double gain = known_or(account->io.bytes[d] - account->booked[d], 0);
         double *total = &task->job->counted[JOB_IO_READ + d];
@@ -102,15 +108,18 @@ static struct account *open_account(struct job_io *self, struct tracked_job *job
     return account;
 }
 
-static void sample(struct job_io *self, unsigned every)
+static void sample(struct job_io *self, bool all)
 {
+    double now = clock_steady();
     TRACKER_FOREACH (self->tracker, job) {
         if (!job->running)
             continue;
         struct account *account = g_hash_table_lookup(self->accounts, job);
         if (!account)
             submit(self, job, open_account(self, job));
-        else if (!account->task && (job->serial + self->samples) % every == 0)
+        else if (!account->task &&
+                 (all || ((job->serial + self->samples) % READ_EVERY_SAMPLES == 0 &&
+                          now >= account->next_read)))
             submit(self, job, account);
     }
     self->samples++;
@@ -118,12 +127,12 @@ static void sample(struct job_io *self, unsigned every)
 
 void job_io_sample(struct job_io *self)
 {
-    sample(self, READ_EVERY_SAMPLES);
+    sample(self, false);
 }
 
 void job_io_sample_all(struct job_io *self)
 {
-    sample(self, 1);
+    sample(self, true);
 }
 
 void job_io_forget(struct job_io *self, const struct tracked_job *job)
