@@ -25,6 +25,8 @@ SHORT = ["preempted", "resized", "requeued", "suspended", "array", "heterogeneou
 LONG = 4 * (SHORT + ["resized", "resized-wide", "suspended-cancelled", "suspended-requeued",
                      "cancelled-array", "timeout", "plain"] + 3 * ["large-array"])
 AT_ONCE = 4
+# A large array is seven jobs in a row, each of which can take a minute on a busy host.
+STORY_SECONDS = 3 * PATIENCE
 OUTAGES = ["slurmdbd", "hub", *(f"agent-{node}" for node in NODES)]
 CPUS, GPUS = 1, 2
 
@@ -50,7 +52,8 @@ class Stories:
     def go_on(self):
         """False once all have ended."""
         while self.begun < min(self.done() + AT_ONCE, len(self.words)):
-            story = command_line("timeout", PATIENCE, "bash", "job-mix", *self.words[self.begun])
+            story = command_line("timeout", STORY_SECONDS, "bash", "job-mix",
+                                 *self.words[self.begun])
             self.guest.run(f"cd /out/{self.folder.name}; (set +e; {story}; "
                            f"echo $? >{self.begun}.status) >{self.begun}.log 2>&1 &")
             self.begun += 1
