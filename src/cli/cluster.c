@@ -13,7 +13,7 @@
 struct gathering {
     struct snapshot *snapshot;
     struct gpu_reading *gpus;
-    GHashTable *jobs; /* by cluster, manager and id */
+    GHashTable *jobs; /* by cluster, scheduler and id */
     double memory_used;
     unsigned nodes;
 };

@@ -1,4 +1,4 @@
-/* The whole cluster, from the hub, for the commands that otherwise show one node. These block. */
+/* Fetches all nodes from the hub, for the commands that otherwise show one node. Calls block. */
 #pragma once
 
 #include "model/snapshot.h"

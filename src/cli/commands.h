@@ -1,4 +1,4 @@
-/* The users' commands, a file each. A command that fails sets error; main prints it. */
+/* The entry points of the users' commands. A command that fails sets error; main prints it. */
 #pragma once
 
 #include "settings/options.h"

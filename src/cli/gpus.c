@@ -1,3 +1,4 @@
+/* "jobgauge gpus": lists GPUs with their jobs, or makes the agent release or resume the driver. */
 #include "cli/commands.h"
 
 #include <stdio.h>

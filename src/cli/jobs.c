@@ -1,3 +1,4 @@
+/* "jobgauge jobs": lists the hub's job records as a table, JSON or CSV. */
 #include "cli/commands.h"
 
 #include "cli/query.h"
@@ -51,7 +52,7 @@ static const char *const csv_keys[] = {
     NULL,
 };
 
-/* Ours, or NULL. The schedulers' own spellings do too. */
+/* Our name for a state, or NULL. The schedulers' own spellings are accepted too. */
 static const char *state_named(const char *typed)
 {
     static const char *const states[][4] = {

@@ -1,3 +1,4 @@
+/* "jobgauge login": gets a one-time link from the hub that signs a browser in. */
 #include "cli/commands.h"
 
 #include "net/hub_client.h"

@@ -1,3 +1,4 @@
+/* The jobgauge program, which runs a command itself or executes the program that has it. */
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
@@ -58,7 +59,7 @@ static void print_usage(FILE *stream)
 static bool hand_over(const char *program, char **argv, GError **error)
 {
     g_autofree char *path = program_beside(program);
-    /* The hub's program has several commands, and tells them apart by this. */
+    /* jobgauge-hub implements several commands, and tells them apart by argv[0]. */
     g_autofree char *title = g_strconcat("jobgauge-", text_last_component(argv[0]), NULL);
     argv[0] = title;
     execv(path, argv);

@@ -27,7 +27,7 @@ static bool check_whole(const char *option, double number, GError **error)
            fail_as(error, ERROR_USAGE, "--%s: %g is not a whole number", option, number);
 }
 
-/* A list, as sacct takes it, would select no job and so bill nothing. */
+/* sacct takes a list here, but the hub would match no job and report zero usage. */
 static bool check_name(const char *option, const char *name, GError **error)
 {
     return !name || !strpbrk(name, ",[") ||
@@ -95,7 +95,7 @@ void query_csv_heading(GString *out, const char *const *keys)
         g_string_append_printf(out, "%s%c", *keys, keys[1] ? ',' : '\n');
 }
 
-/* A finding stands for its rule. */
+/* An advice finding is written as the name of its rule. */
 static void append_list(GString *out, const json_t *list)
 {
     g_autoptr(GString) words = g_string_new(NULL);

@@ -1,10 +1,10 @@
-/* What the commands that ask the hub have in common. */
+/* Option checks, requests and output that are shared by the commands that query the hub. */
 #pragma once
 
 #include "settings/options.h"
 #include "util/json.h"
 
-/* Refuses what the hub would, so that wrong usage is told as such with no hub at hand. */
+/* Makes the hub's checks locally, so that a usage error is reported even with no hub reachable. */
 bool query_check(const struct options *options, GError **error);
 
 /* Adds a parameter to a path, unless the value is NULL. */

@@ -1,3 +1,5 @@
+/* "jobgauge reconcile": has the hub compare its records with the scheduler's accounting, and prints
+ * the differences. */
 #include "cli/commands.h"
 
 #include <string.h>
@@ -61,7 +63,7 @@ static json_t *await_comparison(const struct options *options, json_int_t number
     }
 }
 
-/* Finer than in usage, since a few seconds can be what two sides differ by. */
+/* More decimals than "jobgauge usage" prints, since the two sides may differ by a few seconds. */
 static void add_hours(table *rows, const json_t *side, const char *key)
 {
     double hours = json_get_measure(side, key);

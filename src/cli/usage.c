@@ -1,3 +1,4 @@
+/* "jobgauge usage": prints the hours that were held and used in a period, from the hub. */
 #include "cli/commands.h"
 
 #include "cli/query.h"
@@ -118,7 +119,7 @@ static void write_table(GString *out, const json_t *reply, const char *by)
     write_notes(out, reply, total);
 }
 
-/* With no total, which a spreadsheet's own sum would count twice. */
+/* The CSV has no row for the total, which a spreadsheet's own sum would count twice. */
 static void write_csv(GString *out, json_t *reply)
 {
     g_autoptr(GTimeZone) zone = record_zone(reply);

@@ -1,3 +1,4 @@
+/* "jobgauge capture": saves this node's files to a folder or an archive, for a replay. */
 #include "cli/commands.h"
 
 #include <errno.h>
@@ -38,7 +39,7 @@ static bool pack(const char *folder, int archive, GError **error)
            fail_with(error, "tar could not write the archive");
 }
 
-/* A capture names users and their jobs, so it is for its owner's eyes only. */
+/* A capture names users and their jobs, so only its owner may read it. */
 static bool save_archive(sampler *node, const char *path, GError **error)
 {
     int archive = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -56,7 +57,7 @@ static bool save_archive(sampler *node, const char *path, GError **error)
 
 static bool save_folder(sampler *node, const char *path, GError **error)
 {
-    /* An empty folder is made anew, so that nothing in it can be anyone else's. */
+    /* An existing empty folder is removed and made again, so that no other user can write in it. */
     if ((rmdir(path) != 0 && errno != ENOENT) || mkdir(path, 0700) != 0)
         return fail_with(error, "cannot use %s as a new or empty folder: %s", path,
                          g_strerror(errno));

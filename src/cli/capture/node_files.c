@@ -15,7 +15,7 @@
 #include "util/log.h"
 #include "util/number.h"
 
-/* Enough of every tree's folder names to show a layout that no manager knows. */
+/* Cgroup names are saved to this depth, enough to show a layout that no scheduler recognizes. */
 #define OUTLINE_DEPTH 4
 
 struct saver {
@@ -141,7 +141,7 @@ static void save_job(struct saver *saver, const struct tracked_job *tracked)
                                                         identity->uid, identity->uid));
 }
 
-/* The file is made even if it stays empty, so that a replay never asks another scheduler. */
+/* The file is written even if empty, so that a replay never runs its own machine's scheduler. */
 static void save_answer(struct saver *saver, const struct scheduler *scheduler)
 {
     const struct tracker *tracker = saver->tracker;

@@ -1,5 +1,5 @@
-/* Copies what a replay of the node needs, and no more: of a process's environment only the
- * allow-listed variables, and of command lines only slurmstepd's title. */
+/* Copies the files that a replay of the node needs, and no more: of a process's environment only
+ * the allow-listed variables, and of command lines only slurmstepd's title. */
 #pragma once
 
 #include "node/sampler.h"

@@ -1,4 +1,4 @@
-/* Every node's rails, as of their last samples at the hub. */
+/* "jobgauge fabric --hub": prints every node's rails, from their last samples at the hub. */
 #include "cli/fabric/fabric.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* "jobgauge fabric": checks the options and chooses the mode. */
 #include "cli/commands.h"
 
 #include "cli/fabric/fabric.h"

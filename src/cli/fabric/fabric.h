@@ -1,4 +1,4 @@
-/* The two halves of the fabric command. */
+/* The modes of "jobgauge fabric": this node's rails, usNIC statistics, and the cluster's rails. */
 #pragma once
 
 #include "cli/fabric/usnic/usnic.h"

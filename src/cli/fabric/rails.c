@@ -1,3 +1,4 @@
+/* Prints the traffic and errors of this node's rails, once in each period. */
 #include "cli/fabric/fabric.h"
 
 #include <stdio.h>
@@ -23,11 +24,11 @@ struct watch {
     GArray *rails;
     GArray *before; /* each rail's last known counts */
     double read_at;
-    int64_t period; /* that the round under way is for; 0 for the first, which is not printed */
+    int64_t period; /* the period being read; 0 for the first reading, which is not printed */
     double printed;
 };
 
-/* What a rail has gained since the round before. */
+/* How much a rail's counters have grown since the previous reading. */
 struct step {
     const struct rail *rail;
     struct rail gain;
@@ -53,7 +54,7 @@ static struct step step_of(const struct watch *watch, const struct rail *rail, d
     return step;
 }
 
-/* A count that was missing for a while shows in the period in which it returns. */
+/* An unreadable counter keeps its last value, so that its growth shows once it is readable. */
 static void remember(struct watch *watch)
 {
     GArray *counts = g_array_new(FALSE, FALSE, sizeof(struct rail));

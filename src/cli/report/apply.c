@@ -11,7 +11,7 @@
 #include "util/log.h"
 #include "util/program.h"
 
-/* Four times what Slurm takes by default. */
+/* Four times Slurm's default limit on the size of a script. */
 #define SCRIPT_LIMIT (16 << 20)
 
 static const char *fault_of(const GString *text)

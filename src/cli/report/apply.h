@@ -1,4 +1,4 @@
-/* jobgauge report --apply: a job script with a record's advice in place. */
+/* "jobgauge report --apply": prints a job script with a record's advice applied to it. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* "jobgauge report": fetches a job's record from the hub, and prints it in the chosen format. */
 #include "cli/commands.h"
 
 #include "cli/query.h"
@@ -12,7 +13,7 @@
 #include "util/program.h"
 
 #define TIMELINE_POINTS "60"
-/* The hub asks the scheduler how a job ended every 30 s, unless it is set otherwise. */
+/* How long to wait for an ended job's accounting entry. By default the hub polls every 30 s. */
 #define ACCOUNTING_ENTRY_SECONDS 45
 #define LONGEST_PAUSE 10
 
@@ -43,7 +44,7 @@ static bool has_state(const json_t *record, const char *id, const char *state)
     return is_in(record, state);
 }
 
-/* Asks again until --wait is over, less and less often: every job of an array may be waiting. */
+/* Polls for a final record until --wait ends. It backs off, since a whole array may be waiting. */
 static json_t *fetch_record(const struct options *options, const char *id, GError **error)
 {
     g_autoptr(GString) path = job_path(id, "", options->query.run);
@@ -70,7 +71,7 @@ static json_t *fetch_record(const struct options *options, const char *id, GErro
     }
 }
 
-/* The report stands without them. */
+/* A failure is only a warning, since the report is useful without timelines. */
 static json_t *fetch_series(const struct options *options, const json_t *record)
 {
     double run = json_get_measure(record, "run");
@@ -99,7 +100,7 @@ static void warn_of_namesakes(const char *id, const json_t *record)
     }
 }
 
-/* Each has its own advice, for its own part of the script. */
+/* Each component of a heterogeneous job gets its own report, with advice for its own directives. */
 static bool print_components(const struct options *options, const json_t *record, GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);

@@ -1,10 +1,10 @@
-/* The report's bars and timelines. */
+/* Draws the report's bars and timelines. */
 #include "cli/report/sections.h"
 
 #include "model/job_usage/job_usage.h"
 
 #define NOTE_WIDTH 14
-/* Use below these parts of what was held is shown as poor, and as middling. */
+/* Use below these fractions of what was held is shown as poor, and as middling. */
 #define POOR 0.25
 #define MIDDLING 0.6
 #define FEWEST_POINTS 3
@@ -107,8 +107,8 @@ static const struct timeline {
     const char *label;
     enum series_id first, last; /* added up */
     const char *statistic;
-    const char *top;  /* what in the record fills a row's height, or NULL */
-    double least_top; /* what does otherwise, unless the values are higher */
+    const char *top;  /* the record's key for the top of the scale, or NULL */
+    double least_top; /* the top of the scale otherwise; higher values raise it */
     struct short_text (*text)(double value);
     bool only_if_high; /* shown only if it reaches least_top */
 } timelines[] = {

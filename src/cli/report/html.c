@@ -7,7 +7,7 @@
 #include "hub/embedded.h"
 #include "util/error.h"
 
-/* The modules come to share one scope, in which what they import is at hand already. */
+/* Concatenates the embedded files. The modules then share one scope, so imports are removed. */
 static char *join_files(const char *suffix)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -18,7 +18,7 @@ static char *join_files(const char *suffix)
     return g_regex_replace_literal(imports, text->str, -1, 0, "", 0, NULL);
 }
 
-/* As a content security policy names an inline script or style. */
+/* The hash by which a Content-Security-Policy allows an inline script or style. */
 static char *digest_of(const char *text)
 {
     guint8 digest[32];
@@ -29,7 +29,7 @@ static char *digest_of(const char *text)
     return g_base64_encode(digest, size);
 }
 
-/* With no "<" in it, no job name can end the element that holds it. */
+/* Every "<" is escaped, so that a job's name cannot close the script element. */
 static char *data_of(const json_t *record, const json_t *series)
 {
     g_autoptr(GString) text = g_string_new(NULL);

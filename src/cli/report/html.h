@@ -1,11 +1,11 @@
-/* The hub's job page as one file that needs no network. */
+/* Writes the hub's job page as one HTML file that needs no network. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "util/json.h"
 
-/* The file cannot ask for more when its reader zooms in. */
+/* Many points are embedded, since the page cannot fetch more when its reader zooms in. */
 #define REPORT_HTML_POINTS "1000"
 
 /* From the API's replies; series may be NULL. */

@@ -218,7 +218,7 @@ static void draw_coverage(struct canvas *page, const json_t *record)
     draw_fact(page, "Coverage", doubtful ? STYLE_WARNING : STYLE_PLAIN, text);
 }
 
-/* A rail's traffic is the job's only while no other runs on the node. */
+/* Traffic is attributed to a job only while it has the node alone, so say how long that was. */
 static char *remark_on_sharing(const json_t *record)
 {
     double alone = 0, watched = 0;

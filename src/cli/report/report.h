@@ -1,4 +1,4 @@
-/* One job on one screen. */
+/* Writes a job's report as text that fits on one screen. */
 #pragma once
 
 #include "util/json.h"
@@ -13,9 +13,10 @@ void report_write(GString *out, const json_t *record, const json_t *series, FILE
 /* The table of a heterogeneous job's components, which goes above their reports. */
 void report_write_components(GString *out, const json_t *record, FILE *stream);
 
-/* Of a record or a row of usage, as a new string: "estimated; CPUs only". NULL without energy. */
+/* How a record's or a usage row's energy was obtained, as a new string such as "estimated; CPUs
+ * only". NULL without energy. */
 char *report_energy_kind(const json_t *object);
 
-/* The advice's lines, each once, whole and in the first column, where the scheduler looks for it.
- */
+/* The directives that the advice suggests, each once. They are neither wrapped nor indented, so
+ * that they work when pasted into a job script. */
 GString *report_lines_to_paste(const json_t *record);

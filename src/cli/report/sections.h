@@ -1,4 +1,4 @@
-/* Private to the report: its sections. Each draws nothing if it has nothing to say. */
+/* The sections of the report, for use in this folder only. A section with no data draws nothing. */
 #pragma once
 
 #include "cli/view/record_text.h"

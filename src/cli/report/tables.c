@@ -1,5 +1,5 @@
-/* The report's components, nodes and GPUs. Of many nodes or GPUs, the most and the least busy stand
- * for all. */
+/* Draws the report's tables of components, nodes and GPUs. Of many nodes or GPUs, only the most and
+ * the least busy are shown. */
 #include "cli/report/sections.h"
 
 #include "term/grid.h"

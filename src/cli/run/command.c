@@ -1,3 +1,4 @@
+/* "jobgauge run": runs a command, reports what it used, and exits with its status. */
 #include <stdlib.h>
 
 #include "advice/advice.h"
@@ -11,7 +12,7 @@ static bool load(struct options *options, char **argv, GError **error)
     return options_load(options, COMMAND_RUN, argv, error) && advice_check(&options->advice, error);
 }
 
-/* A slip in the site's settings file must not keep everybody's commands from running. */
+/* A mistake in the site's settings file must not keep everybody's commands from running. */
 static bool load_options(struct options *options, char **argv, GError **error)
 {
     g_autoptr(GError) cause = NULL;

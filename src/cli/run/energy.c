@@ -13,7 +13,7 @@
 struct moment {
     double time, own_cpu, node_cpu, own_gpu, node_gpu;
     double joules[ENERGY_SOURCE_COUNT];
-    double own_usages; /* the command's CPU and GPU energy, once this reading is settled */
+    double own_usages; /* the command's CPU and GPU energy; set by settle_node */
 };
 
 struct device {
@@ -26,8 +26,9 @@ struct energy {
     struct node node;
     meters *meters;
     bool reading, read_again, has_meters, ended;
-    struct moment next;                       /* which the worker fills */
-    struct moment cpus_settled, node_settled; /* a meter that fails for a moment is waited for */
+    struct moment next; /* which the worker fills */
+    /* The readings up to which energy has been credited. */
+    struct moment cpus_settled, node_settled;
     struct crosscheck check;
     GHashTable *devices; /* by label */
     double node_gpu;
@@ -70,8 +71,8 @@ static void settle_cpus(struct energy *self)
     self->cpus_settled = *now;
 }
 
-/* The node's meter holds its GPUs too. The command gets its own of that, and the rest by CPU time.
- */
+/* The node's meter includes its GPUs. The command gets its own GPU energy, plus a share of the
+ * non-GPU energy in proportion to its CPU time. */
 static void settle_node(struct energy *self)
 {
     struct moment *then = &self->node_settled, *now = &self->next;
@@ -137,7 +138,7 @@ bool energy_busy(const struct energy *self)
     return self->reading;
 }
 
-/* What it holds of a device; of one that it only uses, its part of the work or of the processes. */
+/* The fraction of a GPU that the job holds, or else its share of the utilization or processes. */
 static double part_of(const struct job *job, const struct gpu *gpu)
 {
     for (unsigned i = 0; i < job->gpus->len; i++) {
@@ -153,7 +154,7 @@ static double part_of(const struct job *job, const struct gpu *gpu)
     return UNKNOWN;
 }
 
-/* A stretch in which the command came or went is given to it whole. */
+/* An interval in which the command started or stopped using a GPU counts in full. */
 void energy_take_gpus(struct energy *self, const struct gpu_reading *reading, bool outdated)
 {
     for (unsigned i = 0; i < reading->gpus->len; i++) {

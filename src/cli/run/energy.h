@@ -1,4 +1,4 @@
-/* The command's part of the machine's meters. Its totals grow in the job's values. */
+/* Estimates the command's share of the machine's energy, and adds it to the job's values. */
 #pragma once
 
 #include "model/job.h"
@@ -14,6 +14,7 @@ struct energy *energy_new(struct workers *workers, root *node, const struct opti
 void energy_sample(struct energy *self, bool last);
 bool energy_busy(const struct energy *self);
 
-/* Takes the job's part of what the GPUs have gained. It must have been mapped to the reading.
- * An outdated one began before the command's end, so the stretch after it is the command's too. */
+/* Adds the job's fraction of the energy that the GPUs used since the last reading. Call gpu_map on
+ * the reading first. An outdated reading began before the command ended, so the job's fractions
+ * also apply to the interval after it. */
 void energy_take_gpus(struct energy *self, const struct gpu_reading *reading, bool outdated);

@@ -22,8 +22,8 @@ static struct gpu_placement place(int pid, void *data)
                                    found && strcmp(name, "nvidia-cuda-mps\n") == 0 };
 }
 
-/* Inside a fence the driver lists only the job's devices, so the node's numbers do not fit them.
- * But a job that holds as many as it can see holds those. */
+/* Under device constraints the driver lists only the job's GPUs, so the node's GPU numbers do not
+ * apply. But if the job was allocated as many GPUs as it can see, it holds exactly those. */
 static void take_visible(struct job_description *description, const struct gpu_reading *reading)
 {
     if (reading->gpus->len == 0 || gpu_count_devices(reading) > description->claims->len)

@@ -1,4 +1,4 @@
-/* The GPUs that the command uses and, inside a job, those that the job holds. */
+/* Tracks the GPUs that the command uses and, inside a job, those that the job holds. */
 #pragma once
 
 #include "cli/run/energy.h"
@@ -15,9 +15,9 @@ struct run_gpus {
 
     struct gpu_monitor *monitor;
     double asked_at;
-    bool awaits_last; /* the command was on a GPU when it was last seen */
-    bool ask_again;   /* the reading under way began before the command ended */
-    bool unplaced;    /* a GPU has had a process that we cannot see, which may be the command's */
+    bool awaits_last;    /* the command was on a GPU when it was last seen */
+    bool ask_again;      /* the reading under way began before the command ended */
+    bool unplaced;       /* a GPU process was not in our /proc, and may be the command's */
     GHashTable *present; /* the seconds for which the command was on a device, by its label */
 };
 
@@ -28,6 +28,6 @@ void run_gpus_start(struct run_gpus *self, struct event_base *base, struct worke
 void run_gpus_sample(struct run_gpus *self, double elapsed, bool last);
 bool run_gpus_busy(const struct run_gpus *self);
 
-/* Nobody has handed a process tree any GPU, so it counts as having had those that it used, for all
- * of its time. */
+/* No scheduler allocates GPUs to a process tree, so it counts as having held the GPUs that it used,
+ * for its whole run. */
 void run_gpus_complete(const struct run_gpus *self, struct job_usage *usage);

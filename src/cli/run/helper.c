@@ -19,7 +19,7 @@ void die_with(pid_t parent)
         raise(SIGKILL);
 }
 
-/* The kernel has laid the arguments out back to back. */
+/* Overwrites argv in place, which works because the kernel lays the strings out back to back. */
 static void set_title(const char *title, char **argv)
 {
     char *first = program_invocation_name, *end = strchr(argv[g_strv_length(argv) - 1], '\0');
@@ -61,7 +61,7 @@ bool helper_receive(const struct helper *helper, void *message, size_t size, dou
            recv(helper->channel, message, size, MSG_DONTWAIT) == (ssize_t)size;
 }
 
-/* What came through an exec lacks FD_CLOEXEC, and all that we open has it. */
+/* Inherited descriptors are those without FD_CLOEXEC, since we set it on all that we open. */
 void release_descriptors(void)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -1,4 +1,4 @@
-/* The supervisor's own child processes. They keep every signal blocked, and die with it. */
+/* The supervisor's helper processes, which block all signals and die with it. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,16 +9,16 @@ struct helper {
     int channel;
 };
 
-/* Forks. Returns true in the new process, whose end of the channel is then in helper. It takes the
- * title in place of our name and arguments, so that what is sent to those by pattern misses it. */
+/* Forks. Returns true in the child, with its end of the channel in helper. The child replaces its
+ * name and arguments with title, so that a pkill meant for jobgauge or the command misses it. */
 bool helper_fork(struct helper *helper, const char *title, char **argv);
 
 /* Neither waits for the other side to take the message. */
 bool helper_send(const struct helper *helper, const void *message, size_t size);
 bool helper_receive(const struct helper *helper, void *message, size_t size, double seconds);
 
-/* Lets go of the descriptors that we inherited, but for standard error. A pipe then closes when
- * the command closes it. */
+/* Closes the inherited descriptors except standard error, so that a pipe closes as soon as the
+ * command closes it. */
 void release_descriptors(void);
 
 /* Has the kernel kill this process once its parent has gone. */

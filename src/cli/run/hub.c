@@ -9,7 +9,7 @@
 
 #define PATIENCE_SECONDS 4
 
-/* One that is given up is never freed, since its thread may still use it. */
+/* A call that times out is never freed, since its thread may still use it. */
 struct call {
     const struct options *options;
     char *path;

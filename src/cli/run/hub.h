@@ -1,11 +1,11 @@
-/* The hub, with little patience: the command has ended, and its caller waits. */
+/* Calls the hub with a short timeout, since the command has ended and its caller is waiting. */
 #pragma once
 
 #include "model/job_usage/job_usage.h"
 #include "settings/options.h"
 #include "util/json.h"
 
-/* The record of the part's job or, with the suffix "/series", its series. */
+/* Fetches the record of the job that usage belongs to or, with the suffix "/series", its series. */
 json_t *run_hub_get(const struct options *options, const struct job_usage *usage,
                     const char *suffix, GError **error);
 

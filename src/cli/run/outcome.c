@@ -15,7 +15,8 @@
 #include "util/log.h"
 #include "util/number.h"
 
-/* A command is not the whole job if more than this came before it: a part of its own length. */
+/* A command counts as the whole job if it starts within this fraction of its own run time, or these
+ * seconds, after the job's start. */
 #define PRELUDE_FRACTION 0.1
 #define PRELUDE_SECONDS 5
 
@@ -34,7 +35,7 @@ static struct record *record_of(const struct outcome *self)
     return record_build(usages, entry);
 }
 
-/* A request that fits the command could kill what the job ran before it. */
+/* Turns off advice to ask for less time or memory, if the job's earlier commands may need it. */
 static void spare_earlier_work(const struct own_job *job, const double *values, GPtrArray *off)
 {
     double prelude = values[RECORD_START] - job->description.identity.start;
@@ -91,7 +92,7 @@ static void report_locally(const struct outcome *self, const struct options *opt
                         json_string(self->own_job ? "cgroup" : "process_tree"));
 }
 
-/* To the hub the job still runs, so the command's end is ours to add. */
+/* Uses the hub's record of all nodes. There the job still runs, so we add the exit status. */
 static void prefer_hub(const struct outcome *self, const struct options *options,
                        struct report *report)
 {
@@ -112,7 +113,7 @@ static void prefer_hub(const struct outcome *self, const struct options *options
     note(report, "These are the hub's figures for the whole job so far, on all of its nodes.");
 }
 
-/* In place, since it may be a pipe or a device. */
+/* Writes in place and not by renaming, since the path may be a pipe or a device. */
 static bool write_json(const char *path, json_t *record)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -161,7 +162,7 @@ void outcome_deliver(struct outcome *self, const struct site *site, const struct
     if (self->left_running > 0)
         note(&report, "%u of its processes %s still running, and counted only up to here.",
              self->left_running, self->left_running == 1 ? "is" : "are");
-    /* If the file fails, the report is all there is. */
+    /* If the JSON file cannot be written, the report is printed even with --quiet. */
     if ((run->json_file && !write_json(run->json_file, report.record)) || !run->quiet)
         print(&report);
     json_decref(report.record);

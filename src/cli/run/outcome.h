@@ -1,4 +1,4 @@
-/* What becomes of the measurements: the report, the JSON file, and the hub's record. */
+/* Turns the measurements into the printed report, the JSON file and the hub's record. */
 #pragma once
 
 #include "cli/run/own_job.h"
@@ -6,7 +6,7 @@
 #include "model/record/record.h"
 
 struct outcome {
-    struct job_usage *usage; /* placed in time */
+    struct job_usage *usage; /* with its start and end set */
     struct timeline timeline;
     const struct own_job *own_job; /* NULL for a process tree */
     int status;                    /* as from wait(2) */

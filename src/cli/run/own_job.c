@@ -8,7 +8,7 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* That takes a walk over all of the job's processes. */
+/* IO is read only this often, since that takes a walk over all of the job's processes. */
 #define IO_SECONDS 10
 
 static const enum job_metric counters[] = {
@@ -23,7 +23,7 @@ static GPtrArray *cgroups_of(const struct own_job *self, const char *process)
     return cgroup_mounts_paths_of(&self->mounts, text ?: "");
 }
 
-/* The outermost job counts, as it does for the agent. */
+/* Finds the job's cgroup. If jobs are nested the outermost counts, as it does for the agent. */
 static bool find_folder(struct own_job *self)
 {
     g_autoptr(GPtrArray) paths = cgroups_of(self, "self");

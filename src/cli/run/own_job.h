@@ -1,5 +1,5 @@
-/* The scheduler's job that we are in. Only its own cgroup is read, and the scheduler is not asked:
- * a node may have a run for each of its cores. */
+/* Measures the batch job that "jobgauge run" is in. It reads only that job's cgroup and runs no
+ * scheduler command, since a node may have one run on each of its cores. */
 #pragma once
 
 #include "node/cgroup/reader.h"
@@ -22,7 +22,7 @@ struct own_job {
 /* Takes the counters' starting values. NULL outside a job, or if its cgroup counts no CPU time. */
 struct own_job *own_job_find(const struct site *site);
 
-/* Sets who the job is and what it holds. It can block. */
+/* Sets the job's identity and allocation. It can block. */
 void own_job_describe(struct own_job *self, double boot_time, struct job *job);
 
 /* Sets the values, with counters from the command's start. */

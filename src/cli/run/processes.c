@@ -48,7 +48,7 @@ bool process_stat(pid_t pid, struct process_stat *stat)
         .virtual_size = field(text, PROC_VIRTUAL_BYTES),
         .resident = field(text, PROC_RESIDENT_PAGES) * getpagesize(),
     };
-    return stat->state != 'X'; /* its parent has waited for it, and has its time */
+    return stat->state != 'X'; /* 'X': its parent has reaped it, and now has its CPU time */
 }
 
 bool process_is_stopped(pid_t pid)

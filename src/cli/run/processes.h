@@ -1,4 +1,4 @@
-/* This machine's processes, as /proc shows them. */
+/* Reads this machine's processes from /proc. */
 #pragma once
 
 #include <glib.h>
@@ -8,14 +8,14 @@
 /* Enough for stat, io, statm and smaps_rollup, and for status up to its signals. */
 #define PROCESS_FILE_SIZE 8192
 
-/* The start of /proc/PID/NAME. False if the process has gone or is closed to us. */
+/* Reads the start of /proc/PID/NAME. False if the process has gone or access is denied. */
 bool process_read(pid_t pid, const char *name, char text[PROCESS_FILE_SIZE]);
 
 struct process_stat {
     char state;
     pid_t parent;
     bool forked_only;      /* it has not called exec */
-    bool ignores_children; /* so the kernel adds their CPU time to nobody's */
+    bool ignores_children; /* it ignores SIGCHLD, so its children's CPU time is lost */
     double user, system;   /* seconds, with those of the children that it has waited for */
     double threads, start, virtual_size, resident; /* clock ticks since boot; bytes */
 };

@@ -1,4 +1,5 @@
-/* What the supervisor tells the sampler, in memory that they share: it must never wait for it. */
+/* State that the supervisor passes to the sampler. It is in shared memory, so that the supervisor
+ * never blocks on the sampler. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,11 +11,11 @@
 struct progress {
     pid_t supervisor;
     /* Children of the supervisor that are not the command's: those that it had from before its
-     * exec, and the witness. */
+     * exec, and the signal detector. */
     pid_t outsiders[OUTSIDER_LIMIT];
     unsigned outsider_count;
 
-    /* Of the processes that the supervisor has waited for, with all that they waited for. */
+    /* Resource usage of the processes that the supervisor has reaped, and all that they reaped. */
     atomic_long user_microseconds, system_microseconds, largest_kib;
 
     atomic_bool started, ended;    /* each is set after the fields that it makes valid */

@@ -18,12 +18,12 @@
 #include "util/number.h"
 #include "util/text.h"
 
-/* Samples come this often at first, and then this many times in the time that has passed. */
+/* The sampling period starts at FIRST_PERIOD, and grows as the run's age / SAMPLES_PER_AGE. */
 #define FIRST_PERIOD 0.1
 #define SAMPLES_PER_AGE 20
-/* They thin out to cost no more than this part of the command's CPU time, or of one CPU's. */
+/* Sampling slows down to cost at most this fraction of the command's CPU time, or of one CPU. */
 #define CPU_BUDGET 0.004
-/* Clock ticks blur the busy CPUs of a shorter time. */
+/* CPU time is counted in clock ticks, so a peak over a shorter time would be too noisy. */
 #define PEAK_SECONDS 1
 #define LAST_READING_SECONDS 2
 #define LATE_SECONDS 0.05
@@ -82,7 +82,7 @@ static void sample(struct run_sampler *self, bool last)
         tree_read(self->tree, self->job.values);
     fold_in(self, elapsed);
     take_cpu_peak(self);
-    /* The last look finds the command gone, which says nothing of the time before. */
+    /* The last sample finds the command gone, so its memory reading would be a false drop. */
     if (last) {
         GArray *readings = self->accumulator.usage->readings;
         for (unsigned i = 0; i < readings->len; i++)
@@ -239,7 +239,7 @@ void run_sampler_main(const struct options *options, const struct progress *prog
         release_descriptors();
     take_first_look(&self);
     helper_send(channel, "", 1);
-    /* The node's troubles are for its admin, and must not land among the command's output. */
+    /* Warnings about the node are for its admin, and must not mix with the command's output. */
     log_redirect_warnings(drop_warning, NULL);
     self.base = loop_new();
     self.timer = evtimer_new(self.base, on_timer, &self);

@@ -5,7 +5,7 @@
 
 #include "cli/run/processes.h"
 
-/* A scheduler signals a job's processes one after another. */
+/* How long to wait for the signal, since a scheduler signals a job's processes one at a time. */
 #define SPREAD_NANOSECONDS 50000000
 #define ANSWER_SECONDS 5
 #define STOP_CHECK_SECONDS 0.2
@@ -13,7 +13,7 @@
 struct question {
     int number;    /* of a signal, or 0 */
     pid_t sender;  /* of that signal */
-    pid_t stopped; /* the command, to wake the supervisor when it goes on; or 0 */
+    pid_t stopped; /* the stopped command, or 0; the supervisor is woken when it continues */
 };
 
 static bool has_come(const struct question *question)
@@ -61,8 +61,8 @@ bool signal_detector_shares(struct helper *signal_detector, const siginfo_t *sig
     if (helper_send(signal_detector, &question, sizeof question) &&
         helper_receive(signal_detector, &shared, sizeof shared, ANSWER_SECONDS))
         return shared;
-    /* A late answer would be taken for the next. Without any, only a terminal is known to signal
-     * the whole group. */
+    /* Stop using the detector, since a late answer would be taken for the next. Without it, assume
+     * that only the terminal's signals went to the whole group. */
     close(signal_detector->channel);
     signal_detector->channel = -1;
     return signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP &&

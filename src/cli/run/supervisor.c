@@ -16,8 +16,8 @@
 #include "util/clock.h"
 #include "util/log.h"
 
-/* How long the sampler may take for its first look, for the report, and for the report once
- * somebody has lost patience. */
+/* How long the sampler may take for its first reading, for the report, and for the report after
+ * SIGINT, SIGTERM or SIGQUIT. */
 #define START_SECONDS 3
 #define REPORT_SECONDS 20
 #define HURRIED_SECONDS 1
@@ -37,7 +37,7 @@ struct supervisor {
     bool sampler_failed;
 };
 
-/* execvp blames a folder in PATH that we may not enter, even if the command is nowhere. */
+/* execvp gives EACCES if a folder in PATH is closed to us, even if the command does not exist. */
 static bool is_on_path(const char *name)
 {
     g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
@@ -63,7 +63,7 @@ static G_GNUC_NORETURN void execute(struct supervisor *self)
     _exit(missing || reason == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
-/* At a limit on processes or memory, the command comes first. */
+/* If a limit on processes or memory leaves no room for measuring, the command still runs. */
 static G_GNUC_NORETURN void execute_unmeasured(struct supervisor *self)
 {
     log_warning("the command runs unmeasured: %s", g_strerror(errno));
@@ -76,7 +76,8 @@ static G_GNUC_NORETURN void execute_unmeasured(struct supervisor *self)
     execute(self);
 }
 
-/* Ours must not land on 0 to 2. These close again at the command's exec. */
+/* Opens /dev/null on any closed descriptor from 0 to 2, so that ours do not get those numbers. They
+ * close again at the command's exec. */
 static void fill_closed_descriptors(void)
 {
     int fd;
@@ -107,7 +108,7 @@ static void start_helpers(struct supervisor *self, const struct options *options
     helper_receive(&self->sampler, &(char){ 0 }, 1, START_SECONDS);
 }
 
-/* What came while there was no command to get it from the sender. */
+/* Collects the signals that came before the command existed, so that it can be sent them. */
 static void take_early_signals(sigset_t *early, struct supervisor *self)
 {
     sigemptyset(early);
@@ -192,7 +193,8 @@ static void pass_on(struct supervisor *self, const siginfo_t *signal)
         kill(self->pid, signal->si_signo);
 }
 
-/* Whoever started us learns of a stop from us, once no signal that could end it is waiting. */
+/* Relays signals until the command ends. If it stops, we stop too so that our parent notices, but
+ * only after relaying pending signals, which might end it. */
 static void attend_command(struct supervisor *self)
 {
     for (reap(self); self->pid; reap(self)) {
@@ -256,5 +258,5 @@ int exit_like(int status)
     signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     raise(number);
-    return 128 + number; /* a container's first process survives that */
+    return 128 + number; /* reached as a container's PID 1, which survives the signal */
 }

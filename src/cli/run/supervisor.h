@@ -1,5 +1,5 @@
-/* Stands between the caller and the command, and stays out of their way. It measures nothing: that
- * is the sampler's work, in a process that may hang or die without the command noticing. */
+/* Starts the command, and relays its signals and exit status so that it behaves as without us.
+ * Measuring is left to the sampler, a separate process that may hang or die without harming it. */
 #pragma once
 
 #include "settings/options.h"
@@ -8,5 +8,5 @@
  * the rest of main's. */
 int supervise(const struct options *options, char **argv, char **environment);
 
-/* Dies of the signal in a status of wait(2), or else returns its exit code. */
+/* Kills this process with the signal in a wait(2) status, or else returns its exit code. */
 int exit_like(int status);

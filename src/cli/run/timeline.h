@@ -1,4 +1,4 @@
-/* The command's values over time, in a fixed amount of memory however long it runs. */
+/* Keeps the command's time series in a fixed amount of memory, however long it runs. */
 #pragma once
 
 #include "model/series.h"
@@ -17,7 +17,7 @@ struct timeline {
     struct timeline_point points[SERIES_POWER + 1][TIMELINE_POINTS];
 };
 
-/* The readings stand for the time from the last call up to so many seconds after the start. */
+/* Adds readings for the interval from the previous call to `until` seconds after the start. */
 void timeline_add(struct timeline *self, double until, const GArray *readings);
 
 /* As the hub's API gives a job's series. */

@@ -1,6 +1,6 @@
-/* When a process is waited for, the kernel adds its counts to its parent's. So the tree's total is
- * what the supervisor has collected plus what the living show, however short a life was. Parents
- * are read before their children: one that ends in between is then missed, and never doubled. */
+/* When a process is reaped, the kernel adds its counters to its parent's. So the tree's total is
+ * what the supervisor has reaped plus what the live processes show, and includes short-lived ones.
+ * Parents are read before their children: one that ends in between is missed, but never doubled. */
 #include "cli/run/tree.h"
 
 #include <string.h>
@@ -16,9 +16,10 @@ struct tree {
     const struct progress *progress;
     GPtrArray *members;    /* each after its parent */
     GHashTable *by_pid;    /* the same */
-    GHashTable *strangers; /* the inodes of other processes, which spares reading them again */
+    GHashTable *strangers; /* /proc inodes of other processes, so that they are not read again */
     GHashTable *strangers_before;
-    double offsets[TREE_COUNT_COUNT]; /* what nobody shows any more, less what was there before */
+    /* Counts of ended processes that no parent took over, less the supervisor's at the start. */
+    double offsets[TREE_COUNT_COUNT];
 };
 
 static const enum job_metric metrics[TREE_COUNT_COUNT] = {
@@ -42,7 +43,7 @@ static struct member *member_of(const struct tree *self, pid_t pid)
 
 enum kinship { KIN_UNKNOWN, KIN_STRANGER, KIN_MEMBER };
 
-/* Unknown if it or an ancestor ends while we look. */
+/* Finds whether pid is in the tree, and adds it if so. Unknown if it or an ancestor just ended. */
 // NOLINTNEXTLINE(misc-no-recursion): the depth has a limit
 static enum kinship place(struct tree *self, pid_t pid, unsigned depth)
 {
@@ -104,7 +105,7 @@ static void add_counts(double *sums, const double *counts)
         sums[i] += known_or(counts[i], 0);
 }
 
-/* False if a process has gone, which it may have done after its parent was read. */
+/* False if a process has gone: if that was after its parent was read, totals lacks its counts. */
 static bool add_up(struct tree *self, double totals[TREE_COUNT_COUNT])
 {
     set_unknown(totals, TREE_COUNT_COUNT);
@@ -137,7 +138,7 @@ struct tree *tree_new(const struct progress *progress)
     read_io(progress->supervisor, self->offsets);
     for (int i = 0; i < TREE_COUNT_COUNT; i++)
         self->offsets[i] = -self->offsets[i];
-    /* All who are there before the command are strangers, but we may have come late. */
+    /* Processes that predate the command are not in its tree. If it has started, we cannot tell. */
     find_members(self);
     if (progress->started)
         g_hash_table_remove_all(self->strangers);

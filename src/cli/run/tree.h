@@ -1,4 +1,4 @@
-/* The command's processes: all that descend from the supervisor, which adopts the orphans. */
+/* Measures the command's process tree: all descendants of the supervisor, which adopts orphans. */
 #pragma once
 
 #include "cli/run/processes.h"

@@ -1,11 +1,11 @@
-/* Anonymous and shared memory is divided among the processes that map it. Mapped files are mostly
- * the same programs and libraries in each, and their division would depend on strangers who map
- * them too, so the largest process's stand for all. For one process that is its resident size. */
+/* Anonymous and shared memory is divided among the processes that map it (PSS). Mapped files are
+ * mostly the same programs and libraries in each, and their PSS would depend on unrelated
+ * processes, so only the largest RssFile is counted. For a single process the result is its RSS. */
 #include "cli/run/tree_memory.h"
 
 #include "util/number.h"
 
-/* Dividing walks every page table. It is skipped where it could change no more than this. */
+/* Reading PSS walks every page table, so it is skipped where it could change no more than this. */
 #define NEGLIGIBLE_PART 0.02
 #define NEGLIGIBLE_BYTES (2 * MIB)
 
@@ -25,7 +25,7 @@ static bool borrows_memory(const struct member *member, const char *rollup)
            parent.virtual_size == member->stat.virtual_size;
 }
 
-/* Before Linux 5.3 there is only Pss, which has a part of the files in it too. */
+/* Before Linux 5.3 there is only Pss, which includes a share of mapped files too. */
 static void divide(struct share *share)
 {
     char text[PROCESS_FILE_SIZE];
@@ -40,7 +40,7 @@ static void divide(struct share *share)
         share->own = share->swap = 0;
 }
 
-/* A process that ends while we read leaves its part to those read after it, and both count. */
+/* If a process exits as we read, the PSS of those read later grows, and its pages count twice. */
 static bool has_let_go(const struct share *share, double negligible)
 {
     struct process_stat now;

@@ -1,3 +1,4 @@
+/* Measures the memory of a process tree, counting shared pages once. */
 #pragma once
 
 #include "cli/run/tree.h"

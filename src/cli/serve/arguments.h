@@ -1,4 +1,4 @@
-/* Serve takes the options of the hub and of the agent, and hands each its own. */
+/* Splits the options of "jobgauge serve" among serve itself, the hub and the agent. */
 #pragma once
 
 #include "settings/options.h"
@@ -8,7 +8,7 @@ struct serve_arguments {
     GPtrArray *own, *hub, *agent;
 };
 
-/* Refuses what is nobody's option. --help prints and exits. */
+/* Refuses an option that none of the three takes. --help prints and exits. */
 bool serve_arguments_check(char **argv, GError **error);
 
 void serve_arguments_split(struct serve_arguments *self, char **argv);

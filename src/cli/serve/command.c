@@ -58,7 +58,7 @@ static bool find_user(struct serve *self, GError **error)
            fail_as(error, ERROR_USAGE, "--user: only root can start the hub as %s", name);
 }
 
-/* A folder that is new or empty becomes the hub's user's. */
+/* With --user, a data folder that is new or empty is given to that user. */
 static bool prepare_data(struct serve *self, GError **error)
 {
     self->data = g_strdup(self->of_hub.hub.data) ?: program_folder("/var/lib/jobgauge", "jobgauge");
@@ -88,7 +88,8 @@ static char *reachable_url(const char *announced)
                 : g_steal_pointer(&url);
 }
 
-/* The hub's user owns the folder, and must not make root's agent show it some other file. */
+/* The hub's user owns the folder, and could use a symlink to make root's agent send some other file
+ * as its token. So the file is opened here with O_NOFOLLOW, and passed by descriptor. */
 static char *token_path(const struct serve *self, GError **error)
 {
     if (self->of_hub.storage.token_file)
@@ -103,7 +104,7 @@ static char *token_path(const struct serve *self, GError **error)
     return NULL;
 }
 
-/* A "listen" that the settings file gives to all commands is the hub's. */
+/* A "listen" that the settings file sets for all commands is the hub's, and not the agent's. */
 static const char *default_agent_address(const struct serve *self)
 {
     if (g_str_has_suffix(self->of_hub.listen, ":0"))

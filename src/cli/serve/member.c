@@ -24,7 +24,7 @@ static bool become(const struct passwd *user)
            setuid(user->pw_uid) == 0;
 }
 
-/* The program is open already, since its folder may be closed to the user. */
+/* The program is passed as a descriptor, since the new user may have no access to its folder. */
 G_GNUC_NORETURN static void run(int program, char **argv, const struct passwd *user, int log_fd,
                                 pid_t parent)
 {
@@ -33,7 +33,7 @@ G_GNUC_NORETURN static void run(int program, char **argv, const struct passwd *u
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
     dup2(log_fd, STDERR_FILENO);
-    /* In this order, for a change of user clears the parent's death signal. */
+    /* The user is changed first, because that clears PR_SET_PDEATHSIG. */
     if ((!user || become(user)) && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent)
         fexecve(program, argv, environ);
     log_info("cannot run %s: %s", *argv, g_strerror(errno));

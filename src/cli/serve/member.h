@@ -1,4 +1,4 @@
-/* A program that serve starts, and that ends with serve however that ends. */
+/* Starts and reaps the hub and the agent for serve. They end when serve does, however it ends. */
 #pragma once
 
 #include <glib.h>

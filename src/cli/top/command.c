@@ -1,3 +1,4 @@
+/* "jobgauge top": shows the jobs of a node or the cluster, live on a terminal or else once. */
 #include "cli/commands.h"
 
 #include <signal.h>
@@ -55,7 +56,7 @@ static char *recent_warning(struct top *top)
     return warning;
 }
 
-/* The status line has room for the beginning of one; afterwards all can be read in full. */
+/* The status line shows only the start of a warning, so all are printed in full on exit. */
 static void repeat_warnings(struct top *top)
 {
     for (char *warning; (warning = g_queue_pop_head(&top->warnings)); g_free(warning))

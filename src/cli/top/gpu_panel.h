@@ -1,4 +1,4 @@
-/* The GPUs on top's screen. */
+/* Draws the GPUs on top's screen. */
 #pragma once
 
 #include "model/snapshot.h"

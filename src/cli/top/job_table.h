@@ -1,4 +1,4 @@
-/* The jobs of a snapshot as rows: filtered, sorted, and with their GPUs summed up. */
+/* Builds top's table of jobs from a snapshot: filtered, sorted, and with their GPUs summed up. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -28,7 +28,7 @@ struct job_choice {
 GArray *job_table_rows(const struct snapshot *snapshot, const struct job_choice *choice);
 struct grid job_table_grid(const GArray *rows, const struct job_choice *choice);
 
-/* Two sentences for when there are no rows: what is so, and what to do about it. */
+/* Two sentences to show when there are no rows: that there are no jobs, and a hint. */
 GStrv job_table_excuse(const struct snapshot *snapshot, const struct job_choice *choice);
 
 /* The owner's name, else the uid, else "-". */

@@ -1,4 +1,4 @@
-/* The head of top's screen: the node's load, CPU, memory and allocated resources. */
+/* Draws the head of top's screen: the node's load, CPU, memory and allocated resources. */
 #pragma once
 
 #include "model/snapshot.h"

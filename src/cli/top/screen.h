@@ -1,4 +1,4 @@
-/* The terminal in full-screen mode. No other file calls ncurses. */
+/* Runs the terminal in full-screen mode. No other file calls ncurses. */
 #pragma once
 
 #include "term/canvas.h"

@@ -6,7 +6,7 @@
 #include "cli/top/node_panel.h"
 #include "cli/top/screen.h"
 
-/* Lower screens give up the empty rows between panels, and then the node's panel. */
+/* Shorter screens drop the empty rows between panels, and then the node's panel. */
 #define HEIGHT_FOR_GAPS 20
 #define HEIGHT_FOR_NODE 9
 #define HELP_TERM_WIDTH 16

@@ -1,4 +1,4 @@
-/* What top shows, and what its keys do. */
+/* Lays out top's screen, and handles its keys. */
 #pragma once
 
 #include "cli/top/job_table.h"

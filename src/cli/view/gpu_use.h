@@ -1,4 +1,4 @@
-/* A snapshot turned around: for each GPU, the jobs that hold or use it, and a word on its state. */
+/* Indexes a snapshot by GPU: for each, its state and the jobs that hold or use it. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -11,7 +11,7 @@ enum gpu_state {
     GPU_STATE_SLICED,   /* a card in MIG mode: its instances tell the rest */
     GPU_STATE_BUSY,
     GPU_STATE_IDLE,   /* held, and known to do nothing */
-    GPU_STATE_HELD,   /* with no word on what it does */
+    GPU_STATE_HELD,   /* held, and its activity is unknown */
     GPU_STATE_IN_USE, /* not known to be held or busy, but processes have it open */
     GPU_STATE_FREE,
 };

@@ -112,7 +112,7 @@ static void fill_advice(const void *data, struct cell *cell)
 
 static const struct {
     struct grid_column column;
-    const char *sort; /* the order that it explains */
+    const char *sort; /* the value of --sort whose key this column shows */
     bool only_for_sort;
 } columns[] = {
     { .column = { fill_id, "JOB" } },

@@ -1,4 +1,4 @@
-/* The parts of a record, as the API gives it, in words. */
+/* Formats the fields of a record from the API as text. */
 #pragma once
 
 #include "util/json.h"
@@ -10,7 +10,7 @@ GTimeZone *record_zone(const json_t *object);
 /* The id that its user knows, as a new string: 1010_1 for Slurm's raw 1011. */
 char *record_known_id(const json_t *record);
 
-/* "2026-11-03 14:05", and "Nov 03 14:05" or, for another year, "2025-11-03". */
+/* "2026-11-03 14:05", and "Nov 03 14:05" or, if over 180 days ago, "2025-11-03". */
 struct short_text record_time(const json_t *record, const char *key, GTimeZone *zone);
 struct short_text record_brief_time(const json_t *record, const char *key, GTimeZone *zone);
 

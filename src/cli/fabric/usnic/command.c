@@ -1,3 +1,4 @@
+/* "jobgauge fabric --usnic": reads or follows a job's output, and prints its usNIC statistics. */
 #include "cli/fabric/fabric.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ static bool read_to_end(struct input *input, GError **error)
     return length == 0 && finish(input, error);
 }
 
-/* A job that is requeued writes its file anew. */
+/* A requeued job truncates its output file, so start again if the file has shrunk. */
 static void start_over_if_cut(struct input *input)
 {
     struct stat status;
@@ -88,7 +89,7 @@ static void start_over_if_cut(struct input *input)
     input->shown = 0;
 }
 
-/* A pipe ends when its writer does. A file's end is only where the job has got to. */
+/* End of file is final on a pipe. In a regular file, the job may still append more. */
 static bool follow(struct input *input, GError **error)
 {
     struct stat status;

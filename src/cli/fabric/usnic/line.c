@@ -1,3 +1,4 @@
+/* Parses one line of Open MPI's usNIC statistics. */
 #include "cli/fabric/usnic/usnic.h"
 
 #include <string.h>
@@ -27,7 +28,7 @@ static const char *skip_spaces(const char *at)
     return at + strspn(at, " \t");
 }
 
-/* What follows the pattern in the text, or NULL, which may also be passed in. */
+/* Returns the text after the pattern, or NULL if it does not match or at is NULL. */
 static const char *match(const char *at, const char *pattern, double *numbers)
 {
     for (; at && *pattern; pattern++) {

@@ -1,3 +1,4 @@
+/* Writes usNIC totals by rank and by device, as a table or as JSON. */
 #include "cli/fabric/fabric.h"
 
 #include <string.h>
@@ -61,7 +62,7 @@ static char *device_name(const struct usnic_row *row)
     return *row->device ? g_strdup(row->device) : g_strdup_printf("unnamed-%d", row->place);
 }
 
-/* Row by row: as one tree, a large job's would take many times the memory. */
+/* Written row by row: one JSON tree for a large job would take many times the memory. */
 static void write_json_rows(const GArray *rows, GString *out)
 {
     g_string_append_c(out, '[');
@@ -73,7 +74,7 @@ static void write_json_rows(const GArray *rows, GString *out)
         json_object_set_new(object, "device", json_text(device));
         for (int c = 0; c < USNIC_COUNTER_COUNT; c++)
             json_object_set_new(object, counters[c].field, json_measure(row->counts[c]));
-        /* Rates that matter can be far below the six decimals of a measure. */
+        /* Error rates that matter can be too small for json_measure's six decimals. */
         json_object_set_new(object, "resend_rate",
                             json_real(resend_rate(row->counts)) ?: json_null());
         json_object_set_new(object, "error_rate",

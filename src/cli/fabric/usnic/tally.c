@@ -1,15 +1,17 @@
-/* A line does not say whether its counts are cumulative or only its own period's. So each series
- * keeps both its last line and the sum of all, and the choice is made at the end. */
+/* Adds up usNIC statistics. A line does not say whether its counts are cumulative or only its own
+ * period's. So each series keeps both its last line and the sum of all, and the choice is made at
+ * the end. */
 #include "cli/fabric/usnic/usnic.h"
 
 #include <string.h>
 
 #include "util/number.h"
 
-/* A line of statistics is under 600 bytes, and it is the end of whatever line it stands in. */
+/* Only a line's tail is kept: the statistics are under 600 bytes, and always end the line. */
 #define LINE_TAIL 2048
 #define UNNAMED_DEVICE_LIMIT 16
-/* Cumulative counts never fall, but a garbled line may seem to. */
+/* Cumulative counts never fall, but a garbled line may seem to. So counts are taken as relative
+ * only if they fall in more than one step in this many. */
 #define STEPS_PER_FALL 8
 
 /* One process on one device. */
@@ -52,8 +54,8 @@ static struct series *series_at(usnic_tally *self, const struct usnic_line *line
     return series;
 }
 
-/* Old versions name no device, but each device counts its own reports: a line belongs to the first
- * one that has not reached its number. */
+/* Open MPI before 2.0 names no device, but each device numbers its own reports. So a line belongs
+ * to the first device whose last report has a lower number. */
 static struct series *series_of(usnic_tally *self, const struct usnic_line *line)
 {
     if (*line->device)
@@ -77,7 +79,7 @@ static void note_step(usnic_tally *self, const double *before, const double *aft
     self->falls += fell;
 }
 
-/* A manual report zeroes nothing, so the next line holds its counts again. */
+/* A manual report does not reset the counters, so adding it would count them twice. */
 static bool take(usnic_tally *self, const struct usnic_line *line)
 {
     bool manual = isnan(line->report);

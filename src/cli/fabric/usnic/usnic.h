@@ -1,4 +1,4 @@
-/* The statistics that Open MPI's usNIC BTL prints among a job's other output. */
+/* Parses and adds up the statistics that Open MPI's usNIC BTL prints among a job's output. */
 #pragma once
 
 #include <glib.h>
