@@ -1,4 +1,4 @@
-/* MDBenchmark's command lines, read by GOption, and its prompts. */
+/* Parses the bench commands' options, which are MDBenchmark's, and asks for confirmation. */
 #pragma once
 
 #include <glib.h>
@@ -7,7 +7,7 @@
 #include "settings/command_line.h"
 #include "util/text.h"
 
-/* As file names, GOption leaves the bytes of values alone whatever the locale. */
+/* Values are declared as file names, so that GOption does not convert them from the locale. */
 #define FLAG_ARGUMENT(name, letter, place, help)                                                   \
     {                                                                                              \
         name, letter, 0, G_OPTION_ARG_NONE, place, help, NULL                                      \
@@ -42,5 +42,5 @@ bool argument_integer(const char *option, const char *text, int least, int most,
 /* The distinct numbers of a repeated option, in rising order; commas also separate them. */
 GArray *argument_integers(const char *option, char **texts, int least, int most, GError **error);
 
-/* Asks on standard output. Anything but a yes is an error. */
+/* Asks a yes-or-no question on standard output. Any answer but yes sets the error. */
 bool confirm(const char *question, GError **error);

@@ -208,6 +208,6 @@ json_t *benchmark_job(const benchmark *self)
 
 bool benchmark_is_cancelled(const benchmark *self)
 {
-    /* If it has been started since, that was MDBenchmark's doing. */
+    /* If it is marked as started, MDBenchmark has submitted it again since we cancelled it. */
     return !self->started && json_is_true(json_object_get(benchmark_job(self), "cancelled"));
 }

@@ -1,11 +1,11 @@
-/* A benchmark's folder. MDBenchmark's metadata stays in .datreant/categories.json, with its keys
- * alone, so that MDBenchmark can still read it. Ours lies beside it, in jobgauge.json. */
+/* Reads and writes a benchmark's metadata. .datreant/categories.json holds only MDBenchmark's keys,
+ * so that MDBenchmark can still read it. Our own, the "notes", are in jobgauge.json beside it. */
 #pragma once
 
 #include "bench/engines/engine.h"
 #include "util/json.h"
 
-/* Past these, a figure in a log or a CSV file is garbled. */
+/* A figure above these limits, in a log or a CSV file, is taken to be corrupt. */
 #define MOST_CORES 1e9
 #define MOST_NS_PER_DAY 1e7
 #define MOST_STEPS_PER_SECOND 1e12
@@ -33,7 +33,7 @@ typedef struct benchmark {
     struct setup setup;
     const struct engine *engine;
     bool started;
-    double modified; /* of the metadata, which MDBenchmark last wrote when it submitted the job */
+    double modified; /* the metadata's mtime; MDBenchmark last wrote it on submitting the job */
 
     /* See outcome.h. */
     enum state state;

@@ -1,4 +1,4 @@
-/* Whole files and folders, for paths that users name. */
+/* Reads, writes and copies whole files, and lists folders, at paths that users name. */
 #pragma once
 
 #include <glib.h>

@@ -1,3 +1,4 @@
+/* The jobgauge-bench program, which runs the commands of "jobgauge bench". */
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,7 +52,7 @@ static bool dispatch(char **argv, GError **error)
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    /* Standard error must not overtake the lines that it comments on. */
+    /* Line buffering keeps standard output in order with the messages on standard error. */
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc < 2) {
         print_usage(stderr);

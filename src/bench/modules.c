@@ -51,7 +51,7 @@ bool module_check(const char *module, const char *module_path)
     for (char **root = roots; *root; root++)
         if (**root)
             collect(*root, "", 1, engine, found);
-    /* Deeper down, it belongs to a hierarchy that the job script may open. */
+    /* A match in a subfolder counts: it is in a module hierarchy, which the job script may load. */
     g_autofree char *tail = g_strconcat("/", module, NULL);
     g_autoptr(GString) list = g_string_new(NULL);
     for (unsigned i = 0; i < found->len; i++) {

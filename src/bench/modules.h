@@ -1,3 +1,4 @@
+/* Checks that an environment module exists. */
 #pragma once
 
 #include <stdbool.h>

@@ -11,7 +11,7 @@
 #define DEFAULT_MINUTES 15
 #define NO_RESULT "the log ends without a result"
 
-/* The logs of all simulations of a benchmark, as one. */
+/* The logs of all of a benchmark's simulations, merged. */
 struct evidence {
     struct engine_log log;
     double modified; /* of the newest file; unknown if the run has made none */
@@ -60,7 +60,7 @@ static struct evidence read_logs(const benchmark *one)
     return all;
 }
 
-/* What the scheduler, the shell or the launcher said. */
+/* The most specific error message from the scheduler, the shell or the launcher. */
 struct complaint {
     int weight;
     char text[LOG_REASON_LIMIT], first_line[LOG_REASON_LIMIT];
@@ -84,7 +84,8 @@ static void weigh_line(const char *line, void *data)
         }
 }
 
-/* Engines that fail before they have a log, or on another rank, say so only here. */
+/* Reads the job's standard error and output. They alone show a failure on another rank, or one that
+ * came before the engine opened its log. */
 static void read_streams(const benchmark *one, struct evidence *evidence,
                          struct complaint *complaint)
 {
@@ -167,7 +168,7 @@ void outcome_read(benchmark *one, queue *jobs)
     } else {
         bool over = evidence.log.ended || *evidence.log.failure;
         enum presence presence = over ? JOB_GONE : queue_find(jobs, one);
-        /* It may have ended between our looks at the log and at the queue. */
+        /* The job may have ended after we read the log and before we asked the queue. */
         if (!over && presence == JOB_GONE)
             evidence = read_logs(one);
         one->state = judge(one, presence, &evidence, &complaint, &reason);

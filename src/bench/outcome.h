@@ -1,4 +1,4 @@
-/* How far a benchmark has come, from its files and its job. */
+/* Works out a benchmark's state and speed from its files and its job. */
 #pragma once
 
 #include "bench/batch/queue.h"

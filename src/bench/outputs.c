@@ -13,9 +13,9 @@
 #include "util/error.h"
 #include "util/text.h"
 
-/* Its nanoseconds still fit into 63 bits. */
+/* Times are capped here, so that they fit into 63 bits as nanoseconds. */
 #define LATEST_SECOND 9000000000LL
-/* Between the clocks of nodes, and between the files of a folder that was copied. */
+/* Allows for skew between nodes' clocks, and for the time that copying a folder takes. */
 #define SLACK_SECONDS 2
 
 int outputs_place_count(const benchmark *self)
@@ -173,8 +173,8 @@ static char *path_aside(const benchmark *self, unsigned index)
     return g_strdup_printf("%s/" METADATA_FOLDER "/earlier.%u", self->path, index);
 }
 
-/* Copying a tree changes the times in it, so the same size is enough to spare a file. Its name may
- * have changed too: GROMACS moves what is in its way to #NAME.1# or NAME_prev.cpt. */
+/* Whether the file was there before the run. Copying a tree changes mtimes, so an equal size is
+ * enough. The name may differ too: GROMACS renames old files to #NAME.1# or NAME_prev.cpt. */
 static bool was_present(const benchmark *self, const char *name, const struct stat *status)
 {
     bool backup = *text_last_component(name) == '#' || strstr(name, "_prev.");
@@ -188,7 +188,8 @@ static bool was_present(const benchmark *self, const char *name, const struct st
     return false;
 }
 
-/* MDBenchmark noted no job id, no job name and no files. Its script and its metadata's age tell. */
+/* MDBenchmark recorded no job id, job name or file list. So a file is taken for the user's if it is
+ * older than the metadata or, for a job's output, if the script does not name its job. */
 static bool seems_users_own(const benchmark *self, const char *name, const struct stat *status)
 {
     if (!is_stream(self, name))

@@ -4,7 +4,7 @@
 
 #include "bench/benchmark.h"
 
-/* "" for a single simulation, and "a", "b" and so on for several. */
+/* The subfolders that a run writes in: "" for a single simulation, else "a", "b" and so on. */
 int outputs_place_count(const benchmark *self);
 const char *outputs_place(const benchmark *self, int index);
 
@@ -20,7 +20,7 @@ struct output {
  * for the pattern, the job's standard error and then its standard output. */
 GArray *outputs_find(const benchmark *self, const char *place, const char *pattern);
 
-/* Clearing takes two steps, so that a run's results are still there if the next is rejected. */
+/* An earlier run's files are moved aside, and discarded only once the new job is accepted. */
 GPtrArray *outputs_put_aside(const benchmark *self, GError **error);
 void outputs_put_back(const benchmark *self, const GPtrArray *names);
 void outputs_discard(const benchmark *self, const GPtrArray *names);

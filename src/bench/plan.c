@@ -54,7 +54,7 @@ static bool settle_nodes(struct request *request, GError **error)
            fail_as(error, ERROR_USAGE, "on local, scale GPU runs with --gpus, not with nodes");
 }
 
-/* On local a "node" is an equal share of this machine, so that one machine gives a curve too. */
+/* On the host "local", a node is an equal share of this machine, so that it can show scaling. */
 static bool use_own_cores(struct request *request, GError **error)
 {
     int physical, logical;

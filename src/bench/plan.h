@@ -1,4 +1,4 @@
-/* From what the user asks for to the list of benchmarks. Nothing is written here. */
+/* Turns the options of "bench generate" into a list of benchmarks, without writing any file. */
 #pragma once
 
 #include "bench/benchmark.h"

@@ -7,7 +7,7 @@
 #include "util/log.h"
 #include "util/number.h"
 
-/* Many projects call their input md or topol, and nothing else tells two molecules apart. */
+/* Many projects call their input md or topol, so two molecules can be mistaken for repeats. */
 static void warn_of_twins(const GPtrArray *benchmarks)
 {
     const benchmark *before = NULL;

@@ -1,4 +1,4 @@
-/* The results of all benchmarks below a folder. */
+/* Collects the results of all benchmarks below a folder, and writes them as JSON or CSV. */
 #pragma once
 
 #include "bench/benchmark.h"

@@ -1,4 +1,4 @@
-/* Speed-up, efficiency and cost, and the configurations to choose from. */
+/* Computes speed-up, efficiency and cost, and picks the best configurations. */
 #pragma once
 
 #include "bench/benchmark.h"
@@ -18,7 +18,7 @@ GArray *scaling_work_out(const GPtrArray *benchmarks);
 enum choice { CHOICE_FASTEST, CHOICE_CHEAPEST, CHOICE_EFFICIENT, CHOICE_COUNT };
 extern const char *const choice_names[CHOICE_COUNT];
 
-/* Only runs of one input on one host compete. */
+/* The best configurations among the runs of one input on one host. */
 struct choices {
     const struct configuration *best[CHOICE_COUNT];
 };

@@ -18,7 +18,7 @@ struct listing {
     char *first_generation_file;
 };
 
-/* A link to a folder is none. */
+/* A symbolic link to a folder does not count. */
 static bool is_folder(DIR *folder, const struct dirent *entry)
 {
     struct stat status;

@@ -1,4 +1,4 @@
-/* What one benchmark runs, and on what. */
+/* A benchmark's setup: what it runs, and on which resources. */
 #pragma once
 
 #include <glib.h>
@@ -41,9 +41,9 @@ int setup_compare(const struct setup *a, const struct setup *b);
 /* The benchmark's folder, relative to where it is generated. */
 char *setup_folder(const struct setup *setup);
 
-/* "gromacs/2024 on 2 nodes, 4 ranks x 10 threads, 2 GPUs a node" */
+/* Such as "gromacs/2024 on 2 nodes x 2 GPUs, 4 ranks x 10 threads". */
 char *setup_describe(const struct setup *setup);
 
-/* Templates print names unquoted into shell lines and scheduler directives, so a name must mean
- * nothing to either. NULL passes. With nested, slashes may separate several such words. */
+/* Templates print names unquoted into shell lines and scheduler directives, so a name may hold no
+ * character that is special to either. NULL passes. With nested, slashes are allowed too. */
 bool check_plain_word(const char *what, const char *text, bool nested, GError **error);

@@ -56,7 +56,7 @@ static double utilization_of_chosen(const json_t *record, unsigned gpus)
 static void take_figures(benchmark *one, const json_t *record)
 {
     one->cpu_utilization = json_get_measure(record, "cpu_efficiency");
-    /* Outside a job the record knows of no held cores but the machine's. */
+    /* A local run's record counts all of the machine's cores as held, so use the setup's. */
     double seconds = json_get_measure(record, "wall_seconds");
     if (setup_is_local(&one->setup))
         one->cpu_utilization =
@@ -82,7 +82,7 @@ static json_t *own_record(const benchmark *one)
     return record;
 }
 
-/* Ids come round again, and other clusters have the same ones. */
+/* Job ids are reused, and other clusters have the same ones, so check the user and the start. */
 static bool is_same_job(const json_t *record, const json_t *job)
 {
     return g_strcmp0(json_get_text(record, "user"), json_get_text(job, "user")) == 0 &&
@@ -90,7 +90,7 @@ static bool is_same_job(const json_t *record, const json_t *job)
                json_get_measure(job, "submitted") - CLOCK_SLACK_SECONDS;
 }
 
-/* After a failure, *asking is false: a hub that is down would cost a deadline for each job. */
+/* A failure clears *asking, since a hub that is down would cost a timeout for each job. */
 static json_t *hub_record(const benchmark *one, const struct options *options, bool *asking)
 {
     const json_t *job = benchmark_job(one);

@@ -1,4 +1,4 @@
-/* What finished benchmarks used, from their job records. */
+/* Reads the utilization and energy of finished benchmarks from their job records. */
 #pragma once
 
 #include "bench/benchmark.h"

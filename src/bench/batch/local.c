@@ -18,7 +18,7 @@
 #define GRACE_SECONDS 10
 #define PLAIN_PROGRESS_SECONDS 60
 
-/* When the process started, in ticks since boot: with the pid, that names it for good. */
+/* The process's start, in ticks since boot. It tells the process from a later one with its pid. */
 static double start_of(GPid process)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/stat", process);
@@ -69,7 +69,7 @@ bool local_stop(const json_t *job, GError **error)
     return true;
 }
 
-/* Those that we wait for. One that is ignored, as under nohup, stays so. */
+/* The signals that local_wait handles. One that is ignored, as under nohup, stays ignored. */
 static sigset_t awaited_signals(void)
 {
     static const int stops[] = { SIGINT, SIGTERM, SIGHUP };

@@ -74,7 +74,7 @@ static void read_line(GHashTable *listing, const struct batch_system *system, ch
     char *script = system->lists_folder && presence && rest ? strrchr(rest, '\t') : NULL;
     if (script && strcmp(text_last_component(script + 1), JOB_SCRIPT) == 0) {
         *script = '\0';
-        /* "--chdir ./" is listed as it was typed. */
+        /* squeue prints "--chdir ./" as it was typed, so the path must be resolved. */
         g_autofree char *folder = realpath(rest, NULL);
         add_entry(listing, g_strdup(folder ?: rest), id, presence);
     }
@@ -137,7 +137,7 @@ void queue_note_job(benchmark *one, const char *system, const char *id, GPid pro
     one->started = true;
 }
 
-/* A copy of a folder has the notes of the original's job, and must leave that job alone. */
+/* A copied folder still names the original's job in jobgauge.json, and must leave it alone. */
 static const json_t *own_job(const benchmark *one)
 {
     const json_t *job = benchmark_job(one);
@@ -215,7 +215,7 @@ static bool mark_cancelled(benchmark *one, GError **error)
 static bool cancel_one(queue *self, benchmark *one, GError **error)
 {
     struct sighting seen = look_for(self, one);
-    /* The submit that waits for a local run must find the mark when the run ends. */
+    /* Mark first: the submit command that waits for a local run checks the mark when it ends. */
     if (is_local(seen.job))
         return local_check_reachable(seen.job, error) && mark_cancelled(one, error) &&
                local_stop(seen.job, error);

@@ -1,4 +1,4 @@
-/* Where benchmarks' jobs are now. Each batch system is asked once, for all jobs of a user. */
+/* Finds and cancels benchmarks' jobs. Each batch system is asked once for all of a user's jobs. */
 #pragma once
 
 #include "bench/benchmark.h"
@@ -16,9 +16,10 @@ enum presence queue_find(queue *self, const benchmark *one);
 /* Records a new job. process is the leader of a local run, and 0 otherwise. */
 void queue_note_job(benchmark *one, const char *system, const char *id, GPid process);
 
-/* The benchmarks whose job is still there or, where nobody can be asked, may be. Not owned. */
+/* The benchmarks whose job is queued or running, or may be if the scheduler cannot be asked. The
+ * array does not own them. */
 GPtrArray *queue_select_live(queue *self, const GPtrArray *benchmarks);
 
-/* Cancels their jobs, marks them as cancelled and waits until they have stopped writing. Warns of
- * each that stays, and returns those. */
+/* Cancels their jobs, marks them as cancelled and waits until they have stopped writing. Returns
+ * the benchmarks whose job could not be ended, with a warning for each. */
 GPtrArray *queue_cancel(queue *self, const GPtrArray *benchmarks);

@@ -145,7 +145,7 @@ bool batch_submit(const struct batch_system *system, const char *folder, const c
 
 bool batch_cancel(const struct batch_system *system, const char *id, GError **error)
 {
-    /* The id comes from a file. Anything else could be an option, and 0 is all jobs to bkill. */
+    /* The id comes from a file, so check it: it could be an option, or 0, all jobs to bkill. */
     if (!g_regex_match_simple("^(?!0+$)\\w[-.\\w]*$", id, G_REGEX_DOLLAR_ENDONLY, 0))
         return fail_with(error, "\"%s\" is no job id", id);
     struct child_command command = { .argv = WORDS(system->cancel, id),

@@ -1,4 +1,4 @@
-/* The batch systems that benchmarks are handed to, through their commands on PATH. */
+/* Submits, lists and cancels jobs with the commands of Slurm, LSF, PBS or LoadLeveler. */
 #pragma once
 
 #include <glib.h>
@@ -15,10 +15,10 @@ struct batch_system {
     /* Lists a user's jobs, given the name as a last argument: a line each, beginning with the id.
      * The state is the first word from state_column on that is in one of the lists. */
     const char *const *list;
-    const char *empty_list; /* how it says, as an error, that there are none */
+    const char *empty_list; /* the error message that means "no jobs" */
     int state_column;
     const char *const *waiting, *const *running, *const *ended;
-    bool lists_folder; /* then come the working directory, a tab, and the script */
+    bool lists_folder; /* each line ends with the working directory, a tab, and the script */
 };
 
 extern const struct batch_system slurm_system;
@@ -31,11 +31,11 @@ const struct batch_system *batch_system_found(void);
 /* The system whose directives the script has, or NULL. */
 const struct batch_system *batch_system_of_script(const char *script);
 
-/* Submits the script in folder. *id stays NULL if the job was accepted in words we do not know. */
+/* Submits the script in folder. *id stays NULL if the job is accepted but no id can be parsed. */
 bool batch_submit(const struct batch_system *system, const char *folder, const char *script,
                   char **id, GError **error);
 
 bool batch_cancel(const struct batch_system *system, const char *id, GError **error);
 
-/* The 42 of "42", "42.server" and "login.42.0": listings spell ids in other ways than submit. */
+/* The 42 of "42", "42.server" and "login.42.0": submit and list commands spell ids differently. */
 char *job_number(const char *id);

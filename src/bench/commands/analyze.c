@@ -1,3 +1,4 @@
+/* "bench analyze": prints the results and the best sizes, and can write a production job script. */
 #include <string.h>
 
 #include "bench/arguments.h"
@@ -50,7 +51,7 @@ static bool read_wishes(const struct given *given, struct wishes *wishes, GError
            argument_integer("hours", given->hours, 1, MOST_HOURS, &wishes->hours, error);
 }
 
-/* MDBenchmark 1 and 2 noted no layout: they ran a rank on each core. */
+/* MDBenchmark 1 and 2 did not record ranks and threads: they ran one rank on each core. */
 static struct setup production_setup(const benchmark *chosen, const host *on, int hours)
 {
     struct setup setup = chosen->setup;
@@ -143,7 +144,7 @@ static bool analyze(const struct given *given, GError **error)
         report_write_reasons(found.benchmarks, out);
         report_write_choices(choices, wishes.least_efficiency, out);
     }
-    /* A reader that closes the pipe early must not cost the file. */
+    /* The CSV is saved first, so that it is written even if a reader closes the pipe early. */
     return (!given->csv || save_csv(found.benchmarks, given->csv, error)) &&
            program_print(out, error) &&
            (!given->script || write_production_script(choices, &wishes, given->script, error));

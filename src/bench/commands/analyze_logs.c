@@ -1,3 +1,4 @@
+/* "bench analyze LOG...": reports the speed in engines' log files, with no benchmark folder. */
 #include <sys/stat.h>
 
 #include "bench/arguments.h"

@@ -1,3 +1,4 @@
+/* "bench generate": makes a folder with inputs, job script and metadata for each benchmark. */
 #include <stdio.h>
 #include <string.h>
 
@@ -134,7 +135,7 @@ static bool check_template_uses(const struct given *given, const host *on, GErro
     return true;
 }
 
-/* MDBenchmark takes all of these, so a template that was written for it is not refused. */
+/* MDBenchmark accepts these options with any template, so they get a warning and no error. */
 static void warn_of_ignored(const struct given *given, const host *on, const GPtrArray *plan)
 {
     if (template_uses(on, "command"))
@@ -178,7 +179,7 @@ static bool read_request(const struct given *given, const host *on, struct reque
            read_modules(given, request, error) && find_inputs(given, request, error);
 }
 
-/* Scripts are rendered again when they are written: all of them need not fit into memory. */
+/* The scripts are dropped and rendered again later, since all of them may not fit in memory. */
 static bool check_scripts(const GPtrArray *plan, const host *on, GError **error)
 {
     for (unsigned i = 0; i < plan->len; i++) {

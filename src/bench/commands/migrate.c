@@ -1,3 +1,4 @@
+/* "bench migrate": converts MDBenchmark 1's Sim.UUID.json files to .datreant/categories.json. */
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>

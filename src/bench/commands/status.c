@@ -1,4 +1,4 @@
-/* status and cancel. */
+/* The commands "bench status" and "bench cancel". */
 #include <stdio.h>
 
 #include "bench/arguments.h"

@@ -1,3 +1,4 @@
+/* "bench submit": submits benchmarks to a batch system, or runs them on this machine. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -27,12 +28,13 @@ struct given {
 
 struct submission {
     const struct given *given;
-    GHashTable *systems; /* of each benchmark that does not run locally */
+    GHashTable *systems; /* the batch system of each benchmark that does not run locally */
     unsigned started, refused, failed;
     bool stopped;
 };
 
-/* MDBenchmark's metadata has no GPU count, and the hours at stake need one. */
+/* Reads the GPU count from the script: the estimate of GPU-hours needs it, and MDBenchmark's
+ * metadata lacks it. */
 static int gpus_asked(const char *script)
 {
     g_autoptr(GRegex) regex =
@@ -68,7 +70,7 @@ static bool choose_system(struct submission *all, benchmark *one, GError **error
     return true;
 }
 
-/* The note of a job, even an empty one, has the next submit clear the earlier run's files. */
+/* A "job" in the notes, even an empty one, makes the next submit clear the earlier run's files. */
 static void mark_rejected(benchmark *one)
 {
     if (!one->started)
@@ -79,10 +81,10 @@ static void mark_rejected(benchmark *one)
     benchmark_save(one, NULL);
 }
 
-/* Starts the job with the earlier run's files out of the way. *process is that of a local run. */
+/* Moves the earlier run's files aside and starts the job. A local run sets *process. */
 static bool start(benchmark *one, const struct batch_system *system, GPid *process, GError **error)
 {
-    /* Saving shows that the folder can be written to before a job depends on that. */
+    /* Saving first proves that the folder is writable, before a job depends on it. */
     g_autoptr(GPtrArray) earlier =
         benchmark_save_categories(one, error) ? outputs_put_aside(one, error) : NULL;
     if (!earlier)
@@ -114,7 +116,7 @@ static bool start(benchmark *one, const struct batch_system *system, GPid *proce
 static benchmark *start_once(const benchmark *seen, const struct batch_system *system,
                              GPid *process, GError **error)
 {
-    /* Where the file system has no locks, looking again is all that we can do. */
+    /* On a file system without locks, reading the metadata again is the only protection. */
     g_autofree char *path = benchmark_file(seen, LOCK_FILE);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     flock(lock, LOCK_EX);
@@ -189,7 +191,7 @@ static bool submit_all(struct submission *all, const GPtrArray *chosen, GError *
     return !all->failed || fail_with(error, "%u of them failed", all->failed);
 }
 
-/* Those whose old job cannot be ended are taken out. */
+/* Cancels the earlier jobs. A benchmark whose job cannot be ended is removed from chosen. */
 static void end_old_jobs(struct submission *all, queue *jobs, const GPtrArray *live,
                          GPtrArray *chosen)
 {
@@ -199,7 +201,7 @@ static void end_old_jobs(struct submission *all, queue *jobs, const GPtrArray *l
     all->refused += staying->len;
 }
 
-/* Only Slurm's list has the folders by which jobs without a noted id are found. */
+/* A job with no recorded id can be found only by its folder, which only Slurm lists. */
 static void warn_of_unknown_jobs(const struct submission *all, queue *jobs, const GPtrArray *chosen)
 {
     for (unsigned i = 0; i < chosen->len; i++) {

@@ -1,3 +1,4 @@
+/* The AMBER engine: finds its inputs, writes its command and reads its log. */
 #include <string.h>
 
 #include "bench/engines/engine.h"

@@ -1,4 +1,4 @@
-/* The shell line that runs an engine. */
+/* Builds the shell command that runs an engine. */
 #pragma once
 
 #include "bench/setup.h"
@@ -8,7 +8,7 @@ struct engine;
 struct command_line {
     const struct setup *setup;
     bool production;
-    bool launched; /* an MPI launcher stands in front */
+    bool launched; /* the command starts with an MPI launcher */
     int tasks;     /* ranks on all nodes */
     GStrv executable, user_arguments;
     GString *text;
@@ -24,7 +24,7 @@ char *shell_word(const char *word);
 /* "-multidir a b c", or "" for a single simulation. */
 char *command_multidir(const struct setup *setup);
 
-/* For the engines. What they add is not quoted: the names in a setup are plain words. */
+/* Helpers for the engines. They quote nothing, since a setup's names pass check_plain_word. */
 
 /* Adds the user's program, or else this one. Returns the last word. */
 const char *command_add_program(struct command_line *line, const char *program);

@@ -1,5 +1,4 @@
-/* All that is particular to one simulation program. A new engine is one file and a line in the list
- * in engine.c. */
+/* The interface to a simulation program, or engine. A new one is a file and a line in engine.c. */
 #pragma once
 
 #include "bench/engines/command.h"

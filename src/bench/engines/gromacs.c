@@ -1,3 +1,4 @@
+/* The GROMACS engine: finds its inputs, writes its command and reads its log. */
 #include <string.h>
 
 #include "bench/engines/engine.h"
@@ -11,7 +12,7 @@ static bool find_inputs(inputs *found, const char *given, GError **error)
     return inputs_require(found, endings, error);
 }
 
-/* Thread-MPI does all but several simulations, and an MPI build does not have it. */
+/* Thread-MPI needs no launcher, but it cannot run -multidir, and an MPI build lacks it. */
 static bool runs_alone(const struct setup *setup)
 {
     return setup->multidir <= 1 &&
@@ -57,12 +58,12 @@ static void write_command(struct command_line *line)
     command_add(line, "%s", multidir);
 }
 
-/* The state is one of these or, after the headings of the timing, the number of ns/day's column. */
+/* log->state is one of these or, after the timing table's headings, the ns/day column's number. */
 enum { IN_ERROR = -2, OTHER_UNIT = -1, IN_TEXT = 0 };
 
 static void read_performance(struct engine_log *log, const char *numbers)
 {
-    /* hour/ns always follows ns/day, which shows that the number is whole. */
+    /* hour/ns always follows ns/day, so a further number shows that ns/day was not cut off. */
     int count = 0;
     for (const char *at = numbers; *at; at++)
         count += *at == '.';

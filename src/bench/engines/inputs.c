@@ -128,7 +128,7 @@ static bool add_tree(inputs *self, const char *source, const char *target, int d
 
 bool inputs_add_copy(inputs *self, const char *path, GError **error)
 {
-    /* What lies below the input's folder keeps its place, since the input may name it so. */
+    /* A file below the input's folder keeps its relative path, which the input may refer to. */
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *whole =
         g_str_has_suffix(path, "/") ? g_path_get_dirname(path) : g_strdup(path);

@@ -1,4 +1,4 @@
-/* The files that every benchmark of one engine gets a copy of. */
+/* Finds an engine's input files, and copies them into each benchmark's folder. */
 #pragma once
 
 #include <glib.h>
@@ -9,9 +9,9 @@
 typedef struct inputs {
     char *folder, *name; /* of the main input; the name has no ending */
     GString *named;      /* see setup.inputs */
-    GHashTable *sources; /* by their paths in a benchmark's folder */
-    bool user_copies;    /* --copy was given, and may cover what the input names unclearly */
-    unsigned seen;       /* the engine's own, from line to line */
+    GHashTable *sources; /* source paths, keyed by the path in a benchmark's folder */
+    bool user_copies;    /* --copy was given, so a file name that cannot be resolved is no error */
+    unsigned seen;       /* flags that the engine keeps while it scans the input */
 } inputs;
 
 inputs *inputs_new(void);
@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(inputs, inputs_free)
 /* Sets folder and name from what the user typed, which may have one of the endings. */
 void inputs_set_name(inputs *self, const char *given, const char *const *endings);
 
-/* Adds the first file that is the name with one of the endings, for the engine's command. */
+/* Adds the first NAME.ENDING that exists, and lists it in named. Fails if there is none. */
 bool inputs_require(inputs *self, const char *const *endings, GError **error);
 
 /* Adds a file of the input's folder if it exists. */

@@ -1,3 +1,4 @@
+/* The LAMMPS engine: finds its inputs, writes its command and reads its log. */
 #include <string.h>
 
 #include "bench/engines/engine.h"
@@ -23,7 +24,7 @@ static bool read_command(inputs *found, char **words, GError **error)
     }
     if (strcmp(words[0], "read_data") == 0 || strcmp(words[0], "read_restart") == 0)
         return inputs_add_reference(found, words[1], error);
-    /* These have files at varying places, and potentials may also come with LAMMPS. */
+    /* Any argument of these may be a file. A missing one may be a potential that LAMMPS ships. */
     if (g_str_has_suffix(words[0], "_coeff") || strcmp(words[0], "molecule") == 0 ||
         strcmp(words[0], "pair_style") == 0)
         for (char **word = words + 1; *word; word++)

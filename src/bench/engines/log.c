@@ -31,7 +31,7 @@ static void end_line(struct line_reader *reader)
     reader->visit(line + strspn(line, " \t"), reader->data);
 }
 
-/* The block is followed by a zero, and may hold more. */
+/* The block must end with a NUL byte, and may contain others. */
 static void split_block(struct line_reader *reader, const char *at, const char *end)
 {
     for (; at < end; at++) {
@@ -67,7 +67,7 @@ bool lines_read(const char *path, void (*visit)(const char *line, void *data), v
     return length >= 0 || fail_with(error, "cannot read %s: %s", path, g_strerror(reason));
 }
 
-/* Every candidate sees each line until one of them knows the log as its own. */
+/* Detects which engine wrote a log: all engines parse each line until one recognizes it. */
 struct contest {
     const struct engine *engine;
     struct engine_log logs[ENGINE_COUNT];

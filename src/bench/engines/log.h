@@ -1,4 +1,4 @@
-/* What an engine's log says. Logs are read line by line, in constant memory. */
+/* Reads speed and errors from an engine's log, line by line and in constant memory. */
 #pragma once
 
 #include <glib.h>
@@ -10,14 +10,14 @@
 struct engine;
 
 struct engine_log {
-    const struct engine *engine; /* NULL if no line was that of an engine */
+    const struct engine *engine; /* NULL if no engine recognized any line */
     double ns_per_day, steps_per_second, cores;
     bool timed;       /* a run has reported its timing, though maybe not in ns/day */
-    bool ended;       /* the engine has come to its regular end */
+    bool ended;       /* the engine exited normally */
     bool without_gpu; /* it says that it has no GPU */
     bool cut_short;   /* by a signal, after which it still reported its timing */
     char failure[LOG_REASON_LIMIT];
-    int state; /* the engine's own, from line to line */
+    int state; /* the state of the engine's read_line */
 };
 
 /* Reads the log as that of the given engine or, with NULL, of whichever wrote it. */
@@ -29,7 +29,7 @@ bool engine_log_read(struct engine_log *log, const char *path, const struct engi
 bool lines_read(const char *path, void (*visit)(const char *line, void *data), void *data,
                 GError **error);
 
-/* For the engines. */
+/* Helpers for the engines' read_line functions. */
 
 /* The positive number that is the word with this index, or UNKNOWN. */
 double number_at(const char *text, int index);

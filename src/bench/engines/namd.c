@@ -1,3 +1,4 @@
+/* The NAMD engine: finds its inputs, writes its command and reads its log. */
 #include <string.h>
 
 #include "bench/engines/engine.h"
@@ -30,7 +31,7 @@ static bool read_setting(inputs *found, char **words, GError **error)
     return true;
 }
 
-/* NAME.psf and NAME.pdb go along, and are required unless the configuration names others. */
+/* NAME.psf and NAME.pdb are copied too, and are required unless the configuration names others. */
 static bool add_companion(inputs *found, const char *ending, unsigned replaced_by, GError **error)
 {
     g_autofree char *file = g_strconcat(found->name, ending, NULL);

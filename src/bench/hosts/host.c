@@ -21,7 +21,7 @@ static const struct {
 static const struct built_in {
     const char *name;
     const char *parts[4];
-    bool generic; /* its name says nothing about a machine's, as in "login.local" */
+    bool generic; /* never guessed from the hostname: "login.local" is not the host "local" */
     struct host_facts facts;
 } built_ins[] = {
     { "cobra",

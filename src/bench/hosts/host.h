@@ -1,4 +1,4 @@
-/* A host is a job-script template, with what is known about its nodes. */
+/* Finds and loads hosts. A host is a job-script template, with what is known about its nodes. */
 #pragma once
 
 #include "bench/template/template.h"
@@ -20,12 +20,12 @@ typedef struct host {
     struct host_facts facts;
 } host;
 
-/* From MDBenchmark's search path, and then from the built-in ones. */
+/* Looks in MDBenchmark's search path first, and then among the built-in hosts. */
 host *host_load(const char *name, GError **error);
 void host_free(host *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(host, host_free)
 
-/* Sorted. */
+/* The names of all hosts, sorted. */
 GPtrArray *host_names(void);
 
 /* By this machine's name, then by the batch system on PATH, and otherwise "local". */

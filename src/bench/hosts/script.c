@@ -83,7 +83,7 @@ char *script_render(const host *on, const struct setup *setup, bool production, 
         g_prefix_error(error, "%s: ", on->file ?: on->name);
     if (!script || !production || !engine->benchmark_flags)
         return g_steal_pointer(&script);
-    /* Users' templates and --engine-args have such flags written out. */
+    /* Remove the benchmark-only flags that a user's template or --engine-args may contain. */
     g_autoptr(GRegex) flags = g_regex_new(engine->benchmark_flags, G_REGEX_RAW, 0, NULL);
     return g_regex_replace_literal(flags, script, -1, 0, "", 0, error);
 }

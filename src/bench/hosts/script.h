@@ -1,3 +1,4 @@
+/* Renders a host's template into a job script. */
 #pragma once
 
 #include "bench/hosts/host.h"

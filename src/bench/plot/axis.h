@@ -1,4 +1,4 @@
-/* A range of values, its place on the page, and round numbers along it. */
+/* A plot's axis: maps values to positions on the page, and chooses round numbers for ticks. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Draws a bar chart, for benchmarks that all have the same size. */
 #include <math.h>
 
 #include "bench/plot/axis.h"

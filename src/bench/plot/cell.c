@@ -71,8 +71,8 @@ bool cell_number(const char *cell, struct decimal_marks marks, double *number, G
     if (!known(with_point) || !known(with_comma) || with_point == with_comma)
         return true;
 
-    /* 98.147 is how the file was written, so it needs no evidence. Beside decimal commas it may be
-     * a grouped thousand, or that same figure, which the spreadsheet misread and kept. */
+    /* A point is taken as a decimal point, since that is what we write. But beside decimal commas,
+     * 98.147 may be 98147, or our own 98.147 that the spreadsheet misread and kept. */
     if (!marks.comma && (marks.point || strchr(cell, '.')))
         return true;
     *number = with_comma;

@@ -1,4 +1,4 @@
-/* The cells of a CSV file, as MDBenchmark, a spreadsheet or a person writes them. */
+/* Parses the cells of a CSV file, as MDBenchmark, a spreadsheet or a person writes them. */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* What a picture shows: benchmarks grouped into series, with their repeats folded. */
+/* The data of a plot: benchmarks grouped into series, with each point's repeats averaged. */
 #pragma once
 
 #include "bench/plot/rows.h"
@@ -25,7 +25,7 @@ typedef struct chart {
     const char *x_label, *y_label;
     char *caption; /* what all series share */
     GPtrArray *series;
-    guint drawn; /* rows */
+    guint drawn; /* how many rows are plotted */
     bool has_repeats;
 } chart;
 

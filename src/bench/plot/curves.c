@@ -1,10 +1,11 @@
+/* Draws scaling curves, with their axes and the lines of ideal scaling. */
 #include <math.h>
 
 #include "bench/plot/axis.h"
 #include "bench/plot/pen.h"
 #include "bench/plot/picture.h"
 
-#define CROWD 8 /* more series than this are drawn finer */
+#define CROWD 8 /* with more series than this, lines and markers are smaller */
 #define TICK_LENGTH 4
 
 struct frame {
@@ -143,7 +144,7 @@ static void draw_axes(const struct frame *frame)
     page->top = y->from + TICK_LENGTH + 3.3 * page->em;
 }
 
-/* Through the origin and the first point, up to the last x or the top of the frame. */
+/* Draws ideal scaling: through the origin and the first point, up to the last x or the frame. */
 static void draw_ideal(struct frame *frame, guint index)
 {
     const struct chart_series *series = frame->chart->series->pdata[index];
@@ -156,7 +157,7 @@ static void draw_ideal(struct frame *frame, guint index)
         return;
     double start = fmax(x->low, y->low / slope), end = fmin(last, y->high / slope);
     bool crowded = frame->chart->series->len > CROWD;
-    /* The series of a speed-up mostly share one line. */
+    /* In a speed-up plot most series have the same ideal line, so it is drawn in grey. */
     pen_colour(cr, frame->chart->metric == CHART_SPEEDUP ? INK_FRAME : pen_series_colour(index),
                crowded ? 0.3 : 0.55);
     pen_line(cr, axis_place(x, start), axis_place(y, slope * start), axis_place(x, end),

@@ -26,7 +26,7 @@ static const char *counted(double count, const char *noun)
     return known(count) ? phrase("%.0f %s%s", count, noun, count == 1 ? "" : "s") : "";
 }
 
-/* With no count given, it names the same hardware for any number of GPUs. */
+/* With an unknown count, the label is the same for any number of GPUs. */
 static const char *processor(const struct row *row, double count)
 {
     if (row->gpu != 1)
@@ -162,7 +162,7 @@ static void sort_and_visit(struct entry *entries, size_t count,
 
 struct entry *grouping_sort(const GArray *rows, enum chart_across across)
 {
-    /* First by size, as "analyze" groups them, so that efficiencies agree on any axis. */
+    /* Baselines are set by size first, as in "analyze", so that efficiencies agree on any axis. */
     struct entry *entries = g_new(struct entry, rows->len + 1);
     for (guint i = 0; i < rows->len; i++)
         entries[i] = describe(&g_array_index(rows, struct row, i));

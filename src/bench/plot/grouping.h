@@ -1,4 +1,4 @@
-/* Which benchmarks belong to one series, and which are repeats of each other. */
+/* Decides which benchmarks belong to one series, and which are repeats of each other. */
 #pragma once
 
 #include "bench/plot/chart.h"

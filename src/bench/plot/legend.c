@@ -1,3 +1,4 @@
+/* Draws the legend below the scaling curves. */
 #include <math.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
-/* Text, lines and markers. Lengths are in points, and y grows downwards. Nothing is transparent,
- * which would turn a PostScript page into pixels. */
+/* Draws text, lines and markers with cairo. Lengths are in points, and y grows downwards. Nothing
+ * is transparent, since cairo would then rasterize a PostScript page. */
 #pragma once
 
 #include <cairo.h>

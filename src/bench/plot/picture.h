@@ -1,4 +1,4 @@
-/* A chart as a file. The page has a fixed width, and is as tall as its legend needs. */
+/* Writes a chart to an image file of fixed width, as tall as its legend needs. */
 #pragma once
 
 #include <cairo.h>

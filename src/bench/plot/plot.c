@@ -112,7 +112,7 @@ static bool choose_rows(GArray *rows, const plot_request *request, GError **erro
            fail_with(error, "no benchmark matches all of --module, --host, --no-cpu and --no-gpu");
 }
 
-/* A sweep of GPUs is drawn over GPUs without being asked. */
+/* If the number of GPUs per node varies, the x axis counts GPUs by default. */
 static enum chart_across choose_across(const GArray *rows, const plot_request *request)
 {
     if (request->by_cores || request->by_gpus)

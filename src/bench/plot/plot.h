@@ -1,3 +1,4 @@
+/* "bench plot": draws results from CSV files or benchmark folders. */
 #pragma once
 
 #include <glib.h>

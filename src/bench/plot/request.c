@@ -75,7 +75,7 @@ static bool check_range(const char *option, int given, int least, int most, GErr
            fail_as(error, ERROR_USAGE, "--%s must be from %d to %d", option, least, most);
 }
 
-/* From its last dot, or its end. */
+/* The file name's extension with its dot, or the empty string at the end of the name. */
 static const char *ending_of(const char *path)
 {
     const char *name = text_last_component(path), *dot = strrchr(name, '.');

@@ -1,4 +1,4 @@
-/* The command line of `bench plot`. */
+/* Parses the command line of `bench plot`. */
 #pragma once
 
 #include "bench/plot/chart.h"

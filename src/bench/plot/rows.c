@@ -111,7 +111,7 @@ static const char *cell_of(const struct reader *reader, size_t column)
 static const char *interned(const char *text)
 {
     g_autofree char *clean = text_clean(text, CELL_LIMIT);
-    /* cairo places no combining accents. */
+    /* cairo cannot position combining accents, so compose them first. */
     g_autofree char *composed = g_utf8_normalize(clean, -1, G_NORMALIZE_NFC);
     return g_intern_string(composed);
 }
@@ -122,7 +122,7 @@ static bool read_cell(const struct column *column, const char *cell, struct deci
     if (!g_utf8_validate(cell, -1, NULL))
         return fail_with(error, "is not UTF-8; save the file as \"CSV UTF-8\"");
     if (column->type == COLUMN_TEXT) {
-        /* Less the apostrophe that keeps a spreadsheet from running it. */
+        /* Drop the apostrophe that csv_append_text puts before text that looks like a formula. */
         *(const char **)field = interned(cell + (*cell == '\'' && strspn(cell + 1, "=+-@")));
         return true;
     }
@@ -242,7 +242,7 @@ bool rows_parse(GArray *rows, const GString *csv, const char *source, GError **e
     for (const char *separator = ",;\t|"; *separator; separator++) {
         if (!read_with(&reader, text, *separator))
             continue;
-        /* Spreadsheets turn to semicolons where the comma is the decimal mark. */
+        /* Spreadsheets separate cells with semicolons in locales that have a decimal comma. */
         reader.marks.comma |= *separator == ';' && reader.marks.any_comma;
         reader.rows = rows;
         g_clear_error(&reader.error);

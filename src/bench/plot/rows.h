@@ -1,4 +1,4 @@
-/* Benchmarks as a CSV file gives them, under any of MDBenchmark's headers or ours. */
+/* Reads benchmark results from a CSV file, with any of MDBenchmark's headers or ours. */
 #pragma once
 
 #include <glib.h>

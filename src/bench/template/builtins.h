@@ -1,4 +1,5 @@
-/* What expressions can call. Each table ends with a row that has no name. */
+/* The operators, filters, tests, methods and functions that a template's expressions can call. Each
+ * table ends with a row that has no name. */
 #pragma once
 
 #include "bench/template/value.h"
@@ -28,7 +29,7 @@ extern const struct builtin template_operators[], template_filters[], template_t
 
 const struct builtin *builtin_find(const struct builtin *table, const char *name);
 
-/* Those that stand in more than one table. */
+/* These appear in more than one table. */
 BUILTIN(builtin_add);
 BUILTIN(builtin_modulo);
 BUILTIN(builtin_equal);

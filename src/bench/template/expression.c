@@ -1,5 +1,6 @@
-/* Jinja's precedence, from loose to tight: inline if, or, and, not, comparisons, + and -, ~,
- * * / // and %, **, filters and tests, signs, subscripts and methods. */
+/* Parses a template's expressions. Jinja's precedence, from loose to tight: inline if, or, and,
+ * not, comparisons, + and -, ~, * / // and %, **, filters and tests, signs, subscripts and
+ * methods. */
 #include "bench/template/syntax.h"
 
 static struct syntax *nested(struct parser *parser, struct syntax *(*parse)(struct parser *))

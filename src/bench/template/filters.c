@@ -1,4 +1,4 @@
-/* What may follow "|". */
+/* Jinja's filters: what may follow "|" in a template. */
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -86,7 +86,7 @@ static BUILTIN(rounded)
         return rendering_fail(run, "\"round\" takes the method common, ceil or floor");
     if (value_is_whole(self))
         return value_integer(self.integer);
-    /* Only the decimal digits tell on which side of a half 2.675 lies. */
+    /* Round by printing: 2.675 is stored as slightly less, which scaling by 100 could hide. */
     value format = value_take(run, g_strdup_printf("%%.%df", (int)precision.integer));
     return to_float(run, value_format(run, format, self), &(value){ 0 });
 }

@@ -1,3 +1,4 @@
+/* Splits a template's text into tokens. */
 #include <errno.h>
 #include <math.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Implements the operators of template expressions, with Python's rules. */
 #include <math.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Values as text, the way Python writes them. */
+/* Formats a template's values as text, the way Python does. */
 #include <math.h>
 #include <string.h>
 

@@ -1,8 +1,9 @@
+/* Renders a template by walking its syntax tree. */
 #include <string.h>
 
 #include "bench/template/syntax.h"
 
-/* In bytes read or made, with a charge for each step, so it bounds both time and memory. */
+/* Counted in bytes read or made, plus a charge for each step, to bound both time and memory. */
 #define WORK_LIMIT (128 << 20)
 
 /* The template, each pass of a loop, and a captured block have their own variables. */

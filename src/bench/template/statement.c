@@ -1,3 +1,4 @@
+/* Parses a whole template, with its if, for and set blocks. */
 #include <string.h>
 
 #include "bench/template/syntax.h"

@@ -1,4 +1,4 @@
-/* Text to tokens (lexer.c), and tokens to a tree (statement.c, expression.c). */
+/* Parses templates: text to tokens (lexer.c), and tokens to a tree (statement.c, expression.c). */
 #pragma once
 
 #include "bench/template/builtins.h"

@@ -1,5 +1,5 @@
-/* The part of Jinja that job scripts use, with Jinja's default settings. What renders here renders
- * to the same text there; the rest is refused. Errors begin with "line N: ". */
+/* Renders the subset of Jinja that job scripts use, with Jinja's default settings. A template gives
+ * the same text as in Jinja, or is refused. Errors begin with "line N: ". */
 #pragma once
 
 #include "util/json.h"

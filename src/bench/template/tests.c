@@ -1,4 +1,4 @@
-/* What may follow "is". */
+/* Jinja's tests: what may follow "is" in a template. */
 #include "bench/template/builtins.h"
 
 static bool leaves(struct rendering *run, value self, value divisor, int remainder)

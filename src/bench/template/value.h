@@ -12,7 +12,7 @@
 struct rendering {
     GError *error;
     int line;
-    size_t work; /* that is left */
+    size_t work; /* what is left of the budget; see rendering_spend */
     GPtrArray *memory;
 };
 
@@ -49,7 +49,7 @@ value rendering_fail(struct rendering *run, const char *format, ...) G_GNUC_PRIN
 /* Fails with 'WHAT cannot take a string', or the like. */
 value rendering_refuse(struct rendering *run, const char *what, value culprit);
 
-/* Pays for a step that reads or makes this many bytes. False once the rendering has failed. */
+/* Charges the work budget for a step that reads or makes this many bytes. False after a failure. */
 bool rendering_spend(struct rendering *run, size_t bytes);
 
 /* Zeroed room for items, or NULL. */

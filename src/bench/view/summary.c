@@ -14,7 +14,7 @@ static bool share_row(const struct setup *a, const struct setup *b)
     return setup_compare_series(a, b) == 0 && a->gpus == b->gpus && a->time == b->time;
 }
 
-/* "1-3, 5" */
+/* The node counts as ranges, such as "1-3, 5". */
 static char *node_ranges(const GPtrArray *benchmarks, unsigned first, unsigned end)
 {
     GString *text = g_string_new(NULL);

@@ -1,6 +1,7 @@
+/* The summary that generate and submit show before they ask for confirmation. */
 #pragma once
 
 #include "bench/benchmark.h"
 
-/* Prints what sorted benchmarks will run, a row for each series, and the hours at stake. */
+/* Prints a row for each series of the sorted benchmarks, and the most hours that they can use. */
 bool summary_print(const GPtrArray *benchmarks, GError **error);
