@@ -1,4 +1,4 @@
-/* A bar that shows a part of a whole, as text. */
+/* Draws a fraction as a bar of text. */
 #pragma once
 
 #include <glib.h>

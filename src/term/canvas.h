@@ -1,5 +1,5 @@
-/* A screenful of styled text, laid out with no terminal at hand. Whatever is written is cleaned,
- * and what falls outside is cut off. */
+/* Lays out a screenful of styled text in memory, independently of any terminal. All text goes
+ * through text_clean, and what falls outside is cut off. */
 #pragma once
 
 #include <glib.h>

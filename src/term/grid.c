@@ -138,7 +138,7 @@ static int choose_columns(struct extent *extents, size_t count, int width, int g
     }
 }
 
-/* Hands out the room a column at a time, to bars and to text that is cut. */
+/* Gives the spare width, one character at a time, to bars and to text that is cut. */
 static void share_room(struct extent *extents, size_t count, int room)
 {
     for (bool grew = true; grew;) {
@@ -161,7 +161,7 @@ static void share_room(struct extent *extents, size_t count, int room)
     }
 }
 
-/* Returns the gap between columns: on a narrow screen 2 only if no column must go for it. */
+/* Returns the gap between columns. A narrow screen gets 2 only if no column is dropped for it. */
 static int fit(struct extent *extents, size_t count, int width)
 {
     int gap = width >= WIDTH_FOR_EXTRAS ? 2 : 1, gaps = -1;

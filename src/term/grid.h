@@ -1,5 +1,5 @@
-/* Rows under headings. One description of the columns serves the live screen, where they shrink
- * and give way to fit its width, and plain text, where all are shown in full. */
+/* Draws rows under headings. One description of the columns serves both the live screen, where they
+ * shrink or are dropped to fit its width, and plain text, where all are shown in full. */
 #pragma once
 
 #include "model/metric.h"
@@ -26,7 +26,7 @@ struct grid_column {
     bool bar;
     bool optional; /* left off the screen while all its cells are empty */
     bool extra;    /* left off all but wide screens */
-    int rank;      /* the highest is the first to give way */
+    int rank;      /* the highest is dropped first */
     int least;     /* text may be cut to this width; 0 if never */
 };
 

@@ -1,4 +1,4 @@
-/* A canvas of any length that is printed, and not drawn on a screen. */
+/* A page is a canvas of any length that is printed to a stream, and not drawn on a screen. */
 #pragma once
 
 #include <stdio.h>
@@ -10,8 +10,7 @@ int page_width(FILE *stream);
 
 void page_init(struct canvas *page, int width);
 
-/* Writes words from the present column on, and goes on below it where the row is full. Ends on a
- * new row. */
+/* Writes text from the present column on, and wraps it to that column. Ends on a new row. */
 void page_paragraph(struct canvas *page, enum style style, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 

@@ -21,7 +21,7 @@ void table_cell(table *self, const char *text);
 
 enum table_style {
     TABLE_NUMBER = 1, /* aligned right */
-    TABLE_FOLD = 2,   /* said once, above the frame, if it is the same in all rows */
+    TABLE_FOLD = 2,   /* if all rows are the same, shown once above the frame */
 };
 
 /* The other way: adds a column's next cell, and the first one makes the column. NULL shows as "-",

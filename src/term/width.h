@@ -1,4 +1,4 @@
-/* Text as a terminal lays it out. All text here is valid UTF-8. */
+/* Measures text in terminal columns. All text here must be valid UTF-8. */
 #pragma once
 
 #include <stddef.h>
