@@ -1,4 +1,4 @@
-/* Reads a command's words with GOption, and writes its --help. */
+/* Parses a command's arguments with GOption, and writes its --help. */
 #pragma once
 
 #include <glib.h>

@@ -1,6 +1,6 @@
-/* The settings file: "key = value" lines. Those above any section, or in [jobgauge], serve every
- * command that has the option; a command's own section overrides them. The whole file is checked
- * whichever command reads it, so that a mistake shows at once. */
+/* Reads the settings file's "key = value" lines. Those above any section, or in [jobgauge], serve
+ * every command that has the option; a command's own section overrides them. The whole file is
+ * checked whichever command reads it, so that a mistake shows at once. */
 #include "settings/value.h"
 
 #include <string.h>
@@ -42,7 +42,7 @@ static const char *bare_value(char *value)
     return g_strstrip(value);
 }
 
-/* A name can have a row for each command. The reader's own row decides; failing that, any. */
+/* A name can have a row for each command. The running command's row is preferred to any other. */
 static const struct setting *find_setting(const struct reader *reader, const char *name,
                                           unsigned commands)
 {
@@ -94,7 +94,7 @@ static unsigned section_commands(const struct settings_schema *schema, const cha
     return strcmp(name, COMMON_SECTION) == 0 ? ~0U : 0;
 }
 
-/* In the order in which they override each other. */
+/* Later ranks override earlier ones. HEEDED is the section in settings_command.heeds. */
 enum rank { COMMON, HEEDED, OWN };
 
 static bool read_sections(const struct reader *reader, enum rank rank, GError **error)

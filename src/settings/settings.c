@@ -53,7 +53,7 @@ static bool parse_arguments(const struct command_help *help, char **argv, GArray
                             GStrv *operands, GError **error)
 {
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
-    /* As file names, GOption leaves the bytes alone whatever the locale. */
+    /* Values are declared as file names, so that GOption does not convert them from the locale. */
     for (unsigned i = 0; i < all->len; i++) {
         struct given *given = &g_array_index(all, struct given, i);
         const struct setting *setting = given->setting;

@@ -1,4 +1,4 @@
-/* Options from one table, for both the command line and the settings file. */
+/* Loads options from the command line and the settings file, as described by one set of tables. */
 #pragma once
 
 #include <glib.h>
@@ -25,13 +25,13 @@ struct setting {
     const char *placeholder, *fallback, *help;
     const char *minimum, *maximum; /* as typed; either may be NULL */
     const char *variable;          /* an environment variable that overrides the file */
-    bool never_empty;              /* when typed, as a script's unset variable would be */
-    bool typed_only;               /* the file's value is for other commands */
+    bool never_empty;              /* refuse an empty argument, as from a script's unset variable */
+    bool typed_only;               /* ignore the settings file, whose value is for other commands */
 };
 
 struct settings_command {
     struct command_help help; /* its name is also its section in the file; NULL ends the table */
-    const char *heeds;        /* another section, for the options that both take; or NULL */
+    const char *heeds;        /* another command's section that this one also reads, or NULL */
 };
 
 struct settings_schema {

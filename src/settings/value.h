@@ -1,4 +1,4 @@
-/* Private to the settings files: one value, and one file. */
+/* Parses one setting's value, or one settings file. For use in this folder only. */
 #pragma once
 
 #include "settings/settings.h"

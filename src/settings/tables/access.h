@@ -1,4 +1,4 @@
-/* Who may see what. */
+/* Options for authentication, and for who may see which jobs. */
 #pragma once
 
 #include "settings/settings.h"

@@ -1,4 +1,4 @@
-/* What raises an alert, and where it goes. */
+/* Options for what raises an alert, and where it is sent. */
 #pragma once
 
 #include "settings/settings.h"

@@ -1,4 +1,4 @@
-/* Further kinds of jobs and resources, and other tools' formats. */
+/* Options for further kinds of jobs and resources, and for other tools' formats. */
 #pragma once
 
 #include "settings/settings.h"

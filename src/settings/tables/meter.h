@@ -1,4 +1,4 @@
-/* The fabric and energy. */
+/* Options for measuring the fabric and energy. */
 #pragma once
 
 #include "settings/settings.h"

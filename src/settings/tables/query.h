@@ -1,4 +1,4 @@
-/* The commands that list and report on records. */
+/* Options of the commands that list and report on records. */
 #pragma once
 
 #include "settings/settings.h"

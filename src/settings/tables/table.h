@@ -1,4 +1,4 @@
-/* What the tables of options are written with. */
+/* The command bits and the macro that the tables of options are written with. */
 #pragma once
 
 #include "settings/options.h"

@@ -1,4 +1,4 @@
-/* How the hub is reached, by agents and by commands. */
+/* Options for how agents and commands reach the hub. */
 #pragma once
 
 #include "settings/settings.h"
