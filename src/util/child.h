@@ -1,5 +1,5 @@
-/* Child processes that cannot hold us up. One that is stuck in the kernel survives SIGKILL, so
- * nothing here waits for a child without a deadline. */
+/* Runs child processes so that they cannot block us. One that is stuck in the kernel survives
+ * SIGKILL, so nothing here waits for a child without a deadline. */
 #pragma once
 
 #include <glib.h>
@@ -25,7 +25,7 @@ struct child_command {
     const char *const *variables; /* NAME=VALUE to set, or NAME to unset; may be NULL */
     double deadline;              /* seconds */
     size_t limit;                 /* of its output; 0 for CHILD_OUTPUT_LIMIT */
-    bool any_status;              /* accept the output whatever the exit status */
+    bool any_status;              /* accept any exit status, provided that there is output */
 };
 
 /* Runs a command to its end and returns its output. It blocks: call it from a worker. Fails with

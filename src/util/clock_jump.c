@@ -11,7 +11,7 @@ bool clock_has_jumped(void)
 {
     static double last_offset = UNKNOWN;
     double steady = clock_steady(), offset = clock_wall() - steady;
-    /* A process that was stopped between the two readings has seen no jump. */
+    /* If the process was stopped between the two readings, that would look like a jump. */
     if (clock_steady() - steady > 1)
         return false;
     double jump = offset - last_offset;

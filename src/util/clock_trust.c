@@ -6,7 +6,7 @@
 #include "util/units.h"
 
 #define JUMP_SECONDS 10
-/* A batch can be under way for a while, so one node's word needs more than that. */
+/* A batch can be in transit for a while, so a single node must differ by more than this. */
 #define SURELY_WRONG_SECONDS 60
 
 static bool agree(double offset, double other)

@@ -1,8 +1,7 @@
-/* The time by which a hub dates and ages things.
- *
- * It is the machine's wall clock until that jumps. A jump is as likely to be a fault as to mend
- * one, so the time then runs on steadily, and the nodes' clocks decide. The jump is followed once
- * it has stood for CLOCK_DOUBT_SECONDS, unless more nodes agree with the time as it was. */
+/* The clock by which a hub dates records and expires them. It is the machine's wall clock until
+ * that jumps. A jump may be a fault or a correction, so this clock keeps its old offset and
+ * compares both with the nodes' clocks. It follows the jump after CLOCK_DOUBT_SECONDS, unless more
+ * nodes agree with the old time. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,12 +11,12 @@
 /* In Unix seconds. These three keep one state for the program, and any thread may call them. */
 double clock_trusted(void);
 
-/* The seconds since that time last jumped, or since it was first read. */
+/* The seconds since the trusted time last jumped, or since it was first read. */
 double clock_trusted_for(void);
 
-/* Takes note that a node's clock is this many seconds ahead of that time, and returns the seconds
- * by which the time has moved for it. The node is proven if its clock fits the dates in the store.
- */
+/* Records that a node's clock is this many seconds ahead of the trusted time, and returns by how
+ * many seconds that moved the trusted time. proven means that the node's clock fits the dates in
+ * the store. */
 double clock_trusted_hear(double ahead, bool proven);
 
 /* The same rules for clocks that the caller reads. An offset is a wall time less a steady time. */

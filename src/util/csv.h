@@ -1,4 +1,4 @@
-/* Cells of a CSV file. The caller writes the commas and the line ends. */
+/* Writes the cells of a CSV file. The caller writes the commas and the line ends. */
 #pragma once
 
 #include <glib.h>

@@ -18,7 +18,7 @@ struct parser {
     GError **error;
 };
 
-/* Whole days from first on: so many months, or else so many days. */
+/* A range from the day `first` that lasts `months` months or, if that is 0, `days` days. */
 struct days {
     GDate first;
     unsigned months, days;
@@ -52,7 +52,7 @@ static struct short_text group(const GMatchInfo *found, int number)
     return result;
 }
 
-/* Patterns keep these short. 0 for a group that took no part. */
+/* The patterns allow too few digits to overflow. 0 for a group that did not match. */
 static int group_number(const GMatchInfo *found, int number)
 {
     return (int)g_ascii_strtoll(group(found, number).text, NULL, 10);
@@ -139,7 +139,7 @@ static bool read_relative_days(const struct parser *parser, const char *text, st
     return true;
 }
 
-/* Two numbers before the year. Only dots tell which comes first. */
+/* Reads a day and a month as numbers. With dots the day is first; otherwise it may be ambiguous. */
 static bool read_day_and_month(const struct parser *parser, const GMatchInfo *found,
                                struct days *days)
 {

@@ -1,4 +1,4 @@
-/* Dates as people type and read them. Times are Unix seconds. */
+/* Parses and formats dates as people type and read them. Times are Unix seconds. */
 #pragma once
 
 #include "util/units.h"

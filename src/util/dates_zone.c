@@ -1,3 +1,4 @@
+/* The functions of dates.h that look up time zones and format dates. */
 #include "util/dates.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Errors carry a sentence that names the thing and, where there is one, the cure. */
+/* Sets and reports errors. A message names what failed and, where there is one, the fix. */
 #pragma once
 
 #include <glib.h>

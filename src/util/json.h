@@ -1,4 +1,4 @@
-/* jansson values in which "unknown" is null. */
+/* Helpers for jansson, in which an unknown value is null. */
 #pragma once
 
 #include <glib.h>
@@ -12,7 +12,7 @@ json_t *json_measure(double value);
 /* null for NULL and for "". */
 json_t *json_text(const char *text);
 
-/* Takes the value. The key is one of ours, and so needs no check. */
+/* Steals the reference to the value. Keys are our own constants, and need no UTF-8 check. */
 #define json_put json_object_set_new_nocheck
 
 /* An object's number, or UNKNOWN. */

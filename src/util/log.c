@@ -20,7 +20,7 @@ static GHashTable *reported;
 static void (*warning_sink)(const char *, void *);
 static void *warning_data;
 
-/* A message may also quote another program's shortage. */
+/* Checks that the shortage is ours, since a message may quote another program's EMFILE. */
 static bool lacks_descriptors(void)
 {
     int spare = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -29,7 +29,7 @@ static bool lacks_descriptors(void)
     return spare < 0;
 }
 
-/* When descriptors run out, every part fails at once, each in its own words. */
+/* When descriptors run out everything fails at once, so one warning replaces all of theirs. */
 static void warn_of_shortage(const char *message)
 {
     static double quiet_until;

@@ -1,4 +1,4 @@
-/* One line on standard error for each message, safe for a terminal. Any thread may log. */
+/* Logs each message as one line on standard error, safe for a terminal. Any thread may log. */
 #pragma once
 
 #include <glib.h>

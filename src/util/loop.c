@@ -17,7 +17,7 @@ event_base *loop_new(void)
     return base;
 }
 
-/* The turn is finished first: a callback that libevent has deferred holds on to its connection. */
+/* Finish this iteration of the loop first, since a deferred callback still holds its connection. */
 static void stop(evutil_socket_t number G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *base)
 {
     event_base_loopexit(base, NULL);

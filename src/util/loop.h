@@ -1,3 +1,4 @@
+/* Creates and runs the libevent loop. */
 #pragma once
 
 #include <event2/event.h>

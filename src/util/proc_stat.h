@@ -1,4 +1,4 @@
-/* The fields of /proc/PID/stat. Each function takes that file's text, or NULL. */
+/* Parses the fields of /proc/PID/stat. Each function takes that file's text, or NULL. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@ enum proc_stat_field {
     PROC_CHILDREN_USER_TICKS,
     PROC_CHILDREN_SYSTEM_TICKS,
     PROC_THREADS = 20,
-    PROC_START_TICKS = 22, /* since boot; with the pid, it names a process for good */
+    PROC_START_TICKS = 22, /* since boot; tells apart processes that had the same pid */
     PROC_VIRTUAL_BYTES,
     PROC_RESIDENT_PAGES,
     PROC_IGNORED_SIGNALS = 33,

@@ -1,3 +1,4 @@
+/* Writes a program's output, and finds its sibling programs and default folders. */
 #pragma once
 
 #include <glib.h>
@@ -12,6 +13,6 @@ bool program_print_local(const GString *text, GError **error);
 /* The path of a program that is installed beside this one, as a new string. */
 char *program_beside(const char *name);
 
-/* A default folder, as a new string: the system's for root and for its owner, who is the service's
- * user; for anybody else, own below ~/.local/share. */
+/* A default folder, as a new string. It is `system` for root and for that folder's owner, who is
+ * the service's user. For anybody else it is ~/.local/share/`own`. */
 char *program_folder(const char *system, const char *own);

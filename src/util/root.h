@@ -1,6 +1,6 @@
-/* Reads below a movable root, so that a saved node replays anywhere. Paths are printf formats,
- * relative to the root ("proc/%d/stat"). All calls are thread-safe and leave errno set on failure.
- */
+/* Reads files below a root folder (--root), so that a captured node can be replayed anywhere. Paths
+ * are printf formats, relative to the root ("proc/%d/stat"). All calls are thread-safe and leave
+ * errno set on failure. */
 #pragma once
 
 #include <glib.h>

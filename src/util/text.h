@@ -1,3 +1,4 @@
+/* Small string helpers, and the cleaning of untrusted text. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* Quantities as people type and read them. */
+/* Parses and formats durations, sizes and numbers as people type and read them. */
 #pragma once
 
 #include <glib.h>
