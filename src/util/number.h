@@ -11,6 +11,7 @@
 #define KIB 1024.0
 #define MIB (1024.0 * KIB)
 #define GIB (1024.0 * MIB)
+#define JOULES_PER_KWH 3.6e6
 
 static inline bool known(double value)
 {

@@ -6,7 +6,6 @@
 #include "util/units.h"
 
 #define TEXT_LIMIT 1000
-#define JOULES_A_KWH 3.6e6
 
 char *report_speed(double speed)
 {
@@ -53,7 +52,7 @@ static void add_row(table *rows, const benchmark *one, bool repeated)
     add_figure(rows, "Node-h/ns", one->node_hours_per_ns);
     add_percent(rows, "CPU use", one->cpu_utilization);
     add_percent(rows, "GPU use", one->gpu_utilization);
-    add_figure(rows, "kWh/ns", one->joules_per_ns / JOULES_A_KWH);
+    add_figure(rows, "kWh/ns", one->joules_per_ns / JOULES_PER_KWH);
 }
 
 void report_write_table(const GPtrArray *benchmarks, GString *out)

@@ -12,7 +12,6 @@
 #define RULE_WIDTH 18
 #define LINE_LIMIT 256
 #define MOSTLY_ALONE 0.95
-#define JOULES_PER_KWH 3.6e6
 
 G_GNUC_PRINTF(2, 3) static void add_item(GString *list, const char *format, ...)
 {

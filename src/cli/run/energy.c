@@ -9,11 +9,14 @@
 
 #define PERIOD_SECONDS 1
 
+G_STATIC_ASSERT(JOB_ENERGY_CPU + ENERGY_GPU == JOB_ENERGY_GPU);
+G_STATIC_ASSERT(JOB_ENERGY_CPU + ENERGY_NODE == JOB_ENERGY_NODE);
+
 /* Counters at one reading of the meters. */
 struct moment {
     double time, own_cpu, node_cpu, own_gpu, node_gpu;
     double joules[ENERGY_SOURCE_COUNT];
-    double own_usages; /* the command's CPU and GPU energy; set by settle_node */
+    double own_parts; /* the command's CPU and GPU energy; set by settle_node */
 };
 
 struct device {
@@ -83,9 +86,9 @@ static void settle_node(struct energy *self)
     double node = crosscheck_stretch(&self->check, gained, parts, now->time);
     double rest = node - (now->node_gpu - then->node_gpu);
     double share = now->own_gpu - then->own_gpu + cpu_part(then, now) * (rest < 0 ? 0 : rest);
-    now->own_usages = known_or(values[JOB_ENERGY_CPU], 0) + now->own_gpu;
+    now->own_parts = known_or(values[JOB_ENERGY_CPU], 0) + now->own_gpu;
     double total =
-        crosscheck_job_total(values[JOB_ENERGY_NODE], share, then->own_usages, now->own_usages);
+        crosscheck_job_total(values[JOB_ENERGY_NODE], share, then->own_parts, now->own_parts);
     values[JOB_ENERGY_NODE] = UNKNOWN;
     credit(self, ENERGY_NODE, total, true);
     *then = *now;

@@ -24,7 +24,7 @@ static GPtrArray *cgroups_of(const struct own_job *self, const char *process)
 }
 
 /* Finds the job's cgroup. If jobs are nested the outermost counts, as it does for the agent. */
-static bool find_folder(struct own_job *self)
+static bool find_cgroup(struct own_job *self)
 {
     g_autoptr(GPtrArray) paths = cgroups_of(self, "self");
     for (unsigned i = 0; i < paths->len; i++) {
@@ -63,7 +63,7 @@ struct own_job *own_job_find(const struct site *site)
     job_description_init(&self->description);
     cgroup_mounts_update(&self->mounts, site->root);
     set_unknown(self->before, JOB_METRIC_COUNT);
-    if (find_folder(self)) {
+    if (find_cgroup(self)) {
         for (int c = 0; c < CONTROLLER_COUNT; c++)
             if (self->mounts.point[c] &&
                 root_exists(site->root, "%s/%s", self->mounts.point[c], self->cgroup.path))

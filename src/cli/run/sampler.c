@@ -66,7 +66,7 @@ static void take_cpu_peak(struct run_sampler *self)
     self->peak_from_cpu = cpu;
 }
 
-static void fold_in(struct run_sampler *self, double elapsed)
+static void accumulate(struct run_sampler *self, double elapsed)
 {
     accumulator_add(&self->accumulator,
                     &(struct accumulator_sample){ .job = &self->job, .elapsed = elapsed });
@@ -80,7 +80,7 @@ static void sample(struct run_sampler *self, bool last)
         own_job_read(self->own_job, last, self->job.values);
     else
         tree_read(self->tree, self->job.values);
-    fold_in(self, elapsed);
+    accumulate(self, elapsed);
     take_cpu_peak(self);
     /* The last sample finds the command gone, so its memory reading would be a false drop. */
     if (last) {
@@ -178,7 +178,7 @@ static void await_last_readings(struct run_sampler *self)
     while (evtimer_pending(self->timer, NULL) &&
            (run_gpus_busy(&self->gpus) || energy_busy(self->gpus.energy)))
         event_base_loop(self->base, EVLOOP_ONCE);
-    fold_in(self, 0);
+    accumulate(self, 0);
 }
 
 static void place_usage(struct run_sampler *self, struct job_usage *usage)

@@ -7,8 +7,6 @@
 #include "term/page.h"
 #include "util/number.h"
 
-#define JOULES_PER_KWH 3.6e6
-
 struct row {
     char *id, *user, *state, *name, *advice;
     struct short_text start, brief_start;

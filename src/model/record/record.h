@@ -147,8 +147,6 @@ double record_sum_whole(const struct record *record, enum job_usage_value value)
 /* Merges covers, which may be NULL, into energy_covers, which becomes "mixed" if they differ. */
 void record_cover_energy(struct record *record, const char *covers);
 
-#define JOULES_PER_KWH 3.6e6
-
 struct tariff {
     double price, co2_grams; /* for a kWh; either may be unknown */
     char *currency;

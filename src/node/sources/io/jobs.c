@@ -10,6 +10,8 @@
  * kernel goes on counting meanwhile. */
 #define PAUSE_SECONDS_PER_PROCESS 0.005
 
+G_STATIC_ASSERT(JOB_IO_READ + IO_WRITTEN == JOB_IO_WRITTEN);
+
 struct account {
     struct process_io io;
     double booked[IO_DIRECTIONS]; /* io.bytes as last counted; unknown until a baseline is read */
