@@ -14,7 +14,7 @@ def test_the_tables_are_those_of_the_program(tmp_path):
     copy = tmp_path / "metrics.md"
     shutil.copy(PAGE, copy)
     subprocess.run([BUILD / "tests/metric-tables", copy], check=True)
-    assert copy.read_text() == PAGE.read_text(), "run build/tests/metric-tables docs/reference/metrics.md"
+    assert copy.read_text() == PAGE.read_text(), f"run build/tests/metric-tables {PAGE}"
 
 
 def test_each_series_has_a_row_and_its_labels_are_named(node, tmp_path):

@@ -1,4 +1,4 @@
-"""Batches as agents send them, written from docs/internals/formats.md and sharing no code with the program.
+"""Batches as agents send them, from docs/internals/formats.md and none of the program's code.
 
     sender = Sender(hub, "n1")
     job = Part(7, start=T, cpus=4)

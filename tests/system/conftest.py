@@ -83,7 +83,8 @@ def pytest_collection_modifyitems(items):
         return (parameter(item, "lab") or parameter(item, "cluster")) in NEWER_RELEASES
 
     items[:] = [item for item in items if item.get_closest_marker("every_slurm") or not newer(item)]
-    items.sort(key=lambda item: (not guest(item), not parameter(item, "cluster"), guest(item) or ""))
+    items.sort(key=lambda item: (not parameter(item, "cluster"), not guest(item),
+                                 guest(item) or ""))
     for item in items:
         if newer(item) or (item.get_closest_marker("long_on_v1") and group(item) == "v1"):
             item.add_marker(pytest.mark.long)

@@ -1,4 +1,4 @@
-"""The steps of docs/admin/cluster.md, with the .deb files, under a real systemd beside real Slurm."""
+"""The steps of docs/admin/cluster.md, with the .deb files, under real systemd and Slurm."""
 import json
 import shutil
 
