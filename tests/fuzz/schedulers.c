@@ -162,7 +162,7 @@ void fuzz_variables(const GString *input)
     if (scheduler)
         scheduler->describe(
             scratch_site(),
-            &(struct job_view){ texts[0], folders, processes, UNKNOWN, NULL, texts[3], 0 }, &job);
+            &(struct job_view){ texts[0], folders, processes, UNKNOWN, .devices = texts[3] }, &job);
     check_description(&job);
     job_description_clear(&job);
 }
