@@ -161,7 +161,8 @@ def test_the_end_of_a_part_of_a_job_does_not_end_it(start_asking, slurm, now, no
 
 @pytest.mark.parametrize("evidence, limit, hours", [
     (None, "01:00:00", 1), ("a last sample", "01:00:00", 0.25), ("a stray process", "01:00:00", 1),
-    ("a last sample", "UNLIMITED", 0.25), (None, "UNLIMITED", 0), ("no squeue", "01:00:00", 1)])
+    ("a last sample", "UNLIMITED", 0.25), (None, "UNLIMITED", 0), (None, "365-00:00:00", 0),
+    ("no squeue", "01:00:00", 1)])
 def test_a_runaway_is_cut_and_marked(start_asking, slurm, now, evidence, limit, hours):
     start = now - 200 * DAY
     slurm.add(1, start, None, "cpu=4", Timelimit=limit)

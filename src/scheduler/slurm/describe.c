@@ -6,6 +6,7 @@
 #include "scheduler/hosts.h"
 #include "scheduler/slurm/config.h"
 #include "scheduler/slurm/gres.h"
+#include "scheduler/slurm/scontrol.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -101,9 +102,8 @@ static void read_identity(const struct job_process *process, struct job_identity
     }
     double limit =
         count_of(process, "SLURM_JOB_END_TIME") - count_of(process, "SLURM_JOB_START_TIME");
-    /* A job with no limit is given an end one year away. */
     if (limit > 0)
-        identity->time_limit = limit < 365 * 86400 ? limit : INFINITY;
+        identity->time_limit = slurm_time_limit(limit);
 }
 
 static void read_allocation(const struct job_process *process, struct job_description *out)

@@ -49,6 +49,11 @@ double slurm_duration(const char *text)
     return UNKNOWN;
 }
 
+double slurm_time_limit(double seconds)
+{
+    return seconds >= 365 * 86400 ? INFINITY : seconds;
+}
+
 static double number_field(const char *record, const char *key)
 {
     g_autofree char *value = scontrol_field(record, key);
@@ -92,7 +97,7 @@ static void read_identity(const char *record, struct job_identity *identity)
     if (known(identity->array_index))
         identity->array_id = text_field(record, "ArrayJobId");
     g_autofree char *limit = scontrol_field(record, "TimeLimit");
-    identity->time_limit = slurm_duration(limit);
+    identity->time_limit = slurm_time_limit(slurm_duration(limit));
     identity->tasks = number_field(record, "NumTasks");
     identity->cpus_per_task = number_field(record, "CPUs/Task");
     g_autofree char *memory = scontrol_field(record, "MinMemoryCPU");

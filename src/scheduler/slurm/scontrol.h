@@ -10,3 +10,7 @@
 
 /* Seconds in "[DAYS-]HH:MM:SS" or "MM:SS"; INFINITY for UNLIMITED, and otherwise unknown. */
 double slurm_duration(const char *text);
+
+/* A time limit in seconds as the user meant it. Slurm's backfill scheduler writes one year into a
+ * job that has none, so that becomes INFINITY. */
+double slurm_time_limit(double seconds);

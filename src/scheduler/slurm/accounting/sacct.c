@@ -148,7 +148,7 @@ static void read_identity(char *const *fields, struct job_identity *identity)
     identity->account = text_of(fields[FIELD_ACCOUNT]);
     identity->queue = text_of(fields[FIELD_QUEUE]);
     identity->name = description_text(fields[FIELD_NAME]);
-    identity->time_limit = slurm_duration(fields[FIELD_TIME_LIMIT]);
+    identity->time_limit = slurm_time_limit(slurm_duration(fields[FIELD_TIME_LIMIT]));
 }
 
 /* "3:0", or from older squeues the status of wait(2). A job that Slurm ended can show 0:0, and one
