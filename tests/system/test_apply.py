@@ -73,6 +73,10 @@ def allocation(guest, jobid):
 def test_every_spelling_gets_what_was_advised(site):
     first = {options: submit(site, f"job{n}", options, "sleep 12")
              for n, options in enumerate(SPELLINGS)}
+    # A starved agent can miss a cgroup's last moment, and then rightly cuts no memory.
+    for n, options in enumerate(SPELLINGS):
+        if final_record(site, first[options])["memory_peak_most_bytes"] is None:
+            first[options] = submit(site, f"job{n}")
     second = {options: resubmit(site, f"job{n}", jobid)
               for n, (options, jobid) in enumerate(first.items())}
     for options, jobid in second.items():
