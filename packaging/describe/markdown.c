@@ -62,9 +62,8 @@ static void write_page(GString *out, const struct page *page, GHashTable *descri
 /* serve's own options are few, and the hub's and the agent's would fill its section. */
 static void write_serve(GString *out, const struct page *page, GHashTable *described)
 {
-    struct page own = *page;
-    g_autoptr(GArray) flags = own.flags = flags_of_command(COMMAND_SERVE);
-    write_page(out, &own, described);
+    g_autoptr(GArray) flags = flags_of_command(COMMAND_SERVE);
+    write_page(out, &(struct page){ page->command, .flags = flags }, described);
     g_string_append(out, "\nIt also takes the options of [hub](#hub), and those of [agent](#agent) "
                          "that make sense beside a hub.\n");
 }

@@ -73,8 +73,6 @@ static bool parse_arguments(const struct command_help *help, char **argv, GArray
     if (*operands && !help->operands)
         return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see jobgauge %s --help",
                        **operands, help->name);
-    if (!*operands)
-        *operands = g_new0(char *, 1);
     return true;
 }
 
@@ -145,6 +143,8 @@ bool settings_load(const struct settings_schema *schema, unsigned command, char 
     g_autofree char *file = NULL;
     if (!parse_arguments(&schema->commands[command].help, argv, all, &file, operands, error))
         return false;
+    if (!*operands)
+        *operands = g_new0(char *, 1);
     for (unsigned i = 0; i < all->len; i++)
         assign_default(g_array_index(all, struct given, i).setting, values);
     if (!read_files(schema, command, file ?: g_getenv("JOBGAUGE_CONFIG"), values, error))

@@ -87,6 +87,7 @@ int main(int argc, char **argv)
         if (g_file_set_contents(argv[1], out->str, -1, &error))
             return 0;
     }
-    fprintf(stderr, "%s\n", error ? error->message : "usage: metric-tables docs/reference/metrics.md");
+    fprintf(stderr, "%s\n",
+            error ? error->message : "usage: metric-tables docs/reference/metrics.md");
     return 1;
 }
