@@ -11,6 +11,10 @@ FINISHED, LOG = "/run/lab/logs/finished-jobs.txt", "/run/lab/logs/slurmctld.log"
 STARTS = "/tmp/job-mix/starts"
 SUSPENSION = re.compile(r"^\[(\S+)] _slurm_rpc_suspend\((suspend|resume)\) for (\d+) usec=(\d+)",
                         re.MULTILINE)
+# Slurm starts a heterogeneous job's components in turn, and takes them back if one cannot start.
+# They are then in its list of finished jobs, though nothing was launched.
+TAKEN_BACK = re.compile(r"^\[(\S+)] .*Deallocate JobId=\S+\((\d+)\) due to hetjob start failure",
+                        re.MULTILINE)
 
 
 def list_finished_jobs(cluster):
@@ -73,6 +77,9 @@ def runs_in(finished, log, starts, since):
         else:
             runs.append(run)
     assert not resizing
+    for time, job in TAKEN_BACK.findall(log):
+        runs = [run for run in runs if not (
+            run.id == job and run.state == "PENDING" and 0 <= seconds(time) - run.start < 3)]
     for time, what, job, microseconds in SUSPENSION.findall(log):
         logged = seconds(time)
         moment = math.floor(logged - int(microseconds) / 1e6 - 0.01), math.floor(logged)
@@ -87,4 +94,5 @@ def runs_in(finished, log, starts, since):
 
 def true_runs(guest, since):
     starts = dict(map(str.split, guest.run(f"cat {STARTS}").splitlines()))
-    return runs_in(guest.run(f"cat {FINISHED}"), guest.run(f"grep _suspend {LOG}"), starts, since)
+    log = guest.run(f"grep -e _suspend -e Deallocate {LOG}")
+    return runs_in(guest.run(f"cat {FINISHED}"), log, starts, since)
