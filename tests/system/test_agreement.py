@@ -148,6 +148,7 @@ def test_the_hours_are_the_truth_with_no_manual_step(cluster, names, long_outage
     assert f"Job {leader}+0: " in report and f"Job {leader}+1: " in report
 
 
+@pytest.mark.long
 @pytest.mark.every_slurm
 def test_a_runaway_in_slurms_database_is_cut_at_its_limit(cluster):
     def sql(text):

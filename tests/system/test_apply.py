@@ -84,6 +84,7 @@ def test_every_spelling_gets_what_was_advised(site):
         assert allocation(site, jobid) == (SPELLINGS[options], "00:05:00"), options
 
 
+@pytest.mark.long
 def test_a_step_with_its_own_options_still_starts(site):
     first = submit(site, "steps", "-c2 --mem=400M --gres=gpu:1",
                    "srun -c 2 --mem=400M --gres=gpu:1 sleep 12")
@@ -92,6 +93,7 @@ def test_a_step_with_its_own_options_still_starts(site):
     assert allocation(site, second)[0] == ONE_CORE_NO_GPU
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("memory, of_step, touched, limit", [
     ("--mem=800M", "--mem=400M", 64, 128), ("--mem-per-cpu=400M", "", 160, 256)])
 def test_steps_side_by_side_stay_so(site, memory, of_step, touched, limit):
@@ -118,6 +120,7 @@ def test_a_spike_under_earlier_cache_is_not_killed(site):
     assert second["state"] == "completed" and second["memory_limit_bytes"] <= 640 * MIB
 
 
+@pytest.mark.long
 def test_a_job_that_streams_gets_its_saving(site):
     first = submit(site, "stream", "--mem=600M", """
         dd if=/dev/zero of=/scratch/stream bs=1M count=700 status=none
