@@ -9,7 +9,7 @@ from pytest import approx
 
 from support.accounting import DAY, causes, held, in_state, pick, reconcile, rounds, wait_rounds
 from support.hub import Hub
-from support.messages import STEPS_ONLY, Part, Sender
+from support.messages import STEPS_ONLY, Part, Sender, held_gpu
 from support.programs import jobgauge, wait_until
 from support.usage import HOUR, at, check_sums, store_of, usage
 
@@ -336,6 +336,16 @@ def test_a_job_that_is_resized_twice_and_suspended(hub, slurm, now):
     assert held(hub) == held(hub, "gpu") == 6 * 90 + 4 * 180 + 2 * 370
 
 
+def test_the_gpus_that_nodes_saw_last_do_not_stand_for_a_resized_job(hub, slurm, now):
+    start = now - DAY
+    slurm.add(1, start, start + 31, "cpu=4,gres/gpu=2", "n[1-2]", 2, State="RESIZING")
+    slurm.add(1, start, start + 42, "cpu=2,gres/gpu=1", Submit=start + 31)
+    Sender(hub).whole_job(1, start, start + 42, [held_gpu()], gpus=1, gpus_confirmed=1)
+    Sender(hub, "n2").whole_job(1, start, start + 31)
+    slurm.import_into(hub)
+    assert held(hub, "gpu") == 2 * 31 + 11
+
+
 def test_a_resize_at_a_months_end_bills_each_month_its_own_size(hub, slurm):
     start = at("2025-11-30T20:00Z")
     for begin, end, cpus in (0, 2, 6), (2, 5, 4), (5, 10, 2):
@@ -349,13 +359,13 @@ def test_a_resize_at_a_months_end_bills_each_month_its_own_size(hub, slurm):
     check_sums(hub)
 
 
-@pytest.mark.parametrize("first_ends", [True, False])
-def test_a_resize_while_slurmdbd_was_away(start_asking, slurm, now, first_ends):
+@pytest.mark.parametrize("endless_state", [None, "RUNNING", "COMPLETED"])
+def test_a_resize_while_slurmdbd_was_away(start_asking, slurm, now, endless_state):
     """The first row is left with the second's size and, if it was new too, with no end."""
     start = now - 300
     add_pieces(slurm, start, start + 131, first=("cpu=2", "n1", 1))
-    if not first_ends:
-        slurm.rows[0].update(End=None, State="RUNNING")
+    if endless_state:
+        slurm.rows[0].update(End=None, State=endless_state)
     slurm.steps = (f"1|{start}|cpu=2,node=1|n1\n1.batch|{start}|cpu=2,node=1|n1\n"
                    f"1.extern|{start}|cpu=4,node=2|n[1-2]")
     hub = start_asking(slurm)

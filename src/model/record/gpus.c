@@ -69,7 +69,8 @@ static double granted_cards(const struct record *record, const struct accounting
 {
     double cards = entry->values[ENTRY_GPUS];
     double devices = entry->values[ENTRY_GPU_DEVICES];
-    if (!record->nodes->len)
+    /* The count of devices is that of a resized run's last size, so the nodes cannot refine it. */
+    if (!record->nodes->len || (entry->sizes->len > 0 && known(cards)))
         return cards;
     /* A scheduler that counts devices leaves shards out of that count, so ignore sharing then. */
     double finer = known(devices) ? seen->unshared : record_sum_whole(record, JOB_USAGE_GPUS);

@@ -191,6 +191,10 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
     /* To the controller, a job that is being resized is one that goes on. */
     if (table == TABLE_SQUEUE && strcmp(state, STATE_RESIZING) == 0)
         state = STATE_RUNNING;
+    /* A job that began, was resized and ended while slurmdbd was down leaves a first row with the
+     * final state and no end. The row after it tells when that size ended. */
+    if (table == TABLE_SACCT && !known(parse_count(fields[FIELD_END])))
+        state = STATE_RUNNING;
     g_autoptr(accounting_entry_t) self = accounting_entry_new();
     self->state = g_strdup(state);
     read_times(table, fields, self);
