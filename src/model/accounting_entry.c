@@ -153,6 +153,11 @@ void accounting_entry_inherit(struct accounting_entry *entry,
         inherit_gpus(entry, earlier);
     if (!repeated)
         return;
+    /* The controller has forgotten the job by now, but the database repeats its mistake. */
+    if (values[ENTRY_SUSPENDED] == was[ENTRY_WRONG_SUSPENDED]) {
+        values[ENTRY_SUSPENDED] = was[ENTRY_SUSPENDED];
+        values[ENTRY_WRONG_SUSPENDED] = was[ENTRY_WRONG_SUSPENDED];
+    }
     /* Older Slurm can tell the exit code only for some minutes after the end. */
     values[ENTRY_EXIT_CODE] = known_or(values[ENTRY_EXIT_CODE], was[ENTRY_EXIT_CODE]);
     /* sacct resolves the uid at query time, and the user may have been deleted by then. */

@@ -374,6 +374,33 @@ def test_a_resize_while_slurmdbd_was_away(start_asking, slurm, now, endless_stat
     assert (len(hub.jobs()), held(hub)) == (1, 752)
 
 
+def test_a_start_that_slurmdbd_lost_comes_from_the_steps(start_asking, slurm, now):
+    start = now - 300
+    slurm.add(1, start, start + 48, State="REQUEUED", Start=None)
+    slurm.add(1, start + 71, start + 113, Submit=start + 62)
+    slurm.add(2, start, start + 48, State="REQUEUED", Start=None)
+    slurm.steps = "".join(f"{step}|{begun}|cpu=2,node=1|n1\n" for step, begun in (
+        ("1", "None"), ("1.batch", start), ("1.0", start + 3), ("1", start + 71),
+        ("1.batch", start + 71), ("2", "None")))
+    hub = start_asking(slurm)
+    hub.wait_job(1, in_state("completed"))
+    assert reconcile(hub)["differences"] == []
+    assert (len(hub.jobs()), held(hub)) == (2, 2 * (48 + 42))
+
+
+@pytest.mark.parametrize("in_database", ["00:00:16", "20816-18:59:18"])
+def test_a_suspension_that_slurmdbd_got_twice_counts_once(start_asking, slurm, now, in_database):
+    slurm.add(1, now - 100, now - 56, Suspended=in_database, paused=8,
+              to=[slurm.rows, slurm.queue])
+    hub = start_asking(slurm)
+    hub.wait_job(1, in_state("completed"))
+    assert held(hub) == 2 * (44 - 8)
+    slurm.queue.clear()
+    slurm.save()
+    assert reconcile(hub)["differences"] == []
+    assert held(hub) == 2 * (44 - 8)
+
+
 def test_a_resize_whose_next_row_is_late_leaves_the_run_open(start_asking, slurm, now):
     last = add_pieces(slurm, now - 300, now - 300)
     slurm.rows.remove(last)

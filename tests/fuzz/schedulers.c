@@ -10,6 +10,7 @@
 #include "scheduler/slurm/accounting/gpus.h"
 #include "scheduler/slurm/accounting/pieces.h"
 #include "scheduler/slurm/accounting/sacct.h"
+#include "scheduler/slurm/accounting/steps.h"
 #include "scheduler/slurm/config.h"
 #include "scheduler/slurm/gres.h"
 #include "scheduler/slurm/listing.h"
@@ -83,8 +84,10 @@ void fuzz_sacct(const GString *input)
     g_autoptr(GPtrArray) doubtful = exits_in_doubt(runs);
     g_ptr_array_unref(exits_take_remembered(doubtful, runs));
     exits_take_json(doubtful, texts[3]);
+    steps_repair(&lost_starts, runs, texts[3]);
+    steps_drop_unlaunched(runs);
     pieces_link(runs);
-    pieces_take_steps(runs, texts[3]);
+    steps_repair(&lost_sizes, runs, texts[3]);
     pieces_join(runs, NOW);
     store_t *store = runs->len ? trial_store_begin() : NULL;
     for (unsigned i = 0; i < runs->len; i++) {

@@ -37,7 +37,7 @@ if not ids and until - since > slurm["longest_window"]:
 names = [name.split("%")[0] for name in arguments[arguments.index("--format") + 1].split(",")]
 for row in slurm["rows"]:
     if (str(row["JobIDRaw"]) in ids if ids
-            else row["Start"] <= until and (row["End"] or until) >= since
+            else row["Start"] and row["Start"] <= until and (row["End"] or until) >= since
             if options["--state"] == "R,S" else row["End"] and since <= row["End"] <= until):
         show(row, names, options["--delimiter"])
 """

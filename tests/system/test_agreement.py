@@ -115,6 +115,37 @@ def reconcile(cluster, since):
     return comparison
 
 
+def check_hours(cluster, truth, since):
+    """Returns the hub's totals."""
+    deadline = time.monotonic() + PATIENCE
+    while (found := disagreements(cluster, truth, since)) and time.monotonic() < deadline:
+        time.sleep(5)
+    assert not found, "\n".join(map(str, found)) + "\n" + cluster.guest.run(
+        "SLURM_TIME_FORMAT=%s sacct -aDP -S now-2hours "
+        "-o JobIDRaw,State,Submit,Start,End,Suspended,AllocTRES")
+    comparison = reconcile(cluster, since)
+    assert (comparison["differences"], comparison["agrees"]) == ([], True)
+    assert comparison["scheduler"] == approx(comparison["hub"])
+    assert comparison["hub"]["jobs"] == len(truth)
+    return comparison["hub"]
+
+
+@pytest.mark.long
+def test_jobs_that_live_and_end_while_slurmdbd_is_down(cluster):
+    list_finished_jobs(cluster)
+    since = int(cluster.guest.run("date +%s"))
+    cluster.daemons["slurmdbd"].stop()
+    try:
+        stories = Stories(cluster.guest, random.Random(SEED), [
+            "suspended-requeued", "resized", "suspended-cancelled", "suspended", "requeued"])
+        while stories.go_on():
+            time.sleep(0.5)
+    finally:
+        cluster.start_stopped()
+        cluster.cancel_all()
+    assert check_hours(cluster, true_runs(cluster.guest, since), since)["jobs"] == 7
+
+
 @pytest.mark.parametrize("names, long_outage, least_runs", [
     pytest.param(SHORT, 0, 13, id="short"),
     pytest.param(LONG, 11 * 60, 200, id="long", marks=pytest.mark.long)])
@@ -131,15 +162,7 @@ def test_the_hours_are_the_truth_with_no_manual_step(cluster, names, long_outage
     assert any(len(run.sizes) > 1 for run in truth) and any(run.suspensions for run in truth)
     assert len({run.id for run in truth}) < len(truth)
 
-    deadline = time.monotonic() + PATIENCE
-    while (found := disagreements(cluster, truth, since)) and time.monotonic() < deadline:
-        time.sleep(5)
-    assert not found, "\n".join(map(str, found))
-    comparison = reconcile(cluster, since)
-    assert (comparison["differences"], comparison["agrees"]) == ([], True)
-    assert comparison["scheduler"] == approx(comparison["hub"])
-    assert comparison["hub"]["jobs"] == len(truth)
-    print(f"{len(truth)} runs, {dict(stops)} stops, {comparison['hub']}")
+    print(f"{len(truth)} runs, {dict(stops)} stops, {check_hours(cluster, truth, since)}")
 
     leader = min((job for job in cluster.hub.get(f"jobs?since={since}&limit=1000")["jobs"]
                   if job["name"].startswith("heterogeneous")), key=lambda job: int(job["id"]))["id"]

@@ -7,6 +7,7 @@
 #include "scheduler/lsf/history.h"
 #include "scheduler/slurm/accounting/gpus.h"
 #include "scheduler/slurm/accounting/pieces.h"
+#include "scheduler/slurm/accounting/steps.h"
 #include "scheduler/slurm/command.h"
 #include "util/error.h"
 #include "util/number.h"
@@ -194,6 +195,7 @@ static void damaged_output_gives_sane_entries(void **state G_GNUC_UNUSED)
         g_autoptr(GPtrArray) runs = runs_new();
         g_autoptr(GPtrArray) entries = accounting_entries_new();
         slurm_table_read(round % 2 ? TABLE_SACCT : TABLE_SQUEUE, rows, "~", "", runs, NULL);
+        steps_drop_unlaunched(runs);
         lsf_history_read(reply, &query, T, entries, NULL);
         for (unsigned i = 0; i < runs->len; i++) {
             gres_inventory_count(inventory, tres, ((struct slurm_run *)runs->pdata[i])->entry);
@@ -310,7 +312,7 @@ static void pieces_in_any_order_give_the_true_hours(void **state G_GNUC_UNUSED)
         for (unsigned i = 0; i < rows->len; i++)
             assert_true(slurm_table_read(TABLE_SACCT, rows->pdata[i], "~", "", runs, NULL));
         pieces_link(runs);
-        pieces_take_steps(runs, steps->str);
+        steps_repair(&lost_sizes, runs, steps->str);
         pieces_join(runs, T + 9999);
         assert_int_equal(runs->len, 4);
         for (unsigned id = 0; id < 4; id++)

@@ -8,6 +8,7 @@
 #include "scheduler/slurm/accounting/exits.h"
 #include "scheduler/slurm/accounting/gpus.h"
 #include "scheduler/slurm/accounting/pieces.h"
+#include "scheduler/slurm/accounting/steps.h"
 #include "scheduler/slurm/command.h"
 #include "util/child.h"
 #include "util/error.h"
@@ -251,25 +252,24 @@ static bool ask_database(struct search *search, GError **error)
            ask_for_pieces(search, error);
 }
 
-static bool ask_for_lost_sizes(struct search *search, GError **error)
+static bool ask_for_steps(struct search *search, const struct step_repair *repair, GError **error)
 {
     g_autofree char *start = time_option("--starttime=", EARLIEST);
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (unsigned i = 0; i < search->runs->len; i++)
-        if (pieces_size_is_lost(search->runs->pdata[i]))
+        if (repair->is_needed(search->runs->pdata[i]))
             g_ptr_array_add(ids, accounting_entry_at(search->runs, i)->identity.id);
     for (unsigned index = 0;;) {
         g_autofree char *option = next_ids(ids, &index);
         if (!option)
             return true;
-        const char *const argv[] = { "sacct",       "--allusers", "--duplicates",
-                                     "--local",     "--noheader", "--noconvert",
-                                     "--parsable2", "--format",   PIECES_STEP_FIELDS,
-                                     start,         option,       NULL };
+        const char *const argv[] = { "sacct",      "--allusers",  "--duplicates", "--local",
+                                     "--noheader", "--noconvert", "--parsable2",  "--format",
+                                     STEP_FIELDS,  start,         option,         NULL };
         g_autoptr(GString) output = ask(search, (struct slurm_command){ .argv = argv }, error);
         if (!output)
             return false;
-        pieces_take_steps(search->runs, output->str);
+        steps_repair(repair, search->runs, output->str);
     }
 }
 
@@ -314,9 +314,13 @@ static bool find_runs(struct search *search, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     if (ask_database(search, &cause)) {
+        bool asked = ask_for_steps(search, &lost_starts, error);
+        steps_drop_unlaunched(search->runs);
+        if (!asked)
+            return false;
         pieces_link(search->runs);
         mend_exits(search);
-        return ask_for_lost_sizes(search, error);
+        return ask_for_steps(search, &lost_sizes, error);
     }
     search->answer->forgets =
         error_is(cause, ERROR_NOT_FOUND) || strstr(cause->message, "storage is disabled");
@@ -376,6 +380,23 @@ static void note_presence(struct search *search, struct slurm_run *run)
         values[ENTRY_ALIVE] = last_alive(search, own);
 }
 
+/* slurmdbd subtracts its running sum from the time of each suspension and resumption. So when it
+ * stops before it has acknowledged them and gets them again, its figure doubles or is nonsense. */
+static void check_suspended(struct search *search, struct slurm_run *run)
+{
+    recall_controller(search);
+    const struct slurm_run *own = search->remembered ? in_controller(search, run) : NULL;
+    if (!own)
+        return;
+    double *values = run->entry->values;
+    const double *its = own->entry->values;
+    if (its[ENTRY_START] == values[ENTRY_START] && its[ENTRY_END] == values[ENTRY_END] &&
+        fabs(its[ENTRY_SUSPENDED] - values[ENTRY_SUSPENDED]) > 1) {
+        values[ENTRY_WRONG_SUSPENDED] = values[ENTRY_SUSPENDED];
+        values[ENTRY_SUSPENDED] = its[ENTRY_SUSPENDED];
+    }
+}
+
 static bool list(const struct accounting_query *query, struct accounting_answer *answer,
                  GError **error)
 {
@@ -384,13 +405,16 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
     bool found = find_runs(&search, error);
     if (found && runs->len > 0)
         count_gpus(&search);
-    pieces_join(runs, query->now);
+    if (found)
+        pieces_join(runs, query->now);
     for (unsigned i = 0; found && i < runs->len; i++) {
         struct slurm_run *run = runs->pdata[i];
         if (!accounting_wants(query, run->entry))
             continue;
         if (!accounting_entry_is_final(run->entry))
             note_presence(&search, run);
+        else if (run->entry->values[ENTRY_SUSPENDED] > 0 && !answer->forgets)
+            check_suspended(&search, run);
         g_ptr_array_add(answer->entries, g_steal_pointer(&run->entry));
     }
     g_clear_pointer(&search.remembered, g_ptr_array_unref);

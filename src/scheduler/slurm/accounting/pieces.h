@@ -9,18 +9,14 @@
 
 #include "scheduler/slurm/accounting/sacct.h"
 
+/* When the run took on the size that the row shows. */
+double pieces_beginning(const struct slurm_run *run);
+
 /* Whether the row may be a piece that has others before it. */
 bool pieces_may_follow(const struct slurm_run *run);
 
 /* Sorts the rows, drops those that came twice, and links each piece to the one before. */
 void pieces_link(GPtrArray *runs);
-
-/* After pieces_link: whether the row is a piece whose true size slurmdbd has lost. */
-bool pieces_size_is_lost(const struct slurm_run *run);
-
-/* The extern step keeps the size that a job began with. The text has these fields of sacct. */
-#define PIECES_STEP_FIELDS "JobIDRaw,Start%32,AllocTRES,NodeList"
-void pieces_take_steps(GPtrArray *runs, const char *steps);
 
 /* Leaves one row for each run. It holds the mean of its sizes, which gives the true hours. */
 void pieces_join(GPtrArray *runs, double now);

@@ -168,40 +168,51 @@ static void read_exit(const char *text, struct accounting_entry *entry)
         entry->values[ENTRY_EXIT_CODE] = (double)code;
 }
 
-static void read_times(enum slurm_table table, char *const *fields, struct accounting_entry *entry)
+static void read_times(enum slurm_table table, char *const *fields, double start, double end,
+                       double *values)
 {
-    double *values = entry->values, duration = slurm_duration(fields[FIELD_DURATION]);
+    double duration = slurm_duration(fields[FIELD_DURATION]);
     values[ENTRY_SUBMITTED] = parse_count(fields[FIELD_SUBMITTED]);
-    values[ENTRY_START] = parse_count(fields[FIELD_START]);
-    double end = parse_count(fields[FIELD_END]);
-    if (strcmp(entry->state, STATE_RUNNING) != 0 && known(end))
-        values[ENTRY_END] = fmax(end, values[ENTRY_START]);
-    double wall = values[ENTRY_END] - values[ENTRY_START];
+    values[ENTRY_START] = start;
+    values[ENTRY_END] = known(end) ? fmax(end, start) : UNKNOWN;
+    double wall = values[ENTRY_END] - start;
     double suspended = table == TABLE_SACCT ? duration : wall - duration;
     if (known(suspended))
         values[ENTRY_SUSPENDED] = fmin(fmax(suspended, 0), wall);
 }
 
+/* The state of the row's run, or NULL if the row is not of a run. */
+static const char *read_state(enum slurm_table table, const char *text, double start, double end)
+{
+    const char *state = state_named(text);
+    if (!state)
+        return NULL;
+    /* To the controller, a job that is being resized is one that goes on. A job that began, was
+     * resized and ended while slurmdbd was down leaves a first row with the final state and no
+     * end; the row after it tells when that size ended. */
+    if (table == TABLE_SQUEUE ? strcmp(state, STATE_RESIZING) == 0 : !known(end))
+        state = STATE_RUNNING;
+    if (strcmp(state, STATE_RUNNING) == 0)
+        return known(start) ? state : NULL;
+    return known(end) && (known(start) || table == TABLE_SACCT) ? state : NULL;
+}
+
 /* A job that was cancelled while it waited can show a start, but it shows no nodes. */
 static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
 {
-    const char *state = state_named(fields[FIELD_STATE]), *hosts = fields[FIELD_HOSTS];
-    if (!state || !(parse_count(fields[FIELD_START]) > 0) || !*hosts || strchr(hosts, ' '))
+    double start = parse_count(fields[FIELD_START]), end = parse_count(fields[FIELD_END]);
+    if (!(start > 0))
+        start = UNKNOWN;
+    const char *state = read_state(table, fields[FIELD_STATE], start, end);
+    const char *hosts = fields[FIELD_HOSTS];
+    if (!state || !*hosts || strchr(hosts, ' '))
         return NULL;
-    /* To the controller, a job that is being resized is one that goes on. */
-    if (table == TABLE_SQUEUE && strcmp(state, STATE_RESIZING) == 0)
-        state = STATE_RUNNING;
-    /* A job that began, was resized and ended while slurmdbd was down leaves a first row with the
-     * final state and no end. The row after it tells when that size ended. */
-    if (table == TABLE_SACCT && !known(parse_count(fields[FIELD_END])))
-        state = STATE_RUNNING;
-    g_autoptr(accounting_entry_t) self = accounting_entry_new();
+    bool running = strcmp(state, STATE_RUNNING) == 0;
+    struct accounting_entry *self = accounting_entry_new();
     self->state = g_strdup(state);
-    read_times(table, fields, self);
-    if (known(self->values[ENTRY_END]))
+    read_times(table, fields, start, running ? UNKNOWN : end, self->values);
+    if (!running)
         read_exit(fields[FIELD_EXIT], self);
-    else if (strcmp(state, STATE_RUNNING) != 0)
-        return NULL;
     self->scheduler = g_strdup("slurm");
     self->hosts = text_clean(hosts, strlen(hosts));
     read_identity(fields, &self->identity);
@@ -210,10 +221,10 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
 
     struct slurm_run *run = g_new(struct slurm_run, 1);
     bool completing = strcmp(fields[FIELD_STATE], "COMPLETING") == 0;
-    *run = (struct slurm_run){ g_steal_pointer(&self), g_strdup(fields[FIELD_TRES]),
-                               .ended = completing ? parse_count(fields[FIELD_END]) : UNKNOWN,
-                               .ran = table == TABLE_SQUEUE ? slurm_duration(fields[FIELD_DURATION])
-                                                            : UNKNOWN };
+    *run =
+        (struct slurm_run){ self, g_strdup(fields[FIELD_TRES]), .ended = completing ? end : UNKNOWN,
+                            .ran = table == TABLE_SQUEUE ? slurm_duration(fields[FIELD_DURATION])
+                                                         : UNKNOWN };
     return run;
 }
 

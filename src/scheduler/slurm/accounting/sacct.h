@@ -22,8 +22,9 @@ bool slurm_run_is_resizing(const struct slurm_run *run);
 /* The command's list of fields, as a new string. */
 char *slurm_table_format(enum slurm_table table, const char *mark);
 
-/* Appends a struct slurm_run for each row of a job that has started. The mark ends each field.
- * Times must be Unix seconds, followed by the seal: empty, or a space and a second secret mark. */
+/* Appends a struct slurm_run for each row of a job that has had nodes. A row of sacct that has an
+ * end may lack its start: see steps.h. The mark ends each field. Times must be Unix seconds,
+ * followed by the seal: empty, or a space and a second secret mark. */
 bool slurm_table_read(enum slurm_table table, const char *output, const char *mark,
                       const char *seal, GPtrArray *runs, GError **error);
 
