@@ -37,17 +37,6 @@ export const stateText = (state) => state.replace(/_/g, ' ');
 /** @param {Job} job */
 export const stateBadge = ({ state }) => badge(stateText(state), STATE_TONES[state]);
 
-/**
- * The id that its user knows: 1010_1 for Slurm's raw 1011.
- * @param {Job} job
- */
-export const knownId = (job) =>
-  job.manager === 'slurm' && job.array_id && known(job.array_index)
-    ? `${job.array_id}_${job.array_index}`
-    : job.het_job_id
-      ? `${job.het_job_id}+${job.het_job_offset}`
-      : job.id;
-
 /** @param {string} filter @param {Name} name */
 export const filterLink = (filter, name) =>
   name && link(addressOf('jobs', { [filter]: name }), name);
@@ -72,7 +61,7 @@ const JOB_COLUMNS = {
     title: 'Job',
     cell: (job) =>
       stacked(
-        link(jobAddress(job), h('b', '', knownId(job)), job.run > 1 && ` (run ${job.run})`),
+        link(jobAddress(job), h('b', '', job.display_id), job.run > 1 && ` (run ${job.run})`),
         h('span', { title: job.name }, job.name),
       ),
   },

@@ -15,7 +15,7 @@ import {
   positive,
   ratio,
 } from './format.js';
-import { filterLink, knownId, stateBadge } from './job_list.js';
+import { filterLink, stateBadge } from './job_list.js';
 import { minuteText, zoneName } from './time.js';
 import {
   aside,
@@ -48,7 +48,7 @@ export const isWholeArray = (job) => job.run === 0;
 
 /** @param {Job} job */
 export const jobTitle = (job) =>
-  `${isWholeArray(job) ? 'Array' : job.self_reported ? 'Run' : 'Job'} ${knownId(job)}`;
+  `${isWholeArray(job) ? 'Array' : job.self_reported ? 'Run' : 'Job'} ${job.display_id}`;
 
 /** @param {Job} job */
 function nodeLinks({ nodes }) {

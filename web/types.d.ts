@@ -65,6 +65,7 @@ interface JobKey {
 interface Job extends JobKey, RecordValues {
   run: number;
   runs?: number;
+  display_id: string;
   array_id: Name;
   array_index: Measure;
   het_job_id: Name;

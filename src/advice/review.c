@@ -49,7 +49,7 @@ static void read_wording(const struct review *review, struct request *held)
     double limit = own->values[JOB_USAGE_MEMORY_LIMIT];
     if (identity->memory_per_cpu > 0)
         held->memory_parts = fmax(fmin(floor(limit / identity->memory_per_cpu), held->cpus), 1);
-    if (review->script_format == &lsf_script_format &&
+    if (review->script_format && review->script_format->may_count_per_slot &&
         g_strcmp0(review->options->lsf_memory, "slot") == 0)
         held->memory_parts = ceil(held->cpus / known_or(held->cpus_per_task, 1));
     held->memory = known_or(known(held->memory_parts) ? limit : largest_limit, held->memory);
@@ -122,7 +122,8 @@ bool review_holds_all_cpus(const struct review *review)
 
 bool review_has_unasked_cpus(const struct review *review)
 {
-    return review->script_format == &slurm_script_format && request_has_spare_cpus(&review->held);
+    return review->script_format && review->script_format->gives_spare_cpus &&
+           request_has_spare_cpus(&review->held);
 }
 
 bool review_is_exclusive(const struct review *review)

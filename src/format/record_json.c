@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "scheduler/scheduler.h"
 #include "util/number.h"
 
 static void put_fields(json_t *object, const struct job_usage_field *fields, int count,
@@ -106,6 +107,8 @@ json_t *record_json(const struct record *record, bool detail)
     json_put(object, "cluster", json_text(identity->cluster));
     json_put(object, "manager", json_text(record->scheduler));
     json_put(object, "id", json_text(identity->id));
+    g_autofree char *display_id = schedulers_display_id(record->scheduler, identity);
+    json_put(object, "display_id", json_text(display_id));
     json_put(object, "alias", json_text(identity->alias));
     json_put(object, "run", json_integer(record->run));
     json_put(object, "array_id", json_text(identity->array_id));

@@ -8,7 +8,6 @@
 #include "node/sources/gpu/monitor.h"
 #include "node/sources/host.h"
 #include "node/sources/io/jobs.h"
-#include "util/child.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -215,7 +214,6 @@ void sampler_free(sampler *self)
     if (!self)
         return;
     period_timer_free(self->timer);
-    child_cancel_all();
     workers_free(self->tracker.workers);
     gpu_monitor_free(self->monitor);
     fabric_monitor_free(self->fabric);

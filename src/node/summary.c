@@ -1,6 +1,5 @@
 #include "node/summary.h"
 
-#include "scheduler/none/none.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -42,7 +41,7 @@ char *summary_of_gpus(const struct gpu_reading *reading)
 void summary_warn_of_missing_parents(const struct tracker *tracker)
 {
     g_autoptr(GPtrArray) found = finder_parents(tracker->finder);
-    for (const char *const *path = no_scheduler_parents(); *path; path++) {
+    for (char **path = tracker->site->jobs_under; *path; path++) {
         if (g_ptr_array_find_with_equal_func(found, *path, g_str_equal, NULL))
             continue;
         const struct tracked_job *job = tracker_find(tracker, *path);

@@ -11,12 +11,26 @@ struct job_question {
     struct job_description answer; /* its evidence stays EVIDENCE_NONE if no answer came */
 };
 
+/* What an id that a user typed can stand for, besides the job with that very id. */
+typedef struct id_meanings {
+    char *whole_array; /* the id of an array */
+    char *array;       /* the id of the array whose element has the index below */
+    double index;
+    char *enclosing; /* the id of the job or array that it is a part of, as a step is */
+} id_meanings_t;
+
 struct scheduler {
     const char *name;
     const char *title;            /* for people */
     const char *setup_advice;     /* what makes this scheduler put its jobs in cgroups */
     const char *const *variables; /* the only ones that are ever read from a job */
     const char *job_variable;     /* the one that gives a job its own id, or NULL */
+    /* What its users call an array and an element of one; NULL for those words themselves. */
+    const char *array_title, *element_noun;
+    bool ids_end_in_server; /* as in 42.head, which users shorten to 42 */
+    bool moves_starts;      /* its accounting can postpone the start of a run that is under way */
+    /* How the title of its own process in a job begins, if describe reads that title; or NULL. */
+    const char *process_title;
 
     const struct script_format *script_format; /* may be NULL */
     const struct accounting *accounting;       /* may be NULL */
@@ -31,12 +45,19 @@ struct scheduler {
     const char *const *lasting_folders;
 
     /* True for the scheduler's own cgroups that jobs appear in or below. */
-    bool (*leads_to_jobs)(const char *path);
+    bool (*leads_to_jobs)(const struct site *site, const char *path);
     /* True for the top cgroup of a job; only then is *identity filled from the path. */
-    bool (*match)(const char *path, struct job_identity *identity);
+    bool (*match)(const struct site *site, const char *path, struct job_identity *identity);
     /* True if a user's process named child, whose parent is root's and is named parent, is the
      * first process of a job. May be NULL. */
     bool (*launches)(const char *parent, const char *child);
+    /* The node's name in the path of a job's cgroup as a new string, or NULL. May be NULL. */
+    char *(*node_in_path)(const char *path);
+
+    /* The id that users know as a new string, or NULL if that is identity->id. May be NULL. */
+    char *(*display_id)(const struct job_identity *identity);
+    /* Sets the meanings that a typed id has in this scheduler's spelling. May be NULL. */
+    void (*parse_id)(const char *typed, struct id_meanings *out);
 
     /* The hooks below can block, and run on workers. */
     void (*describe)(const struct site *site, const struct job_view *view,
@@ -64,21 +85,35 @@ struct scheduler {
                           void (*save)(const char *path, const char *text, void *data), void *data);
 };
 
-/* Ends with NULL. */
+/* An array for struct job_question, and a new entry in it. */
+GPtrArray *job_questions_new(void);
+void job_questions_add(GPtrArray *questions, const char *id, const char *path);
+
+/* For parse_id: reads ARRAY, the character before, an index and the text after, if typed is so. */
+void id_meanings_read_element(struct id_meanings *out, const char *typed, char before,
+                              const char *after);
+void id_meanings_clear(struct id_meanings *meanings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(id_meanings_t, id_meanings_clear)
+
+/* The rest is in list.c, the one file that names every scheduler. The list ends with NULL. */
 extern const struct scheduler *const schedulers[];
 
-/* NULL if there is none of that name. */
+/* NULL if there is none of that name, or the name is NULL. */
 const struct scheduler *scheduler_named(const char *name);
 
 /* The scheduler whose job has its top cgroup at path, or NULL. */
-const struct scheduler *scheduler_of_job(const char *path, struct job_identity *identity);
+const struct scheduler *scheduler_of_job(const struct site *site, const char *path,
+                                         struct job_identity *identity);
 
 /* The cluster's name by the first scheduler whose settings give one, as a new string; or NULL. */
 char *schedulers_cluster(const struct site *site);
 
 /* Whether a job could appear in or below this cgroup. */
-bool schedulers_look_below(const char *path);
+bool schedulers_look_below(const struct site *site, const char *path);
 
-/* An array for struct job_question, and a new entry in it. */
-GPtrArray *job_questions_new(void);
-void job_questions_add(GPtrArray *questions, const char *id, const char *path);
+/* The id that users of the named scheduler know a job by, as a new string: 1010_1 for Slurm's 1011.
+ * NULL if the job has no id. */
+char *schedulers_display_id(const char *name, const struct job_identity *identity);
+
+/* What a typed id can mean in the spelling of any scheduler. */
+struct id_meanings schedulers_parse_id(const char *typed);

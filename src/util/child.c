@@ -12,6 +12,7 @@
 
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/workers.h"
 
 #define COMPLAINT_LIMIT 300
 #define KILL_WAIT_MS 50
@@ -22,9 +23,9 @@ struct stuck_child {
     char name[];
 };
 
+/* Children belong to the process, so the list of stuck ones does too. */
 static GMutex stuck_lock;
 static GSList *stuck_children;
-static int cancelled;
 
 /* An ignored SIGCHLD is inherited from whoever started us, and makes the kernel drop statuses. */
 static void keep_exit_statuses(void)
@@ -107,11 +108,6 @@ bool child_is_stuck(const char *name)
     return stuck;
 }
 
-void child_cancel_all(void)
-{
-    g_atomic_int_set(&cancelled, 1);
-}
-
 struct run {
     const struct child_command *command;
     pid_t pid;
@@ -173,7 +169,7 @@ static bool collect(struct run *run, GError **error)
         if (closed && waitpid(run->pid, &run->status, WNOHANG) != 0)
             return true;
         double left = end - clock_steady();
-        if (left <= 0 || g_atomic_int_get(&cancelled))
+        if (left <= 0 || workers_task_is_cancelled())
             return fail_as(error, ERROR_TIMEOUT, "%s gave no answer in %g s", name,
                            run->command->deadline);
         if (poll(run->pipes, 2, closed ? 1 : (int)fmin(ceil(left * 1000), CANCEL_CHECK_MS)) <= 0)

@@ -30,8 +30,5 @@ struct child_command {
 
 /* Runs a command to its end and returns its output. It blocks: call it from a worker. Fails with
  * ERROR_NOT_FOUND, ERROR_TIMEOUT (also while an earlier run is stuck), ERROR_TOO_LARGE, or the
- * command's first line of standard error. */
+ * command's first line of standard error. Freeing the worker's pool ends the command. */
 GString *child_run(const struct child_command *command, GError **error);
-
-/* Ends every child_run, present and future, with an error. For a program that is stopping. */
-void child_cancel_all(void);

@@ -33,6 +33,9 @@ struct workers {
     bool closed, abandoned;
 };
 
+/* The pool that this thread works for. A pool lasts until the last of its threads has ended. */
+static _Thread_local struct workers *own_pool;
+
 static void item_free(struct item *item)
 {
     if (item->type->free)
@@ -69,7 +72,7 @@ static struct item *await_item(struct workers *workers)
 
 static void *work(void *data)
 {
-    struct workers *workers = data;
+    struct workers *workers = own_pool = data;
     g_mutex_lock(&workers->lock);
     for (struct item *item; (item = await_item(workers));) {
         workers->begun++;
@@ -168,6 +171,16 @@ void workers_submit(struct workers *workers, const struct task_type *type, void 
     g_mutex_unlock(&workers->lock);
     if (!evtimer_pending(workers->watchdog, NULL))
         loop_arm(workers->watchdog, STALL_SECONDS);
+}
+
+bool workers_task_is_cancelled(void)
+{
+    if (!own_pool)
+        return false;
+    g_mutex_lock(&own_pool->lock);
+    bool closed = own_pool->closed;
+    g_mutex_unlock(&own_pool->lock);
+    return closed;
 }
 
 void workers_free(struct workers *workers)

@@ -18,5 +18,9 @@ struct workers;
 struct workers *workers_new(struct event_base *base);
 void workers_submit(struct workers *workers, const struct task_type *type, void *task);
 
+/* Whether the calling thread is a worker whose pool is being freed, so that nobody waits for its
+ * task any more. */
+bool workers_task_is_cancelled(void);
+
 /* Waits a moment for running tasks, and leaves stuck ones behind. */
 void workers_free(struct workers *workers);

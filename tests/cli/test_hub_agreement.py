@@ -524,6 +524,7 @@ def test_a_heterogeneous_job_and_its_components(start_asking, slurm, now, with_s
     hub = start_asking(slurm)
     hub.wait_job(10090)
     for name in "1009+1", "1010", "1009+1.0":
+        assert hub.job(name)["display_id"] == "1009+1"
         assert pick(hub.job(name), "id", "het_job_id", "het_job_offset", "cpus") == (
             "1010", "1009", 1, 2)
     assert [one["cpus"] for one in hub.job(1009)["components"]] == list(range(1, 12))

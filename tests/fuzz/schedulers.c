@@ -156,10 +156,11 @@ void fuzz_variables(const GString *input)
     g_ptr_array_add(folders, task.folder);
     struct job_description job;
     job_description_init(&job);
-    schedulers_look_below(texts[0]);
+    schedulers_look_below(scratch_site(), texts[0]);
     struct job_identity identity;
     job_identity_init(&identity);
-    const struct scheduler *scheduler = scheduler_of_job(texts[0], &identity);
+    const struct scheduler *scheduler = scheduler_of_job(scratch_site(), texts[0], &identity);
+    g_auto(id_meanings_t) meanings G_GNUC_UNUSED = schedulers_parse_id(texts[0]);
     check_identity(&identity);
     job_identity_clear(&identity);
     if (scheduler)

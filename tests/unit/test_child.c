@@ -6,6 +6,8 @@
 
 #include "util/child.h"
 #include "util/error.h"
+#include "util/loop.h"
+#include "util/workers.h"
 
 #define PATIENT 60
 
@@ -129,21 +131,33 @@ static void no_descriptor_is_left_open(void **state G_GNUC_UNUSED)
     assert_int_equal(open_descriptors(), before);
 }
 
-static void *cancel_soon(void *data)
+struct long_run {
+    int started, ended;
+};
+
+static void sleep_long(void *task)
 {
-    g_usleep(50000);
-    child_cancel_all();
-    return data;
+    struct long_run *run = task;
+    g_atomic_int_set(&run->started, 1);
+    g_autoptr(GString) output = shell("sleep 600", (struct child_command){ .deadline = 600 }, NULL);
+    g_atomic_int_set(&run->ended, 1);
 }
 
-/* Comes last, since cancelling cannot be undone. */
-static void cancelling_ends_a_run(void **state G_GNUC_UNUSED)
+static void freeing_a_pool_ends_only_its_own_commands(void **state G_GNUC_UNUSED)
 {
-    GThread *thread = g_thread_new("cancel", cancel_soon, NULL);
-    assert_null(shell("sleep 600", (struct child_command){ .deadline = 600 }, NULL));
-    g_thread_join(thread);
+    static const struct task_type type = { .run = sleep_long };
+    static struct long_run run;
+    g_autoptr(event_base) base = loop_new();
+    struct workers *workers = workers_new(base);
+    workers_submit(workers, &type, &run);
+    while (!g_atomic_int_get(&run.started))
+        g_usleep(1000);
+    workers_free(workers);
+    for (int waited = 0; waited < PATIENT * 1000 && !g_atomic_int_get(&run.ended); waited++)
+        g_usleep(1000);
+    assert_true(g_atomic_int_get(&run.ended));
     wait_until_not_stuck();
-    assert_null(shell("true", usual, NULL));
+    assert_prints("echo later", usual, "later\n");
 }
 
 int main(void)
@@ -157,7 +171,7 @@ int main(void)
         cmocka_unit_test(output_has_a_limit),
         cmocka_unit_test(the_deadline_ends_the_whole_group),
         cmocka_unit_test(no_descriptor_is_left_open),
-        cmocka_unit_test(cancelling_ends_a_run),
+        cmocka_unit_test(freeing_a_pool_ends_only_its_own_commands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

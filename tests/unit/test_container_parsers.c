@@ -13,13 +13,14 @@ static void a_path_gives_a_whole_identity_or_none(void **state G_GNUC_UNUSED)
 {
     const char *const paths[] = { "hadoop-yarn/container_e17_1410901177871_0001_01_000005",
                                   "pbs_jobs.service/jobid/2025[0].server", "mesos/0b7e-11" };
+    struct site *site = site_new(&(struct options){ .hostname = "n1" }, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (size_t round = 0; round < ROUNDS; round++) {
         const char *clean = paths[round % G_N_ELEMENTS(paths)];
         g_autofree char *path = round < 3 ? g_strdup(clean) : mutated(random, clean);
         struct job_identity identity;
         job_identity_init(&identity);
-        if (scheduler_of_job(path, &identity)) {
+        if (scheduler_of_job(site, path, &identity)) {
             assert_true(identity.id && *identity.id && g_utf8_validate(identity.id, -1, NULL));
             assert_int_equal(identity.array_id != NULL, identity.array_index >= 0);
         } else {
@@ -27,6 +28,7 @@ static void a_path_gives_a_whole_identity_or_none(void **state G_GNUC_UNUSED)
         }
         job_identity_clear(&identity);
     }
+    site_unref(site);
 }
 
 static void a_device_list_names_just_its_gpus(void **state G_GNUC_UNUSED)

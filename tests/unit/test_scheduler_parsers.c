@@ -66,16 +66,41 @@ static void a_path_never_gives_an_empty_id(void **state G_GNUC_UNUSED)
 {
     const char *const paths[] = { "slurm_n1/uid_1/job_2", "a.slice/n1_slurmstepd.scope/job_1",
                                   "lsf/cluster1/job.42[2].34071.1775289779" };
+    struct site *site = empty_site();
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     for (int round = 0; round < ROUNDS; round++) {
         g_autofree char *path = mutated(random, paths[round % G_N_ELEMENTS(paths)]);
         struct job_identity identity;
         job_identity_init(&identity);
-        if (scheduler_of_job(path, &identity))
+        if (scheduler_of_job(site, path, &identity))
             assert_true(g_regex_match_simple("^\\d+(\\[\\d+])?$", identity.id, 0, 0));
         else
             assert_null(identity.id);
         job_identity_clear(&identity);
+    }
+    site_unref(site);
+}
+
+static void typed_ids_have_their_meanings(void **state G_GNUC_UNUSED)
+{
+    /* The id, then its whole array, its array and index, and what encloses it. */
+    static const char *const cases[][2] = {
+        { "1011", "||0|" },
+        { "1010_1", "|1010|1|" },
+        { "42[2]", "|42|2|" },
+        { "2026[].head", "2026||0|" },
+        { "job_17_0001", "application_17_0001||0|" },
+        { "1010_1.batch", "||0|1010_1" },
+        { "1009+1.0", "||0|1009+1" },
+        { "10_[2-9%4]", "||0|10" },
+        { "7.head", "||0|" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(id_meanings_t) means = schedulers_parse_id(cases[i][0]);
+        g_autofree char *all =
+            g_strdup_printf("%s|%s|%.0f|%s", means.whole_array ?: "", means.array ?: "",
+                            means.index, means.enclosing ?: "");
+        assert_string_equal(all, cases[i][1]);
     }
 }
 
@@ -202,6 +227,7 @@ int main(void)
         cmocka_unit_test(host_lists_expand),
         cmocka_unit_test(a_range_holds_just_its_members),
         cmocka_unit_test(a_path_never_gives_an_empty_id),
+        cmocka_unit_test(typed_ids_have_their_meanings),
         cmocka_unit_test(answers_are_survived),
         cmocka_unit_test(variables_are_survived),
         cmocka_unit_test(counters_are_never_negative),

@@ -109,7 +109,7 @@ static void save_cgroup(struct saver *saver, const struct cgroup *cgroup,
     }
 }
 
-static void save_process(struct saver *saver, const struct job_process *process)
+static void save_process(struct saver *saver, const char *title, const struct job_process *process)
 {
     g_autofree char *folder = g_strdup_printf("proc/%d", process->pid);
     copy(saver, folder, "stat");
@@ -122,7 +122,7 @@ static void save_process(struct saver *saver, const struct job_process *process)
     g_autofree char *environ_path = g_build_filename(folder, "environ", NULL);
     save_bytes(saver, environ_path, variables->str, variables->len);
     g_autofree char *title_path = g_build_filename(folder, "cmdline", NULL);
-    if (process->title && g_str_has_prefix(process->title, "slurmstepd"))
+    if (title && process->title && g_str_has_prefix(process->title, title))
         save_text(title_path, process->title, saver);
 }
 
@@ -133,7 +133,7 @@ static void save_job(struct saver *saver, const struct tracked_job *tracked)
     struct job_view view;
     job_view_read(&view, &tracked->cgroup, tracked->scheduler->variables);
     for (unsigned i = 0; i < view.processes->len; i++)
-        save_process(saver, view.processes->pdata[i]);
+        save_process(saver, tracked->scheduler->process_title, view.processes->pdata[i]);
     job_view_clear(&view);
     const struct job_identity *identity = &tracked->job.identity;
     if (identity->user && known(identity->uid))

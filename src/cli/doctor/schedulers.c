@@ -11,7 +11,7 @@ static char *home_of(const struct tracker *tracker, const struct scheduler *sche
     const char *home = NULL;
     g_autoptr(GPtrArray) parents = finder_parents(tracker->finder);
     for (unsigned i = 0; i < parents->len; i++)
-        if (scheduler->leads_to_jobs(parents->pdata[i]) &&
+        if (scheduler->leads_to_jobs(tracker->site, parents->pdata[i]) &&
             (!home || strcmp(parents->pdata[i], home) < 0))
             home = parents->pdata[i];
     return g_strdup(home);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/report/sections.h"
+#include "scheduler/scheduler.h"
 #include "util/text.h"
 
 #define USUAL_WIDTH 80
@@ -23,15 +24,16 @@ G_GNUC_PRINTF(2, 3) static void add_item(GString *list, const char *format, ...)
     va_end(arguments);
 }
 
-/* The hub keeps a YARN application as an array of its containers. */
-static bool is_of_yarn(const json_t *record)
-{
-    return g_strcmp0(json_get_text(record, "manager"), "yarn") == 0;
-}
-
 static const char *array_word(const json_t *record)
 {
-    return is_of_yarn(record) ? "YARN" : "Array";
+    const struct scheduler *scheduler = scheduler_named(json_get_text(record, "manager"));
+    return (scheduler ? scheduler->array_title : NULL) ?: "Array";
+}
+
+static const char *element_word(const json_t *record)
+{
+    const struct scheduler *scheduler = scheduler_named(json_get_text(record, "manager"));
+    return (scheduler ? scheduler->element_noun : NULL) ?: "element";
 }
 
 static void draw_title(struct canvas *page, const json_t *record)
@@ -46,7 +48,7 @@ static void draw_title(struct canvas *page, const json_t *record)
     else if (code > 0)
         add_item(ending, "exit code %.0f", code);
 
-    g_autofree char *id = record_known_id(record);
+    const char *id = record_display_id(record);
     g_autoptr(GString) title = g_string_new(NULL);
     bool by_itself = json_is_true(json_object_get(record, "self_reported"));
     g_string_printf(title, "%s %s",
@@ -130,8 +132,7 @@ static void draw_array(struct canvas *page, const json_t *record)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
     double elements = json_get_measure(array, "elements");
-    add_item(text, "%.0f %s%s", elements, is_of_yarn(record) ? "container" : "element",
-             elements == 1 ? "" : "s");
+    add_item(text, "%.0f %s%s", elements, element_word(record), elements == 1 ? "" : "s");
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         if (json_get_measure(array, counts[i][0]) > 0)
             add_item(text, "%.0f %s", json_get_measure(array, counts[i][0]), counts[i][1]);

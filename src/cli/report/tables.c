@@ -38,8 +38,7 @@ FILL(gpu_total, units_bytes(json_get_measure(row->gpu, "memory_total_bytes")).te
 
 static void fill_component(const void *data, struct cell *cell)
 {
-    g_autofree char *id = record_known_id(((const struct row *)data)->node);
-    cell_set(cell, id);
+    cell_set(cell, record_display_id(((const struct row *)data)->node));
 }
 
 static void fill_use(const void *data, struct cell *cell)

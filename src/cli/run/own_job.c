@@ -32,7 +32,7 @@ static bool find_cgroup(struct own_job *self)
         for (const char *end = path; *end;) {
             end = strchrnul(end + 1, '/');
             g_autofree char *folder = g_strndup(path, end - path);
-            self->scheduler = scheduler_of_job(folder, &self->description.identity);
+            self->scheduler = scheduler_of_job(self->site, folder, &self->description.identity);
             if (self->scheduler) {
                 self->cgroup =
                     (struct cgroup){ self->site->root, &self->mounts, g_intern_string(folder), 0 };

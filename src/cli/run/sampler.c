@@ -11,7 +11,6 @@
 #include "node/sources/gpu/monitor.h"
 #include "node/sources/host.h"
 #include "node/topology.h"
-#include "util/child.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -253,7 +252,6 @@ void run_sampler_main(const struct options *options, const struct progress *prog
         event_base_loop(self.base, EVLOOP_ONCE);
     if (!progress->not_executed)
         finish(&self);
-    child_cancel_all();
     workers_free(workers);
     gpu_monitor_free(self.gpus.monitor);
     _exit(0);

@@ -44,7 +44,7 @@ static char *rule_names(const json_t *record)
 void record_list_add(record_list *list, const json_t *record, GTimeZone *zone)
 {
     struct row row = {
-        .id = record_known_id(record),
+        .id = g_strdup(record_display_id(record)),
         .user = g_strdup(json_get_text(record, "user")),
         .state = g_strdup(json_get_text(record, "state")),
         .name = g_strdup(json_get_text(record, "name")),

@@ -13,16 +13,9 @@ GTimeZone *record_zone(const json_t *object)
     return dates_zone(json_get_text(object, "time_zone"), NULL) ?: dates_zone(NULL, NULL);
 }
 
-char *record_known_id(const json_t *record)
+const char *record_display_id(const json_t *record)
 {
-    const char *array = json_get_text(record, "array_id");
-    double index = json_get_measure(record, "array_index");
-    if (array && known(index) && g_strcmp0(json_get_text(record, "manager"), "slurm") == 0)
-        return g_strdup_printf("%s_%.0f", array, index);
-    const char *whole = json_get_text(record, "het_job_id");
-    if (whole)
-        return g_strdup_printf("%s+%.0f", whole, json_get_measure(record, "het_job_offset"));
-    return g_strdup(json_get_text(record, "id") ?: "-");
+    return json_get_text(record, "display_id") ?: json_get_text(record, "id") ?: "-";
 }
 
 struct short_text record_time(const json_t *record, const char *key, GTimeZone *zone)

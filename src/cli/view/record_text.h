@@ -7,8 +7,8 @@
 /* The "time_zone" of a record or a reply, or this machine's. */
 GTimeZone *record_zone(const json_t *object);
 
-/* The id that its user knows, as a new string: 1010_1 for Slurm's raw 1011. */
-char *record_known_id(const json_t *record);
+/* The id that its user knows. */
+const char *record_display_id(const json_t *record);
 
 /* "2026-11-03 14:05", and "Nov 03 14:05" or, if over 180 days ago, "2025-11-03". */
 struct short_text record_time(const json_t *record, const char *key, GTimeZone *zone);

@@ -4,7 +4,7 @@
 
 #include "format/compat/stats.h"
 #include "format/text_writer.h"
-#include "scheduler/slurm/slurm.h"
+#include "scheduler/scheduler.h"
 #include "util/number.h"
 
 #define GAUGE(text, in, about)                                                                     \
@@ -83,8 +83,8 @@ static void unit_clear(void *unit)
 static GString *unit_labels(const struct page *page, const struct job *job)
 {
     GString *labels = g_string_new(page->host->str);
-    g_autofree char *node =
-        job->scheduler == slurm_scheduler.name ? slurm_node_in_path(job->cgroup) : NULL;
+    const struct scheduler *scheduler = scheduler_named(job->scheduler);
+    g_autofree char *node = scheduler->node_in_path ? scheduler->node_in_path(job->cgroup) : NULL;
     labels_append(labels, "manager", job->scheduler);
     labels_append(labels, "cgrouphostname", node);
     labels_append(labels, "uuid", job->identity.id);
@@ -153,7 +153,7 @@ static void write_counts(struct page *page)
                 g_array_index(page->units, struct unit, i).job->scheduler == (*scheduler)->name;
         bool present = count > 0;
         for (unsigned i = 0; i < parents->len && !present; i++)
-            present = (*scheduler)->leads_to_jobs(parents->pdata[i]);
+            present = (*scheduler)->leads_to_jobs(page->tracker->site, parents->pdata[i]);
         labels_append(g_string_assign(page->labels, page->host->str), "manager",
                       (*scheduler)->name);
         series_write(&page->writer, page->labels, present ? count : UNKNOWN);

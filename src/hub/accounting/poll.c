@@ -5,7 +5,6 @@
 
 #include "hub/accounting/plan.h"
 #include "hub/writer.h"
-#include "util/child.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -284,7 +283,6 @@ struct accounting_poll *accounting_poll_start(struct hub *hub)
 
 void accounting_poll_stop(struct accounting_poll *polling)
 {
-    child_cancel_all();
     g_clear_pointer(&polling->workers, workers_free);
 }
 

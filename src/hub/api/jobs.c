@@ -68,17 +68,6 @@ json_t *present_record(const struct call *call, struct record *record, bool deta
     return json;
 }
 
-/* The job of a step as sacct shows it (11.batch, 11.0), or the array of squeue's 10_[2-9]. */
-static char *job_within(const char *id)
-{
-    g_autoptr(GRegex) regex = g_regex_new(
-        "^(\\d[\\d_+]*?)(\\.(batch|extern|interactive|\\d+)|_\\[[-\\d,:%]+])$", 0, 0, NULL);
-    g_autoptr(GMatchInfo) found = NULL;
-    return g_utf8_validate(id, -1, NULL) && g_regex_match(regex, id, 0, &found)
-               ? g_match_info_fetch(found, 1)
-               : NULL;
-}
-
 bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,
                    GError **error)
 {
@@ -88,9 +77,6 @@ bool call_find_job(const struct call *call, struct job_match *match, GHashTable 
     struct job_filter filter = { &call->scope,     given.cluster,    given.scheduler,
                                  .since = UNKNOWN, .until = UNKNOWN, .run = given.run ?: UNKNOWN };
     *match = search_id(call->store, call->subject, &filter, homes);
-    g_autofree char *job = match->job ? NULL : job_within(call->subject);
-    if (job)
-        *match = search_id(call->store, job, &filter, homes);
     if (match->job)
         return true;
     if (known(filter.run))

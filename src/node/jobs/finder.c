@@ -26,7 +26,7 @@ struct folder {
 };
 
 struct finder {
-    const root *root;
+    const struct site *site;
     struct cgroup_mounts *mounts;
     const struct finder_hooks *hooks;
     void *data;
@@ -52,7 +52,7 @@ static void watch_events(const struct finder *finder, struct folder *folder, con
 
 static void watch(struct finder *finder, struct folder *folder, bool job)
 {
-    g_autofree char *path = g_strconcat(finder->root->path, "/", folder->key, NULL);
+    g_autofree char *path = g_strconcat(finder->site->root->path, "/", folder->key, NULL);
     bool closely = job && finder->closely;
     folder->watch = inotify_add_watch(finder->inotify, path, EVENTS | (closely ? IN_MODIFY : 0));
     if (closely && folder->tree == CONTROLLER_UNIFIED)
@@ -83,28 +83,28 @@ static void release(struct finder *finder, struct folder *folder)
     g_free(folder);
 }
 
-static bool is_job(const char *path)
+static bool is_job(const struct site *site, const char *path)
 {
     struct job_identity identity;
     job_identity_init(&identity);
-    bool matches = scheduler_of_job(path, &identity);
+    bool matches = scheduler_of_job(site, path, &identity);
     job_identity_clear(&identity);
     return matches;
 }
 
-static bool is_parent(const char *path)
+static bool is_parent(const struct site *site, const char *path)
 {
     unsigned depth = 0;
     for (const char *at = path; (at = strchr(at, '/')); at++)
         depth++;
-    return !*path || (depth < DEPTH_LIMIT && schedulers_look_below(path));
+    return !*path || (depth < DEPTH_LIMIT && schedulers_look_below(site, path));
 }
 
 static struct folder *add(struct finder *finder, enum controller tree, const char *key,
                           const char *path, uint64_t inode)
 {
-    bool job = is_job(path);
-    if (!job && !is_parent(path))
+    bool job = is_job(finder->site, path);
+    if (!job && !is_parent(finder->site, path))
         return NULL;
     struct folder *folder = g_new(struct folder, 1);
     *folder = (struct folder){ .key = g_strdup(key), .tree = tree, .inode = inode };
@@ -141,7 +141,7 @@ static void visit(struct finder *finder, enum controller tree, const char *path)
     g_autofree char *key = g_strconcat(finder->mounts->point[tree], "/", path, NULL);
     struct folder *folder = g_hash_table_lookup(finder->by_key, key);
     struct stat status;
-    bool exists = root_stat(finder->root, &status, "%s", key);
+    bool exists = root_stat(finder->site->root, &status, "%s", key);
     if (!exists && !means_gone(errno)) {
         finder->scan_failed = finder->must_poll = true;
         return;
@@ -157,7 +157,7 @@ static void visit(struct finder *finder, enum controller tree, const char *path)
         watch(finder, folder, folder->job != NULL);
     if (folder->job)
         return;
-    g_autoptr(GPtrArray) names = root_list(finder->root, ROOT_FOLDERS, "%s", key);
+    g_autoptr(GPtrArray) names = root_list(finder->site->root, ROOT_FOLDERS, "%s", key);
     if (!names && !means_gone(errno))
         finder->scan_failed = finder->must_poll = true;
     for (unsigned i = 0; names && i < names->len; i++) {
@@ -184,7 +184,7 @@ void finder_scan(struct finder *finder)
     finder->scanned_at = clock_steady();
     finder->scan_failed = finder->must_poll = false;
     memset(finder->refused, 0, sizeof finder->refused);
-    cgroup_mounts_update(finder->mounts, finder->root);
+    cgroup_mounts_update(finder->mounts, finder->site->root);
     finder->scanning = true;
     for (int tree = 0; tree < CONTROLLER_COUNT; tree++) {
         unsigned sharing = cgroup_mounts_sharing(finder->mounts, tree);
@@ -227,7 +227,7 @@ static bool handle(struct finder *finder, const struct inotify_event *event)
     } else if (event->mask & IN_ISDIR && event->len) {
         g_autofree char *child = child_path(folder->path, event->name);
         visit(finder, folder->tree, child);
-        return !(event->mask & IN_MOVED_FROM) || is_job(child);
+        return !(event->mask & IN_MOVED_FROM) || is_job(finder->site, child);
     }
     return true;
 }
@@ -255,11 +255,12 @@ static void on_readable(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
     finder_catch_up(finder, false);
 }
 
-struct finder *finder_new(struct event_base *base, const root *node, struct cgroup_mounts *mounts,
-                          bool closely, const struct finder_hooks *hooks, void *data)
+struct finder *finder_new(struct event_base *base, const struct site *site,
+                          struct cgroup_mounts *mounts, bool closely,
+                          const struct finder_hooks *hooks, void *data)
 {
     struct finder *finder = g_new(struct finder, 1);
-    *finder = (struct finder){ .root = node,
+    *finder = (struct finder){ .site = site,
                                .mounts = mounts,
                                .hooks = hooks,
                                .data = data,

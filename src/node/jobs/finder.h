@@ -6,6 +6,7 @@
 #include <event2/event.h>
 
 #include "node/cgroup/mounts.h"
+#include "scheduler/site.h"
 
 enum cgroup_change {
     CGROUP_CHILD_MADE,
@@ -32,8 +33,9 @@ struct finder_hooks {
 struct finder;
 
 /* The finder keeps mounts up to date. Nothing is reported before the first scan. */
-struct finder *finder_new(struct event_base *base, const root *node, struct cgroup_mounts *mounts,
-                          bool closely, const struct finder_hooks *hooks, void *data);
+struct finder *finder_new(struct event_base *base, const struct site *site,
+                          struct cgroup_mounts *mounts, bool closely,
+                          const struct finder_hooks *hooks, void *data);
 void finder_free(struct finder *finder);
 
 void finder_scan(struct finder *finder);

@@ -71,7 +71,8 @@ static void begin_run(struct tracked_job *tracked, char *path)
     tracked->unexplained_since = tracked->cpuset_size = UNKNOWN;
     set_unknown(tracked->counted, JOB_METRIC_COUNT);
     job_description_init(&tracked->description);
-    tracked->scheduler = scheduler_of_job(path, &tracked->description.identity);
+    tracked->scheduler =
+        scheduler_of_job(tracked->tracker->site, path, &tracked->description.identity);
     job_init(&tracked->job, tracked->scheduler->name);
     job_identity_merge(&tracked->job.identity, &tracked->description.identity, true);
     tracked->job.cgroup = path;
@@ -241,8 +242,8 @@ void tracker_start(struct tracker *tracker)
     tracker->keeps_records = tracker->options->listen && uplink_is_set(&tracker->options->uplink);
     tracker->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tracked_free);
     tracker->users = users_new(tracker->workers, node, on_user_found, tracker);
-    tracker->finder =
-        finder_new(tracker->base, node, &tracker->mounts, tracker->keeps_records, &hooks, tracker);
+    tracker->finder = finder_new(tracker->base, tracker->site, &tracker->mounts,
+                                 tracker->keeps_records, &hooks, tracker);
     cgroup_readers_init(&tracker->readers, node);
     cgroup_readers_check_swap(&tracker->readers);
     scheduler_query_init(tracker);

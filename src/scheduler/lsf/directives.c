@@ -69,4 +69,5 @@ static void write_lines(const struct request *request, unsigned items, struct di
         LINE(out, "-W %s", directive_hours(request->time).text);
 }
 
-const struct script_format lsf_script_format = { set_cpus, write_lines, &lsf_syntax, lsf_apply };
+const struct script_format lsf_script_format = { set_cpus, write_lines, &lsf_syntax, lsf_apply,
+                                                 .may_count_per_slot = true };

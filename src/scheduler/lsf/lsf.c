@@ -15,7 +15,7 @@ static bool is_top(const char *name)
     return g_str_has_prefix(name, "lsf");
 }
 
-static bool leads_to_jobs(const char *path)
+static bool leads_to_jobs(const struct site *site G_GNUC_UNUSED, const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
@@ -27,7 +27,8 @@ static bool skip_number(const char **at, char before, uint64_t *number)
     return *(*at)++ == before && scan_digits(at, number);
 }
 
-static bool match(const char *path, struct job_identity *identity)
+static bool match(const struct site *site G_GNUC_UNUSED, const char *path,
+                  struct job_identity *identity)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
@@ -46,6 +47,11 @@ static bool match(const char *path, struct job_identity *identity)
     }
     identity->cluster = description_text(names[count - 2]);
     return true;
+}
+
+static void parse_id(const char *typed, struct id_meanings *out)
+{
+    id_meanings_read_element(out, typed, '[', "]");
 }
 
 struct gpu_claim lsf_claim(const struct site *site, int number)
@@ -173,7 +179,7 @@ static void read_leaders(const struct site *site, const struct job_view *view, b
 static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->identity);
+    match(site, view->path, &out->identity);
     for (unsigned i = 0; i < view->processes->len && !known(out->identity.uid); i++) {
         const struct job_process *process = view->processes->pdata[i];
         if (process->uid > 0)
@@ -224,6 +230,7 @@ const struct scheduler lsf_scheduler = {
     .leads_to_jobs = leads_to_jobs,
     .match = match,
     .launches = launches,
+    .parse_id = parse_id,
     .describe = describe,
     .command = "bjobs",
     .ask = lsf_ask,

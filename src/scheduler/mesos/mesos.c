@@ -8,17 +8,17 @@
 #include "util/number.h"
 #include "util/text.h"
 
-static bool leads_to_jobs(const char *path)
+static bool leads_to_jobs(const struct site *site G_GNUC_UNUSED, const char *path)
 {
     return strcmp(text_last_component(path), "mesos") == 0;
 }
 
-static bool match(const char *path, struct job_identity *identity)
+static bool match(const struct site *site, const char *path, struct job_identity *identity)
 {
     static const char *const not_containers[] = { "", "slave", "agent", "leaf", "mesos", NULL };
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
-    if (count < 2 || !leads_to_jobs(names[count - 2]) ||
+    if (count < 2 || !leads_to_jobs(site, names[count - 2]) ||
         g_strv_contains(not_containers, names[count - 1]))
         return false;
     identity->id = description_text(names[count - 1]);
@@ -26,10 +26,10 @@ static bool match(const char *path, struct job_identity *identity)
     return true;
 }
 
-static void describe(const struct site *site G_GNUC_UNUSED, const struct job_view *view,
+static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->identity);
+    match(site, view->path, &out->identity);
     const struct job_process *executor = job_view_process_with_variable(view, "MESOS_EXECUTOR_ID");
     if (executor) {
         out->has_variables = true;

@@ -37,4 +37,4 @@ static void write_lines(const struct request *request, unsigned items, struct di
 }
 
 const struct script_format openpbs_script_format = { set_cpus, write_lines, &openpbs_syntax,
-                                                     openpbs_apply };
+                                                     .apply = openpbs_apply };

@@ -28,7 +28,7 @@ static bool is_parent(const char *path)
            (g_str_has_suffix(path, "/jobs") && is_v2_parent(path));
 }
 
-bool openpbs_leads_to_jobs(const char *path)
+bool openpbs_leads_to_jobs(const struct site *site G_GNUC_UNUSED, const char *path)
 {
     return is_parent(path) || strcmp(text_last_component(path), "pbs_jobs.service") == 0;
 }
@@ -69,7 +69,8 @@ bool openpbs_read_id(const char *id, struct job_identity *identity)
     return true;
 }
 
-bool openpbs_match(const char *path, struct job_identity *identity)
+bool openpbs_match(const struct site *site G_GNUC_UNUSED, const char *path,
+                   struct job_identity *identity)
 {
     const char *name = text_last_component(path);
     g_autofree char *parent = g_strndup(path, name > path ? name - path - 1 : 0);

@@ -124,7 +124,7 @@ static bool take_names(const char *list, struct job_description *out)
 static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    openpbs_match(view->path, &out->identity);
+    openpbs_match(site, view->path, &out->identity);
     g_autofree char *home = mom_home(site);
     const struct job_process *process = job_view_process_with_variable(view, "PBS_JOBID");
     if (process) {
@@ -147,6 +147,15 @@ static bool launches(const char *parent, const char *child)
     return strcmp(parent, "pbs_mom") == 0 && !g_str_has_prefix(child, "pbs_");
 }
 
+/* A whole array is 2026[].server, and an element 2026[3] once the server is left out. */
+static void parse_id(const char *typed, struct id_meanings *out)
+{
+    id_meanings_read_element(out, typed, '[', "]");
+    const char *brackets = strstr(typed, "[]");
+    if (brackets && !out->whole_array)
+        out->whole_array = g_strndup(typed, brackets - typed);
+}
+
 static const char *const variables[] = {
     "PBS_JOBID", "PBS_JOBNAME", "PBS_QUEUE", "PBS_ACCOUNT", "NCPUS", VISIBLE, NULL,
 };
@@ -157,11 +166,13 @@ const struct scheduler openpbs_scheduler = {
     .setup_advice = "enable the pbs_cgroups hook, with its cpuset subsystem",
     .variables = variables,
     .job_variable = "PBS_JOBID",
+    .ids_end_in_server = true,
     .script_format = &openpbs_script_format,
     .cpuset_is_allocation = true,
     .reads_device_allowlist = true,
     .leads_to_jobs = openpbs_leads_to_jobs,
     .match = openpbs_match,
     .launches = launches,
+    .parse_id = parse_id,
     .describe = describe,
 };

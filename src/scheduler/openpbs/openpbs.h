@@ -5,8 +5,8 @@
 
 extern const struct scheduler openpbs_scheduler;
 
-bool openpbs_leads_to_jobs(const char *path);
-bool openpbs_match(const char *path, struct job_identity *identity);
+bool openpbs_leads_to_jobs(const struct site *site, const char *path);
+bool openpbs_match(const struct site *site, const char *path, struct job_identity *identity);
 
 /* Fills the id, the cluster and the array from "42[0].server". False if that is no id. */
 bool openpbs_read_id(const char *id, struct job_identity *identity);

@@ -58,6 +58,9 @@ struct script_format {
     /* Edits a script so that it asks for what the advice does, and no more. remove is as above. */
     bool (*apply)(struct script *script, const struct script *advice, const char *remove,
                   GError **error);
+
+    bool gives_spare_cpus;   /* a job can get more CPUs than its tasks ask for */
+    bool may_count_per_slot; /* a site can make the memory limit count for each slot */
 };
 
 extern const struct script_format slurm_script_format, lsf_script_format, openpbs_script_format;

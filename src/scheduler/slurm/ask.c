@@ -41,12 +41,11 @@ static GHashTable *ask_squeue(const struct site *site, const char *id, GError **
  * cluster proves too large for that; from then on each round queries one job. */
 static GHashTable *identify(const struct site *site, GPtrArray *questions, GError **error)
 {
-    static int cluster_is_large;
-    if (questions->len > 1 && !g_atomic_int_get(&cluster_is_large)) {
+    if (questions->len > 1 && !g_atomic_int_get(&site->learned->cluster_is_large)) {
         g_autoptr(GError) cause = NULL;
         GHashTable *jobs = ask_squeue(site, NULL, &cause);
         if (jobs ? g_hash_table_size(jobs) > MANY_JOBS : error_is(cause, ERROR_TOO_LARGE)) {
-            g_atomic_int_set(&cluster_is_large, 1);
+            g_atomic_int_set(&site->learned->cluster_is_large, 1);
             g_ptr_array_set_size(questions, 1);
         }
         if (!jobs)
@@ -89,8 +88,7 @@ static char *ask_alone(const struct inquiry *inquiry, const char *id, const stru
 static bool find_own_name(const struct site *site, const char *nodes, const char **name,
                           GError **error)
 {
-    static const char *remembered;
-    *name = g_atomic_pointer_get(&remembered);
+    *name = g_atomic_pointer_get(&site->learned->node_name);
     if (*name && hosts_contain(nodes, *name))
         return true;
     const char *const argv[] = { "sinfo",   "--all", "--local",  "--noheader", "--Node",
@@ -106,7 +104,7 @@ static bool find_own_name(const struct site *site, const char *nodes, const char
             if (*host && hosts_same(host, site->hostname))
                 *name = g_intern_string(node);
     }
-    g_atomic_pointer_set(&remembered, *name);
+    g_atomic_pointer_set(&site->learned->node_name, *name);
     return true;
 }
 

@@ -108,4 +108,4 @@ static void write_lines(const struct request *request, unsigned items, struct di
 }
 
 const struct script_format slurm_script_format = { set_cpus, write_lines, &slurm_syntax,
-                                                   slurm_apply };
+                                                   slurm_apply, .gives_spare_cpus = true };

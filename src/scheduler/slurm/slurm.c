@@ -40,7 +40,7 @@ static bool is_sluid(const char *name)
            strspn(name + 1, "0123456789ABCDEFGHJKMNPQRSTVWXYZ") == SLUID_DIGITS;
 }
 
-static bool leads_to_jobs(const char *path)
+static bool leads_to_jobs(const struct site *site G_GNUC_UNUSED, const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
@@ -51,7 +51,8 @@ static bool leads_to_jobs(const char *path)
            (count > 1 && is_v1_top(names[count - 2]) && known(numbered(last, "uid_")));
 }
 
-static bool match(const char *path, struct job_identity *identity)
+static bool match(const struct site *site G_GNUC_UNUSED, const char *path,
+                  struct job_identity *identity)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     unsigned count = g_strv_length(names);
@@ -69,6 +70,27 @@ static bool match(const char *path, struct job_identity *identity)
     identity->id = g_strdup_printf("%.0f", id);
     identity->uid = uid;
     return true;
+}
+
+static char *display_id(const struct job_identity *identity)
+{
+    if (identity->array_id && known(identity->array_index))
+        return g_strdup_printf("%s_%.0f", identity->array_id, identity->array_index);
+    if (identity->het_job_id)
+        return g_strdup_printf("%s+%.0f", identity->het_job_id, identity->het_job_offset);
+    return NULL;
+}
+
+/* An element is 10_2. sacct shows steps as 11.batch or 11.0, and squeue shows the waiting elements
+ * of an array as 10_[2-9]. */
+static void parse_id(const char *typed, struct id_meanings *out)
+{
+    id_meanings_read_element(out, typed, '_', "");
+    if (g_regex_match_simple("^\\d[\\d_+]*\\.(batch|extern|interactive|\\d+)$", typed, G_REGEX_RAW,
+                             0))
+        out->enclosing = g_strndup(typed, strcspn(typed, "."));
+    else if (g_regex_match_simple("^\\d+_\\[[-\\d,:%]+]$", typed, G_REGEX_RAW, 0))
+        out->enclosing = g_strndup(typed, strcspn(typed, "_"));
 }
 
 char *slurm_node_in_path(const char *path)
@@ -131,6 +153,9 @@ const struct scheduler slurm_scheduler = {
                     "JobAcctGatherType=jobacct_gather/cgroup in slurm.conf",
     .variables = variables,
     .job_variable = "SLURM_JOB_ID",
+    /* It does so for a job whose nodes had to boot first. */
+    .moves_starts = true,
+    .process_title = "slurmstepd",
     .script_format = &slurm_script_format,
     .accounting = &slurm_accounting,
     .cpuset_is_allocation = true,
@@ -140,6 +165,9 @@ const struct scheduler slurm_scheduler = {
     .leads_to_jobs = leads_to_jobs,
     .match = match,
     .launches = launches,
+    .node_in_path = slurm_node_in_path,
+    .display_id = display_id,
+    .parse_id = parse_id,
     .describe = slurm_describe,
     .cluster = slurm_config_cluster,
     .command = "scontrol",

@@ -12,7 +12,7 @@
 /* Each attempt numbers its containers from 1. */
 #define INDICES_PER_ATTEMPT 1e6
 
-static bool leads_to_jobs(const char *path)
+static bool leads_to_jobs(const struct site *site G_GNUC_UNUSED, const char *path)
 {
     const char *name = text_last_component(path);
     return strcmp(name, "yarn") == 0 || strcmp(name, "hadoop-yarn") == 0;
@@ -25,7 +25,8 @@ static bool skip_number(const char **at, uint64_t *number)
 
 /* The cgroup's name alone identifies a container, so --jobs-under can point to a hierarchy of
  * another name. */
-static bool match(const char *path, struct job_identity *identity)
+static bool match(const struct site *site G_GNUC_UNUSED, const char *path,
+                  struct job_identity *identity)
 {
     const char *name = text_last_component(path), *at = text_after(name, "container");
     const char *epoch = at ? text_after(at, "_e") : NULL;
@@ -47,14 +48,22 @@ static bool match(const char *path, struct job_identity *identity)
     return true;
 }
 
-static void describe(const struct site *site G_GNUC_UNUSED, const struct job_view *view,
+static void describe(const struct site *site, const struct job_view *view,
                      struct job_description *out)
 {
-    match(view->path, &out->identity);
+    match(site, view->path, &out->identity);
     out->has_variables = job_view_process_with_variable(view, "CONTAINER_ID") != NULL;
     out->identity.uid = job_view_owner(view, out->has_variables);
     /* YARN denies a container the other GPUs one by one, which leaves no list to read. */
     out->holding = HOLDING_BY_USE;
+}
+
+/* MapReduce calls an application job_... */
+static void parse_id(const char *typed, struct id_meanings *out)
+{
+    const char *digits = text_after(typed, "job_");
+    if (digits && !out->whole_array)
+        out->whole_array = g_strconcat("application_", digits, NULL);
 }
 
 static const char *const variables[] = { "CONTAINER_ID", NULL };
@@ -65,8 +74,11 @@ const struct scheduler yarn_scheduler = {
     .setup_advice = "use the LinuxContainerExecutor with cgroups in yarn-site.xml",
     .variables = variables,
     .job_variable = "CONTAINER_ID",
+    .array_title = "YARN",
+    .element_noun = "container",
     .weight_is_allocation = true,
     .leads_to_jobs = leads_to_jobs,
     .match = match,
+    .parse_id = parse_id,
     .describe = describe,
 };

@@ -1,10 +1,9 @@
 /* Matches an accounting entry to the run that it belongs to. */
 #include "store/jobs/runs.h"
 
-#include <string.h>
-
 #include "format/wire/layouts.h"
 #include "scheduler/hosts.h"
+#include "scheduler/scheduler.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/run_list.h"
 #include "util/number.h"
@@ -22,12 +21,12 @@ static bool was_seen_before(store_t *store, const struct run *run, double later_
     return false;
 }
 
-/* Slurm moves the start of a job whose nodes had to boot first. */
 static bool start_was_moved(store_t *store, const struct run *run,
                             const struct accounting_entry *said)
 {
     const double *was = run->entry->values, *values = said->values;
-    return strcmp(said->scheduler, "slurm") == 0 && !known(was[ENTRY_END]) &&
+    const struct scheduler *scheduler = scheduler_named(said->scheduler);
+    return scheduler && scheduler->moves_starts && !known(was[ENTRY_END]) &&
            values[ENTRY_START] > was[ENTRY_START] &&
            !(fabs(values[ENTRY_SUBMITTED] - was[ENTRY_SUBMITTED]) > 0) &&
            (run->seen ? !was_seen_before(store, run, values[ENTRY_START])

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "scheduler/scheduler.h"
 #include "store/jobs/array.h"
 #include "store/jobs/jobs.h"
 #include "util/number.h"
-#include "util/text.h"
 
 /* How far out of date the row of a running job can be. */
 #define STALEST_SECONDS 86400
@@ -175,46 +175,39 @@ static struct found latest(const struct lookup *lookup, const char *condition, c
     return found;
 }
 
-static struct found latest_element(const struct lookup *lookup, const char *id)
+/* A job whose id is the typed one with a ".server" that the user has left out. */
+static struct found latest_on_any_server(const struct lookup *lookup, const char *id)
 {
-    size_t length = strcspn(id, "_[");
-    const char *rest = id + length + (id[length] != '\0');
-    uint64_t index;
-    if (!id[length] || !scan_digits(&rest, &index) ||
-        strcmp(rest, id[length] == '[' ? "]" : "") != 0)
-        return (struct found){ 0 };
-    g_autofree char *array = g_strndup(id, length);
-    return latest(lookup, "array_id = ?", array, (double)index);
-}
-
-/* PBS writes a whole array as 2026[].server, and MapReduce an application as job_... */
-static char *array_spelling(const char *id)
-{
-    const char *brackets = strstr(id, "[]"), *digits = text_after(id, "job_");
-    if (digits)
-        return g_strconcat("application_", digits, NULL);
-    return g_strndup(id, brackets ? (size_t)(brackets - id) : strlen(id));
+    struct found found = { 0 };
+    for (const struct scheduler *const *one = schedulers; *one && !found.match.job; one++) {
+        if (!(*one)->ids_end_in_server)
+            continue;
+        /* A slash follows a dot in ASCII, so this matches "ID.". */
+        g_autofree char *condition = g_strdup_printf(
+            "job_id > ? || '.' AND job_id < ? || '/' AND manager = '%s'", (*one)->name);
+        found = latest(lookup, condition, id, UNKNOWN);
+    }
+    return found;
 }
 
 struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter,
                            GHashTable *homes)
 {
     const struct lookup lookup = { store, filter, homes };
-    g_autofree char *array_id = array_spelling(id);
+    g_auto(id_meanings_t) means = schedulers_parse_id(id);
     struct found own = latest(&lookup, "job_id = ?", id, UNKNOWN);
-    struct found array = latest(&lookup, "array_id = ?", array_id, UNKNOWN);
-    /* Under Slurm, one element's own id is the same as the array's. */
+    struct found array = latest(&lookup, "array_id = ?", means.whole_array ?: id, UNKNOWN);
+    /* One element's own id can be the same as the array's. */
     if (array.match.job && array.start >= own.start && !(own.match.job && known(filter->run)))
         return (struct job_match){ array.match.job, 1, true };
-    if (!own.match.job)
-        own = latest_element(&lookup, id);
+    if (!own.match.job && means.array)
+        own = latest(&lookup, "array_id = ?", means.array, means.index);
     if (!own.match.job)
         own = latest(&lookup, "id IN (SELECT job FROM job_aliases WHERE alias = ?)", id, UNKNOWN);
-    /* PBS users leave out the ".server" suffix. A slash follows a dot in ASCII, so this matches
-     * "ID.". */
     if (!own.match.job)
-        own = latest(&lookup, "job_id > ? || '.' AND job_id < ? || '/' AND manager = 'openpbs'", id,
-                     UNKNOWN);
+        own = latest_on_any_server(&lookup, id);
+    if (!own.match.job && means.enclosing)
+        return search_id(store, means.enclosing, filter, homes);
     return own.match;
 }
 

@@ -50,7 +50,7 @@ struct job_match {
     bool whole_array;
 };
 
-/* Finds the latest run of an id in any spelling: 1011, 1010_1, 42[2], or an array's own id. homes
+/* Finds the latest run of an id in any spelling: 1011, 1010_1, 11.batch, or an array's id. homes
  * is NULL or a set that owns its strings. It gets the cluster and the scheduler of every run that
  * the id can mean, separated by a newline. */
 struct job_match search_id(store_t *store, const char *id, const struct job_filter *filter,
