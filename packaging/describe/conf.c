@@ -1,7 +1,7 @@
 /* The settings of the two services, each as a comment and a line to uncomment. */
 #include "describe.h"
 
-#include "settings/tables/table.h"
+enum { AGENT = 1 << COMMAND_AGENT, HUB = 1 << COMMAND_HUB };
 
 /* Whether it can stand above the sections: several commands take it, and mean the same by it. */
 static bool is_common(const struct setting *setting)

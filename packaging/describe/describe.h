@@ -9,8 +9,9 @@
 
 struct flag {
     const char *name, *help;
-    const char *letter, *placeholder, *fallback, *minimum, *maximum, *variable; /* or NULL */
-    bool common; /* most people need it */
+    const char *letter, *placeholder, *fallback, *variable; /* or NULL */
+    const char *range; /* "1s to 1h" or "at least 1s"; or NULL */
+    bool common;       /* most people need it */
 };
 
 struct page {

@@ -31,10 +31,8 @@ static void write_flag(GString *out, const struct flag *flag)
     roff(out, "\n\\&%s.\n", flag->help);
     if (flag->fallback)
         roff(out, "The default is \\fB%s\\fR.\n", flag->fallback);
-    if (flag->minimum && flag->maximum)
-        roff(out, "From %s to %s.\n", flag->minimum, flag->maximum);
-    else if (flag->minimum || flag->maximum)
-        roff(out, "At %s %s.\n", flag->minimum ? "least" : "most", flag->minimum ?: flag->maximum);
+    if (flag->range)
+        roff(out, "The value must be %s.\n", flag->range);
     if (flag->variable)
         roff(out, "\\fB%s\\fR sets it too.\n", flag->variable);
 }

@@ -25,11 +25,8 @@ static void write_row(GString *out, const struct flag *flag)
     append_text(out, flag->help, "|*<~");
     if (flag->fallback)
         g_string_append_printf(out, " (`%s`)", flag->fallback);
-    if (flag->minimum && flag->maximum)
-        g_string_append_printf(out, "; %s to %s", flag->minimum, flag->maximum);
-    else if (flag->minimum || flag->maximum)
-        g_string_append_printf(out, "; at %s %s", flag->minimum ? "least" : "most",
-                               flag->minimum ?: flag->maximum);
+    if (flag->range)
+        g_string_append_printf(out, "; %s", flag->range);
     if (flag->variable)
         g_string_append_printf(out, "; also `$%s`", flag->variable);
     g_string_append(out, " |\n");

@@ -8,34 +8,47 @@ static GArray *array_of(unsigned size)
     return g_array_new(FALSE, TRUE, size);
 }
 
+static char *range_of(const struct setting *row)
+{
+    if (row->minimum && row->maximum)
+        return g_strconcat(row->minimum, " to ", row->maximum, NULL);
+    const char *bound = row->minimum ?: row->maximum;
+    return bound ? g_strconcat(row->minimum ? "at least " : "at most ", bound, NULL) : NULL;
+}
+
 GArray *flags_of_command(enum command command)
 {
     static const struct flag config = { "config", "Read settings from this file alone",
                                         .placeholder = "FILE", .variable = "JOBGAUGE_CONFIG" };
     GArray *flags = array_of(sizeof(struct flag));
+    const struct command_help *help = &options_schema.commands[command].help;
     SETTINGS_FOREACH (&options_schema, row) {
+        if (!setting_is_of(row, command))
+            continue;
         struct flag flag = { row->name,
                              row->help,
-                             NULL,
-                             row->placeholder,
-                             row->fallback,
-                             row->minimum,
-                             row->maximum,
-                             row->variable,
-                             command_help_is_common(&options_schema.commands[command].help,
-                                                    row->name) };
-        if (row->commands & 1U << command)
-            g_array_append_val(flags, flag);
+                             .placeholder = row->placeholder,
+                             .fallback = row->fallback,
+                             .variable = row->variable,
+                             .range = range_of(row),
+                             .common = command_help_is_common(help, row->name) };
+        g_array_append_val(flags, flag);
     }
     return g_array_append_val(flags, config);
 }
 
-/* The lines of a command's --help that match, each as the list of the pattern's groups. */
-static GPtrArray *help_lines(const char *const *argv, const char *pattern, GError **error)
+/* With NULL for the command, it is the program's own. */
+static GString *help_of(const char *program, const char *command, GError **error)
 {
-    const struct child_command command = { argv, (const char *[]){ "LC_ALL=C", NULL },
-                                           .deadline = 600 };
-    g_autoptr(GString) help = child_run(&command, error);
+    const char *argv[] = { program, command ?: "--help", command ? "--help" : NULL, NULL };
+    const char *variables[] = { "LC_ALL=C", NULL };
+    return child_run(&(struct child_command){ argv, variables, .deadline = 600 }, error);
+}
+
+/* The lines of a --help that match, each as the list of the pattern's groups. help is NULL after a
+ * failure. */
+static GPtrArray *help_lines(const GString *help, const char *pattern, GError **error)
+{
     if (!help)
         return NULL;
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
@@ -46,15 +59,15 @@ static GPtrArray *help_lines(const char *const *argv, const char *pattern, GErro
         g_ptr_array_add(lines, g_match_info_fetch_all(match));
     if (lines->len)
         return g_steal_pointer(&lines);
-    fail_with(error, "no line of %s's --help is like %s", argv[0], pattern);
+    fail_with(error, "no line is like %s in: %s", pattern, help->str);
     return NULL;
 }
 
 /* The common ones are those that the heading of the others follows. */
-static GArray *flags_in_help(const char *program, const char *command, GError **error)
+static GArray *flags_in_help(const GString *help, GError **error)
 {
     g_autoptr(GPtrArray) lines =
-        help_lines((const char *[]){ program, command, "--help", NULL },
+        help_lines(help,
                    "^  (?:-(\\w), )?--(?!help )([\\w-]+)(?:=(\\S+))? +(.+)$"
                    "(?=((?s:.*)^Other options:)?)",
                    error);
@@ -71,10 +84,9 @@ static GArray *flags_in_help(const char *program, const char *command, GError **
     return flags;
 }
 
-static GStrv examples_in_help(const char *program, const char *command, GError **error)
+static GStrv examples_in_help(const GString *help, GError **error)
 {
-    g_autoptr(GPtrArray) lines = help_lines((const char *[]){ program, command, "--help", NULL },
-                                            "^    (jobgauge .+)$", error);
+    g_autoptr(GPtrArray) lines = help_lines(help, "^    (jobgauge .+)$", error);
     GStrv examples = lines ? g_new0(char *, lines->len + 1) : NULL;
     for (unsigned i = 0; lines && i < lines->len; i++)
         examples[i] = ((char **)lines->pdata[i])[1];
@@ -87,8 +99,10 @@ GArray *pages_of_commands(const char *program, GError **error)
     for (enum command command = 0; command < COMMAND_COUNT; command++) {
         const struct command_help *row = &options_schema.commands[command].help;
         /* Only serve itself knows which of the hub's and the agent's options it takes. */
+        g_autoptr(GString) help =
+            command == COMMAND_SERVE ? help_of(program, row->name, error) : NULL;
         struct page page = { row->name, row->operands, row->summary,
-                             command == COMMAND_SERVE ? flags_in_help(program, row->name, error)
+                             command == COMMAND_SERVE ? flags_in_help(help, error)
                                                       : flags_of_command(command),
                              command_help_examples(row) };
         if (!page.flags)
@@ -100,16 +114,17 @@ GArray *pages_of_commands(const char *program, GError **error)
 
 GArray *pages_of_bench(const char *program, GError **error)
 {
-    g_autoptr(GPtrArray) lines =
-        help_lines((const char *[]){ program, "--help", NULL }, "^  ([a-z]+) +(.+)$", error);
+    g_autoptr(GString) list = help_of(program, NULL, error);
+    g_autoptr(GPtrArray) lines = help_lines(list, "^  ([a-z]+) +(.+)$", error);
     if (!lines)
         return NULL;
     g_autoptr(GArray) pages = array_of(sizeof(struct page));
     for (unsigned i = 0; i < lines->len; i++) {
         char **part = lines->pdata[i];
+        g_autoptr(GString) help = help_of(program, part[1], error);
         struct page page = { g_strconcat("bench ", part[1], NULL), NULL, part[2],
-                             flags_in_help(program, part[1], error), NULL };
-        if (!page.flags || !(page.examples = examples_in_help(program, part[1], error)))
+                             flags_in_help(help, error), NULL };
+        if (!page.flags || !(page.examples = examples_in_help(help, error)))
             return NULL;
         g_array_append_val(pages, page);
     }

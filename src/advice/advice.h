@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/record/record.h"
-#include "settings/tables/advice.h"
+#include "settings/options.h"
 
 /* A size of MIG slice that exists in the cluster. */
 struct mig_profile {

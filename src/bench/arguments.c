@@ -42,9 +42,7 @@ bool arguments_parse(char **argv, const struct command_help *help, const GOption
 {
     g_auto(GStrv) words = respell(argv, entries);
     return command_line_parse(help, entries, &words, error) &&
-           (!words[1] ||
-            fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see jobgauge %s --help",
-                    words[1], help->name));
+           (!words[1] || command_line_refuse(help, words[1], error));
 }
 
 void arguments_clear(const GOptionEntry *entries)

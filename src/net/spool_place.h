@@ -1,7 +1,7 @@
 /* Finds the agent's spool directory, and warns if it is on an unsuitable file system. */
 #pragma once
 
-#include "settings/tables/uplink.h"
+#include "settings/options.h"
 
 /* The directory that holds each host's spool, as a new string. */
 char *spool_place(const struct uplink_options *uplink);

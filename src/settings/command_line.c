@@ -56,6 +56,9 @@ static gboolean print_help_and_exit(const char *name, const char *value, void *d
 static const GOptionEntry help_entries[] = {
     { "help", 'h', G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, print_help_and_exit,
       "Show this text", NULL },
+    /* GOption's other spellings, which our help does not list. */
+    { "help-all", '?', G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, print_help_and_exit, NULL,
+      NULL },
     { NULL },
 };
 
@@ -109,4 +112,10 @@ bool command_line_parse(const struct command_help *help, const GOptionEntry *ent
         return true;
     g_autofree char *hint = suggest(entries, cause);
     return fail_as(error, ERROR_USAGE, "%s%s; see %s --help", cause->message, hint, program);
+}
+
+bool command_line_refuse(const struct command_help *help, const char *operand, GError **error)
+{
+    return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see jobgauge %s --help",
+                   operand, help->name);
 }

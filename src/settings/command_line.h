@@ -17,6 +17,9 @@ struct command_help {
 bool command_line_parse(const struct command_help *help, const GOptionEntry *entries, GStrv *words,
                         GError **error);
 
+/* Fails for an operand that the command does not take. */
+bool command_line_refuse(const struct command_help *help, const char *operand, GError **error);
+
 /* The examples as whole commands, in a new list. */
 GStrv command_help_examples(const struct command_help *help);
 

@@ -1,7 +1,4 @@
-/* Reads the settings file's "key = value" lines. Those above any section, or in [jobgauge], serve
- * every command that has the option; a command's own section overrides them. The whole file is
- * checked whichever command reads it, so that a mistake shows at once. */
-#include "settings/value.h"
+#include "settings/file.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,16 +1,9 @@
-/* Every option of every command. The tables in tables/ describe them, by subject. */
+/* The values of every option of every command. The row that describes an option is in a file
+ * settings.def, in the folder of the code that uses it. */
 #pragma once
 
-#include "settings/tables/access.h"
-#include "settings/tables/advice.h"
-#include "settings/tables/alert.h"
-#include "settings/tables/compat.h"
-#include "settings/tables/hub.h"
-#include "settings/tables/meter.h"
-#include "settings/tables/query.h"
-#include "settings/tables/run.h"
-#include "settings/tables/storage.h"
-#include "settings/tables/uplink.h"
+#include "model/record/record.h"
+#include "settings/settings.h"
 
 enum command {
     COMMAND_RUN,
@@ -33,6 +26,84 @@ enum command {
     COMMAND_CAPTURE,
     COMMAND_COUNT
 };
+
+struct access_options {
+    GStrv methods, admins, leads, proxies;
+    bool is_public;
+    char *proxy_header, *munge_socket, *browser_url;
+    double link_lifetime, session_lifetime;
+
+    /* Of a new token. */
+    char *label;
+    double expires;
+    bool sees_all;
+};
+
+struct advice_options {
+    double after, coverage;
+    GStrv off;
+    double gpu_low, gpu_oversized, cores_per_gpu;
+    double cpu_low, cpu_serial, cpu_starved;
+    double memory_low, memory_headroom, memory_least, memory_growth;
+    double time_low, time_headroom, time_least;
+    double io_bound, node_imbalance, rail_traffic, rail_idle;
+    char *lsf_memory, *mig_prefix;
+};
+
+struct alert_options {
+    char *webhook, *command;
+    double idle_after;
+    GStrv off, exempt_users, exempt_queues, maintenance;
+};
+
+struct compat_options {
+    GStrv names, jobs_under, resources;
+};
+
+struct hub_options {
+    char *data, *time_zone, *since, *until;
+    double keep_series, silent_after, ask_every, max_connections;
+    struct tariff tariff;
+};
+
+struct meter_options {
+    GStrv rails, node_meter; /* NULL in a command that has no use for the fabric, or for energy */
+    char *usnic;
+    double count;
+    bool relative, follow;
+};
+
+struct query_options {
+    bool csv;
+    char *html, *apply;
+    char *account, *queue, *node, *scheduler, *array, *search;
+    GStrv states;
+    char *since, *until, *period, *by;
+    double limit, run, wait;
+};
+
+struct run_options {
+    char *json_file;
+    bool quiet, process_tree;
+};
+
+struct storage_options {
+    char *database, *tsdb, *tsdb_read, *tsdb_ca;
+    char *token_file; /* the agents' token, which several hubs must share */
+};
+
+struct uplink_options {
+    GStrv urls; /* NULL or empty if no hub is set */
+    char *token_file, *ca, *name;
+    char *spool;
+    double spool_size;
+    bool gzip;
+};
+
+static inline bool uplink_is_set(const struct uplink_options *uplink)
+{
+    return uplink->urls && *uplink->urls;
+}
 
 /* Only the command's own options are set; the rest are zero. */
 struct options {

@@ -4,85 +4,67 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "settings/value.h"
+#include "settings/file.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"
 
 #define SYSTEM_FILE "/etc/jobgauge/jobgauge.conf"
 
-/* What the command line gave for one setting. */
-struct given {
-    const struct setting *setting;
+/* Where GOption puts what the command line has for one setting. */
+struct slot {
     gboolean flag;
     GStrv texts;
     char *help;
 };
 
-static void given_clear(void *data)
+/* Values are declared as file names, so that GOption does not convert them from the locale. */
+static GOptionEntry entry_for(const struct setting *row, struct slot *slot)
 {
-    struct given *given = data;
-    g_strfreev(given->texts);
-    g_free(given->help);
+    slot->help =
+        row->fallback ? g_strdup_printf("%s (%s)", row->help, row->fallback) : g_strdup(row->help);
+    bool flag = row->type == SETTING_FLAG;
+    return (GOptionEntry){ .long_name = row->name,
+                           .arg = flag ? G_OPTION_ARG_NONE : G_OPTION_ARG_FILENAME_ARRAY,
+                           .arg_data = flag ? (void *)&slot->flag : &slot->texts,
+                           .description = slot->help,
+                           .arg_description = row->placeholder };
 }
 
-static GArray *settings_of(const struct settings_schema *schema, unsigned command)
+/* Of a repeated option the last one counts, unless it is a list. */
+static void empty_slot(const struct setting *row, struct slot *slot, GHashTable *given)
 {
-    GArray *all = g_array_new(FALSE, TRUE, sizeof(struct given));
-    g_array_set_clear_func(all, given_clear);
-    SETTINGS_FOREACH (schema, setting) {
-        if (!(setting->commands & 1U << command))
-            continue;
-        struct given given = { .setting = setting };
-        given.help = setting->fallback
-                         ? g_strdup_printf("%s (%s)", setting->help, setting->fallback)
-                         : g_strdup(setting->help);
-        g_array_append_val(all, given);
-    }
-    return all;
+    if (slot->flag)
+        g_hash_table_insert(given, (char *)row->name, NULL);
+    else if (slot->texts)
+        g_hash_table_insert(given, (char *)row->name,
+                            row->type == SETTING_LIST
+                                ? g_strjoinv(",", slot->texts)
+                                : g_strdup(slot->texts[g_strv_length(slot->texts) - 1]));
+    g_strfreev(slot->texts);
+    g_free(slot->help);
 }
 
-static void add_option(GArray *entries, const char *name, GOptionArg type, void *place,
-                       const char *help, const char *placeholder)
+GHashTable *settings_parse(const struct command_help *help, const GPtrArray *rows, char **argv,
+                           GStrv *operands, GError **error)
 {
-    const GOptionEntry entry = { name, 0, 0, type, place, help, placeholder };
-    g_array_append_val(entries, entry);
-}
-
-static bool parse_arguments(const struct command_help *help, char **argv, GArray *all, char **file,
-                            GStrv *operands, GError **error)
-{
-    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
-    /* Values are declared as file names, so that GOption does not convert them from the locale. */
-    for (unsigned i = 0; i < all->len; i++) {
-        struct given *given = &g_array_index(all, struct given, i);
-        const struct setting *setting = given->setting;
-        if (setting->type == SETTING_FLAG)
-            add_option(entries, setting->name, G_OPTION_ARG_NONE, &given->flag, given->help, NULL);
-        else
-            add_option(entries, setting->name, G_OPTION_ARG_FILENAME_ARRAY, &given->texts,
-                       given->help, setting->placeholder);
-    }
-    add_option(entries, "config", G_OPTION_ARG_FILENAME, file,
-               "Read settings from this file alone (" SYSTEM_FILE ")", "FILE");
-    add_option(entries, G_OPTION_REMAINING, G_OPTION_ARG_FILENAME_ARRAY, operands, NULL, NULL);
-
+    static const struct setting config = { "config", SETTING_TEXT, .placeholder = "FILE",
+                                           .help = "Read settings from this file alone",
+                                           .fallback = SYSTEM_FILE };
+    unsigned count = rows->len + 1;
+    g_autofree struct slot *slots = g_new0(struct slot, count);
+    g_autofree GOptionEntry *entries = g_new0(GOptionEntry, count + 2);
+    for (unsigned i = 0; i < count; i++)
+        entries[i] = entry_for(i < rows->len ? rows->pdata[i] : &config, &slots[i]);
+    entries[count] = (GOptionEntry){ G_OPTION_REMAINING, .arg = G_OPTION_ARG_FILENAME_ARRAY,
+                                     .arg_data = operands };
     g_auto(GStrv) words = g_strdupv(argv);
-    if (!command_line_parse(help, (const void *)entries->data, &words, error))
-        return false;
-    if (*operands && !help->operands)
-        return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"; see jobgauge %s --help",
-                       **operands, help->name);
-    return true;
-}
-
-bool settings_check_arguments(const struct settings_schema *schema, unsigned command, char **argv,
-                              GError **error)
-{
-    g_autoptr(GArray) all = settings_of(schema, command);
-    g_autofree char *file = NULL;
-    g_auto(GStrv) operands = NULL;
-    return parse_arguments(&schema->commands[command].help, argv, all, &file, &operands, error);
+    bool parsed = command_line_parse(help, entries, &words, error) &&
+                  (!*operands || help->operands || command_line_refuse(help, **operands, error));
+    g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    for (unsigned i = 0; i < count; i++)
+        empty_slot(i < rows->len ? rows->pdata[i] : &config, &slots[i], given);
+    return parsed ? g_steal_pointer(&given) : NULL;
 }
 
 static bool read_files(const struct settings_schema *schema, unsigned command, const char *named,
@@ -112,21 +94,17 @@ static void assign_default(const struct setting *setting, void *values)
         G_STRUCT_MEMBER(double, values, setting->offset) = UNKNOWN;
 }
 
-static bool assign_given(const struct given *given, void *values, GError **error)
+static bool assign_given(const struct setting *setting, GHashTable *given, void *values,
+                         GError **error)
 {
-    const struct setting *setting = given->setting;
     const char *variable = setting->variable ? g_getenv(setting->variable) : NULL;
     if (variable && *variable && !setting_assign(setting, variable, values, error)) {
         g_prefix_error(error, "%s: ", setting->variable);
         return false;
     }
-    if (given->flag)
-        return setting_assign(setting, "true", values, error);
-    if (!given->texts)
+    if (!g_hash_table_contains(given, setting->name))
         return true;
-    g_autofree char *text = setting->type == SETTING_LIST
-                                ? g_strjoinv(",", given->texts)
-                                : g_strdup(given->texts[g_strv_length(given->texts) - 1]);
+    const char *text = g_hash_table_lookup(given, setting->name) ?: "true";
     if (!*text && setting->never_empty)
         return fail_as(error, ERROR_USAGE, "--%s: it is empty, which would select all",
                        setting->name);
@@ -136,21 +114,30 @@ static bool assign_given(const struct given *given, void *values, GError **error
     return false;
 }
 
+bool settings_resolve(const struct settings_schema *schema, unsigned command, GHashTable *given,
+                      void *values, GError **error)
+{
+    SETTINGS_FOREACH (schema, row)
+        if (setting_is_of(row, command))
+            assign_default(row, values);
+    const char *file = g_hash_table_lookup(given, "config");
+    if (!read_files(schema, command, file ?: g_getenv("JOBGAUGE_CONFIG"), values, error))
+        return false;
+    SETTINGS_FOREACH (schema, row)
+        if (setting_is_of(row, command) && !assign_given(row, given, values, error))
+            return false;
+    return true;
+}
+
 bool settings_load(const struct settings_schema *schema, unsigned command, char **argv,
                    void *values, GStrv *operands, GError **error)
 {
-    g_autoptr(GArray) all = settings_of(schema, command);
-    g_autofree char *file = NULL;
-    if (!parse_arguments(&schema->commands[command].help, argv, all, &file, operands, error))
-        return false;
-    if (!*operands)
-        *operands = g_new0(char *, 1);
-    for (unsigned i = 0; i < all->len; i++)
-        assign_default(g_array_index(all, struct given, i).setting, values);
-    if (!read_files(schema, command, file ?: g_getenv("JOBGAUGE_CONFIG"), values, error))
-        return false;
-    for (unsigned i = 0; i < all->len; i++)
-        if (!assign_given(&g_array_index(all, struct given, i), values, error))
-            return false;
-    return true;
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    SETTINGS_FOREACH (schema, row)
+        if (setting_is_of(row, command))
+            g_ptr_array_add(rows, (void *)row);
+    g_autoptr(GHashTable) given =
+        settings_parse(&schema->commands[command].help, rows, argv, operands, error);
+    *operands = *operands ?: g_new0(char *, 1);
+    return given && settings_resolve(schema, command, given, values, error);
 }

@@ -1,49 +1,7 @@
-/* Loads options from the command line and the settings file, as described by one set of tables. */
+/* Loads options from the command line and the settings file, as described by one table. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "settings/command_line.h"
-
-enum setting_type {
-    SETTING_FLAG,     /* bool */
-    SETTING_TEXT,     /* char *, NULL when unset */
-    SETTING_CHOICE,   /* char *, one of the placeholder's words, as in "a|b" */
-    SETTING_LIST,     /* GStrv; the option may be repeated, and commas separate items */
-    SETTING_DURATION, /* double, in seconds */
-    SETTING_SIZE,     /* double, in bytes */
-    SETTING_NUMBER,   /* double */
-};
-
-struct setting {
-    const char *name; /* NULL ends the table */
-    enum setting_type type;
-    size_t offset;     /* of the value in the caller's struct */
-    unsigned commands; /* a bit for each command that takes it */
-    const char *placeholder, *fallback, *help;
-    const char *minimum, *maximum; /* as typed; either may be NULL */
-    const char *variable;          /* an environment variable that overrides the file */
-    bool never_empty;              /* refuse an empty argument, as from a script's unset variable */
-    bool typed_only;               /* ignore the settings file, whose value is for other commands */
-};
-
-struct settings_command {
-    struct command_help help; /* its name is also its section in the file; NULL ends the table */
-    const char *heeds;        /* another command's section that this one also reads, or NULL */
-};
-
-struct settings_schema {
-    const struct setting *const *tables; /* ends with NULL */
-    const struct settings_command *commands;
-};
-
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
-#define SETTINGS_FOREACH(schema, row)                                                              \
-    for (const struct setting *const *table_ = (schema)->tables; *table_; table_++)                \
-        for (const struct setting *row = *table_; (row)->name; (row)++)
-// NOLINTEND(bugprone-macro-parentheses)
+#include "settings/schema.h"
 
 /* Fills the zeroed struct at values for the command with the given index. Later sources win:
  * defaults, the files, the environment, argv (whose first item is skipped). --help prints and
@@ -51,7 +9,9 @@ struct settings_schema {
 bool settings_load(const struct settings_schema *schema, unsigned command, char **argv,
                    void *values, GStrv *operands, GError **error);
 
-/* Only reads argv, for its --help and for unknown options. */
-bool settings_check_arguments(const struct settings_schema *schema, unsigned command, char **argv,
-                              GError **error);
-void settings_clear(const struct settings_schema *schema, void *values);
+/* The two steps of that. The first takes the options of these rows, and --config, from argv. Its
+ * result has a text that it owns for each name that was given, or NULL for a flag. */
+GHashTable *settings_parse(const struct command_help *help, const GPtrArray *rows, char **argv,
+                           GStrv *operands, GError **error);
+bool settings_resolve(const struct settings_schema *schema, unsigned command, GHashTable *given,
+                      void *values, GError **error);

@@ -39,6 +39,12 @@ def test_a_mistyped_setting_gets_a_suggestion(node):
     assert "mean spool-size?" in jobgauge("agent", "--config", file, status=2).stderr
 
 
+@pytest.mark.parametrize("command", [("run",), ("serve",), ("bench", "plot")])
+def test_other_spellings_of_help(command):
+    for spelling in "-h", "-?", "--help-all":
+        assert jobgauge(*command, spelling).stdout == jobgauge(*command, "--help").stdout
+
+
 def test_help_leads_with_examples_that_use_real_options():
     names = [[name] for name in commands() if name != "bench"]
     names += [["bench", name] for name in commands("bench")]

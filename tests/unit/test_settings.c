@@ -32,8 +32,7 @@ static const struct settings_command commands[] = { { .help = { .name = "serve" 
                                                     { .help = { "show", .operands = "[FILE]" } },
                                                     { .help = { "run", .operands = "-- COMMAND" } },
                                                     { .heeds = NULL } };
-static const struct setting *const tables[] = { settings, NULL };
-static const struct settings_schema schema = { tables, commands };
+static const struct settings_schema schema = { settings, commands };
 
 /* The outcome of the latest load. */
 static struct values values;

@@ -5,7 +5,7 @@
 #include <event2/event.h>
 
 #include "agent/spool/spool.h"
-#include "settings/tables/uplink.h"
+#include "settings/options.h"
 
 typedef struct uplink uplink;
 

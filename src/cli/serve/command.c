@@ -24,7 +24,6 @@
 #define STOP_MILLISECONDS 20000
 
 struct serve {
-    struct serve_arguments arguments;
     struct options own, of_hub, of_agent;
     const struct passwd *user; /* NULL to stay who we are */
     char *data;
@@ -35,11 +34,17 @@ struct serve {
     int status;
 };
 
-static bool load(struct options *options, enum command command, const GPtrArray *words,
-                 GError **error)
+static bool load(struct serve *self, char **argv, GError **error)
 {
-    g_auto(GStrv) argv = words_copy(words);
-    return options_load(options, command, argv, error);
+    g_autoptr(GHashTable) given = serve_arguments_parse(argv, error);
+    if (!given)
+        return false;
+    self->hub.options = serve_arguments_for(given, COMMAND_HUB);
+    self->agent.options = serve_arguments_for(given, COMMAND_AGENT);
+    const struct settings_schema *schema = &options_schema;
+    return settings_resolve(schema, COMMAND_SERVE, given, &self->own, error) &&
+           settings_resolve(schema, COMMAND_HUB, self->hub.options, &self->of_hub, error) &&
+           settings_resolve(schema, COMMAND_AGENT, self->agent.options, &self->of_agent, error);
 }
 
 static bool find_user(struct serve *self, GError **error)
@@ -62,7 +67,7 @@ static bool find_user(struct serve *self, GError **error)
 static bool prepare_data(struct serve *self, GError **error)
 {
     self->data = g_strdup(self->of_hub.hub.data) ?: program_folder("/var/lib/jobgauge", "jobgauge");
-    words_add_option(self->arguments.hub, "data", self->data);
+    member_set(&self->hub, "data", self->data);
     if (!self->user)
         return true;
     g_autofree char *path = g_strdup(self->data);
@@ -115,7 +120,6 @@ static const char *default_agent_address(const struct serve *self)
 
 static bool start_agent(struct serve *self, const char *announced, GError **error)
 {
-    GPtrArray *words = self->arguments.agent;
     const char *certificate = self->of_hub.tls_cert;
     g_autofree char *url = reachable_url(announced);
     g_autofree char *spool = g_build_filename(self->data, "spool", NULL);
@@ -123,15 +127,15 @@ static bool start_agent(struct serve *self, const char *announced, GError **erro
     g_autofree char *name = token && certificate ? tls_certificate_name(certificate, error) : NULL;
     if (!token || (certificate && !name))
         return false;
-    words_add_option(words, "hub", url);
-    words_add_option(words, "token-file", token);
-    words_add_option(words, "spool", self->of_agent.uplink.spool ?: spool);
+    member_set(&self->agent, "hub", url);
+    member_set(&self->agent, "token-file", token);
+    member_set(&self->agent, "spool", self->of_agent.uplink.spool ?: spool);
     if (certificate) {
-        words_add_option(words, "hub-ca", certificate);
-        words_add_option(words, "hub-name", name);
+        member_set(&self->agent, "hub-ca", certificate);
+        member_set(&self->agent, "hub-name", name);
     }
-    words_add_option(words, "listen", self->own.listen ?: default_agent_address(self));
-    return member_start(&self->agent, words, NULL, STDERR_FILENO, error);
+    member_set(&self->agent, "listen", self->own.listen ?: default_agent_address(self));
+    return member_start(&self->agent, NULL, STDERR_FILENO, error);
 }
 
 /* The agent goes first, so that the hub can take its last sample. */
@@ -240,7 +244,7 @@ static bool run(struct serve *self, GError **error)
     if (signals < 0 || pipe2(log, O_CLOEXEC) != 0)
         return fail_with(error, "cannot start the hub: %s", g_strerror(errno));
     fcntl(log[0], F_SETFL, O_NONBLOCK);
-    bool started = member_start(&self->hub, self->arguments.hub, self->user, log[1], error);
+    bool started = member_start(&self->hub, self->user, log[1], error);
     close(log[1]);
     supervise(self, signals, log[0]);
     close(log[0]);
@@ -252,16 +256,13 @@ int command_serve(char **argv)
 {
     struct serve self = { .hub.name = "hub", .agent.name = "agent", .hub_line = g_string_new("") };
     g_autoptr(GError) error = NULL;
-    serve_arguments_split(&self.arguments, argv);
-    bool ran = serve_arguments_check(argv, &error) &&
-               load(&self.own, COMMAND_SERVE, self.arguments.own, &error) &&
-               load(&self.of_hub, COMMAND_HUB, self.arguments.hub, &error) &&
-               load(&self.of_agent, COMMAND_AGENT, self.arguments.agent, &error) &&
-               find_user(&self, &error) && prepare_data(&self, &error) && run(&self, &error);
+    bool ran = load(&self, argv, &error) && find_user(&self, &error) &&
+               prepare_data(&self, &error) && run(&self, &error);
     options_clear(&self.own);
     options_clear(&self.of_hub);
     options_clear(&self.of_agent);
-    serve_arguments_clear(&self.arguments);
+    g_clear_pointer(&self.hub.options, g_hash_table_unref);
+    g_clear_pointer(&self.agent.options, g_hash_table_unref);
     g_string_free(self.hub_line, TRUE);
     g_free(self.data);
     return ran ? self.status : error_report(error);

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/serve/arguments.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/program.h"
@@ -40,12 +39,20 @@ G_GNUC_NORETURN static void run(int program, char **argv, const struct passwd *u
     _exit(EXIT_FAILURE);
 }
 
-bool member_start(struct member *self, const GPtrArray *words, const struct passwd *user,
-                  int log_fd, GError **error)
+void member_set(struct member *self, const char *name, const char *value)
 {
-    g_auto(GStrv) argv = words_copy(words);
-    g_free(argv[0]);
-    argv[0] = g_strconcat("jobgauge-", self->name, NULL);
+    g_hash_table_insert(self->options, (char *)name, g_strdup(value));
+}
+
+bool member_start(struct member *self, const struct passwd *user, int log_fd, GError **error)
+{
+    g_auto(GStrv) argv = g_new0(char *, g_hash_table_size(self->options) + 2);
+    char **word = argv;
+    *word++ = g_strconcat("jobgauge-", self->name, NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->options);
+    for (void *name, *text; g_hash_table_iter_next(&each, &name, &text);)
+        *word++ = g_strconcat("--", name, text ? "=" : NULL, text, NULL);
     g_autofree char *path = program_beside(argv[0]);
     int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)

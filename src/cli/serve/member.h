@@ -6,15 +6,18 @@
 #include <stdbool.h>
 
 struct member {
-    const char *name; /* "hub" or "agent" */
-    pid_t pid;        /* 0 unless it runs */
-    int status;       /* as from waitpid, once it has ended */
+    const char *name;    /* "hub" or "agent" */
+    GHashTable *options; /* for its command line, as settings_parse gives them */
+    pid_t pid;           /* 0 unless it runs */
+    int status;          /* as from waitpid, once it has ended */
 };
 
-/* Runs jobgauge-NAME with the words after the first, and with log_fd as its standard error. user
- * may be NULL. It is in a session of its own, so that serve decides who stops first. */
-bool member_start(struct member *self, const GPtrArray *words, const struct passwd *user,
-                  int log_fd, GError **error);
+/* Gives it an option, in place of any that the user gave. The name must be a constant. */
+void member_set(struct member *self, const char *name, const char *value);
+
+/* Runs jobgauge-NAME with its options, and with log_fd as its standard error. user may be NULL. It
+ * is in a session of its own, so that serve decides who stops first. */
+bool member_start(struct member *self, const struct passwd *user, int log_fd, GError **error);
 
 /* True if it has ended since the last call. */
 bool member_reap(struct member *self);

@@ -1,4 +1,4 @@
-#include "settings/value.h"
+#include "settings/schema.h"
 
 #include <string.h>
 
