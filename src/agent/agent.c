@@ -21,7 +21,8 @@
 
 static bool print_once(event_base *base, const struct options *options, GError **error)
 {
-    g_autoptr(sampler) node = sampler_new(base, options, error);
+    g_autoptr(sampler) node =
+        sampler_new(base, options, (struct sampler_config){ .sources = SOURCES_ALL }, error);
     if (!node)
         return false;
     if (!cgroup_mounts_layout(&sampler_tracker(node)->mounts))
@@ -39,8 +40,8 @@ static void announce(sampler *node, const routes *server)
     const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
     const char *layout = cgroup_mounts_layout(&sampler_tracker(node)->mounts);
     g_autofree char *jobs = summary_of_jobs(snapshot);
-    g_autofree char *gpus = sampler_awaits_gpus(node) ? g_strdup("GPUs still being read")
-                                                      : summary_of_gpus(snapshot->gpus);
+    g_autofree char *gpus = sampler_awaits(node, SOURCE_GPUS) ? g_strdup("GPUs still being read")
+                                                              : summary_of_gpus(snapshot->gpus);
     log_info("agent listening on %s/metrics", routes_url(server));
     log_info("found on %s: cgroup %s; %s; %s%s", snapshot->hostname, layout ?: "not mounted", jobs,
              gpus, snapshot->jobs->len ? "" : " (jobgauge doctor says more)");
@@ -77,11 +78,13 @@ bool agent_run(const struct options *options, GError **error)
     g_autoptr(event_base) base = loop_new();
     if (options->once)
         return print_once(base, options, error);
-    g_autoptr(sampler) node = sampler_new(base, options, error);
+    const struct sampler_config config = { SOURCES_ALL,
+                                           .keeps_records = uplink_is_set(&options->uplink) };
+    g_autoptr(sampler) node = sampler_new(base, options, config, error);
     if (!node)
         return false;
     g_autoptr(recorder) records = NULL;
-    if (uplink_is_set(&options->uplink) && !(records = recorder_new(base, options, node, error)))
+    if (config.keeps_records && !(records = recorder_new(base, options, node, error)))
         return false;
     sampler_warm_up(node, FIRST_SAMPLE_SECONDS);
     g_autoptr(routes) server = routes_new(base, options, node, error);

@@ -242,7 +242,7 @@ static void on_sample_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UN
 {
     recorder *self = data;
     double patience = fmin(self->tracker->options->interval / 2, READINGS_WAIT_SECONDS);
-    if (sampler_awaits_gpus(self->sampler) && clock_steady() - self->ticked_at < patience)
+    if (sampler_awaits(self->sampler, SOURCE_GPUS) && clock_steady() - self->ticked_at < patience)
         loop_arm(self->sample_due, READINGS_POLL_SECONDS);
     else
         send_sample(self);
@@ -260,7 +260,7 @@ void recorder_sample(recorder *self)
 void recorder_finish(recorder *self)
 {
     event_del(self->sample_due);
-    sampler_finish(self->sampler);
+    sampler_finish(self->sampler, SOURCES_ALL);
     /* There will be no later sample, so include the new jobs that have been left out so far. */
     TRACKER_FOREACH (self->tracker, tracked)
         if (tracked->running && tracked->active_period.sure && tracked->cgroup_number_is_final &&

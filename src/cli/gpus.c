@@ -7,7 +7,7 @@
 #include "cli/view/gpu_table.h"
 #include "format/json.h"
 #include "node/sampler.h"
-#include "node/sources/gpu/monitor.h"
+#include "node/sources/gpu/nvidia/release.h"
 #include "util/error.h"
 #include "util/loop.h"
 #include "util/program.h"
@@ -31,7 +31,8 @@ static bool list_gpus(const struct options *options, GError **error)
         return cluster && print_gpus(cluster, options, error);
     }
     g_autoptr(event_base) base = loop_new();
-    g_autoptr(sampler) node = sampler_new(base, options, error);
+    const struct sampler_config config = { .sources = SOURCE_JOBS | SOURCE_HOST | SOURCE_GPUS };
+    g_autoptr(sampler) node = sampler_new(base, options, config, error);
     if (!node)
         return false;
     sampler_settle(node);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "node/sources/gpu/monitor.h"
+#include "node/sources/gpu/nvidia/nvml/server.h"
 #include "util/error.h"
 #include "util/program.h"
 #include "util/suggestion.h"
@@ -96,7 +96,7 @@ static int act_as_bench(char **argv)
 
 int main(int argc, char **argv)
 {
-    gpu_monitor_serve_if_child(argv);
+    nvml_serve_if_child(argv);
     setlocale(LC_CTYPE, "");
     if (strcmp(text_last_component(argv[0]), "mdbenchmark") == 0)
         return act_as_bench(argv);

@@ -28,17 +28,20 @@ struct gpu_claim {
     enum claim_naming naming;
     enum claim_shape shape;
     int number;
-    int minor, instance;      /* of the device file; instance is -1 for a card */
-    uint64_t among;           /* the claim_minor_bit of each device that counts; 0 for all */
-    char name[GPU_TEXT_SIZE]; /* as the scheduler spelled it, for every naming */
+    enum gpu_vendor_id vendor; /* whose cards the number counts first, where there are several */
+    int minor, instance;       /* of the device file; instance is -1 for a card */
+    uint64_t among;            /* the claim_minor_bit of each device that counts; 0 for all */
+    char name[GPU_TEXT_SIZE];  /* as the scheduler spelled it, for every naming */
     enum gpu_kind kind;
     double part; /* the fraction of the device; unknown if the scheduler states none */
 };
 
-/* NVIDIA's minors count from 0 and AMD's from 128, and no node has more than 64 of either. */
+/* NVIDIA's minors count from 0 and AMD's from 128. They take bits from opposite ends, which cannot
+ * meet since no node has more than 64 devices. */
 static inline uint64_t claim_minor_bit(int minor)
 {
-    return UINT64_C(1) << (unsigned)minor % 64;
+    unsigned place = (unsigned)minor % 64;
+    return UINT64_C(1) << (minor < 128 ? place : 63 - place);
 }
 
 static inline bool claim_counts_minor(uint64_t among, int minor)

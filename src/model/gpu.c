@@ -85,6 +85,15 @@ void gpu_free(struct gpu *gpu)
     g_free(gpu);
 }
 
+unsigned gpu_count_cards(const struct gpu_reading *reading, bool (*test)(const struct gpu *))
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < reading->gpus->len; i++)
+        count +=
+            !gpu_is_instance(reading->gpus->pdata[i]) && (!test || test(reading->gpus->pdata[i]));
+    return count;
+}
+
 unsigned gpu_count_devices(const struct gpu_reading *reading)
 {
     unsigned devices = 0;

@@ -68,20 +68,23 @@ struct gpu_compute_instance {
     double part;              /* the fraction of its MIG instance, 0 to 1 */
 };
 
+/* Each has a struct gpu_vendor that reads it. */
+enum gpu_vendor_id { GPU_NVIDIA, GPU_AMD, GPU_VENDOR_COUNT };
+
 /* A card, or an instance: one GPU instance of a card in MIG mode, or one partition of an AMD card.
  * Texts are clean UTF-8, empty if unknown, and numbers are -1 if unknown. No two devices of a
  * reading have the same label. */
 struct gpu {
     char uuid[GPU_TEXT_SIZE];      /* an instance's own if known, else its card's */
     char card_uuid[GPU_TEXT_SIZE]; /* the same as uuid for a card */
-    char label[24];                /* the NVML index, and for an instance "2.5" */
+    char label[24];                /* the index; "2.5" for an instance; "amd-2" beside NVIDIA's */
     char model[GPU_TEXT_SIZE];     /* the card's */
     char pci[32];                  /* as in sysfs: 0000:81:00.0 */
     char profile[32];              /* an instance's, such as "3g.40gb" */
-    int index, minor;              /* the card's */
+    int index, minor;              /* the card's; each vendor counts its own */
     int instance;                  /* the GPU instance id; -1 for a card */
     bool mig_enabled;              /* on a card whose work runs in instances */
-    bool amd;                      /* its minor is then N of its own /dev/dri/renderDN */
+    enum gpu_vendor_id vendor;     /* on AMD's the minor is N of its own /dev/dri/renderDN */
     double fraction;               /* of the card's compute slices; 1 for a card */
     double values[GPU_METRIC_COUNT];
     GArray *compute_instances; /* of struct gpu_compute_instance; empty for a card */
@@ -98,8 +101,8 @@ enum gpu_presence {
 
 struct gpu_reading {
     enum gpu_presence presence;
-    GPtrArray *gpus;  /* of struct gpu, by index, each card followed by its instances */
-    char backend[24]; /* "nvml", "nvidia-smi", "capture"; empty if none works */
+    GPtrArray *gpus;  /* of struct gpu, by vendor and index; instances follow their card */
+    char backend[24]; /* "nvml", "nvidia-smi+amdgpu", "capture"; empty if none works */
     char driver[GPU_TEXT_SIZE];
     char *problem; /* why there is no back end or no value, and how to fix that; or NULL */
     bool released;
@@ -113,6 +116,19 @@ static inline bool gpu_is_instance(const struct gpu *gpu)
 {
     return gpu->instance >= 0;
 }
+
+static inline bool gpu_is_mig_slice(const struct gpu *gpu)
+{
+    return gpu_is_instance(gpu) && gpu->vendor == GPU_NVIDIA;
+}
+
+static inline bool gpu_on_same_card(const struct gpu *a, const struct gpu *b)
+{
+    return a->vendor == b->vendor && a->index == b->index;
+}
+
+/* How many cards pass the test, which may be NULL. */
+unsigned gpu_count_cards(const struct gpu_reading *reading, bool (*test)(const struct gpu *));
 
 /* How many devices jobs can be given: whole cards and instances. */
 unsigned gpu_count_devices(const struct gpu_reading *reading);

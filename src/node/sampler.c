@@ -2,12 +2,8 @@
 
 #include "node/jobs/job_list.h"
 #include "node/jobs/scheduler_query.h"
-#include "node/sources/energy/monitor.h"
-#include "node/sources/fabric/monitor.h"
 #include "node/sources/gpu/jobs.h"
-#include "node/sources/gpu/monitor.h"
 #include "node/sources/host.h"
-#include "node/sources/io/jobs.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -19,16 +15,29 @@
 #define SETTLE_POLL_SECONDS 0.1
 #define FINISH_SECONDS 2
 
+/* In the order of sampling. Energy needs the host's CPU time. IO is last, so that the others do not
+ * wait for a worker behind many jobs' processes. */
+static const struct source *const source_list[] = {
+    &host_source, &energy_source, &fabric_source, &gpu_source, &io_source,
+};
+
+struct open_source {
+    const struct source *type;
+    void *self;
+    sampler *sampler;
+    struct source_context context;
+};
+
 struct sampler {
-    struct tracker tracker;
+    struct sampler_config config;
+    struct source_context shared; /* of which each source gets a copy */
+    struct open_source open[G_N_ELEMENTS(source_list)];
+    unsigned open_count;
+
+    struct tracker *tracker; /* these two are NULL without SOURCE_JOBS */
+    struct job_gpus *job_gpus;
     struct job_list job_list;
     struct node node;
-    struct gpu_monitor *monitor;
-    struct job_gpus *job_gpus;
-    bool sizing_disk;
-    struct job_io io;
-    struct fabric_monitor *fabric; /* these two are NULL in a command that has no use for them */
-    struct power_monitor *power;
 
     struct snapshot snapshot;
     double read_at;
@@ -41,83 +50,75 @@ struct sampler {
     void *ended_data;
 };
 
-struct disk_task {
-    sampler *sampler;
-    root *root;
-    char *path;
-    double bytes;
-};
+// NOLINTBEGIN(bugprone-macro-parentheses): the second argument is a name to declare
+#define SOURCE_FOREACH(sampler, source)                                                            \
+    for (typeof(&(sampler)->open[0]) source = (sampler)->open;                                     \
+         source < (sampler)->open + (sampler)->open_count; source++)
+// NOLINTEND(bugprone-macro-parentheses)
 
-static void disk_run(void *data)
+static void sample_sources(sampler *self, unsigned sources)
 {
-    struct disk_task *task = data;
-    task->bytes = node_disk_bytes(task->root, task->path);
-}
-
-static void disk_done(void *data)
-{
-    struct disk_task *task = data;
-    task->sampler->node.disk_bytes = task->bytes;
-    task->sampler->sizing_disk = false;
-    task->sampler->stale = true;
-    if (!known(task->bytes))
-        log_once("disk", "cannot read the size of %s; set --disk-path", task->path);
-}
-
-static void disk_free(void *data)
-{
-    struct disk_task *task = data;
-    root_unref(task->root);
-    g_free(task->path);
-    g_free(task);
-}
-
-static void size_disk(sampler *self)
-{
-    static const struct task_type type = { disk_run, disk_done, disk_free };
-    struct disk_task *task = g_new(struct disk_task, 1);
-    *task = (struct disk_task){ self, root_ref(self->node.root),
-                                g_strdup(self->tracker.options->disk_path), UNKNOWN };
-    self->sizing_disk = true;
-    workers_submit(self->tracker.workers, &type, task);
+    SOURCE_FOREACH (self, source) {
+        if (!(sources & source->type->bit) || source_is_in_round(&source->context))
+            continue;
+        /* A round that needs no read is published too. */
+        source_read_begins(&source->context);
+        source->type->sample(source->self);
+        source_read_ends(&source->context);
+        source->context.changed = true;
+    }
 }
 
 static void refresh(sampler *self)
 {
     struct snapshot *snapshot = &self->snapshot;
-    if (self->tracker.changed) {
-        self->tracker.changed = false;
+    if (!self->tracker)
+        return;
+    if (self->tracker->changed) {
+        self->tracker->changed = false;
         self->stale = true;
-        job_list_rebuild(&self->job_list, &self->tracker);
+        job_list_rebuild(&self->job_list, self->tracker);
         if (job_gpus_map(self->job_gpus))
-            gpu_monitor_request(self->monitor);
+            sample_sources(self, SOURCE_GPUS);
+    }
+    SOURCE_FOREACH (self, source) {
+        self->stale |= source->context.changed;
+        source->context.changed = false;
     }
     if (!self->stale)
         return;
     self->stale = false;
     job_list_add_up(&self->job_list);
     snapshot->values[NODE_JOBS] = snapshot->jobs->len;
-    snapshot->values[NODE_JOBS_REFUSED] = finder_refused(self->tracker.finder);
+    snapshot->values[NODE_JOBS_REFUSED] = finder_refused(self->tracker->finder);
     node_count_resources(&self->node, snapshot);
     snapshot->generation++;
 }
 
-static void on_gpu_reading(void *data)
+static void map_gpus(sampler *self)
 {
-    sampler *self = data;
-    self->snapshot.gpus = self->tracker.gpus = gpu_monitor_reading(self->monitor);
-    self->tracker.gpu_readings++;
+    self->tracker->gpus = self->snapshot.gpus;
+    self->tracker->gpu_readings++;
     job_gpus_locate(self->job_gpus);
     /* The jobs point into the old reading, which is about to go. */
-    self->tracker.changed = true;
+    self->tracker->changed = true;
     refresh(self);
-    if (self->power)
-        power_monitor_take_gpus(self->power);
 }
 
-static void on_rails_read(void *data)
+static void end_round(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    ((sampler *)data)->stale = true;
+    struct open_source *ended = data;
+    sampler *self = ended->sampler;
+    ended->type->publish(ended->self);
+    bool of_gpus = ended->type->bit == SOURCE_GPUS;
+    if (of_gpus && self->tracker)
+        map_gpus(self);
+    if (self->config.on_round)
+        self->config.on_round(ended->type->bit, self->config.data);
+    SOURCE_FOREACH (self, source)
+        if (of_gpus && source->type->take_gpus)
+            source->type->take_gpus(source->self);
+    self->stale = true;
 }
 
 static void on_job_ended(struct tracked_job *tracked, void *data)
@@ -126,86 +127,85 @@ static void on_job_ended(struct tracked_job *tracked, void *data)
     /* A job that was shorter than an interval may never have been given its GPUs. */
     if (tracked->description.claims->len > 0 && tracked->job.gpus->len == 0)
         job_gpus_map(self->job_gpus);
-    if (self->power)
-        power_monitor_end(self->power, tracked);
-    job_io_forget(&self->io, tracked);
+    SOURCE_FOREACH (self, source)
+        if (source->type->job_ended)
+            source->type->job_ended(source->self, tracked);
     if (self->on_ended)
         self->on_ended(tracked, self->ended_data);
     job_list_retire(&self->job_list, tracked);
 }
 
-static void note_read(sampler *self, bool periodic)
+static void note_read(sampler *self)
 {
-    node_read(&self->node, periodic, self->snapshot.values);
     self->read_at = clock_steady();
     self->snapshot.time = clock_wall();
     self->stale = true;
 }
 
-static void start_meters(sampler *self)
+static void open_sources(sampler *self)
 {
-    struct tracker *tracker = &self->tracker;
-    const struct meter_options *options = &tracker->options->meter;
-    struct snapshot *snapshot = &self->snapshot;
-    for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
-        set_unknown(snapshot->energy[s], ENERGY_METRIC_COUNT);
-    job_io_init(&self->io, tracker, &self->stale);
-    if (options->rails)
-        self->fabric = fabric_monitor_new(tracker->base, tracker->workers, tracker->site->root,
-                                          options->rails, snapshot->rails, on_rails_read, self);
-    /* Ordinary users cannot read RAPL, so only the admin's commands warn of a failing meter. They
-     * are the ones that read the fabric too. */
-    if (options->node_meter)
-        self->power =
-            power_monitor_new(tracker, &self->node, snapshot, &self->stale, self->fabric != NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(source_list); i++) {
+        if (!(self->config.sources & source_list[i]->bit))
+            continue;
+        struct open_source *source = &self->open[self->open_count++];
+        *source = (struct open_source){ source_list[i], .sampler = self, .context = self->shared };
+        if (source->type->publish)
+            source->context.round_end = evtimer_new(self->shared.base, end_round, source);
+        source->self = source->type->open(&source->context);
+    }
 }
 
-static void sample_meters(sampler *self)
+static void start_tracker(sampler *self, struct site *here)
 {
-    if (self->power)
-        power_monitor_sample(self->power);
-    if (self->fabric)
-        fabric_monitor_request(self->fabric);
-    /* Last, so that the readings above do not wait behind many jobs' processes. The commands that
-     * have no use for energy show no IO either. */
-    if (self->power)
-        job_io_sample(&self->io);
+    g_assert(self->config.sources & SOURCE_HOST && self->config.sources & SOURCE_GPUS);
+    *self->tracker = (struct tracker){ .base = self->shared.base,
+                                       .workers = self->shared.workers,
+                                       .options = self->shared.options,
+                                       .site = here,
+                                       .boot_time = self->node.boot_time,
+                                       .keeps_records = self->config.keeps_records,
+                                       .gpus = self->snapshot.gpus,
+                                       .on_ended = on_job_ended,
+                                       .data = self };
+    self->node.tracker = self->tracker;
+    self->snapshot.hostname = here->hostname;
+    self->job_gpus = job_gpus_new(self->tracker);
+    tracker_start(self->tracker);
 }
 
-sampler *sampler_new(struct event_base *base, const struct options *options, GError **error)
+sampler *sampler_new(struct event_base *base, const struct options *options,
+                     struct sampler_config config, GError **error)
 {
-    struct site *here = site_new(options, error);
-    if (!here)
+    struct site *here = NULL;
+    if (config.sources & SOURCE_JOBS && !(here = site_new(options, error)))
+        return NULL;
+    root *files = here ? root_ref(here->root) : root_new(options->root, error);
+    if (!files)
         return NULL;
     sampler *self = g_new0(sampler, 1);
-    struct workers *workers = workers_new(base);
-    node_init(&self->node, here->root);
-    self->node.tracker = &self->tracker;
+    self->config = config;
+    self->tracker = here ? g_new0(struct tracker, 1) : NULL;
+    self->shared = (struct source_context){ .base = base,
+                                            .workers = workers_new(base),
+                                            .options = options,
+                                            .root = files,
+                                            .snapshot = &self->snapshot,
+                                            .node = &self->node,
+                                            .tracker = self->tracker,
+                                            .only_job = config.only_job };
     job_list_init(&self->job_list);
-    self->monitor = gpu_monitor_new(base, workers, here->root, options, on_gpu_reading, self);
-    self->tracker = (struct tracker){ .base = base,
-                                      .workers = workers,
-                                      .options = options,
-                                      .site = here,
-                                      .boot_time = self->node.boot_time,
-                                      .gpus = gpu_monitor_reading(self->monitor),
-                                      .on_ended = on_job_ended,
-                                      .data = self };
     self->snapshot =
-        (struct snapshot){ .hostname = here->hostname,
-                           .resources = g_array_new(FALSE, TRUE, sizeof(struct resource)),
+        (struct snapshot){ .resources = g_array_new(FALSE, TRUE, sizeof(struct resource)),
                            .jobs = self->job_list.jobs,
-                           .gpus = self->tracker.gpus,
                            .rails = g_array_new(FALSE, TRUE, sizeof(struct rail)),
                            .meters = g_array_new(FALSE, TRUE, sizeof(struct meter)) };
     set_unknown(self->snapshot.values, NODE_METRIC_COUNT);
-    self->job_gpus = job_gpus_new(&self->tracker);
-    start_meters(self);
-    tracker_start(&self->tracker);
-    note_read(self, true);
-    sample_meters(self);
-    gpu_monitor_request(self->monitor);
-    size_disk(self);
+    for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
+        set_unknown(self->snapshot.energy[s], ENERGY_METRIC_COUNT);
+    open_sources(self);
+    if (here)
+        start_tracker(self, here);
+    sampler_tick(self, SOURCES_ALL & ~SOURCE_JOBS);
     return self;
 }
 
@@ -214,15 +214,19 @@ void sampler_free(sampler *self)
     if (!self)
         return;
     period_timer_free(self->timer);
-    workers_free(self->tracker.workers);
-    gpu_monitor_free(self->monitor);
-    fabric_monitor_free(self->fabric);
-    power_monitor_free(self->power);
-    job_io_clear(&self->io);
+    workers_free(self->shared.workers);
+    SOURCE_FOREACH (self, source) {
+        g_clear_pointer(&source->context.round_end, event_free);
+        source->type->close(source->self);
+    }
     job_list_clear(&self->job_list);
-    tracker_clear(&self->tracker);
-    site_unref(self->tracker.site);
-    job_gpus_free(self->job_gpus);
+    if (self->tracker) {
+        tracker_clear(self->tracker);
+        site_unref(self->tracker->site);
+        job_gpus_free(self->job_gpus);
+        g_free(self->tracker);
+    }
+    root_unref(self->shared.root);
     g_array_unref(self->snapshot.resources);
     g_array_unref(self->snapshot.rails);
     g_array_unref(self->snapshot.meters);
@@ -236,45 +240,47 @@ static void wake(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 
 static void run_loop_briefly(sampler *self)
 {
-    struct event *alarm = evtimer_new(self->tracker.base, wake, NULL);
+    struct event *alarm = evtimer_new(self->shared.base, wake, NULL);
     loop_arm(alarm, SETTLE_POLL_SECONDS);
-    event_base_loop(self->tracker.base, EVLOOP_ONCE);
+    event_base_loop(self->shared.base, EVLOOP_ONCE);
     event_free(alarm);
 }
 
-static bool awaits_meters(const sampler *self)
+static unsigned count_awaited(const sampler *self, unsigned sources)
 {
-    return self->io.reading || (self->fabric && fabric_monitor_busy(self->fabric)) ||
-           (self->power && power_monitor_busy(self->power));
+    unsigned count = 0;
+    if (sources & SOURCE_JOBS && self->tracker)
+        count = self->tracker->first_descriptions + users_busy(self->tracker->users);
+    SOURCE_FOREACH (self, source)
+        if (sources & source->type->bit)
+            count += source->context.awaited + source_is_in_round(&source->context);
+    return count;
 }
 
-static bool awaits_workers(const sampler *self)
+bool sampler_awaits(const sampler *self, unsigned sources)
 {
-    return self->tracker.first_descriptions || users_busy(self->tracker.users) ||
-           self->sizing_disk || awaits_meters(self);
+    return count_awaited(self, sources) > 0;
 }
 
-bool sampler_awaits_gpus(const sampler *self)
+static void wait_until(sampler *self, unsigned sources, double end)
 {
-    return gpu_monitor_busy(self->monitor);
+    while (sampler_awaits(self, sources) && clock_steady() < end)
+        run_loop_briefly(self);
 }
 
 void sampler_warm_up(sampler *self, double seconds)
 {
-    double end = clock_steady() + seconds;
-    while ((awaits_workers(self) || sampler_awaits_gpus(self)) && clock_steady() < end)
-        run_loop_briefly(self);
+    wait_until(self, SOURCES_ALL, clock_steady() + seconds);
 }
 
-/* Returns false if some workers did not answer in time. */
+/* Returns false if some workers did not answer in time. The GPUs have a deadline of their own. */
 static bool wait_for_workers(sampler *self)
 {
-    const struct tracker *tracker = &self->tracker;
     unsigned fewest = G_MAXUINT;
     double end = 0;
-    while (awaits_workers(self)) {
-        if (tracker->first_descriptions + self->io.reading < fewest) {
-            fewest = tracker->first_descriptions + self->io.reading;
+    for (unsigned count; (count = count_awaited(self, SOURCES_ALL & ~SOURCE_GPUS)) > 0;) {
+        if (count < fewest) {
+            fewest = count;
             end = clock_steady() + PATIENCE_SECONDS;
         }
         if (clock_steady() > end) {
@@ -290,10 +296,9 @@ static bool wait_for_workers(sampler *self)
 
 void sampler_settle(sampler *self)
 {
-    struct tracker *tracker = &self->tracker;
+    struct tracker *tracker = self->tracker;
     bool none_stuck = wait_for_workers(self);
-    while (sampler_awaits_gpus(self))
-        run_loop_briefly(self);
+    wait_until(self, SOURCE_GPUS, G_MAXDOUBLE);
     /* Whether a job needs a scheduler query can depend on which other jobs have its GPUs. */
     refresh(self);
     double end = clock_steady() + tracker->site->deadline;
@@ -314,30 +319,30 @@ void sampler_settle(sampler *self)
     tracker->settled = false;
 }
 
-void sampler_tick(sampler *self)
+void sampler_tick(sampler *self, unsigned sources)
 {
-    tracker_read(&self->tracker, true);
-    note_read(self, true);
-    sample_meters(self);
-    gpu_monitor_request(self->monitor);
+    if (sources & SOURCE_JOBS && self->tracker)
+        tracker_read(self->tracker, true);
+    note_read(self);
+    sample_sources(self, sources);
 }
 
-void sampler_finish(sampler *self)
+void sampler_finish(sampler *self, unsigned sources)
 {
     g_clear_pointer(&self->timer, period_timer_free);
+    SOURCE_FOREACH (self, source)
+        source->context.finishing = true;
     /* A reading that is under way may be older than the tick below. */
-    double end = clock_steady() + FINISH_SECONDS;
-    sampler_warm_up(self, FINISH_SECONDS / 2.0);
-    sampler_tick(self);
-    if (self->power)
-        job_io_sample_all(&self->io);
-    sampler_warm_up(self, end - clock_steady());
+    double start = clock_steady();
+    wait_until(self, sources, start + FINISH_SECONDS / 2.0);
+    sampler_tick(self, sources);
+    wait_until(self, sources, start + FINISH_SECONDS);
 }
 
 static void on_period(int64_t number G_GNUC_UNUSED, void *data)
 {
     sampler *self = data;
-    sampler_tick(self);
+    sampler_tick(self, SOURCES_ALL);
     if (self->on_tick)
         self->on_tick(self->tick_data);
 }
@@ -347,7 +352,7 @@ void sampler_start(sampler *self, void (*on_tick)(void *data), void *data)
     self->on_tick = on_tick;
     self->tick_data = data;
     self->timer =
-        period_timer_new(self->tracker.base, self->tracker.options->interval, on_period, self);
+        period_timer_new(self->shared.base, self->shared.options->interval, on_period, self);
 }
 
 void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, void *data),
@@ -359,15 +364,28 @@ void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, vo
 
 const struct snapshot *sampler_snapshot(sampler *self, double max_age)
 {
-    if (clock_steady() - self->read_at >= max_age) {
-        tracker_read(&self->tracker, false);
-        note_read(self, false);
+    if (self->tracker && clock_steady() - self->read_at >= max_age) {
+        tracker_read(self->tracker, false);
+        node_read(&self->node, false, self->snapshot.values);
+        note_read(self);
     }
     refresh(self);
     return &self->snapshot;
 }
 
+void sampler_visit_files(const sampler *self, file_visitor *visit, void *data)
+{
+    SOURCE_FOREACH (self, source)
+        if (source->type->visit_files)
+            source->type->visit_files(source->self, visit, data);
+}
+
 const struct tracker *sampler_tracker(const sampler *self)
 {
-    return &self->tracker;
+    return self->tracker;
+}
+
+const struct node *sampler_node(const sampler *self)
+{
+    return &self->node;
 }

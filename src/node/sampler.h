@@ -3,14 +3,23 @@
 
 #include <event2/event.h>
 
-#include "model/snapshot.h"
-#include "settings/options.h"
+#include "node/source.h"
 
 typedef struct sampler sampler;
 
-/* Finds the jobs and starts to describe them and to read the GPUs. The options and the loop must
- * outlive the sampler. */
-sampler *sampler_new(struct event_base *base, const struct options *options, GError **error);
+struct sampler_config {
+    unsigned sources;   /* SOURCE_ bits */
+    bool keeps_records; /* watch jobs closely enough to have the totals of each when it ends */
+    /* In place of SOURCE_JOBS: one job whose counters and GPUs the caller keeps up to date. */
+    struct tracked_job *only_job;
+    /* Called when a source has published a round, before other sources use it. May be NULL. */
+    void (*on_round)(unsigned source, void *data);
+    void *data;
+};
+
+/* Starts the first sample. The options and the loop must outlive the sampler. */
+sampler *sampler_new(struct event_base *base, const struct options *options,
+                     struct sampler_config config, GError **error);
 void sampler_free(sampler *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
@@ -21,14 +30,15 @@ void sampler_settle(sampler *self);
 /* Runs the loop until processes, names and GPUs have answered, for at most the given time. */
 void sampler_warm_up(sampler *self, double seconds);
 
-bool sampler_awaits_gpus(const sampler *self);
+/* Whether one of these sources has a read under way. */
+bool sampler_awaits(const sampler *self, unsigned sources);
 
-/* Takes a periodic sample: counters, limits and rates now, the GPUs as soon as they answer. */
-void sampler_tick(sampler *self);
+/* Takes a periodic sample of these sources. What can block comes in later, on the loop. */
+void sampler_tick(sampler *self, unsigned sources);
 
-/* Stops the periodic samples and takes a last, complete one: it reads every job's IO, and runs the
- * loop for a moment until GPUs, meters and rails have answered. */
-void sampler_finish(sampler *self);
+/* Stops the periodic samples and takes a last, complete one of these sources. It runs the loop for
+ * a moment, until they have answered. */
+void sampler_finish(sampler *self, unsigned sources);
 
 /* Calls sampler_tick at every --interval from now on, and then on_tick, which may be NULL. */
 void sampler_start(sampler *self, void (*on_tick)(void *data), void *data);
@@ -42,5 +52,10 @@ void sampler_watch_ends(sampler *self, void (*ended)(struct tracked_job *job, vo
  * is valid until the loop runs again. */
 const struct snapshot *sampler_snapshot(sampler *self, double max_age);
 
+/* Calls visit for each file of the node that the sources read. It can block. */
+void sampler_visit_files(const sampler *self, file_visitor *visit, void *data);
+
 /* The jobs' cgroups and all that was found on the way, for diagnosis. */
 const struct tracker *sampler_tracker(const sampler *self);
+
+const struct node *sampler_node(const sampler *self);

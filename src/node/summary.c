@@ -22,17 +22,17 @@ char *summary_of_gpus(const struct gpu_reading *reading)
 {
     if (reading->presence != GPUS_LISTED)
         return g_strdup(reading->presence == GPUS_NONE ? "no GPUs" : "GPUs that cannot be read");
-    unsigned instances = 0;
+    unsigned cards = gpu_count_cards(reading, NULL), slices = 0;
     for (unsigned i = 0; i < reading->gpus->len; i++)
-        instances += gpu_is_instance(reading->gpus->pdata[i]);
-    unsigned cards = reading->gpus->len - instances;
+        slices += gpu_is_mig_slice(reading->gpus->pdata[i]);
+    unsigned partitions = reading->gpus->len - cards - slices;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%u GPU%s", cards, plural(cards));
-    if (instances)
-        g_string_append_printf(text, " with %u %s%s", instances,
-                               ((const struct gpu *)reading->gpus->pdata[0])->amd ? "partition"
-                                                                                  : "MIG instance",
-                               plural(instances));
+    if (slices)
+        g_string_append_printf(text, " with %u MIG instance%s", slices, plural(slices));
+    if (partitions)
+        g_string_append_printf(text, " %s %u partition%s", slices ? "and" : "with", partitions,
+                               plural(partitions));
     if (*reading->backend)
         g_string_append_printf(text, " through %s", reading->backend);
     return g_string_free(text, FALSE);

@@ -81,7 +81,7 @@ def test_a_meter_at_0_w_is_unknown_and_named(node):
     acpi_meter(node, watts=0)
     metrics = sample(node)
     assert metrics.value("node_power_watts") is None
-    assert metrics.log.count("power1_average reads 0 W") == 1
+    assert metrics.log.count("/device reads 0 W") == 1
     assert "note  acpi power_meter: reads 0 W" in jobgauge("doctor", "--root", node).stdout
 
 

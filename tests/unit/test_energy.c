@@ -9,7 +9,7 @@
 static struct meter_state counter_of_range(double range)
 {
     struct meter_state gauge = meter_state_new(METER_RAPL, METER_OF_PACKAGE);
-    g_strlcpy(gauge.energy_file, "energy_uj", sizeof gauge.energy_file);
+    gauge.has_counter = true;
     gauge.range = range;
     return gauge;
 }
@@ -99,7 +99,7 @@ static void settle(struct world *world)
 static int make_world(void **state)
 {
     struct world *world = *state = g_new0(struct world, 1);
-    world->split = split_new();
+    world->split = split_new(false);
     world->jobs = g_ptr_array_new_with_free_func(free_job);
     world->reading = gpu_reading_new();
     for (int d = 0; d < DEVICES; d++) {

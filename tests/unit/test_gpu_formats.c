@@ -3,7 +3,6 @@
 
 #include "node/sources/gpu/device.h"
 #include "node/sources/gpu/encoding.h"
-#include "node/sources/gpu/monitor.h"
 #include "node/sources/gpu/nvidia/smi/document.h"
 #include "util/number.h"
 

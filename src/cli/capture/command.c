@@ -69,7 +69,8 @@ bool command_capture(const struct options *options, GError **error)
     if (g_strv_length(options->operands) > 1)
         return fail_as(error, ERROR_USAGE, "capture takes one file or folder");
     g_autoptr(event_base) base = loop_new();
-    g_autoptr(sampler) node = sampler_new(base, options, error);
+    g_autoptr(sampler) node =
+        sampler_new(base, options, (struct sampler_config){ .sources = SOURCES_ALL }, error);
     if (!node)
         return false;
     sampler_settle(node);

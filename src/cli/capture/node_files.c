@@ -7,10 +7,7 @@
 
 #include "node/jobs/process.h"
 #include "node/jobs/scheduler_query.h"
-#include "node/sources/energy/meter_state.h"
-#include "node/sources/energy/meters.h"
-#include "node/sources/fabric/port.h"
-#include "node/sources/gpu/monitor.h"
+#include "node/sources/gpu/encoding.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"
@@ -176,20 +173,10 @@ static void save_gpus(struct saver *saver, const struct gpu_reading *reading)
 
 static void copy_path(const char *path, void *saver)
 {
-    copy(saver, "", path);
-}
-
-static void save_rails_and_meters(struct saver *saver)
-{
-    g_autoptr(GArray) ports = ports_find(saver->root, saver->tracker->options->meter.rails);
-    for (unsigned i = 0; i < ports->len; i++) {
-        make_folder(saver, g_array_index(ports, struct port, i).folder);
-        port_visit_files(&g_array_index(ports, struct port, i), copy_path, saver);
-    }
-    g_autoptr(GArray) meter_states = meter_states_find(saver->root, METERS_ALL, NULL);
-    for (unsigned i = 0; i < meter_states->len; i++)
-        meter_state_visit_files(&g_array_index(meter_states, struct meter_state, i), copy_path,
-                                saver);
+    if (g_str_has_suffix(path, "/"))
+        make_folder(saver, path);
+    else
+        copy(saver, "", path);
 }
 
 static void save_stacked_disks(struct saver *saver)
@@ -241,7 +228,7 @@ bool node_files_save(sampler *node, const char *folder, GError **error)
             save_answer(&saver, *scheduler);
     }
     save_gpus(&saver, snapshot->gpus);
-    save_rails_and_meters(&saver);
+    sampler_visit_files(node, copy_path, &saver);
     save_node(&saver, snapshot);
     if (saver.error)
         g_propagate_error(error, saver.error);

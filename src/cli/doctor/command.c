@@ -6,6 +6,7 @@
 #include "net/spool_place.h"
 #include "node/jobs/strays.h"
 #include "node/jobs/tracker.h"
+#include "node/sources/gpu/vendor.h"
 #include "node/summary.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -96,14 +97,13 @@ static void report_gpus(GString *out, const struct gpu_reading *reading)
     for (unsigned i = 0; i < reading->gpus->len; i++) {
         const struct gpu *gpu = reading->gpus->pdata[i];
         if (gpu->values[GPU_UP] == 0)
-            doctor_say(out, "fix",
-                       "GPU %s (%s) does not answer; look for %s lines in the kernel's log",
-                       gpu->label, gpu->uuid, gpu->amd ? "amdgpu" : "Xid");
-        else if (gpu->amd && !gpu->processes)
+            doctor_say(out, "fix", "GPU %s (%s) does not answer; see the kernel log for %s",
+                       gpu->label, gpu->uuid, gpu_vendors[gpu->vendor]->log_hint);
+        else if (gpu->vendor == GPU_AMD && !gpu->processes)
             doctor_say(out, "note",
                        "GPU %s is not among KFD's devices, so its processes are unknown",
                        gpu->label);
-        else if (gpu->mig_enabled && !gpu->amd)
+        else if (gpu->mig_enabled && gpu->vendor == GPU_NVIDIA)
             doctor_say(
                 out, "note",
                 "GPU %s is in MIG mode, for which the driver gives no utilization (and SM activity "
@@ -200,7 +200,8 @@ bool command_doctor(const struct options *options, GError **error)
     g_autoptr(event_base) base = loop_new();
     g_autoptr(sampler) node = NULL;
     log_redirect_warnings(collect_warning, warnings);
-    if ((node = sampler_new(base, options, error))) {
+    if ((node = sampler_new(base, options, (struct sampler_config){ .sources = SOURCES_ALL },
+                            error))) {
         sampler_settle(node);
         doctor_watch_meters(node);
     }

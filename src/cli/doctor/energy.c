@@ -17,7 +17,7 @@ void doctor_watch_meters(sampler *node)
     }
     for (int i = 0; has_one && i < SAMPLES; i++) {
         g_usleep(SAMPLE_SECONDS * G_USEC_PER_SEC);
-        sampler_tick(node);
+        sampler_tick(node, SOURCES_ALL);
         sampler_warm_up(node, ANSWER_SECONDS);
     }
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "format/json.h"
-#include "node/sources/fabric/monitor.h"
+#include "node/sampler.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -17,11 +17,11 @@
 struct watch {
     const struct options *options;
     event_base *base;
-    struct fabric_monitor *monitor;
+    sampler *sampler;
     struct period_timer *timer;
     GError *error;
 
-    GArray *rails;
+    const GArray *rails;
     GArray *before; /* each rail's last known counts */
     double read_at;
     int64_t period; /* the period being read; 0 for the first reading, which is not printed */
@@ -126,11 +126,12 @@ static bool print_period(struct watch *watch, double seconds)
 static void on_period(int64_t number, void *data)
 {
     struct watch *watch = data;
-    if (fabric_monitor_request(watch->monitor))
+    if (!sampler_awaits(watch->sampler, SOURCE_FABRIC))
         watch->period = number;
+    sampler_tick(watch->sampler, SOURCE_FABRIC);
 }
 
-static void on_round(void *data)
+static void on_round(unsigned source G_GNUC_UNUSED, void *data)
 {
     struct watch *watch = data;
     double now = clock_steady();
@@ -147,23 +148,16 @@ static void on_round(void *data)
 
 bool fabric_watch_rails(const struct options *options, GError **error)
 {
-    g_autoptr(root) node = root_new(options->root, error);
+    g_autoptr(event_base) base = loop_new();
+    struct watch watch = { .options = options, .base = base };
+    const struct sampler_config config = { SOURCE_FABRIC, .on_round = on_round, .data = &watch };
+    g_autoptr(sampler) node = watch.sampler = sampler_new(base, options, config, error);
     if (!node)
         return false;
-    g_autoptr(event_base) base = loop_new();
-    struct workers *workers = workers_new(base);
-    struct watch watch = { .options = options,
-                           .base = base,
-                           .rails = g_array_new(FALSE, FALSE, sizeof(struct rail)),
-                           .before = g_array_new(FALSE, FALSE, sizeof(struct rail)) };
-    watch.monitor = fabric_monitor_new(base, workers, node, options->meter.rails, watch.rails,
-                                       on_round, &watch);
-    fabric_monitor_request(watch.monitor);
+    watch.rails = sampler_snapshot(node, G_MAXDOUBLE)->rails;
+    watch.before = g_array_new(FALSE, FALSE, sizeof(struct rail));
     loop_run(base);
     period_timer_free(watch.timer);
-    workers_free(workers);
-    fabric_monitor_free(watch.monitor);
-    g_array_unref(watch.rails);
     g_array_unref(watch.before);
     if (watch.error)
         g_propagate_error(error, watch.error);

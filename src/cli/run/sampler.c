@@ -7,8 +7,9 @@
 #include "cli/run/gpus.h"
 #include "cli/run/outcome.h"
 #include "model/job_usage/accumulate.h"
+#include "node/jobs/tracker.h"
+#include "node/sampler.h"
 #include "node/sources/energy/meters.h"
-#include "node/sources/gpu/monitor.h"
 #include "node/sources/host.h"
 #include "node/topology.h"
 #include "util/clock.h"
@@ -24,8 +25,12 @@
 #define CPU_BUDGET 0.004
 /* CPU time is counted in clock ticks, so a peak over a shorter time would be too noisy. */
 #define PEAK_SECONDS 1
-#define LAST_READING_SECONDS 2
+#define METER_SECONDS 1
+/* A start of nvidia-smi costs a hundred times as much as a reading from NVML. */
+#define NVML_SECONDS 1
+#define SMI_SECONDS 10
 #define LATE_SECONDS 0.05
+#define METER_SOURCES (SOURCE_HOST | SOURCE_ENERGY)
 
 struct run_sampler {
     const struct options *options;
@@ -37,7 +42,10 @@ struct run_sampler {
     struct tree *tree;
     struct own_job *own_job;
     struct run_gpus gpus;
-    struct job job;
+    struct tracked_job tracked; /* the command; no tracker knows of it */
+    sampler *node;
+    const struct snapshot *snapshot;
+    double meters_read_at, gpus_read_at;
     struct accumulator accumulator;
     struct outcome outcome;
     double first_look;
@@ -57,7 +65,8 @@ static double age(const struct progress *progress)
 
 static void take_cpu_peak(struct run_sampler *self)
 {
-    double seconds = self->sampled - self->peak_from, cpu = self->job.values[JOB_CPU_SECONDS];
+    double seconds = self->sampled - self->peak_from,
+           cpu = self->tracked.job.values[JOB_CPU_SECONDS];
     if (seconds < PEAK_SECONDS)
         return;
     self->cpu_peak = fmax(self->cpu_peak, (cpu - self->peak_from_cpu) / seconds);
@@ -68,7 +77,7 @@ static void take_cpu_peak(struct run_sampler *self)
 static void accumulate(struct run_sampler *self, double elapsed)
 {
     accumulator_add(&self->accumulator,
-                    &(struct accumulator_sample){ .job = &self->job, .elapsed = elapsed });
+                    &(struct accumulator_sample){ .job = &self->tracked.job, .elapsed = elapsed });
 }
 
 static void sample(struct run_sampler *self, bool last)
@@ -76,9 +85,9 @@ static void sample(struct run_sampler *self, bool last)
     double elapsed = fmax(age(self->progress) - self->sampled, 0);
     self->sampled += elapsed;
     if (self->own_job)
-        own_job_read(self->own_job, last, self->job.values);
+        own_job_read(self->own_job, last, self->tracked.job.values);
     else
-        tree_read(self->tree, self->job.values);
+        tree_read(self->tree, self->tracked.job.values);
     accumulate(self, elapsed);
     take_cpu_peak(self);
     /* The last sample finds the command gone, so its memory reading would be a false drop. */
@@ -89,8 +98,31 @@ static void sample(struct run_sampler *self, bool last)
                 g_array_remove_index(readings, i--);
     }
     timeline_add(&self->outcome.timeline, self->sampled, self->accumulator.usage->readings);
-    run_gpus_sample(&self->gpus, elapsed, last);
-    energy_sample(self->gpus.energy, last);
+    run_gpus_sample(&self->gpus, elapsed);
+}
+
+/* Meters and GPUs cost more than the command's counters, and are read less often. */
+static void sample_node(struct run_sampler *self)
+{
+    const struct snapshot *snapshot = self->snapshot;
+    bool has_meters = known(add_known(snapshot->energy[ENERGY_CPU][ENERGY_ATTRIBUTED],
+                                      snapshot->energy[ENERGY_NODE][ENERGY_ATTRIBUTED]));
+    bool by_smi = text_after(snapshot->gpus->backend, "nvidia-smi");
+    double now = clock_steady();
+    if (now >= self->meters_read_at + (has_meters ? METER_SECONDS : METERS_LONGEST_GAP)) {
+        self->meters_read_at = now;
+        sampler_tick(self->node, METER_SOURCES);
+    }
+    if (now >= self->gpus_read_at + (by_smi ? SMI_SECONDS : NVML_SECONDS)) {
+        self->gpus_read_at = now;
+        sampler_tick(self->node, SOURCE_GPUS);
+    }
+}
+
+static void on_gpus(unsigned source G_GNUC_UNUSED, void *data)
+{
+    struct run_sampler *self = data;
+    run_gpus_map(&self->gpus, self->snapshot->gpus);
 }
 
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -100,6 +132,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
         return;
     double before = own_cpu_seconds();
     sample(self, false);
+    sample_node(self);
     double cost = own_cpu_seconds() - before;
     double busy = fmax(readings_find(self->accumulator.usage->readings, SERIES_CPUS_BUSY, NULL), 1);
     double wanted =
@@ -114,15 +147,19 @@ static void on_news(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
         _exit(1);
 }
 
+static G_GNUC_NORETURN void give_up(const GError *error)
+{
+    log_warning("the command runs unmeasured: %s", error->message);
+    _exit(0);
+}
+
 /* It reads this machine's /proc whatever --root says, since the command runs here. */
 static void take_first_look(struct run_sampler *self)
 {
     g_autoptr(GError) error = NULL;
     self->site = site_new(self->options, &error);
-    if (!self->site) {
-        log_warning("the command runs unmeasured: %s", error->message);
-        _exit(0);
-    }
+    if (!self->site)
+        give_up(error);
     self->tree = tree_new(self->progress);
     if (!self->options->run.process_tree)
         self->own_job = own_job_find(self->site);
@@ -131,7 +168,7 @@ static void take_first_look(struct run_sampler *self)
 
 static void describe_tree(struct run_sampler *self)
 {
-    struct job *job = &self->job;
+    struct job *job = &self->tracked.job;
     cpu_set_t cpus[16];
     if (sched_getaffinity(0, sizeof cpus, cpus) == 0)
         job->values[JOB_CPUS] = CPU_COUNT_S(sizeof cpus, cpus);
@@ -141,10 +178,23 @@ static void describe_tree(struct run_sampler *self)
     job->identity.nodes = 1;
 }
 
-static void begin(struct run_sampler *self, struct workers *workers)
+/* Without SOURCE_JOBS the sampler uses no inotify and runs no scheduler command, which matters
+ * because a node may have one run on each of its cores. */
+static void start_sampler(struct run_sampler *self)
 {
-    struct job *job = &self->job;
-    root *files = self->site->root;
+    g_autoptr(GError) error = NULL;
+    const struct sampler_config config = { METER_SOURCES | SOURCE_GPUS, .only_job = &self->tracked,
+                                           .on_round = on_gpus, .data = self };
+    set_unknown(self->tracked.counted, JOB_METRIC_COUNT);
+    self->meters_read_at = self->gpus_read_at = clock_steady();
+    if (!(self->node = sampler_new(self->base, self->options, config, &error)))
+        give_up(error);
+    self->snapshot = sampler_snapshot(self->node, G_MAXDOUBLE);
+}
+
+static void begin(struct run_sampler *self)
+{
+    struct job *job = &self->tracked.job;
     job_init(job, self->own_job ? self->own_job->scheduler->name : SCHEDULER_RUN);
     job->values[JOB_CPU_SECONDS] = job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = 0;
     accumulator_begin(&self->accumulator, &(struct accumulator_sample){ .job = job });
@@ -154,29 +204,28 @@ static void begin(struct run_sampler *self, struct workers *workers)
     self->gpus = (struct run_gpus){ .job = job,
                                     .tree = self->tree,
                                     .own_job = self->own_job,
-                                    .energy = energy_new(workers, files, self->options, job) };
-    energy_sample(self->gpus.energy, false);
-
-    struct node node;
-    double node_values[NODE_METRIC_COUNT];
-    node_init(&node, files);
-    node_read(&node, true, node_values);
-    values[JOB_USAGE_NODE_CPUS] = node.cpus;
-    values[JOB_USAGE_NODE_MEMORY] = node_values[NODE_MEMORY_TOTAL];
-    values[JOB_USAGE_THREADS_PER_CORE] = topology_threads_per_core(files);
+                                    .present = g_hash_table_new_full(g_str_hash, g_str_equal,
+                                                                     g_free, g_free) };
+    start_sampler(self);
+    const struct node *node = sampler_node(self->node);
+    values[JOB_USAGE_NODE_CPUS] = node->cpus;
+    values[JOB_USAGE_NODE_MEMORY] = self->snapshot->values[NODE_MEMORY_TOTAL];
+    values[JOB_USAGE_THREADS_PER_CORE] = topology_threads_per_core(node->root);
     if (self->own_job)
-        own_job_describe(self->own_job, node.boot_time, job);
+        own_job_describe(self->own_job, node->boot_time, job);
     else
         describe_tree(self);
-    run_gpus_start(&self->gpus, self->base, workers, files, self->options);
 }
 
+/* A command that has nothing to do with GPUs does not wait for their driver. */
 static void await_last_readings(struct run_sampler *self)
 {
-    loop_arm(self->timer, LAST_READING_SECONDS);
-    while (evtimer_pending(self->timer, NULL) &&
-           (run_gpus_busy(&self->gpus) || energy_busy(self->gpus.energy)))
-        event_base_loop(self->base, EVLOOP_ONCE);
+    bool has_gpus = self->tracked.job.gpus->len > 0 ||
+                    (self->own_job && self->own_job->description.claims->len > 0);
+    /* The command must not be charged for the time spent waiting for a reading under way. */
+    if (has_gpus && sampler_awaits(self->node, SOURCE_GPUS))
+        sampler_tick(self->node, METER_SOURCES);
+    sampler_finish(self->node, METER_SOURCES | (has_gpus ? SOURCE_GPUS : 0));
     accumulate(self, 0);
 }
 
@@ -201,7 +250,7 @@ static void place_usage(struct run_sampler *self, struct job_usage *usage)
         usage->flags |= JOB_USAGE_UNSEEN_START;
         usage->first_seen += late;
     }
-    run_gpus_complete(&self->gpus, usage);
+    run_gpus_complete(&self->gpus, self->snapshot->gpus, usage);
 }
 
 static void finish(struct run_sampler *self)
@@ -231,8 +280,7 @@ static bool names_descriptor(const char *path)
 void run_sampler_main(const struct options *options, const struct progress *progress,
                       const struct helper *channel)
 {
-    static struct run_sampler self;
-    self = (struct run_sampler){ options, progress, channel, .cpu_peak = UNKNOWN };
+    struct run_sampler self = { options, progress, channel, .cpu_peak = UNKNOWN };
     setpgid(0, 0);
     if (!names_descriptor(options->run.json_file))
         release_descriptors();
@@ -245,14 +293,12 @@ void run_sampler_main(const struct options *options, const struct progress *prog
     event_add(event_new(self.base, channel->channel, EV_READ | EV_PERSIST, on_news, &self), NULL);
     while (!progress->started)
         event_base_loop(self.base, EVLOOP_ONCE);
-    struct workers *workers = workers_new(self.base);
-    begin(&self, workers);
+    begin(&self);
     loop_arm(self.timer, fmin(FIRST_PERIOD, options->interval));
     while (!progress->ended)
         event_base_loop(self.base, EVLOOP_ONCE);
     if (!progress->not_executed)
         finish(&self);
-    workers_free(workers);
-    gpu_monitor_free(self.gpus.monitor);
+    sampler_free(self.node);
     _exit(0);
 }

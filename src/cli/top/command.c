@@ -21,6 +21,8 @@
 #define WARNING_SECONDS 15
 #define WARNINGS_KEPT 20
 
+static const struct sampler_config config = { .sources = SOURCE_JOBS | SOURCE_HOST | SOURCE_GPUS };
+
 struct top {
     event_base *base;
     const struct options *options;
@@ -117,7 +119,7 @@ static void take_second_sample(evutil_socket_t fd G_GNUC_UNUSED, short what G_GN
                                void *data)
 {
     struct top *top = data;
-    sampler_tick(top->sampler);
+    sampler_tick(top->sampler, SOURCES_ALL);
     draw(top);
 }
 
@@ -168,7 +170,7 @@ static bool show_live(struct top *top, const struct options *options, GError **e
 {
     g_mutex_init(&top->lock);
     log_redirect_warnings(keep_warning, top);
-    bool started = top->cluster || (top->sampler = sampler_new(top->base, options, error));
+    bool started = top->cluster || (top->sampler = sampler_new(top->base, options, config, error));
     if (started)
         run_screen(top, options->interval);
     screen_close(top->terminal);
@@ -199,14 +201,14 @@ static bool print_table(const struct snapshot *snapshot, const struct job_choice
 static bool print_once(event_base *base, const struct job_choice *choice,
                        const struct options *options, GError **error)
 {
-    g_autoptr(sampler) node = sampler_new(base, options, error);
+    g_autoptr(sampler) node = sampler_new(base, options, config, error);
     if (!node)
         return false;
     sampler_settle(node);
     struct timeval pause = clock_timeval(SECOND_SAMPLE_SECONDS);
     event_base_loopexit(base, &pause);
     event_base_dispatch(base);
-    sampler_tick(node);
+    sampler_tick(node, SOURCES_ALL);
     return print_table(sampler_snapshot(node, G_MAXDOUBLE), choice, error);
 }
 

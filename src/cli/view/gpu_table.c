@@ -48,7 +48,7 @@ static void add_device(const struct sheet *sheet, const struct gpu_use *use)
 {
     const struct gpu *gpu = use->gpu;
     g_autofree char *instance =
-        g_strconcat(gpu->amd ? "  partition " : "  MIG ", gpu->profile, NULL);
+        g_strconcat(gpu_is_mig_slice(gpu) ? "  MIG " : "  partition ", gpu->profile, NULL);
     table_cell(sheet->table, gpu->label);
     table_cell(sheet->table, gpu_is_instance(gpu) ? instance : gpu->model);
     table_cell(sheet->table, gpu_state_name(use->state));

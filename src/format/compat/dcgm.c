@@ -165,7 +165,7 @@ static GArray *list_entities(const struct snapshot *snapshot)
         if (!gpu_is_instance(gpu) || !card)
             card = gpu;
         bool sliced = gpu == card && i + 1 < gpus->len && gpu_is_instance(gpus->pdata[i + 1]);
-        if (!sliced && !gpu->amd)
+        if (!sliced && gpu->vendor == GPU_NVIDIA)
             add_entities(entities, snapshot, gpu, card);
     }
     return entities;

@@ -59,7 +59,7 @@ static bool holds_part_of(const struct job *job, const struct gpu *card)
 {
     for (unsigned i = 0; i < job->gpus->len; i++) {
         const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
-        if (entry->held == HELD_YES && entry->gpu && entry->gpu->index == card->index)
+        if (entry->held == HELD_YES && entry->gpu && gpu_on_same_card(entry->gpu, card))
             return true;
     }
     return false;

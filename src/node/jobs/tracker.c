@@ -237,9 +237,6 @@ void tracker_start(struct tracker *tracker)
 {
     static const struct finder_hooks hooks = { on_appeared, on_changed, on_vanished };
     root *node = tracker->site->root;
-    /* Other commands can have a hub set too, but only the agent listens, and only it keeps
-     * records. */
-    tracker->keeps_records = tracker->options->listen && uplink_is_set(&tracker->options->uplink);
     tracker->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tracked_free);
     tracker->users = users_new(tracker->workers, node, on_user_found, tracker);
     tracker->finder = finder_new(tracker->base, tracker->site, &tracker->mounts,

@@ -94,7 +94,7 @@ struct tracker {
     void *data;
 };
 
-/* The caller fills base, workers, options, site, boot_time and gpus first. */
+/* The caller fills base, workers, options, site, boot_time, keeps_records and gpus first. */
 void tracker_start(struct tracker *tracker);
 void tracker_clear(struct tracker *tracker);
 

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "node/jobs/tracker.h"
+#include "node/source.h"
 #include "scheduler/none/none.h"
 #include "util/clock.h"
+#include "util/log.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -52,10 +54,15 @@ static void read_loads(const root *files, double *values)
     }
 }
 
+double node_busy_seconds(const double values[NODE_METRIC_COUNT])
+{
+    return values[NODE_CPU_USER] + values[NODE_CPU_NICE] + values[NODE_CPU_SYSTEM] +
+           values[NODE_CPU_IRQ] + values[NODE_CPU_SOFTIRQ];
+}
+
 static void take_rate(struct node *node, double *values)
 {
-    double busy = values[NODE_CPU_USER] + values[NODE_CPU_NICE] + values[NODE_CPU_SYSTEM] +
-                  values[NODE_CPU_IRQ] + values[NODE_CPU_SOFTIRQ];
+    double busy = node_busy_seconds(values);
     double now = clock_steady(), rate = (busy - node->rate_busy) / (now - node->rate_time);
     values[NODE_CPU_BUSY] = rate >= 0 ? fmin(rate, node->cpus) : UNKNOWN;
     node->rate_busy = busy;
@@ -77,14 +84,69 @@ void node_read(struct node *node, bool periodic, double values[NODE_METRIC_COUNT
     }
 }
 
-double node_disk_bytes(const root *files, const char *path)
+struct host {
+    struct source_context *context;
+    struct source_task *disk_task;
+};
+
+struct disk {
+    double bytes;
+    char path[];
+};
+
+/* Where a saved node lacks the path, the file system of its root stands in. */
+static void size_disk(void *data, const root *files)
 {
-    g_autofree char *whole = g_build_filename(files->path, path, NULL);
+    struct disk *disk = data;
+    g_autofree char *whole = g_build_filename(files->path, disk->path, NULL);
     struct statvfs status;
-    if (statvfs(whole, &status) != 0 && (files->live || statvfs(files->path, &status) != 0))
-        return UNKNOWN;
-    return (double)status.f_blocks * (double)status.f_frsize;
+    bool found =
+        statvfs(whole, &status) == 0 || (!files->live && statvfs(files->path, &status) == 0);
+    disk->bytes = found ? (double)status.f_blocks * (double)status.f_frsize : UNKNOWN;
 }
+
+static void take_disk(void *node, void *data)
+{
+    const struct disk *disk = data;
+    ((struct node *)node)->disk_bytes = disk->bytes;
+    if (!known(disk->bytes))
+        log_once("disk", "cannot read the size of %s; set --disk-path", disk->path);
+}
+
+static void *host_open(struct source_context *context)
+{
+    static const struct source_task_type type = { size_disk, take_disk, NULL, g_free };
+    struct host *self = g_new0(struct host, 1);
+    self->context = context;
+    node_init(context->node, context->root);
+    if (!context->tracker) /* without jobs there is no list of resources */
+        return self;
+    size_t size = strlen(context->options->disk_path) + 1;
+    struct disk *disk = g_malloc(sizeof *disk + size);
+    memcpy(disk->path, context->options->disk_path, size);
+    self->disk_task = source_task_new(context, &type, context->node, disk);
+    source_task_start(self->disk_task, 0);
+    return self;
+}
+
+static void host_sample(void *data)
+{
+    const struct host *self = data;
+    node_read(self->context->node, true, self->context->snapshot->values);
+}
+
+static void host_close(void *data)
+{
+    source_task_free(((struct host *)data)->disk_task);
+    g_free(data);
+}
+
+const struct source host_source = {
+    SOURCE_HOST,
+    .open = host_open,
+    .sample = host_sample,
+    .close = host_close,
+};
 
 static double *resource_named(GArray *resources, const char *name)
 {
@@ -126,9 +188,7 @@ static void count_instances(struct snapshot *snapshot)
 
 static double count_cards(const struct gpu_reading *reading, double held)
 {
-    double cards = 0;
-    for (unsigned i = 0; i < reading->gpus->len; i++)
-        cards += !gpu_is_instance(reading->gpus->pdata[i]);
+    double cards = gpu_count_cards(reading, NULL);
     bool unseen = reading->presence == GPUS_UNKNOWN || (cards == 0 && held > 0);
     return unseen ? UNKNOWN : cards;
 }

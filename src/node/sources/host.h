@@ -3,7 +3,6 @@
 
 #include "model/snapshot.h"
 #include "util/root.h"
-#include "util/workers.h"
 
 struct node {
     root *root;
@@ -18,8 +17,8 @@ void node_init(struct node *node, root *files);
 /* Fills the snapshot's values for the node; a periodic read takes the CPU count and rate too. */
 void node_read(struct node *node, bool periodic, double values[NODE_METRIC_COUNT]);
 
-/* The size of the file system at path or, where a saved node lacks that, at the root. Can block. */
-double node_disk_bytes(const root *files, const char *path);
+/* The CPU time that the whole node has used since it booted. */
+double node_busy_seconds(const double values[NODE_METRIC_COUNT]);
 
 /* Lists the resources from the snapshot's jobs and GPUs. */
 void node_count_resources(const struct node *node, struct snapshot *snapshot);

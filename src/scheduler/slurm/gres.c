@@ -25,6 +25,7 @@ struct item {
 struct gres {
     enum gpu_numbering numbering;
     enum claim_naming detected; /* the order that AutoDetect gives; CLAIM_BY_FILE if it is off */
+    enum gpu_vendor_id vendor;  /* whose cards it detects; Slurm lists those first */
     GArray *devices;            /* from File= lines; without AutoDetect, in Slurm's order */
     GArray *items;              /* of the node's Gres= in slurm.conf */
     double units[KIND_COUNT];   /* to be spread evenly over all devices */
@@ -116,6 +117,7 @@ static void read_gres_conf(gres *self, const struct site *site, const char *node
         bool for_node = g_environ_getenv(lines->pdata[i], "nodename");
         if (autodetect && (for_node || !set_for_node)) {
             self->detected = order_of(autodetect);
+            self->vendor = g_ascii_strcasecmp(autodetect, "rsmi") == 0 ? GPU_AMD : GPU_NVIDIA;
             set_for_node = for_node;
         }
         if (is_named(lines->pdata[i], "gpu"))
@@ -262,6 +264,7 @@ struct gpu_claim gres_claim(const gres *self, unsigned position)
 {
     struct gpu_claim claim = claim_by_number(self->detected, (int)position);
     claim.among = gres_minors(self);
+    claim.vendor = self->vendor;
     const struct device *device = device_at(self, position);
     if (self->numbering != NUMBERING_AUTO) {
         claim.naming = self->numbering == NUMBERING_MINOR ? CLAIM_BY_MINOR : CLAIM_BY_INDEX;

@@ -11,19 +11,28 @@ struct sharer {
     bool holds, present; /* it has a process there */
 };
 
-static GArray *sharers_of(const struct gpu *device, const GPtrArray *jobs)
+/* A job that uses a device without holding it weighs as much as a sole holder. Where the other jobs
+ * are not known, it weighs its fraction of the device's processes, and leaves them the rest. */
+static double share_of(const struct job_gpu *entry, bool one_job)
+{
+    const GArray *processes = entry->gpu->processes;
+    double unheld = one_job && processes ? (double)entry->processes / processes->len : 1;
+    return known_or(entry->values[JOB_GPU_SHARE], known_or(unheld, 1));
+}
+
+static GArray *sharers_of(const struct gpu *device, const GPtrArray *jobs, bool one_job)
 {
     GArray *sharers = g_array_new(FALSE, FALSE, sizeof(struct sharer));
     for (unsigned j = 0; j < jobs->len; j++) {
         struct tracked_job *job = jobs->pdata[j];
         for (unsigned i = 0; i < job->job.gpus->len; i++) {
             const struct job_gpu *entry = &g_array_index(job->job.gpus, struct job_gpu, i);
-            /* A job that uses a device without holding it weighs as much as a sole holder. */
-            const struct sharer sharer = { job, known_or(entry->values[JOB_GPU_SHARE], 1),
+            if (entry->gpu != device)
+                continue;
+            const struct sharer sharer = { job, share_of(entry, one_job),
                                            entry->values[JOB_GPU_UTILIZATION],
                                            entry->held == HELD_YES, entry->processes > 0 };
-            if (entry->gpu == device)
-                g_array_append_val(sharers, sharer);
+            g_array_append_val(sharers, sharer);
         }
     }
     return sharers;
@@ -47,9 +56,10 @@ static void drop_absent_claimants(GArray *sharers)
 
 /* Divides by utilization if every sharer's is known and one is busy; otherwise by what each
  * holds. */
-static void divide(GArray *parts, const struct gpu *device, double of_card, const GPtrArray *jobs)
+static void divide(GArray *parts, const struct gpu *device, double of_card, const GPtrArray *jobs,
+                   bool one_job)
 {
-    g_autoptr(GArray) sharers = sharers_of(device, jobs);
+    g_autoptr(GArray) sharers = sharers_of(device, jobs, one_job);
     drop_absent_claimants(sharers);
     double shares = 0, utilization = 0;
     for (unsigned i = 0; i < sharers->len; i++) {
@@ -62,12 +72,14 @@ static void divide(GArray *parts, const struct gpu *device, double of_card, cons
         double part = !alone && utilization > 0
                           ? sharer->utilization / fmax(utilization, device->values[GPU_UTILIZATION])
                           : sharer->share / fmax(shares, 1);
-        const struct gpu_part entry = { sharer->job, of_card * part, alone && of_card == 1 };
+        const struct gpu_part entry = { sharer->job, of_card * part,
+                                        alone && of_card == 1 && !one_job };
         g_array_append_val(parts, entry);
     }
 }
 
-GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs)
+GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs,
+                      bool one_job)
 {
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct gpu_part));
     struct gpu **devices = (struct gpu **)reading->gpus->pdata + place;
@@ -77,8 +89,9 @@ GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const G
         slices += devices[++instances]->fraction;
     /* As in gpu/totals.c, a card's instances share all of its energy, that of unused slices too. */
     for (unsigned i = 1; i <= instances; i++)
-        divide(parts, devices[i], known_or(devices[i]->fraction / slices, 1.0 / instances), jobs);
+        divide(parts, devices[i], known_or(devices[i]->fraction / slices, 1.0 / instances), jobs,
+               one_job);
     if (parts->len == 0)
-        divide(parts, devices[0], 1, jobs);
+        divide(parts, devices[0], 1, jobs, one_job);
     return parts;
 }

@@ -10,5 +10,6 @@ struct gpu_part {
 };
 
 /* Returns a new array of struct gpu_part for the card at this place in the reading. A job has one
- * entry for each of the card's devices that it holds or uses. */
-GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs);
+ * entry for each of the card's devices that it holds or uses. See split_new for one_job. */
+GArray *gpu_fractions(const struct gpu_reading *reading, unsigned place, const GPtrArray *jobs,
+                      bool one_job);

@@ -1,6 +1,7 @@
 #include "node/sources/energy/meter_state.h"
 
 #include "util/number.h"
+#include "util/text.h"
 
 /* A fall is a wrap only if one zone could have used that much; otherwise it is a reset. */
 #define WRAP_HIGHEST_WATTS 2000
@@ -47,7 +48,7 @@ static double integral(const struct meter_state *meter_state, double watts, doub
 double meter_state_book(struct meter_state *meter_state, double counter, double watts, double now)
 {
     double *values = meter_state->meter.values, elapsed = now - meter_state->state.time;
-    bool counts = *meter_state->energy_file;
+    bool counts = meter_state->has_counter;
     /* Firmware with no sensor behind its meter gives 0, and so does the driver if firmware fails.
      */
     bool dead = meter_state->meter.source == METER_ACPI && watts == 0;
@@ -74,4 +75,29 @@ double meter_state_book(struct meter_state *meter_state, double counter, double 
     values[METER_ESTIMATED] = !counts;
     values[METER_POWER] = watts;
     return step;
+}
+
+void meter_states_add(GArray *meter_states, struct meter_state *meter_state, const char *zone)
+{
+    g_autofree char *clean = text_clean(zone, METER_NAME_SIZE - 8);
+    g_strlcpy(meter_state->meter.zone, clean, METER_NAME_SIZE);
+    for (unsigned i = 0, twin = 1; i < meter_states->len; i++) {
+        const struct meter *other = &g_array_index(meter_states, struct meter_state, i).meter;
+        if (other->source == meter_state->meter.source &&
+            g_str_equal(other->zone, meter_state->meter.zone))
+            g_snprintf(meter_state->meter.zone, METER_NAME_SIZE, "%s.%u", clean, ++twin);
+    }
+    if (meter_states->len < METER_LIMIT && g_utf8_validate(meter_state->meter.path, -1, NULL))
+        g_array_append_vals(meter_states, meter_state, 1);
+}
+
+unsigned meter_states_count(const GArray *meter_states, enum meter_source source,
+                            const char *family)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < meter_states->len; i++) {
+        const struct meter *meter = &g_array_index(meter_states, struct meter_state, i).meter;
+        count += meter->source == source && g_str_equal(meter->family, family);
+    }
+    return count;
 }

@@ -8,19 +8,14 @@
 /* Read at least this often, in seconds: two wraps of a RAPL counter would look like one. */
 #define METERS_LONGEST_GAP 30
 
-enum { METERS_RAPL = 1U << METER_RAPL, METERS_ALL = (1U << (METER_CRAY + 1)) - 1 };
-
 typedef struct meters meters;
 
-/* The meters of the sources whose bits are set. They are looked for at the first read, and now and
- * then after it. node_zones is the value of --node-meter, or NULL. */
-meters *meters_new_of(root *node, unsigned sources, char *const *node_zones);
+/* The meters whose back ends can block, or else the others. They are looked for at the first read,
+ * and now and then after it. node_zones is the value of --node-meter, or NULL. */
+meters *meters_new(root *node, bool blocking, char *const *node_zones);
 
 void meters_free(meters *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(meters, meters_free)
-
-/* From now on, a meter that fails is reported in the log, once. */
-void meters_warn(meters *self);
 
 /* now is in seconds on a steady clock. */
 void meters_read(meters *self, double now);
@@ -31,3 +26,6 @@ double meters_gained(const meters *self, enum energy_source source);
 
 /* Appends each struct meter as of the last read. */
 void meters_list(const meters *self, GArray *list);
+
+/* Calls visit for every file that finding and reading the node's meters may need. */
+void meters_visit_files(const root *node, void (*visit)(const char *path, void *data), void *data);

@@ -33,6 +33,7 @@ struct marks {
 struct card {
     struct pool pool;
     double first_joules;
+    double last_fraction; /* with one_job, what that had of it in the last reading */
 };
 
 struct split {
@@ -41,16 +42,21 @@ struct split {
     GHashTable *cards;                          /* by UUID and address */
     double gpus_gained;
     struct crosscheck check;
+    bool one_job;
 };
 
-double energy_cpu_part(double own, double node_busy, double seconds)
+/* The fraction of the CPUs' energy due to a job that used own of the node's node_busy CPU seconds,
+ * in a period of the given length. A node counts as at least one CPU busy, so that a job which only
+ * sleeps is not given the energy of an idle machine. */
+static double cpu_fraction(double own, double node_busy, double seconds)
 {
     return own > 0 ? own / fmax(own, fmax(node_busy, seconds)) : own * 0;
 }
 
-struct split *split_new(void)
+struct split *split_new(bool one_job)
 {
     struct split *split = g_new0(struct split, 1);
+    split->one_job = one_job;
     for (int s = 0; s < ENERGY_SOURCE_COUNT; s++)
         split->windows[s] = (struct window){ .pool = pool_new(), .busy = UNKNOWN };
     split->check = crosscheck_new();
@@ -124,8 +130,8 @@ static struct use take_use(struct split *split, enum energy_source source,
 static double claim(const struct window *window, struct use use, double joules, double busy,
                     const struct split_moment *now)
 {
-    double part = energy_cpu_part(use.cpu_seconds, fmax(busy, now->busy - window->busy),
-                                  now->steady - window->pool.settled_time);
+    double part = cpu_fraction(use.cpu_seconds, fmax(busy, now->busy - window->busy),
+                               now->steady - window->pool.settled_time);
     return use.gpu_joules + part * fmax(joules - fmax(window->gpu_joules, 0), 0);
 }
 
@@ -182,7 +188,7 @@ void split_node(struct split *split, double gained, const GPtrArray *jobs,
 {
     struct pool *pool = &split->windows[ENERGY_NODE].pool;
     bool never_answered = !known(gained) && !known(pool->gained);
-    if (never_answered || crosscheck_waits(&split->check, gained, now->steady))
+    if (never_answered || (!now->last && crosscheck_waits(&split->check, gained, now->steady)))
         return;
     double parts = known_or(split->windows[ENERGY_CPU].pool.gained, 0) + split->gpus_gained;
     double step = crosscheck_stretch(&split->check, gained, parts, now->steady);
@@ -214,6 +220,20 @@ static double presence(const struct tracked_job *job, const struct pool *pool,
     return known(part) ? CLAMP(part, 0, 1) : 1;
 }
 
+/* A command's last reading comes when its processes have gone, and so may the one before, if that
+ * was under way. So the interval in which it left a card counts like the one before. */
+static void extend_use(struct card *card, GArray *parts, struct tracked_job *job, bool last)
+{
+    double fraction = 0;
+    for (unsigned i = 0; i < parts->len; i++)
+        fraction += g_array_index(parts, struct gpu_part, i).part;
+    bool has_left = parts->len == 0 && card->last_fraction > 0;
+    if (has_left)
+        g_array_append_vals(parts, &(struct gpu_part){ job, card->last_fraction, false }, 1);
+    if (!has_left || !last)
+        card->last_fraction = fraction;
+}
+
 static void settle_card(struct split *split, struct card *card, const struct gpu_reading *reading,
                         unsigned place, const GPtrArray *jobs, const struct split_moment *now)
 {
@@ -224,7 +244,9 @@ static void settle_card(struct split *split, struct card *card, const struct gpu
     split->windows[ENERGY_NODE].gpu_joules += step;
     split->gpus_gained += step;
 
-    g_autoptr(GArray) parts = gpu_fractions(reading, place, jobs);
+    g_autoptr(GArray) parts = gpu_fractions(reading, place, jobs, split->one_job);
+    if (split->one_job)
+        extend_use(card, parts, jobs->pdata[0], now->last);
     g_autofree double *claims = g_new(double, parts->len);
     for (unsigned i = 0; i < parts->len; i++) {
         const struct gpu_part *part = &g_array_index(parts, struct gpu_part, i);
@@ -249,7 +271,7 @@ void split_gpus(struct split *split, const struct gpu_reading *reading, const GP
         struct card *card = card_of(split, gpu);
         if (!card && g_hash_table_size(split->cards) < CARD_LIMIT) {
             card = g_new(struct card, 1);
-            *card = (struct card){ pool_new(), gpu->values[GPU_ENERGY] };
+            *card = (struct card){ pool_new(), gpu->values[GPU_ENERGY], 0 };
             g_hash_table_insert(split->cards, key_of(gpu), card);
         }
         if (card)

@@ -5,19 +5,16 @@
 #include "model/gpu.h"
 #include "model/meter.h"
 
-/* The fraction of the CPUs' energy due to a job that used own of the node's node_busy CPU seconds,
- * in a period of the given length. A node counts as at least one CPU busy, so that a job which only
- * sleeps is not given the energy of an idle machine. */
-double energy_cpu_part(double own, double node_busy, double seconds);
-
 struct split_moment {
     double steady, wall; /* seconds */
     double busy;         /* CPU seconds of the whole node since it booted; may be unknown */
+    bool last;           /* the readings are the last that will be taken */
 };
 
-/* Jobs are struct tracked_job. Their totals grow in job.values and in counted. */
+/* Jobs are struct tracked_job. Their totals grow in job.values and in counted. one_job says
+ * that just one of the node's jobs will be passed in, as by "jobgauge run". */
 struct split;
-struct split *split_new(void);
+struct split *split_new(bool one_job);
 void split_free(struct split *split);
 
 /* Hands what the CPUs' meters have gained since the last call to the running jobs, by their CPU

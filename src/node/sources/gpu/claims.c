@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "node/sources/gpu/vendor.h"
 #include "util/number.h"
 #include "util/text.h"
-
-#define FIRST_RENDER_MINOR 128
 
 /* CUDA takes any prefix of a UUID that fits one device. */
 static bool begins(const char *uuid, const char *prefix, size_t length)
@@ -48,7 +47,7 @@ static bool is_numbered(const struct gpu *gpu, const struct gpu_claim *claim,
     int number = naming == CLAIM_BY_FILE ? claim->minor : claim->number;
     if ((naming == CLAIM_BY_INDEX ? gpu->index : gpu->minor) != number)
         return false;
-    if (gpu->amd) /* its first partition has the card's render node */
+    if (gpu->vendor == GPU_AMD) /* its first partition has the card's render node */
         return !gpu->mig_enabled;
     if (naming == CLAIM_BY_FILE && claim->instance >= 0)
         return gpu->instance == claim->instance;
@@ -60,6 +59,7 @@ struct slot {
     const struct gpu *gpu;
     int compute_instance;
     double part;
+    bool counted_first; /* its vendor is the one that the scheduler detects */
 };
 
 static int compare(int a, int b)
@@ -73,6 +73,8 @@ static int by_naming(const void *first, const void *second, void *data)
     const struct slot *one = first, *other = second;
     const struct gpu *a = one->gpu, *b = other->gpu;
     enum claim_naming naming = *(enum claim_naming *)data;
+    if (a->vendor != b->vendor)
+        return compare(other->counted_first, one->counted_first) ?: compare(a->vendor, b->vendor);
     bool slices_last = naming != CLAIM_BY_CARD_ORDER;
     if (slices_last && gpu_is_mig_slice(a) != gpu_is_mig_slice(b))
         return gpu_is_mig_slice(a) ? 1 : -1;
@@ -96,12 +98,13 @@ static const struct gpu *at_position(const struct gpu_claim *claim, enum claim_n
         const struct gpu *gpu = gpus->pdata[i];
         if (gpu->mig_enabled || !claim_counts_minor(claim->among, gpu->minor))
             continue;
+        bool first = gpu->vendor == claim->vendor;
         if (gpu->compute_instances->len == 0)
-            g_array_append_vals(slots, &(struct slot){ gpu, 0, 1 }, 1);
+            g_array_append_vals(slots, &(struct slot){ gpu, 0, 1, first }, 1);
         for (unsigned c = 0; c < gpu->compute_instances->len; c++) {
             const struct gpu_compute_instance *compute =
                 &g_array_index(gpu->compute_instances, struct gpu_compute_instance, c);
-            const struct slot slot = { gpu, compute->id, known_or(compute->part, 1) };
+            const struct slot slot = { gpu, compute->id, known_or(compute->part, 1), first };
             g_array_append_val(slots, slot);
         }
     }
@@ -112,36 +115,63 @@ static const struct gpu *at_position(const struct gpu_claim *claim, enum claim_n
     return g_array_index(slots, struct slot, claim->number).gpu;
 }
 
-/* On AMD's cards a number's size tells what it is: a render node's minor, or a count from 0. */
-static enum claim_naming for_amd(enum claim_naming naming, int number)
+static enum gpu_vendor_id vendor_of_minor(int minor)
 {
-    if (naming != CLAIM_BY_FILE && number >= FIRST_RENDER_MINOR)
-        return CLAIM_BY_MINOR;
-    bool counts = naming == CLAIM_BY_MINOR || naming == CLAIM_BY_INDEX ||
-                  (naming == CLAIM_BY_FILE && number < FIRST_RENDER_MINOR);
-    return counts ? CLAIM_BY_POSITION : naming;
+    enum gpu_vendor_id found = 0;
+    for (int v = 0; v < GPU_VENDOR_COUNT; v++)
+        if (gpu_vendors[v]->first_minor <= minor &&
+            gpu_vendors[v]->first_minor > gpu_vendors[found]->first_minor)
+            found = v;
+    return found;
+}
+
+/* A number that is too large to be a count is the minor of a device file. */
+static bool is_minor(int number)
+{
+    return gpu_vendors[vendor_of_minor(number)]->first_minor > 0;
+}
+
+static enum gpu_vendor_id vendor_under(const struct gpu_claim *claim, enum claim_naming naming,
+                                       const GPtrArray *gpus)
+{
+    if (naming == CLAIM_BY_FILE || is_minor(claim->number))
+        return vendor_of_minor(naming == CLAIM_BY_FILE ? claim->minor : claim->number);
+    for (unsigned i = 0; i < gpus->len; i++)
+        if (((const struct gpu *)gpus->pdata[i])->vendor == claim->vendor)
+            return claim->vendor;
+    return gpus->len > 0 ? ((const struct gpu *)gpus->pdata[0])->vendor : claim->vendor;
+}
+
+enum gpu_vendor_id claim_vendor(const struct gpu_claim *claim, const struct gpu_reading *reading)
+{
+    return vendor_under(claim, claim->naming, reading->gpus);
 }
 
 const struct gpu *claim_resolve(const struct gpu_claim *claim, enum claim_naming naming,
                                 const struct gpu_reading *reading, double *part)
 {
     const GPtrArray *gpus = reading->gpus;
+    enum gpu_vendor_id vendor = vendor_under(claim, naming, gpus);
     if (claim->naming == CLAIM_BY_NAME)
         naming = CLAIM_BY_NAME;
-    else if (gpus->len > 0 && ((const struct gpu *)gpus->pdata[0])->amd)
-        naming = for_amd(naming, naming == CLAIM_BY_FILE ? claim->minor : claim->number);
+    else if (naming != CLAIM_BY_FILE && is_minor(claim->number))
+        naming = CLAIM_BY_MINOR;
+    else if ((naming == CLAIM_BY_MINOR || naming == CLAIM_BY_INDEX) &&
+             gpu_vendors[vendor]->numbers_by_position)
+        naming = CLAIM_BY_POSITION;
     if (naming >= CLAIM_BY_POSITION)
         return at_position(claim, naming, gpus, part);
     const struct gpu *found = NULL;
     for (unsigned i = 0; i < gpus->len; i++) {
-        double covered = is_numbered(gpus->pdata[i], claim, naming) ? 1 : UNKNOWN;
+        const struct gpu *gpu = gpus->pdata[i];
+        double covered = gpu->vendor == vendor && is_numbered(gpu, claim, naming) ? 1 : UNKNOWN;
         if (naming == CLAIM_BY_NAME)
-            covered = named_part(gpus->pdata[i], claim->name);
+            covered = named_part(gpu, claim->name);
         if (!known(covered))
             continue;
         if (found)
             return NULL;
-        found = gpus->pdata[i];
+        found = gpu;
         *part = covered;
     }
     return found;

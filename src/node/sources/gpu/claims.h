@@ -9,7 +9,5 @@
 const struct gpu *claim_resolve(const struct gpu_claim *claim, enum claim_naming naming,
                                 const struct gpu_reading *reading, double *part);
 
-static inline bool gpu_is_mig_slice(const struct gpu *gpu)
-{
-    return gpu_is_instance(gpu) && !gpu->amd;
-}
+/* The vendor whose cards a numbered claim means, or counts first. */
+enum gpu_vendor_id claim_vendor(const struct gpu_claim *claim, const struct gpu_reading *reading);

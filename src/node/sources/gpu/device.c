@@ -38,6 +38,23 @@ struct gpu *gpu_identity(const struct gpu *gpu, double up)
     return copy;
 }
 
+struct gpu *gpu_copy(const struct gpu *gpu)
+{
+    struct gpu *copy = g_new(struct gpu, 1);
+    *copy = *gpu;
+    g_array_ref(copy->compute_instances);
+    if (copy->processes)
+        g_array_ref(copy->processes);
+    return copy;
+}
+
+struct gpu_reading *gpu_reading_failed(const char *problem)
+{
+    struct gpu_reading *reading = gpu_reading_new();
+    reading->problem = g_strdup(problem);
+    return reading;
+}
+
 void gpu_set_index(struct gpu *gpu, int index)
 {
     gpu->index = index;

@@ -18,6 +18,17 @@ struct gpu *gpu_card_new(int index);
 /* A copy that has no processes, and no value but up. */
 struct gpu *gpu_identity(const struct gpu *gpu, double up);
 
+/* A copy that shares the lists of compute instances and processes. */
+struct gpu *gpu_copy(const struct gpu *gpu);
+
+/* A reading without cards, for this reason, which may be NULL. */
+struct gpu_reading *gpu_reading_failed(const char *problem);
+
+static inline bool gpu_is_down(const struct gpu *gpu)
+{
+    return gpu->values[GPU_UP] == 0;
+}
+
 /* Sets the index, and the label that follows from it. */
 void gpu_set_index(struct gpu *gpu, int index);
 

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "node/sources/gpu/device.h"
-#include "node/sources/gpu/monitor.h"
+#include "node/sources/gpu/vendor.h"
 #include "util/error.h"
+#include "util/json.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -52,12 +53,13 @@ static json_t *encode_gpu(const struct gpu *gpu)
         json_array_append_new(parts, json_pack("{si ss so}", "id", part->id, "uuid", part->uuid,
                                                "part", real_or_null(part->part)));
     }
-    return json_pack("{ss ss ss ss ss ss si si si sb sb so so so so}", "label", gpu->label, "uuid",
+    return json_pack("{ss ss ss ss ss ss si si si sb ss so so so so}", "label", gpu->label, "uuid",
                      gpu->uuid, "card_uuid", gpu->card_uuid, "model", gpu->model, "pci", gpu->pci,
                      "profile", gpu->profile, "index", gpu->index, "minor", gpu->minor, "instance",
-                     gpu->instance, "mig_enabled", gpu->mig_enabled, "amd", gpu->amd, "fraction",
-                     real_or_null(gpu->fraction), "values", values, "compute_instances", parts,
-                     "processes", encode_processes(gpu->processes));
+                     gpu->instance, "mig_enabled", gpu->mig_enabled, "vendor",
+                     gpu_vendors[gpu->vendor]->name, "fraction", real_or_null(gpu->fraction),
+                     "values", values, "compute_instances", parts, "processes",
+                     encode_processes(gpu->processes));
 }
 
 char *gpu_reading_encode(const struct gpu_reading *reading, size_t flags)
@@ -82,20 +84,9 @@ char *gpu_reading_save(const struct gpu_reading *reading)
     return gpu_reading_encode(reading, JSON_INDENT(2));
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static double number_at(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : UNKNOWN;
-}
-
 static double fraction_at(const json_t *object, const char *key)
 {
-    double value = number_at(object, key);
+    double value = json_get_measure(object, key);
     return value > 0 && value <= 1 ? value : UNKNOWN;
 }
 
@@ -109,9 +100,9 @@ static void decode_lists(struct gpu *gpu, const json_t *object)
     const json_t *parts = json_object_get(object, "compute_instances");
     for (size_t i = 0; i < MIN(json_array_size(parts), GPU_MIG_DEVICE_LIMIT); i++) {
         const json_t *item = json_array_get(parts, i);
-        struct gpu_compute_instance part = { .id = gpu_number(number_at(item, "id")),
+        struct gpu_compute_instance part = { .id = gpu_number(json_get_measure(item, "id")),
                                              .part = fraction_at(item, "part") };
-        gpu_set_text(part.uuid, text_at(item, "uuid"));
+        gpu_set_text(part.uuid, json_get_text(item, "uuid"));
         g_array_append_val(gpu->compute_instances, part);
     }
     const json_t *processes = json_object_get(object, "processes");
@@ -119,35 +110,40 @@ static void decode_lists(struct gpu *gpu, const json_t *object)
         gpu_begin_processes(gpu);
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *item = json_array_get(processes, i);
-        gpu_add_process(gpu, (struct gpu_process){ .pid = gpu_number(number_at(item, "pid")),
-                                                   .graphics_only = flag_at(item, "graphics_only"),
-                                                   .mps_client = flag_at(item, "mps_client"),
-                                                   .unconfirmed = flag_at(item, "unconfirmed"),
-                                                   .memory_bytes = number_at(item, "memory_bytes"),
-                                                   .utilization = number_at(item, "utilization") });
+        gpu_add_process(
+            gpu, (struct gpu_process){ .pid = gpu_number(json_get_measure(item, "pid")),
+                                       .graphics_only = flag_at(item, "graphics_only"),
+                                       .mps_client = flag_at(item, "mps_client"),
+                                       .unconfirmed = flag_at(item, "unconfirmed"),
+                                       .memory_bytes = json_get_measure(item, "memory_bytes"),
+                                       .utilization = json_get_measure(item, "utilization") });
     }
 }
 
 static struct gpu *decode_gpu(const json_t *object)
 {
     struct gpu *gpu = gpu_new();
-    gpu_set_text(gpu->label, text_at(object, "label"));
-    gpu_set_text(gpu->uuid, text_at(object, "uuid"));
-    gpu_set_text(gpu->card_uuid, text_at(object, "card_uuid"));
-    gpu_set_text(gpu->model, text_at(object, "model"));
-    gpu_set_text(gpu->profile, text_at(object, "profile"));
-    const char *pci = text_at(object, "pci");
+    gpu_set_text(gpu->label, json_get_text(object, "label"));
+    gpu_set_text(gpu->uuid, json_get_text(object, "uuid"));
+    gpu_set_text(gpu->card_uuid, json_get_text(object, "card_uuid"));
+    gpu_set_text(gpu->model, json_get_text(object, "model"));
+    gpu_set_text(gpu->profile, json_get_text(object, "profile"));
+    const char *pci = json_get_text(object, "pci");
     gpu_set_pci(gpu, pci ? pci : "");
-    gpu->index = gpu_number(number_at(object, "index"));
-    gpu->minor = gpu_number(number_at(object, "minor"));
-    gpu->instance = gpu_number(number_at(object, "instance"));
+    gpu->index = gpu_number(json_get_measure(object, "index"));
+    gpu->minor = gpu_number(json_get_measure(object, "minor"));
+    gpu->instance = gpu_number(json_get_measure(object, "instance"));
     gpu->mig_enabled = flag_at(object, "mig_enabled");
-    gpu->amd = flag_at(object, "amd");
+    /* A node saved by release 0.1.0 has this flag in place of the vendor's name. */
+    gpu->vendor = flag_at(object, "amd") ? GPU_AMD : GPU_NVIDIA;
+    for (int v = 0; v < GPU_VENDOR_COUNT; v++)
+        if (g_strcmp0(json_get_text(object, "vendor"), gpu_vendors[v]->name) == 0)
+            gpu->vendor = v;
     if (gpu_is_instance(gpu))
         gpu->fraction = fraction_at(object, "fraction");
     const json_t *values = json_object_get(object, "values");
     for (int i = 0; i < GPU_METRIC_COUNT; i++)
-        gpu_set(gpu, i, number_at(values, gpu_metrics[i].field));
+        gpu_set(gpu, i, json_get_measure(values, gpu_metrics[i].field));
     decode_lists(gpu, object);
     return gpu;
 }
@@ -167,7 +163,7 @@ static bool decode_gpus(GPtrArray *gpus, const json_t *list, GError **error)
             return fail_with(error, "device %zu has no label of its own", i);
         if (!gpu_is_instance(gpu))
             card = gpu;
-        else if (!card || card->index != gpu->index)
+        else if (!card || !gpu_on_same_card(card, gpu))
             return fail_with(error, "MIG instance %s does not follow its card", gpu->label);
     }
     return true;
@@ -175,17 +171,17 @@ static bool decode_gpus(GPtrArray *gpus, const json_t *list, GError **error)
 
 static bool decode(struct gpu_reading *reading, const json_t *document, GError **error)
 {
-    if (number_at(document, "version") != VERSION)
+    if (json_get_measure(document, "version") != VERSION)
         return fail_with(error, "it is not a GPU reading of version %d", VERSION);
     if (!decode_gpus(reading->gpus, json_object_get(document, "gpus"), error))
         return false;
     if (reading->gpus->len > 0)
         reading->presence = GPUS_LISTED;
-    else if (g_strcmp0(text_at(document, "presence"), presences[GPUS_NONE]) == 0)
+    else if (g_strcmp0(json_get_text(document, "presence"), presences[GPUS_NONE]) == 0)
         reading->presence = GPUS_NONE;
-    gpu_set_text(reading->backend, text_at(document, "backend"));
-    gpu_set_text(reading->driver, text_at(document, "driver"));
-    reading->problem = text_clean(text_at(document, "problem"), PROBLEM_LIMIT);
+    gpu_set_text(reading->backend, json_get_text(document, "backend"));
+    gpu_set_text(reading->driver, json_get_text(document, "driver"));
+    reading->problem = text_clean(json_get_text(document, "problem"), PROBLEM_LIMIT);
     reading->released = flag_at(document, "released");
     return true;
 }

@@ -27,7 +27,8 @@ struct gpu_holder {
 void holder_note_use(struct job_description *description, const struct gpu *gpu);
 
 /* Whether the job can open this device only if it holds it. */
-bool holder_is_constrained(const struct gpu_holder *holder, const struct gpu *gpu);
+bool holder_is_constrained(const struct gpu_holder *holder, const struct gpu_reading *reading,
+                           const struct gpu *gpu);
 
 /* A new array of the reading's devices that the job has used. */
 GPtrArray *holder_used(const struct gpu_holder *holder, const struct gpu_reading *reading);

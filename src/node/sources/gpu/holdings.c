@@ -21,7 +21,7 @@ static void look_at(struct sightings *seen)
     seen->used = holder_used(seen->holder, seen->reading);
     seen->proved = g_ptr_array_new();
     for (unsigned i = 0; i < seen->used->len; i++)
-        if (holder_is_constrained(seen->holder, seen->used->pdata[i]))
+        if (holder_is_constrained(seen->holder, seen->reading, seen->used->pdata[i]))
             g_ptr_array_add(seen->proved, seen->used->pdata[i]);
     /* If a job uses more devices than the scheduler gave it, its device constraints do not work. */
     if (description->evidence == EVIDENCE_SCHEDULER && seen->proved->len > description->claims->len)

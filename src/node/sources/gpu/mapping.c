@@ -232,7 +232,7 @@ static bool is_foreign(const struct gpu_holder *holder, const struct gpu *gpu)
     for (unsigned i = 0; i < holder->job->gpus->len; i++) {
         const struct job_gpu *entry = entry_at(holder->job, i);
         bool holds_its_card = entry->gpu && !gpu_is_instance(entry->gpu) &&
-                              entry->gpu->index == gpu->index && gpu_is_instance(gpu);
+                              gpu_on_same_card(entry->gpu, gpu) && gpu_is_instance(gpu);
         if (entry->held == HELD_YES && (!entry->gpu || holds_its_card))
             return false;
     }

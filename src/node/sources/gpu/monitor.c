@@ -1,438 +1,283 @@
-/* A request goes to one back end: a saved file, nvidia-smi, NVML or AMD's files. Its answer, or its
- * failure, then gets the identities of the cards that did not answer, has its counters turned into
- * totals (totals.h), and is published. */
-#include "node/sources/gpu/monitor.h"
-
+/* The GPU source. It asks every vendor that is present, or else reads a saved node's file. Each
+ * answer gets the identities of the cards that did not answer and has its counters turned into
+ * totals, and once all have come they are joined into one reading. */
 #include <errno.h>
 
-#include "node/sources/gpu/amd/amd.h"
 #include "node/sources/gpu/device.h"
 #include "node/sources/gpu/encoding.h"
 #include "node/sources/gpu/identity.h"
-#include "node/sources/gpu/nvidia/nvml/client.h"
 #include "node/sources/gpu/nvidia/release.h"
-#include "node/sources/gpu/nvidia/smi/command.h"
 #include "node/sources/gpu/totals.h"
+#include "node/sources/gpu/vendor.h"
 #include "util/clock.h"
-#include "util/error.h"
 #include "util/log.h"
-#include "util/loop.h"
-#include "util/number.h"
 
-#define FIRST_PAUSE 0.25
-#define LONGEST_PAUSE 60
-/* A missing library is unlikely to appear soon, and a driver that loads ends the pause anyway. */
-#define PAUSE_WITHOUT_LIBRARY 600
-#define RELEASE_CHECK_SECONDS 0.5
-/* The seconds that a worker gets to read the module's files, or to report that its command timed
- * out. */
-#define WORKER_GRACE 1
-#define WARNING_KEY "gpus"
+#define SAVED_BACKEND "capture"
 
-enum source { FROM_CAPTURE, FROM_SMI, FROM_AMD, FROM_MODULE, SOURCE_COUNT };
+/* On a node with several vendors, the first one's cards keep their plain labels. */
+const struct gpu_vendor *const gpu_vendors[GPU_VENDOR_COUNT] = {
+    [GPU_NVIDIA] = &nvidia_vendor,
+    [GPU_AMD] = &amd_vendor,
+};
+
+enum { SAVED_NODE = GPU_VENDOR_COUNT, DRIVER_COUNT };
 
 struct gpu_monitor {
-    struct workers *workers;
-    root *node;
-    const struct options *options;
-    void (*on_reading)(void *data);
-    void *data;
-
-    struct event *start, *deadline, *release_check;
-    struct nvml_client *nvml;
-    char *fallback; /* the nvidia-smi that works where NVML does not */
-    struct gpu_totals *totals;
+    struct source_context *context;
+    struct gpu_driver drivers[DRIVER_COUNT];
     struct gpu_reading *reading;
-    bool busy;
-
-    struct task *awaited;
-    bool running[SOURCE_COUNT];  /* so that stuck workers do not pile up */
-    struct gpu_reading *unnamed; /* an answer that waits for the module's list of cards */
-
-    struct {
-        char *problem;
-        bool no_gpus; /* nothing is wrong: this node just has none */
-        bool driver_was_loaded;
-        double pause, retry_time;
-    } failure;
+    struct gpu_reading *previous; /* jobs point into it until they are mapped again */
 };
 
-struct task {
-    struct gpu_monitor *monitor;
-    enum source source;
-    root *node;
-    char *program, *release_file;
-    double deadline;
-    struct gpu_reading *reading;
-    GError *error;
-};
-
-static void submit(struct gpu_monitor *monitor, enum source source);
-
-static void publish(struct gpu_monitor *monitor, struct gpu_reading *reading)
+bool gpu_driver_check(const struct gpu_driver *driver, struct gpu_reading *reading)
 {
-    G_GNUC_UNUSED g_autoptr(gpu_reading) before = monitor->reading;
-    monitor->reading = reading;
-    monitor->busy = false;
-    monitor->on_reading(monitor->data);
-}
-
-static unsigned count_cards(const struct gpu_reading *reading, bool (*test)(const struct gpu *))
-{
-    unsigned count = 0;
-    for (unsigned i = 0; i < reading->gpus->len; i++)
-        count +=
-            !gpu_is_instance(reading->gpus->pdata[i]) && (!test || test(reading->gpus->pdata[i]));
-    return count;
-}
-
-static bool is_down(const struct gpu *gpu)
-{
-    return gpu->values[GPU_UP] == 0;
-}
-
-static bool needs_name(const struct gpu *gpu)
-{
-    return is_down(gpu) && !*gpu->uuid;
-}
-
-static void warn_of_cards(const struct gpu_reading *reading)
-{
-    for (unsigned i = 0; i < reading->gpus->len; i++) {
-        const struct gpu *gpu = reading->gpus->pdata[i];
-        g_autofree char *key = g_strconcat("gpu ", gpu->label, NULL);
-        if (!is_down(gpu))
-            log_recovered(key);
-        else if (!gpu_is_instance(gpu))
-            log_once(key, "GPU %s (%s) is lost or hung; see the kernel log%s", gpu->label,
-                     *gpu->uuid ? gpu->uuid : "UUID unknown", gpu->amd ? "" : " for an Xid error");
+    unsigned cards = gpu_count_cards(reading, NULL);
+    if (cards > gpu_count_cards(reading, gpu_is_down))
+        return true;
+    if (cards == 0) {
+        reading->presence = GPUS_NONE;
+    } else {
+        g_free(reading->problem);
+        reading->problem =
+            g_strdup_printf("no GPU answers; see the kernel log for %s", driver->vendor->log_hint);
     }
+    return false;
 }
 
-static void finish(struct gpu_monitor *monitor, struct gpu_reading *reading)
+void gpu_driver_recall(const struct gpu_driver *driver, struct gpu_reading *reading)
+{
+    gpu_recall_down(reading, driver->reading);
+    gpu_recall_missing(reading, driver->reading, driver->context->root);
+}
+
+static void replace_reading(struct gpu_driver *driver, struct gpu_reading *reading)
+{
+    gpu_reading_free(driver->reading);
+    driver->reading = reading;
+}
+
+void gpu_driver_answer(struct gpu_driver *driver, struct gpu_reading *reading)
 {
     if (reading->gpus->len > 0)
         reading->presence = GPUS_LISTED;
-    if (*reading->backend)
-        warn_of_cards(reading);
-    if (!reading->problem || reading->released || reading->presence == GPUS_NONE)
-        log_recovered(WARNING_KEY);
-    else
-        log_once(WARNING_KEY, "%s", reading->problem);
-    gpu_totals_apply(monitor->totals, reading, clock_steady());
-    if (!nvml_client_has_child(monitor->nvml))
-        gpu_totals_restart_xids(monitor->totals);
-    publish(monitor, reading);
+    gpu_totals_apply(driver->totals, reading, clock_steady());
+    replace_reading(driver, reading);
 }
 
-static double up_unless_released(const struct gpu_reading *reading)
+static void complete(struct gpu_driver *driver, struct gpu_reading *reading)
 {
-    return reading->released ? UNKNOWN : 0;
+    gpu_driver_recall(driver, reading);
+    gpu_driver_answer(driver, reading);
 }
 
-static void take_module_cards(struct gpu_monitor *monitor, const struct gpu_reading *cards)
+static struct gpu_reading *read_saved_node(const root *node, bool alone G_GNUC_UNUSED)
 {
-    struct gpu_reading *reading = g_steal_pointer(&monitor->unnamed);
-    if (cards && reading->gpus->len == 0)
-        gpu_recall_missing(reading, cards, monitor->node, up_unless_released(reading));
-    else if (cards && count_cards(reading, NULL) == cards->gpus->len) /* else indices differ */
-        gpu_recall_down(reading, cards);
-    finish(monitor, reading);
-}
-
-static void complete(struct gpu_monitor *monitor, struct gpu_reading *reading)
-{
-    gpu_recall_down(reading, monitor->reading);
-    gpu_recall_missing(reading, monitor->reading, monitor->node, up_unless_released(reading));
-    if ((reading->gpus->len == 0 || count_cards(reading, needs_name) > 0) &&
-        gpu_driver_is_loaded(monitor->node)) {
-        monitor->unnamed = reading;
-        submit(monitor, FROM_MODULE);
-    } else {
-        finish(monitor, reading);
-    }
-}
-
-static void back_off(struct gpu_monitor *monitor, const char *problem, bool no_gpus)
-{
-    nvml_client_stop(monitor->nvml);
-    g_clear_pointer(&monitor->fallback, g_free);
-    g_free(monitor->failure.problem);
-    monitor->failure.problem = g_strdup(problem);
-    monitor->failure.no_gpus = no_gpus;
-    monitor->failure.pause = CLAMP(monitor->failure.pause * 2, FIRST_PAUSE, LONGEST_PAUSE);
-    monitor->failure.retry_time = clock_steady() + monitor->failure.pause;
-}
-
-static void report_failure(struct gpu_monitor *monitor)
-{
-    struct gpu_reading *reading = gpu_reading_new();
-    reading->problem = g_strdup(monitor->failure.problem);
-    reading->presence = monitor->failure.no_gpus ? GPUS_NONE : GPUS_UNKNOWN;
-    complete(monitor, reading);
-}
-
-static void take_failure(struct gpu_monitor *monitor, const char *problem)
-{
-    back_off(monitor, problem, false);
-    report_failure(monitor);
-}
-
-static void take_answer(struct gpu_monitor *monitor, struct gpu_reading *reading)
-{
-    unsigned cards = count_cards(reading, NULL);
-    if (cards == 0) {
-        reading->presence = GPUS_NONE;
-        back_off(monitor, NULL, true);
-    } else if (cards == count_cards(reading, is_down)) {
-        /* Restart the NVML child only when every card is down: if the old child is stuck in one
-         * card, no new one can start, and the other cards would be lost too. */
-        g_free(reading->problem);
-        reading->problem = g_strdup("no GPU answers; see the kernel log for an Xid error");
-        back_off(monitor, reading->problem, false);
-    } else {
-        monitor->failure.pause = 0;
-    }
-    complete(monitor, reading);
-}
-
-static void take_nvml(enum nvml_outcome outcome, struct gpu_reading *reading, const char *problem,
-                      void *data)
-{
-    struct gpu_monitor *monitor = data;
-    if (outcome == NVML_ANSWERED) {
-        take_answer(monitor, reading);
-        return;
-    }
-    if (outcome == NVML_NO_LIBRARY && (monitor->fallback = g_find_program_in_path("nvidia-smi"))) {
-        submit(monitor, FROM_SMI);
-        return;
-    }
-    bool no_gpus = outcome != NVML_FAILED && !gpu_driver_is_loaded(monitor->node);
-    bool nothing = no_gpus && outcome == NVML_NO_LIBRARY;
-    back_off(monitor, nothing ? NULL : problem, no_gpus);
-    if (nothing)
-        monitor->failure.retry_time = clock_steady() + PAUSE_WITHOUT_LIBRARY;
-    report_failure(monitor);
-}
-
-static struct gpu_reading *read_capture(const root *node, GError **error)
-{
+    g_autoptr(GError) error = NULL;
     g_autoptr(GString) text = root_read_bytes(node, GPU_CAPTURE_FILE);
-    if (!text)
-        fail_with(error, "%s", g_strerror(errno));
-    struct gpu_reading *reading = text ? gpu_reading_decode(text->str, text->len, error) : NULL;
-    if (reading)
-        gpu_set_text(reading->backend, "capture");
-    else
-        g_prefix_error(error, "cannot read %s/" GPU_CAPTURE_FILE ": ", node->path);
-    return reading;
-}
-
-static void task_run(void *data)
-{
-    struct task *task = data;
-    if (task->source == FROM_CAPTURE)
-        task->reading = read_capture(task->node, &task->error);
-    else if (task->source == FROM_SMI)
-        task->reading = smi_read(task->program, task->deadline, task->release_file, &task->error);
-    else if (task->source == FROM_AMD)
-        task->reading = amd_gpus_read(task->node);
-    else
-        task->reading = gpu_module_cards(task->node);
-}
-
-static void task_done(void *data)
-{
-    struct task *task = data;
-    struct gpu_monitor *monitor = task->monitor;
-    monitor->running[task->source] = false;
-    if (monitor->awaited != task)
-        return;
-    monitor->awaited = NULL;
-    evtimer_del(monitor->deadline);
-    if (task->source == FROM_MODULE)
-        take_module_cards(monitor, task->reading);
-    else if (!task->reading)
-        take_failure(monitor, task->error->message);
-    else if (task->source == FROM_CAPTURE)
-        publish(monitor, g_steal_pointer(&task->reading));
-    else
-        take_answer(monitor, g_steal_pointer(&task->reading));
-}
-
-static void task_free(void *data)
-{
-    struct task *task = data;
-    root_unref(task->node);
-    g_free(task->program);
-    g_free(task->release_file);
-    gpu_reading_free(task->reading);
-    g_clear_error(&task->error);
-    g_free(task);
-}
-
-static void submit(struct gpu_monitor *monitor, enum source source)
-{
-    static const struct task_type type = { task_run, task_done, task_free };
-    const struct options *options = monitor->options;
-    if (monitor->running[source]) {
-        loop_arm(monitor->deadline, 0);
-        return;
+    int reason = errno;
+    struct gpu_reading *reading = text ? gpu_reading_decode(text->str, text->len, &error) : NULL;
+    if (reading) {
+        gpu_set_text(reading->backend, SAVED_BACKEND);
+        return reading;
     }
-    monitor->running[source] = true;
-    monitor->awaited = g_new(struct task, 1);
-    *monitor->awaited = (struct task){
-        .monitor = monitor,
-        .source = source,
-        .node = root_ref(monitor->node),
-        .program = g_strdup(monitor->fallback ? monitor->fallback : options->nvidia_smi),
-        .release_file = g_strdup(gpu_release_file(options)),
-        .deadline = options->gpu_deadline,
-    };
-    workers_submit(monitor->workers, &type, monitor->awaited);
-    loop_arm(monitor->deadline, WORKER_GRACE + (source == FROM_MODULE ? 0 : options->gpu_deadline));
+    g_autofree char *problem =
+        g_strdup_printf("cannot read %s/" GPU_CAPTURE_FILE ": %s", node->path,
+                        error ? error->message : g_strerror(reason));
+    return gpu_reading_failed(problem);
 }
 
-static void on_deadline(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+static const struct gpu_vendor saved_node = { .read = read_saved_node };
+
+struct read {
+    const struct gpu_vendor *vendor;
+    bool alone;
+    struct gpu_reading *reading;
+};
+
+static void read_run(void *data, const root *node)
 {
-    struct gpu_monitor *monitor = data;
-    monitor->awaited = NULL;
-    if (monitor->unnamed)
-        take_module_cards(monitor, NULL);
-    else
-        take_failure(monitor, "a reading of the GPUs has not ended within --gpu-deadline");
+    struct read *read = data;
+    read->reading = read->vendor->read(node, read->alone);
 }
 
-static void let_go(struct gpu_monitor *monitor)
+static void read_done(void *owner, void *data)
 {
-    nvml_client_stop(monitor->nvml);
-    monitor->awaited = NULL;
-    evtimer_del(monitor->deadline);
-    g_clear_pointer(&monitor->unnamed, gpu_reading_free);
-    monitor->failure.pause = monitor->failure.retry_time = 0;
-
-    struct gpu_reading *reading = gpu_reading_new();
-    reading->released = true;
-    if (monitor->reading->presence == GPUS_NONE)
-        reading->presence = GPUS_NONE;
-    reading->problem = g_strdup_printf(
-        "the GPU driver is released while %s exists; undo that with: jobgauge gpus --resume",
-        gpu_release_file(monitor->options));
-    complete(monitor, reading);
-}
-
-static bool has_capture(const struct gpu_monitor *monitor)
-{
-    return !monitor->node->live && !monitor->options->nvidia_smi &&
-           root_exists(monitor->node, GPU_CAPTURE_FILE);
-}
-
-/* Beside NVIDIA's cards, an AMD one is nearly always a CPU's graphics, which no job is given. */
-static bool has_only_amd(const struct gpu_monitor *monitor)
-{
-    return !monitor->options->nvidia_smi && !gpu_driver_is_loaded(monitor->node) &&
-           amd_gpus_exist(monitor->node);
-}
-
-/* A driver that has loaded since the last attempt is worth another at once. */
-static bool is_pausing(struct gpu_monitor *monitor)
-{
-    bool was_loaded = monitor->failure.driver_was_loaded;
-    monitor->failure.driver_was_loaded = gpu_driver_is_loaded(monitor->node);
-    if (monitor->failure.driver_was_loaded && !was_loaded)
-        monitor->failure.pause = monitor->failure.retry_time = 0;
-    return clock_steady() < monitor->failure.retry_time;
-}
-
-static void on_start(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
-{
-    struct gpu_monitor *monitor = data;
-    if (has_capture(monitor))
-        submit(monitor, FROM_CAPTURE);
-    else if (gpu_is_released(monitor->options))
-        let_go(monitor);
-    else if (has_only_amd(monitor))
-        submit(monitor, FROM_AMD);
-    else if (is_pausing(monitor))
-        report_failure(monitor);
-    else if (monitor->options->nvidia_smi || monitor->fallback)
-        submit(monitor, FROM_SMI);
-    else
-        nvml_client_request(monitor->nvml);
-}
-
-static void on_release_check(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
-{
-    struct gpu_monitor *monitor = data;
-    if (has_capture(monitor) || (monitor->reading->presence == GPUS_NONE && !monitor->busy))
-        return;
-    loop_arm(monitor->release_check, RELEASE_CHECK_SECONDS);
-    bool released = gpu_is_released(monitor->options);
-    if (released == monitor->reading->released || monitor->unnamed)
-        return;
-    if (released) { /* without waiting for a reading that is under way */
-        evtimer_del(monitor->start);
-        monitor->busy = true;
-        let_go(monitor);
+    struct gpu_driver *driver = owner;
+    struct gpu_reading *reading = g_steal_pointer(&((struct read *)data)->reading);
+    if (driver->task->overdue) {
+        gpu_reading_free(reading);
+    } else if (g_str_equal(reading->backend, SAVED_BACKEND)) {
+        replace_reading(driver, reading); /* it was completed before it was saved */
     } else {
-        gpu_monitor_request(monitor);
+        if (!reading->problem)
+            gpu_driver_check(driver, reading);
+        complete(driver, reading);
     }
 }
 
-struct gpu_monitor *gpu_monitor_new(struct event_base *base, struct workers *workers, root *node,
-                                    const struct options *options, void (*on_reading)(void *data),
-                                    void *data)
+static void read_overdue(void *driver, void *data G_GNUC_UNUSED)
 {
-    struct gpu_monitor *monitor = g_new(struct gpu_monitor, 1);
-    *monitor = (struct gpu_monitor){
-        .workers = workers,
-        .node = node,
-        .options = options,
-        .on_reading = on_reading,
-        .data = data,
-        .start = evtimer_new(base, on_start, monitor),
-        .deadline = evtimer_new(base, on_deadline, monitor),
-        .release_check = evtimer_new(base, on_release_check, monitor),
-        .nvml = nvml_client_new(base, options, take_nvml, monitor),
-        .totals = gpu_totals_new(),
-        .reading = gpu_reading_new(),
-    };
-    return monitor;
+    complete(driver, gpu_reading_failed(GPU_OVERDUE));
 }
 
-void gpu_monitor_free(struct gpu_monitor *monitor)
+static void read_free(void *read)
 {
-    if (!monitor)
+    gpu_reading_free(((struct read *)read)->reading);
+    g_free(read);
+}
+
+static void request(struct gpu_driver *driver)
+{
+    const struct options *options = driver->context->options;
+    if (driver->vendor->request) {
+        driver->vendor->request(driver->self);
+    } else if (driver->vendor != &saved_node && gpu_is_released(options)) {
+        complete(driver, gpu_reading_released(options, driver->reading));
+    } else if (driver->task->running) {
+        read_overdue(driver, NULL);
+    } else {
+        ((struct read *)driver->task->data)->alone = driver->alone;
+        source_task_start(driver->task, options->gpu_deadline + GPU_WORKER_GRACE);
+    }
+}
+
+/* Returns how many drivers are to be read. One that has had cards stays, so that they show as
+ * lost. */
+static unsigned choose_drivers(struct gpu_monitor *self)
+{
+    const struct source_context *context = self->context;
+    bool saved = !context->root->live && !context->options->nvidia_smi &&
+                 root_exists(context->root, GPU_CAPTURE_FILE);
+    unsigned count = self->drivers[SAVED_NODE].wanted = saved;
+    for (int v = 0; v < GPU_VENDOR_COUNT; v++) {
+        struct gpu_driver *driver = &self->drivers[v];
+        driver->wanted =
+            !saved && (driver->reading->gpus->len > 0 || driver->vendor->present(context));
+        count += driver->wanted;
+    }
+    /* NVML can work where the kernel module's files are hidden, as in a container. */
+    self->drivers[GPU_NVIDIA].wanted |= count == 0;
+    return MAX(count, 1);
+}
+
+static void gpu_sample(void *data)
+{
+    struct gpu_monitor *self = data;
+    bool alone = choose_drivers(self) == 1;
+    for (struct gpu_driver *driver = self->drivers; driver < self->drivers + DRIVER_COUNT;
+         driver++) {
+        /* A CPU's graphics that is left out from now on must not be recalled as a lost card. */
+        if (driver->task && driver->alone && !alone)
+            replace_reading(driver, gpu_reading_new());
+        driver->alone = alone;
+        if (driver->wanted)
+            request(driver);
+    }
+}
+
+void gpu_driver_refresh(const struct gpu_driver *driver)
+{
+    if (source_is_in_round(driver->context))
         return;
-    event_free(monitor->start);
-    event_free(monitor->deadline);
-    event_free(monitor->release_check);
-    nvml_client_free(monitor->nvml);
-    gpu_totals_free(monitor->totals);
-    gpu_reading_free(monitor->reading);
-    gpu_reading_free(monitor->unnamed);
-    g_free(monitor->fallback);
-    g_free(monitor->failure.problem);
-    g_free(monitor);
+    source_read_begins(driver->context);
+    gpu_sample(driver->monitor);
+    source_read_ends(driver->context);
 }
 
-void gpu_monitor_request(struct gpu_monitor *monitor)
+static void join(struct gpu_reading *whole, const struct gpu_driver *driver)
 {
-    if (monitor->busy)
-        return;
-    monitor->busy = true;
-    loop_arm(monitor->start, 0);
-    if (!evtimer_pending(monitor->release_check, NULL))
-        loop_arm(monitor->release_check, RELEASE_CHECK_SECONDS);
+    const struct gpu_reading *own = driver->reading;
+    bool is_first = whole->gpus->len == 0;
+    for (unsigned i = 0; i < own->gpus->len; i++) {
+        const struct gpu *gpu = own->gpus->pdata[i];
+        struct gpu *copy = gpu_copy(gpu);
+        if (!is_first) {
+            g_autofree char *label = g_strconcat(driver->vendor->name, "-", gpu->label, NULL);
+            gpu_set_text(copy->label, label);
+        }
+        g_ptr_array_add(whole->gpus, copy);
+    }
+    if (is_first && (own->gpus->len > 0 || !*whole->backend)) {
+        gpu_set_text(whole->backend, own->backend);
+        gpu_set_text(whole->driver, own->driver);
+    } else if (own->gpus->len > 0 && *own->backend) {
+        g_strlcat(whole->backend, *whole->backend ? "+" : "", sizeof whole->backend);
+        g_strlcat(whole->backend, own->backend, sizeof whole->backend);
+    }
+    if (whole->presence == GPUS_NONE || own->presence == GPUS_LISTED)
+        whole->presence = own->presence;
+    whole->problem = whole->problem ?: g_strdup(own->problem);
+    whole->released |= own->released;
 }
 
-bool gpu_monitor_busy(const struct gpu_monitor *monitor)
+static void warn_of_problems(const struct gpu_reading *reading)
 {
-    return monitor->busy;
+    for (unsigned i = 0; *reading->backend && i < reading->gpus->len; i++) {
+        const struct gpu *gpu = reading->gpus->pdata[i];
+        g_autofree char *key = g_strconcat("gpu ", gpu->label, NULL);
+        if (!gpu_is_down(gpu))
+            log_recovered(key);
+        else if (!gpu_is_instance(gpu))
+            log_once(key, "GPU %s (%s) is lost or hung; see the kernel log for %s", gpu->label,
+                     *gpu->uuid ? gpu->uuid : "UUID unknown", gpu_vendors[gpu->vendor]->log_hint);
+    }
+    if (!reading->problem || reading->released || reading->presence == GPUS_NONE)
+        log_recovered("gpus");
+    else
+        log_once("gpus", "%s", reading->problem);
 }
 
-const struct gpu_reading *gpu_monitor_reading(const struct gpu_monitor *monitor)
+static void gpu_publish(void *data)
 {
-    return monitor->reading;
+    struct gpu_monitor *self = data;
+    gpu_reading_free(self->previous);
+    self->previous = self->reading;
+    self->context->snapshot->gpus = self->reading = gpu_reading_new();
+    self->reading->presence = GPUS_NONE;
+    for (int d = 0; d < DRIVER_COUNT; d++)
+        if (self->drivers[d].wanted)
+            join(self->reading, &self->drivers[d]);
+    if (!g_str_equal(self->reading->backend, SAVED_BACKEND))
+        warn_of_problems(self->reading);
 }
+
+static void *gpu_open(struct source_context *context)
+{
+    static const struct source_task_type type = { read_run, read_done, read_overdue, read_free };
+    struct gpu_monitor *self = g_new0(struct gpu_monitor, 1);
+    self->context = context;
+    context->snapshot->gpus = self->reading = gpu_reading_new();
+    for (int d = 0; d < DRIVER_COUNT; d++) {
+        struct gpu_driver *driver = &self->drivers[d];
+        *driver = (struct gpu_driver){ d == SAVED_NODE ? &saved_node : gpu_vendors[d], context,
+                                       gpu_reading_new(), gpu_totals_new(), .monitor = self };
+        if (driver->vendor->open) {
+            driver->self = driver->vendor->open(driver);
+        } else {
+            struct read *read = g_new0(struct read, 1);
+            read->vendor = driver->vendor;
+            driver->task = source_task_new(context, &type, driver, read);
+        }
+    }
+    return self;
+}
+
+static void gpu_close(void *data)
+{
+    struct gpu_monitor *self = data;
+    for (struct gpu_driver *driver = self->drivers; driver < self->drivers + DRIVER_COUNT;
+         driver++) {
+        if (driver->self)
+            driver->vendor->close(driver->self);
+        source_task_free(driver->task);
+        gpu_totals_free(driver->totals);
+        gpu_reading_free(driver->reading);
+    }
+    gpu_reading_free(self->reading);
+    gpu_reading_free(self->previous);
+    g_free(self);
+}
+
+const struct source gpu_source = {
+    SOURCE_GPUS, .open = gpu_open, .sample = gpu_sample, .publish = gpu_publish, .close = gpu_close,
+};

@@ -40,7 +40,7 @@ static bool is_lighter(const struct objections *a, const struct objections *b)
 bool holding_covers(const struct holding *holding, const struct gpu *gpu)
 {
     return holding->gpu == gpu ||
-           (holding->gpu && holding->gpu->mig_enabled && holding->gpu->index == gpu->index);
+           (holding->gpu && holding->gpu->mig_enabled && gpu_on_same_card(holding->gpu, gpu));
 }
 
 bool holdings_cover(const GArray *holdings, const struct gpu *gpu)

@@ -1,5 +1,8 @@
-#include "node/sources/io/jobs.h"
-
+/* Keeps each job's JOB_IO_READ and JOB_IO_WRITTEN up to date, at a slow pace and on workers. The IO
+ * of jobs that are already running at the first sample counts from then on, except with --once,
+ * which would then have nothing to show. */
+#include "node/jobs/tracker.h"
+#include "node/source.h"
 #include "node/sources/io/processes.h"
 #include "util/clock.h"
 #include "util/number.h"
@@ -12,132 +15,107 @@
 
 G_STATIC_ASSERT(JOB_IO_READ + IO_WRITTEN == JOB_IO_WRITTEN);
 
-struct account {
-    struct process_io io;
-    double booked[IO_DIRECTIONS]; /* io.bytes as last counted; unknown until a baseline is read */
-    double next_read;             /* steady time */
-    struct task *task;            /* the running task, which owns io meanwhile */
+struct job_io {
+    struct source_context *context;
+    GHashTable *tasks; /* by job; the data of each is a struct account */
+    uint64_t samples;
 };
 
-struct task {
-    struct job_io *owner;
-    struct tracked_job *job; /* may have ended: it is valid only if its account names this task */
-
-    root *node;
+struct account {
     struct cgroup_mounts mounts;
     char *path;
     unsigned controllers;
     struct process_io io;
+    double booked[IO_DIRECTIONS]; /* io.bytes as last counted; unknown until a baseline is read */
+    double next_read;             /* steady time */
 };
 
-static void account_free(void *data)
+static void account_read(void *data, const root *node)
 {
-    process_io_clear(&((struct account *)data)->io);
-    g_free(data);
+    struct account *account = data;
+    const struct cgroup cgroup = { node, &account->mounts, account->path, account->controllers };
+    process_io_read(&account->io, &cgroup);
 }
 
-void job_io_init(struct job_io *self, struct tracker *tracker, bool *changed)
+static void account_book(void *owner, void *data)
 {
-    *self = (struct job_io){ .tracker = tracker,
-                             .changed = changed,
-                             .accounts = g_hash_table_new_full(NULL, NULL, NULL, account_free) };
-}
-
-void job_io_clear(struct job_io *self)
-{
-    g_hash_table_unref(self->accounts);
-}
-
-static void task_run(void *data)
-{
-    struct task *task = data;
-    const struct cgroup cgroup = { task->node, &task->mounts, task->path, task->controllers };
-    process_io_read(&task->io, &cgroup);
-}
-
-static void task_done(void *data)
-{
-    struct task *task = data;
-    struct account *account = g_hash_table_lookup(task->owner->accounts, task->job);
-    task->owner->reading--;
-    if (!account || account->task != task)
-        return;
-    account->task = NULL;
-    account->io = task->io;
-    process_io_init(&task->io);
+    struct tracked_job *job = owner;
+    struct account *account = data;
     account->next_read = clock_steady() + account->io.processes->len * PAUSE_SECONDS_PER_PROCESS;
     for (int d = 0; d < IO_DIRECTIONS && known(account->io.bytes[d]); d++) {
         double gain = known_or(account->io.bytes[d] - account->booked[d], 0);
-        double *total = &task->job->counted[JOB_IO_READ + d];
-        task->job->job.values[JOB_IO_READ + d] = *total = add_known(*total, gain);
+        double *total = &job->counted[JOB_IO_READ + d];
+        job->job.values[JOB_IO_READ + d] = *total = add_known(*total, gain);
         account->booked[d] = account->io.bytes[d];
-        *task->owner->changed = true;
     }
 }
 
-static void task_free(void *data)
+static void account_free(void *data)
 {
-    struct task *task = data;
-    root_unref(task->node);
-    g_free(task->path);
-    process_io_clear(&task->io);
-    g_free(task);
+    struct account *account = data;
+    g_free(account->path);
+    process_io_clear(&account->io);
+    g_free(account);
 }
 
-static void submit(struct job_io *self, struct tracked_job *job, struct account *account)
+static struct source_task *open_account(struct job_io *self, struct tracked_job *job)
 {
-    static const struct task_type type = { task_run, task_done, task_free };
-    account->task = g_new(struct task, 1);
-    *account->task = (struct task){ .owner = self,
-                                    .job = job,
-                                    .node = root_ref(self->tracker->site->root),
-                                    .mounts = self->tracker->mounts,
-                                    .path = g_strdup(job->cgroup.path),
-                                    .controllers = job->cgroup.controllers,
-                                    .io = account->io };
-    process_io_init(&account->io);
-    self->reading++;
-    workers_submit(self->tracker->workers, &type, account->task);
-}
-
-static struct account *open_account(struct job_io *self, struct tracked_job *job)
-{
+    static const struct source_task_type type = { account_read, account_book, NULL, account_free };
     struct account *account = g_new0(struct account, 1);
+    account->path = g_strdup(job->cgroup.path);
     process_io_init(&account->io);
-    if (self->samples == 0 && !self->tracker->options->once)
+    if (self->samples == 0 && !self->context->options->once)
         set_unknown(account->booked, IO_DIRECTIONS);
-    g_hash_table_insert(self->accounts, job, account);
-    return account;
+    struct source_task *task = source_task_new(self->context, &type, job, account);
+    g_hash_table_insert(self->tasks, job, task);
+    return task;
 }
 
-static void sample(struct job_io *self, bool all)
+static void start_read(struct source_task *task, const struct tracked_job *job)
 {
+    struct account *account = task->data;
+    account->mounts = *job->cgroup.mounts;
+    account->controllers = job->cgroup.controllers;
+    source_task_start(task, 0);
+}
+
+static void io_sample(void *data)
+{
+    struct job_io *self = data;
     double now = clock_steady();
-    TRACKER_FOREACH (self->tracker, job) {
+    TRACKER_FOREACH (self->context->tracker, job) {
         if (!job->running)
             continue;
-        struct account *account = g_hash_table_lookup(self->accounts, job);
-        if (!account)
-            submit(self, job, open_account(self, job));
-        else if (!account->task &&
-                 (all || ((job->serial + self->samples) % READ_EVERY_SAMPLES == 0 &&
-                          now >= account->next_read)))
-            submit(self, job, account);
+        struct source_task *task = g_hash_table_lookup(self->tasks, job);
+        if (!task)
+            start_read(open_account(self, job), job);
+        else if (!task->running && (self->context->finishing ||
+                                    ((job->serial + self->samples) % READ_EVERY_SAMPLES == 0 &&
+                                     now >= ((struct account *)task->data)->next_read)))
+            start_read(task, job);
     }
     self->samples++;
 }
 
-void job_io_sample(struct job_io *self)
+static void io_job_ended(void *data, struct tracked_job *job)
 {
-    sample(self, false);
+    g_hash_table_remove(((struct job_io *)data)->tasks, job);
 }
 
-void job_io_sample_all(struct job_io *self)
+static void *io_open(struct source_context *context)
 {
-    sample(self, true);
+    struct job_io *self = g_new0(struct job_io, 1);
+    self->context = context;
+    self->tasks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)source_task_free);
+    return self;
 }
 
-void job_io_forget(struct job_io *self, const struct tracked_job *job)
+static void io_close(void *data)
 {
-    g_hash_table_remove(self->accounts, job);
+    g_hash_table_unref(((struct job_io *)data)->tasks);
+    g_free(data);
 }
+
+const struct source io_source = {
+    SOURCE_IO, .open = io_open, .sample = io_sample, .job_ended = io_job_ended, .close = io_close,
+};

@@ -1,9 +1,9 @@
-#include "node/sources/gpu/amd/amd.h"
-
+/* Reads AMD GPUs from the amdgpu driver's files in sysfs and from its compute interface, KFD. */
 #include <string.h>
 
 #include "node/sources/gpu/amd/kfd.h"
 #include "node/sources/gpu/device.h"
+#include "node/sources/gpu/vendor.h"
 #include "node/sysfs.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -29,9 +29,9 @@ static GPtrArray *find_cards(const root *node)
     return folders;
 }
 
-bool amd_gpus_exist(const root *node)
+static bool amd_present(const struct source_context *context)
 {
-    g_autoptr(GPtrArray) folders = find_cards(node);
+    g_autoptr(GPtrArray) folders = find_cards(context->root);
     return folders->len > 0;
 }
 
@@ -46,6 +46,13 @@ static int numbered_entry(const root *node, const char *folder, const char *belo
     return number;
 }
 
+/* The driver gives only a CPU's graphics a northbridge voltage. An MI300A has none. */
+static bool is_integrated(const root *node, const char *folder)
+{
+    return root_exists(node, "%s/hwmon/hwmon%d/in1_input", folder,
+                       numbered_entry(node, folder, "hwmon", "hwmon"));
+}
+
 static void identify(struct gpu *card, const root *node, const char *folder)
 {
     g_autofree char *address = sysfs_uevent(node, folder, "PCI_SLOT_NAME");
@@ -54,7 +61,7 @@ static void identify(struct gpu *card, const root *node, const char *folder)
     g_autofree char *type = sysfs_line(node, "%s/device", folder);
     g_autofree char *uuid = g_strconcat("GPU-", serial, NULL);
     g_autofree char *unnamed = g_strconcat("AMD GPU ", type, NULL);
-    card->amd = true;
+    card->vendor = GPU_AMD;
     gpu_set_pci(card, address ?: "");
     if (serial && serial[strspn(serial, "0")])
         gpu_set_uuid(card, uuid);
@@ -166,7 +173,7 @@ static void split_power_of_modules(const GPtrArray *cards)
     }
 }
 
-struct gpu_reading *amd_gpus_read(const root *node)
+static struct gpu_reading *amd_read(const root *node, bool alone)
 {
     struct gpu_reading *reading = gpu_reading_new();
     gpu_set_text(reading->backend, "amdgpu");
@@ -174,9 +181,19 @@ struct gpu_reading *amd_gpus_read(const root *node)
     gpu_set_text(reading->driver, version);
     g_autoptr(GPtrArray) folders = find_cards(node);
     for (unsigned i = 0; i < folders->len; i++)
-        g_ptr_array_add(reading->gpus, read_card(node, folders->pdata[i]));
+        if (alone || !is_integrated(node, folders->pdata[i]))
+            g_ptr_array_add(reading->gpus, read_card(node, folders->pdata[i]));
     number_cards(reading->gpus);
     split_power_of_modules(reading->gpus);
     kfd_read(node, reading->gpus);
     return reading;
 }
+
+const struct gpu_vendor amd_vendor = {
+    .name = "amd",
+    .log_hint = "amdgpu errors",
+    .first_minor = 128, /* of /dev/dri/renderD128 */
+    .numbers_by_position = true,
+    .present = amd_present,
+    .read = amd_read,
+};

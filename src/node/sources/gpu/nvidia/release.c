@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "node/sources/gpu/monitor.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/number.h"
 #include "util/proc_stat.h"
+#include "util/root.h"
 #include "util/text.h"
 
 /* A child that was being started as the file appeared shows up within this time. */
@@ -25,6 +25,18 @@ const char *gpu_release_file(const struct options *options)
 bool gpu_is_released(const struct options *options)
 {
     return access(gpu_release_file(options), F_OK) == 0;
+}
+
+struct gpu_reading *gpu_reading_released(const struct options *options,
+                                         const struct gpu_reading *earlier)
+{
+    struct gpu_reading *reading = gpu_reading_new();
+    reading->released = true;
+    reading->presence = earlier->presence == GPUS_NONE ? GPUS_NONE : GPUS_UNKNOWN;
+    reading->problem = g_strdup_printf(
+        "the GPU driver is released while %s exists; undo that with: jobgauge gpus --resume",
+        gpu_release_file(options));
+    return reading;
 }
 
 struct process {

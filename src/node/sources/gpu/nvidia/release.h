@@ -1,8 +1,7 @@
 /* Lets an admin make jobgauge close the GPU driver, which it does while a release file exists. */
 #pragma once
 
-#include <stdbool.h>
-
+#include "model/gpu.h"
 #include "settings/options.h"
 
 #define NVML_CHILD_NAME "jobgauge-nvml"
@@ -13,3 +12,12 @@
 
 const char *gpu_release_file(const struct options *options);
 bool gpu_is_released(const struct options *options);
+
+/* The new reading that stands in for one of a released driver. */
+struct gpu_reading *gpu_reading_released(const struct options *options,
+                                         const struct gpu_reading *earlier);
+
+/* gpu_release makes every jobgauge process close the driver, and waits until they have. gpu_resume
+ * undoes that. */
+bool gpu_release(const struct options *options, GError **error);
+bool gpu_resume(const struct options *options, GError **error);

@@ -9,9 +9,9 @@
 
 #include "node/sources/gpu/device.h"
 #include "node/sources/gpu/encoding.h"
-#include "node/sources/gpu/monitor.h"
 #include "node/sources/gpu/nvidia/nvml/card.h"
 #include "node/sources/gpu/nvidia/nvml/protocol.h"
+#include "node/sources/gpu/nvidia/nvml/server.h"
 #include "node/sources/gpu/nvidia/release.h"
 #include "util/clock.h"
 #include "util/number.h"
@@ -23,7 +23,8 @@
 #define HISTORY_MICROSECONDS (11 * G_TIME_SPAN_SECOND)
 
 struct reader {
-    struct nvml_card card; /* the thread's own; the lock guards the rest */
+    struct server *server;
+    struct nvml_card card; /* the thread's own; the server's lock guards the rest */
     GCond asked;
     bool wanted, closed;
     double due;
@@ -31,28 +32,30 @@ struct reader {
     GPtrArray *latest;
 };
 
-static GMutex lock;
-static GCond answered;
-static struct reader readers[GPU_CARD_LIMIT];
+struct server {
+    GMutex lock;
+    GCond answered;
+    struct reader readers[GPU_CARD_LIMIT];
+};
 
 static void read_card(struct reader *reader)
 {
     struct gpu *gpu = nvml_card_identify(&reader->card);
-    g_mutex_lock(&lock);
+    g_mutex_lock(&reader->server->lock);
     reader->closed = !gpu;
     if (gpu) {
         gpu_free(reader->identity);
         reader->identity = gpu_identity(gpu, 0);
     }
-    g_mutex_unlock(&lock);
+    g_mutex_unlock(&reader->server->lock);
 
     GPtrArray *gpus = gpu ? nvml_card_measure(&reader->card, gpu) : NULL;
-    g_mutex_lock(&lock);
+    g_mutex_lock(&reader->server->lock);
     g_clear_pointer(&reader->latest, g_ptr_array_unref);
     reader->latest = gpus;
     reader->wanted = false;
-    g_cond_signal(&answered);
-    g_mutex_unlock(&lock);
+    g_cond_signal(&reader->server->answered);
+    g_mutex_unlock(&reader->server->lock);
 }
 
 static void *serve_card(void *data)
@@ -60,11 +63,11 @@ static void *serve_card(void *data)
     struct reader *reader = data;
     for (;;) {
         gint64 end = g_get_monotonic_time() + HISTORY_MICROSECONDS;
-        g_mutex_lock(&lock);
-        while (!reader->wanted && g_cond_wait_until(&reader->asked, &lock, end))
+        g_mutex_lock(&reader->server->lock);
+        while (!reader->wanted && g_cond_wait_until(&reader->asked, &reader->server->lock, end))
             ;
         bool wanted = reader->wanted;
-        g_mutex_unlock(&lock);
+        g_mutex_unlock(&reader->server->lock);
         if (wanted)
             read_card(reader);
         else
@@ -110,18 +113,19 @@ static void require(int code)
 }
 
 /* Called with the lock held. Does not wait again for a card that was late last time. */
-static void ask_cards(unsigned count, double due)
+static void ask_cards(struct server *server, unsigned count, double due)
 {
     bool awaited[GPU_CARD_LIMIT];
     double end = fmin(due, clock_steady() + PATIENCE_SECONDS);
     for (unsigned i = 0; i < count; i++) {
-        struct reader *reader = &readers[i];
+        struct reader *reader = &server->readers[i];
         if ((awaited[i] = !reader->wanted)) {
             reader->wanted = true;
             reader->due = due;
             g_cond_signal(&reader->asked);
         }
         if (!reader->identity) {
+            reader->server = server;
             reader->card.index = (int)i;
             reader->identity = gpu_card_new((int)i);
             reader->identity->values[GPU_UP] = 0;
@@ -131,11 +135,12 @@ static void ask_cards(unsigned count, double due)
     }
     gint64 until = g_get_monotonic_time() + (gint64)ceil((end - clock_steady()) * 1e6);
     for (unsigned i = 0; i < count; i++)
-        while (awaited[i] && readers[i].wanted && g_cond_wait_until(&answered, &lock, until))
+        while (awaited[i] && server->readers[i].wanted &&
+               g_cond_wait_until(&server->answered, &server->lock, until))
             ;
 }
 
-static void answer(double due)
+static void answer(struct server *server, double due)
 {
     unsigned count = 0;
     require(NV(nvmlDeviceGetCount_v2, &count));
@@ -147,9 +152,10 @@ static void answer(double due)
     struct gpu_reading reading = { .backend = "nvml", .gpus = borrowed };
     gpu_set_text(reading.driver, driver);
 
-    g_mutex_lock(&lock);
-    ask_cards(count, due);
-    for (const struct reader *reader = readers; reader < readers + count; reader++) {
+    g_mutex_lock(&server->lock);
+    ask_cards(server, count, due);
+    for (const struct reader *reader = server->readers; reader < server->readers + count;
+         reader++) {
         if (reader->closed)
             continue;
         if (!reader->latest || (reader->wanted && clock_steady() >= reader->due))
@@ -159,14 +165,14 @@ static void answer(double due)
                 g_ptr_array_add(borrowed, reader->latest->pdata[i]);
     }
     g_autofree char *encoded = gpu_reading_encode(&reading, 0);
-    g_mutex_unlock(&lock);
+    g_mutex_unlock(&server->lock);
     if (count > 0 && borrowed->len == 0)
         quit(NVML_FAILED, "this user may not open any GPU; check the modes of /dev/nvidia*");
     send_text((char[]){ NVML_ANSWERED, '\0' });
     send_text(encoded);
 }
 
-void gpu_monitor_serve_if_child(char **argv)
+void nvml_serve_if_child(char **argv)
 {
     if (!argv[0] || g_strcmp0(argv[1], NVML_CHILD_ARGUMENT) != 0)
         return;
@@ -179,8 +185,9 @@ void gpu_monitor_serve_if_child(char **argv)
              "cannot load NVML: %s; install the driver's " NV_LIBRARY " or give --nvidia-smi",
              dlerror());
     require(nv_library.nvmlInit_v2 ? nv_library.nvmlInit_v2() : NV_FUNCTION_NOT_FOUND);
+    struct server server = { 0 };
     double due;
     while (TEMP_FAILURE_RETRY(recv(STDIN_FILENO, &due, sizeof due, MSG_WAITALL)) == sizeof due)
-        answer(due);
+        answer(&server, due);
     _exit(0);
 }

@@ -1,10 +1,10 @@
-/* Finds the node's energy meters in sysfs (RAPL, hwmon, ACPI and Cray), and what each covers. */
-#include "node/sources/energy/meter_state.h"
-
+/* The back ends whose meters are files in sysfs: RAPL, hwmon with ACPI, and Cray. */
+#include <errno.h>
 #include <string.h>
 
-#include "node/sources/energy/grace.h"
+#include "node/sources/energy/backend.h"
 #include "node/sysfs.h"
+#include "util/error.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -13,29 +13,13 @@
 #define CRAY "/sys/cray/pm_counters"
 #define DRM "/sys/class/drm"
 #define MI300A_PCI_ID "0x74a0"
+/* RAPL is updated every millisecond, so two dies' views of one counter differ by less than this. */
+#define SAME_COUNTER_JOULES 1
 
 static void add(GArray *meter_states, struct meter_state *meter_state, const char *zone)
 {
-    g_autofree char *clean = text_clean(zone, METER_NAME_SIZE - 8);
-    g_strlcpy(meter_state->meter.zone, clean, METER_NAME_SIZE);
-    for (unsigned i = 0, twin = 1; i < meter_states->len; i++) {
-        const struct meter *other = &g_array_index(meter_states, struct meter_state, i).meter;
-        if (other->source == meter_state->meter.source &&
-            g_str_equal(other->zone, meter_state->meter.zone))
-            g_snprintf(meter_state->meter.zone, METER_NAME_SIZE, "%s.%u", clean, ++twin);
-    }
-    if (meter_states->len < METER_LIMIT && g_utf8_validate(meter_state->meter.path, -1, NULL))
-        g_array_append_vals(meter_states, meter_state, 1);
-}
-
-static unsigned count_of(const GArray *meter_states, enum meter_source source, const char *family)
-{
-    unsigned count = 0;
-    for (unsigned i = 0; i < meter_states->len; i++) {
-        const struct meter *meter = &g_array_index(meter_states, struct meter_state, i).meter;
-        count += meter->source == source && g_str_equal(meter->family, family);
-    }
-    return count;
+    meter_state->has_counter = *meter_state->energy_file;
+    meter_states_add(meter_states, meter_state, zone);
 }
 
 /* Takes a subzone's package number from its parent's name file, since directories count in hex. */
@@ -57,8 +41,8 @@ static void set_rapl_family(struct meter *meter, const GArray *meter_states, con
     if (dash && number < METER_LIMIT)
         *dash = '\0';
     g_strlcpy(meter->family, family, sizeof meter->family);
-    meter->index =
-        number < METER_LIMIT ? (int)number : (int)count_of(meter_states, METER_RAPL, family);
+    meter->index = number < METER_LIMIT ? (int)number
+                                        : (int)meter_states_count(meter_states, METER_RAPL, family);
 }
 
 static bool has_rapl_zone(const GArray *meter_states, const char *zone)
@@ -117,6 +101,40 @@ static void find_rapl(GArray *meter_states, const root *node)
             if (g_str_has_prefix(folders->pdata[i], prefixes[p]))
                 find_rapl_zone(meter_states, node, folders->pdata[i]);
     yield_to_mi300a(meter_states, node);
+}
+
+/* For the meter of a die, such as package-0-die-1, the first die of its package; otherwise NULL. */
+static const struct meter_state *first_die(const GArray *meter_states,
+                                           const struct meter_state *meter_state)
+{
+    if (!g_str_has_prefix(meter_state->meter.family, "package-"))
+        return NULL;
+    const struct meter_state *first = &g_array_index(meter_states, struct meter_state, 0);
+    while (!g_str_equal(first->meter.family, meter_state->meter.family))
+        first++;
+    return first;
+}
+
+/* AMD has one counter for a package, which Linux before 6.12 can show once for each die. Intel's
+ * dies have their own. To detect a duplicate, read the first die again: a copy of its counter lies
+ * between the two readings, however long the reads take. */
+static void compare_with_first_die(struct meter_state *meter_state, const GArray *meter_states,
+                                   const root *node)
+{
+    const struct meter_state *first = first_die(meter_states, meter_state);
+    if (!first || first == meter_state)
+        return;
+    double before = first->state.counter, own = meter_state->state.counter;
+    double after =
+        root_read_count(node, "%s/%s", first->meter.path, first->energy_file) * first->scale;
+    if (known(after) && !first->state.failing && !meter_state->state.failing) {
+        bool above = own >= before - SAME_COUNTER_JOULES,
+             below = own <= after + SAME_COUNTER_JOULES;
+        meter_state->state.repeats = after < before ? above || below : above && below;
+        meter_state->meter.scope = first->meter.scope;
+    }
+    if (meter_state->state.repeats)
+        meter_state->meter.scope = METER_OF_PART;
 }
 
 static void find_cray(GArray *meter_states, const root *node)
@@ -206,47 +224,32 @@ static void find_hwmon(GArray *meter_states, const root *node)
     }
 }
 
-/* Marks the meters that add up to the whole node. Where there are several ACPI meters, each covers
- * only a part of it, and only Grace's labels say which. */
-static void choose_node_meters(GArray *meter_states, char *const *zones)
+static const char *main_file(const struct meter_state *meter_state)
 {
-    bool named = zones && *zones && !g_str_equal(*zones, "auto");
-    bool cray = count_of(meter_states, METER_CRAY, "") > 0;
-    bool lone_acpi = count_of(meter_states, METER_ACPI, "") == 1 && !cray;
-    if (!named && !cray)
-        grace_choose_node_meters(meter_states);
-    for (unsigned i = 0; i < meter_states->len; i++) {
-        struct meter *meter = &g_array_index(meter_states, struct meter_state, i).meter;
-        bool whole = meter->source == METER_CRAY
-                         ? g_str_equal(meter->zone, "node")
-                         : meter->source == METER_ACPI && lone_acpi && !grace_has_meter(meter);
-        if (named)
-            whole = meter->source != METER_RAPL &&
-                    g_strv_contains((const char *const *)zones, meter->zone);
-        if (whole)
-            meter->scope = METER_OF_NODE;
-    }
+    return meter_state->has_counter ? meter_state->energy_file : meter_state->power_file;
 }
 
-GArray *meter_states_find(const root *node, unsigned sources, char *const *node_zones)
+static void read_files(const struct meter_state *meter_state, const root *node,
+                       struct meter_reading *reading, GError **error)
 {
-    GArray *meter_states = g_array_new(FALSE, FALSE, sizeof(struct meter_state));
-    if (sources & 1U << METER_RAPL)
-        find_rapl(meter_states, node);
-    if (sources & (1U << METER_ACPI | 1U << METER_HWMON))
-        find_hwmon(meter_states, node);
-    if (sources & 1U << METER_CRAY)
-        find_cray(meter_states, node);
-    grace_choose_cpu_meters(meter_states);
-    choose_node_meters(meter_states, node_zones);
-    return meter_states;
+    const char *path = meter_state->meter.path;
+    int reason = 0;
+    if (*meter_state->power_file)
+        reading->watts =
+            sysfs_count(node, path, meter_state->power_file, &reason) * meter_state->scale;
+    if (meter_state->has_counter)
+        reading->joules =
+            sysfs_count(node, path, meter_state->energy_file, &reason) * meter_state->scale;
+    if (!known(meter_state->has_counter ? reading->joules : reading->watts))
+        fail_with(error, "cannot read %s/%s: %s%s", path, main_file(meter_state),
+                  sysfs_reason(reason),
+                  reason == EACCES ? "; that needs root or CAP_DAC_READ_SEARCH" : "");
 }
 
-void meter_state_visit_files(const struct meter_state *meter_state,
-                             void (*visit)(const char *path, void *data), void *data)
+static void visit_files(const struct meter_state *meter_state,
+                        void (*visit)(const char *path, void *data), void *data)
 {
-    const char *file =
-        *meter_state->energy_file ? meter_state->energy_file : meter_state->power_file;
+    const char *file = main_file(meter_state);
     g_autofree char *label = g_strdup_printf("%.*s_label", (int)strcspn(file, "_"), file);
     g_autofree char *cap = g_strconcat(meter_state->power_file, "_cap", NULL);
     const char *const names[] = {
@@ -265,3 +268,8 @@ void meter_state_visit_files(const struct meter_state *meter_state,
     g_autofree char *name = g_build_filename(above, "name", NULL);
     visit(name, data);
 }
+
+const struct meter_backend rapl_backend = { false, find_rapl, read_files, compare_with_first_die,
+                                            visit_files };
+const struct meter_backend hwmon_backend = { true, find_hwmon, read_files, NULL, visit_files };
+const struct meter_backend cray_backend = { true, find_cray, read_files, NULL, visit_files };
