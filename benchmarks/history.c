@@ -4,6 +4,7 @@
 
 #include "format/wire/batch.h"
 #include "store/nodes/ingest.h"
+#include "store/open.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/number.h"

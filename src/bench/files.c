@@ -38,7 +38,7 @@ char *file_read_text(const char *path, size_t limit, GError **error)
         fail_with(error, "%s is not plain text; save it as UTF-8", path);
         return NULL;
     }
-    return g_strdup(text_after(text, "\xEF\xBB\xBF") ?: text);
+    return g_strdup(text_after(text, BYTE_ORDER_MARK) ?: text);
 }
 
 json_t *file_read_object(const char *path, GError **error)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "bench/commands/commands.h"
-#include "bench/plot/plot.h"
 #include "util/error.h"
 #include "util/suggestion.h"
 

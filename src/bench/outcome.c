@@ -194,3 +194,19 @@ void outcome_read(benchmark *one, queue *jobs)
     if (one->cores > MOST_CORES || one->cores != floor(one->cores))
         one->cores = UNKNOWN;
 }
+
+GPtrArray *outcome_select_live(queue *jobs, const GPtrArray *benchmarks)
+{
+    GPtrArray *live = g_ptr_array_new();
+    for (unsigned i = 0; i < benchmarks->len; i++) {
+        benchmark *one = benchmarks->pdata[i];
+        enum presence presence = queue_find(jobs, one);
+        bool in_doubt = presence == JOB_UNKNOWN && queue_own_job(one);
+        if (in_doubt)
+            outcome_read(one, jobs);
+        if (in_doubt ? one->state == STATE_QUEUED || one->state == STATE_RUNNING
+                     : presence >= JOB_WAITING)
+            g_ptr_array_add(live, one);
+    }
+    return live;
+}

@@ -28,5 +28,3 @@ struct hub {
     /* Changed on the loop, and read from anywhere. */
     _Atomic uint64_t batches_taken, batches_refused, bytes_taken;
 };
-
-bool hub_run(const struct options *options, GError **error);

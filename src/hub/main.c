@@ -1,9 +1,6 @@
 #include <locale.h>
 
-#include "hub/commands/import.h"
-#include "hub/commands/store.h"
-#include "hub/commands/token.h"
-#include "hub/hub.h"
+#include "hub/commands/commands.h"
 #include "util/error.h"
 
 /* The first is the one that runs unless the program's title ends with another's name. */

@@ -1,5 +1,6 @@
 #include "hub/readers.h"
 
+#include "store/open.h"
 #include "util/workers.h"
 
 #define READER_COUNT 4

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "store/open.h"
 #include "store/series/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"

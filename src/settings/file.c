@@ -152,7 +152,7 @@ static bool parse_file(GKeyFile *file, const char *path, GError **error)
         return fail_with(error, "this is not UTF-8 text; save it as UTF-8");
     g_strdelimit(text, "\r", '\n');
     g_autoptr(GString) whole = g_string_new("[" COMMON_SECTION "]\n");
-    append_with_plain_spaces(whole, text_after(text, "\xEF\xBB\xBF") ?: text);
+    append_with_plain_spaces(whole, text_after(text, BYTE_ORDER_MARK) ?: text);
     return g_key_file_load_from_data(file, whole->str, whole->len, 0, error);
 }
 

@@ -22,23 +22,11 @@ typedef struct store {
     GString *scratch;
 } store_t;
 
-/* The data folder: --data, or its default. A new string. */
-char *store_folder(const struct options *options);
-
-/* Creates or migrates the database if needed. The options must outlive the store. */
-store_t *store_open(const struct options *options, GError **error);
-/* For "jobgauge store". Fails unless a hub has used the database; statements have no time limit. */
-store_t *store_open_to_tend(const struct options *options, GError **error);
-/* The same for the target of a copy, which may be new or unfinished. */
-store_t *store_open_to_fill(const struct options *options, GError **error);
-void store_close(store_t *store);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
-
 /* The row of meta that a database has while it is being copied into. */
 #define STORE_UNFINISHED "unfinished copy"
 
-/* Keeps all other processes from the database until the store is closed. */
-bool store_take_alone(store_t *store, GError **error);
+/* Fails the store if a copy into its database is unfinished, or has replaced what it opened. */
+void store_check_identity(store_t *store);
 
 enum store_mode { STORE_READ, STORE_WRITE };
 void store_begin(store_t *store, enum store_mode mode);

@@ -3,6 +3,9 @@
 
 #include <stddef.h>
 
+/* What some editors put at the start of a UTF-8 file. */
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* A new copy of untrusted bytes as one line of valid UTF-8, cut between characters at limit bytes.
  * Tabs and line breaks become spaces; invalid bytes, other control characters and those that
  * reorder text become U+FFFD. NULL gives NULL. */

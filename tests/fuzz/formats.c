@@ -10,6 +10,7 @@
 #include "store/nodes/ingest.h"
 #include "store/series/chunk.h"
 #include "store/series/downsample.h"
+#include "store/series/series.h"
 #include "store/usage/curve.h"
 #include "util/json.h"
 #include "util/number.h"

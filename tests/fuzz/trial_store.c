@@ -8,6 +8,7 @@
 #include "store/admin/check.h"
 #include "store/jobs/jobs.h"
 #include "store/nodes/ingest.h"
+#include "store/open.h"
 #include "store/schema.h"
 #include "store/series/downsample.h"
 #include "store/usage/usage.h"

@@ -105,7 +105,7 @@ void fuzz_plot_csv(const GString *input)
     for (unsigned i = rows->len; i-- > 0;) {
         const struct row *row = &g_array_index(rows, struct row, i);
         must(known(row->nodes) && g_utf8_validate(row->module, -1, NULL));
-        if (!known(row->ns_per_day) || !known(chart_x(row, across)))
+        if (!known(row->ns_per_day) || !known(row_x(row, across)))
             g_array_remove_index_fast(rows, i);
     }
     enum chart_metric metric = input->len % (CHART_ENERGY + 1);

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "bench/engines/command.h"
 #include "bench/engines/engine.h"
 
 static const struct sample {

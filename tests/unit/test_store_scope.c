@@ -4,6 +4,7 @@
 
 #include "store/jobs/jobs.h"
 #include "store/jobs/runs.h"
+#include "store/open.h"
 #include "store/usage/usage.h"
 
 #define DAY 86400.0

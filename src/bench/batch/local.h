@@ -9,9 +9,3 @@ GPid local_start(benchmark *one, GError **error);
 /* Shows progress under the label until the run ends, and stops it at its wall limit. False if a
  * signal told us to stop; the run has then been cancelled. */
 bool local_wait(benchmark *one, GPid process, const char *label);
-
-/* queue.c uses these to record, find and stop a local run. */
-void local_note_process(json_t *job, GPid process);
-enum presence local_presence(const json_t *job);
-bool local_check_reachable(const json_t *job, GError **error);
-bool local_stop(const json_t *job, GError **error);

@@ -4,9 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "bench/batch/local.h"
+#include "bench/batch/process.h"
 #include "bench/batch/system.h"
-#include "bench/outcome.h"
 #include "util/child.h"
 #include "util/clock.h"
 #include "util/error.h"
@@ -132,13 +131,13 @@ void queue_note_job(benchmark *one, const char *system, const char *id, GPid pro
                             json_text(g_get_user_name()), "folder", json_text(folder), "inode",
                             inode_of(one), "submitted", (json_int_t)clock_wall());
     if (process)
-        local_note_process(job, process);
+        process_note(job, process);
     json_object_set_new(one->notes, "job", job);
     one->started = true;
 }
 
 /* A copied folder still names the original's job in jobgauge.json, and must leave it alone. */
-static const json_t *own_job(const benchmark *one)
+const json_t *queue_own_job(const benchmark *one)
 {
     const json_t *job = benchmark_job(one);
     if (!job || (one->started && json_is_true(json_object_get(job, "cancelled"))))
@@ -163,9 +162,9 @@ struct sighting {
 
 static struct sighting look_for(queue *self, const benchmark *one)
 {
-    struct sighting seen = { .job = own_job(one) };
-    if (is_local(seen.job))
-        seen.presence = local_presence(seen.job);
+    struct sighting seen = { .job = queue_own_job(one) };
+    if (is_local(seen.job) && process_check_reachable(seen.job, NULL))
+        seen.presence = process_is_alive(seen.job) ? JOB_RUNNING : JOB_GONE;
     if (is_local(seen.job) || (!seen.job && (!one->started || setup_is_local(&one->setup))))
         return seen;
     seen.system = batch_system_named(json_get_text(seen.job, "system")) ?: &slurm_system;
@@ -187,22 +186,6 @@ enum presence queue_find(queue *self, const benchmark *one)
     return look_for(self, one).presence;
 }
 
-GPtrArray *queue_select_live(queue *self, const GPtrArray *benchmarks)
-{
-    GPtrArray *live = g_ptr_array_new();
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
-        struct sighting seen = look_for(self, one);
-        if (seen.presence == JOB_UNKNOWN && seen.job)
-            outcome_read(one, self);
-        if (seen.presence >= JOB_WAITING ||
-            (seen.presence == JOB_UNKNOWN && seen.job &&
-             (one->state == STATE_QUEUED || one->state == STATE_RUNNING)))
-            g_ptr_array_add(live, one);
-    }
-    return live;
-}
-
 static bool mark_cancelled(benchmark *one, GError **error)
 {
     if (!json_is_object(benchmark_job(one)))
@@ -217,8 +200,8 @@ static bool cancel_one(queue *self, benchmark *one, GError **error)
     struct sighting seen = look_for(self, one);
     /* Mark first: the submit command that waits for a local run checks the mark when it ends. */
     if (is_local(seen.job))
-        return local_check_reachable(seen.job, error) && mark_cancelled(one, error) &&
-               local_stop(seen.job, error);
+        return process_check_reachable(seen.job, error) && mark_cancelled(one, error) &&
+               process_stop(seen.job, error);
     if (!seen.id)
         return fail_with(error, "its job id is not known; cancel it with the scheduler's command");
     if (!seen.job)

@@ -13,12 +13,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(queue, queue_free)
 /* Jobs that MDBenchmark submitted have no id on record; Slurm's are found by their folder. */
 enum presence queue_find(queue *self, const benchmark *one);
 
+/* What is noted of the benchmark's job; NULL if it has none of its own. */
+const json_t *queue_own_job(const benchmark *one);
+
 /* Records a new job. process is the leader of a local run, and 0 otherwise. */
 void queue_note_job(benchmark *one, const char *system, const char *id, GPid process);
-
-/* The benchmarks whose job is queued or running, or may be if the scheduler cannot be asked. The
- * array does not own them. */
-GPtrArray *queue_select_live(queue *self, const GPtrArray *benchmarks);
 
 /* Cancels their jobs, marks them as cancelled and waits until they have stopped writing. Returns
  * the benchmarks whose job could not be ended, with a warning for each. */

@@ -64,7 +64,7 @@ bool bench_cancel(char **argv, GError **error)
         if (one->state != STATE_FINISHED)
             g_ptr_array_add(unfinished, one);
     }
-    g_autoptr(GPtrArray) live = queue_select_live(jobs, unfinished);
+    g_autoptr(GPtrArray) live = outcome_select_live(jobs, unfinished);
     if (live->len == 0) {
         puts("No benchmark has a job that is known to be queued or running.");
         return true;

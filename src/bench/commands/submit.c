@@ -237,7 +237,7 @@ static bool submit(struct submission *all, GError **error)
     if (chosen->len == 0)
         return fail_with(error, "all benchmarks have been started already; --force restarts them");
     g_autoptr(queue) jobs = queue_new();
-    g_autoptr(GPtrArray) live = queue_select_live(jobs, chosen);
+    g_autoptr(GPtrArray) live = outcome_select_live(jobs, chosen);
     if (!summary_print(chosen, error))
         return false;
     if (restarts || live->len)

@@ -1,7 +1,7 @@
 /* The AMBER engine: finds its inputs, writes its command and reads its log. */
 #include <string.h>
 
-#include "bench/engines/engine.h"
+#include "bench/engines/command.h"
 #include "util/number.h"
 #include "util/text.h"
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "bench/engines/engine.h"
 #include "util/error.h"
 #include "util/text.h"
 

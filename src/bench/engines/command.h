@@ -1,9 +1,7 @@
 /* Builds the shell command that runs an engine. */
 #pragma once
 
-#include "bench/setup.h"
-
-struct engine;
+#include "bench/engines/engine.h"
 
 struct command_line {
     const struct setup *setup;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "util/number.h"
+
 const struct engine *const engine_list[ENGINE_COUNT] = { &gromacs_engine, &namd_engine,
                                                          &lammps_engine, &amber_engine };
 
@@ -12,4 +14,37 @@ const struct engine *engine_of_module(const char *module)
             if (g_ascii_strncasecmp(at, engine_list[i]->name, strlen(engine_list[i]->name)) == 0)
                 return engine_list[i];
     return NULL;
+}
+
+/* Detects which engine wrote a log: all engines parse each line until one recognizes it. */
+struct contest {
+    const struct engine *engine;
+    struct engine_log logs[ENGINE_COUNT];
+};
+
+static void offer_line(const char *line, void *data)
+{
+    struct contest *contest = data;
+    for (int i = 0; i < ENGINE_COUNT; i++) {
+        if (contest->engine && contest->engine != engine_list[i])
+            continue;
+        engine_list[i]->read_line(&contest->logs[i], line);
+        contest->engine = contest->engine ?: contest->logs[i].engine;
+    }
+}
+
+bool engine_log_read(struct engine_log *log, const char *path, const struct engine *engine,
+                     GError **error)
+{
+    *log =
+        (struct engine_log){ .ns_per_day = UNKNOWN, .steps_per_second = UNKNOWN, .cores = UNKNOWN };
+    struct contest contest = { .engine = engine };
+    for (int i = 0; i < ENGINE_COUNT; i++)
+        contest.logs[i] = *log;
+    if (!lines_read(path, offer_line, &contest, error))
+        return false;
+    for (int i = 0; i < ENGINE_COUNT; i++)
+        if (contest.engine == engine_list[i])
+            *log = contest.logs[i];
+    return true;
 }

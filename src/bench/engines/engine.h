@@ -1,9 +1,11 @@
 /* The interface to a simulation program, or engine. A new one is a file and a line in engine.c. */
 #pragma once
 
-#include "bench/engines/command.h"
 #include "bench/engines/inputs.h"
 #include "bench/engines/log.h"
+#include "bench/setup.h"
+
+struct command_line;
 
 struct engine {
     const char *name;  /* as found in module names, and as templates know it */
@@ -33,3 +35,7 @@ extern const struct engine *const engine_list[ENGINE_COUNT];
 
 /* The engine whose name comes first in the module's, in any letter case; or NULL. */
 const struct engine *engine_of_module(const char *module);
+
+/* Reads the log as that of the given engine or, with NULL, of whichever wrote it. */
+bool engine_log_read(struct engine_log *log, const char *path, const struct engine *engine,
+                     GError **error);

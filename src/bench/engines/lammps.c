@@ -1,7 +1,7 @@
 /* The LAMMPS engine: finds its inputs, writes its command and reads its log. */
 #include <string.h>
 
-#include "bench/engines/engine.h"
+#include "bench/engines/command.h"
 #include "bench/files.h"
 #include "util/error.h"
 #include "util/number.h"

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/engines/engine.h"
 #include "util/error.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -27,7 +26,7 @@ static void end_line(struct line_reader *reader)
         reader->length--;
     reader->line[reader->length] = '\0';
     reader->length = 0;
-    const char *line = text_after(reader->line, "\xEF\xBB\xBF") ?: reader->line;
+    const char *line = text_after(reader->line, BYTE_ORDER_MARK) ?: reader->line;
     reader->visit(line + strspn(line, " \t"), reader->data);
 }
 
@@ -65,39 +64,6 @@ bool lines_read(const char *path, void (*visit)(const char *line, void *data), v
     if (reader.length > 0)
         end_line(&reader);
     return length >= 0 || fail_with(error, "cannot read %s: %s", path, g_strerror(reason));
-}
-
-/* Detects which engine wrote a log: all engines parse each line until one recognizes it. */
-struct contest {
-    const struct engine *engine;
-    struct engine_log logs[ENGINE_COUNT];
-};
-
-static void offer_line(const char *line, void *data)
-{
-    struct contest *contest = data;
-    for (int i = 0; i < ENGINE_COUNT; i++) {
-        if (contest->engine && contest->engine != engine_list[i])
-            continue;
-        engine_list[i]->read_line(&contest->logs[i], line);
-        contest->engine = contest->engine ?: contest->logs[i].engine;
-    }
-}
-
-bool engine_log_read(struct engine_log *log, const char *path, const struct engine *engine,
-                     GError **error)
-{
-    *log =
-        (struct engine_log){ .ns_per_day = UNKNOWN, .steps_per_second = UNKNOWN, .cores = UNKNOWN };
-    struct contest contest = { .engine = engine };
-    for (int i = 0; i < ENGINE_COUNT; i++)
-        contest.logs[i] = *log;
-    if (!lines_read(path, offer_line, &contest, error))
-        return false;
-    for (int i = 0; i < ENGINE_COUNT; i++)
-        if (contest.engine == engine_list[i])
-            *log = contest.logs[i];
-    return true;
 }
 
 double number_at(const char *text, int index)

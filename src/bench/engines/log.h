@@ -20,10 +20,6 @@ struct engine_log {
     int state; /* the state of the engine's read_line */
 };
 
-/* Reads the log as that of the given engine or, with NULL, of whichever wrote it. */
-bool engine_log_read(struct engine_log *log, const char *path, const struct engine *engine,
-                     GError **error);
-
 /* Calls visit with each line, stripped of white space and cut at LOG_LINE_LIMIT. A binary file has
  * no lines. */
 bool lines_read(const char *path, void (*visit)(const char *line, void *data), void *data,

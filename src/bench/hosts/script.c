@@ -1,6 +1,7 @@
 #include "bench/hosts/script.h"
 
 #include "bench/benchmark.h"
+#include "bench/engines/command.h"
 #include "util/program.h"
 
 static bool check_names(const struct setup *setup, GError **error)

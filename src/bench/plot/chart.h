@@ -5,7 +5,6 @@
 
 #define CHART_SERIES_LIMIT 120 /* each has its own colour and marker */
 
-enum chart_across { ACROSS_NODES, ACROSS_CORES, ACROSS_GPUS };
 enum chart_metric { CHART_PERFORMANCE, CHART_SPEEDUP, CHART_EFFICIENCY, CHART_COST, CHART_ENERGY };
 
 struct chart_point {
@@ -28,9 +27,6 @@ typedef struct chart {
     guint drawn; /* how many rows are plotted */
     bool has_repeats;
 } chart;
-
-/* Where a row lies on the x axis, or UNKNOWN. */
-double chart_x(const struct row *row, enum chart_across across);
 
 /* Every row has a performance and an x. Those that lack the metric are left out. Unless best is 0,
  * only that many series are kept, the fastest first. */

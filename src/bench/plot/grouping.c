@@ -5,13 +5,6 @@
 
 #include "util/number.h"
 
-double chart_x(const struct row *row, enum chart_across across)
-{
-    if (across == ACROSS_GPUS)
-        return row->nodes * row->gpus_per_node;
-    return across == ACROSS_CORES ? row->cores : row->nodes;
-}
-
 static G_GNUC_PRINTF(1, 2) const char *phrase(const char *format, ...)
 {
     va_list arguments;
@@ -172,7 +165,7 @@ struct entry *grouping_sort(const GArray *rows, enum chart_across across)
     if (across == ACROSS_GPUS)
         sort_and_visit(entries, rows->len, separate_partial_nodes);
     for (struct entry *at = entries; across != ACROSS_GPUS && at < entries + rows->len; at++) {
-        at->x = chart_x(at->row, across);
+        at->x = row_x(at->row, across);
         at->traits[PROCESSOR] = processor(at->row, at->row->gpus_per_node);
     }
     sort_and_visit(entries, rows->len, NULL);

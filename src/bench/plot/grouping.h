@@ -1,7 +1,7 @@
 /* Decides which benchmarks belong to one series, and which are repeats of each other. */
 #pragma once
 
-#include "bench/plot/chart.h"
+#include "bench/plot/rows.h"
 
 /* Rows that agree in all of these are one series. Each is an interned phrase, or "". */
 enum trait {

@@ -1,4 +1,5 @@
-#include "bench/plot/plot.h"
+/* "bench plot": draws results from CSV files or benchmark folders. */
+#include "bench/commands/commands.h"
 
 #include <string.h>
 
@@ -158,7 +159,7 @@ static chart *make_chart(GArray *rows, const plot_request *request, GError **err
     guint finished = rows->len;
     enum chart_across across = choose_across(rows, request);
     const char *count = across == ACROSS_CORES ? "count of cores" : "count of GPUs";
-    KEEP(rows, known(chart_x(row, across)));
+    KEEP(rows, known(row_x(row, across)));
     if (!rows->len) {
         fail_with(error, "no benchmark has a %s", count);
         return NULL;

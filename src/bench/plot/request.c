@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "bench/arguments.h"
-#include "bench/plot/plot.h"
+#include "bench/commands/commands.h"
 #include "util/error.h"
 #include "util/text.h"
 

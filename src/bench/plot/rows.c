@@ -237,7 +237,7 @@ bool rows_parse(GArray *rows, const GString *csv, const char *source, GError **e
 {
     if (strlen(csv->str) < csv->len)
         return fail_with(error, "%s is not UTF-8 text; save it as \"CSV UTF-8\"", source);
-    const char *text = text_after(csv->str, "\xef\xbb\xbf") ?: csv->str;
+    const char *text = text_after(csv->str, BYTE_ORDER_MARK) ?: csv->str;
     struct reader reader = { .source = interned(source) };
     for (const char *separator = ",;\t|"; *separator; separator++) {
         if (!read_with(&reader, text, *separator))
@@ -278,4 +278,11 @@ bool rows_read(GArray *rows, const char *path, GError **error)
         return fail_as(error, ERROR_TOO_LARGE, "%s is larger than %d MiB", path,
                        ROWS_FILE_LIMIT >> 20);
     return rows_parse(rows, csv, path, error);
+}
+
+double row_x(const struct row *row, enum chart_across across)
+{
+    if (across == ACROSS_GPUS)
+        return row->nodes * row->gpus_per_node;
+    return across == ACROSS_CORES ? row->cores : row->nodes;
 }

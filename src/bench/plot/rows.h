@@ -17,6 +17,11 @@ struct row {
     double ns_per_day, steps_per_second, joules_per_ns;
 };
 
+enum chart_across { ACROSS_NODES, ACROSS_CORES, ACROSS_GPUS };
+
+/* Where a row lies on the x axis, or UNKNOWN. */
+double row_x(const struct row *row, enum chart_across across);
+
 /* Both append to an array of struct row. Errors name the source and the line. */
 bool rows_parse(GArray *rows, const GString *csv, const char *source, GError **error);
 bool rows_read(GArray *rows, const char *path, GError **error);

@@ -144,7 +144,7 @@ static GString *normalized(const char *text, GError **error)
     const char *invalid;
     g_utf8_validate(text, -1, &invalid);
     int line = 1;
-    for (const char *at = text_after(text, "\xef\xbb\xbf") ?: text; *at; at++) {
+    for (const char *at = text_after(text, BYTE_ORDER_MARK) ?: text; *at; at++) {
         if (at == invalid) {
             fail_with(error, "line %d: the text is not UTF-8", line);
             return NULL;

@@ -4,7 +4,7 @@
 
 #include "scheduler/accounting.h"
 #include "scheduler/scheduler.h"
-#include "store/accounting/comparisons.h"
+#include "store/accounting/findings.h"
 #include "store/accounting/open_runs.h"
 
 enum poll_request_kind {

@@ -51,6 +51,24 @@ struct call {
 /* ERROR_USAGE is answered with 400, ERROR_NOT_FOUND with 404, and any other failure with 503. */
 typedef bool call_function(struct call *call, GError **error);
 
+enum audience {
+    FOR_ADMINS,
+    FOR_USERS,   /* each within their scope */
+    FOR_WRITERS, /* users known by their socket, MUNGE or a token, and agents */
+    FOR_ANYBODY,
+    FOR_AGENTS, /* anybody, with any Host header; the route checks a token if it needs one */
+};
+
+struct route {
+    const char *path; /* a * stands for one segment */
+    unsigned methods; /* a bit for each enum http_method */
+    enum audience audience;
+    /* handle runs on the loop, with no store and no viewer. read and write run on a worker, with
+     * both. */
+    void (*handle)(struct hub *hub, struct http_request *request);
+    call_function *read, *write;
+};
+
 /* NULL if it is absent or empty. */
 const char *call_text(const struct call *call, const char *name);
 
@@ -65,6 +83,9 @@ bool call_filter(const struct call *call, struct job_filter *filter, GError **er
 
 /* Adds the site's time zone to the object, and makes it the answer. Returns true. */
 bool call_answer(struct call *call, json_t *object);
+
+/* Answers with what route_web has at this path. */
+void reply_file(struct http_request *request, int status, const char *path);
 
 /* Answers a request with {"error": ...}. */
 void reply_error(struct http_request *request, int status, const char *message);

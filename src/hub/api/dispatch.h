@@ -2,7 +2,7 @@
  * the writer for a route that writes; and back to the loop for the answer. */
 #pragma once
 
-#include "hub/api/routes.h"
+#include "hub/api/call.h"
 
 /* encoded is what the route's * stands for, or NULL. */
 void dispatch_call(struct hub *hub, struct http_request *request, const struct route *route,

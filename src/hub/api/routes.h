@@ -1,32 +1,12 @@
-/* Declares the hub's HTTP routes, and who may call them. */
+/* Declares the hub's HTTP routes. */
 #pragma once
 
 #include "hub/api/call.h"
-
-enum audience {
-    FOR_ADMINS,
-    FOR_USERS,   /* each within their scope */
-    FOR_WRITERS, /* users known by their socket, MUNGE or a token, and agents */
-    FOR_ANYBODY,
-    FOR_AGENTS, /* anybody, with any Host header; the route checks a token if it needs one */
-};
-
-struct route {
-    const char *path; /* a * stands for one segment */
-    unsigned methods; /* a bit for each enum http_method */
-    enum audience audience;
-    /* handle runs on the loop, with no store and no viewer. read and write run on a worker, with
-     * both. */
-    void (*handle)(struct hub *hub, struct http_request *request);
-    call_function *read, *write;
-};
 
 http_handler routes_handle;
 
 void route_ingest(struct hub *hub, struct http_request *request);
 void route_web(struct hub *hub, struct http_request *request);
-/* Answers with what route_web has at this path. */
-void reply_file(struct http_request *request, int status, const char *path);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,
     route_job_series, route_node_series, route_cluster_series, route_metrics, route_mesos,

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hub/api/routes.h"
 #include "hub/auth/roles.h"
 #include "hub/auth/throttle.h"
 #include "hub/writer.h"

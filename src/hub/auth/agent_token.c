@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "net/http/server.h"
+#include "store/open.h"
 #include "store/secrets.h"
 #include "util/error.h"
 

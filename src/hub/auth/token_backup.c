@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "net/http/server.h"
-#include "store/store.h"
+#include "store/open.h"
 #include "util/log.h"
 
 /* Marks a token that a hub has generated and no agent has used, as when a package has started the

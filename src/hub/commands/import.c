@@ -1,10 +1,12 @@
-#include "hub/commands/import.h"
+/* "jobgauge import" loads the scheduler's history into the store, with or without a running hub. */
+#include "hub/commands/commands.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 #include "hub/accounting/request.h"
 #include "hub/accounting/window_size.h"
+#include "store/open.h"
 #include "util/clock.h"
 #include "util/dates.h"
 #include "util/error.h"

@@ -1,4 +1,5 @@
-#include "hub/commands/store.h"
+/* "jobgauge store" backs up, checks or copies the database. */
+#include "hub/commands/commands.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 #include "hub/auth/token_backup.h"
 #include "store/admin/check.h"
 #include "store/admin/copy.h"
+#include "store/open.h"
 #include "store/series/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"

@@ -1,8 +1,10 @@
-#include "hub/commands/token.h"
+/* "jobgauge token" creates, lists and revokes API tokens. */
+#include "hub/commands/commands.h"
 
 #include <string.h>
 
 #include "hub/auth/roles.h"
+#include "store/open.h"
 #include "store/secrets.h"
 #include "util/dates.h"
 #include "util/error.h"

@@ -11,7 +11,7 @@
 #include <openssl/err.h>
 #include <string.h>
 
-#include "net/http/server.h"
+#include "net/http/config.h"
 #include "net/tls.h"
 #include "util/error.h"
 #include "util/loop.h"

@@ -5,8 +5,9 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <openssl/ssl.h>
+#include <stdbool.h>
 
-#include "net/http/server.h"
+#include "net/http/config.h"
 
 struct http_guard;
 

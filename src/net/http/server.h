@@ -6,18 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define HTTP_HEADER_LIMIT (16 << 10)
-
-struct http_server_config {
-    const char *listen;             /* HOST:PORT, [IPv6]:PORT or :PORT; port 0 picks a free one */
-    const char *tls_cert, *tls_key; /* both or neither */
-    unsigned max_connections;
-    size_t max_body;        /* of one request */
-    size_t body_budget;     /* of all unanswered requests together */
-    size_t reply_budget;    /* of all replies that clients have yet to take */
-    double idle_seconds;    /* with no byte moving */
-    double request_seconds; /* from a request's first byte to its last */
-};
+#include "net/http/config.h"
 
 enum http_method { HTTP_GET, HTTP_POST, HTTP_OTHER }; /* HEAD is a GET whose body is dropped */
 

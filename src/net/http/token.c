@@ -66,6 +66,6 @@ char *http_token_load(const char *path, GError **error)
     char text[TOKEN_LIMIT + 1] = "";
     if (!read_token_file(path, text, error))
         return NULL;
-    g_autofree char *token = g_strstrip(g_strdup(text_after(text, "\xEF\xBB\xBF") ?: text));
+    g_autofree char *token = g_strstrip(g_strdup(text_after(text, BYTE_ORDER_MARK) ?: text));
     return check_token(token, path, error) ? g_steal_pointer(&token) : NULL;
 }

@@ -42,6 +42,12 @@ json_t *bjobs_records(const char *output, GError **error)
     return records;
 }
 
+struct gpu_claim lsf_claim(const struct site *site, int number)
+{
+    return claim_by_number(site->numbering == NUMBERING_INDEX ? CLAIM_BY_INDEX : CLAIM_BY_MINOR,
+                           number);
+}
+
 /* "n1:n1:n2", or in short "2*n1:n2". */
 static void read_slots(const struct site *site, const char *list, struct job_description *out)
 {

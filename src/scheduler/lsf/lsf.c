@@ -54,12 +54,6 @@ static void parse_id(const char *typed, struct id_meanings *out)
     id_meanings_read_element(out, typed, '[', "]");
 }
 
-struct gpu_claim lsf_claim(const struct site *site, int number)
-{
-    return claim_by_number(site->numbering == NUMBERING_INDEX ? CLAIM_BY_INDEX : CLAIM_BY_MINOR,
-                           number);
-}
-
 /* LSB_MCPU_HOSTS pairs each host with its slots; LSB_HOSTS repeats it for each slot. */
 static void read_slots(const struct site *site, const struct job_process *process,
                        struct job_description *out)

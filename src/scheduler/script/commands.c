@@ -6,67 +6,7 @@
 #include "util/error.h"
 #include "util/text.h"
 
-#define NAME_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 #define OPERATORS ";&|<>()"
-
-static void blank(char *from, const char *to)
-{
-    for (; from < to; from++)
-        *from = *from == '\n' ? '\n' : ' ';
-}
-
-static void blank_comment(char *line)
-{
-    char *at = line;
-    while (at += strcspn(at, "#\n"), *at == '#' && at > line && !strchr(BLANKS, at[-1]))
-        at++;
-    blank(at, strchrnul(at, '\n'));
-}
-
-/* The word that ends the here-document which this line opens, as a new string; or NULL. */
-static char *document_opened_by(const char *line)
-{
-    const char *at = memmem(line, strcspn(line, "\n"), "<<", 2);
-    if (!at)
-        return NULL;
-    at += 2 + strspn(at + 2, "-\\'\" \t");
-    return g_ascii_isalpha(*at) || *at == '_' ? g_strndup(at, strspn(at, NAME_LETTERS)) : NULL;
-}
-
-static bool closes(const char *line, const char *word)
-{
-    const char *rest = text_after(line + strspn(line, "\t"), word);
-    return rest && strchr("\r\n", *rest);
-}
-
-bool script_read_commands(struct script *script, GError **error)
-{
-    const char *text = script->text, *document = NULL, *other_job = NULL;
-    char *commands = script->commands = g_strdup(text);
-    g_autofree char *ending = NULL;
-    blank(commands, commands + script->body);
-    for (const char *line = text + script->body; *line; line = line_after(line)) {
-        blank_comment(commands + (line - text));
-        if (!ending) {
-            ending = document_opened_by(commands + (line - text));
-            document = line_after(line);
-        } else if (script_directive(script->syntax, line)) {
-            other_job = line;
-        } else if (closes(line, ending)) {
-            g_clear_pointer(&ending, g_free);
-            if (!other_job)
-                continue;
-            if (!script->has_directives || script->syntax->reads_whole_script)
-                return fail_with(error,
-                                 "line %u is in a here-document with a job script of its own; "
-                                 "save that script as a file",
-                                 script_line_at(script, other_job - text));
-            blank(commands + (document - text), commands + (line - text));
-            other_job = NULL;
-        }
-    }
-    return true;
-}
 
 /* A variable whose value begins with an option, as in ARGS="-n 4" or ARGS=(-n 4), or adds to it. */
 #define LIST_ASSIGNMENT                                                                            \

@@ -3,18 +3,7 @@
 #include <string.h>
 
 #include "scheduler/script/words.h"
-#include "util/error.h"
 #include "util/text.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static void option_clear(void *data)
-{
-    struct script_option *option = data;
-    g_free(option->value);
-    g_free(option->lead);
-    g_free(option->new_value);
-}
 
 unsigned script_line_at(const struct script *script, size_t place)
 {
@@ -24,61 +13,30 @@ unsigned script_line_at(const struct script *script, size_t place)
     return line;
 }
 
-static bool read_directive(const struct script *script, size_t at, GArray *words, GError **error)
+bool script_take_option(struct script *script, const struct word *word, const struct word *next,
+                        bool of_step)
 {
-    while (at += strspn(script->text + at, BLANKS), !strchr("#\n", script->text[at])) {
-        struct word word;
-        bool whole = word_read(script->text, &at, "#", false, &word);
-        g_array_append_val(words, word);
-        if (!whole)
-            return fail_with(error, "line %u has a quote that is not closed, or ends with \\",
-                             script_line_at(script, at));
-    }
-    return true;
-}
-
-bool script_read(struct script *script, const struct script_syntax *syntax, const char *text,
-                 GError **error)
-{
-    const char *first = text_after(text, BYTE_ORDER_MARK) ?: text, *body = first;
-    while (*body && strchr("#\n", body[strspn(body, BLANKS)]))
-        body = line_after(body);
-    *script = (struct script){
-        .syntax = syntax,
-        .text = text,
-        .options = g_array_new(FALSE, FALSE, sizeof(struct script_option)),
-        .header_end = (g_str_has_prefix(first, "#!") ? line_after(first) : first) - text,
-        .body = body - text,
-        .added = g_string_new(NULL),
+    const char *name = NULL;
+    bool takes_next = false;
+    size_t lead =
+        script->syntax->read_option(word->text, next ? next->text : NULL, &name, &takes_next);
+    const struct word *last = takes_next && next ? next : word;
+    if (!name)
+        return last != word;
+    bool clustered = name[1] == '-' && word->text[1] != '-' && script->text[word->start] == '-';
+    const struct script_option option = {
+        .name = name,
+        .value = g_strdup(last != word ? last->text : word->text + lead),
+        .start = word->start,
+        .end = last->end,
+        .value_start = last->start,
+        .lead = g_strndup(word->text, last != word ? 0 : lead),
+        .name_end = word->end,
+        .short_flags = clustered ? lead - 2 : 0,
+        .of_step = of_step,
     };
-    g_array_set_clear_func(script->options, option_clear);
-    g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(struct word));
-    g_array_set_clear_func(words, word_clear);
-    for (const char *line = first; *line && (line < body || syntax->reads_whole_script);
-         line = line_after(line)) {
-        const char *options = script_directive(syntax, line);
-        if (!options)
-            continue;
-        script->has_directives = true;
-        if (line < body)
-            script->header_end = line_after(line) - text;
-        if (!read_directive(script, options - text, words, error))
-            return false;
-    }
-    for (unsigned i = 0; i < words->len; i++) {
-        const struct word *word = &g_array_index(words, struct word, i);
-        script->has_separator |= *word->text != '-';
-        i += script_take_option(script, word, i + 1 < words->len ? word + 1 : NULL, false);
-    }
-    return script_read_commands(script, error);
-}
-
-void script_clear(struct script *script)
-{
-    g_clear_pointer(&script->options, g_array_unref);
-    g_clear_pointer(&script->commands, g_free);
-    if (script->added)
-        g_string_free(g_steal_pointer(&script->added), TRUE);
+    g_array_append_val(script->options, option);
+    return last != word;
 }
 
 struct script_option *script_find(const struct script *script, const char *name)

@@ -48,6 +48,11 @@ void script_clear(struct script *script);
 typedef struct script script_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(script_t, script_clear)
 
+struct word;
+/* Adds the option that begins with this word. True if next, which may be NULL, is its value. */
+bool script_take_option(struct script *script, const struct word *word, const struct word *next,
+                        bool of_step);
+
 /* The line of a place in the text, from 1. */
 unsigned script_line_at(const struct script *script, size_t place);
 

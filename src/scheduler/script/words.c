@@ -35,41 +35,14 @@ bool word_read(const char *text, size_t *at, const char *stops, bool by_shell, s
     return c > start && !quote && depth == 0;
 }
 
-bool script_take_option(struct script *script, const struct word *word, const struct word *next,
-                        bool of_step)
-{
-    const char *name = NULL;
-    bool takes_next = false;
-    size_t lead =
-        script->syntax->read_option(word->text, next ? next->text : NULL, &name, &takes_next);
-    const struct word *last = takes_next && next ? next : word;
-    if (!name)
-        return last != word;
-    bool clustered = name[1] == '-' && word->text[1] != '-' && script->text[word->start] == '-';
-    const struct script_option option = {
-        .name = name,
-        .value = g_strdup(last != word ? last->text : word->text + lead),
-        .start = word->start,
-        .end = last->end,
-        .value_start = last->start,
-        .lead = g_strndup(word->text, last != word ? 0 : lead),
-        .name_end = word->end,
-        .short_flags = clustered ? lead - 2 : 0,
-        .of_step = of_step,
-    };
-    g_array_append_val(script->options, option);
-    return last != word;
-}
-
 const char *line_after(const char *line)
 {
     const char *end = strchrnul(line, '\n');
     return end + (*end != '\0');
 }
 
-const char *script_directive(const struct script_syntax *syntax, const char *line)
+void blank(char *from, const char *to)
 {
-    const char *rest =
-        text_after(line + (syntax->may_indent ? strspn(line, " \t") : 0), syntax->prefix);
-    return rest && (*rest == '-' || strchr(BLANKS, *rest)) ? rest : NULL;
+    for (; from < to; from++)
+        *from = *from == '\n' ? '\n' : ' ';
 }

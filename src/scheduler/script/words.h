@@ -1,9 +1,11 @@
 /* Splits a job script into words, as a shell or a scheduler does. Private to this directory. */
 #pragma once
 
-#include "scheduler/script/script.h"
+#include <glib.h>
+#include <stdbool.h>
 
 #define BLANKS " \t\r\v\f"
+#define NAME_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 
 struct word {
     char *text; /* without its quotes */
@@ -17,15 +19,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(word_t, word_clear)
  * `...` are part of it. False if there is none, or for an open quote; clear it all the same. */
 bool word_read(const char *text, size_t *at, const char *stops, bool by_shell, struct word *word);
 
-/* Adds the option that begins with this word. True if next, which may be NULL, is its value. */
-bool script_take_option(struct script *script, const struct word *word, const struct word *next,
-                        bool of_step);
-
 /* The start of the next line, or the end of the text. */
 const char *line_after(const char *line);
 
-/* What follows the prefix, if the line is a directive for the scheduler; or NULL. */
-const char *script_directive(const struct script_syntax *syntax, const char *line);
-
-/* Sets script->commands. False if the script only wraps another. */
-bool script_read_commands(struct script *script, GError **error);
+/* Overwrites all but the line breaks with spaces. */
+void blank(char *from, const char *to);

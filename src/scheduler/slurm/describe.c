@@ -214,7 +214,7 @@ static void read_gpus(const struct site *site, const struct job_view *view, GPtr
 void slurm_describe(const struct site *site, const struct job_view *view,
                     struct job_description *out)
 {
-    slurm_scheduler.match(site, view->path, &out->identity);
+    slurm_match(site, view->path, &out->identity);
     if (!out->identity.id)
         out->identity.id = id_from_title(view);
     out->identity.uid = known_or(out->identity.uid, find_owner(view));

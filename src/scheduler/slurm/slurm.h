@@ -5,6 +5,9 @@
 
 extern const struct scheduler slurm_scheduler;
 
+bool slurm_leads_to_jobs(const struct site *site, const char *path);
+bool slurm_match(const struct site *site, const char *path, struct job_identity *identity);
+
 /* The node's name for the slurmd that made this job's cgroup, as a new string. Where the path has
  * none, the first gives NULL and the second the host's. */
 char *slurm_node_in_path(const char *path);

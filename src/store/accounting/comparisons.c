@@ -14,6 +14,15 @@
     " FROM comparisons "
 #define IS_OPEN_REQUEST "findings IS NOT NULL AND finished IS NULL"
 
+static const struct wire_field fields[] = {
+    { WIRE_FIELD(findings, sides, NUMBERS) },
+    { WIRE_FIELD(findings, causes, NUMBERS) },
+    { WIRE_FIELD(findings, clusters, CHARS) },
+    { WIRE_FIELD(findings, incomplete, CHARS) },
+};
+static const struct wire_layout findings_layout = { .fields = fields,
+                                                    .count = G_N_ELEMENTS(fields) };
+
 void comparison_clear(struct comparison *comparison)
 {
     g_free(comparison->scheduler);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "store/accounting/comparisons.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/runs.h"
 #include "store/usage/charge.h"
@@ -14,14 +13,6 @@
 #define UNLISTED_AT_ONCE 1000
 /* A scheduler's database may not have heard yet of a job that is this young. */
 #define YOUNG_SECONDS 120
-
-static const struct wire_field fields[] = {
-    { WIRE_FIELD(findings, sides, NUMBERS) },
-    { WIRE_FIELD(findings, causes, NUMBERS) },
-    { WIRE_FIELD(findings, clusters, CHARS) },
-    { WIRE_FIELD(findings, incomplete, CHARS) },
-};
-const struct wire_layout findings_layout = { .fields = fields, .count = G_N_ELEMENTS(fields) };
 
 static const struct {
     const char *name, *meaning;

@@ -4,7 +4,6 @@
 
 #include "scheduler/scheduler.h"
 #include "store/jobs/jobs.h"
-#include "store/jobs/run_list.h"
 #include "util/number.h"
 
 #define ASKED_AT_ONCE 500
@@ -180,7 +179,7 @@ static void note_left_out(store_t *store, int64_t job, struct accounting_entry *
         g_clear_pointer(&entry->state, g_free);
         if (!forgets)
             entry->values[ENTRY_GONE] = known_or(entry->values[ENTRY_GONE], asked);
-        run_save_accounting_entry(store, job, entry);
+        jobs_save_accounting_entry(store, job, entry);
         jobs_settle(store, job);
     }
     if (forgets &&
@@ -195,7 +194,7 @@ void open_runs_conclude(store_t *store, const struct open_batch *batch, double a
     sql_lock(store->db, JOBS_LOCK);
     for (unsigned i = 0; i < batch->jobs->len; i++) {
         int64_t job = g_array_index(batch->jobs, int64_t, i);
-        g_autoptr(accounting_entry_t) entry = run_load_accounting_entry(store, job);
+        g_autoptr(accounting_entry_t) entry = jobs_load_accounting_entry(store, job);
         if (accounting_entry_is_final(entry)) {
             drop(store, job);
             continue;

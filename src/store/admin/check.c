@@ -5,6 +5,7 @@
 #include "format/wire/layouts.h"
 #include "store/jobs/jobs.h"
 #include "store/series/chunk.h"
+#include "store/series/series.h"
 #include "store/series/tsdb.h"
 #include "store/usage/curve.h"
 #include "store/usage/sums.h"

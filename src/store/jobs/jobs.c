@@ -29,6 +29,19 @@ struct accounting_entry *jobs_decode_accounting_entry(store_t *store, struct sql
                                                                        : NULL;
 }
 
+struct accounting_entry *jobs_load_accounting_entry(store_t *store, int64_t job)
+{
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
+    return sql_next(rows) ? jobs_decode_accounting_entry(store, sql_get_bytes(rows, 0)) : NULL;
+}
+
+void jobs_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry)
+{
+    struct sql_value bytes = store_encode(store, &accounting_entry_layout, entry);
+    sql_run(store->db, "UPDATE jobs SET verdict = $2 WHERE id = $1", sql_integer(job), bytes);
+}
+
 GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
 {
     GPtrArray *usages = job_usages_new();

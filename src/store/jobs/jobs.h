@@ -7,8 +7,15 @@
 /* Hold this lock to change the tables jobs, parts or usage_sums. */
 #define JOBS_LOCK "jobs"
 
+/* How far the scheduler's clock may be off before a job would be counted twice. */
+#define SKEW_SECONDS 120
+
 /* Returns NULL for an SQL NULL. */
 struct accounting_entry *jobs_decode_accounting_entry(store_t *store, struct sql_value bytes);
+
+/* The first returns NULL if the run has none. */
+struct accounting_entry *jobs_load_accounting_entry(store_t *store, int64_t job);
+void jobs_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry);
 
 /* The run's job usages as of the latest samples, each with its sessions joined and its node's name
  * set. node_ids, unless it is NULL, gets the int64_t id of each one's node. */

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "format/wire/layouts.h"
 #include "store/accounting/open_runs.h"
 #include "store/jobs/components.h"
 #include "store/jobs/jobs.h"
@@ -94,17 +93,9 @@ int64_t run_add(store_t *store, const GArray *runs, const char *scheduler,
         sql_integer(number + 1), sql_real(start));
 }
 
-struct accounting_entry *run_load_accounting_entry(store_t *store, int64_t job)
-{
-    g_autoptr(sql_rows) rows =
-        sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
-    return sql_next(rows) ? jobs_decode_accounting_entry(store, sql_get_bytes(rows, 0)) : NULL;
-}
-
 void run_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry)
 {
-    struct sql_value bytes = store_encode(store, &accounting_entry_layout, entry);
-    sql_run(store->db, "UPDATE jobs SET verdict = $2 WHERE id = $1", sql_integer(job), bytes);
+    jobs_save_accounting_entry(store, job, entry);
     open_runs_note_accounting_entry(store, job, entry);
     components_note(store, job, &entry->identity);
 }

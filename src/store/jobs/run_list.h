@@ -10,8 +10,6 @@
 
 #define ROUNDING_SECONDS 1 /* schedulers count whole seconds */
 #define NEAR_SECONDS 10    /* how far the clocks of two nodes can be apart, as the hub dates them */
-/* How far the scheduler's clock may be off before a job would be counted twice. */
-#define SKEW_SECONDS 120
 #define BETWEEN_STEPS_SECONDS 86400
 
 struct run {
@@ -44,8 +42,7 @@ bool restarts_differ(double a, double b);
 int64_t run_add(store_t *store, const GArray *runs, const char *scheduler,
                 const struct job_identity *identity, double start);
 
-/* NULL if it has none. */
-struct accounting_entry *run_load_accounting_entry(store_t *store, int64_t job);
+/* Saves it, and updates what depends on it: the open runs, and the ids of components. */
 void run_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry);
 
 /* Merges later into earlier, and returns the run that remains: later only if earlier is NULL. Two

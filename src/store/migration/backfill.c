@@ -10,6 +10,7 @@
 #include "store/migration/old_curves.h"
 #include "store/migration/old_sums.h"
 #include "store/usage/days.h"
+#include "store/usage/sums.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -84,11 +85,7 @@ static void confirm_gpus(store_t *store, int64_t job)
 
 static void backfill_job(store_t *store, int64_t job, GHashTable *changed G_GNUC_UNUSED)
 {
-    sql_rows *rows =
-        sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
-    g_autoptr(accounting_entry_t) entry =
-        sql_next(rows) ? jobs_decode_accounting_entry(store, sql_get_bytes(rows, 0)) : NULL;
-    sql_finish(rows);
+    g_autoptr(accounting_entry_t) entry = jobs_load_accounting_entry(store, job);
     if (entry)
         backfill_slices(store, job, entry);
     if (!entry || entry->values[ENTRY_GPUS] > 0)
@@ -170,7 +167,7 @@ bool backfill_is_due(store_t *store)
 /* False if nothing was left. */
 static bool take_step(store_t *store, double deadline)
 {
-    if (old_sums_move(store))
+    if (old_sums_take(store, sums_add, store))
         return true;
     for (const struct pass *pass = passes; pass < passes + G_N_ELEMENTS(passes); pass++) {
         double left = store_get_number(store, pass->left);

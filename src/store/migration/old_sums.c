@@ -56,9 +56,9 @@ double old_sums_next_day(store_t *store, int64_t since)
                       sql_integer(since));
 }
 
-bool old_sums_move(store_t *store)
+bool old_sums_take(store_t *store, day_visit *visit, void *data)
 {
-    if (!visit_rows(sql_query_with(store->db, SELECT_SUMS FIRST_FEW, NULL, 0), sums_add, store))
+    if (!visit_rows(sql_query_with(store->db, SELECT_SUMS FIRST_FEW, NULL, 0), visit, data))
         return false;
     sql_script(store->db, "DELETE FROM usage_days WHERE (" KEY ") IN"
                           " (SELECT " KEY " FROM usage_days" FIRST_FEW ")");

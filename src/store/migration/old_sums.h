@@ -3,12 +3,13 @@
  * charge is subtracted from usage_sums. */
 #pragma once
 
-#include "store/usage/sums.h"
+#include "store/store.h"
+#include "store/usage/sum.h"
 
 void old_sums_each(store_t *store, int64_t since, int64_t until, day_visit *visit, void *data);
 
 /* The first day from the given one on that has an old sum; unknown if there is none. */
 double old_sums_next_day(store_t *store, int64_t since);
 
-/* Moves a few rows to usage_sums. False if there were none. */
-bool old_sums_move(store_t *store);
+/* Visits a few rows and deletes them. False if there were none. */
+bool old_sums_take(store_t *store, day_visit *visit, void *data);

@@ -9,7 +9,8 @@
  */
 #pragma once
 
-#include "store/series/series.h"
+#include "format/wire/wire.h"
+#include "store/series/point.h"
 
 #define CHUNK_SAMPLE_LIMIT 4096
 

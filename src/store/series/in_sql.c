@@ -8,6 +8,8 @@
 
 #include <math.h>
 
+#include "store/series/series.h"
+
 #define SAMPLES_IN_CHUNK 120
 #define DEFAULT_INTERVAL 10
 #define EXPIRE_AT_ONCE 5000

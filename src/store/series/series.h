@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/wire/message.h"
+#include "store/series/point.h"
 #include "store/store.h"
 
 /* The node id under which the sums over all nodes are stored. */
@@ -12,14 +13,6 @@ struct series_source {
     uint64_t owner; /* a job usage's key, or 0 for the node itself */
     double step;    /* seconds that an engine may aggregate into a point, back from until; or 0 */
 };
-
-/* A reading stands for the interval that ends at its time. */
-struct series_point {
-    double time, interval;
-    struct reading reading;
-    double peak; /* of the points that it aggregates, if any */
-};
-typedef void series_visit(const struct series_point *point, void *data);
 
 struct series_engine {
     /* Stores the readings of a dated sample and of its job usages. previous is the time of the

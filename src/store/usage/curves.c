@@ -2,6 +2,7 @@
 
 #include "store/jobs/sessions.h"
 #include "store/series/chunk.h"
+#include "store/series/series.h"
 #include "store/usage/days.h"
 
 #define DEFAULT_INTERVAL 10

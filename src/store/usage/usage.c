@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model/gpu_model.h"
+#include "store/jobs/search.h"
 #include "store/usage/curves.h"
 #include "store/usage/days.h"
 #include "store/usage/gpu_models.h"

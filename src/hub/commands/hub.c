@@ -1,4 +1,5 @@
-#include "hub/hub.h"
+/* "jobgauge hub" starts the hub's parts, runs its loop, and stops them in order. */
+#include "hub/commands/commands.h"
 
 #include <signal.h>
 #include <sys/resource.h>
