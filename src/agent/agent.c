@@ -12,6 +12,7 @@
 #include "util/clock_jump.h"
 #include "util/log.h"
 #include "util/loop.h"
+#include "util/number.h"
 #include "util/program.h"
 
 /* How long to wait for the first sample: enough for a healthy node to serve a complete first
@@ -55,13 +56,13 @@ static void write_health(GString *out, void *records)
 struct ticker {
     recorder *records; /* or NULL */
     strays *unmeasured;
-    double trimmed_at;
+    double trimmed_at, clock_offset;
 };
 
 static void on_tick(void *data)
 {
     struct ticker *self = data;
-    clock_has_jumped(); /* called only to log its warning */
+    clock_warn_of_jump(&self->clock_offset);
     /* After a burst of jobs or a backlog, freed memory lies in the middle of the heap, where free
      * does not return it to the kernel. */
     if (clock_steady() - self->trimmed_at >= TRIM_SECONDS) {
@@ -92,7 +93,7 @@ bool agent_run(const struct options *options, GError **error)
         return false;
     routes_extend_metrics(server, write_health, records);
     g_auto(strays) unmeasured = strays_new(sampler_tracker(node), true);
-    struct ticker ticker = { records, &unmeasured, 0 };
+    struct ticker ticker = { records, &unmeasured, 0, UNKNOWN };
     sampler_start(node, on_tick, &ticker);
     on_tick(&ticker);
     announce(node, server);

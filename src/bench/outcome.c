@@ -118,7 +118,7 @@ enum state outcome_of_log(const struct engine_log *log, double modified, const c
         return STATE_FAILED;
     if (log->timed && (log->ended || has_figure(log))) {
         if (log->cut_short)
-            *reason = "a signal cut the run short, so start-up may weigh on its speed";
+            *reason = "a signal cut the run short, so start-up may distort its speed";
         if (!known(log->ns_per_day))
             *reason = has_figure(log) ? "its units have no ns/day"
                                       : "the log has no ns/day, as after a minimisation";

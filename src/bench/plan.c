@@ -42,7 +42,7 @@ bool request_add_offload(struct request *request, const char *text, GError **err
     return true;
 }
 
-static bool settle_nodes(struct request *request, GError **error)
+static bool choose_nodes(struct request *request, GError **error)
 {
     bool local = setup_is_local(&request->common);
     if (!request->max_nodes)
@@ -78,7 +78,7 @@ static bool use_own_cores(struct request *request, GError **error)
     return true;
 }
 
-static bool settle_cores(struct request *request, const struct host_facts *facts, GError **error)
+static bool choose_cores(struct request *request, const struct host_facts *facts, GError **error)
 {
     if (request->physical_cores < 0 && facts->physical_cores) {
         request->physical_cores = facts->physical_cores;
@@ -204,7 +204,7 @@ static bool add_gpu_series(const struct request *request, struct setup setup, co
 
 GPtrArray *plan_make(struct request *request, const host *on, GError **error)
 {
-    if (!settle_nodes(request, error) || !settle_cores(request, &on->facts, error) ||
+    if (!choose_nodes(request, error) || !choose_cores(request, &on->facts, error) ||
         !check_gpus(request, on, error))
         return NULL;
     g_autoptr(GPtrArray) plan = g_ptr_array_new_with_free_func((GDestroyNotify)benchmark_free);

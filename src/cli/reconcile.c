@@ -48,7 +48,7 @@ static json_t *await_comparison(const struct options *options, json_int_t number
         g_autoptr(json_t) comparison = query_ask(options, path, "state", error);
         const char *state = json_get_text(comparison, "state") ?: "";
         if (strcmp(state, "failed") == 0) {
-            fail_with(error, "cannot compare with %s: %s; what was mended so far is kept",
+            fail_with(error, "cannot compare with %s: %s; what was corrected so far is kept",
                       title_of(comparison), json_get_text(comparison, "failure") ?: "it failed");
             return NULL;
         }
@@ -99,7 +99,7 @@ static void write_sides(GString *out, const json_t *comparison)
     add_side(rows, title_of(comparison), json_object_get(comparison, "scheduler"));
     add_side(rows, "Hub", after);
     if (!json_equal(before, after))
-        add_side(rows, "Hub, before mending", before);
+        add_side(rows, "Hub, before corrections", before);
     if (json_get_measure(forgotten, "jobs") > 0)
         add_side(rows, "Hub, closed and since forgotten", forgotten);
     if (json_get_measure(others, "jobs") > 0)
@@ -116,8 +116,9 @@ static void write_cause(GString *out, const json_t *comparison, const json_t *ca
     const char *name = json_get_text(cause, "cause");
     double runs = json_get_measure(cause, "runs"), listed = 0;
     g_autofree char *sentence = g_strdup_printf(
-        "%s, %.0f %s (%s): %s.", json_is_true(json_object_get(cause, "mended")) ? "Mended" : "Left",
-        runs, runs == 1 ? "run" : "runs", name ?: "", json_get_text(cause, "meaning") ?: "");
+        "%s, %.0f %s (%s): %s.",
+        json_is_true(json_object_get(cause, "corrected")) ? "Corrected" : "Left", runs,
+        runs == 1 ? "run" : "runs", name ?: "", json_get_text(cause, "meaning") ?: "");
     g_autofree char *clean = text_clean(sentence, TEXT_LIMIT);
     g_string_append_printf(out, "\n%s\n", clean);
 

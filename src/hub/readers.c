@@ -73,6 +73,7 @@ struct readers *readers_new(struct event_base *base, const struct options *optio
 
 void readers_free(struct readers *readers)
 {
+    g_assert(readers->count == 0);
     workers_free(readers->workers);
     while (readers->idle_stores.length)
         store_close(g_queue_pop_head(&readers->idle_stores));

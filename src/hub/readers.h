@@ -5,7 +5,7 @@
 #include "hub/writer.h"
 
 struct readers *readers_new(struct event_base *base, const struct options *options);
-/* No task may be waiting. */
+/* readers_waiting must be 0, since a running task would use the readers after they are freed. */
 void readers_free(struct readers *readers);
 
 /* The task runs in a transaction that only reads. */

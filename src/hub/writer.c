@@ -113,6 +113,7 @@ struct writer *writer_new(struct event_base *base, const struct options *options
 
 void writer_free(struct writer *writer)
 {
+    g_assert(writer->count == 0);
     workers_free(writer->workers);
     event_free(writer->timer);
     store_close(writer->store);

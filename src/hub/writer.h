@@ -13,7 +13,7 @@ struct store_task_type {
 };
 
 struct writer *writer_new(struct event_base *base, const struct options *options, GError **error);
-/* No task may be waiting. */
+/* writer_waiting must be 0, since this closes the store that a running task would use. */
 void writer_free(struct writer *writer);
 
 void writer_submit(struct writer *writer, const struct store_task_type *type, void *data);

@@ -7,7 +7,7 @@
 
 struct gpu_claim claim_by_name(const char *name)
 {
-    struct gpu_claim claim = { .naming = CLAIM_BY_NAME, .instance = -1, .part = UNKNOWN };
+    struct gpu_claim claim = { .naming = CLAIM_BY_NAME, .instance = -1, .fraction = UNKNOWN };
     g_autofree char *clean = text_clean(name, sizeof claim.name - 1);
     g_strlcpy(claim.name, clean, sizeof claim.name);
     claim.kind = g_str_has_prefix(name, "MIG-") ? GPU_KIND_MIG : GPU_KIND_PHYSICAL;
@@ -17,7 +17,7 @@ struct gpu_claim claim_by_name(const char *name)
 struct gpu_claim claim_by_number(enum claim_naming naming, int number)
 {
     struct gpu_claim claim = {
-        .naming = naming, .number = number, .instance = -1, .part = UNKNOWN
+        .naming = naming, .number = number, .instance = -1, .fraction = UNKNOWN
     };
     g_snprintf(claim.name, sizeof claim.name, "%d", number);
     return claim;

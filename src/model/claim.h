@@ -33,7 +33,7 @@ struct gpu_claim {
     uint64_t among;            /* the claim_minor_bit of each device that counts; 0 for all */
     char name[GPU_TEXT_SIZE];  /* as the scheduler spelled it, for every naming */
     enum gpu_kind kind;
-    double part; /* the fraction of the device; unknown if the scheduler states none */
+    double fraction; /* of the device; unknown if the scheduler states none */
 };
 
 /* NVIDIA's minors count from 0 and AMD's from 128. They take bits from opposite ends, which cannot

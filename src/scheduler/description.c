@@ -7,7 +7,7 @@
 
 void job_process_free(struct job_process *process)
 {
-    g_free(process->folder);
+    g_free(process->cgroup);
     g_free(process->title);
     g_strfreev(process->variables);
     g_free(process);

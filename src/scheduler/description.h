@@ -9,7 +9,7 @@ struct job_process {
     int pid;
     double uid;
     double start;    /* in clock ticks since boot */
-    char *folder;    /* its cgroup, below the job's; "" for the job's own */
+    char *cgroup;    /* its path below the job's; "" for the job's own */
     char *title;     /* the first word of its command line, for root's processes only */
     GStrv variables; /* those on the scheduler's allowlist; empty if they cannot be read */
 };
@@ -27,7 +27,7 @@ char *description_text(const char *raw);
 
 struct job_view {
     const char *path;      /* of the job's cgroup */
-    GPtrArray *folders;    /* the paths of the cgroups below it */
+    GPtrArray *cgroups;    /* the paths of the cgroups below it */
     GPtrArray *processes;  /* of struct job_process: some from each cgroup, oldest first */
     double cgroup_owner;   /* the user to whom root has delegated one of the job's cgroups */
     char *cpuset;          /* the job's own list of CPUs, such as "0-7,32-39"; or NULL */

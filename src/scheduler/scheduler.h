@@ -38,11 +38,11 @@ struct scheduler {
     /* Which setting of a job's cgroup, if any, gives the CPUs that it holds. */
     bool cpuset_is_allocation, weight_is_allocation, quota_is_allocation;
     bool reads_device_allowlist; /* describe needs the view's devices and memory_reserved */
-    const char *limit_folder;    /* a child cgroup that may hold the job's memory limit */
+    const char *limit_cgroup;    /* a child cgroup that may hold the job's memory limit */
     double empty_seconds;        /* how long a job may have no process and still be running */
     /* Child cgroups that last as long as the job does, ending with NULL. A job's cgroup with none
      * of them may be removed and created again. NULL if the job's cgroup always lasts. */
-    const char *const *lasting_folders;
+    const char *const *lasting_cgroups;
 
     /* True for the scheduler's own cgroups that jobs appear in or below. */
     bool (*leads_to_jobs)(const struct site *site, const char *path);

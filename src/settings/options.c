@@ -43,10 +43,10 @@ static const struct settings_command commands[COMMAND_COUNT + 1] = {
     [COMMAND_IMPORT].help = { "import", NULL, "Load earlier jobs from the scheduler's history",
                               "--since 90d", "since until data" },
     [COMMAND_IMPORT].heeds = "hub",
-    [COMMAND_RECONCILE].help = { "reconcile", NULL,
-                                 "Compare a period's jobs and hours with the scheduler's, and mend "
-                                 "them",
-                                 "--period 2026-11", "period since until json" },
+    [COMMAND_RECONCILE]
+        .help = { "reconcile", NULL,
+                  "Compare a period's jobs and hours with the scheduler's, and correct them",
+                  "--period 2026-11", "period since until json" },
     [COMMAND_STORE]
         .help = { "store", "backup FILE|check|copy",
                   "Back up or check the records, or copy them from SQLite to other engines",

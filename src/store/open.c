@@ -61,12 +61,12 @@ static struct sql *open_database(store_t *store, bool create, GError **error)
 /* Stores the proposal unless the name has a value already, and returns the stored value. */
 static char *agree_on(store_t *store, const char *name, const char *proposal)
 {
-    char *words = store_get_words(store, name);
+    char *words = store_get_text(store, name);
     if (words)
         return words;
     sql_run(store->db, "INSERT INTO meta (name, words) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             sql_text(name), sql_text(proposal));
-    return store_get_words(store, name);
+    return store_get_text(store, name);
 }
 
 /* The time zone of days is fixed when the database is created, since the daily sums depend on
@@ -132,21 +132,21 @@ store_t *store_open(const struct options *options, GError **error)
     return unless_unfinished(open_store(options, true, error), error);
 }
 
-static store_t *with_patience(store_t *store)
+static store_t *without_time_limit(store_t *store)
 {
     if (store)
-        store->db->patient = true;
+        store->db->unlimited = true;
     return store;
 }
 
-store_t *store_open_to_tend(const struct options *options, GError **error)
+store_t *store_open_existing(const struct options *options, GError **error)
 {
-    return with_patience(unless_unfinished(open_store(options, false, error), error));
+    return without_time_limit(unless_unfinished(open_store(options, false, error), error));
 }
 
-store_t *store_open_to_fill(const struct options *options, GError **error)
+store_t *store_open_as_target(const struct options *options, GError **error)
 {
-    return with_patience(open_store(options, true, error));
+    return without_time_limit(open_store(options, true, error));
 }
 
 void store_close(store_t *store)

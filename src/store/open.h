@@ -8,10 +8,10 @@ char *store_folder(const struct options *options);
 
 /* Creates or migrates the database if needed. The options must outlive the store. */
 store_t *store_open(const struct options *options, GError **error);
-/* For "jobgauge store". Fails unless a hub has used the database; statements have no time limit. */
-store_t *store_open_to_tend(const struct options *options, GError **error);
+/* For admin commands. Fails unless a hub has used the database; statements have no time limit. */
+store_t *store_open_existing(const struct options *options, GError **error);
 /* The same for the target of a copy, which may be new or unfinished. */
-store_t *store_open_to_fill(const struct options *options, GError **error);
+store_t *store_open_as_target(const struct options *options, GError **error);
 void store_close(store_t *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
 

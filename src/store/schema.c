@@ -116,9 +116,10 @@ const char *const schema_steps[] = {
     "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
     "  ORDER BY end_time LIMIT 1;"
     /* What would take long is left to store/migration/backfill.h. */
-    "INSERT INTO meta (name, number) SELECT 'jobs to mend', id FROM jobs ORDER BY id DESC LIMIT 1;"
+    "INSERT INTO meta (name, number) SELECT 'jobs to backfill', id FROM jobs ORDER BY id DESC "
+    "LIMIT 1;"
     "INSERT INTO meta (name, number)"
-    "  SELECT 'parts to mend', id FROM parts ORDER BY id DESC LIMIT 1;",
+    "  SELECT 'parts to backfill', id FROM parts ORDER BY id DESC LIMIT 1;",
     NULL,
 };
 

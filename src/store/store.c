@@ -3,14 +3,14 @@
 #include "store/series/tsdb.h"
 #include "util/clock_trust.h"
 
-char *store_get_words(store_t *store, const char *name)
+char *store_get_text(store_t *store, const char *name)
 {
     g_autoptr(sql_rows) rows =
         sql_query(store->db, "SELECT words FROM meta WHERE name = $1", sql_text(name));
     return sql_next(rows) ? g_strdup(sql_get_text(rows, 0)) : NULL;
 }
 
-void store_set_words(store_t *store, const char *name, const char *words)
+void store_set_text(store_t *store, const char *name, const char *words)
 {
     sql_run(store->db,
             "INSERT INTO meta (name, words) VALUES ($1, $2)"
@@ -20,8 +20,8 @@ void store_set_words(store_t *store, const char *name, const char *words)
 
 void store_check_identity(store_t *store)
 {
-    g_autofree char *unfinished = store_get_words(store, STORE_UNFINISHED);
-    g_autofree char *identity = store_get_words(store, "identity");
+    g_autofree char *unfinished = store_get_text(store, STORE_UNFINISHED);
+    g_autofree char *identity = store_get_text(store, "identity");
     if (unfinished)
         sql_fail(store->db, "it holds an unfinished copy; run \"jobgauge store copy\" again");
     else if (g_strcmp0(identity, store->identity) != 0)

@@ -44,8 +44,8 @@ double store_get_number(store_t *store, const char *name);
 void store_set_number(store_t *store, const char *name, double number);
 
 /* Named strings in the table meta. The result is a new string, or NULL. */
-char *store_get_words(store_t *store, const char *name);
-void store_set_words(store_t *store, const char *name, const char *words);
+char *store_get_text(store_t *store, const char *name);
+void store_set_text(store_t *store, const char *name, const char *words);
 
 /* For a periodic task that only one of several hubs should do; call it before each round, in a
  * transaction that writes. True if this holder (hub->name) has the lease. It keeps it for at least

@@ -1,24 +1,23 @@
 #include "util/clock_jump.h"
 
+#include <math.h>
+
 #include "util/clock.h"
 #include "util/log.h"
-#include "util/number.h"
 #include "util/units.h"
 
 #define JUMP_SECONDS 10
 
-bool clock_has_jumped(void)
+void clock_warn_of_jump(double *last_offset)
 {
-    static double last_offset = UNKNOWN;
     double steady = clock_steady(), offset = clock_wall() - steady;
     /* If the process was stopped between the two readings, that would look like a jump. */
     if (clock_steady() - steady > 1)
-        return false;
-    double jump = offset - last_offset;
-    last_offset = offset;
+        return;
+    double jump = offset - *last_offset;
+    *last_offset = offset;
     if (!(fabs(jump) > JUMP_SECONDS))
-        return false;
+        return;
     log_warning("this machine's clock has jumped %s by %s; jobs' durations do not depend on it",
                 jump > 0 ? "ahead" : "back", units_duration(round(fabs(jump))).text);
-    return true;
 }

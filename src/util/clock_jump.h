@@ -1,8 +1,6 @@
 /* Notices when the wall clock is set. */
 #pragma once
 
-#include <stdbool.h>
-
-/* Whether it has jumped by more than 10 s since the call before; if so, it warns. For one caller in
- * a program. */
-bool clock_has_jumped(void);
+/* Warns if it has jumped by more than 10 s since the call before. The caller keeps *last_offset for
+ * it, which starts as unknown. */
+void clock_warn_of_jump(double *last_offset);

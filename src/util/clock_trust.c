@@ -22,7 +22,7 @@ static void count_anew(struct clock_trust *self, double steady)
 
 static void follow_machine(struct clock_trust *self, double steady)
 {
-    log_info("dates follow this machine's clock again");
+    log_info("recorded times follow this machine's clock again");
     self->offset = self->machine_offset;
     self->unbroken_since = steady;
     self->confirmed = self->for_machine > 0;
@@ -42,10 +42,11 @@ static void note_jump(struct clock_trust *self, double steady, double jump)
     if (agree(self->machine_offset, self->offset))
         log_info("this machine's clock is right again");
     else
-        log_warning("this machine's clock has jumped %s by %s; dates go on as before, and follow "
-                    "it after %d minutes unless the nodes' clocks say that it is wrong",
-                    jump > 0 ? "ahead" : "back", units_duration(round(fabs(jump))).text,
-                    CLOCK_DOUBT_SECONDS / 60);
+        log_warning(
+            "this machine's clock has jumped %s by %s; recorded times ignore the jump, and follow "
+            "the clock after %d minutes unless the nodes' clocks say that it is wrong",
+            jump > 0 ? "ahead" : "back", units_duration(round(fabs(jump))).text,
+            CLOCK_DOUBT_SECONDS / 60);
 }
 
 double clock_trust_read(struct clock_trust *self, double steady, double wall)
@@ -68,7 +69,8 @@ double clock_trust_read(struct clock_trust *self, double steady, double wall)
 static void follow_node(struct clock_trust *self, double steady, double offset)
 {
     double error = self->machine_offset - offset;
-    log_warning("this machine's clock is %s %s the nodes' clocks and the stored dates; dates go by "
+    log_warning("this machine's clock is %s %s the nodes' clocks and the stored dates; recorded "
+                "times go by "
                 "those until it is set",
                 units_duration(round(fabs(error))).text, error > 0 ? "ahead of" : "behind");
     self->offset = offset;

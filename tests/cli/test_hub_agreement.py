@@ -41,7 +41,7 @@ def test_a_backlog_arrives_after_slurmdbd_was_away(start_asking, slurm, set_back
         slurm.add(job, now - 60 * job - 30, now - 60 * job)
     slurm.save()
     wait_until(lambda: len(hub.jobs()) == 11, 60)
-    assert held(hub) == 11 * 60 and "has added or mended" in hub.log()
+    assert held(hub) == 11 * 60 and "has added or corrected" in hub.log()
 
 
 def test_one_late_end_brings_the_rest_of_a_backlog(start_asking, slurm, set_back, now):

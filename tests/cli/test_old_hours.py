@@ -95,7 +95,8 @@ def test_a_hub_serves_meanwhile_and_can_be_killed_at_any_time(saved, old_store):
         with open_hub(saved, old_store) as hub:
             assert usage(hub, period="2024", user="many")["total"]["jobs"] == 3000
             hub.kill()
-        places.append(float(old_store.sql("SELECT number FROM meta WHERE name = 'jobs to mend'")))
+        left = old_store.sql("SELECT number FROM meta WHERE name = 'jobs to backfill'")
+        places.append(float(left))
         check_sums(hub)
         # What the scheduler says from now on needs no mending.
         slurm.import_into(hub)

@@ -55,12 +55,13 @@ def ready(differing, run_sql):
     return differing
 
 
-def test_each_difference_has_its_cause_and_is_mended_if_it_can_be(ready):
+def test_each_difference_has_its_cause_and_is_corrected_if_it_can_be(ready):
     comparison = reconcile(ready, *NOVEMBER)
     remaining = {"5": "purged", "8": "runaway", "9": "gpu-parts", "10": "unknown"}
     assert causes(comparison) == {"2": "owner", "3": "times", "4": "size", "7": "missing",
                                   "11": "open", **remaining}
-    assert {one["id"] for one in comparison["differences"] if not one["mended"]} == set(remaining)
+    left = {one["id"] for one in comparison["differences"] if not one["corrected"]}
+    assert left == set(remaining)
     assert (comparison["scheduler"], comparison["hub_before"], comparison["hub"]) == (
         tally(9, 44, 1), tally(10, 19, 0.5), tally(11, 30, 0.5))
     assert pick(usage(ready, period="2024-11")["total"], "jobs", "cpu_hours_held") == (11, 30)
@@ -75,7 +76,7 @@ def test_each_difference_has_its_cause_and_is_mended_if_it_can_be(ready):
                         resolver=jsonschema.RefResolver.from_schema(document))
 
 
-def test_another_count_of_gpus_with_no_type_is_mended(start_asking, slurm):
+def test_another_count_of_gpus_with_no_type_is_corrected(start_asking, slurm):
     row = slurm.add(1, T, T + HOUR, "cpu=2,gres/gpu=1")
     hub = start_asking(slurm)
     slurm.import_into(hub)
@@ -91,8 +92,8 @@ def test_the_text(ready):
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert lines[:6] == ["From 2024-11-01 00:00 to 2024-12-01 00:00 (UTC)", "",
                          "SIDE JOBS CPU-HOURS GPU-HOURS", "Slurm 9 44.000 1.000",
-                         "Hub 11 30.000 0.500", "Hub, before mending 10 19.000 0.500"]
-    assert "Mended, 1 run (missing): the hub had no record of the run." in lines
+                         "Hub 11 30.000 0.500", "Hub, before corrections 10 19.000 0.500"]
+    assert "Corrected, 1 run (missing): the hub had no record of the run." in lines
     assert "8 alice physics 2024-11-30 14:00 running 20.000 0.000 ended 2.000 0.000" in lines
     assert "\x1b" not in text and "No difference" not in text
 
@@ -176,12 +177,12 @@ def test_nor_is_one_whose_history_was_imported(start_asking, slurm):
     assert comparison["agrees"] and comparison["hub"] == comparison["other_clusters"] == tally(1, 2)
 
 
-def test_many_differences_are_all_counted_and_mended(start_asking, slurm):
+def test_many_differences_are_all_counted_and_corrected(start_asking, slurm):
     for job in range(5200):
         slurm.add(job + 1, T - job * 60, T - job * 60 + 36)
     hub = start_asking(slurm, "--ask-every", "5s")
     text = jobgauge("reconcile", *NOVEMBER, "--hub", hub.url, timeout=300).stdout
-    assert "Mended, 5200 runs (missing)" in text and "\nand 200 more\n" in text
+    assert "Corrected, 5200 runs (missing)" in text and "\nand 200 more\n" in text
     slurm.rows.clear()
     slurm.save()
     text = jobgauge("reconcile", *NOVEMBER, "--hub", hub.url, timeout=300).stdout

@@ -34,7 +34,7 @@ static void check_description(const struct job_description *job)
     must(!(job->cpus < 0) && !(job->memory < 0) && job->claims->len <= CLAIM_LIMIT);
     for (unsigned i = 0; i < job->claims->len; i++) {
         const struct gpu_claim *claim = &g_array_index(job->claims, struct gpu_claim, i);
-        must(*claim->name && is_printable(claim->name) && !(claim->part < 0));
+        must(*claim->name && is_printable(claim->name) && !(claim->fraction < 0));
     }
 }
 
@@ -150,10 +150,10 @@ void fuzz_variables(const GString *input)
     struct job_process helper = { 1, 0, 1, "step_batch", texts[2], (char *[]){ NULL } };
     struct job_process task = { 2, 2001, 2, "step_batch", NULL, variables };
     g_autoptr(GPtrArray) processes = g_ptr_array_new();
-    g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    g_autoptr(GPtrArray) cgroups = g_ptr_array_new();
     g_ptr_array_add(processes, &helper);
     g_ptr_array_add(processes, &task);
-    g_ptr_array_add(folders, task.folder);
+    g_ptr_array_add(cgroups, task.cgroup);
     struct job_description job;
     job_description_init(&job);
     schedulers_look_below(scratch_site(), texts[0]);
@@ -166,7 +166,7 @@ void fuzz_variables(const GString *input)
     if (scheduler)
         scheduler->describe(
             scratch_site(),
-            &(struct job_view){ texts[0], folders, processes, UNKNOWN, .devices = texts[3] }, &job);
+            &(struct job_view){ texts[0], cgroups, processes, UNKNOWN, .devices = texts[3] }, &job);
     check_description(&job);
     job_description_clear(&job);
 }

@@ -97,11 +97,11 @@ void trial_store_end(store_t *store)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) silent = g_ptr_array_new_with_free_func(g_free);
-    jobs_settle_due(store);
+    jobs_recompute_due(store);
     present_all(store);
     store->now += DAY;
     ingest_mark_silent(store, store->now, DAY, silent);
-    jobs_settle_due(store);
+    jobs_recompute_due(store);
     g_autoptr(GPtrArray) problems = check_store(store).problems;
     if (problems->len)
         broken((char *)problems->pdata[0]);

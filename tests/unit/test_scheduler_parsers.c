@@ -22,7 +22,7 @@ static void assert_sane(const struct job_description *description)
         const struct gpu_claim *claim = &g_array_index(description->claims, struct gpu_claim, i);
         assert_true(*claim->name && g_utf8_validate(claim->name, -1, NULL));
         assert_in_range(claim->number, 0, CLAIM_LIMIT);
-        assert_false(claim->part < 0);
+        assert_false(claim->fraction < 0);
     }
 }
 
@@ -141,7 +141,7 @@ static void variables_are_survived(void **state G_GNUC_UNUSED)
     for (int round = 0; round < ROUNDS; round++) {
         g_autofree char *text = mutated(random, clean);
         g_auto(GStrv) variables = g_strsplit(text, "|", -1);
-        struct job_process process = { .uid = 5, .folder = "step_batch", .variables = variables };
+        struct job_process process = { .uid = 5, .cgroup = "step_batch", .variables = variables };
         g_autoptr(GPtrArray) processes = g_ptr_array_new();
         g_autoptr(GPtrArray) folders = g_ptr_array_new();
         g_ptr_array_add(processes, &process);

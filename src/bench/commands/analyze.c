@@ -20,7 +20,7 @@ struct given {
     gboolean json;
 };
 
-struct wishes {
+struct criteria {
     double least_efficiency;
     enum choice choice;
     int hours;
@@ -37,18 +37,18 @@ static bool read_efficiency(const char *text, double *ratio, GError **error)
                    text);
 }
 
-static bool read_wishes(const struct given *given, struct wishes *wishes, GError **error)
+static bool read_criteria(const struct given *given, struct criteria *criteria, GError **error)
 {
-    *wishes = (struct wishes){ .hours = 24 };
+    *criteria = (struct criteria){ .hours = 24 };
     const char *choice = given->choice ?: choice_names[CHOICE_EFFICIENT];
-    while (wishes->choice < CHOICE_COUNT && strcmp(choice_names[wishes->choice], choice) != 0)
-        wishes->choice++;
-    if (wishes->choice == CHOICE_COUNT)
+    while (criteria->choice < CHOICE_COUNT && strcmp(choice_names[criteria->choice], choice) != 0)
+        criteria->choice++;
+    if (criteria->choice == CHOICE_COUNT)
         return fail_as(error, ERROR_USAGE, "--choose takes fastest, cheapest or efficient");
     if ((given->choice || given->hours) && !given->script)
         return fail_as(error, ERROR_USAGE, "--choose and --hours go with --job-script FILE");
-    return read_efficiency(given->efficiency ?: "70%", &wishes->least_efficiency, error) &&
-           argument_integer("hours", given->hours, 1, MOST_HOURS, &wishes->hours, error);
+    return read_efficiency(given->efficiency ?: "70%", &criteria->least_efficiency, error) &&
+           argument_integer("hours", given->hours, 1, MOST_HOURS, &criteria->hours, error);
 }
 
 /* MDBenchmark 1 and 2 did not record ranks and threads: they ran one rank on each core. */
@@ -67,7 +67,7 @@ static struct setup production_setup(const benchmark *chosen, const host *on, in
     return setup;
 }
 
-static bool write_production_script(const GArray *all_choices, const struct wishes *wishes,
+static bool write_production_script(const GArray *all_choices, const struct criteria *criteria,
                                     const char *path, GError **error)
 {
     if (all_choices->len != 1)
@@ -75,17 +75,17 @@ static bool write_production_script(const GArray *all_choices, const struct wish
                          all_choices->len ? "there are several inputs or hosts; name one with -d"
                                           : "no benchmark has a result yet");
     const benchmark *chosen =
-        g_array_index(all_choices, struct choices, 0).best[wishes->choice]->first;
+        g_array_index(all_choices, struct choices, 0).best[criteria->choice]->first;
     g_autoptr(host) on = host_load(chosen->setup.host ?: "", error);
     if (!on)
         return false;
-    struct setup setup = production_setup(chosen, on, wishes->hours);
+    struct setup setup = production_setup(chosen, on, criteria->hours);
     g_autofree char *script = script_render(on, &setup, true, error);
     if (!script || !file_save(path, script, error))
         return false;
     g_autofree char *description = setup_describe(&setup);
     log_info("wrote %s for %s and %d hour%s; submit it from the folder of the input", path,
-             description, wishes->hours, plural(wishes->hours));
+             description, criteria->hours, plural(criteria->hours));
     return true;
 }
 
@@ -130,24 +130,24 @@ static bool analyze(const struct given *given, GError **error)
                        "log files go with none of -d, --save-csv, --job-script");
     if (given->logs)
         return analyze_logs(given->logs, given->json, error);
-    struct wishes wishes;
+    struct criteria criteria;
     g_auto(results) found = { 0 };
-    if (!read_wishes(given, &wishes, error) ||
+    if (!read_criteria(given, &criteria, error) ||
         !results_read(&found, given->directory, given->hub, error))
         return false;
-    g_autoptr(GArray) choices = scaling_choose(found.configurations, wishes.least_efficiency);
+    g_autoptr(GArray) choices = scaling_choose(found.configurations, criteria.least_efficiency);
     g_autoptr(GString) out = g_string_new(NULL);
     if (given->json) {
         write_json(found.benchmarks, choices, out);
     } else {
         report_write_table(found.benchmarks, out);
         report_write_reasons(found.benchmarks, out);
-        report_write_choices(choices, wishes.least_efficiency, out);
+        report_write_choices(choices, criteria.least_efficiency, out);
     }
     /* The CSV is saved first, so that it is written even if a reader closes the pipe early. */
     return (!given->csv || save_csv(found.benchmarks, given->csv, error)) &&
            program_print(out, error) &&
-           (!given->script || write_production_script(choices, &wishes, given->script, error));
+           (!given->script || write_production_script(choices, &criteria, given->script, error));
 }
 
 const struct command_help bench_analyze_help = {

@@ -107,7 +107,8 @@ static bool start(benchmark *one, const struct batch_system *system, GPid *proce
     outputs_discard(one, earlier);
     g_autoptr(GError) cause = NULL;
     if (!benchmark_save(one, &cause))
-        log_warning("job %s is started, but that is not noted: %s", id ?: "", cause->message);
+        log_warning("job %s was submitted, but its id could not be saved: %s", id ?: "",
+                    cause->message);
     return true;
 }
 

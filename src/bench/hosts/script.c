@@ -17,22 +17,14 @@ static bool check_names(const struct setup *setup, GError **error)
            check_plain_word("GPU type", setup->gpu_type, false, error);
 }
 
-static const char *own_program(void)
-{
-    static char *word;
-    if (!word) {
-        g_autofree char *path = program_beside("jobgauge");
-        word = shell_word(g_utf8_validate(path, -1, NULL) ? path : "jobgauge");
-    }
-    return word;
-}
-
 static json_t *variables_of(const struct setup *setup, const struct engine *engine,
                             const char *command)
 {
     int wall = setup->time + SPARE_MINUTES;
     g_autofree char *formatted_time = g_strdup_printf("%02d:%02d:00", wall / 60, wall % 60);
     g_autofree char *multidir = command_multidir(setup);
+    g_autofree char *path = program_beside("jobgauge");
+    g_autofree char *program = shell_word(g_utf8_validate(path, -1, NULL) ? path : "jobgauge");
     /* What is not given stays undefined, as it is in MDBenchmark. */
     const struct {
         const char *name;
@@ -53,7 +45,7 @@ static json_t *variables_of(const struct setup *setup, const struct engine *engi
 
         { "command", json_string(command) },
         { "wall_minutes", json_integer(wall) },
-        { "jobgauge", json_string(own_program()) },
+        { "jobgauge", json_string(program) },
         { "record_file", json_string(RECORD_FILE) },
         { "repeat", json_integer(MAX(setup->repeat, 1)) },
         { "gpus_chosen", json_boolean(setup->gpus_chosen) },

@@ -49,7 +49,7 @@ static void add_row(table *rows, const GPtrArray *benchmarks, unsigned first, un
     table_add(rows, "Offload", 0, setup->offload);
 }
 
-static void append_stakes(const GPtrArray *benchmarks, GString *out)
+static void append_hours(const GPtrArray *benchmarks, GString *out)
 {
     double node_hours = 0, gpu_hours = 0;
     unsigned uncounted = 0;
@@ -79,6 +79,6 @@ bool summary_print(const GPtrArray *benchmarks, GError **error)
     }
     g_autoptr(GString) out = g_string_new(NULL);
     table_write_framed(rows, out);
-    append_stakes(benchmarks, out);
+    append_hours(benchmarks, out);
     return program_print(out, error);
 }

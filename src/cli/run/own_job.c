@@ -106,7 +106,7 @@ void own_job_describe(struct own_job *self, double boot_time, struct job *job)
     job->values[JOB_CPUS] =
         known_or(allocation_cpus(self->scheduler, &self->cgroup), self->description.cpus);
     job->values[JOB_MEMORY_LIMIT] =
-        cgroup_memory_limit(&self->cgroup, self->scheduler->limit_folder);
+        cgroup_memory_limit(&self->cgroup, self->scheduler->limit_cgroup);
 }
 
 void own_job_read(struct own_job *self, bool last, double values[JOB_METRIC_COUNT])

@@ -55,7 +55,7 @@ double poll_plan_asked_until(store_t *store, const struct scheduler *scheduler)
 char *poll_plan_queued_arrays(store_t *store, const struct scheduler *scheduler)
 {
     g_autofree char *key = key_of(KEY_ARRAYS, scheduler);
-    return store_get_words(store, key);
+    return store_get_text(store, key);
 }
 
 static double ask_every(const struct poll_plan *plan)
@@ -65,7 +65,7 @@ static double ask_every(const struct poll_plan *plan)
 
 /* The unit of other pauses. It is capped, so that they do not grow when rounds are set far
  * apart. */
-static double beat(const struct poll_plan *plan)
+static double pause_unit(const struct poll_plan *plan)
 {
     return fmin(ask_every(plan), USUAL_ROUND);
 }
@@ -151,7 +151,7 @@ struct poll_request *poll_plan_next(struct poll_plan *plan, store_t *store)
     bool needs_round = next.requested && (plan->failing || plan->resumed ||
                                           (!known(next.reached) && plan->recent_asked < next.due));
     if (needs_round)
-        plan->recent_due = fmin(plan->recent_due, plan->recent_ended + beat(plan) / 6);
+        plan->recent_due = fmin(plan->recent_due, plan->recent_ended + pause_unit(plan) / 6);
     if (clock_steady() >= plan->recent_due)
         return plan_recent(plan, store);
     if (plan->failing || plan->resumed || needs_round || clock_steady() < plan->rest_due)
@@ -165,7 +165,7 @@ struct poll_request *poll_plan_next(struct poll_plan *plan, store_t *store)
 
 static double repeat_pause(const struct poll_plan *plan, int repeats_left)
 {
-    return beat(plan) * pow(4, OUTAGE_REPEATS - repeats_left);
+    return pause_unit(plan) * pow(4, OUTAGE_REPEATS - repeats_left);
 }
 
 /* urgent says that no round has covered all of that time. */
@@ -239,7 +239,7 @@ static void repeat_if_incomplete(struct poll_plan *plan, store_t *store,
                                  const struct poll_request *request)
 {
     if (*request->answer.incomplete) {
-        plan->incomplete_pause = fmin(4 * fmax(plan->incomplete_pause, beat(plan)), DAY / 2);
+        plan->incomplete_pause = fmin(4 * fmax(plan->incomplete_pause, pause_unit(plan)), DAY / 2);
         comparisons_schedule(store, plan->scheduler->name, request->query.since,
                              request->query.until, store->now + plan->incomplete_pause, 0);
     } else if (request->answer.entries->len) {
@@ -275,7 +275,8 @@ static void store_failure(struct poll_plan *plan, store_t *store, struct poll_re
         comparisons_fail_requests(store, plan->scheduler->name, request->error->message);
         return;
     }
-    comparison->due = store->now + FAILED_WAIT_FACTOR * beat(plan) + request->took * REST_FACTOR;
+    comparison->due =
+        store->now + FAILED_WAIT_FACTOR * pause_unit(plan) + request->took * REST_FACTOR;
     comparisons_save(store, comparison);
 }
 
@@ -299,7 +300,7 @@ bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request
     /* Store the queued arrays before the entries, so that no array seems finished for a moment. */
     g_autofree char *key = key_of(KEY_ARRAYS, plan->scheduler);
     if (request->arrays && request->stored == 0)
-        store_set_words(store, key, request->arrays);
+        store_set_text(store, key, request->arrays);
     if (!poll_request_store_some(request, store)) {
         if (request->comparison.requested)
             comparisons_save(store, &request->comparison);
@@ -323,7 +324,7 @@ static void conclude_recent(struct poll_plan *plan, const struct poll_request *r
     plan->failing = !answered;
     plan->resumed = plan->open_asked = false;
     if (error_is(request->error, ERROR_TIMEOUT) || error_is(request->error, ERROR_TOO_LARGE)) {
-        plan->reach = fmax((query->until - query->since) / 2, 2 * beat(plan));
+        plan->reach = fmax((query->until - query->since) / 2, 2 * pause_unit(plan));
         plan->reach_due = plan->recent_due + request->took * TIMEOUT_FACTOR;
         if (query->with_running)
             plan->running_due = plan->reach_due;
@@ -346,9 +347,10 @@ void poll_plan_conclude(struct poll_plan *plan, const struct poll_request *reque
     if (request->kind == POLL_REQUEST_RECENT)
         conclude_recent(plan, request, answered);
     else if (request->kind != POLL_REQUEST_UNLISTED || !stored)
-        plan->rest_due = clock_steady() +
-                         (requested ? fmax(request->took * REQUESTED_REST_FACTOR, beat(plan) / 30)
-                                    : fmax(request->took * REST_FACTOR, beat(plan) / 6));
+        plan->rest_due =
+            clock_steady() +
+            (requested ? fmax(request->took * REQUESTED_REST_FACTOR, pause_unit(plan) / 30)
+                       : fmax(request->took * REST_FACTOR, pause_unit(plan) / 6));
     if (answered && request->kind == POLL_REQUEST_WINDOW)
         window_size_adapt(&plan->window_size, &request->query, &request->answer, request->took);
 }

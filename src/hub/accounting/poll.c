@@ -78,36 +78,36 @@ bool accounting_poll_array_waits(const struct hub *hub, store_t *store, const st
 /* An answer with no runs has not needed the other commands, and says nothing about them. */
 static void log_incomplete(const struct poll_request *request)
 {
-    g_autofree char *trouble =
+    g_autofree char *warning =
         g_strdup_printf("records may lack %s's count of GPUs for now", request->scheduler->title);
     if (*request->answer.incomplete)
-        log_once(trouble, "%s: %s", trouble, request->answer.incomplete);
+        log_once(warning, "%s: %s", warning, request->answer.incomplete);
     else if (request->answer.entries->len)
-        log_recovered(trouble);
+        log_recovered(warning);
 }
 
 /* failure is the store's, or NULL. */
 static void log_outcome(const struct inquiry *inquiry, const GError *failure)
 {
-    static const char *const troubles[] = {
+    static const char *const warnings[] = {
         [POLL_REQUEST_RECENT] = "records lack %s's final states for now",
-        [POLL_REQUEST_OPEN] = "cannot ask %s about open runs for now",
+        [POLL_REQUEST_OPEN] = "cannot ask %s about runs with no known end for now",
         [POLL_REQUEST_WINDOW] = "cannot compare a period with %s for now",
         [POLL_REQUEST_UNLISTED] = "cannot compare a period with %s for now",
     };
     const struct hub *hub = inquiry->polling->hub;
     const struct poll_request *request = inquiry->request;
     const GError *error = request->error ?: failure;
-    g_autofree char *trouble = g_strdup_printf(troubles[request->kind], request->scheduler->title);
+    g_autofree char *warning = g_strdup_printf(warnings[request->kind], request->scheduler->title);
     /* A failure of the store is logged elsewhere. */
     if (!error)
-        log_recovered(trouble);
+        log_recovered(warning);
     else if (!hub->stopping && writer_failed_at(hub->writer) < inquiry->begun)
-        log_once(trouble, "%s: %s", trouble, error->message);
+        log_once(warning, "%s: %s", warning, error->message);
     if (!error && !hub->stopping)
         log_incomplete(request);
     if (!error && request->kind == POLL_REQUEST_WINDOW && request->news)
-        log_info("comparing with %s has added or mended %u %s", request->scheduler->title,
+        log_info("comparing with %s has added or corrected %u %s", request->scheduler->title,
                  request->news, request->news == 1 ? "run" : "runs");
 }
 

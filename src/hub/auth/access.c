@@ -128,7 +128,7 @@ static bool bind_secrets(store_t *store, void *unused G_GNUC_UNUSED, GError **er
 static void on_secrets_bound(void *unused G_GNUC_UNUSED, const GError *error)
 {
     if (error)
-        log_warning("cannot tie tokens to their users' uids: %s", error->message);
+        log_warning("cannot record the uids of the tokens' users: %s", error->message);
 }
 
 void access_bind_old_secrets(struct hub *hub)

@@ -10,7 +10,7 @@
 struct throttle {
     GMutex lock;
     GHashTable *current, *previous;
-    double turn_ends;
+    double rotates_at;
 };
 
 struct throttle *throttle_new(void)
@@ -30,15 +30,15 @@ void throttle_free(struct throttle *throttle)
     g_free(throttle);
 }
 
-static void turn(struct throttle *throttle, double now)
+static void rotate(struct throttle *throttle, double now)
 {
     GHashTable *emptied = throttle->previous;
     g_hash_table_remove_all(emptied);
-    if (now > throttle->turn_ends + THROTTLE_SECONDS / 2.0)
+    if (now > throttle->rotates_at + THROTTLE_SECONDS / 2.0)
         g_hash_table_remove_all(throttle->current);
     throttle->previous = throttle->current;
     throttle->current = emptied;
-    throttle->turn_ends = now + THROTTLE_SECONDS / 2.0;
+    throttle->rotates_at = now + THROTTLE_SECONDS / 2.0;
 }
 
 unsigned throttle_count(struct throttle *throttle, const char *what, const char *whom,
@@ -47,8 +47,8 @@ unsigned throttle_count(struct throttle *throttle, const char *what, const char 
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&throttle->lock);
     g_autofree char *key = g_strjoin(" ", what, whom, NULL);
     double now = clock_steady();
-    if (now >= throttle->turn_ends || g_hash_table_size(throttle->current) >= ENTRY_LIMIT)
-        turn(throttle, now);
+    if (now >= throttle->rotates_at || g_hash_table_size(throttle->current) >= ENTRY_LIMIT)
+        rotate(throttle, now);
     unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(throttle->current, key)) + more;
     if (more)
         g_hash_table_replace(throttle->current, g_strdup(key), GUINT_TO_POINTER(count));

@@ -70,7 +70,7 @@ bool token_backup_restore(const struct options *options, GError **error)
     if (!store)
         return false;
     store_begin(store, STORE_READ);
-    g_autofree char *saved = store_get_words(store, TOKEN_BACKUP_ROW);
+    g_autofree char *saved = store_get_text(store, TOKEN_BACKUP_ROW);
     if (!store_commit(store, error) ||
         !(options->storage.token_file || put_in_place(options, saved, error)))
         return false;

@@ -32,7 +32,7 @@ static char *backup_path(const char *given)
 static bool back_up(const struct options *options, GError **error)
 {
     g_autofree char *path = backup_path(options->operands[1]);
-    g_autoptr(store_t) store = store_open_to_tend(options, error);
+    g_autoptr(store_t) store = store_open_existing(options, error);
     g_autofree char *token = store ? token_backup_read(options) : NULL;
     if (!store || !copy_to_file(store, path, TOKEN_BACKUP_ROW, token, error))
         return false;
@@ -44,7 +44,7 @@ static bool back_up(const struct options *options, GError **error)
 
 static bool check(const struct options *options, GError **error)
 {
-    g_autoptr(store_t) store = store_open_to_tend(options, error);
+    g_autoptr(store_t) store = store_open_existing(options, error);
     if (!store)
         return false;
     store_begin(store, STORE_READ);
@@ -90,14 +90,14 @@ static char *stamp_of(store_t *source, GError **error)
 static bool copy(const struct options *options, GError **error)
 {
     if (!options->storage.database && !options->storage.tsdb)
-        return fail_as(error, ERROR_USAGE, "say where to: --database, --tsdb or both");
+        return fail_as(error, ERROR_USAGE, "name the target: --database, --tsdb or both");
     struct options embedded = *options;
     embedded.storage.database = NULL;
-    g_autoptr(store_t) source = store_open_to_tend(&embedded, error);
+    g_autoptr(store_t) source = store_open_existing(&embedded, error);
     if (!source || !store_take_alone(source, error))
         return false;
     g_autoptr(store_t) target =
-        options->storage.database ? store_open_to_fill(options, error) : NULL;
+        options->storage.database ? store_open_as_target(options, error) : NULL;
     if (options->storage.database && (!target || !store_take_alone(target, error)))
         return false;
     g_autofree char *stamp = stamp_of(source, error);

@@ -84,7 +84,7 @@ bool token_run(const struct options *options, GError **error)
     if (!action)
         return fail_as(error, ERROR_USAGE,
                        "say one of: token create USER, token list, token revoke ID");
-    g_autoptr(store_t) store = store_open_to_tend(options, error);
+    g_autoptr(store_t) store = store_open_existing(options, error);
     if (!store)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);

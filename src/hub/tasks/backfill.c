@@ -29,13 +29,14 @@ static bool backfill(store_t *store, void *data, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-static void mended(void *data, const GError *error)
+static void on_backfilled(void *data, const GError *error)
 {
     struct backfill_task *self = data;
     self->busy = false;
     self->failed = error != NULL;
     if (error && self->was_due)
-        log_once("mend", "cannot go on with updating older records for now: %s", error->message);
+        log_once("backfill", "cannot go on with updating older records for now: %s",
+                 error->message);
     else if (!error && !self->is_due && self->was_due)
         log_info("the records of an earlier release are all updated");
     if (error || self->is_due)
@@ -44,7 +45,7 @@ static void mended(void *data, const GError *error)
 
 static void work_a_slice(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct store_task_type type = { backfill, mended };
+    static const struct store_task_type type = { backfill, on_backfilled };
     struct backfill_task *self = data;
     event_del(self->timer);
     self->busy = !self->hub->stopping;

@@ -79,7 +79,7 @@ static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
     if (now >= maintenance->silence_due && !mark_silent(store, maintenance))
         maintenance->silence_due = now + options->silent_after / 10;
     retention_recall_future(store);
-    jobs_settle_due(store);
+    jobs_recompute_due(store);
     if (maintenance->totals)
         store_cluster_totals(store, maintenance->totals);
     if (now < maintenance->expiry_due)

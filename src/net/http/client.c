@@ -36,7 +36,7 @@ struct http_client {
 
     struct evhttp_connection *connection;
     bool closed, reused;
-    int trouble;
+    int failure;
     const char *refusal;
 
     bool calling;
@@ -105,9 +105,9 @@ static void on_reply(struct evhttp_request *request, void *data)
     event_active(self->next_step, 0, 0);
 }
 
-static void on_trouble(enum evhttp_request_error trouble, void *self)
+static void on_failure(enum evhttp_request_error failure, void *self)
 {
-    ((http_client *)self)->trouble = (int)trouble;
+    ((http_client *)self)->failure = (int)failure;
 }
 
 static void on_closed(struct evhttp_connection *connection G_GNUC_UNUSED, void *self)
@@ -124,7 +124,7 @@ static void send_request(http_client *self)
 {
     struct evhttp_request *request = evhttp_request_new(on_reply, self);
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    evhttp_request_set_error_cb(request, on_trouble);
+    evhttp_request_set_error_cb(request, on_failure);
     evhttp_add_header(headers, "Host", self->address.authority);
     evhttp_add_header(headers, "User-Agent", "jobgauge/" JOBGAUGE_VERSION);
     for (unsigned i = 0; i < self->headers->len; i += 2)
@@ -134,7 +134,7 @@ static void send_request(http_client *self)
         evbuffer_add_reference(evhttp_request_get_output_buffer(request),
                                g_bytes_get_data(body, NULL), g_bytes_get_size(body), release_body,
                                g_bytes_ref(body));
-    self->trouble = NOT_CONNECTED;
+    self->failure = NOT_CONNECTED;
     if (evhttp_make_request(self->connection, request, body ? EVHTTP_REQ_POST : EVHTTP_REQ_GET,
                             self->path) != 0)
         event_active(self->next_step, 0, 0);
@@ -254,12 +254,12 @@ static void explain(http_client *self, GError **error)
     else if (code)
         fail_with(error, "TLS failed (%s); is it an http:// address?",
                   ERR_reason_error_string(code) ?: "unknown cause");
-    else if (self->trouble == EVREQ_HTTP_DATA_TOO_LONG)
+    else if (self->failure == EVREQ_HTTP_DATA_TOO_LONG)
         fail_as(error, ERROR_TOO_LARGE, "its reply is past the limit of %s",
                 units_bytes((double)self->reply_limit).text);
-    else if (self->trouble == EVREQ_HTTP_INVALID_HEADER)
+    else if (self->failure == EVREQ_HTTP_INVALID_HEADER)
         fail_with(error, "its reply is not HTTP");
-    else if (self->trouble == NOT_CONNECTED || self->tls)
+    else if (self->failure == NOT_CONNECTED || self->tls)
         fail_with(error, "no connection");
     else
         fail_with(error, "it hung up without an answer; is it an https:// address?");
@@ -270,7 +270,7 @@ static void take_next_step(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_U
     http_client *self = data;
     if (self->answer.status || self->answer.error) {
         finish(self);
-    } else if (self->reused && self->trouble != EVREQ_HTTP_DATA_TOO_LONG) {
+    } else if (self->reused && self->failure != EVREQ_HTTP_DATA_TOO_LONG) {
         start_afresh(self);
     } else if (!self->refusal && self->hosts_tried < g_strv_length(self->hosts)) {
         self->host++;

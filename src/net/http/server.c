@@ -284,7 +284,7 @@ void http_reply(struct http_request *request, int status, const char *content_ty
     if (!is_head && !http_guard_make_room(guard, evbuffer_get_length(output))) {
         evhttp_clear_headers(evhttp_request_get_output_headers(evhttp));
         evbuffer_drain(output, evbuffer_get_length(output));
-        evbuffer_add_printf(output, "too many replies wait for their clients; try again later\n");
+        evbuffer_add_printf(output, "too many replies are waiting to be sent; try again later\n");
         status = 503;
         content_type = PLAIN_TEXT;
     }

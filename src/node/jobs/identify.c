@@ -148,7 +148,7 @@ static void look_run(void *data)
     read_declared(look, &view);
     look->description.identity.start = job_view_start(&view, look->boot_time);
     look->cost =
-        view.variable_bytes + BYTES_PER_PROCESS * (view.processes->len + view.folders->len / 4.0);
+        view.variable_bytes + BYTES_PER_PROCESS * (view.processes->len + view.cgroups->len / 4.0);
     job_view_clear(&view);
 }
 

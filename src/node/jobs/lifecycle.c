@@ -59,7 +59,7 @@ static void read_thoroughly(struct tracked_job *tracked)
     double *values = tracked->job.values;
     /* A lingering cgroup may already have the next run's limits, so keep the old values. */
     if (!lingers(tracked)) {
-        values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_folder);
+        values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_cgroup);
         tracked->cpuset_size = allocation_cpus(scheduler, &tracked->cgroup);
         lifecycle_set_cpus(tracked);
     }

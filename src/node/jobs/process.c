@@ -46,7 +46,7 @@ static struct job_process *read_process(const root *node, int pid, const char *f
     g_autofree char *stat = root_read(node, "proc/%d/stat", pid);
     struct job_process *process = g_new0(struct job_process, 1);
     process->pid = pid;
-    process->folder = g_strdup(folder);
+    process->cgroup = g_strdup(folder);
     process->uid = parse_keyed_count(status, "Uid");
     if (process->uid > UINT32_MAX)
         process->uid = UNKNOWN;
@@ -92,7 +92,7 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
 {
     *view = (struct job_view){
         .path = cgroup->path,
-        .folders = g_ptr_array_new(),
+        .cgroups = g_ptr_array_new(),
         .processes = g_ptr_array_new_with_free_func((GDestroyNotify)job_process_free),
         .cgroup_owner = UNKNOWN,
         .cpuset = cgroup_cpuset(cgroup),
@@ -100,10 +100,10 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
     for (int c = 0; c < CONTROLLER_COUNT && view->processes->len == 0; c++) {
         if (!cgroup_has(cgroup, c))
             continue;
-        g_ptr_array_unref(view->folders);
-        view->folders = cgroup_descendants(cgroup, c);
-        for (unsigned i = 0; i < MIN(view->folders->len, CGROUPS_PER_JOB); i++)
-            read_folder(view, cgroup, c, view->folders->pdata[i], allowed);
+        g_ptr_array_unref(view->cgroups);
+        view->cgroups = cgroup_descendants(cgroup, c);
+        for (unsigned i = 0; i < MIN(view->cgroups->len, CGROUPS_PER_JOB); i++)
+            read_folder(view, cgroup, c, view->cgroups->pdata[i], allowed);
     }
     /* Where even the job's own cgroup is not root's, a user has unpacked a saved node. */
     if (view->cgroup_owner < 0)
@@ -113,7 +113,7 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
 
 void job_view_clear(struct job_view *view)
 {
-    g_ptr_array_unref(view->folders);
+    g_ptr_array_unref(view->cgroups);
     g_ptr_array_unref(view->processes);
     g_free(view->cpuset);
 }

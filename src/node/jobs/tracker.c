@@ -90,7 +90,7 @@ static struct tracked_job *tracked_new(struct tracker *tracker, const struct job
     tracked->empty_since = UNKNOWN;
     tracked->found_after_reading = tracker->gpu_readings;
     begin_run(tracked, g_strdup(folder->path));
-    tracked->steps_only = tracked->scheduler->lasting_folders != NULL;
+    tracked->steps_only = tracked->scheduler->lasting_cgroups != NULL;
     tracked->cgroup =
         (struct cgroup){ tracker->site->root, &tracker->mounts, tracked->job.cgroup, 0 };
     cgroup_reader_init(&tracked->reader, &tracker->readers);
@@ -160,7 +160,7 @@ static void number_folder(struct tracked_job *tracked, const struct job_cgroup *
 static void look_for_lasting_folder(struct tracked_job *tracked, enum controller tree)
 {
     const struct cgroup *cgroup = &tracked->cgroup;
-    for (const char *const *name = tracked->scheduler->lasting_folders;
+    for (const char *const *name = tracked->scheduler->lasting_cgroups;
          tracked->steps_only && *name; name++)
         tracked->steps_only = !root_exists(cgroup->root, "%s/%s/%s", cgroup->mounts->point[tree],
                                            cgroup->path, *name);
@@ -203,7 +203,7 @@ static void on_changed(void *job, enum cgroup_change change, const char *name,
     struct tracked_job *tracked = job;
     bool of_child = change == CGROUP_CHILD_MADE || change == CGROUP_CHILD_REMOVED;
     if (of_child && tracked->steps_only)
-        tracked->steps_only = !g_strv_contains(tracked->scheduler->lasting_folders, name);
+        tracked->steps_only = !g_strv_contains(tracked->scheduler->lasting_cgroups, name);
     if (change == CGROUP_FILES_REPLACED)
         read_and_close(tracked);
     else if (change == CGROUP_CHILD_MADE)

@@ -125,8 +125,8 @@ static enum gpu_evidence read_gpus(const struct site *site, const struct job_pro
 
 static bool runs_mps(const struct job_view *view)
 {
-    for (unsigned i = 0; i < view->folders->len; i++)
-        if (g_str_has_suffix(view->folders->pdata[i], "job-mps-service"))
+    for (unsigned i = 0; i < view->cgroups->len; i++)
+        if (g_str_has_suffix(view->cgroups->pdata[i], "job-mps-service"))
             return true;
     for (unsigned i = 0; i < view->processes->len; i++)
         if (job_process_variable(view->processes->pdata[i], "CUDA_MPS_PIPE_DIRECTORY"))
@@ -138,7 +138,7 @@ static bool is_leader(const struct job_process *process, const char *id, bool do
 {
     const char *claimed = job_process_variable(process, "LSB_BATCH_JID");
     const char *number = job_process_variable(process, "LSB_JOBID");
-    if (!process->variables[0] || g_str_has_suffix(process->folder, "job-mps-service"))
+    if (!process->variables[0] || g_str_has_suffix(process->cgroup, "job-mps-service"))
         return false;
     bool other = (claimed && strcmp(claimed, id) != 0) ||
                  (number && (strlen(number) != strcspn(id, "[") || !g_str_has_prefix(id, number)));
@@ -218,7 +218,7 @@ const struct scheduler lsf_scheduler = {
     .job_variable = "LSB_BATCH_JID",
     .script_format = &lsf_script_format,
     .accounting = &lsf_accounting,
-    .limit_folder = "leaf",
+    .limit_cgroup = "leaf",
     /* LSF often leaves a finished job's cgroup behind. */
     .empty_seconds = 0,
     .leads_to_jobs = leads_to_jobs,

@@ -12,7 +12,7 @@
 
 static bool in_step(const struct job_process *process, const char *step)
 {
-    const char *rest = text_after(process->folder, step);
+    const char *rest = text_after(process->cgroup, step);
     return rest && (!*rest || *rest == '/');
 }
 
@@ -32,7 +32,7 @@ static char *id_from_title(const struct job_view *view)
 {
     for (unsigned i = 0; i < view->processes->len; i++) {
         const struct job_process *process = view->processes->pdata[i];
-        const char *slash = strchr(process->folder, '/');
+        const char *slash = strchr(process->cgroup, '/');
         if (!process->title || !slash || strcmp(slash, "/slurm") != 0 ||
             !g_str_has_prefix(process->title, "slurmstepd"))
             continue;
@@ -46,7 +46,7 @@ static char *id_from_title(const struct job_view *view)
 
 static bool has_job_variables(const struct job_process *process)
 {
-    return process->variables[0] && !g_str_has_suffix(process->folder, "/slurm") &&
+    return process->variables[0] && !g_str_has_suffix(process->cgroup, "/slurm") &&
            (!in_step(process, "step_extern") || job_process_variable(process, "SLURM_JOB_ID"));
 }
 
@@ -55,7 +55,7 @@ static double find_owner(const struct job_view *view)
     bool root_runs_the_job = false;
     for (unsigned i = 0; i < view->processes->len; i++) {
         const struct job_process *process = view->processes->pdata[i];
-        if (process->uid > 0 && !g_str_has_suffix(process->folder, "/slurm"))
+        if (process->uid > 0 && !g_str_has_suffix(process->cgroup, "/slurm"))
             return process->uid;
         root_runs_the_job |= process->uid == 0 && has_job_variables(process);
     }
@@ -78,7 +78,7 @@ static GPtrArray *find_step_leaders(const struct job_view *view, const char *id)
         for (unsigned i = 0; i < view->processes->len; i++) {
             struct job_process *process = view->processes->pdata[i];
             if (has_job_variables(process) && claims_another_id(process, id) == doubtful &&
-                g_hash_table_add(steps, g_strndup(process->folder, strcspn(process->folder, "/"))))
+                g_hash_table_add(steps, g_strndup(process->cgroup, strcspn(process->cgroup, "/"))))
                 g_ptr_array_insert(leaders, in_whole_job_step(process) ? 0 : -1, process);
         }
     return leaders;
@@ -130,10 +130,10 @@ static void set_part(struct gpu_claim *claim, const struct job_process *process,
     double percent = count_of(process, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
     if (shards >= gpus && (gres_offers(table, GPU_KIND_SHARD) || !gres_is_known(table))) {
         claim->kind = GPU_KIND_SHARD;
-        claim->part = shards / gpus / gres_units(table, GPU_KIND_SHARD, position);
+        claim->fraction = shards / gpus / gres_units(table, GPU_KIND_SHARD, position);
     } else if (percent > 0 && percent <= 100 && gpus == 1 && gres_offers(table, GPU_KIND_MPS)) {
         claim->kind = GPU_KIND_MPS;
-        claim->part = percent / 100;
+        claim->fraction = percent / 100;
     }
 }
 

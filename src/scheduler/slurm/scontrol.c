@@ -121,7 +121,7 @@ static void claim_range(unsigned first, unsigned last, void *data)
         claim.kind = item->kind;
         claim.shape = item->shape;
         if (item->kind != GPU_KIND_PHYSICAL)
-            claim.part = item->units_each / gres_units(item->table, item->kind, position);
+            claim.fraction = item->units_each / gres_units(item->table, item->kind, position);
         claims_add(item->claims, &claim);
     }
 }
@@ -135,7 +135,7 @@ static void claim_fractions(const char *list, const struct gres_item *item)
             return;
         struct gpu_claim claim = gres_claim(item->table, position);
         claim.kind = item->kind;
-        claim.part = (double)held / (double)total;
+        claim.fraction = (double)held / (double)total;
         if (held > 0)
             claims_add(item->claims, &claim);
         if (*list++ != ',')

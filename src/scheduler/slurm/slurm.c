@@ -62,7 +62,7 @@ static const char *const variables[] = {
     NULL,
 };
 
-static const char *const lasting_folders[] = { "step_batch", "step_extern", "step_interactive",
+static const char *const lasting_cgroups[] = { "step_batch", "step_extern", "step_interactive",
                                                NULL };
 
 const struct scheduler slurm_scheduler = {
@@ -80,7 +80,7 @@ const struct scheduler slurm_scheduler = {
     .cpuset_is_allocation = true,
     /* Slurm removes a job's cgroup when the job ends; this is for the times when that fails. */
     .empty_seconds = 60,
-    .lasting_folders = lasting_folders,
+    .lasting_cgroups = lasting_cgroups,
     .leads_to_jobs = slurm_leads_to_jobs,
     .match = slurm_match,
     .launches = launches,

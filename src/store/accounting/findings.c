@@ -18,21 +18,22 @@ static const struct {
     const char *name, *meaning;
 } causes[CAUSE_COUNT] = {
     [CAUSE_MISSING] = { "missing", "the hub had no record of the run" },
-    [CAUSE_OPEN] = { "open", "the hub had not heard how the run ended" },
+    [CAUSE_OPEN] = { "open", "the hub did not have the run's end" },
     [CAUSE_OWNER] = { "owner", "the hub had another user, account or queue" },
     [CAUSE_TIMES] = { "times", "the hub had another start or end" },
     [CAUSE_SIZE] = { "size", "the hub had other CPUs, GPUs or time suspended" },
-    [CAUSE_RUNAWAY] = { "runaway", "the scheduler's accounting calls it running, and it is gone; "
-                                   "the hub cuts it at the last evidence or its time limit" },
-    [CAUSE_LATE] = { "late", "it has ended, and the scheduler's accounting has not heard yet" },
+    [CAUSE_RUNAWAY] = { "runaway", "accounting lists it as running, but it is gone; "
+                                   "the hub ends it when last seen, or at its time limit" },
+    [CAUSE_LATE] = { "late",
+                     "it has ended, and the scheduler's accounting does not show that yet" },
     [CAUSE_GPU_PARTS] = { "gpu-parts", "the scheduler counts a MIG slice or a shared GPU as a "
-                                       "whole card, and the nodes know its part" },
-    [CAUSE_UNCOUNTED] = { "uncounted",
-                          "the scheduler has no count of its CPUs or GPUs, so the nodes' stands" },
+                                       "whole card; the nodes know its fraction" },
+    [CAUSE_UNCOUNTED] = { "uncounted", "the scheduler has no count of its CPUs or GPUs, so the "
+                                       "nodes' count is used" },
     [CAUSE_GARBLED] = { "garbled", "the scheduler's times are in the future; check its clock" },
-    [CAUSE_UNKNOWN] = { "unknown", "the scheduler does not list it, and has never closed it; it "
-                                   "is billed by what was seen of it" },
-    [CAUSE_PURGED] = { "purged", "the scheduler closed it, and no longer lists it" },
+    [CAUSE_UNKNOWN] = { "unknown", "the scheduler does not list it, and never reported its end; it "
+                                   "is billed by what the nodes measured" },
+    [CAUSE_PURGED] = { "purged", "the scheduler reported its end, and no longer lists it" },
 };
 
 /* One run, as the hub bills it. */
@@ -162,7 +163,7 @@ static json_t *view_json(const struct view *view)
     return object;
 }
 
-static bool is_mended(enum cause cause)
+static bool is_corrected(enum cause cause)
 {
     return cause < CAUSE_RUNAWAY;
 }
@@ -186,8 +187,8 @@ static void note(store_t *store, struct comparison *comparison, int64_t job,
                               json_text(difference->user), "account",
                               json_text(difference->account), "start",
                               json_measure(difference->start), "scheduler",
-                              view_json(&difference->theirs), "cause", causes[cause].name, "mended",
-                              is_mended(cause), "hub", view_json(&difference->hub)),
+                              view_json(&difference->theirs), "cause", causes[cause].name,
+                              "corrected", is_corrected(cause), "hub", view_json(&difference->hub)),
                     JSON_COMPACT);
     sql_run(store->db, "INSERT INTO compared (comparison, job, difference) VALUES ($1, $2, $3)",
             sql_integer(comparison->id), sql_integer(job), sql_text(text ? text->str : NULL));
@@ -228,8 +229,8 @@ static enum cause what_remains(store_t *store, int64_t job,
     return record && record->runaway ? CAUSE_RUNAWAY : CAUSE_LATE;
 }
 
-static enum cause what_was_mended(const struct entry *was, const struct entry *current,
-                                  bool same_hours)
+static enum cause what_was_corrected(const struct entry *was, const struct entry *current,
+                                     bool same_hours)
 {
     if (!was)
         return CAUSE_MISSING;
@@ -282,7 +283,7 @@ static void judge(store_t *store, struct comparison *comparison,
     if (!agree(&now, said)) {
         difference->cause = what_remains(store, job, accounted);
     } else if (!ran_on && then.tally[TALLY_JOBS] + now.tally[TALLY_JOBS] > 0) {
-        difference->cause = what_was_mended(was, current, agree(&then, &now));
+        difference->cause = what_was_corrected(was, current, agree(&then, &now));
         difference->hub = then;
     }
 }
@@ -319,7 +320,7 @@ void findings_add_accounting_entry(store_t *store, struct comparison *comparison
     }
     const struct entry *was = find_entry(before, job);
     if (!news && was && is_behind(comparison, was, &difference.theirs)) {
-        jobs_settle(store, job);
+        jobs_recompute(store, job);
         news = true;
     }
     g_autoptr(GArray) after = news ? entries_of(store, accounted) : g_array_ref(before);
@@ -389,10 +390,11 @@ void findings_put_json(store_t *store, const struct comparison *comparison, json
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
         if (!(findings->causes[cause] > 0))
             continue;
-        agrees &= is_mended(cause);
-        json_array_append_new(found, json_pack("{sssssbso}", "cause", causes[cause].name, "meaning",
-                                               causes[cause].meaning, "mended", is_mended(cause),
-                                               "runs", json_measure(findings->causes[cause])));
+        agrees &= is_corrected(cause);
+        json_array_append_new(found,
+                              json_pack("{sssssbso}", "cause", causes[cause].name, "meaning",
+                                        causes[cause].meaning, "corrected", is_corrected(cause),
+                                        "runs", json_measure(findings->causes[cause])));
     }
     g_autoptr(sql_rows) rows = sql_query(store->db,
                                          "SELECT difference FROM compared WHERE comparison = $1"

@@ -180,7 +180,7 @@ static void note_left_out(store_t *store, int64_t job, struct accounting_entry *
         if (!forgets)
             entry->values[ENTRY_GONE] = known_or(entry->values[ENTRY_GONE], asked);
         jobs_save_accounting_entry(store, job, entry);
-        jobs_settle(store, job);
+        jobs_recompute(store, job);
     }
     if (forgets &&
         !known(sql_number(store->db,

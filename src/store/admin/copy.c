@@ -68,14 +68,14 @@ bool copy_claim(store_t *to, store_t *from, const char *stamp, GError **error)
     if (!sql_take_error(from->db, error))
         return false;
     begin_step(to->db);
-    g_autofree char *begun = store_get_words(to, STORE_UNFINISHED);
+    g_autofree char *begun = store_get_text(to, STORE_UNFINISHED);
     for (unsigned i = 0; i + 1 < tables->len && g_strcmp0(begun, stamp) != 0; i++)
         if (begun)
             empty(to->db, tables->pdata[i]);
         else if (table_count(to->db, tables->pdata[i]) > 0)
             sql_fail(to->db, "it holds records already, perhaps of a finished copy; a copy needs "
                              "an empty database");
-    store_set_words(to, STORE_UNFINISHED, stamp);
+    store_set_text(to, STORE_UNFINISHED, stamp);
     return sql_commit(to->db, error);
 }
 
@@ -148,7 +148,7 @@ static bool fill(const char *path, store_t *store, const char *name, const char 
      * medium. */
     sql_script(file, "PRAGMA journal_mode = DELETE; DELETE FROM meta WHERE name LIKE 'turn %'");
     if (words)
-        store_set_words(&(store_t){ .db = file }, name, words);
+        store_set_text(&(store_t){ .db = file }, name, words);
     g_autoptr(sql_rows) rows = sql_query_with(file, "PRAGMA quick_check(1)", NULL, 0);
     if (sql_next(rows) && strcmp(sql_get_text(rows, 0), "ok") != 0)
         sql_fail(store->db, "it is damaged; see \"jobgauge store check\"");

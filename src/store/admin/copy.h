@@ -26,6 +26,6 @@ bool copy_series(store_t *from, const char *stamp, copy_progress *progress,
                  struct copied_values *values, GError **error);
 
 /* Writes a snapshot of the database, whatever its engine, to a new SQLite file. Unless words is
- * NULL, it is stored in that file under name, as by store_set_words. */
+ * NULL, it is stored in that file under name, as by store_set_text. */
 bool copy_to_file(store_t *store, const char *path, const char *name, const char *words,
                   GError **error);

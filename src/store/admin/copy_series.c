@@ -157,10 +157,10 @@ bool copy_series(store_t *from, const char *stamp, copy_progress *progress,
 {
     double kept = from->options->hub.keep_series;
     g_autofree char *task = g_strdup_printf("%s %.0f %s", stamp, kept, tsdb_name(from->tsdb));
-    g_autofree char *begun = store_get_words(from, MARK);
+    g_autofree char *begun = store_get_text(from, MARK);
     if (g_strcmp0(begun, task) != 0) {
         store_set_number(from, MARK, UNKNOWN);
-        store_set_words(from, MARK, task);
+        store_set_text(from, MARK, task);
     }
     each_node(from, send_node, "series, by node", progress);
     *values = each_node(from, verify_node, "series verified, by node", progress);

@@ -11,7 +11,7 @@
 #include "store/usage/sums.h"
 #include "util/number.h"
 
-/* Settling a large run whenever one node reports would take time quadratic in its nodes. */
+/* Recomputing a large run whenever one node reports would take time quadratic in its nodes. */
 #define SMALL_RUN_USAGES "8"
 #define REFRESH_SECONDS 2
 #define REFRESH_AT_ONCE 100
@@ -225,7 +225,7 @@ static bool has_new_model(const struct charge *charge, const struct charge *old)
             strcmp(labels_of_line(charge, 0).gpu_model, labels_of_line(old, 0).gpu_model) != 0);
 }
 
-void jobs_settle(store_t *store, int64_t job)
+void jobs_recompute(store_t *store, int64_t job)
 {
     __attribute__((cleanup(row_clear))) struct row row;
     if (!load_row(store, job, &row, true))
@@ -249,7 +249,7 @@ void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
     if (!known(sql_number(store->db,
                           "SELECT node FROM parts WHERE job = $1 LIMIT 1 OFFSET " SMALL_RUN_USAGES,
                           sql_integer(job)))) {
-        jobs_settle(store, job);
+        jobs_recompute(store, job);
         return;
     }
     sql_run(store->db,
@@ -259,7 +259,7 @@ void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
             sql_integer(job), sql_real(usage->end));
 }
 
-void jobs_settle_due(store_t *store)
+void jobs_recompute_due(store_t *store)
 {
     g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(int64_t));
     sql_rows *rows =
@@ -273,5 +273,5 @@ void jobs_settle_due(store_t *store)
     if (due->len)
         sql_lock(store->db, JOBS_LOCK);
     for (unsigned i = 0; i < due->len; i++)
-        jobs_settle(store, g_array_index(due, int64_t, i));
+        jobs_recompute(store, g_array_index(due, int64_t, i));
 }

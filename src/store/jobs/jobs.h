@@ -25,13 +25,14 @@ GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids);
 struct record *jobs_load(store_t *store, int64_t job);
 
 /* Recomputes the run's row and the daily sums from its job usages and its accounting entry. */
-void jobs_settle(store_t *store, int64_t job);
+void jobs_recompute(store_t *store, int64_t job);
 
-/* Call when a run gains or changes a job usage. Settles a small run now, and a large one soon. */
+/* Call when a run gains or changes a job usage. Recomputes a small run now, and a large one soon.
+ */
 void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage);
 
-/* Settles some of the rows that are out of date or running, the stalest first. */
-void jobs_settle_due(store_t *store);
+/* Recomputes some of the rows that are out of date or running, the stalest first. */
+void jobs_recompute_due(store_t *store);
 
 /* How many runs are in this state, self-reported ones aside. */
 double jobs_count(store_t *store, const char *state);

@@ -71,7 +71,7 @@ static void supersede(store_t *store, struct run *run, int64_t later,
         changed = true;
     }
     if (changed)
-        jobs_settle(store, run->id);
+        jobs_recompute(store, run->id);
 }
 
 /* Some sites have two names for a cluster. Compare hosts too, so that no job counts twice. */
@@ -235,8 +235,8 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
     if (!same && place.before)
         supersede(store, place.before, job, entry);
     if (!same && place.after && hand_over_usages(store, place.after, job, entry))
-        jobs_settle(store, place.after->id);
-    jobs_settle(store, job);
+        jobs_recompute(store, place.after->id);
+    jobs_recompute(store, job);
     if ((!same || place.merged) && runs->len + !place.run > 1)
         number_runs(store, entry);
     return job;

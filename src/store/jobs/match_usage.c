@@ -129,7 +129,7 @@ static struct accounting_entry *take_back_accounting_entry(store_t *store, GArra
         if (!has_accounting_entry_of(store, run, node, usage))
             continue;
         sql_run(store->db, "UPDATE jobs SET verdict = NULL WHERE id = $1", sql_integer(run->id));
-        jobs_settle(store, run->id);
+        jobs_recompute(store, run->id);
         return g_steal_pointer(&run->entry);
     }
     return NULL;
@@ -215,7 +215,7 @@ void runs_store_usage(store_t *store, const struct stored_node *node, struct job
     if (former && former != job) {
         sql_run(store->db, "UPDATE parts SET job = $1 WHERE node = $2 AND part_key = $3",
                 sql_integer(job), sql_integer(node->id), sql_integer(usage->key));
-        jobs_settle(store, former);
+        jobs_recompute(store, former);
     }
     jobs_note_usage(store, job, usage);
     if (entry)
@@ -234,5 +234,5 @@ void runs_store_own(store_t *store, const struct job_usage *usage,
     with_host.hosts = usage->node;
     save_usage(store, 0, job, 0, usage);
     run_save_accounting_entry(store, job, &with_host);
-    jobs_settle(store, job);
+    jobs_recompute(store, job);
 }

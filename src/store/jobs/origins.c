@@ -112,7 +112,7 @@ static void withdraw(store_t *store, struct stored_node *node, struct job_usage 
         return;
     sql_run(store->db, "DELETE FROM parts WHERE node = $1 AND part_key = $2 AND watch = $3", id,
             key, session);
-    jobs_settle(store, (int64_t)job);
+    jobs_recompute(store, (int64_t)job);
 }
 
 /* Whether a running session now has a restart count or an age that it lacked before. */

@@ -16,8 +16,8 @@
 
 /* Rows of meta, each with the highest id that is still to do. The ids count down, so that recent
  * jobs are corrected first. */
-#define JOBS_LEFT "jobs to mend"
-#define JOB_USAGES_LEFT "parts to mend"
+#define JOBS_LEFT "jobs to backfill"
+#define JOB_USAGES_LEFT "parts to backfill"
 #define PAGE_ROWS "200"
 
 /* The fraction of a card that version 1 assumed for a GPU of this type. */
@@ -90,7 +90,7 @@ static void backfill_job(store_t *store, int64_t job, GHashTable *changed G_GNUC
         backfill_slices(store, job, entry);
     if (!entry || entry->values[ENTRY_GPUS] > 0)
         confirm_gpus(store, job);
-    jobs_settle(store, job);
+    jobs_recompute(store, job);
 }
 
 static void backfill_usage(store_t *store, int64_t row, GHashTable *changed)
@@ -110,7 +110,7 @@ static void backfill_usage(store_t *store, int64_t row, GHashTable *changed)
 
 static const struct pass {
     const char *left, *table, *next_page;
-    /* Adds to changed the ids of the runs that the caller must settle. */
+    /* Adds to changed the ids of the runs that the caller must recompute. */
     void (*backfill)(store_t *store, int64_t id, GHashTable *changed);
 } passes[] = {
     { JOBS_LEFT, "jobs", "SELECT id FROM jobs WHERE id <= $1 ORDER BY id DESC LIMIT " PAGE_ROWS,
@@ -126,7 +126,7 @@ static void pass_over_damage(store_t *store, const char *table, int64_t id)
     if (!store->db->error || !strstr(store->db->error->message, " is damaged"))
         return;
     sql_take_error(store->db, NULL);
-    log_once("mend damage",
+    log_once("backfill damage",
              "row %.0f of table %s is damaged, and stays as it is; see \"jobgauge "
              "store check\"",
              (double)id, table);
@@ -149,7 +149,7 @@ static void do_page(store_t *store, const struct pass *pass, double left, double
     }
     g_autoptr(GList) jobs = g_hash_table_get_keys(changed);
     for (const GList *job = jobs; job; job = job->next) {
-        jobs_settle(store, *(int64_t *)job->data);
+        jobs_recompute(store, *(int64_t *)job->data);
         pass_over_damage(store, "jobs", *(int64_t *)job->data);
     }
     if (ids->len)

@@ -37,16 +37,16 @@ static struct connection *connection_of(struct sql *db)
     return (struct connection *)db;
 }
 
-static double patience(const struct sql *db)
+static double time_limit(const struct sql *db)
 {
-    return db->patient ? INFINITY : STATEMENT_SECONDS;
+    return db->unlimited ? INFINITY : STATEMENT_SECONDS;
 }
 
 static void script(struct sql *db, const char *text)
 {
     PGconn **handle = &connection_of(db)->handle;
     bool doomed = PQtransactionStatus(*handle) == PQTRANS_INERROR;
-    PQclear(postgres_await(db, handle, PQsendQuery(*handle, text), patience(db)));
+    PQclear(postgres_await(db, handle, PQsendQuery(*handle, text), time_limit(db)));
     /* The server answers COMMIT in a failed transaction by rolling back, with no error. */
     if (doomed && strcmp(text, "COMMIT") == 0)
         sql_fail(db, "the transaction was rolled back");
@@ -100,7 +100,7 @@ static void begin(struct sql *db, bool write)
         db->reconnected = true;
         sql_script(db, text);
     }
-    if (db->patient)
+    if (db->unlimited)
         sql_script(db, "SET LOCAL statement_timeout = 0");
 }
 
@@ -176,7 +176,7 @@ static sql_rows *query(struct sql *db, const char *text, const struct sql_value 
     bool sent = !db->error && PQsendQueryPrepared(self->handle, name, (int)count, all.bytes,
                                                   all.sizes, all.formats, BINARY);
     parameters_clear(&all);
-    PGresult *handle = db->error ? NULL : postgres_await(db, &self->handle, sent, patience(db));
+    PGresult *handle = db->error ? NULL : postgres_await(db, &self->handle, sent, time_limit(db));
     if (!handle)
         return NULL;
     struct result *result = g_new(struct result, 1);

@@ -29,7 +29,7 @@ typedef struct sql {
     GError *error;
     const _Atomic bool *interrupted; /* while this is true, statements fail; may be NULL */
     bool reconnected; /* set by the engine: a copy may have replaced the database meanwhile */
-    bool patient;     /* statements in a transaction have no time limit, for work on whole tables */
+    bool unlimited;   /* statements in a transaction have no time limit, for work on whole tables */
 } sql_t;
 
 /* An engine's own structs begin with these. */

@@ -9,7 +9,7 @@
 
 double holding_fraction(const struct holding *holding, const struct gpu_rules *rules)
 {
-    double stated = holding->claim ? holding->claim->part : UNKNOWN;
+    double stated = holding->claim ? holding->claim->fraction : UNKNOWN;
     if (holding->covered < 1 || (rules->exclusive && holding->kind <= GPU_KIND_MIG))
         return holding->covered * known_or(stated, 1);
     return stated;

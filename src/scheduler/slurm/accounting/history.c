@@ -293,7 +293,7 @@ static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
 }
 
 /* A code that cannot be recovered becomes unknown; the query does not fail for it. */
-static void mend_exits(struct search *search)
+static void recover_exits(struct search *search)
 {
     g_autoptr(GPtrArray) doubtful = exits_in_doubt(search->runs);
     if (doubtful->len == 0)
@@ -319,7 +319,7 @@ static bool find_runs(struct search *search, GError **error)
         if (!asked)
             return false;
         pieces_link(search->runs);
-        mend_exits(search);
+        recover_exits(search);
         return ask_for_steps(search, &lost_sizes, error);
     }
     search->answer->forgets =
