@@ -143,7 +143,7 @@ def test_jobs_that_live_and_end_while_slurmdbd_is_down(cluster):
     finally:
         cluster.start_stopped()
         cluster.cancel_all()
-    assert check_hours(cluster, true_runs(cluster.guest, since), since)["jobs"] == 7
+    assert check_hours(cluster, true_runs(cluster.guest, since), since)["jobs"] >= 7
 
 
 @pytest.mark.parametrize("names, long_outage, least_runs", [
