@@ -1,14 +1,16 @@
 #include "fleet_node.h"
 
+#include "model/snapshot.h"
 #include "util/number.h"
+#include "util/units.h"
 
 #define USUAL_JOBS 8
 #define GPUS 4
-#define JOB_CPUS 8
+#define CPUS_PER_JOB 8
 #define USERS 500
 #define NODE_MEMORY (512 * GIB)
 #define GPU_MEMORY (80 * GIB)
-#define GPU_MODEL "NVIDIA H100 80GB HBM3"
+#define GPU_MODEL_NAME "NVIDIA H100 80GB HBM3"
 
 struct job_plan {
     double steps_left, cpus, memory, gpu, gpu_memory, io;
@@ -37,24 +39,24 @@ static double noisy(struct fleet_node *self, double value, double spread)
 
 static void add_gpu(struct fleet_node *self, unsigned index)
 {
-    struct message_gpu gpu = { .model = GPU_MODEL };
-    g_snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-%08x-1b2c-4d3e-8f40-%012x", self->number, index);
-    g_snprintf(gpu.label, sizeof gpu.label, "%u", index);
-    gpu.values[MESSAGE_GPU_UP] = gpu.values[MESSAGE_GPU_FRACTION] = 1;
-    gpu.values[MESSAGE_GPU_MEMORY_TOTAL] = GPU_MEMORY;
-    g_array_append_val(self->sample->gpus, gpu);
+    g_autofree char *uuid = g_strdup_printf("GPU-%08x-1b2c-4d3e-8f40-%012x", self->number, index);
+    struct item *gpu = items_add(&self->sample->gpus, uuid);
+    items_set_label(&self->sample->gpus, gpu, GPU_LABEL, units_number(index).text);
+    items_set_label(&self->sample->gpus, gpu, GPU_MODEL, GPU_MODEL_NAME);
+    memset(gpu->values, 0, NODE_GPU_METRIC_COUNT * sizeof(double));
+    gpu->values[NODE_GPU_UP] = gpu->values[NODE_GPU_FRACTION] = 1;
+    gpu->values[NODE_GPU_MEMORY_TOTAL] = GPU_MEMORY;
 }
 
 struct fleet_node *fleet_node_new(unsigned number, struct fleet_plan *plan)
 {
     unsigned slots = plan->jobs ?: USUAL_JOBS;
-    const struct message_resource resources[] = {
-        { "cpus", { slots * JOB_CPUS, slots * JOB_CPUS } },
+    const struct resource resources[] = {
+        { "cpus", { slots * CPUS_PER_JOB, slots * CPUS_PER_JOB } },
         { "gpus", { GPUS, GPUS } },
         { "mem", { NODE_MEMORY, NODE_MEMORY } },
         { "disk", { 2048 * GIB, 0 } },
     };
-    static const struct message_rail rail = { "mlx5_0:1", "infiniband", { 1, 25e9, 0 } };
     struct fleet_node *self = g_malloc0(sizeof *self + slots * sizeof *self->jobs);
     self->slots = slots;
     self->plan = plan;
@@ -65,8 +67,14 @@ struct fleet_node *fleet_node_new(unsigned number, struct fleet_plan *plan)
     sample->version = g_strdup(JOBGAUGE_VERSION);
     sample->epoch = sample->boot = self->random >> 1 | 1;
     sample->values[MESSAGE_INTERVAL] = plan->interval;
-    g_array_append_vals(sample->resources, resources, G_N_ELEMENTS(resources));
-    g_array_append_val(sample->rails, rail);
+    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++)
+        memcpy(items_add(&sample->resources, resources[i].name)->values, resources[i].values,
+               sizeof resources[i].values);
+    struct item *rail = items_add(&sample->rails, "mlx5_0:1");
+    items_set_label(&sample->rails, rail, RAIL_KIND, "infiniband");
+    rail->values[NODE_RAIL_UP] = 1;
+    rail->values[NODE_RAIL_RATE] = 25e9;
+    rail->values[NODE_RAIL_ERRORS] = 0;
     for (unsigned i = 0; i < GPUS; i++)
         add_gpu(self, i);
     return self;
@@ -78,15 +86,14 @@ void fleet_node_free(struct fleet_node *self)
     g_free(self);
 }
 
-static void give_gpu(struct job_usage *usage, const struct message_gpu *card)
+static void give_gpu(struct job_usage *usage, const struct item *card)
 {
-    struct job_usage_gpu *gpu = job_usage_gpu(usage, card->uuid);
-    g_strlcpy(gpu->label, card->label, sizeof gpu->label);
-    g_strlcpy(gpu->model, card->model, sizeof gpu->model);
+    struct item *gpu = items_add(&usage->gpus, "");
+    items_copy_labels(&usage->gpus, gpu, card);
     gpu->held = HELD_YES;
-    for (int v = 0; v < JOB_USAGE_GPU_VALUE_COUNT; v++)
-        gpu->values[v] = v == JOB_USAGE_GPU_SHARE || v == JOB_USAGE_GPU_FRACTION;
-    gpu->values[JOB_USAGE_GPU_MEMORY_TOTAL] = GPU_MEMORY;
+    for (int v = 0; v < JOB_GPU_METRIC_COUNT; v++)
+        gpu->values[v] = v == JOB_GPU_SHARE || v == JOB_GPU_FRACTION;
+    gpu->values[JOB_GPU_MEMORY_TOTAL] = GPU_MEMORY;
 }
 
 static struct job_usage *begin_job(struct fleet_node *self, unsigned slot)
@@ -95,7 +102,7 @@ static struct job_usage *begin_job(struct fleet_node *self, unsigned slot)
     struct job_plan *job = &self->jobs[slot];
     job->steps_left =
         1 + floor(-log(1 - draw(self)) * self->plan->job_length / self->plan->interval);
-    job->cpus = JOB_CPUS * (0.1 + 0.85 * draw(self));
+    job->cpus = CPUS_PER_JOB * (0.1 + 0.85 * draw(self));
     job->memory = (1 + 40 * draw(self)) * GIB;
     job->gpu = draw(self) < 0.2 ? 0 : 0.2 + 0.7 * draw(self);
     job->gpu_memory = floor(1000 + 70000 * draw(self)) * MIB;
@@ -117,15 +124,15 @@ static struct job_usage *begin_job(struct fleet_node *self, unsigned slot)
     usage->identity.time_limit = 86400;
     for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
         usage->values[v] = 0;
-    usage->values[JOB_USAGE_CPUS] = JOB_CPUS;
-    usage->values[JOB_USAGE_GPUS] = slot < GPUS;
-    usage->values[JOB_USAGE_MEMORY_LIMIT] = NODE_MEMORY / self->slots;
-    usage->values[JOB_USAGE_NODE_CPUS] = self->slots * JOB_CPUS;
+    usage->values[JOB_CPUS] = CPUS_PER_JOB;
+    usage->values[JOB_GPUS] = slot < GPUS;
+    usage->values[JOB_MEMORY_LIMIT] = NODE_MEMORY / self->slots;
+    usage->values[JOB_USAGE_NODE_CPUS] = self->slots * CPUS_PER_JOB;
     usage->values[JOB_USAGE_NODE_MEMORY] = NODE_MEMORY;
     usage->values[JOB_USAGE_THREADS_PER_CORE] = 1;
-    usage->values[JOB_USAGE_TASKS_PEAK] = JOB_CPUS + 2;
+    usage->values[JOB_TASKS] = CPUS_PER_JOB + 2;
     if (slot < GPUS)
-        give_gpu(usage, &g_array_index(self->sample->gpus, struct message_gpu, slot));
+        give_gpu(usage, self->sample->gpus.at[slot]);
     self->plan->truth.jobs++;
     return usage;
 }
@@ -133,25 +140,25 @@ static struct job_usage *begin_job(struct fleet_node *self, unsigned slot)
 /* Returns the card's watts. */
 static double use_gpu(struct fleet_node *self, unsigned slot, struct job_usage *usage)
 {
-    struct message_gpu *card = &g_array_index(self->sample->gpus, struct message_gpu, slot);
-    double *values = g_array_index(usage->gpus, struct job_usage_gpu, 0).values;
+    struct item *card = self->sample->gpus.at[slot];
+    double *values = usage->gpus.at[0]->values;
     double busy = round(100 * noisy(self, self->jobs[slot].gpu, 0.1)) / 100;
     double memory = self->jobs[slot].gpu_memory, seconds = self->plan->interval;
-    values[JOB_USAGE_GPU_MEASURED] += seconds;
-    values[JOB_USAGE_GPU_BUSY] += seconds * busy;
-    values[JOB_USAGE_GPU_UTILIZATION_PEAK] = fmax(values[JOB_USAGE_GPU_UTILIZATION_PEAK], busy);
-    values[JOB_USAGE_GPU_MEMORY_PEAK] = memory;
-    values[JOB_USAGE_GPU_IDLE_FOR] += busy ? 0 : seconds;
+    values[JOB_GPU_MEASURED] += seconds;
+    values[JOB_GPU_BUSY] += seconds * busy;
+    values[JOB_GPU_UTILIZATION] = fmax(values[JOB_GPU_UTILIZATION], busy);
+    values[JOB_GPU_MEMORY_USED] = memory;
+    values[JOB_GPU_IDLE_FOR] += busy ? 0 : seconds;
     GArray *lists[] = { usage->readings, self->sample->readings };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        readings_add(lists[i], SERIES_GPU_UTILIZATION, card->label, busy);
-        readings_add(lists[i], SERIES_GPU_MEMORY_USED, card->label, memory);
+        readings_add(lists[i], SERIES_GPU_UTILIZATION, card->labels[GPU_LABEL], busy);
+        readings_add(lists[i], SERIES_GPU_MEMORY_USED, card->labels[GPU_LABEL], memory);
     }
-    card->values[MESSAGE_GPU_TEMPERATURE] = round(35 + 40 * busy);
-    card->values[MESSAGE_GPU_POWER] = noisy(self, 70 + 600 * busy, 0.03);
-    usage->values[JOB_USAGE_ENERGY_GPU] += card->values[MESSAGE_GPU_POWER] * seconds;
+    card->values[NODE_GPU_TEMPERATURE] = round(35 + 40 * busy);
+    card->values[NODE_GPU_POWER] = noisy(self, 70 + 600 * busy, 0.03);
+    usage->values[JOB_ENERGY_GPU] += card->values[NODE_GPU_POWER] * seconds;
     self->plan->truth.gpu_held_seconds += seconds;
-    return card->values[MESSAGE_GPU_POWER];
+    return card->values[NODE_GPU_POWER];
 }
 
 static void work(struct fleet_node *self, unsigned slot, struct job_usage *usage)
@@ -163,28 +170,28 @@ static void work(struct fleet_node *self, unsigned slot, struct job_usage *usage
     double read = noisy(self, job->io, 0.9), written = noisy(self, job->io / 4, 0.9);
     job->steps_left--;
     values[JOB_USAGE_WATCHED] += seconds;
-    values[JOB_USAGE_CPU_SECONDS] += cpus * seconds;
-    values[JOB_USAGE_CPU_USER] = 0.97 * values[JOB_USAGE_CPU_SECONDS];
-    values[JOB_USAGE_CPU_SYSTEM] = 0.03 * values[JOB_USAGE_CPU_SECONDS];
+    values[JOB_CPU_SECONDS] += cpus * seconds;
+    values[JOB_CPU_USER] = 0.97 * values[JOB_CPU_SECONDS];
+    values[JOB_CPU_SYSTEM] = 0.03 * values[JOB_CPU_SECONDS];
     values[JOB_USAGE_CPU_PEAK] = fmax(values[JOB_USAGE_CPU_PEAK], cpus);
-    values[JOB_USAGE_MEMORY_NEED_PEAK] = fmax(values[JOB_USAGE_MEMORY_NEED_PEAK], memory);
-    values[JOB_USAGE_MEMORY_CACHE_PEAK] = GIB;
-    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_NEED_PEAK] + GIB;
-    values[JOB_USAGE_IO_READ] = values[JOB_USAGE_DISK_READ] += round(read * seconds);
-    values[JOB_USAGE_IO_WRITTEN] = values[JOB_USAGE_DISK_WRITTEN] += round(written * seconds);
-    for (int v = JOB_USAGE_PRESSURE_CPU; v <= JOB_USAGE_PRESSURE_IO; v++)
+    values[JOB_MEMORY_USED] = fmax(values[JOB_MEMORY_USED], memory);
+    values[JOB_MEMORY_CACHE] = GIB;
+    values[JOB_MEMORY_CHARGED_PEAK] = values[JOB_MEMORY_USED] + GIB;
+    values[JOB_IO_READ] = values[JOB_DISK_READ] += round(read * seconds);
+    values[JOB_IO_WRITTEN] = values[JOB_DISK_WRITTEN] += round(written * seconds);
+    for (int v = JOB_PRESSURE_CPU; v <= JOB_PRESSURE_IO; v++)
         values[v] += 0.01 * seconds * draw(self);
-    values[JOB_USAGE_ENERGY_CPU] += watts * seconds;
+    values[JOB_ENERGY_CPU] += watts * seconds;
     g_array_set_size(usage->readings, 0);
     watts += slot < GPUS ? use_gpu(self, slot, usage) : 0;
-    values[JOB_USAGE_ENERGY_NODE] += watts * seconds;
+    values[JOB_ENERGY_NODE] += watts * seconds;
     readings_add(usage->readings, SERIES_MEMORY_USED, NULL, memory);
     readings_add(usage->readings, SERIES_CPUS_BUSY, NULL, cpus);
     readings_add(usage->readings, SERIES_READ_RATE, NULL, read);
     readings_add(usage->readings, SERIES_WRITE_RATE, NULL, written);
     readings_add(usage->readings, SERIES_POWER, NULL, watts);
     self->plan->truth.cpu_seconds += cpus * seconds;
-    self->plan->truth.cpu_held_seconds += JOB_CPUS * seconds;
+    self->plan->truth.cpu_held_seconds += CPUS_PER_JOB * seconds;
 }
 
 static void read_node(struct fleet_node *self)
@@ -199,7 +206,7 @@ static void read_node(struct fleet_node *self)
         }
         readings_add(sample->readings, summed[s], NULL, sum);
     }
-    readings_add(sample->readings, SERIES_CPUS_HELD, NULL, self->slots * JOB_CPUS);
+    readings_add(sample->readings, SERIES_CPUS_HELD, NULL, self->slots * CPUS_PER_JOB);
     readings_add(sample->readings, SERIES_GPUS_HELD, NULL, GPUS);
     readings_add(sample->readings, SERIES_MEMORY_HELD, NULL, NODE_MEMORY);
     readings_add(sample->readings, SERIES_TRANSMIT_RATE, "mlx5_0:1", noisy(self, 200 * MIB, 0.5));

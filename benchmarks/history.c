@@ -30,11 +30,11 @@ static struct job_usage *job_new(GRand *random, unsigned id)
     usage->identity.queue = g_strdup(user % 2 ? "long" : "short");
     usage->identity.name = g_strdup("simulation");
     values[JOB_USAGE_WATCHED] = wall;
-    values[JOB_USAGE_BEFORE] = values[JOB_USAGE_GPUS] = 0;
-    values[JOB_USAGE_CPUS] = 16;
-    values[JOB_USAGE_CPU_SECONDS] = 16 * wall * g_rand_double(random);
-    values[JOB_USAGE_MEMORY_LIMIT] = 64 * GIB;
-    values[JOB_USAGE_MEMORY_NEED_PEAK] = round(64 * GIB * g_rand_double(random));
+    values[JOB_USAGE_BEFORE] = values[JOB_GPUS] = 0;
+    values[JOB_CPUS] = 16;
+    values[JOB_CPU_SECONDS] = 16 * wall * g_rand_double(random);
+    values[JOB_MEMORY_LIMIT] = 64 * GIB;
+    values[JOB_MEMORY_USED] = round(64 * GIB * g_rand_double(random));
     return usage;
 }
 

@@ -42,7 +42,7 @@ static bool count(struct message *message, void *data, GError **error G_GNUC_UNU
     for (unsigned i = 0; message->kind == MESSAGE_ENDS && i < message->usages->len; i++) {
         outage->ends++;
         outage->cpu_seconds +=
-            ((struct job_usage *)message->usages->pdata[i])->values[JOB_USAGE_CPU_SECONDS];
+            ((struct job_usage *)message->usages->pdata[i])->values[JOB_CPU_SECONDS];
     }
     return true;
 }

@@ -1,4 +1,5 @@
 // Which charts a job gets.
+import { CATALOGUE } from './catalogue.js';
 import { known, naturalOrder } from './format.js';
 import {
   UNITS,
@@ -93,8 +94,11 @@ export function jobCharts(job, all, node) {
         ...limit('Limit', held?.memory_limit_bytes),
       ],
     },
-    ...gpuCharts(reply, 'gpu_utilization', 'GPU utilization', UNITS.ratio),
-    ...gpuCharts(reply, 'gpu_memory_used_bytes', 'GPU memory', UNITS.bytes),
+    ...CATALOGUE.charts.flatMap(({ name, title, unit, ofGpus }) =>
+      ofGpus
+        ? gpuCharts(reply, name, title, UNITS[unit])
+        : { title, unit: UNITS[unit], lines: meanAndPeak(reply, name, title) },
+    ),
     {
       title: 'CPUs busy by node',
       unit: UNITS.count,

@@ -1,5 +1,6 @@
 // The foot of a job's page: its nodes, its GPUs, its array and the remaining figures.
 import { nodeAddress } from './address.js';
+import { CATALOGUE } from './catalogue.js';
 import { h } from './dom.js';
 import {
   amount,
@@ -7,7 +8,6 @@ import {
   counted,
   duration,
   energy,
-  hours,
   known,
   mostOf,
   meanOf,
@@ -19,6 +19,7 @@ import {
   sumOf,
 } from './format.js';
 import { jobTable } from './job_list.js';
+import { UNITS } from './timeline.js';
 import { aside, badge, card, facts, link, meter, stacked, table } from './widgets.js';
 
 const HISTOGRAM_BARS = 20;
@@ -213,30 +214,13 @@ export function arrayCard({ array }, elements) {
 
 /** @param {Job} job */
 export function figuresCard(job) {
-  /** @type {[string, RecordValue, Unit['text']][]} */
-  const figures = [
-    ['CPU time', 'cpu_seconds', duration],
-    ['In the program', 'cpu_user_seconds', duration],
-    ['In the kernel', 'cpu_system_seconds', duration],
-    ['Throttled', 'cpu_throttled_seconds', duration],
-    ['CPU-hours unused', 'cpu_wasted_seconds', hours],
-    ['GPU-hours unused', 'gpu_wasted_seconds', hours],
-    ['Waited for a CPU', 'cpu_pressure_seconds', duration],
-    ['Waited for memory', 'memory_pressure_seconds', duration],
-    ['Waited for disks', 'io_pressure_seconds', duration],
-    ['Swap peak', 'swap_peak_bytes', bytes],
-    ['Killed for memory', 'oom_kills', amount],
-    ['Read from files', 'io_read_bytes', bytes],
-    ['Written to files', 'io_written_bytes', bytes],
-    ['Read from disks', 'disk_read_bytes', bytes],
-    ['Written to disks', 'disk_written_bytes', bytes],
-    ['Sent', 'transmit_bytes', bytes],
-    ['Received', 'receive_bytes', bytes],
-    ['Part of the run watched', 'coverage', percent],
-  ];
-  const measured = figures.filter(([, key]) => known(job[key]));
+  const measured = CATALOGUE.figures.filter(({ key }) => known(job[key]));
   return (
     measured.length > 0 &&
-    card('More figures', null, facts(measured.map(([term, key, text]) => [term, text(job[key])])))
+    card(
+      'More figures',
+      null,
+      facts(measured.map(({ key, title, unit }) => [title, UNITS[unit].text(job[key])])),
+    )
   );
 }

@@ -1,5 +1,6 @@
 // The list of jobs.
 import { addressOf } from './address.js';
+import { CATALOGUE } from './catalogue.js';
 import { csvLines, saveCsv } from './csv.js';
 import { h } from './dom.js';
 import { choiceField, filterForm, periodFields, picked, textField } from './filters.js';
@@ -25,11 +26,6 @@ const FILTERS = [
   'until',
   ...Object.keys(RARE_FILTERS),
 ];
-const CSV_KEYS = `cluster manager id run array_id array_index name user account queue state
-  exit_code start end wall_seconds time_limit_seconds nodes cpus cpu_seconds cpu_efficiency
-  cpu_wasted_seconds memory_peak_bytes memory_limit_bytes gpus gpu_model gpu_utilization
-  gpu_wasted_seconds energy_joules cost currency co2_grams coverage advice partial
-  end_unseen runaway`.split(/\s+/);
 
 /**
  * The API pages only forwards, so the way back is remembered.
@@ -83,10 +79,10 @@ async function download(visit, query, tell) {
     tell(pieces.length ? `${amount(pieces.length * CSV_PAGE_SIZE)} jobs so far…` : '');
     /** @type {JobPage} */
     const reply = await visit.ask('jobs', { ...query, limit: CSV_PAGE_SIZE, page });
-    pieces.push(csvLines(CSV_KEYS, reply.jobs));
+    pieces.push(csvLines(CATALOGUE.jobColumns, reply.jobs));
     page = reply.next;
   } while (page);
-  saveCsv('jobs.csv', CSV_KEYS, pieces);
+  saveCsv('jobs.csv', CATALOGUE.jobColumns, pieces);
   tell('');
 }
 

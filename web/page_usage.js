@@ -1,5 +1,6 @@
 // What was held and used over a period, summed by user, account, queue or model of GPU.
 import { addressOf } from './address.js';
+import { CATALOGUE } from './catalogue.js';
 import { csvLines, saveCsv } from './csv.js';
 import { h } from './dom.js';
 import { choiceField, filterForm, periodFields, picked, textField } from './filters.js';
@@ -49,9 +50,6 @@ const PERIODS = [
   'this year',
   'last year',
 ];
-const USAGE_KEYS = `name jobs cpu_hours_held cpu_hours_measured cpu_hours_used cpu_efficiency
-  gpu_hours_held gpu_hours_measured gpu_hours_used gpu_efficiency energy_kwh cost currency co2_grams
-  since until energy_estimated energy_covers cpu_hours_used_unheld`.split(/\s+/);
 
 /**
  * The hub takes a period or two dates: whichever the reader has just changed wins.
@@ -214,9 +212,9 @@ function usageTable({ by, since, until, rows, total, currency }, query) {
 
 /** @param {Usage} usage */
 const saveUsage = ({ rows, since, until, currency }) =>
-  saveCsv('usage.csv', USAGE_KEYS, [
+  saveCsv('usage.csv', CATALOGUE.usageColumns, [
     csvLines(
-      USAGE_KEYS,
+      CATALOGUE.usageColumns,
       rows.map((row) => ({ ...row, since, until, currency })),
     ),
   ]);

@@ -6,6 +6,8 @@ import {
   byteRate,
   bytes,
   duration,
+  energy,
+  hours,
   known,
   naturalOrder,
   percent,
@@ -23,6 +25,9 @@ export const UNITS = {
   bytes: { text: bytes, least: 1 << 20, binary: true },
   rate: { text: byteRate, least: 1 << 12, binary: true },
   power: { text: watts, least: 10 },
+  seconds: { text: duration, least: 1 },
+  hours: { text: hours, least: 1 },
+  energy: { text: energy, least: 1 },
 };
 
 /**

@@ -13,6 +13,7 @@ interface Me {
   can_log_out: boolean;
 }
 
+/** Those that the pages name. The catalogue has more. */
 type RecordValue =
   | 'start'
   | 'end'
@@ -25,26 +26,13 @@ type RecordValue =
   | 'nodes_seen'
   | 'cpus'
   | 'cpu_seconds'
-  | 'cpu_user_seconds'
-  | 'cpu_system_seconds'
-  | 'cpu_throttled_seconds'
   | 'cpu_efficiency'
   | 'memory_peak_bytes'
   | 'memory_peak_least_bytes'
   | 'memory_peak_most_bytes'
   | 'memory_limit_bytes'
-  | 'swap_peak_bytes'
-  | 'oom_kills'
   | 'gpus'
   | 'gpu_utilization'
-  | 'gpu_memory_peak_bytes'
-  | 'disk_read_bytes'
-  | 'disk_written_bytes'
-  | 'io_read_bytes'
-  | 'io_written_bytes'
-  | 'cpu_pressure_seconds'
-  | 'memory_pressure_seconds'
-  | 'io_pressure_seconds'
   | 'transmit_bytes'
   | 'receive_bytes'
   | 'energy_joules'

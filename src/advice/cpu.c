@@ -23,8 +23,8 @@ static struct load load_of(const struct review *review)
     struct load load = { UNKNOWN, UNKNOWN, ceil(held->cpus / held->threads_per_core) };
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
-        double scale = held->cpus / node->values[JOB_USAGE_CPUS];
-        double mean = node_rate(node, JOB_USAGE_CPU_SECONDS) * scale;
+        double scale = held->cpus / node->values[JOB_CPUS];
+        double mean = node_rate(node, JOB_CPU_SECONDS) * scale;
         if (!known(mean))
             return (struct load){ UNKNOWN, UNKNOWN, UNKNOWN };
         load.mean = fmax(load.mean, mean);
@@ -49,8 +49,8 @@ static double waiting(const struct review *review)
     double most = UNKNOWN;
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
-        most = fmax(most, fmax(node_rate(node, JOB_USAGE_PRESSURE_CPU),
-                               node_rate(node, JOB_USAGE_CPU_THROTTLED)));
+        most =
+            fmax(most, fmax(node_rate(node, JOB_PRESSURE_CPU), node_rate(node, JOB_CPU_THROTTLED)));
     }
     return most > 1 ? 1 : most;
 }

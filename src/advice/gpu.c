@@ -10,7 +10,7 @@ struct tally {
     double use;               /* the sum over the busy ones, of the job's share of each */
     double least_measured;    /* seconds */
     bool slices;
-    const struct job_usage_gpu *last;
+    const struct item *last;
 };
 
 static struct tally tally_gpus(const struct review *review)
@@ -19,11 +19,10 @@ static struct tally tally_gpus(const struct review *review)
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
         double touched = 0, listed = 0;
-        for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct job_usage_gpu *gpu = &g_array_index(node->gpus, struct job_usage_gpu, g);
+        ITEMS_FOREACH (gpu, &node->gpus) {
             if (gpu->held == HELD_NO)
                 continue;
-            double measured = known_or(gpu->values[JOB_USAGE_GPU_MEASURED], 0);
+            double measured = known_or(gpu->values[JOB_GPU_MEASURED], 0);
             /* A run's first and last sampling periods are not measured. */
             double use =
                 measured >= review->options->after / 2 ? job_usage_gpu_utilization(gpu) : UNKNOWN;
@@ -32,15 +31,15 @@ static struct tally tally_gpus(const struct review *review)
             tally.idle += use == 0;
             tally.busy += use > 0;
             if (use > 0)
-                tally.use += use / known_or(gpu->values[JOB_USAGE_GPU_SHARE], 1);
-            touched += use != 0 || gpu->values[JOB_USAGE_GPU_MEMORY_PEAK] > 0;
+                tally.use += use / known_or(gpu->values[JOB_GPU_SHARE], 1);
+            touched += use != 0 || gpu->values[JOB_GPU_MEMORY_USED] > 0;
             tally.least_measured = fmin(tally.least_measured, measured);
-            tally.slices |= gpu->values[JOB_USAGE_GPU_FRACTION] < 1;
+            tally.slices |= gpu->values[JOB_GPU_FRACTION] < 1;
             tally.last = gpu;
         }
         /* A held GPU with no listed device may be busy: the driver may lack it, or a step's device
          * constraints may hide it from jobgauge run. */
-        touched += fmax(round(node->values[JOB_USAGE_GPUS] - listed), 0);
+        touched += fmax(round(node->values[JOB_GPUS] - listed), 0);
         tally.touched_on_a_node = fmax(tally.touched_on_a_node, touched);
     }
     return tally;
@@ -58,8 +57,7 @@ static bool holds_whole_cards(const struct review *review)
 {
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
-        for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct job_usage_gpu *gpu = &g_array_index(node->gpus, struct job_usage_gpu, g);
+        ITEMS_FOREACH (gpu, &node->gpus) {
             if (gpu->held != HELD_NO &&
                 (gpu->kind != GPU_KIND_PHYSICAL || job_usage_gpu_cards(gpu) < 1))
                 return false;
@@ -72,17 +70,16 @@ char *judge_gpu_trespass(struct review *review, unsigned *items)
 {
     double count = 0, seconds = 0, needed = 0;
     const struct job_usage *where = NULL;
-    const struct job_usage_gpu *which = NULL;
+    const struct item *which = NULL;
     bool cards = holds_whole_cards(review);
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
         double here = 0;
-        for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct job_usage_gpu *gpu = &g_array_index(node->gpus, struct job_usage_gpu, g);
-            double trespass = gpu->values[JOB_USAGE_GPU_TRESPASS];
-            here += trespass > 0 || gpu->values[JOB_USAGE_GPU_BUSY] > 0;
+        ITEMS_FOREACH (gpu, &node->gpus) {
+            double trespass = gpu->values[JOB_GPU_TRESPASSED];
+            here += trespass > 0 || gpu->values[JOB_GPU_BUSY] > 0;
             count += trespass > 0;
-            cards &= !*gpu->profile;
+            cards &= !*gpu->labels[GPU_PROFILE];
             if (trespass > seconds) {
                 seconds = trespass;
                 where = node;
@@ -100,7 +97,9 @@ char *judge_gpu_trespass(struct review *review, unsigned *items)
         *items = REQUEST_GPUS;
     }
     return g_strdup_printf("It used %.0f GPU%s that it did not hold: GPU %s of %s for %s. %s",
-                           count, count == 1 ? "" : "s", *which->label ? which->label : which->uuid,
+                           count, count == 1 ? "" : "s",
+                           *which->labels[GPU_LABEL] ? which->labels[GPU_LABEL]
+                                                     : which->labels[GPU_UUID],
                            where->node ?: "its node", units_duration(seconds).text,
                            too_few ? "Ask for every GPU that it uses."
                                    : "Leave CUDA_VISIBLE_DEVICES as the scheduler sets it.");
@@ -110,7 +109,8 @@ static bool other_elements_use_more(const struct review *review, const struct ta
 {
     return review->record->array &&
            (review_most(review, RECORD_GPUS_USED) > tally->busy ||
-            (tally->touched_on_a_node == 0 && review_most(review, RECORD_GPU_MEMORY_PEAK) > 0));
+            (tally->touched_on_a_node == 0 &&
+             review_most(review, RECORD_OF_GPUS + JOB_GPU_MEMORY_USED) > 0));
 }
 
 char *judge_gpu_idle(struct review *review, unsigned *items)
@@ -132,7 +132,7 @@ char *judge_gpu_idle(struct review *review, unsigned *items)
     const char *doubt = gpu_doubt(review, &tally);
     if (others) {
         g_string_append(text, " Other elements of the array used theirs.");
-    } else if (review->changed & REQUEST_GPUS || review->record->values[RECORD_GPUS] == 0 ||
+    } else if (review->changed & REQUEST_GPUS || review->record->values[JOB_GPUS] == 0 ||
                !(wanted < review->held.gpus)) {
         g_string_append(text,
                         " Check that the program is set to compute on every GPU it is given.");
@@ -193,14 +193,15 @@ char *judge_gpu_oversized(struct review *review, unsigned *items)
 {
     struct tally tally = tally_gpus(review);
     double use = review_most(review, RECORD_GPU_UTILIZATION_BEST);
-    double memory = review_most(review, RECORD_GPU_MEMORY_PEAK);
+    double memory = review_most(review, RECORD_OF_GPUS + JOB_GPU_MEMORY_USED);
     /* A process cannot spread over several slices. */
     if (review->held.nodes != 1 || tally.busy != 1 || review->next.gpus != 1 ||
         tally.touched_on_a_node != 1 || review_most(review, RECORD_GPUS_USED) != 1 ||
         !holds_whole_cards(review) || gpu_doubt(review, &tally) ||
         !(use < review->options->gpu_oversized) || !(memory > 0))
         return NULL;
-    const struct mig_profile *profile = choose_profile(review, tally.last->model, use, memory);
+    const struct mig_profile *profile =
+        choose_profile(review, tally.last->labels[GPU_MODEL], use, memory);
     if (!profile)
         return NULL;
     review->next.mig_profile = profile->name;

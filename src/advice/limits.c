@@ -33,9 +33,9 @@ char *judge_memory_oom(struct review *review, unsigned *items)
     if (record->array)
         g_string_printf(text, "%u of the array's %u elements ran out of memory",
                         MAX(record->array->out_of_memory, 1), record->array->elements);
-    else if (record->values[RECORD_OOM_KILLS] > 0)
+    else if (record->values[JOB_OOM_KILLS] > 0)
         g_string_printf(text, "The kernel killed %.0f of its processes for lack of memory",
-                        record->values[RECORD_OOM_KILLS]);
+                        record->values[JOB_OOM_KILLS]);
     else
         g_string_assign(text, "It ran out of memory");
 
@@ -68,19 +68,18 @@ static struct memory_peak memory_needed(const struct review *review)
     for (unsigned n = 0; n < record->nodes->len; n++) {
         const struct job_usage *node = record->nodes->pdata[n];
         struct memory_peak peak = job_usage_memory_peak(node);
-        double swap = known_or(node->values[JOB_USAGE_SWAP_PEAK], 0);
+        double swap = known_or(node->values[JOB_SWAP_USED], 0);
         need.least = fmax(need.least, peak.least);
         need.likely = fmax(need.likely, peak.likely + swap);
         need.most = fmax(need.most, peak.most + swap);
     }
     if (record->array) {
-        double swap = known_or(review_most(review, RECORD_SWAP_PEAK), 0);
+        double swap = known_or(review_most(review, JOB_SWAP_USED), 0);
         need.least = fmax(need.least, review_most(review, RECORD_NODE_MEMORY_PEAK_LEAST));
         need.likely = fmax(need.likely, review_most(review, RECORD_NODE_MEMORY_PEAK) + swap);
         need.most = fmax(need.most, review_most(review, RECORD_NODE_MEMORY_PEAK_MOST) + swap);
     }
-    if (record->array ? record->array->unbounded > 0
-                      : !known(record->values[RECORD_MEMORY_PEAK_MOST]))
+    if (record->array ? record->array->unbounded > 0 : !known(record->values[JOB_MEMORY_PEAK_MOST]))
         need.most = UNKNOWN;
     return need;
 }

@@ -13,7 +13,7 @@
 
 static double load(const struct job_usage *node)
 {
-    return node_rate(node, JOB_USAGE_CPU_SECONDS) / node->values[JOB_USAGE_CPUS];
+    return node_rate(node, JOB_CPU_SECONDS) / node->values[JOB_CPUS];
 }
 
 static const char *name_of(const struct job_usage *node)
@@ -31,9 +31,9 @@ char *judge_node_imbalance(struct review *review, unsigned *items)
             return NULL;
         most = load(node) > load(most) ? node : most;
         least = load(node) < load(least) ? node : least;
-        idle += node_rate(node, JOB_USAGE_CPU_SECONDS) < IDLE_NODE;
+        idle += node_rate(node, JOB_CPU_SECONDS) < IDLE_NODE;
     }
-    if (node_rate(most, JOB_USAGE_CPU_SECONDS) < WORKING_NODE ||
+    if (node_rate(most, JOB_CPU_SECONDS) < WORKING_NODE ||
         !(load(least) < load(most) * review->options->node_imbalance))
         return NULL;
     if (idle < count - 1)
@@ -58,9 +58,8 @@ char *judge_io_bound(struct review *review, unsigned *items G_GNUC_UNUSED)
     double waited = 0, bytes = UNKNOWN;
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
-        waited += node_rate(node, JOB_USAGE_PRESSURE_IO) / review->nodes->len;
-        bytes = add_known(bytes,
-                          node->values[JOB_USAGE_DISK_READ] + node->values[JOB_USAGE_DISK_WRITTEN]);
+        waited += node_rate(node, JOB_PRESSURE_IO) / review->nodes->len;
+        bytes = add_known(bytes, node->values[JOB_DISK_READ] + node->values[JOB_DISK_WRITTEN]);
     }
     if (!(waited > review->options->io_bound))
         return NULL;
@@ -70,25 +69,23 @@ char *judge_io_bound(struct review *review, unsigned *items G_GNUC_UNUSED)
                            units_percent(fmin(waited, 1)).text, bytes > 0 ? moved : "");
 }
 
-static double traffic(const struct job_usage_rail *rail)
+static double traffic(const struct item *rail)
 {
-    return rail->values[JOB_USAGE_RAIL_TRANSMIT] + rail->values[JOB_USAGE_RAIL_RECEIVE];
+    return rail->values[JOB_RAIL_TRANSMIT] + rail->values[JOB_RAIL_RECEIVE];
 }
 
-static bool is_kind(const struct job_usage_rail *rail, enum rail_kind kind)
+static bool is_kind(const struct item *rail, enum rail_kind kind)
 {
-    return strcmp(rail->kind, rail_kind_name(kind)) == 0;
+    return strcmp(rail->labels[RAIL_KIND], rail_kind_name(kind)) == 0;
 }
 
 /* A rail of the kind that is the node's fabric, normally the busiest rail. If that is Ethernet, the
  * first rail that is neither Ethernet nor RoCE, since those may be a management network. */
-static const struct job_usage_rail *fabric_of(const struct job_usage *node,
-                                              const struct job_usage_rail *busiest)
+static const struct item *fabric_of(const struct job_usage *node, const struct item *busiest)
 {
     if (!is_kind(busiest, RAIL_ETHERNET))
         return busiest;
-    for (unsigned i = 0; i < node->rails->len; i++) {
-        const struct job_usage_rail *rail = &g_array_index(node->rails, struct job_usage_rail, i);
+    ITEMS_FOREACH (rail, &node->rails) {
         if (!is_kind(rail, RAIL_ETHERNET) && !is_kind(rail, RAIL_ROCE))
             return rail;
     }
@@ -97,33 +94,34 @@ static const struct job_usage_rail *fabric_of(const struct job_usage *node,
 
 static char *judge_rails_of(const struct job_usage *node, const struct advice_options *options)
 {
-    const struct job_usage_rail *rails = (void *)node->rails->data, *busiest = NULL;
+    const struct item *busiest = NULL;
     double alone = node->values[JOB_USAGE_ALONE], total = 0;
-    for (unsigned i = 0; i < node->rails->len; i++) {
-        total += known_or(traffic(&rails[i]), 0);
-        if (traffic(&rails[i]) > (busiest ? traffic(busiest) : 0))
-            busiest = &rails[i];
+    ITEMS_FOREACH (rail, &node->rails) {
+        total += known_or(traffic(rail), 0);
+        if (traffic(rail) > (busiest ? traffic(busiest) : 0))
+            busiest = rail;
     }
-    const struct job_usage_rail *fabric = busiest ? fabric_of(node, busiest) : NULL;
+    const struct item *fabric = busiest ? fabric_of(node, busiest) : NULL;
     if (!fabric || !(alone >= ALONE * node->values[JOB_USAGE_WATCHED]) || !(alone > 0) ||
         total / alone < options->rail_traffic)
         return NULL;
 
     g_autoptr(GString) names = g_string_new(NULL);
     unsigned count = 0, idle = 0;
-    for (unsigned i = 0; i < node->rails->len; i++) {
-        if (strcmp(rails[i].kind, fabric->kind) != 0)
+    ITEMS_FOREACH (rail, &node->rails) {
+        if (strcmp(rail->labels[RAIL_KIND], fabric->labels[RAIL_KIND]) != 0)
             continue;
         count++;
-        if (traffic(&rails[i]) < traffic(busiest) * options->rail_idle)
-            g_string_append_printf(names, "%s%s", idle++ ? ", " : "", rails[i].name);
+        if (traffic(rail) < traffic(busiest) * options->rail_idle)
+            g_string_append_printf(names, "%s%s", idle++ ? ", " : "", rail->labels[RAIL_NAME]);
     }
     if (idle == 0 || (fabric != busiest && idle < count))
         return NULL;
     return g_strdup_printf("On %s it moved %s over %s and left %u of %u %s rails idle (%s). Check "
                            "which devices its MPI or NCCL may use (UCX_NET_DEVICES, NCCL_IB_HCA).",
-                           name_of(node), units_bytes(traffic(busiest)).text, busiest->name, idle,
-                           count, fabric->kind, names->str);
+                           name_of(node), units_bytes(traffic(busiest)).text,
+                           busiest->labels[RAIL_NAME], idle, count, fabric->labels[RAIL_KIND],
+                           names->str);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the signature of every rule */

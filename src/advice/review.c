@@ -13,12 +13,12 @@ static double devices_held(const struct review *review)
     for (unsigned n = 0; n < review->nodes->len; n++) {
         const struct job_usage *node = review->nodes->pdata[n];
         double held = 0;
-        for (unsigned i = 0; i < node->gpus->len; i++)
-            held += g_array_index(node->gpus, struct job_usage_gpu, i).held != HELD_NO;
+        ITEMS_FOREACH (gpu, &node->gpus)
+            held += gpu->held != HELD_NO;
         most = fmax(most, held);
     }
     const double *values = review->record->values;
-    most = fmax(most, ceil(values[RECORD_GPUS] / values[RECORD_NODES]));
+    most = fmax(most, ceil(values[JOB_GPUS] / values[RECORD_NODES]));
     return most > 0 ? most : UNKNOWN;
 }
 
@@ -29,24 +29,24 @@ static void read_wording(const struct review *review, struct request *held)
     double all_cpus = 0, largest_limit = UNKNOWN;
     for (unsigned n = 0; n < review->record->nodes->len; n++) {
         const struct job_usage *node = review->record->nodes->pdata[n];
-        all_cpus += node->values[JOB_USAGE_CPUS];
-        largest_limit = fmax(largest_limit, node->values[JOB_USAGE_MEMORY_LIMIT]);
+        all_cpus += node->values[JOB_CPUS];
+        largest_limit = fmax(largest_limit, node->values[JOB_MEMORY_LIMIT]);
     }
-    held->cpus = own->values[JOB_USAGE_CPUS];
+    held->cpus = own->values[JOB_CPUS];
     const struct job_identity *identity = &review->record->identity;
     /* A slot, unlike a CPU of a cpuset, is a core at most sites. */
     if (!scheduler || scheduler->cpuset_is_allocation)
         held->threads_per_core = fmax(
             known_or(own->identity.threads_per_core, own->values[JOB_USAGE_THREADS_PER_CORE]), 1);
     /* A scheduler that counts fewer CPUs than the cpusets have is counting cores. */
-    double by_count = round(all_cpus / review->record->values[RECORD_CPUS]);
+    double by_count = round(all_cpus / review->record->values[JOB_CPUS]);
     held->threads_per_cpu = fmax(known_or(own->identity.threads_per_cpu, known_or(by_count, 1)), 1);
 
     if (identity->tasks > 1)
         held->tasks = fmax(round(identity->tasks * held->cpus / all_cpus), 1);
     if (identity->cpus_per_task >= 1)
         held->cpus_per_task = identity->cpus_per_task;
-    double limit = own->values[JOB_USAGE_MEMORY_LIMIT];
+    double limit = own->values[JOB_MEMORY_LIMIT];
     if (identity->memory_per_cpu > 0)
         held->memory_parts = fmax(fmin(floor(limit / identity->memory_per_cpu), held->cpus), 1);
     if (review->script_format && review->script_format->may_count_per_slot &&
@@ -60,7 +60,7 @@ static const struct job_usage *smallest(const GPtrArray *nodes)
     const struct job_usage *least = nodes->pdata[0];
     for (unsigned n = 1; n < nodes->len; n++) {
         const struct job_usage *node = nodes->pdata[n];
-        if (node->values[JOB_USAGE_CPUS] < least->values[JOB_USAGE_CPUS])
+        if (node->values[JOB_CPUS] < least->values[JOB_CPUS])
             least = node;
     }
     return least;
@@ -80,7 +80,7 @@ void review_choose_nodes(struct review *review, const struct job_usage *only)
         .cpus = UNKNOWN,
         .threads_per_core = 1,
         .threads_per_cpu = 1,
-        .memory = record->values[RECORD_MEMORY_LIMIT] /
+        .memory = record->values[JOB_MEMORY_LIMIT] /
                   (record->nodes->len > 0 ? record->nodes->len : record->values[RECORD_NODES]),
         .gpus = devices_held(review),
         .mig_prefix = review->options->mig_prefix,
@@ -94,7 +94,7 @@ void review_choose_nodes(struct review *review, const struct job_usage *only)
     review->next = review->held;
 }
 
-double review_most(const struct review *review, enum record_value value)
+double review_most(const struct review *review, enum job_metric value)
 {
     const struct record *record = review->record;
     return record->array ? record->array->most[value] : record->values[value];
@@ -111,7 +111,7 @@ bool review_was_watched(const struct review *review)
 bool review_ran_out_of_memory(const struct review *review)
 {
     const struct record *record = review->record;
-    return record->values[RECORD_OOM_KILLS] > 0 || strcmp(record->state, "out_of_memory") == 0 ||
+    return record->values[JOB_OOM_KILLS] > 0 || strcmp(record->state, "out_of_memory") == 0 ||
            (record->array && record->array->out_of_memory > 0);
 }
 
@@ -132,7 +132,7 @@ bool review_is_exclusive(const struct review *review)
     const double *node = review->node->values;
     /* A job that has the whole node gets all of its GPUs too, unless its scheduler knows none. */
     if (!review_holds_all_cpus(review) ||
-        (node[JOB_USAGE_GPUS] > 0 && ceil(node[JOB_USAGE_GPUS]) < node[JOB_USAGE_NODE_GPUS]))
+        (node[JOB_GPUS] > 0 && ceil(node[JOB_GPUS]) < node[JOB_USAGE_NODE_GPUS]))
         return false;
     bool came_with_gpus =
         review->record->identity.cpus_per_gpu * held->gpus * held->threads_per_core >= held->cpus;

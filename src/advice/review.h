@@ -36,10 +36,10 @@ rule_judge judge_node_imbalance, judge_io_bound, judge_rail_imbalance;
 void review_choose_nodes(struct review *review, const struct job_usage *only);
 
 /* The job's value, or the highest of its array. */
-double review_most(const struct review *review, enum record_value value);
+double review_most(const struct review *review, enum job_metric value);
 
 /* One of the node's counts of seconds, divided by the job's time on that node. */
-static inline double node_rate(const struct job_usage *node, enum job_usage_value value)
+static inline double node_rate(const struct job_usage *node, enum job_metric value)
 {
     return known_or(node->values[value] / (node->end - node->start), UNKNOWN);
 }

@@ -1,5 +1,7 @@
 #include "agent/node_message.h"
 
+#include <string.h>
+
 #include "model/job_usage/accumulate.h"
 #include "util/number.h"
 
@@ -10,56 +12,52 @@ static void add_resources(struct message *message, const GArray *resources)
                                            [RESOURCE_MEM] = SERIES_MEMORY_HELD };
     for (unsigned i = 0; i < resources->len; i++) {
         const struct resource *resource = &g_array_index(resources, struct resource, i);
-        struct message_resource own = { 0 };
-        g_strlcpy(own.name, resource->name, sizeof own.name);
-        own.values[MESSAGE_CAPACITY] = resource->values[RESOURCE_CAPACITY];
-        own.values[MESSAGE_ALLOCATED] = resource->values[RESOURCE_ALLOCATED];
-        g_array_append_val(message->resources, own);
+        memcpy(items_add(&message->resources, resource->name)->values, resource->values,
+               sizeof resource->values);
         if (i < G_N_ELEMENTS(held))
-            readings_add(message->readings, held[i], NULL, own.values[MESSAGE_ALLOCATED]);
+            readings_add(message->readings, held[i], NULL, resource->values[RESOURCE_ALLOCATED]);
     }
+}
+
+/* Adds an item with the values that its rows take from the device's. */
+static struct item *add_device(struct items *list, const char *id, const struct metric *metrics,
+                               const double *values)
+{
+    struct item *item = items_add(list, id);
+    for (unsigned m = 0; m < list->scope->count; m++)
+        if (list->scope->metrics[m].from)
+            item->values[m] = values[list->scope->metrics[m].from - metrics];
+    return item;
 }
 
 static void add_gpu(struct message *message, const struct gpu *gpu)
 {
     const double *values = gpu->values;
+    struct item *own = add_device(&message->gpus, gpu->uuid, gpu_metrics, values);
+    gpu_label_item(gpu, &message->gpus, own);
     double for_heat =
         fmax(values[GPU_THROTTLED_SOFTWARE_THERMAL], values[GPU_THROTTLED_HARDWARE_THERMAL]);
     double by_hardware = fmax(values[GPU_THROTTLED_HARDWARE], values[GPU_THROTTLED_POWER_BRAKE]);
-    struct message_gpu own = { .values = {
-                                   [MESSAGE_GPU_UP] = values[GPU_UP],
-                                   [MESSAGE_GPU_FRACTION] = gpu->fraction,
-                                   [MESSAGE_GPU_MEMORY_TOTAL] = values[GPU_MEMORY_TOTAL],
-                                   [MESSAGE_GPU_TEMPERATURE] = values[GPU_TEMPERATURE],
-                                   [MESSAGE_GPU_POWER] = values[GPU_POWER],
-                                   [MESSAGE_GPU_THROTTLED] = fmax(for_heat, by_hardware),
-                                   [MESSAGE_GPU_ECC_UNCORRECTED] = values[GPU_ECC_UNCORRECTED],
-                                   [MESSAGE_GPU_XID_ERRORS] = values[GPU_XID_ERRORS],
-                               } };
-    g_strlcpy(own.uuid, gpu->uuid, sizeof own.uuid);
-    g_strlcpy(own.label, gpu->label, sizeof own.label);
-    g_strlcpy(own.model, gpu->model, sizeof own.model);
-    g_strlcpy(own.profile, gpu->profile, sizeof own.profile);
-    g_array_append_val(message->gpus, own);
+    own->values[NODE_GPU_THROTTLED] = fmax(for_heat, by_hardware);
+    own->values[NODE_GPU_FRACTION] = gpu->fraction;
     readings_add(message->readings, SERIES_GPU_UTILIZATION, gpu->label, values[GPU_UTILIZATION]);
     readings_add(message->readings, SERIES_GPU_MEMORY_USED, gpu->label, values[GPU_MEMORY_USED]);
 }
 
-static void add_rail(struct message *message, const struct rail *rail, GArray *before,
+static void add_rail(struct message *message, const struct rail *rail, struct items *before,
                      double elapsed)
 {
-    struct message_rail own = { .values = { [MESSAGE_RAIL_UP] = rail->values[RAIL_UP],
-                                            [MESSAGE_RAIL_RATE] = rail->values[RAIL_RATE],
-                                            [MESSAGE_RAIL_ERRORS] = rail_errors(rail) } };
-    accumulator_rail_name(rail, own.name);
-    g_strlcpy(own.kind, rail_kind_name(rail->kind), sizeof own.kind);
-    g_array_append_val(message->rails, own);
-    double gained[JOB_USAGE_RAIL_VALUE_COUNT];
+    char name[SERIES_DEVICE_SIZE];
+    accumulator_rail_name(rail, name);
+    struct item *own = add_device(&message->rails, name, rail_metrics, rail->values);
+    items_set_label(&message->rails, own, RAIL_KIND, rail_kind_name(rail->kind));
+    own->values[NODE_RAIL_ERRORS] = rail_errors(rail);
+    double gained[JOB_RAIL_METRIC_COUNT];
     accumulator_rail_gain(before, rail, gained);
-    readings_add(message->readings, SERIES_TRANSMIT_RATE, own.name,
-                 gained[JOB_USAGE_RAIL_TRANSMIT] / elapsed);
-    readings_add(message->readings, SERIES_RECEIVE_RATE, own.name,
-                 gained[JOB_USAGE_RAIL_RECEIVE] / elapsed);
+    for (int m = 0; m < JOB_RAIL_METRIC_COUNT; m++)
+        if (job_rail_scope.metrics[m].series.name)
+            readings_add(message->readings, job_rail_scope.metrics[m].series.number, name,
+                         gained[m] / elapsed);
 }
 
 /* The power from the whole-node meters, or else the sum of the CPUs, memory and GPUs. */
@@ -81,7 +79,7 @@ static double power_of(const struct snapshot *snapshot)
 }
 
 void node_message_fill(struct message *message, const struct snapshot *snapshot,
-                       GArray *rails_before, double elapsed)
+                       struct items *rails_before, double elapsed)
 {
     const double *values = snapshot->values;
     readings_add(message->readings, SERIES_CPUS_BUSY, NULL, values[NODE_CPU_BUSY]);

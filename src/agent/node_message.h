@@ -7,4 +7,4 @@
 /* Fills the message's resources, GPUs, rails and readings. rails_before is as for
  * accumulator_rail_gain, and elapsed is the time since it was last filled. */
 void node_message_fill(struct message *message, const struct snapshot *snapshot,
-                       GArray *rails_before, double elapsed);
+                       struct items *rails_before, double elapsed);

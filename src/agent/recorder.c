@@ -46,7 +46,7 @@ struct recorder {
     GArray *origins; /* of the job usages that go into the next message */
     struct event *ends_due, *sample_due;
     double ticked_at, sampled_at;
-    GArray *rails; /* the node's counters in the last sample */
+    struct items rails; /* the node's counters in the last sample */
 };
 
 static uint64_t hash_of(const char *text)
@@ -74,7 +74,7 @@ static struct session *session_new(recorder *self, struct tracked_job *tracked)
     session->accumulator.samples_per_io_rate = SAMPLES_PER_IO_RATE;
     /* What the rails have carried since the last sample is this job's if no other ran. */
     if (self->tracker->last_end <= self->sampled_at)
-        g_array_append_vals(session->accumulator.rails, self->rails->data, self->rails->len);
+        items_add_all(&session->accumulator.rails, &self->rails);
 
     struct job_usage *usage = session->accumulator.usage;
     g_autofree char *name = g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", self->boot,
@@ -233,7 +233,7 @@ static void send_sample(recorder *self)
     TRACKER_FOREACH (self->tracker, tracked)
         if (belongs_in_sample(self, tracked, now))
             g_ptr_array_add(message->usages, accumulate_job(self, tracked, snapshot, now));
-    node_message_fill(message, snapshot, self->rails, now - self->sampled_at);
+    node_message_fill(message, snapshot, &self->rails, now - self->sampled_at);
     self->sampled_at = now;
     send_message(self, message);
 }
@@ -294,7 +294,7 @@ recorder *recorder_new(struct event_base *base, const struct options *options, s
         .origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin)),
         .ends_due = evtimer_new(base, on_ends_due, self),
         .sample_due = evtimer_new(base, on_sample_due, self),
-        .rails = g_array_new(FALSE, FALSE, sizeof(struct job_usage_rail)),
+        .rails = items_of(&job_rail_scope),
     };
     sampler_watch_ends(source, on_ended, self);
     return self;
@@ -311,7 +311,7 @@ void recorder_free(recorder *self)
     g_array_unref(self->origins);
     event_free(self->ends_due);
     event_free(self->sample_due);
-    g_array_unref(self->rails);
+    items_clear(&self->rails);
     g_free(self->cluster);
     g_free(self);
 }

@@ -4,6 +4,7 @@
 #include "cli/query.h"
 #include "cli/view/record_list.h"
 #include "cli/view/record_text.h"
+#include "format/csv_columns.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/number.h"
@@ -11,46 +12,6 @@
 
 #define PAGE_SIZE 1000
 #define TABLE_LIMIT 100
-
-static const char *const csv_keys[] = {
-    "cluster",
-    "manager",
-    "id",
-    "run",
-    "array_id",
-    "array_index",
-    "name",
-    "user",
-    "account",
-    "queue",
-    "state",
-    "exit_code",
-    "start",
-    "end",
-    "wall_seconds",
-    "time_limit_seconds",
-    "nodes",
-    "cpus",
-    "cpu_seconds",
-    "cpu_efficiency",
-    "cpu_wasted_seconds",
-    "memory_peak_bytes",
-    "memory_limit_bytes",
-    "gpus",
-    "gpu_model",
-    "gpu_utilization",
-    "gpu_wasted_seconds",
-    "energy_joules",
-    "cost",
-    "currency",
-    "co2_grams",
-    "coverage",
-    "advice",
-    "partial",
-    "end_unseen",
-    "runaway",
-    NULL,
-};
 
 /* Our name for a state, or NULL. The schedulers' own spellings are accepted too. */
 static const char *state_named(const char *typed)
@@ -95,6 +56,7 @@ static bool add_states(GString *path, GStrv typed, GError **error)
 struct listing {
     const struct options *options;
     record_list *table;
+    const char **columns;
     double count;
 };
 
@@ -110,8 +72,8 @@ static bool take_page(struct listing *listing, const json_t *page, GError **erro
             json_append(out, json_incref(record), 0);
         } else if (listing->options->query.csv) {
             if (listing->count == 0)
-                query_csv_heading(out, csv_keys);
-            query_csv_row(out, csv_keys, record, zone);
+                query_csv_heading(out, listing->columns);
+            query_csv_row(out, listing->columns, record, zone);
         } else {
             record_list_add(listing->table, record, zone);
         }
@@ -126,7 +88,7 @@ static bool finish(const struct listing *listing, GError **error)
     if (listing->options->json)
         g_string_append(out, listing->count > 0 ? "\n]\n" : "[]\n");
     else if (listing->options->query.csv && listing->count == 0)
-        query_csv_heading(out, csv_keys);
+        query_csv_heading(out, listing->columns);
     else if (listing->count == 0)
         log_info("no jobs found");
     else if (!listing->options->query.csv)
@@ -145,7 +107,8 @@ bool command_jobs(const struct options *options, GError **error)
     double limit = options->query.limit == 0 ? INFINITY : known_or(options->query.limit, usual);
 
     g_autoptr(record_list) table = record_list_new();
-    struct listing listing = { options, table, 0 };
+    g_autofree const char **columns = csv_job_columns();
+    struct listing listing = { options, table, columns, 0 };
     g_autofree char *next = NULL;
     do {
         g_autoptr(GString) path = g_string_new(query->str);

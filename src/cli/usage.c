@@ -4,6 +4,7 @@
 #include "cli/query.h"
 #include "cli/report/report.h"
 #include "cli/view/record_text.h"
+#include "format/csv_columns.h"
 #include "term/table.h"
 #include "util/dates.h"
 #include "util/number.h"
@@ -11,29 +12,6 @@
 #include "util/text.h"
 
 #define CURRENCY_LIMIT 16
-
-static const char *const csv_keys[] = {
-    "name",
-    "jobs",
-    "cpu_hours_held",
-    "cpu_hours_measured",
-    "cpu_hours_used",
-    "cpu_efficiency",
-    "gpu_hours_held",
-    "gpu_hours_measured",
-    "gpu_hours_used",
-    "gpu_efficiency",
-    "energy_kwh",
-    "cost",
-    "currency",
-    "co2_grams",
-    "since",
-    "until",
-    "energy_estimated",
-    "energy_covers",
-    "cpu_hours_used_unheld",
-    NULL,
-};
 
 static const struct column {
     const char *heading, *key;
@@ -123,6 +101,7 @@ static void write_table(GString *out, const json_t *reply, const char *by)
 static void write_csv(GString *out, json_t *reply)
 {
     g_autoptr(GTimeZone) zone = record_zone(reply);
+    g_autofree const char **csv_keys = csv_usage_columns();
     query_csv_heading(out, csv_keys);
     size_t i;
     json_t *row;

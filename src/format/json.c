@@ -6,7 +6,8 @@ static json_t *with_values(json_t *object, const struct metric *table, const dou
                            int count)
 {
     for (int m = 0; m < count; m++)
-        json_object_set_new(object, table[m].field, json_measure(values[m]));
+        if (table[m].field)
+            json_object_set_new(object, table[m].field, json_measure(values[m]));
     return object;
 }
 

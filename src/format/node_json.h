@@ -10,5 +10,5 @@ json_t *sample_json(const struct message *sample, bool detail);
 
 json_t *running_usage_json(const struct job_usage *usage);
 
-/* An object of {capacity, allocated} by name, for an array of struct message_resource. */
-json_t *resources_json(const GArray *resources);
+/* An object of {capacity, allocated} by name, for an array of struct item. */
+json_t *resources_json(const struct items *resources);

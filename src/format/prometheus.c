@@ -169,7 +169,7 @@ void export_prometheus(const struct snapshot *snapshot, GString *out)
     write_jobs(&writer, snapshot->jobs);
     for (int m = 0; m < JOB_GPU_METRIC_COUNT && snapshot->gpus->gpus->len; m++) {
         series_begin(&writer, &job_gpu_metrics[m]);
-        for (unsigned i = 0; i < snapshot->jobs->len; i++)
+        for (unsigned i = 0; job_gpu_metrics[m].name && i < snapshot->jobs->len; i++)
             write_job_gpus(&writer, snapshot->jobs->pdata[i], m, labels);
     }
     write_gpus(&writer, snapshot->gpus->gpus, labels);

@@ -2,69 +2,54 @@
 
 #include <string.h>
 
+#include "format/metrics_json.h"
 #include "scheduler/scheduler.h"
 #include "util/number.h"
 
-static void put_fields(json_t *object, const struct job_usage_field *fields, int count,
-                       const double *values)
+static void put_holding(json_t *object, const struct item *gpu)
 {
-    for (int i = 0; i < count; i++)
-        if (fields[i].name)
-            json_put(object, fields[i].name, json_measure(values[i]));
-}
-
-static json_t *gpu_json(const struct job_usage_gpu *gpu)
-{
-    json_t *object = json_object();
-    json_put(object, "uuid", json_text(gpu->uuid));
-    json_put(object, "gpu", json_text(gpu->label));
-    json_put(object, "model", json_text(gpu->model));
-    json_put(object, "profile", json_text(gpu->profile));
     json_put(object, "kind",
              json_text(gpu->kind <= GPU_KIND_SHARD ? gpu_kind_name(gpu->kind) : NULL));
     json_put(object, "held",
              gpu->held == HELD_UNKNOWN ? json_null() : json_boolean(gpu->held == HELD_YES));
     json_put(object, "utilization", json_measure(job_usage_gpu_utilization(gpu)));
-    put_fields(object, job_usage_gpu_fields, JOB_USAGE_GPU_VALUE_COUNT, gpu->values);
-    return object;
 }
 
-static json_t *rail_json(const struct job_usage_rail *rail)
+static json_t *list_json(const struct items *items)
 {
-    json_t *object = json_object();
-    json_put(object, "name", json_text(rail->name));
-    json_put(object, "kind", json_text(rail->kind));
-    put_fields(object, job_usage_rail_fields, JOB_USAGE_RAIL_VALUE_COUNT, rail->values);
-    return object;
+    json_t *list = json_array();
+    ITEMS_FOREACH (item, items) {
+        json_t *object = item_json(items->scope, item);
+        if (items->scope == &job_gpu_scope)
+            put_holding(object, item);
+        json_array_append_new(list, object);
+    }
+    return list;
 }
 
 static json_t *node_json(const struct job_usage *node)
 {
-    json_t *object = json_object(), *gpus = json_array(), *rails = json_array();
-    double held = node->values[JOB_USAGE_CPUS] * (node->end - node->start);
+    json_t *object = json_object();
+    double held = node->values[JOB_CPUS] * (node->end - node->start);
     json_put(object, "node", json_text(node->node));
     json_put(object, "start", json_measure(node->start));
     json_put(object, "end", json_measure(node->end));
-    json_put(object, "cpu_efficiency", json_measure(node->values[JOB_USAGE_CPU_SECONDS] / held));
+    json_put(object, "cpu_efficiency", json_measure(node->values[JOB_CPU_SECONDS] / held));
+    metrics_put(object, &job_scope, node->values);
     struct memory_peak peak = job_usage_memory_peak(node);
     json_put(object, "memory_peak_bytes", json_measure(peak.likely));
-    json_put(object, "memory_peak_most_bytes", json_measure(peak.most));
+    json_put(object, job_metrics[JOB_MEMORY_PEAK_MOST].node, json_measure(peak.most));
     json_put(object, "energy_joules", json_measure(job_usage_energy(node)));
-    put_fields(object, job_usage_fields, JOB_USAGE_VALUE_COUNT, node->values);
-    for (unsigned i = 0; i < node->gpus->len; i++)
-        json_array_append_new(gpus, gpu_json(&g_array_index(node->gpus, struct job_usage_gpu, i)));
-    for (unsigned i = 0; i < node->rails->len; i++)
-        json_array_append_new(rails,
-                              rail_json(&g_array_index(node->rails, struct job_usage_rail, i)));
-    json_put(object, "gpu_devices", gpus);
-    json_put(object, "rails", rails);
+    for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++)
+        json_put(object, node->lists[l].scope->list, list_json(&node->lists[l]));
     return object;
 }
 
 static json_t *put_values(json_t *object, const double *values)
 {
     for (int v = 0; v < RECORD_VALUE_COUNT; v++)
-        json_put(object, record_value_names[v], json_measure(values[v]));
+        if (job_metrics[v].record)
+            json_put(object, job_metrics[v].record, json_measure(values[v]));
     return object;
 }
 

@@ -68,7 +68,7 @@ static void announce(struct series_writer *writer)
     const struct metric *family = writer->family;
     g_string_append_printf(writer->out, "# HELP %s %s\n# TYPE %s %s\n", writer->opening,
                            family->help, writer->opening,
-                           family->kind == METRIC_COUNTER ? "counter" : "gauge");
+                           metric_is_total(family) ? "counter" : "gauge");
     writer->announced = TRUE;
 }
 

@@ -4,54 +4,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "model/metric.h"
+#include "model/catalogue.h"
+#include "model/item.h"
 
 #define GPU_TEXT_SIZE 96
-
-enum gpu_metric {
-    GPU_UP, /* 1 or 0; unknown while the driver is released */
-    GPU_UTILIZATION,
-    GPU_MEMORY_UTILIZATION,
-    GPU_SM_ACTIVITY,
-    GPU_MEMORY_USED, /* without the driver's reserve */
-    GPU_MEMORY_TOTAL,
-    GPU_POWER,
-    GPU_POWER_LIMIT,
-    GPU_ENERGY,           /* cards only; never falls while the program runs */
-    GPU_ENERGY_ESTIMATED, /* 1 if integrated from power readings */
-    GPU_INSTANCE_ENERGY,  /* MIG instances only: their share of the card's energy */
-    GPU_TEMPERATURE,
-    GPU_THROTTLED_POWER_CAP,
-    GPU_THROTTLED_HARDWARE,
-    GPU_THROTTLED_SOFTWARE_THERMAL,
-    GPU_THROTTLED_HARDWARE_THERMAL,
-    GPU_THROTTLED_POWER_BRAKE,
-    GPU_ECC_CORRECTED,
-    GPU_ECC_UNCORRECTED,
-    GPU_XID_ERRORS,
-    GPU_LAST_XID,
-
-    /* These are read for the sake of other tools' formats. */
-    GPU_MEMORY_FREE,
-    GPU_MEMORY_TEMPERATURE,
-    GPU_SLOWDOWN_TEMPERATURE,
-    GPU_SHUTDOWN_TEMPERATURE,
-    GPU_SM_CLOCK,
-    GPU_MEMORY_CLOCK,
-    GPU_ENCODER_UTILIZATION,
-    GPU_DECODER_UTILIZATION,
-    GPU_PCIE_REPLAYS,
-    GPU_ROWS_CORRECTABLE,
-    GPU_ROWS_UNCORRECTABLE,
-    GPU_ROW_REMAP_FAILED,
-    GPU_ENGINE_ACTIVITY,
-    GPU_TENSOR_ACTIVITY,
-    GPU_DRAM_ACTIVITY,
-    GPU_PCIE_TRANSMIT_RATE,
-    GPU_PCIE_RECEIVE_RATE,
-    GPU_METRIC_COUNT
-};
-extern const struct metric gpu_metrics[GPU_METRIC_COUNT];
 
 struct gpu_process {
     int pid;
@@ -129,6 +85,9 @@ static inline bool gpu_on_same_card(const struct gpu *a, const struct gpu *b)
 
 /* How many cards pass the test, which may be NULL. */
 unsigned gpu_count_cards(const struct gpu_reading *reading, bool (*test)(const struct gpu *));
+
+/* Gives an item of a list of GPUs its labels, all but the first. */
+void gpu_label_item(const struct gpu *gpu, const struct items *list, struct item *item);
 
 /* How many devices jobs can be given: whole cards and instances. */
 unsigned gpu_count_devices(const struct gpu_reading *reading);

@@ -5,55 +5,8 @@
 
 #include "model/gpu.h"
 
-enum job_metric {
-    JOB_CPUS,
-    JOB_GPUS,
-    JOB_CPU_SECONDS,
-    JOB_CPU_USER,
-    JOB_CPU_SYSTEM,
-    JOB_CPU_BUSY, /* CPUs kept busy between the last two periodic samples */
-    JOB_CPU_THROTTLED,
-    JOB_MEMORY_USED,
-    JOB_MEMORY_CACHE,
-    JOB_MEMORY_CHARGED_PEAK,
-    JOB_MEMORY_PEAK_MOST, /* see node/cgroup/memory_bound.h */
-    JOB_MEMORY_LIMIT,     /* INFINITY if it has none */
-    JOB_SWAP_USED,
-    JOB_OOM_KILLS,
-    JOB_TASKS,
-    JOB_DISK_READ,
-    JOB_DISK_WRITTEN,
-    JOB_PRESSURE_CPU,
-    JOB_PRESSURE_MEMORY,
-    JOB_PRESSURE_IO,
-
-    /* Those from here on do not come from the cgroup, and count from the program's start. */
-    JOB_IO_READ, /* by its processes, from any file system, pipe or socket */
-    JOB_IO_WRITTEN,
-    JOB_ENERGY_CPU, /* in the order of enum energy_source */
-    JOB_ENERGY_GPU,
-    JOB_ENERGY_NODE,      /* includes the other two */
-    JOB_ENERGY_ESTIMATED, /* 1 if any of it was split or integrated */
-    JOB_METRIC_COUNT,
-
-    JOB_CGROUP_METRIC_COUNT = JOB_IO_READ
-};
-extern const struct metric job_metrics[JOB_METRIC_COUNT];
-extern const struct metric job_info_metric, gpu_info_metric;
-
-enum job_gpu_metric {
-    JOB_GPU_SHARE, /* unknown unless it is held */
-    JOB_GPU_UTILIZATION,
-    JOB_GPU_MEMORY_USED,
-    JOB_GPU_TRESPASS,
-    JOB_GPU_METRIC_COUNT
-};
-extern const struct metric job_gpu_metrics[JOB_GPU_METRIC_COUNT];
-
 enum gpu_kind { GPU_KIND_PHYSICAL, GPU_KIND_MIG, GPU_KIND_MPS, GPU_KIND_SHARD };
 const char *gpu_kind_name(enum gpu_kind kind);
-
-enum held { HELD_UNKNOWN, HELD_NO, HELD_YES };
 
 /* A GPU that a job holds, uses, or both. */
 struct job_gpu {
@@ -64,6 +17,7 @@ struct job_gpu {
     enum held held;
     enum gpu_kind kind;
     unsigned processes; /* of this job, on this GPU */
+    bool alone;         /* all that the device does is this job's work */
     double values[JOB_GPU_METRIC_COUNT];
 };
 

@@ -3,17 +3,7 @@
 
 #include <stdbool.h>
 
-#include "model/metric.h"
-
-enum meter_metric {
-    METER_ENERGY,    /* begins at the device's own count, if it has one, and never falls */
-    METER_ESTIMATED, /* 1 if integrated from power readings, 0 if a counter's */
-    METER_POWER,     /* where the device reports it */
-    METER_POWER_LIMIT,
-    METER_METRIC_COUNT
-};
-extern const struct metric meter_metrics[METER_METRIC_COUNT];
-extern const struct metric meter_info_metric;
+#include "model/catalogue.h"
 
 enum meter_source { METER_RAPL, METER_ACPI, METER_HWMON, METER_CRAY };
 const char *meter_source_name(enum meter_source source);
@@ -52,7 +42,3 @@ const char *energy_source_name(enum energy_source source); /* "rapl", "gpu", "no
 
 /* True if a node's energy is less than that of its CPUs and GPUs, beyond the meters' accuracy. */
 bool meter_reads_low(double node, double parts);
-
-/* Joules since the program started; the two add up to what the source's meters have gained. */
-enum energy_metric { ENERGY_ATTRIBUTED, ENERGY_UNATTRIBUTED, ENERGY_METRIC_COUNT };
-extern const struct metric energy_metrics[ENERGY_METRIC_COUNT];

@@ -3,42 +3,7 @@
 
 #include <stdbool.h>
 
-#include "model/metric.h"
-
-/* Counters begin at the device's own count and never fall while the program runs. */
-enum rail_metric {
-    RAIL_UP, /* 1 or 0 */
-    RAIL_RATE,
-    RAIL_TRANSMIT_BYTES,
-    RAIL_RECEIVE_BYTES,
-    RAIL_TRANSMIT_PACKETS,
-    RAIL_RECEIVE_PACKETS,
-
-    /* Those from here on are read less often. */
-    RAIL_TRANSMIT_WAIT,
-    RAIL_NOTIFICATIONS_SENT,
-    RAIL_NOTIFICATIONS_HANDLED,
-
-    RAIL_RECEIVE_ERRORS,
-    RAIL_TRANSMIT_ERRORS,
-    RAIL_RECEIVE_DISCARDS,
-    RAIL_TRANSMIT_DISCARDS,
-    RAIL_SYMBOL_ERRORS,
-    RAIL_REMOTE_ERRORS,
-    RAIL_INTEGRITY_ERRORS,
-    RAIL_OVERRUN_ERRORS,
-    RAIL_LINK_RECOVERIES,
-    RAIL_LINK_DOWNS,
-    RAIL_SEQUENCE_ERRORS,
-    RAIL_ACK_TIMEOUTS,
-    RAIL_RETRY_ERRORS,
-    RAIL_METRIC_COUNT,
-
-    RAIL_FIRST_SLOW = RAIL_TRANSMIT_WAIT,
-    RAIL_FIRST_ERROR = RAIL_RECEIVE_ERRORS
-};
-extern const struct metric rail_metrics[RAIL_METRIC_COUNT];
-extern const struct metric rail_info_metric;
+#include "model/catalogue.h"
 
 enum rail_kind {
     RAIL_INFINIBAND,

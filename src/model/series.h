@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* These numbers are sent and stored: add at the end only. */
+#include "model/metric.h"
+
+/* The series that code refers to. A row of the catalogue can add one by the next free number. The
+ * numbers are sent and stored, so they never change. */
 enum series_id {
     /* Of a job on a node. Rates are means since the sample before. */
     SERIES_CPUS_BUSY,
@@ -26,14 +29,20 @@ enum series_id {
     SERIES_CPUS_TOTAL,
     SERIES_MEMORY_TOTAL,
     SERIES_GPUS_TOTAL,
-    SERIES_COUNT
+    SERIES_LIMIT = 32
 };
 
-struct series_type {
-    const char *name; /* in the API, and at the end of a name in a time-series server */
-    double step;      /* values are stored as whole multiples of this */
-};
-extern const struct series_type series_types[SERIES_COUNT];
+/* The row that declares a series, or NULL for a number that this release does not know. */
+const struct metric *series_metric(uint64_t series);
+
+/* SERIES_LIMIT if there is none. */
+unsigned series_named(const char *name);
+
+/* Whether the whole of a job's series is the mean over its nodes and devices, and not their sum. */
+static inline bool series_is_mean(const struct metric *metric)
+{
+    return metric->unit == UNIT_RATIO || metric->kind == METRIC_MEAN;
+}
 
 #define SERIES_DEVICE_SIZE 32
 

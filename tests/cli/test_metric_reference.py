@@ -3,6 +3,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from support.gpus import Card, Gpus, Instance
 from support.meters import acpi_meter, add_rails_and_packages
 from support.programs import BUILD, REPOSITORY, sample
@@ -10,11 +12,12 @@ from support.programs import BUILD, REPOSITORY, sample
 PAGE = REPOSITORY / "docs/reference/metrics.md"
 
 
-def test_the_tables_are_those_of_the_program(tmp_path):
-    copy = tmp_path / "metrics.md"
-    shutil.copy(PAGE, copy)
+@pytest.mark.parametrize("page", [PAGE, PAGE.with_name("records.md")], ids=["metrics", "records"])
+def test_the_tables_are_those_of_the_program(tmp_path, page):
+    copy = tmp_path / page.name
+    shutil.copy(page, copy)
     subprocess.run([BUILD / "tests/metric-tables", copy], check=True)
-    assert copy.read_text() == PAGE.read_text(), f"run build/tests/metric-tables {PAGE}"
+    assert copy.read_text() == page.read_text(), f"run build/tests/metric-tables {page}"
 
 
 def test_each_series_has_a_row_and_its_labels_are_named(node, tmp_path):

@@ -123,7 +123,7 @@ def test_check_names_each_kind_of_damage(filled):
             UPDATE parts SET data = x'0e7f' WHERE id = 3;
             DELETE FROM jobs WHERE id = 2""")
     report = jobgauge("store", "check", "--data", filled.data, status=1).stdout
-    for finding in ("the series of node0000", "row 3 of table parts", "CPU seconds held",
+    for finding in ("the series of node0000", "row 3 of table parts", "cpu_hours_held",
                     f"usage counts {filled.truth['jobs']} ended jobs", "belong to no job"):
         assert finding in report
 

@@ -124,7 +124,7 @@ void fuzz_spool(const GString *input)
 
 static void keep_point(const struct series_point *point, void *points)
 {
-    must(point->reading.series < SERIES_COUNT && point->reading.value >= 0);
+    must(series_metric(point->reading.series) && point->reading.value >= 0);
     g_array_append_vals(points, point, 1);
 }
 

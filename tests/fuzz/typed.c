@@ -101,7 +101,7 @@ void fuzz_plot_csv(const GString *input)
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     if (!rows_parse(rows, input, "results.csv", NULL))
         return;
-    enum chart_across across = input->len % (ACROSS_GPUS + 1);
+    enum chart_across across = input->len % (CHART_ACROSS_GPUS + 1);
     for (unsigned i = rows->len; i-- > 0;) {
         const struct row *row = &g_array_index(rows, struct row, i);
         must(known(row->nodes) && g_utf8_validate(row->module, -1, NULL));

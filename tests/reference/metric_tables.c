@@ -16,8 +16,8 @@ static const struct {
     const char *labels; /* those that the exporter adds, beyond the section's own */
 } tables[] = {
     { "jobs", ONE(job_info_metric), "`user`, `account`, `queue`, `name`" },
-    { "jobs", ALL(job_metrics), NULL },
-    { "gpus", ALL(job_gpu_metrics), NULL },
+    { "jobs", job_metrics, JOB_METRIC_COUNT, NULL },
+    { "gpus", job_gpu_metrics, JOB_GPU_METRIC_COUNT, NULL },
     { "gpus", ONE(gpu_info_metric), "`model`, `profile`" },
     { "gpus", ALL(gpu_metrics), NULL },
     { "fabric", ONE(rail_info_metric), "`kind`, `interface`, `counters`" },
@@ -34,7 +34,7 @@ static const struct metric *write_family(GString *out, const struct metric *firs
                                          const struct metric *end, const char *labels)
 {
     g_string_append_printf(out, "| `%s` | %s | %s", first->name,
-                           first->kind == METRIC_COUNTER ? "counter" : "gauge", labels ?: "");
+                           metric_is_total(first) ? "counter" : "gauge", labels ?: "");
     const struct metric *row = first;
     for (; row < end && g_strcmp0(row->name, first->name) == 0; row++) {
         g_auto(GStrv) pieces = g_strsplit_set(row->label ?: "", "=\"", -1);
@@ -47,8 +47,20 @@ static const struct metric *write_family(GString *out, const struct metric *firs
     return row;
 }
 
+static void write_record(GString *out)
+{
+    g_string_append(out, "\n| Field | Meaning |\n| --- | --- |\n");
+    for (const struct metric *row = job_metrics; row < job_metrics + RECORD_VALUE_COUNT; row++) {
+        g_autofree char *meaning = metric_meaning(row);
+        if (row->record)
+            g_string_append_printf(out, "| `%s` | %s |\n", row->record, meaning);
+    }
+}
+
 static void write_tables(GString *out, const char *marker)
 {
+    if (strcmp(marker, "<!-- metrics: record -->") == 0)
+        write_record(out);
     const char *heading = "\n| Name | Type | Further labels | Value |\n| --- | --- | --- | --- |\n";
     for (size_t t = 0; t < G_N_ELEMENTS(tables); t++) {
         g_autofree char *own = g_strdup_printf("<!-- metrics: %s -->", tables[t].section);
@@ -87,7 +99,6 @@ int main(int argc, char **argv)
         if (g_file_set_contents(argv[1], out->str, -1, &error))
             return 0;
     }
-    fprintf(stderr, "%s\n",
-            error ? error->message : "usage: metric-tables docs/reference/metrics.md");
+    fprintf(stderr, "%s\n", error ? error->message : "usage: metric-tables PAGE");
     return 1;
 }

@@ -76,10 +76,10 @@ static void kernel_counters_are_whole_and_our_sums_start_with_the_watch(void **s
     job[JOB_ENERGY_CPU] = 5300;
     job[JOB_IO_READ] = 64;
     add(rig, 10, true);
-    assert_near(values[JOB_USAGE_CPU_SECONDS], 120);
+    assert_near(values[JOB_CPU_SECONDS], 120);
     assert_near(values[JOB_USAGE_CPU_PEAK], 2);
-    assert_near(values[JOB_USAGE_ENERGY_CPU], 300);
-    assert_near(values[JOB_USAGE_IO_READ], 64);
+    assert_near(values[JOB_ENERGY_CPU], 300);
+    assert_near(values[JOB_IO_READ], 64);
     assert_near(reading(rig, SERIES_POWER, NULL), 30);
 }
 
@@ -94,7 +94,7 @@ static void a_value_that_was_not_read_keeps_its_last_and_makes_no_spike(void **s
     counted[JOB_CPU_SECONDS] = 9;
     accumulator_add(&rig->accumulator,
                     &(struct accumulator_sample){ &rig->job, counted, .elapsed = 10 });
-    assert_near(values[JOB_USAGE_CPU_SECONDS], 9);
+    assert_near(values[JOB_CPU_SECONDS], 9);
     for (int seconds = 20; seconds <= 30; seconds += 10) {
         assert_unknown(reading(rig, SERIES_CPUS_BUSY, NULL));
         job[JOB_CPU_SECONDS] = seconds;
@@ -131,10 +131,10 @@ static void the_request_stands_in_for_a_missing_limit(void **state)
     struct rig *rig = *state;
     rig->job.values[JOB_MEMORY_LIMIT] = INFINITY;
     const double *values = begin(rig);
-    assert_unknown(values[JOB_USAGE_MEMORY_LIMIT]);
+    assert_unknown(values[JOB_MEMORY_LIMIT]);
     rig->job.memory_requested = GIB;
     add(rig, 1, false);
-    assert_near(values[JOB_USAGE_MEMORY_LIMIT], GIB);
+    assert_near(values[JOB_MEMORY_LIMIT], GIB);
 }
 
 static void a_gpu_counts_only_while_its_use_is_known(void **state)
@@ -150,14 +150,14 @@ static void a_gpu_counts_only_while_its_use_is_known(void **state)
         entry->values[JOB_GPU_UTILIZATION] = utilizations[i];
         add(rig, 10, false);
     }
-    const struct job_usage_gpu *gpu = job_usage_gpu(rig->accumulator.usage, "GPU-a");
-    assert_near(gpu->values[JOB_USAGE_GPU_MEASURED], 30);
-    assert_near(gpu->values[JOB_USAGE_GPU_BUSY], 8);
-    assert_near(gpu->values[JOB_USAGE_GPU_IDLE_FOR], 20);
+    const struct item *gpu = items_get(&rig->accumulator.usage->gpus, "GPU-a");
+    assert_near(gpu->values[JOB_GPU_MEASURED], 30);
+    assert_near(gpu->values[JOB_GPU_BUSY], 8);
+    assert_near(gpu->values[JOB_GPU_IDLE_FOR], 20);
     assert_near(reading(rig, SERIES_GPU_UTILIZATION, "0"), 0);
     *entry = claimed;
     add(rig, 10, false);
-    assert_int_equal(rig->accumulator.usage->gpus->len, 1);
+    assert_int_equal(rig->accumulator.usage->gpus.len, 1);
 }
 
 static void rails_count_only_while_the_job_is_alone(void **state)
@@ -171,7 +171,7 @@ static void rails_count_only_while_the_job_is_alone(void **state)
         rail->values[RAIL_TRANSMIT_BYTES] += alone[i] ? 100 : 1e6;
         add(rig, 10, alone[i]);
     }
-    assert_near(job_usage_rail(rig->accumulator.usage, "mlx5_0:1")->values[JOB_USAGE_RAIL_TRANSMIT],
+    assert_near(items_get(&rig->accumulator.usage->rails, "mlx5_0:1")->values[JOB_RAIL_TRANSMIT],
                 300);
     assert_near(reading(rig, SERIES_TRANSMIT_RATE, "mlx5_0:1"), 10);
     assert_near(values[JOB_USAGE_ALONE], 30);
@@ -191,7 +191,7 @@ static void totals_and_peaks_never_fall_whatever_is_read(void **state)
         add(rig, g_rand_double(random), g_rand_boolean(random));
         for (int i = 0; i < JOB_USAGE_VALUE_COUNT; i++)
             assert_true(!known(before[i]) ||
-                        values[i] >= (job_usage_fields[i].joining <= JOIN_SHARE ? 0 : before[i]));
+                        values[i] >= (job_metrics[i].kind >= METRIC_MEAN ? 0 : before[i]));
     }
 }
 

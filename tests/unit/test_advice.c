@@ -58,10 +58,9 @@ static void unknown_values_give_nothing(void **state G_GNUC_UNUSED)
 {
     GIVEN(.cpus = 8, .limit = 64 * GIB);
     double *values = NODE(usages, 0)->values;
-    values[JOB_USAGE_CPU_SECONDS] = values[JOB_USAGE_CPU_PEAK] =
-        values[JOB_USAGE_MEMORY_NEED_PEAK] = UNKNOWN;
-    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
-    made_gpu(NODE(usages, 0), UNKNOWN, UNKNOWN)->values[JOB_USAGE_GPU_MEASURED] = UNKNOWN;
+    values[JOB_CPU_SECONDS] = values[JOB_USAGE_CPU_PEAK] = values[JOB_MEMORY_USED] = UNKNOWN;
+    values[JOB_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    made_gpu(NODE(usages, 0), UNKNOWN, UNKNOWN)->values[JOB_GPU_MEASURED] = UNKNOWN;
     EXPECT_USAGES("");
 }
 
@@ -85,8 +84,8 @@ static void memory_keeps_the_jobs_wording(void **state G_GNUC_UNUSED)
 static void memory_is_sized_from_the_worst_node_with_its_swap(void **state G_GNUC_UNUSED)
 {
     GIVEN(.nodes = 3, .cpus = 4, .memory = GIB, .limit = 64 * GIB);
-    NODE(usages, 1)->values[JOB_USAGE_MEMORY_NEED_PEAK] = 12 * GIB;
-    NODE(usages, 1)->values[JOB_USAGE_SWAP_PEAK] = 4 * GIB;
+    NODE(usages, 1)->values[JOB_MEMORY_USED] = 12 * GIB;
+    NODE(usages, 1)->values[JOB_SWAP_USED] = 4 * GIB;
     EXPECT_USAGES("memory-oversized[--nodes=3;--mem=20G]");
     g_ptr_array_remove_index(usages, 1);
     EXPECT_USAGES("");
@@ -96,17 +95,17 @@ static void memory_is_sized_from_its_upper_bound(void **state G_GNUC_UNUSED)
 {
     GIVEN(.memory = 11 * MIB, .limit = 1000 * MIB);
     double *values = NODE(usages, 0)->values;
-    values[JOB_USAGE_MEMORY_CACHE_PEAK] = 300 * MIB;
-    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = 311 * MIB;
+    values[JOB_MEMORY_CACHE] = 300 * MIB;
+    values[JOB_MEMORY_CHARGED_PEAK] = 311 * MIB;
     EXPECT_USAGES("memory-oversized[--mem=512M]");
     assert_contains(messages->str, "between 11M and 311M");
-    values[JOB_USAGE_MEMORY_PEAK_MOST] = 14 * MIB;
+    values[JOB_MEMORY_PEAK_MOST] = 14 * MIB;
     EXPECT_USAGES("memory-oversized[--mem=128M]");
     assert_contains(messages->str, "at most 14M");
     NODE(usages, 0)->flags |= JOB_USAGE_PEAK_MISSED;
     EXPECT_USAGES("memory-oversized");
     NODE(usages, 0)->flags = JOB_USAGE_ENDED;
-    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_PEAK_MOST] = UNKNOWN;
+    values[JOB_MEMORY_CHARGED_PEAK] = values[JOB_MEMORY_PEAK_MOST] = UNKNOWN;
     EXPECT_USAGES("memory-oversized");
     assert_contains(messages->str, "seen to use 11M");
 }
@@ -169,10 +168,10 @@ static void an_unwatched_stretch_leaves_only_what_the_kernel_knows(void **state 
     NODE(usages, 0)->flags |= JOB_USAGE_UNSEEN_START;
     NODE(usages, 0)->first_seen += HOUR / 2;
     NODE(usages, 0)->values[JOB_USAGE_WATCHED] /= 2;
-    NODE(usages, 0)->values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    NODE(usages, 0)->values[JOB_MEMORY_CHARGED_PEAK] = UNKNOWN;
     EXPECT_USAGES("cpu-serial");
-    NODE(usages, 0)->values[JOB_USAGE_MEMORY_CHARGED_PEAK] = 8 * GIB;
-    NODE(usages, 0)->values[JOB_USAGE_MEMORY_CACHE_PEAK] = 0;
+    NODE(usages, 0)->values[JOB_MEMORY_CHARGED_PEAK] = 8 * GIB;
+    NODE(usages, 0)->values[JOB_MEMORY_CACHE] = 0;
     EXPECT_USAGES("cpu-serial memory-oversized[--mem=10G]");
 }
 
@@ -183,7 +182,7 @@ static void a_kill_for_memory_counts_at_once(void **state G_GNUC_UNUSED)
     EXPECT("memory-oom", .state = "out_of_memory", .limit = 240 * GIB);
     EXPECT("memory-oom", .state = "out_of_memory");
     GIVEN(.memory = MIB, .limit = 4 * GIB, .time_limit = 24 * HOUR);
-    NODE(usages, 0)->values[JOB_USAGE_OOM_KILLS] = 1;
+    NODE(usages, 0)->values[JOB_OOM_KILLS] = 1;
     EXPECT_USAGES("memory-oom[--mem=8G]");
 }
 
@@ -251,10 +250,9 @@ static void starved_for_cpus(void **state G_GNUC_UNUSED)
 {
     EXPECT("cpu-starved[-n 8]", .scheduler = "lsf", .cpus = 2, .busy = 8);
     GIVEN(.cpus = 4, .cpus_per_task = 4, .memory_per_cpu = GIB, .limit = 4 * GIB);
-    NODE(usages, 0)->values[JOB_USAGE_PRESSURE_CPU] = 0.9 * HOUR;
+    NODE(usages, 0)->values[JOB_PRESSURE_CPU] = 0.9 * HOUR;
     EXPECT_USAGES("cpu-starved[--cpus-per-task=8;--mem-per-cpu=512M]");
-    NODE(usages, 0)->values[JOB_USAGE_CPU_SECONDS] = NODE(usages, 0)->values[JOB_USAGE_CPU_PEAK] =
-        1;
+    NODE(usages, 0)->values[JOB_CPU_SECONDS] = NODE(usages, 0)->values[JOB_USAGE_CPU_PEAK] = 1;
     EXPECT_USAGES("cpu-starved");
 }
 
@@ -277,19 +275,19 @@ static void idle_gpus(void **state G_GNUC_UNUSED)
     EXPECT_USAGES("gpu-idle[--gres=gpu:1;--mem=8G]");
     assert_contains(messages->str, "1 of its 2 GPUs was never busy");
     /* The program opens this one, and would fail without it. */
-    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_MEMORY_PEAK] = GIB;
+    items_get(&NODE(usages, 0)->gpus, "0")->values[JOB_GPU_MEMORY_USED] = GIB;
     EXPECT_USAGES("gpu-idle");
     /* With --exclusive it would get both again. */
-    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_MEMORY_PEAK] = 0;
-    NODE(usages, 0)->values[JOB_USAGE_CPUS] = 64;
-    NODE(usages, 0)->values[JOB_USAGE_CPU_SECONDS] = 64 * HOUR;
+    items_get(&NODE(usages, 0)->gpus, "0")->values[JOB_GPU_MEMORY_USED] = 0;
+    NODE(usages, 0)->values[JOB_CPUS] = 64;
+    NODE(usages, 0)->values[JOB_CPU_SECONDS] = 64 * HOUR;
     EXPECT_USAGES("gpu-idle");
 }
 
 static void a_slice_is_one_that_exists_and_fits(void **state G_GNUC_UNUSED)
 {
     GIVEN(.time_limit = 2.5 * HOUR);
-    struct job_usage_gpu *gpu = made_gpu(NODE(usages, 0), 0.1, 5 * GIB);
+    struct item *gpu = made_gpu(NODE(usages, 0), 0.1, 5 * GIB);
     EXPECT_USAGES("gpu-low");
     const struct mig_profile offered[] = { { "NVIDIA A100", "3g.40gb", 39 * GIB, 3 / 7.0 },
                                            { "NVIDIA A100", "1g.10gb", 9.5 * GIB, 1 / 7.0 },
@@ -300,9 +298,9 @@ static void a_slice_is_one_that_exists_and_fits(void **state G_GNUC_UNUSED)
     EXPECT_USAGES("gpu-oversized[--gres=gpu:1g.10gb:1] time-oversized[--time=02:30:00]");
     NODE(usages, 0)->identity.time_limit = 2 * HOUR;
     EXPECT_USAGES("gpu-oversized[--gres=gpu:3g.40gb:1]");
-    gpu->values[JOB_USAGE_GPU_MEMORY_PEAK] = 35 * GIB;
+    gpu->values[JOB_GPU_MEMORY_USED] = 35 * GIB;
     EXPECT_USAGES("gpu-low");
-    gpu->values[JOB_USAGE_GPU_FRACTION] = 3 / 7.0;
+    gpu->values[JOB_GPU_FRACTION] = 3 / 7.0;
     EXPECT_USAGES("");
     g_array_set_size(profiles, 0);
 }
@@ -310,7 +308,7 @@ static void a_slice_is_one_that_exists_and_fits(void **state G_GNUC_UNUSED)
 static void a_share_is_judged_by_its_size(void **state G_GNUC_UNUSED)
 {
     GIVEN(.cpus = 1);
-    made_gpu(NODE(usages, 0), 0.2, GIB)->values[JOB_USAGE_GPU_SHARE] = 0.25;
+    made_gpu(NODE(usages, 0), 0.2, GIB)->values[JOB_GPU_SHARE] = 0.25;
     EXPECT_USAGES("");
 }
 
@@ -318,34 +316,34 @@ static void trespass(void **state G_GNUC_UNUSED)
 {
     GIVEN(.scheduler = "lsf");
     made_gpu(NODE(usages, 0), 0.9, GIB);
-    struct job_usage_gpu *other = made_gpu(NODE(usages, 0), 0.9, GIB);
+    struct item *other = made_gpu(NODE(usages, 0), 0.9, GIB);
     other->held = HELD_NO;
-    other->values[JOB_USAGE_GPU_TRESPASS] = 600;
-    NODE(usages, 0)->values[JOB_USAGE_GPUS] = 1;
+    other->values[JOB_GPU_TRESPASSED] = 600;
+    NODE(usages, 0)->values[JOB_GPUS] = 1;
     EXPECT_USAGES("gpu-trespass[-gpu \"num=2/host\"]");
     assert_contains(messages->str, "GPU 1 of n1 for 10m00s");
-    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_BUSY] = 0;
-    job_usage_gpu(NODE(usages, 0), "0")->values[JOB_USAGE_GPU_MEMORY_PEAK] = 0;
+    items_get(&NODE(usages, 0)->gpus, "0")->values[JOB_GPU_BUSY] = 0;
+    items_get(&NODE(usages, 0)->gpus, "0")->values[JOB_GPU_MEMORY_USED] = 0;
     EXPECT_USAGES("gpu-trespass gpu-idle");
 }
 
 static void waiting_for_disks(void **state G_GNUC_UNUSED)
 {
     GIVEN(.busy = 0.3);
-    NODE(usages, 0)->values[JOB_USAGE_PRESSURE_IO] = 0.2 * HOUR;
+    NODE(usages, 0)->values[JOB_PRESSURE_IO] = 0.2 * HOUR;
     EXPECT_USAGES("");
-    NODE(usages, 0)->values[JOB_USAGE_PRESSURE_IO] = 0.6 * HOUR;
+    NODE(usages, 0)->values[JOB_PRESSURE_IO] = 0.6 * HOUR;
     EXPECT_USAGES("io-bound");
 }
 
 static void nodes_out_of_balance(void **state G_GNUC_UNUSED)
 {
     GIVEN(.nodes = 2, .cpus = 8, .tasks = 16);
-    NODE(usages, 1)->values[JOB_USAGE_CPU_SECONDS] = 2 * HOUR;
+    NODE(usages, 1)->values[JOB_CPU_SECONDS] = 2 * HOUR;
     EXPECT_USAGES("node-imbalance");
-    NODE(usages, 1)->values[JOB_USAGE_CPU_SECONDS] = 0.1;
+    NODE(usages, 1)->values[JOB_CPU_SECONDS] = 0.1;
     EXPECT_USAGES("node-imbalance[--nodes=1;--ntasks=8]");
-    NODE(usages, 0)->values[JOB_USAGE_CPU_SECONDS] = HOUR;
+    NODE(usages, 0)->values[JOB_CPU_SECONDS] = HOUR;
     NODE(usages, 0)->values[JOB_USAGE_CPU_PEAK] = 1;
     EXPECT_USAGES("node-imbalance[--nodes=1;--ntasks=1;--cpus-per-task=1] "
                   "cpu-serial[--nodes=1;--ntasks=1;--cpus-per-task=1]");

@@ -42,12 +42,12 @@ static inline struct job_usage *made_usage(const struct made_job *job, unsigned 
     values[JOB_USAGE_NODE_CPUS] = 64;
     values[JOB_USAGE_NODE_MEMORY] = 256 * GIB;
     values[JOB_USAGE_THREADS_PER_CORE] = job->threads ?: 1;
-    values[JOB_USAGE_CPUS] = job->cpus ?: 1;
-    values[JOB_USAGE_CPU_SECONDS] = (job->busy ?: values[JOB_USAGE_CPUS]) * wall;
-    values[JOB_USAGE_CPU_PEAK] = job->peak ?: values[JOB_USAGE_CPU_SECONDS] / wall;
-    values[JOB_USAGE_MEMORY_LIMIT] = job->limit ?: UNKNOWN;
-    values[JOB_USAGE_MEMORY_NEED_PEAK] = job->memory ?: job->limit ? job->limit * 0.8 : GIB;
-    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_NEED_PEAK];
+    values[JOB_CPUS] = job->cpus ?: 1;
+    values[JOB_CPU_SECONDS] = (job->busy ?: values[JOB_CPUS]) * wall;
+    values[JOB_USAGE_CPU_PEAK] = job->peak ?: values[JOB_CPU_SECONDS] / wall;
+    values[JOB_MEMORY_LIMIT] = job->limit ?: UNKNOWN;
+    values[JOB_MEMORY_USED] = job->memory ?: job->limit ? job->limit * 0.8 : GIB;
+    values[JOB_MEMORY_CHARGED_PEAK] = values[JOB_MEMORY_USED];
     return usage;
 }
 
@@ -59,28 +59,28 @@ static inline GPtrArray *made_usages(const struct made_job *job)
     return usages;
 }
 
-static inline struct job_usage_gpu *made_gpu(struct job_usage *usage, double use, double memory)
+static inline struct item *made_gpu(struct job_usage *usage, double use, double memory)
 {
-    struct short_text label = units_number(usage->gpus->len);
-    struct job_usage_gpu *gpu = job_usage_gpu(usage, label.text);
-    g_strlcpy(gpu->label, label.text, sizeof gpu->label);
-    g_strlcpy(gpu->model, "NVIDIA A100", sizeof gpu->model);
+    struct short_text label = units_number(usage->gpus.len);
+    struct item *gpu = items_get(&usage->gpus, label.text);
+    items_set_label(&usage->gpus, gpu, GPU_LABEL, label.text);
+    items_set_label(&usage->gpus, gpu, GPU_MODEL, "NVIDIA A100");
     gpu->held = HELD_YES;
-    gpu->values[JOB_USAGE_GPU_SHARE] = gpu->values[JOB_USAGE_GPU_FRACTION] = 1;
-    gpu->values[JOB_USAGE_GPU_MEASURED] = usage->values[JOB_USAGE_WATCHED];
-    gpu->values[JOB_USAGE_GPU_BUSY] = use * usage->values[JOB_USAGE_WATCHED];
-    gpu->values[JOB_USAGE_GPU_MEMORY_PEAK] = memory;
-    gpu->values[JOB_USAGE_GPU_MEMORY_TOTAL] = 80 * GIB;
-    usage->values[JOB_USAGE_GPUS] = usage->gpus->len;
+    gpu->values[JOB_GPU_SHARE] = gpu->values[JOB_GPU_FRACTION] = 1;
+    gpu->values[JOB_GPU_MEASURED] = usage->values[JOB_USAGE_WATCHED];
+    gpu->values[JOB_GPU_BUSY] = use * usage->values[JOB_USAGE_WATCHED];
+    gpu->values[JOB_GPU_MEMORY_USED] = memory;
+    gpu->values[JOB_GPU_MEMORY_TOTAL] = 80 * GIB;
+    usage->values[JOB_GPUS] = usage->gpus.len;
     return gpu;
 }
 
 static inline void made_rail(struct job_usage *usage, const char *name, const char *kind,
                              double bytes)
 {
-    struct job_usage_rail *rail = job_usage_rail(usage, name);
-    g_strlcpy(rail->kind, kind, sizeof rail->kind);
-    rail->values[JOB_USAGE_RAIL_TRANSMIT] = rail->values[JOB_USAGE_RAIL_RECEIVE] = bytes / 2;
+    struct item *rail = items_get(&usage->rails, name);
+    items_set_label(&usage->rails, rail, RAIL_KIND, kind);
+    rail->values[JOB_RAIL_TRANSMIT] = rail->values[JOB_RAIL_RECEIVE] = bytes / 2;
     usage->values[JOB_USAGE_ALONE] = usage->values[JOB_USAGE_WATCHED];
 }
 

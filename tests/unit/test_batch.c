@@ -29,8 +29,8 @@ static struct message *random_message(GRand *random)
         usage->key = UINT64_MAX - usages;
         usage->identity.name = g_strnfill(g_rand_int_range(random, 1, WIRE_TEXT_LIMIT), 'x');
         for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
-            usage->values[v] = random_value(random);
-        job_usage_gpu(usage, "GPU-1")->values[JOB_USAGE_GPU_BUSY] = random_value(random);
+            usage->values[v] = job_metrics[v].stored ? random_value(random) : UNKNOWN;
+        items_get(&usage->gpus, "GPU-1")->values[JOB_GPU_BUSY] = random_value(random);
         readings_add(usage->readings, SERIES_GPU_UTILIZATION, "2.5", random_value(random));
         g_ptr_array_add(message->usages, usage);
     }
@@ -46,7 +46,7 @@ static void assert_same_usages(const struct job_usage *sent, const struct job_us
         assert_true(known(sent->values[v]) ? sent->values[v] == read->values[v]
                                            : isnan(read->values[v]));
     assert_int_equal(sent->readings->len, read->readings->len);
-    assert_unknown(g_array_index(read->gpus, struct job_usage_gpu, 0).values[JOB_USAGE_GPU_SHARE]);
+    assert_unknown(read->gpus.at[0]->values[JOB_GPU_SHARE]);
 }
 
 static void a_message_comes_back_as_it_was_sent(void **state G_GNUC_UNUSED)

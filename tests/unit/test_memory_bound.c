@@ -55,10 +55,10 @@ static void take_sample(struct cgroup_model *model)
                                        .huge_pages = model->huge_pages,
                                        .huge_are_nodes = model->v1 };
     double *values = model->usage->values;
-    values[JOB_USAGE_MEMORY_PEAK_MOST] = memory_bound_add(&model->bound, &now, &sizes);
-    values[JOB_USAGE_MEMORY_CHARGED_PEAK] = now.charged_peak;
-    values[JOB_USAGE_MEMORY_NEED_PEAK] = fmax(values[JOB_USAGE_MEMORY_NEED_PEAK], now.need);
-    values[JOB_USAGE_MEMORY_CACHE_PEAK] = fmax(values[JOB_USAGE_MEMORY_CACHE_PEAK], now.cache);
+    values[JOB_MEMORY_PEAK_MOST] = memory_bound_add(&model->bound, &now, &sizes);
+    values[JOB_MEMORY_CHARGED_PEAK] = now.charged_peak;
+    values[JOB_MEMORY_USED] = fmax(values[JOB_MEMORY_USED], now.need);
+    values[JOB_MEMORY_CACHE] = fmax(values[JOB_MEMORY_CACHE], now.cache);
 }
 
 static struct cgroup_model model_new(bool v1, double limit)
@@ -66,7 +66,7 @@ static struct cgroup_model model_new(bool v1, double limit)
     struct cgroup_model model = { v1, limit,
                                   .usage = made_usage(&(struct made_job){ .limit = limit }, 0) };
     memory_bound_init(&model.bound);
-    model.usage->values[JOB_USAGE_MEMORY_NEED_PEAK] = UNKNOWN;
+    model.usage->values[JOB_MEMORY_USED] = UNKNOWN;
     return model;
 }
 

@@ -76,7 +76,7 @@ static void repeats_fold_into_a_mean_and_a_range(void **state G_GNUC_UNUSED)
         { CHART_ENERGY, 1, 1, 1, 2 },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(chart) shown = chart_of(csv, ACROSS_NODES, cases[i].metric);
+        g_autoptr(chart) shown = chart_of(csv, CHART_ACROSS_NODES, cases[i].metric);
         assert_int_equal(series(shown, 0)->points->len, 2);
         const struct chart_point *first = chart_point(series(shown, 0), 0);
         assert_near(first->x, 2);
@@ -91,14 +91,14 @@ static void efficiency_refers_to_one_gpu_on_any_axis(void **state G_GNUC_UNUSED)
 {
     static const char csv[] = HEADER "g/1,1,100,True,1,\ng/1,1,180,True,2,\n"
                                      "g/1,2,160,True,1,\ng/1,2,280,True,2,\n";
-    g_autoptr(chart) by_gpus = chart_of(csv, ACROSS_GPUS, CHART_EFFICIENCY);
+    g_autoptr(chart) by_gpus = chart_of(csv, CHART_ACROSS_GPUS, CHART_EFFICIENCY);
     assert_string_equal(series(by_gpus, 0)->label, "1 GPU per node");
     assert_near(chart_point(series(by_gpus, 0), 0)->mean, 80);
     assert_string_equal(series(by_gpus, 1)->label, "up to 2 GPUs per node");
     assert_near(chart_point(series(by_gpus, 1), 2)->x, 4);
     assert_near(chart_point(series(by_gpus, 1), 2)->mean, 70);
 
-    g_autoptr(chart) by_nodes = chart_of(csv, ACROSS_NODES, CHART_EFFICIENCY);
+    g_autoptr(chart) by_nodes = chart_of(csv, CHART_ACROSS_NODES, CHART_EFFICIENCY);
     assert_string_equal(series(by_nodes, 1)->label, "2 GPUs per node");
     assert_near(chart_point(series(by_nodes, 1), 0)->mean, 90);
     assert_near(chart_point(series(by_nodes, 1), 1)->mean, 70);
@@ -109,12 +109,12 @@ static void files_join_unless_they_overlap(void **state G_GNUC_UNUSED)
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     add(rows, "a.csv", HEADER "g/1,1,10,False,,\n");
     add(rows, "b.csv", HEADER "g/1,2,19,False,,\n");
-    g_autoptr(chart) joined = chart_new(rows, ACROSS_NODES, CHART_PERFORMANCE, 0, NULL);
+    g_autoptr(chart) joined = chart_new(rows, CHART_ACROSS_NODES, CHART_PERFORMANCE, 0, NULL);
     assert_int_equal(joined->series->len, 1);
     assert_string_equal(joined->caption, "g/1, CPU-only");
 
     add(rows, "b.csv", HEADER "g/1,1,11,False,,\n");
-    g_autoptr(chart) apart = chart_new(rows, ACROSS_NODES, CHART_PERFORMANCE, 0, NULL);
+    g_autoptr(chart) apart = chart_new(rows, CHART_ACROSS_NODES, CHART_PERFORMANCE, 0, NULL);
     assert_string_equal(series(apart, 0)->label, "a.csv");
     assert_string_equal(series(apart, 1)->label, "b.csv");
 }

@@ -57,7 +57,7 @@ static void points_come_back_within_half_a_step(void **state G_GNUC_UNUSED)
             assert_true(fabs(a->time - b->time) < 0.001 && b->interval == 10);
             assert_string_equal(a->reading.device, b->reading.device);
             assert_true(fabs(a->reading.value - b->reading.value) <=
-                        0.501 * series_types[a->reading.series].step);
+                        0.501 * series_metric(a->reading.series)->series.step);
         }
     }
 }
@@ -72,7 +72,7 @@ static void a_damaged_chunk_names_only_known_series(void **state G_GNUC_UNUSED)
         chunk_decode(bytes->str, bytes->len - round % 2, collect, g_array_set_size(points, 0));
         for (unsigned i = 0; i < points->len; i++)
             assert_true(g_array_index(points, struct series_point, i).reading.series <
-                        SERIES_COUNT);
+                        SERIES_GPUS_TOTAL + 1);
     }
 }
 

@@ -44,7 +44,7 @@ static void assert_sees(store_t *store, struct scope scope, int ids)
         g_autoptr(record_t) record =
             jobs_load(store, g_array_index(places, struct job_place, i).job);
         g_autoptr(record_t) whole = search_array(store, record, &scope);
-        listed += record->values[RECORD_CPUS];
+        listed += record->values[JOB_CPUS];
         assert_near(whole->values[RECORD_CPU_HELD], ids);
     }
     assert_near(listed, ids);

@@ -22,7 +22,7 @@ static json_t *busy_record(unsigned nodes)
         node->identity.name =
             g_strdup("模型 a name that is longer than any title has room for, by far");
         node->identity.user = g_strdup("alice");
-        node->values[JOB_USAGE_ENERGY_CPU] = node->values[JOB_USAGE_ENERGY_GPU] = 9e5;
+        node->values[JOB_ENERGY_CPU] = node->values[JOB_ENERGY_GPU] = 9e5;
         made_gpu(node, 0.9, 30 * GIB);
         made_gpu(node, 0, UNKNOWN);
         made_rail(node, "mlx5_0:1", "infiniband", 1000 * GIB);

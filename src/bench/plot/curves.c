@@ -69,7 +69,7 @@ static bool tick_sizes(struct axis *x, const GArray *sizes, double room)
 static void tick_x(struct frame *frame, const GArray *sizes, double room)
 {
     struct axis *x = &frame->x;
-    double unit = frame->chart->across == ACROSS_CORES ? g_array_index(sizes, double, 0) : 1;
+    double unit = frame->chart->across == CHART_ACROSS_CORES ? g_array_index(sizes, double, 0) : 1;
     if (frame->picture->x_tick_step) {
         axis_tick_every(x, unit * frame->picture->x_tick_step);
     } else if (!tick_sizes(x, sizes, room) && !x->logarithmic) {
@@ -153,7 +153,7 @@ static void draw_ideal(struct frame *frame, guint index)
     double slope = chart_point(series, 0)->mean / chart_point(series, 0)->x;
     double last = chart_point(series, series->points->len - 1)->x;
     if (last == chart_point(series, 0)->x ||
-        (frame->chart->across == ACROSS_GPUS && !series->has_baseline))
+        (frame->chart->across == CHART_ACROSS_GPUS && !series->has_baseline))
         return;
     double start = fmax(x->low, y->low / slope), end = fmin(last, y->high / slope);
     bool crowded = frame->chart->series->len > CROWD;

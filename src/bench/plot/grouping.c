@@ -162,9 +162,10 @@ struct entry *grouping_sort(const GArray *rows, enum chart_across across)
     sort_and_visit(entries, rows->len, separate_overlapping_files);
     sort_and_visit(entries, rows->len, set_baseline);
 
-    if (across == ACROSS_GPUS)
+    if (across == CHART_ACROSS_GPUS)
         sort_and_visit(entries, rows->len, separate_partial_nodes);
-    for (struct entry *at = entries; across != ACROSS_GPUS && at < entries + rows->len; at++) {
+    for (struct entry *at = entries; across != CHART_ACROSS_GPUS && at < entries + rows->len;
+         at++) {
         at->x = row_x(at->row, across);
         at->traits[PROCESSOR] = processor(at->row, at->row->gpus_per_node);
     }

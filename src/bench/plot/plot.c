@@ -117,14 +117,14 @@ static bool choose_rows(GArray *rows, const plot_request *request, GError **erro
 static enum chart_across choose_across(const GArray *rows, const plot_request *request)
 {
     if (request->by_cores || request->by_gpus)
-        return request->by_cores ? ACROSS_CORES : ACROSS_GPUS;
+        return request->by_cores ? CHART_ACROSS_CORES : CHART_ACROSS_GPUS;
     bool varies = false;
     for (guint i = 0; i < rows->len; i++) {
         if (request->by_nodes || !known(ROW(rows, i)->gpus_per_node))
-            return ACROSS_NODES;
+            return CHART_ACROSS_NODES;
         varies |= ROW(rows, i)->gpus_per_node != ROW(rows, 0)->gpus_per_node;
     }
-    return varies ? ACROSS_GPUS : ACROSS_NODES;
+    return varies ? CHART_ACROSS_GPUS : CHART_ACROSS_NODES;
 }
 
 static void note_left_out(guint before, guint after, const char *lack)
@@ -158,7 +158,7 @@ static chart *make_chart(GArray *rows, const plot_request *request, GError **err
 
     guint finished = rows->len;
     enum chart_across across = choose_across(rows, request);
-    const char *count = across == ACROSS_CORES ? "count of cores" : "count of GPUs";
+    const char *count = across == CHART_ACROSS_CORES ? "count of cores" : "count of GPUs";
     KEEP(rows, known(row_x(row, across)));
     if (!rows->len) {
         fail_with(error, "no benchmark has a %s", count);

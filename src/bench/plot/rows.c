@@ -282,7 +282,7 @@ bool rows_read(GArray *rows, const char *path, GError **error)
 
 double row_x(const struct row *row, enum chart_across across)
 {
-    if (across == ACROSS_GPUS)
+    if (across == CHART_ACROSS_GPUS)
         return row->nodes * row->gpus_per_node;
-    return across == ACROSS_CORES ? row->cores : row->nodes;
+    return across == CHART_ACROSS_CORES ? row->cores : row->nodes;
 }

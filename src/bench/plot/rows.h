@@ -17,7 +17,7 @@ struct row {
     double ns_per_day, steps_per_second, joules_per_ns;
 };
 
-enum chart_across { ACROSS_NODES, ACROSS_CORES, ACROSS_GPUS };
+enum chart_across { CHART_ACROSS_NODES, CHART_ACROSS_CORES, CHART_ACROSS_GPUS };
 
 /* Where a row lies on the x axis, or UNKNOWN. */
 double row_x(const struct row *row, enum chart_across across);

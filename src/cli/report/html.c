@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/report/report.h"
+#include "format/catalogue_script.h"
 #include "hub/embedded.h"
 #include "util/error.h"
 
@@ -11,6 +12,8 @@
 static char *join_files(const char *suffix)
 {
     g_autoptr(GString) text = g_string_new(NULL);
+    if (g_str_equal(suffix, ".js"))
+        catalogue_script_append(text);
     for (const struct embedded_file *file = report_files; file->name; file++)
         if (g_str_has_suffix(file->name, suffix))
             g_string_append_printf(text, "%s\n", file->bytes);

@@ -254,6 +254,18 @@ static void draw_whole_job(struct canvas *page, const json_t *record)
     page_paragraph(page, STYLE_PLAIN, "heterogeneous job %s", whole);
 }
 
+static void draw_figures(struct canvas *page, const json_t *record)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const struct metric *row = job_metrics; row < job_metrics + RECORD_VALUE_COUNT; row++) {
+        double value = row->record ? json_get_measure(record, row->record) : UNKNOWN;
+        if (row->views & TO_REPORT && known(value))
+            add_item(text, "%s%s %s", row->title, metric_title_suffix(row),
+                     report_text_of(row->unit)(value).text);
+    }
+    draw_fact(page, "Also", STYLE_PLAIN, text);
+}
+
 static void draw_facts(struct canvas *page, const json_t *record)
 {
     bool by_calls = known(json_get_measure(record, "io_read_bytes"));
@@ -267,6 +279,7 @@ static void draw_facts(struct canvas *page, const json_t *record)
     draw_moved(page, record, "Fabric",
                (const char *[]){ "transmit_bytes", "sent", "receive_bytes", "received" }, remark);
     draw_energy(page, record);
+    draw_figures(page, record);
     draw_coverage(page, record);
     draw_runaway(page, record);
 }

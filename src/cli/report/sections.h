@@ -2,10 +2,14 @@
 #pragma once
 
 #include "cli/view/record_text.h"
+#include "model/catalogue.h"
 #include "term/page.h"
 #include "util/number.h"
 
 #define REPORT_LABEL_WIDTH 9
+
+typedef struct short_text measure_text(double value);
+measure_text *report_text_of(enum metric_unit unit);
 
 void report_draw_bars(struct canvas *page, const json_t *record);
 void report_draw_timelines(struct canvas *page, const json_t *record, const json_t *series);

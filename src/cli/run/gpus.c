@@ -77,12 +77,11 @@ void run_gpus_complete(const struct run_gpus *self, const struct gpu_reading *re
         return;
     bool unsure = self->unplaced || reading->presence == GPUS_UNKNOWN;
     double cards = unsure ? UNKNOWN : 0;
-    for (unsigned i = 0; i < usage->gpus->len; i++) {
-        struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
-        const double *present = g_hash_table_lookup(self->present, gpu->label);
+    ITEMS_FOREACH (gpu, &usage->gpus) {
+        const double *present = g_hash_table_lookup(self->present, gpu->labels[GPU_LABEL]);
         if (present)
-            gpu->values[JOB_USAGE_GPU_MEASURED] += usage->values[JOB_USAGE_WATCHED] - *present;
-        cards = add_known(cards, gpu->values[JOB_USAGE_GPU_FRACTION]);
+            gpu->values[JOB_GPU_MEASURED] += usage->values[JOB_USAGE_WATCHED] - *present;
+        cards = add_known(cards, gpu->values[JOB_GPU_FRACTION]);
     }
-    usage->values[JOB_USAGE_GPUS] = cards;
+    usage->values[JOB_GPUS] = cards;
 }

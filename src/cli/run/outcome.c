@@ -27,9 +27,9 @@ static struct record *record_of(const struct outcome *self)
     entry->values[ENTRY_END] = self->usage->end;
     entry->values[signalled ? ENTRY_SIGNAL : ENTRY_EXIT_CODE] =
         signalled ? WTERMSIG(self->status) : WEXITSTATUS(self->status);
-    entry->state = g_strdup(self->status == 0                              ? "completed"
-                            : self->usage->values[JOB_USAGE_OOM_KILLS] > 0 ? "out_of_memory"
-                                                                           : "failed");
+    entry->state = g_strdup(self->status == 0                        ? "completed"
+                            : self->usage->values[JOB_OOM_KILLS] > 0 ? "out_of_memory"
+                                                                     : "failed");
     g_autoptr(GPtrArray) usages = g_ptr_array_new();
     g_ptr_array_add(usages, self->usage);
     return record_build(usages, entry);

@@ -200,7 +200,7 @@ static void begin(struct run_sampler *self)
     accumulator_begin(&self->accumulator, &(struct accumulator_sample){ .job = job });
     double *values = self->accumulator.usage->values;
     job->values[JOB_IO_READ] = job->values[JOB_IO_WRITTEN] = UNKNOWN;
-    values[JOB_USAGE_IO_READ] = values[JOB_USAGE_IO_WRITTEN] = UNKNOWN;
+    values[JOB_IO_READ] = values[JOB_IO_WRITTEN] = UNKNOWN;
     self->gpus = (struct run_gpus){ .job = job,
                                     .tree = self->tree,
                                     .own_job = self->own_job,
@@ -238,14 +238,13 @@ static void place_usage(struct run_sampler *self, struct job_usage *usage)
     usage->flags = JOB_USAGE_ENDED;
     usage->key = usage->session = (uint64_t)g_random_int() << 32 | g_random_int();
     usage->values[JOB_USAGE_BEFORE] = 0;
-    usage->values[JOB_USAGE_CPU_PEAK] = fmax(self->cpu_peak, usage->values[JOB_USAGE_CPU_SECONDS] /
-                                                                 fmax(self->sampled, PEAK_SECONDS));
+    usage->values[JOB_USAGE_CPU_PEAK] =
+        fmax(self->cpu_peak, usage->values[JOB_CPU_SECONDS] / fmax(self->sampled, PEAK_SECONDS));
     double late = self->first_look - progress->start;
     if (!self->own_job) {
-        usage->values[JOB_USAGE_MEMORY_NEED_PEAK] =
-            fmax(usage->values[JOB_USAGE_MEMORY_NEED_PEAK],
-                 usage->values[JOB_USAGE_MEMORY_CHARGED_PEAK]);
-        usage->values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
+        usage->values[JOB_MEMORY_USED] =
+            fmax(usage->values[JOB_MEMORY_USED], usage->values[JOB_MEMORY_CHARGED_PEAK]);
+        usage->values[JOB_MEMORY_CHARGED_PEAK] = UNKNOWN;
     } else if (late > LATE_SECONDS) {
         usage->flags |= JOB_USAGE_UNSEEN_START;
         usage->first_seen += late;

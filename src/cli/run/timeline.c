@@ -14,7 +14,7 @@ static void double_step(struct timeline *self)
     self->doublings++;
     for (size_t s = 0; s < G_N_ELEMENTS(self->points); s++) {
         struct timeline_point *points = self->points[s];
-        for (size_t i = 0; i < TIMELINE_POINTS; i++) {
+        for (size_t i = 0; self->has[s] && i < TIMELINE_POINTS; i++) {
             const struct timeline_point none = { 0 };
             bool inside = 2 * i < TIMELINE_POINTS;
             struct timeline_point a = inside ? points[2 * i] : none;
@@ -25,7 +25,7 @@ static void double_step(struct timeline *self)
     }
 }
 
-/* The mean over devices for utilization, and otherwise their sum. */
+/* The mean over devices for a ratio, and otherwise their sum. */
 static double joined(const GArray *readings, size_t series)
 {
     double sum = UNKNOWN, count = 0;
@@ -36,7 +36,7 @@ static double joined(const GArray *readings, size_t series)
             count++;
         }
     }
-    return series == SERIES_GPU_UTILIZATION ? sum / count : sum;
+    return count > 0 && series_is_mean(series_metric(series)) ? sum / count : sum;
 }
 
 void timeline_add(struct timeline *self, double until, const GArray *readings)
@@ -46,6 +46,7 @@ void timeline_add(struct timeline *self, double until, const GArray *readings)
     double step = step_of(self), from = self->length;
     for (size_t s = 0; s < G_N_ELEMENTS(self->points); s++) {
         double value = joined(readings, s);
+        self->has[s] |= known(value);
         for (int i = (int)(from / step); known(value) && i * step < until; i++) {
             struct timeline_point *point = &self->points[s][i];
             double seconds = fmin(until, (i + 1) * step) - fmax(from, i * step);
@@ -63,6 +64,8 @@ json_t *timeline_json(const struct timeline *self, double start)
     int count = (int)ceil(self->length / step_of(self));
     json_t *list = json_array();
     for (size_t s = 0; s < G_N_ELEMENTS(self->points); s++) {
+        if (!self->has[s])
+            continue;
         g_autoptr(json_t) means = json_array();
         g_autoptr(json_t) peaks = json_array();
         double seconds = 0;
@@ -73,8 +76,9 @@ json_t *timeline_json(const struct timeline *self, double start)
             seconds += point->seconds;
         }
         if (seconds > 0)
-            json_array_append_new(list, json_pack("{ss sn sn sO sO}", "name", series_types[s].name,
-                                                  "node", "device", "mean", means, "peak", peaks));
+            json_array_append_new(list, json_pack("{ss sn sn sO sO}", "name",
+                                                  series_metric(s)->series.name, "node", "device",
+                                                  "mean", means, "peak", peaks));
     }
     return json_pack("{so so si so}", "start", json_measure(start), "step",
                      json_measure(step_of(self)), "points", count, "series", list);

@@ -14,7 +14,8 @@ struct timeline_point {
 struct timeline {
     unsigned doublings; /* of the step */
     double length;
-    struct timeline_point points[SERIES_POWER + 1][TIMELINE_POINTS];
+    bool has[SERIES_LIMIT]; /* the memory of the other series is never touched */
+    struct timeline_point points[SERIES_LIMIT][TIMELINE_POINTS];
 };
 
 /* Adds readings for the interval from the previous call to `until` seconds after the start. */

@@ -46,30 +46,15 @@ static const struct wire_field reading_fields[] = {
 };
 static const struct wire_layout reading_layout = LAYOUT(reading_fields, NULL);
 
-static const struct wire_field job_usage_gpu_wire[] = {
-    { WIRE_FIELD(job_usage_gpu, uuid, CHARS) },     { WIRE_FIELD(job_usage_gpu, label, CHARS) },
-    { WIRE_FIELD(job_usage_gpu, model, CHARS) },    { WIRE_FIELD(job_usage_gpu, profile, CHARS) },
-    { WIRE_FIELD(job_usage_gpu, kind, UNSIGNED) },  { WIRE_FIELD(job_usage_gpu, held, UNSIGNED) },
-    { WIRE_FIELD(job_usage_gpu, values, NUMBERS) },
-};
-static const struct wire_layout job_usage_gpu_layout = LAYOUT(job_usage_gpu_wire, NULL);
-
-static const struct wire_field job_usage_rail_wire[] = {
-    { WIRE_FIELD(job_usage_rail, name, CHARS) },
-    { WIRE_FIELD(job_usage_rail, kind, CHARS) },
-    { WIRE_FIELD(job_usage_rail, values, NUMBERS) },
-};
-static const struct wire_layout job_usage_rail_layout = LAYOUT(job_usage_rail_wire, NULL);
-
 static const struct wire_field job_usage_wire[] = {
     { WIRE_FIELD(job_usage, key, UNSIGNED) },
     { WIRE_FIELD(job_usage, session, UNSIGNED) },
     { WIRE_FIELD(job_usage, flags, UNSIGNED) },
     { WIRE_FIELD(job_usage, scheduler, TEXT) },
     { WIRE_FIELD(job_usage, identity, STRUCT), &identity_layout },
-    { WIRE_FIELD(job_usage, values, NUMBERS) },
-    { WIRE_FIELD(job_usage, gpus, ARRAY), &job_usage_gpu_layout, MESSAGE_DEVICE_LIMIT },
-    { WIRE_FIELD(job_usage, rails, ARRAY), &job_usage_rail_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(job_usage, values, METRICS) },
+    { WIRE_FIELD(job_usage, gpus, ITEMS) },
+    { WIRE_FIELD(job_usage, rails, ITEMS) },
     { WIRE_FIELD(job_usage, readings, ARRAY), &reading_layout, READING_LIMIT },
     { WIRE_FIELD(job_usage, start, NUMBER) },
     { WIRE_FIELD(job_usage, end, NUMBER) },
@@ -85,30 +70,10 @@ static void *create_usage(void)
 
 const struct wire_layout job_usage_layout = LAYOUT(job_usage_wire, create_usage);
 
-static const struct wire_field resource_fields[] = {
-    { WIRE_FIELD(message_resource, name, CHARS) },
-    { WIRE_FIELD(message_resource, values, NUMBERS) },
-};
-static const struct wire_layout resource_layout = LAYOUT(resource_fields, NULL);
-
-static const struct wire_field gpu_fields[] = {
-    { WIRE_FIELD(message_gpu, uuid, CHARS) },     { WIRE_FIELD(message_gpu, label, CHARS) },
-    { WIRE_FIELD(message_gpu, model, CHARS) },    { WIRE_FIELD(message_gpu, profile, CHARS) },
-    { WIRE_FIELD(message_gpu, values, NUMBERS) },
-};
-static const struct wire_layout gpu_layout = LAYOUT(gpu_fields, NULL);
-
-static const struct wire_field rail_fields[] = {
-    { WIRE_FIELD(message_rail, name, CHARS) },
-    { WIRE_FIELD(message_rail, kind, CHARS) },
-    { WIRE_FIELD(message_rail, values, NUMBERS) },
-};
-static const struct wire_layout rail_layout = LAYOUT(rail_fields, NULL);
-
 static const struct wire_field origin_fields[] = {
     { WIRE_FIELD(message_origin, cgroup, UNSIGNED) },
     { WIRE_FIELD(message_origin, key, UNSIGNED) },
-    { WIRE_FIELD(message_origin, values, NUMBERS) },
+    { WIRE_FIELD(message_origin, values, METRICS) },
     { WIRE_FIELD(message_origin, earliest, NUMBER) },
 };
 static const struct wire_layout origin_layout = LAYOUT(origin_fields, NULL);
@@ -121,9 +86,9 @@ static const struct wire_field message_fields[] = {
     { WIRE_FIELD(message, values, NUMBERS) },
     { WIRE_FIELD(message, usages, POINTERS), &job_usage_layout, JOB_USAGE_LIMIT },
     { WIRE_FIELD(message, version, TEXT) },
-    { WIRE_FIELD(message, resources, ARRAY), &resource_layout, MESSAGE_DEVICE_LIMIT },
-    { WIRE_FIELD(message, gpus, ARRAY), &gpu_layout, MESSAGE_DEVICE_LIMIT },
-    { WIRE_FIELD(message, rails, ARRAY), &rail_layout, MESSAGE_DEVICE_LIMIT },
+    { WIRE_FIELD(message, resources, ITEMS) },
+    { WIRE_FIELD(message, gpus, ITEMS) },
+    { WIRE_FIELD(message, rails, ITEMS) },
     { WIRE_FIELD(message, readings, ARRAY), &reading_layout, READING_LIMIT },
     { WIRE_FIELD(message, origins, ARRAY), &origin_layout, MESSAGE_ORIGIN_LIMIT },
 };

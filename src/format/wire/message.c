@@ -10,9 +10,9 @@ struct message *message_new(void)
     set_unknown(message->values, MESSAGE_VALUE_COUNT);
     message->usages = job_usages_new();
     message->origins = g_array_new(FALSE, FALSE, sizeof(struct message_origin));
-    message->resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource));
-    message->gpus = g_array_new(FALSE, FALSE, sizeof(struct message_gpu));
-    message->rails = g_array_new(FALSE, FALSE, sizeof(struct message_rail));
+    message->resources = items_of(&resource_scope);
+    message->gpus = items_of(&node_gpu_scope);
+    message->rails = items_of(&node_rail_scope);
     message->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
     return message;
 }
@@ -25,16 +25,16 @@ void message_free(struct message *message)
     g_free(message->version);
     g_ptr_array_unref(message->usages);
     g_array_unref(message->origins);
-    g_array_unref(message->resources);
-    g_array_unref(message->gpus);
-    g_array_unref(message->rails);
+    items_clear(&message->resources);
+    items_clear(&message->gpus);
+    items_clear(&message->rails);
     g_array_unref(message->readings);
     g_free(message);
 }
 
-bool message_gpu_is_card(const struct message_gpu *gpu)
+bool node_gpu_is_card(const struct item *gpu)
 {
-    return !strchr(gpu->label, '.');
+    return !strchr(gpu->labels[GPU_LABEL], '.');
 }
 
 void message_swap_sample(struct message *state, struct message *sample)

@@ -3,7 +3,6 @@
 
 #include "model/job_usage/job_usage.h"
 
-#define MESSAGE_DEVICE_LIMIT 1024 /* GPUs, rails or resources of a node */
 #define MESSAGE_ORIGIN_LIMIT 1024
 
 enum message_kind {
@@ -22,49 +21,9 @@ enum message_value {
     MESSAGE_VALUE_COUNT
 };
 
-enum message_resource_value { MESSAGE_CAPACITY, MESSAGE_ALLOCATED, MESSAGE_RESOURCE_VALUE_COUNT };
-
-struct message_resource {
-    char name[48]; /* as in struct resource */
-    double values[MESSAGE_RESOURCE_VALUE_COUNT];
-};
-
-enum message_gpu_value {
-    MESSAGE_GPU_UP,
-    MESSAGE_GPU_FRACTION,
-    MESSAGE_GPU_MEMORY_TOTAL,
-    MESSAGE_GPU_TEMPERATURE,
-    MESSAGE_GPU_POWER,
-    MESSAGE_GPU_THROTTLED, /* 1 if for heat, or by the hardware */
-    MESSAGE_GPU_ECC_UNCORRECTED,
-    MESSAGE_GPU_XID_ERRORS,
-    MESSAGE_GPU_MISSED_AT, /* set by the hub: since when the samples have lacked it */
-    MESSAGE_GPU_VALUE_COUNT
-};
-
-/* A card, or a MIG instance, which has a profile and a dot in its label. Its utilization and
- * memory are among the node's readings. */
-struct message_gpu {
-    char uuid[GPU_TEXT_SIZE], label[24], model[GPU_TEXT_SIZE], profile[32];
-    double values[MESSAGE_GPU_VALUE_COUNT];
-};
-
-bool message_gpu_is_card(const struct message_gpu *gpu);
-
-enum message_rail_value {
-    MESSAGE_RAIL_UP,
-    MESSAGE_RAIL_RATE, /* as RAIL_RATE */
-    MESSAGE_RAIL_ERRORS,
-    MESSAGE_RAIL_WAS_UP,    /* set by the hub: 1 if it is up, or ever was */
-    MESSAGE_RAIL_MISSED_AT, /* as MESSAGE_GPU_MISSED_AT */
-    MESSAGE_RAIL_VALUE_COUNT
-};
-
-/* Its traffic is among the node's readings. */
-struct message_rail {
-    char name[SERIES_DEVICE_SIZE], kind[16]; /* as in struct job_usage_rail */
-    double values[MESSAGE_RAIL_VALUE_COUNT];
-};
+/* Whether one of a sample's GPUs is a card, and not a MIG instance, which has a dot in its label.
+ */
+bool node_gpu_is_card(const struct item *gpu);
 
 /* The baseline of a run that reuses a cgroup left by an earlier run: see store/jobs/origins.h. */
 struct message_origin {
@@ -88,8 +47,8 @@ struct message {
     GArray *origins;   /* of struct message_origin */
 
     /* In a sample only. */
-    char *version;                    /* of the agent */
-    GArray *resources, *gpus, *rails; /* of struct message_resource, _gpu and _rail */
+    char *version; /* of the agent */
+    struct items resources, gpus, rails;
     GArray *readings;
 };
 

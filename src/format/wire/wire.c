@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/catalogue.h"
 #include "util/error.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -9,6 +10,9 @@
 #define VARINT_SIZE 10
 
 enum form { FORM_VARINT, FORM_DOUBLE, FORM_BYTES };
+
+/* Of an item whose scope has a holding. */
+enum { FIELD_KIND = SCOPE_LABEL_LIMIT, FIELD_HELD };
 
 static size_t write_varint(char *at, uint64_t value)
 {
@@ -109,6 +113,40 @@ static void put_bytes(GString *out, unsigned number, GBytes *bytes)
     g_string_append_len(out, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
 }
 
+static void put_unsigned(GString *out, unsigned number, uint64_t value)
+{
+    if (!value)
+        return;
+    put_tag(out, number, FORM_VARINT);
+    wire_put_varint(out, value);
+}
+
+static void put_metrics(GString *out, unsigned number, const struct metric_scope *scope,
+                        const double *values)
+{
+    size_t start = open_bytes(out, number);
+    for (unsigned m = 0; m < scope->count; m++)
+        if (scope->metrics[m].stored)
+            put_number(out, scope->metrics[m].stored - 1, values[m]);
+    close_bytes(out, start);
+}
+
+static void put_items(GString *out, unsigned number, const struct items *items)
+{
+    for (unsigned i = 0; i < MIN(items->len, ITEM_LIMIT); i++) {
+        const struct item *item = items->at[i];
+        size_t start = open_bytes(out, number);
+        for (unsigned l = 0; l < SCOPE_LABEL_LIMIT; l++)
+            put_text(out, l, item->labels[l]);
+        if (items->scope->has_holding) {
+            put_unsigned(out, FIELD_KIND, item->kind);
+            put_unsigned(out, FIELD_HELD, item->held);
+        }
+        put_metrics(out, items->scope->values_field, items->scope, item->values);
+        close_bytes(out, start);
+    }
+}
+
 static void put_field(GString *out, unsigned number, const struct wire_field *field,
                       const void *place)
 {
@@ -123,10 +161,7 @@ static void put_field(GString *out, unsigned number, const struct wire_field *fi
         put_bytes(out, number, *(GBytes *const *)place);
         break;
     case WIRE_UNSIGNED:
-        if (*(const uint64_t *)place) {
-            put_tag(out, number, FORM_VARINT);
-            wire_put_varint(out, *(const uint64_t *)place);
-        }
+        put_unsigned(out, number, *(const uint64_t *)place);
         break;
     case WIRE_NUMBER:
         put_number(out, number, *(const double *)place);
@@ -138,6 +173,12 @@ static void put_field(GString *out, unsigned number, const struct wire_field *fi
         close_bytes(out, start);
         break;
     }
+    case WIRE_METRICS:
+        put_metrics(out, number, &job_scope, place);
+        break;
+    case WIRE_ITEMS:
+        put_items(out, number, place);
+        break;
     case WIRE_STRUCT:
         put_struct(out, number, field->of, place);
         break;
@@ -165,7 +206,7 @@ void wire_encode(GString *out, const struct wire_layout *layout, const void *val
 }
 
 /* One field as it was read. */
-struct item {
+struct token {
     uint64_t number, integer;
     enum form form;
     struct wire_reader bytes;
@@ -176,44 +217,60 @@ struct decoding {
     const char *problem;
 };
 
-static bool next_item(struct wire_reader *in, struct item *item)
+static bool next_token(struct wire_reader *in, struct token *token)
 {
     uint64_t tag;
     if (!wire_get_varint(in, &tag) || (tag & 3) > FORM_BYTES)
         return false;
-    item->number = tag >> 2;
-    item->form = tag & 3;
-    item->integer = sizeof(double);
-    if (item->form != FORM_DOUBLE && !wire_get_varint(in, &item->integer))
+    token->number = tag >> 2;
+    token->form = tag & 3;
+    token->integer = sizeof(double);
+    if (token->form != FORM_DOUBLE && !wire_get_varint(in, &token->integer))
         return false;
-    uint64_t size = item->form == FORM_VARINT ? 0 : item->integer;
+    uint64_t size = token->form == FORM_VARINT ? 0 : token->integer;
     if (size > (uint64_t)(in->end - in->at))
         return false;
-    item->bytes = (struct wire_reader){ in->at, in->at + size };
+    token->bytes = (struct wire_reader){ in->at, in->at + size };
     in->at += size;
     return true;
 }
 
-static bool get_number(const struct item *item, double *place)
+static bool get_number(const struct token *token, double *place)
 {
-    double value = (double)item->integer;
-    if (item->form == FORM_DOUBLE) {
+    double value = (double)token->integer;
+    if (token->form == FORM_DOUBLE) {
         uint64_t bits;
-        memcpy(&bits, item->bytes.at, sizeof bits);
+        memcpy(&bits, token->bytes.at, sizeof bits);
         bits = GUINT64_FROM_LE(bits);
         memcpy(&value, &bits, sizeof value);
     }
     *place = plausible(value) ? value : UNKNOWN;
-    return item->form != FORM_BYTES;
+    return token->form != FORM_BYTES;
 }
 
 static bool get_numbers(struct wire_reader in, double *values, size_t count)
 {
-    struct item item;
+    struct token token;
     while (in.at < in.end)
-        if (!next_item(&in, &item) ||
-            (item.number < count && !get_number(&item, &values[item.number])))
+        if (!next_token(&in, &token) ||
+            (token.number < count && !get_number(&token, &values[token.number])))
             return false;
+    return true;
+}
+
+/* We write metrics in the order of their rows, so the search begins at the last row found. */
+static bool get_metrics(struct wire_reader in, const struct metric_scope *scope, double *values)
+{
+    struct token token;
+    for (unsigned m = 0; in.at < in.end;) {
+        if (!next_token(&in, &token))
+            return false;
+        for (unsigned left = scope->count; left && scope->metrics[m].stored != token.number + 1;
+             left--)
+            m = m + 1 < scope->count ? m + 1 : 0;
+        if (scope->metrics[m].stored == token.number + 1 && !get_number(&token, &values[m]))
+            return false;
+    }
     return true;
 }
 
@@ -247,15 +304,46 @@ static void get_chars(struct wire_reader bytes, char *place, size_t size)
     g_strlcpy(place, text, size);
 }
 
-/* Adds an item with nothing known to a list, and returns it. */
-static void *add_item(struct decoding *decoding, const struct wire_field *field, void *place)
+static bool has_room(struct decoding *decoding, unsigned length, unsigned limit)
+{
+    if (length < limit && ++decoding->items <= WIRE_ITEM_LIMIT)
+        return true;
+    decoding->problem = "a list is longer than its limit";
+    return false;
+}
+
+static bool get_item(struct wire_reader in, struct items *items)
+{
+    const struct metric_scope *scope = items->scope;
+    struct item *item = items_add(items, "");
+    struct token token;
+    while (in.at < in.end) {
+        if (!next_token(&in, &token))
+            return false;
+        uint64_t number = token.number;
+        if (number < SCOPE_LABEL_LIMIT && item->labels[number]) {
+            if (token.form != FORM_BYTES)
+                return false;
+            get_chars(token.bytes, item->labels[number], scope->labels[number].size);
+        } else if (number == scope->values_field) {
+            if (token.form != FORM_BYTES || !get_metrics(token.bytes, scope, item->values))
+                return false;
+        } else if (scope->has_holding && (number == FIELD_KIND || number == FIELD_HELD)) {
+            if (token.form != FORM_VARINT)
+                return false;
+            *(number == FIELD_KIND ? &item->kind : &item->held) = token.integer;
+        }
+    }
+    return true;
+}
+
+/* Adds a struct with nothing known to an array, and returns it. */
+static void *add_element(struct decoding *decoding, const struct wire_field *field, void *place)
 {
     unsigned length =
         field->type == WIRE_ARRAY ? (*(GArray **)place)->len : (*(GPtrArray **)place)->len;
-    if (length >= field->limit || ++decoding->items > WIRE_ITEM_LIMIT) {
-        decoding->problem = "a list is longer than its limit";
+    if (!has_room(decoding, length, field->limit))
         return NULL;
-    }
     if (field->type == WIRE_POINTERS) {
         void *created = field->of->create();
         g_ptr_array_add(*(GPtrArray **)place, created);
@@ -266,7 +354,7 @@ static void *add_item(struct decoding *decoding, const struct wire_field *field,
     char *added = memset(array->data + length * size, 0, size);
     for (unsigned i = 0; i < field->of->count; i++) {
         const struct wire_field *own = &field->of->fields[i];
-        if (own->type == WIRE_NUMBER || own->type == WIRE_NUMBERS)
+        if (own->type == WIRE_NUMBER || own->type == WIRE_NUMBERS || own->type == WIRE_METRICS)
             set_unknown((double *)(added + own->offset), own->size / sizeof(double));
     }
     return added;
@@ -275,52 +363,57 @@ static void *add_item(struct decoding *decoding, const struct wire_field *field,
 static bool get_struct(struct decoding *decoding, struct wire_reader in,
                        const struct wire_layout *layout, void *value);
 
-static bool get_field(struct decoding *decoding, const struct item *item,
+static bool get_field(struct decoding *decoding, const struct token *token,
                       const struct wire_field *field, void *place)
 {
     if (field->type == WIRE_NUMBER)
-        return get_number(item, place);
-    if (item->form != (field->type == WIRE_UNSIGNED ? FORM_VARINT : FORM_BYTES))
+        return get_number(token, place);
+    if (token->form != (field->type == WIRE_UNSIGNED ? FORM_VARINT : FORM_BYTES))
         return false;
     switch (field->type) {
     case WIRE_UNSIGNED:
-        *(uint64_t *)place = item->integer;
+        *(uint64_t *)place = token->integer;
         return true;
     case WIRE_TEXT:
         g_free(*(char **)place);
-        *(char **)place = get_text(item->bytes, field->limit ?: WIRE_TEXT_LIMIT);
+        *(char **)place = get_text(token->bytes, field->limit ?: WIRE_TEXT_LIMIT);
         /* An empty text is not written, so it would come back from the store as none. */
         if (!**(char **)place)
             g_clear_pointer((char **)place, g_free);
         return true;
     case WIRE_CHARS:
-        get_chars(item->bytes, place, field->size);
+        get_chars(token->bytes, place, field->size);
         return true;
     case WIRE_BYTES:
         g_bytes_unref(*(GBytes **)place);
-        *(GBytes **)place = g_bytes_new(item->bytes.at, item->integer);
+        *(GBytes **)place = g_bytes_new(token->bytes.at, token->integer);
         return true;
     case WIRE_NUMBERS:
-        return get_numbers(item->bytes, place, field->size / sizeof(double));
+        return get_numbers(token->bytes, place, field->size / sizeof(double));
+    case WIRE_METRICS:
+        return get_metrics(token->bytes, &job_scope, place);
+    case WIRE_ITEMS:
+        return has_room(decoding, ((struct items *)place)->len, ITEM_LIMIT) &&
+               get_item(token->bytes, place);
     case WIRE_STRUCT:
-        return get_struct(decoding, item->bytes, field->of, place);
+        return get_struct(decoding, token->bytes, field->of, place);
     default:
-        place = add_item(decoding, field, place);
-        return place && get_struct(decoding, item->bytes, field->of, place);
+        place = add_element(decoding, field, place);
+        return place && get_struct(decoding, token->bytes, field->of, place);
     }
 }
 
 static bool get_struct(struct decoding *decoding, struct wire_reader in,
                        const struct wire_layout *layout, void *value)
 {
-    struct item item;
+    struct token token;
     while (in.at < in.end) {
-        if (!next_item(&in, &item))
+        if (!next_token(&in, &token))
             return false;
-        if (item.number >= layout->count)
+        if (token.number >= layout->count)
             continue;
-        const struct wire_field *field = &layout->fields[item.number];
-        if (!get_field(decoding, &item, field, (char *)value + field->offset))
+        const struct wire_field *field = &layout->fields[token.number];
+        if (!get_field(decoding, &token, field, (char *)value + field->offset))
             return false;
     }
     return true;

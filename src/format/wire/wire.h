@@ -2,7 +2,8 @@
  *
  * A struct is a list of fields. Each starts with a varint of its number times 4 plus its form:
  * 0, a varint follows; 1, a little-endian double; 2, a varint length and that many bytes. An array
- * of measurements is a struct whose field numbers are the indices. Whatever is unknown or empty is
+ * of measurements is a struct whose field numbers are the indices, or the numbers that the
+ * catalogue gives its metrics. Whatever is unknown or empty is
  * left out, and a reader skips the numbers that it does not know. So fields can be added without a
  * new version, but a number never changes its meaning. */
 #pragma once
@@ -10,6 +11,8 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "model/item.h"
 
 /* The most list items that one decoding may create, which bounds its memory. */
 #define WIRE_ITEM_LIMIT 400000
@@ -22,6 +25,8 @@ enum wire_type {
     WIRE_UNSIGNED, /* uint64_t */
     WIRE_NUMBER,   /* double; what is negative or absurd counts as unknown */
     WIRE_NUMBERS,  /* double[] */
+    WIRE_METRICS,  /* double[], for the metrics of job_scope */
+    WIRE_ITEMS,    /* struct items */
     WIRE_STRUCT,
     WIRE_ARRAY,    /* GArray of at most limit structs, which hold no pointers */
     WIRE_POINTERS, /* GPtrArray of at most limit structs */

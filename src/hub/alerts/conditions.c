@@ -87,19 +87,18 @@ static json_t *add_device(struct search *search, enum condition_kind kind, const
 
 /* Go by the UUID where it is known, since a lost card's label changes if another takes its
  * number. */
-static void add_card(struct search *search, const struct message_gpu *card)
+static void add_card(struct search *search, const struct item *card)
 {
-    double up = card->values[MESSAGE_GPU_UP];
-    const char *key = *card->uuid ? card->uuid : card->label;
-    json_t *alert = add_device(search, CONDITION_GPU_LOST, key, card->label, up);
+    double up = card->values[NODE_GPU_UP];
+    const char *key = *card->labels[GPU_UUID] ? card->labels[GPU_UUID] : card->labels[GPU_LABEL];
+    json_t *alert = add_device(search, CONDITION_GPU_LOST, key, card->labels[GPU_LABEL], up);
     if (alert)
-        json_object_set_new(alert, "uuid", json_text(card->uuid));
-    if (up > 0 && *card->uuid)
-        add_sound(search, CONDITION_GPU_LOST, card->label);
+        json_object_set_new(alert, "uuid", json_text(card->labels[GPU_UUID]));
+    if (up > 0 && *card->labels[GPU_UUID])
+        add_sound(search, CONDITION_GPU_LOST, card->labels[GPU_LABEL]);
 }
 
-static void add_idle(struct search *search, const struct job_usage *usage,
-                     const struct job_usage_gpu *gpu)
+static void add_idle(struct search *search, const struct job_usage *usage, const struct item *gpu)
 {
     const struct job_identity *identity = &usage->identity;
     int64_t job = job_of_usage(search->store, search->node->id, usage->key);
@@ -107,16 +106,16 @@ static void add_idle(struct search *search, const struct job_usage *usage,
     struct condition *condition = job ? add(search, CONDITION_GPU_IDLE, run, NULL) : NULL;
     if (!condition)
         return;
-    double idle = gpu->values[JOB_USAGE_GPU_IDLE_FOR];
+    double idle = gpu->values[JOB_GPU_IDLE_FOR];
     char *text = g_strdup_printf("Job %s of %s has left GPU %s of %s idle for %s.", identity->id,
-                                 identity->user ?: "an unknown user", gpu->label, condition->node,
-                                 units_duration(idle).text);
+                                 identity->user ?: "an unknown user", gpu->labels[GPU_LABEL],
+                                 condition->node, units_duration(idle).text);
     condition->alert = alert_new(CONDITION_GPU_IDLE, text, json_pack("[s]", condition->node));
     const char *const texts[][2] = {
-        { "device", gpu->label },         { "cluster", identity->cluster },
-        { "manager", usage->scheduler },  { "job", identity->id },
-        { "name", identity->name },       { "user", identity->user },
-        { "account", identity->account }, { "queue", identity->queue }
+        { "device", gpu->labels[GPU_LABEL] }, { "cluster", identity->cluster },
+        { "manager", usage->scheduler },      { "job", identity->id },
+        { "name", identity->name },           { "user", identity->user },
+        { "account", identity->account },     { "queue", identity->queue }
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         json_object_set_new(condition->alert, texts[i][0], json_text(texts[i][1]));
@@ -126,12 +125,11 @@ static void add_idle(struct search *search, const struct job_usage *usage,
 static void look_at_job(struct search *search, const struct job_usage *usage)
 {
     const struct alert_options *options = &search->store->options->alert;
-    if (lists(options->exempt_users, usage->identity.user) ||
+    if (!usage->identity.id || lists(options->exempt_users, usage->identity.user) ||
         lists(options->exempt_queues, usage->identity.queue))
         return;
-    for (unsigned i = 0; usage->identity.id && i < usage->gpus->len; i++) {
-        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
-        if (gpu->held == HELD_YES && gpu->values[JOB_USAGE_GPU_IDLE_FOR] >= options->idle_after) {
+    ITEMS_FOREACH (gpu, &usage->gpus) {
+        if (gpu->held == HELD_YES && gpu->values[JOB_GPU_IDLE_FOR] >= options->idle_after) {
             add_idle(search, usage, gpu);
             return;
         }
@@ -154,17 +152,15 @@ static void look_at_node(const struct stored_node *node, void *data)
         search->conditions->quietest = fmax(search->conditions->quietest, quiet_for);
     }
 
-    for (unsigned i = 0; i < sample->gpus->len; i++) {
-        const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
-        if (message_gpu_is_card(gpu))
+    ITEMS_FOREACH (gpu, &sample->gpus) {
+        if (node_gpu_is_card(gpu))
             add_card(search, gpu);
     }
     /* A port that was never up has no cable. */
-    for (unsigned i = 0; i < sample->rails->len; i++) {
-        const struct message_rail *rail = &g_array_index(sample->rails, struct message_rail, i);
-        if (rail->values[MESSAGE_RAIL_WAS_UP] > 0)
-            add_device(search, CONDITION_RAIL_DOWN, rail->name, rail->name,
-                       rail->values[MESSAGE_RAIL_UP]);
+    ITEMS_FOREACH (rail, &sample->rails) {
+        if (rail->values[NODE_RAIL_WAS_UP] > 0)
+            add_device(search, CONDITION_RAIL_DOWN, rail->labels[RAIL_NAME],
+                       rail->labels[RAIL_NAME], rail->values[NODE_RAIL_UP]);
     }
     for (unsigned i = 0; i < sample->usages->len; i++)
         look_at_job(search, sample->usages->pdata[i]);

@@ -23,9 +23,9 @@ bool route_cluster(struct call *call, GError **error G_GNUC_UNUSED)
     json_t *answer =
         json_pack("{sisisoso}", "nodes", totals->nodes, "silent_nodes", totals->silent_nodes,
                   "running_jobs", json_measure(jobs_count(call->store, STATE_RUNNING)), "resources",
-                  resources_json(totals->resources));
+                  resources_json(&totals->resources));
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
-        json_object_set_new(answer, series_types[shown[i]].name,
+        json_object_set_new(answer, series_metric(shown[i])->series.name,
                             json_measure(readings_find(totals->readings, shown[i], NULL)));
     return call_answer(call, answer);
 }
@@ -136,12 +136,10 @@ bool route_metrics(struct call *call, GError **error G_GNUC_UNUSED)
         series_begin(&writer, &hub_metrics[m]);
         series_write(&writer, NULL, values[m]);
     }
-    for (int v = 0; v < MESSAGE_RESOURCE_VALUE_COUNT; v++) {
+    for (int v = 0; v < RESOURCE_METRIC_COUNT; v++) {
         series_begin(&writer, &hub_metrics[CLUSTER_CAPACITY + v]);
-        for (unsigned i = 0; i < totals->resources->len; i++) {
-            const struct message_resource *sum =
-                &g_array_index(totals->resources, struct message_resource, i);
-            write_labelled(&writer, "resource", sum->name, sum->values[v]);
+        ITEMS_FOREACH (sum, &totals->resources) {
+            write_labelled(&writer, "resource", sum->labels[RESOURCE_NAME], sum->values[v]);
         }
     }
     series_begin(&writer, &hub_metrics[CLUSTER_JOBS]);
@@ -167,17 +165,15 @@ bool route_mesos(struct call *call, GError **error)
         return fail_as(error, ERROR_USAGE, "%s", cause->message);
     g_autoptr(cluster_totals_t) totals =
         cluster_totals_get(call->hub->totals, call->store, CLUSTER_TOTALS_FRESH);
-    g_autofree struct resource *resources = g_new(struct resource, totals->resources->len);
-    for (unsigned i = 0; i < totals->resources->len; i++) {
-        const struct message_resource *sum =
-            &g_array_index(totals->resources, struct message_resource, i);
-        g_strlcpy(resources[i].name, sum->name, sizeof resources[i].name);
-        resources[i].values[RESOURCE_CAPACITY] = sum->values[MESSAGE_CAPACITY];
-        resources[i].values[RESOURCE_ALLOCATED] = sum->values[MESSAGE_ALLOCATED];
+    g_autofree struct resource *resources = g_new(struct resource, totals->resources.len);
+    for (unsigned i = 0; i < totals->resources.len; i++) {
+        const struct item *sum = totals->resources.at[i];
+        g_strlcpy(resources[i].name, sum->labels[RESOURCE_NAME], sizeof resources[i].name);
+        memcpy(resources[i].values, sum->values, sizeof resources[i].values);
     }
     const struct mesos_cluster cluster = {
         .resources = resources,
-        .resource_count = totals->resources->len,
+        .resource_count = totals->resources.len,
         .uptime = clock_steady() - call->hub->started,
         .nodes_active = totals->nodes - totals->silent_nodes,
         .nodes_unreachable = totals->silent_nodes,

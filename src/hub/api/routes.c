@@ -6,20 +6,12 @@
 #include "format/wire/batch.h"
 #include "hub/api/dispatch.h"
 #include "hub/auth/access.h"
-#include "hub/embedded.h"
 
 enum { GET = 1 << HTTP_GET, POST = 1 << HTTP_POST };
 
 static void route_health(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
 {
     http_reply_text(request, 200, "ok");
-}
-
-static void route_openapi(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
-{
-    const struct embedded_file *file = embedded_file("src/hub/api/openapi.json");
-    g_autoptr(GBytes) body = g_bytes_new_static(file->bytes, file->size);
-    http_reply(request, 200, "application/json", body);
 }
 
 static void route_version(struct hub *hub G_GNUC_UNUSED, struct http_request *request)

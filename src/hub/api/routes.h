@@ -6,6 +6,7 @@
 http_handler routes_handle;
 
 void route_ingest(struct hub *hub, struct http_request *request);
+void route_openapi(struct hub *hub, struct http_request *request);
 void route_web(struct hub *hub, struct http_request *request);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,

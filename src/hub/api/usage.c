@@ -8,38 +8,32 @@
 #include "util/dates.h"
 #include "util/number.h"
 
-#define HOUR 3600.0
-
-static void put_hours(json_t *object, const char *resource, const double *amounts)
+/* Returns the efficiency. */
+static double complete_use(double *amounts, enum amount held, enum amount measured,
+                           enum amount used)
 {
-    double held = amounts[0], measured = amounts[1], used = amounts[2];
     /* Jobs that held none of the resource add a known 0, which must not hide that the others' use
      * is unknown. */
-    if (held > 0 && !(measured > 0) && !(used > 0))
-        used = UNKNOWN;
-    const struct {
-        const char *suffix;
-        double value;
-    } fields[] = { { "_hours_held", held / HOUR },
-                   { "_hours_measured", (known(held) ? known_or(measured, 0) : measured) / HOUR },
-                   { "_hours_used", used / HOUR },
-                   { "_efficiency", used / measured } };
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-        g_autofree char *name = g_strconcat(resource, fields[i].suffix, NULL);
-        json_object_set_new(object, name, json_measure(fields[i].value));
-    }
+    if (amounts[held] > 0 && !(amounts[measured] > 0) && !(amounts[used] > 0))
+        amounts[used] = UNKNOWN;
+    if (known(amounts[held]))
+        amounts[measured] = known_or(amounts[measured], 0);
+    return amounts[used] / amounts[measured];
 }
 
 static json_t *row_json(const struct usage_row *row, const struct tariff *tariff)
 {
+    double amounts[AMOUNT_COUNT], kwh = row->amounts[AMOUNT_ENERGY] / JOULES_PER_KWH;
+    memcpy(amounts, row->amounts, sizeof amounts);
+    double cpu = complete_use(amounts, AMOUNT_CPU_HELD, AMOUNT_CPU_MEASURED, AMOUNT_CPU_USED);
+    double gpu = complete_use(amounts, AMOUNT_GPU_HELD, AMOUNT_GPU_MEASURED, AMOUNT_GPU_USED);
     json_t *object =
-        json_pack("{sosI}", "name", json_text(row->name), "jobs", (json_int_t)row->jobs);
-    double kwh = row->amounts[AMOUNT_ENERGY] / JOULES_PER_KWH;
-    put_hours(object, "cpu", row->amounts + AMOUNT_CPU_HELD);
-    json_object_set_new(object, "cpu_hours_used_unheld",
-                        json_measure(row->amounts[AMOUNT_CPU_USED_UNHELD] / HOUR));
-    put_hours(object, "gpu", row->amounts + AMOUNT_GPU_HELD);
-    json_object_set_new(object, "energy_kwh", json_measure(kwh));
+        json_pack("{sosIsoso}", "name", json_text(row->name), "jobs", (json_int_t)row->jobs,
+                  "cpu_efficiency", json_measure(cpu), "gpu_efficiency", json_measure(gpu));
+    for (int a = 0; a < AMOUNT_COUNT; a++) {
+        const struct metric *metric = amount_metric(a);
+        json_put(object, metric->amount.key, json_measure(amounts[a] / metric->amount.scale));
+    }
     json_object_set_new(object, "energy_estimated",
                         json_boolean(row->energy_marks & ENERGY_MARK_ESTIMATED));
     json_object_set_new(object, "energy_covers", json_text(energy_marks_cover(row->energy_marks)));

@@ -1,6 +1,7 @@
 /* Serves the files of the web pages. They hold no data: the scripts ask the API for that. */
 #include "hub/api/routes.h"
 
+#include "format/catalogue_script.h"
 #include "hub/embedded.h"
 #include "util/text.h"
 
@@ -38,23 +39,35 @@ static const struct embedded_file *find_file(const char *path)
     return embedded_file(own) ?: embedded_file(vendored);
 }
 
-void reply_file(struct http_request *request, int status, const char *path)
+static void reply_with(struct http_request *request, int status, const struct embedded_file *file)
 {
-    const struct embedded_file *file = find_file(path);
-    if (!file) {
-        reply_error(request, 404, "no such file");
-        return;
-    }
     for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
         http_reply_header(request, headers[i][0], headers[i][1]);
     g_autofree char *tag = g_strdup_printf("W/\"%s\"", file->digest);
     http_reply_header(request, "ETag", tag);
     bool kept = strstr(http_request_header(request, "If-None-Match") ?: "", file->digest);
-    g_autoptr(GBytes) body = g_bytes_new_static(file->bytes, kept ? 0 : file->size);
+    g_autoptr(GBytes) body = g_bytes_new(file->bytes, kept ? 0 : file->size);
     http_reply(request, kept ? 304 : status, content_type(file->name), body);
+}
+
+void reply_file(struct http_request *request, int status, const char *path)
+{
+    const struct embedded_file *file = find_file(path);
+    if (file)
+        reply_with(request, status, file);
+    else
+        reply_error(request, 404, "no such file");
 }
 
 void route_web(struct hub *hub G_GNUC_UNUSED, struct http_request *request)
 {
-    reply_file(request, 200, http_request_path(request));
+    const char *path = http_request_path(request);
+    if (!g_str_equal(path, "/web/catalogue.js")) {
+        reply_file(request, 200, path);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    catalogue_script_append(text);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+    reply_with(request, 200, &(struct embedded_file){ path, text->str, text->len, digest });
 }

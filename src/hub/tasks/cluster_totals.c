@@ -18,7 +18,7 @@ struct cluster_totals_cache {
 
 struct counting {
     cluster_totals_t *totals;
-    double sums[SERIES_COUNT];
+    double sums[SERIES_LIMIT];
     GHashTable *schedulers;
 };
 
@@ -26,37 +26,34 @@ void cluster_totals_unref(cluster_totals_t *totals)
 {
     if (!totals || !g_atomic_int_dec_and_test(&totals->references))
         return;
-    g_array_unref(totals->resources);
+    items_clear(&totals->resources);
     g_array_unref(totals->readings);
     g_array_unref(totals->mig_profiles);
     g_free(totals);
 }
 
-static void add_resource(GArray *sums, const struct message_resource *resource)
+static void add_resource(struct items *sums, const struct item *resource)
 {
-    for (unsigned i = 0; i < sums->len; i++) {
-        struct message_resource *sum = &g_array_index(sums, struct message_resource, i);
-        if (strcmp(sum->name, resource->name) != 0)
-            continue;
-        for (int v = 0; v < MESSAGE_RESOURCE_VALUE_COUNT; v++)
-            sum->values[v] = add_known(sum->values[v], resource->values[v]);
-        return;
-    }
-    if (sums->len < KIND_LIMIT)
-        g_array_append_vals(sums, resource, 1);
+    struct item *sum = items_find(sums, RESOURCE_NAME, resource->labels[RESOURCE_NAME]);
+    if (sum)
+        metrics_merge(resource_metrics, RESOURCE_METRIC_COUNT, ACROSS_NODES, sum->values,
+                      resource->values, UNKNOWN);
+    else if (sums->len < KIND_LIMIT)
+        items_add_copy(sums, resource);
 }
 
-static void add_profile(GArray *profiles, const struct message_gpu *gpu)
+static void add_profile(GArray *profiles, const struct item *gpu)
 {
     for (unsigned i = 0; i < profiles->len; i++) {
         const struct mig_profile *profile = &g_array_index(profiles, struct mig_profile, i);
-        if (strcmp(profile->name, gpu->profile) == 0 && strcmp(profile->model, gpu->model) == 0)
+        if (strcmp(profile->name, gpu->labels[GPU_PROFILE]) == 0 &&
+            strcmp(profile->model, gpu->labels[GPU_MODEL]) == 0)
             return;
     }
-    struct mig_profile profile = { .memory_bytes = gpu->values[MESSAGE_GPU_MEMORY_TOTAL],
-                                   .fraction = gpu->values[MESSAGE_GPU_FRACTION] };
-    g_strlcpy(profile.model, gpu->model, sizeof profile.model);
-    g_strlcpy(profile.name, gpu->profile, sizeof profile.name);
+    struct mig_profile profile = { .memory_bytes = gpu->values[NODE_GPU_MEMORY_TOTAL],
+                                   .fraction = gpu->values[NODE_GPU_FRACTION] };
+    g_strlcpy(profile.model, gpu->labels[GPU_MODEL], sizeof profile.model);
+    g_strlcpy(profile.name, gpu->labels[GPU_PROFILE], sizeof profile.name);
     if (profiles->len < KIND_LIMIT)
         g_array_append_val(profiles, profile);
 }
@@ -65,15 +62,15 @@ static void add_profile(GArray *profiles, const struct message_gpu *gpu)
 static void add_gpus(struct counting *counting, const struct message *sample)
 {
     double card = UNKNOWN;
-    for (unsigned i = 0; i < sample->gpus->len; i++) {
-        const struct message_gpu *gpu = &g_array_index(sample->gpus, struct message_gpu, i);
-        double busy = readings_find(sample->readings, SERIES_GPU_UTILIZATION, gpu->label);
-        if (message_gpu_is_card(gpu))
+    ITEMS_FOREACH (gpu, &sample->gpus) {
+        double busy =
+            readings_find(sample->readings, SERIES_GPU_UTILIZATION, gpu->labels[GPU_LABEL]);
+        if (node_gpu_is_card(gpu))
             card = busy;
         else
-            busy = known(card) ? UNKNOWN : busy * gpu->values[MESSAGE_GPU_FRACTION];
+            busy = known(card) ? UNKNOWN : busy * gpu->values[NODE_GPU_FRACTION];
         counting->sums[SERIES_GPUS_BUSY] = add_known(counting->sums[SERIES_GPUS_BUSY], busy);
-        if (*gpu->profile)
+        if (*gpu->labels[GPU_PROFILE])
             add_profile(counting->totals->mig_profiles, gpu);
     }
 }
@@ -95,16 +92,15 @@ static void count_node(const struct stored_node *node, void *data)
         if (!g_hash_table_contains(counting->schedulers, scheduler))
             g_hash_table_add(counting->schedulers, g_strdup(scheduler));
     }
-    for (unsigned i = 0; i < sample->resources->len; i++)
-        add_resource(totals->resources,
-                     &g_array_index(sample->resources, struct message_resource, i));
+    ITEMS_FOREACH (resource, &sample->resources)
+        add_resource(&totals->resources, resource);
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
         counting->sums[summed[i]] =
             add_known(counting->sums[summed[i]], readings_find(sample->readings, summed[i], NULL));
     add_gpus(counting, sample);
 }
 
-static void read_resources(const GArray *resources, double *sums)
+static void read_resources(const struct items *resources, double *sums)
 {
     static const struct {
         const char *name;
@@ -112,14 +108,10 @@ static void read_resources(const GArray *resources, double *sums)
     } series[] = { { "cpus", SERIES_CPUS_TOTAL, SERIES_CPUS_HELD },
                    { "mem", SERIES_MEMORY_TOTAL, SERIES_MEMORY_HELD },
                    { "gpus", SERIES_GPUS_TOTAL, SERIES_GPUS_HELD } };
-    for (unsigned i = 0; i < resources->len; i++) {
-        const struct message_resource *resource =
-            &g_array_index(resources, struct message_resource, i);
-        for (size_t s = 0; s < G_N_ELEMENTS(series); s++)
-            if (strcmp(resource->name, series[s].name) == 0) {
-                sums[series[s].total] = resource->values[MESSAGE_CAPACITY];
-                sums[series[s].held] = resource->values[MESSAGE_ALLOCATED];
-            }
+    for (size_t s = 0; s < G_N_ELEMENTS(series); s++) {
+        const struct item *resource = items_find(resources, RESOURCE_NAME, series[s].name);
+        sums[series[s].total] = resource ? resource->values[RESOURCE_CAPACITY] : UNKNOWN;
+        sums[series[s].held] = resource ? resource->values[RESOURCE_ALLOCATED] : UNKNOWN;
     }
 }
 
@@ -130,15 +122,15 @@ static cluster_totals_t *take(store_t *store)
         (cluster_totals_t){ .taken = clock_steady(),
                             .interval = UNKNOWN,
                             .references = 1,
-                            .resources = g_array_new(FALSE, FALSE, sizeof(struct message_resource)),
+                            .resources = items_of(&resource_scope),
                             .readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
                             .mig_profiles = g_array_new(FALSE, FALSE, sizeof(struct mig_profile)) };
     g_autoptr(GHashTable) schedulers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct counting counting = { totals, .schedulers = schedulers };
-    set_unknown(counting.sums, SERIES_COUNT);
+    set_unknown(counting.sums, SERIES_LIMIT);
     nodes_each(store, NULL, INT64_MAX, count_node, &counting);
-    read_resources(totals->resources, counting.sums);
-    for (int s = 0; s < SERIES_COUNT; s++)
+    read_resources(&totals->resources, counting.sums);
+    for (int s = 0; s < SERIES_LIMIT; s++)
         readings_add(totals->readings, s, NULL, counting.sums[s]);
     totals->schedulers = g_hash_table_size(schedulers);
     totals->cost = clock_steady() - totals->taken;

@@ -8,8 +8,8 @@
 typedef struct cluster_totals {
     double taken, cost; /* on the steady clock; seconds */
     unsigned nodes, silent_nodes, usages, schedulers;
-    double interval;      /* the shortest of any node */
-    GArray *resources;    /* of struct message_resource */
+    double interval; /* the shortest of any node */
+    struct items resources;
     GArray *readings;     /* of the cluster's series */
     GArray *mig_profiles; /* of struct mig_profile */
     int references;

@@ -4,42 +4,6 @@
 
 #include "util/number.h"
 
-struct source {
-    enum job_usage_value to;
-    enum job_metric from;
-};
-
-static const struct source counters[] = {
-    { JOB_USAGE_CPU_SECONDS, JOB_CPU_SECONDS },
-    { JOB_USAGE_CPU_USER, JOB_CPU_USER },
-    { JOB_USAGE_CPU_SYSTEM, JOB_CPU_SYSTEM },
-    { JOB_USAGE_CPU_THROTTLED, JOB_CPU_THROTTLED },
-    { JOB_USAGE_MEMORY_CHARGED_PEAK, JOB_MEMORY_CHARGED_PEAK },
-    { JOB_USAGE_OOM_KILLS, JOB_OOM_KILLS },
-    { JOB_USAGE_DISK_READ, JOB_DISK_READ },
-    { JOB_USAGE_DISK_WRITTEN, JOB_DISK_WRITTEN },
-    { JOB_USAGE_PRESSURE_CPU, JOB_PRESSURE_CPU },
-    { JOB_USAGE_PRESSURE_MEMORY, JOB_PRESSURE_MEMORY },
-    { JOB_USAGE_PRESSURE_IO, JOB_PRESSURE_IO },
-    { JOB_USAGE_ENERGY_ESTIMATED, JOB_ENERGY_ESTIMATED },
-};
-
-static const struct source sums[] = {
-    { JOB_USAGE_IO_READ, JOB_IO_READ },         { JOB_USAGE_IO_WRITTEN, JOB_IO_WRITTEN },
-    { JOB_USAGE_ENERGY_CPU, JOB_ENERGY_CPU },   { JOB_USAGE_ENERGY_GPU, JOB_ENERGY_GPU },
-    { JOB_USAGE_ENERGY_NODE, JOB_ENERGY_NODE },
-};
-
-static const struct source peaks[] = {
-    { JOB_USAGE_MEMORY_NEED_PEAK, JOB_MEMORY_USED },
-    { JOB_USAGE_MEMORY_CACHE_PEAK, JOB_MEMORY_CACHE },
-    { JOB_USAGE_MEMORY_PEAK_MOST, JOB_MEMORY_PEAK_MOST },
-    { JOB_USAGE_SWAP_PEAK, JOB_SWAP_USED },
-    { JOB_USAGE_TASKS_PEAK, JOB_TASKS },
-};
-
-#define END(table) ((table) + G_N_ELEMENTS(table))
-
 static void raise_to(double *place, double value)
 {
     if (known(value) && !(*place >= value))
@@ -52,36 +16,71 @@ static double last_known(const struct accumulator_sample *sample, enum job_metri
                     sample->counted ? sample->counted[metric] : UNKNOWN);
 }
 
-void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_METRIC_COUNT])
+/* Keeps of each known reading what the row's kind says, and adds those with a series to the usage's
+ * readings. A total's reading counts from the session's start. Shares are left to the caller. */
+static void accumulate(struct job_usage *usage, const struct metric *rows, unsigned count,
+                       const char *device, double *values, const double *readings, double elapsed)
 {
-    for (const struct source *source = peaks; source < END(peaks); source++)
-        raise_to(&self->usage->values[source->to], values[source->from]);
+    for (unsigned m = 0; m < count; m++) {
+        const struct metric *row = &rows[m];
+        double reading = readings[m];
+        if (!row->stored || !known(reading))
+            continue;
+        if (row->series.name && !metric_is_total(row))
+            readings_add(usage->readings, row->series.number, device, reading);
+        else if (row->series.name && elapsed >= ACCUMULATOR_SHORTEST_RATE_SECONDS)
+            readings_add(usage->readings, row->series.number, device,
+                         (reading - known_or(values[m], row->kind == METRIC_TALLY ? 0 : UNKNOWN)) /
+                             elapsed);
+        if (row->kind == METRIC_ALLOCATION) {
+            values[m] = reading;
+        } else if (row->kind == METRIC_MEAN && elapsed > 0) {
+            values[m] = weighted_mean(values[m], values[m + 1], reading, elapsed);
+            values[m + 1] = add_known(values[m + 1], elapsed);
+        } else if (row->kind != METRIC_MEAN && row->kind != METRIC_SHARE) {
+            raise_to(&values[m], reading);
+        }
+    }
 }
 
-static void accumulate_holdings(double *values, const struct accumulator_sample *sample)
+static void accumulate_item(struct job_usage *usage, const struct metric_scope *scope,
+                            struct item *item, const double *readings, double elapsed)
 {
-    const struct job *job = sample->job;
-    set_known(&values[JOB_USAGE_CPUS], last_known(sample, JOB_CPUS));
-    set_known(&values[JOB_USAGE_MEMORY_LIMIT],
-              known_or(last_known(sample, JOB_MEMORY_LIMIT), job->memory_requested));
-    if (!sample->snapshot || sample->snapshot->resources->len <= RESOURCE_MEM)
+    accumulate(usage, scope->metrics, scope->count, item->labels[scope->device_label], item->values,
+               readings, elapsed);
+}
+
+void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_METRIC_COUNT])
+{
+    for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++)
+        if (job_metrics[m].stored && job_metrics[m].kind == METRIC_GAUGE)
+            raise_to(&self->usage->values[m], values[m]);
+}
+
+static void accumulate_job(struct accumulator *self, const struct accumulator_sample *sample)
+{
+    double readings[JOB_METRIC_COUNT];
+    for (int m = 0; m < JOB_METRIC_COUNT; m++) {
+        enum metric_kind kind = job_metrics[m].kind;
+        bool momentary = kind == METRIC_GAUGE || kind == METRIC_MEAN;
+        readings[m] = momentary ? sample->job->values[m] : last_known(sample, m);
+        if (kind == METRIC_TALLY && known(readings[m]))
+            readings[m] = fmax(readings[m] - self->origins[m], 0);
+    }
+    readings[JOB_MEMORY_LIMIT] =
+        known_or(readings[JOB_MEMORY_LIMIT], sample->job->memory_requested);
+    accumulate(self->usage, job_metrics, JOB_METRIC_COUNT, NULL, self->usage->values, readings,
+               sample->elapsed);
+}
+
+static void note_node_size(double *values, const struct snapshot *snapshot)
+{
+    if (!snapshot || snapshot->resources->len <= RESOURCE_MEM)
         return;
-    const struct resource *resources = (const void *)sample->snapshot->resources->data;
+    const struct resource *resources = (const void *)snapshot->resources->data;
     set_known(&values[JOB_USAGE_NODE_CPUS], resources[RESOURCE_CPUS].values[RESOURCE_CAPACITY]);
     set_known(&values[JOB_USAGE_NODE_GPUS], resources[RESOURCE_GPUS].values[RESOURCE_CAPACITY]);
     set_known(&values[JOB_USAGE_NODE_MEMORY], resources[RESOURCE_MEM].values[RESOURCE_CAPACITY]);
-}
-
-static void accumulate_counters(struct accumulator *self, const struct accumulator_sample *sample)
-{
-    double *values = self->usage->values;
-    for (const struct source *source = counters; source < END(counters); source++)
-        raise_to(&values[source->to], last_known(sample, source->from));
-    for (const struct source *source = sums; source < END(sums); source++) {
-        double origin = self->origins[source->from - JOB_CGROUP_METRIC_COUNT];
-        double gained = last_known(sample, source->from) - origin;
-        raise_to(&values[source->to], gained < 0 ? 0 : gained);
-    }
 }
 
 /* A counter that was not read this time has no rate, and none next time: its gain would then be
@@ -134,111 +133,108 @@ static void accumulate_rates(struct accumulator *self, const struct accumulator_
 }
 
 /* Drops a GPU that was recorded under the scheduler's name, once the driver lists the device. */
-static void forget_claim(struct job_usage *usage, const struct job_gpu *entry)
+static void forget_claim(struct items *gpus, const struct job_gpu *entry)
 {
-    for (unsigned i = 0; *entry->claim && i < usage->gpus->len; i++) {
-        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
-        if (!*gpu->label && strcmp(gpu->uuid, entry->claim) == 0)
-            g_array_remove_index(usage->gpus, i--);
-    }
+    for (unsigned i = gpus->len; *entry->claim && i-- > 0;)
+        if (!*gpus->at[i]->labels[GPU_LABEL] &&
+            strcmp(gpus->at[i]->labels[GPU_UUID], entry->claim) == 0)
+            items_remove(gpus, i);
 }
 
 /* Instances whose own UUID is not known carry their card's. */
-static struct job_usage_gpu *listed_gpu(struct job_usage *usage, const struct gpu *gpu)
+static struct item *listed_gpu(struct items *gpus, const struct gpu *gpu)
 {
     char key[GPU_TEXT_SIZE];
     if (gpu_is_instance(gpu) && strcmp(gpu->uuid, gpu->card_uuid) == 0)
         g_snprintf(key, sizeof key, "%s/%d", gpu->uuid, gpu->instance);
     else
         g_strlcpy(key, *gpu->uuid ? gpu->uuid : gpu->label, sizeof key);
-    struct job_usage_gpu *own = job_usage_gpu(usage, key);
-    g_strlcpy(own->label, gpu->label, sizeof own->label);
-    g_strlcpy(own->model, gpu->model, sizeof own->model);
-    g_strlcpy(own->profile, gpu->profile, sizeof own->profile);
-    set_known(&own->values[JOB_USAGE_GPU_FRACTION], gpu->fraction);
-    set_known(&own->values[JOB_USAGE_GPU_MEMORY_TOTAL], gpu->values[GPU_MEMORY_TOTAL]);
+    struct item *own = items_get(gpus, key);
+    gpu_label_item(gpu, gpus, own);
+    set_known(&own->values[JOB_GPU_FRACTION], gpu->fraction);
     return own;
 }
 
 /* Returns NULL if the job is known to hold a listed device, so that a GPU which the driver stops
  * listing is not recorded a second time under the scheduler's name. */
-static struct job_usage_gpu *unlisted_gpu(struct job_usage *usage, const struct job_gpu *entry)
+static struct item *unlisted_gpu(struct items *gpus, const struct job_gpu *entry)
 {
-    for (unsigned i = 0; i < usage->gpus->len; i++) {
-        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
-        if (*gpu->label && gpu->held == HELD_YES)
+    ITEMS_FOREACH (gpu, gpus)
+        if (*gpu->labels[GPU_LABEL] && gpu->held == HELD_YES)
             return NULL;
-    }
-    struct job_usage_gpu *own = job_usage_gpu(usage, entry->claim);
+    struct item *own = items_get(gpus, entry->claim);
     if (entry->kind != GPU_KIND_MIG)
-        own->values[JOB_USAGE_GPU_FRACTION] = 1;
+        own->values[JOB_GPU_FRACTION] = 1;
     return own;
 }
 
-static void accumulate_gpu_use(double *values, const struct job_gpu *entry, double elapsed)
+static void read_gpu(const struct job_gpu *entry, double readings[JOB_GPU_METRIC_COUNT])
+{
+    for (int m = 0; m < JOB_GPU_METRIC_COUNT; m++) {
+        const struct metric *row = &job_gpu_metrics[m];
+        readings[m] = row->field ? entry->values[m] : UNKNOWN;
+        if (row->from && entry->gpu && (entry->alone || row->kind == METRIC_ALLOCATION))
+            readings[m] = entry->gpu->values[row->from - gpu_metrics];
+    }
+}
+
+static void accumulate_gpu_time(double *values, const struct job_gpu *entry, double elapsed)
 {
     double utilization = entry->values[JOB_GPU_UTILIZATION];
-    raise_to(&values[JOB_USAGE_GPU_MEMORY_PEAK], entry->values[JOB_GPU_MEMORY_USED]);
     if (entry->values[JOB_GPU_TRESPASS] > 0)
-        values[JOB_USAGE_GPU_TRESPASS] = add_known(values[JOB_USAGE_GPU_TRESPASS], elapsed);
+        values[JOB_GPU_TRESPASSED] = add_known(values[JOB_GPU_TRESPASSED], elapsed);
     if (!(elapsed > 0))
         return;
     if (!known(utilization)) {
-        values[JOB_USAGE_GPU_IDLE_FOR] = UNKNOWN;
+        values[JOB_GPU_IDLE_FOR] = UNKNOWN;
         return;
     }
-    values[JOB_USAGE_GPU_MEASURED] = add_known(values[JOB_USAGE_GPU_MEASURED], elapsed);
-    values[JOB_USAGE_GPU_BUSY] = add_known(values[JOB_USAGE_GPU_BUSY], elapsed * utilization);
-    values[JOB_USAGE_GPU_IDLE_FOR] =
-        utilization > 0 ? 0 : add_known(values[JOB_USAGE_GPU_IDLE_FOR], elapsed);
-    raise_to(&values[JOB_USAGE_GPU_UTILIZATION_PEAK], utilization);
+    values[JOB_GPU_MEASURED] = add_known(values[JOB_GPU_MEASURED], elapsed);
+    values[JOB_GPU_BUSY] = add_known(values[JOB_GPU_BUSY], elapsed * utilization);
+    values[JOB_GPU_IDLE_FOR] = utilization > 0 ? 0 : add_known(values[JOB_GPU_IDLE_FOR], elapsed);
 }
 
 /* Returns the job's mean share of the device minus its current share, in cards. */
 static double accumulate_gpu(struct job_usage *usage, const struct job_gpu *entry, double elapsed)
 {
     if (entry->gpu)
-        forget_claim(usage, entry);
-    struct job_usage_gpu *own =
-        entry->gpu ? listed_gpu(usage, entry->gpu) : unlisted_gpu(usage, entry);
+        forget_claim(&usage->gpus, entry);
+    struct item *own =
+        entry->gpu ? listed_gpu(&usage->gpus, entry->gpu) : unlisted_gpu(&usage->gpus, entry);
     if (!own)
         return 0;
     /* A change of kind restarts the mean, as when a whole GPU turns out to be a shard. */
     double earlier = entry->kind == own->kind ? 1 - elapsed / usage->values[JOB_USAGE_WATCHED] : 0;
-    double *share = &own->values[JOB_USAGE_GPU_SHARE];
-    *share = job_usage_mean_share(*share, entry->values[JOB_GPU_SHARE], earlier);
+    double *share = &own->values[JOB_GPU_SHARE], readings[JOB_GPU_METRIC_COUNT];
+    *share = mean_share(*share, entry->values[JOB_GPU_SHARE], earlier);
     if (entry->held >= own->held) {
         own->held = entry->held;
         own->kind = entry->kind;
     }
-    accumulate_gpu_use(own->values, entry, elapsed);
-    readings_add(usage->readings, SERIES_GPU_UTILIZATION, own->label,
-                 entry->values[JOB_GPU_UTILIZATION]);
-    readings_add(usage->readings, SERIES_GPU_MEMORY_USED, own->label,
-                 entry->values[JOB_GPU_MEMORY_USED]);
-    return known_or((*share - entry->values[JOB_GPU_SHARE]) * own->values[JOB_USAGE_GPU_FRACTION],
-                    0);
+    read_gpu(entry, readings);
+    accumulate_item(usage, &job_gpu_scope, own, readings, elapsed);
+    accumulate_gpu_time(own->values, entry, elapsed);
+    return known_or((*share - entry->values[JOB_GPU_SHARE]) * own->values[JOB_GPU_FRACTION], 0);
 }
 
-static bool still_holds(const struct job *job, const struct job_usage_gpu *gpu)
+static bool still_holds(const struct job *job, const struct item *gpu)
 {
     for (unsigned i = 0; i < job->gpus->len; i++) {
         const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
-        if (entry->held == HELD_YES && (entry->gpu ? strcmp(gpu->label, entry->gpu->label) == 0
-                                                   : strcmp(gpu->uuid, entry->claim) == 0))
+        if (entry->held == HELD_YES &&
+            (entry->gpu ? strcmp(gpu->labels[GPU_LABEL], entry->gpu->label) == 0
+                        : strcmp(gpu->labels[GPU_UUID], entry->claim) == 0))
             return true;
     }
     return false;
 }
 
 /* A GPU that was only a wrong guess would otherwise stay in the record as held and idle. */
-static void forget_wrong_guesses(struct job_usage *usage, const struct job *job)
+static void forget_wrong_guesses(struct items *gpus, const struct job *job)
 {
-    for (unsigned i = usage->gpus->len; job->gpus_for_whole_run && i-- > 0;) {
-        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
-        if (gpu->held == HELD_YES && !still_holds(job, gpu))
-            g_array_remove_index(usage->gpus, i);
-    }
+    for (unsigned i = gpus->len; job->gpus_for_whole_run && i-- > 0;)
+        if (gpus->at[i]->held == HELD_YES && !still_holds(job, gpus->at[i]))
+            items_remove(gpus, i);
 }
 
 void accumulator_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE])
@@ -246,37 +242,34 @@ void accumulator_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE
     g_snprintf(name, SERIES_DEVICE_SIZE, "%s:%d", rail->device, rail->port);
 }
 
-void accumulator_rail_gain(GArray *before, const struct rail *rail,
-                           double gained[JOB_USAGE_RAIL_VALUE_COUNT])
+void accumulator_rail_gain(struct items *before, const struct rail *rail,
+                           double gained[JOB_RAIL_METRIC_COUNT])
 {
     char name[SERIES_DEVICE_SIZE];
     accumulator_rail_name(rail, name);
-    double *last = job_usage_rail(&(struct job_usage){ .rails = before }, name)->values;
-    const double now[] = { rail->values[RAIL_TRANSMIT_BYTES], rail->values[RAIL_RECEIVE_BYTES] };
-    for (int i = 0; i < JOB_USAGE_RAIL_VALUE_COUNT; i++) {
-        gained[i] = now[i] >= last[i] ? now[i] - last[i] : UNKNOWN;
-        last[i] = now[i];
+    double *last = items_get(before, name)->values;
+    for (int m = 0; m < JOB_RAIL_METRIC_COUNT; m++) {
+        double now = rail->values[job_rail_scope.metrics[m].from - rail_metrics];
+        gained[m] = now >= last[m] ? now - last[m] : UNKNOWN;
+        last[m] = now;
     }
 }
 
-static void accumulator_rail(struct accumulator *self, const struct rail *rail,
-                             const struct accumulator_sample *sample)
+static void accumulate_rail(struct accumulator *self, const struct rail *rail,
+                            const struct accumulator_sample *sample)
 {
-    double gained[JOB_USAGE_RAIL_VALUE_COUNT], elapsed = sample->elapsed;
-    accumulator_rail_gain(self->rails, rail, gained);
-    if (!sample->alone || rail->values[RAIL_UP] != 1 || !known(add_known(gained[0], gained[1])))
+    double totals[JOB_RAIL_METRIC_COUNT];
+    accumulator_rail_gain(&self->rails, rail, totals);
+    if (!sample->alone || rail->values[RAIL_UP] != 1 ||
+        !known(add_known(totals[JOB_RAIL_TRANSMIT], totals[JOB_RAIL_RECEIVE])))
         return;
     char name[SERIES_DEVICE_SIZE];
     accumulator_rail_name(rail, name);
-    struct job_usage_rail *own = job_usage_rail(self->usage, name);
-    g_strlcpy(own->kind, rail_kind_name(rail->kind), sizeof own->kind);
-    for (int i = 0; i < JOB_USAGE_RAIL_VALUE_COUNT; i++) {
-        own->values[i] = add_known(own->values[i], gained[i]);
-        if (elapsed >= ACCUMULATOR_SHORTEST_RATE_SECONDS)
-            readings_add(self->usage->readings,
-                         i == JOB_USAGE_RAIL_TRANSMIT ? SERIES_TRANSMIT_RATE : SERIES_RECEIVE_RATE,
-                         name, gained[i] / elapsed);
-    }
+    struct item *own = items_get(&self->usage->rails, name);
+    items_set_label(&self->usage->rails, own, RAIL_KIND, rail_kind_name(rail->kind));
+    for (int m = 0; m < JOB_RAIL_METRIC_COUNT; m++)
+        totals[m] += known_or(own->values[m], 0);
+    accumulate_item(self->usage, &job_rail_scope, own, totals, sample->elapsed);
 }
 
 /* Traffic is attributed only to a job that has the node alone, so skip the work on shared nodes. */
@@ -284,11 +277,11 @@ static void accumulate_rails(struct accumulator *self, const struct accumulator_
 {
     const GArray *rails = sample->snapshot ? sample->snapshot->rails : NULL;
     if (!rails || (!sample->alone && sample->snapshot->jobs && sample->snapshot->jobs->len > 1)) {
-        g_array_set_size(self->rails, 0);
+        items_clear(&self->rails);
         return;
     }
     for (unsigned i = 0; i < rails->len; i++)
-        accumulator_rail(self, &g_array_index(rails, struct rail, i), sample);
+        accumulate_rail(self, &g_array_index(rails, struct rail, i), sample);
 }
 
 void accumulator_add(struct accumulator *self, const struct accumulator_sample *sample)
@@ -303,36 +296,32 @@ void accumulator_add(struct accumulator *self, const struct accumulator_sample *
     usage->values[JOB_USAGE_WATCHED] += sample->elapsed;
     usage->values[JOB_USAGE_ALONE] += sample->alone ? sample->elapsed : 0;
     g_array_set_size(usage->readings, 0);
-    readings_add(usage->readings, SERIES_MEMORY_USED, NULL, job->values[JOB_MEMORY_USED]);
-    accumulate_holdings(usage->values, sample);
-    accumulate_counters(self, sample);
-    accumulate_peaks(self, job->values);
+    note_node_size(usage->values, sample->snapshot);
+    accumulate_job(self, sample);
     accumulate_rates(self, sample);
     double cards = job->values[JOB_GPUS];
     for (unsigned i = 0; i < job->gpus->len; i++)
         cards +=
             accumulate_gpu(usage, &g_array_index(job->gpus, struct job_gpu, i), sample->elapsed);
-    set_known(&usage->values[JOB_USAGE_GPUS], cards);
+    set_known(&usage->values[JOB_GPUS], cards);
     if (job->gpus->len)
         usage->values[JOB_USAGE_GPUS_CONFIRMED] = job->gpus_confirmed ? 1 : UNKNOWN;
-    forget_wrong_guesses(usage, job);
+    forget_wrong_guesses(&usage->gpus, job);
     accumulate_rails(self, sample);
 }
 
 void accumulator_begin(struct accumulator *self, const struct accumulator_sample *first)
 {
-    *self =
-        (struct accumulator){ .usage = job_usage_new(),
-                              .samples_per_io_rate = 1,
-                              .io_by_process = known(first->job->values[JOB_IO_READ]),
-                              .rails = g_array_new(FALSE, FALSE, sizeof(struct job_usage_rail)) };
+    *self = (struct accumulator){ .usage = job_usage_new(),
+                                  .samples_per_io_rate = 1,
+                                  .io_by_process = known(first->job->values[JOB_IO_READ]),
+                                  .rails = items_of(&job_rail_scope) };
     self->usage->scheduler = g_strdup(first->job->scheduler);
     g_autofree char *parent = g_path_get_dirname(first->job->cgroup ?: "");
     self->usage->parent = g_str_hash(parent);
     self->usage->values[JOB_USAGE_WATCHED] = self->usage->values[JOB_USAGE_ALONE] = 0;
-    for (const struct source *source = sums; source < END(sums); source++)
-        self->origins[source->from - JOB_CGROUP_METRIC_COUNT] =
-            known_or(last_known(first, source->from), 0);
+    for (int m = 0; m < JOB_METRIC_COUNT; m++)
+        self->origins[m] = known_or(last_known(first, m), 0);
     double totals[ACCUMULATOR_RATE_COUNT];
     read_totals(first->job, totals);
     for (int i = 0; i < ACCUMULATOR_RATE_COUNT; i++)
@@ -345,5 +334,5 @@ void accumulator_begin(struct accumulator *self, const struct accumulator_sample
 void accumulator_clear(struct accumulator *self)
 {
     g_clear_pointer(&self->usage, job_usage_free);
-    g_clear_pointer(&self->rails, g_array_unref);
+    items_clear(&self->rails);
 }

@@ -33,11 +33,11 @@ struct accumulator {
     struct job_usage *usage;
     unsigned samples_per_io_rate; /* 1, unless the caller reads the processes' IO less often */
 
-    double origins[JOB_METRIC_COUNT - JOB_CGROUP_METRIC_COUNT]; /* IO and energy at the start */
+    double origins[JOB_METRIC_COUNT]; /* the tallies at the start */
     struct accumulator_rate rates[ACCUMULATOR_RATE_COUNT];
     double age;
     bool io_by_process; /* IO is counted by process, and not by the cgroup's disk counters */
-    GArray *rails;      /* of struct job_usage_rail: the node's counters in the sample before */
+    struct items rails; /* of job_rail_scope: the node's counters in the sample before */
 };
 
 /* Begins a session with its first sample, whose elapsed time is not used. Energy, the processes' IO
@@ -58,6 +58,6 @@ void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_M
 void accumulator_rail_name(const struct rail *rail, char name[SERIES_DEVICE_SIZE]);
 
 /* Puts what the rail has carried since the last call into gained, and remembers its counters in
- * before, an array of struct job_usage_rail. Unknown on the first call for a rail. */
-void accumulator_rail_gain(GArray *before, const struct rail *rail,
-                           double gained[JOB_USAGE_RAIL_VALUE_COUNT]);
+ * before, a list of job_rail_scope. Unknown on the first call for a rail. */
+void accumulator_rail_gain(struct items *before, const struct rail *rail,
+                           double gained[JOB_RAIL_METRIC_COUNT]);

@@ -4,76 +4,16 @@
 
 #include "util/number.h"
 
-const struct job_usage_field job_usage_fields[JOB_USAGE_VALUE_COUNT] = {
-    [JOB_USAGE_WATCHED] = { "watched_seconds", JOIN_SUM },
-    [JOB_USAGE_BEFORE] = { NULL, JOIN_LATEST },
-    [JOB_USAGE_CPUS] = { "cpus", JOIN_LATEST },
-    [JOB_USAGE_GPUS] = { "gpus", JOIN_SHARE },
-    [JOB_USAGE_MEMORY_LIMIT] = { "memory_limit_bytes", JOIN_LATEST },
-    [JOB_USAGE_NODE_CPUS] = { "node_cpus", JOIN_LATEST },
-    [JOB_USAGE_NODE_MEMORY] = { "node_memory_bytes", JOIN_LATEST },
-    [JOB_USAGE_THREADS_PER_CORE] = { "threads_per_core", JOIN_LATEST },
-    [JOB_USAGE_CPU_SECONDS] = { "cpu_seconds", JOIN_COUNTER },
-    [JOB_USAGE_CPU_USER] = { "cpu_user_seconds", JOIN_COUNTER },
-    [JOB_USAGE_CPU_SYSTEM] = { "cpu_system_seconds", JOIN_COUNTER },
-    [JOB_USAGE_CPU_THROTTLED] = { "cpu_throttled_seconds", JOIN_COUNTER },
-    [JOB_USAGE_CPU_PEAK] = { "cpus_busy_peak", JOIN_PEAK },
-    [JOB_USAGE_MEMORY_NEED_PEAK] = { "memory_need_peak_bytes", JOIN_PEAK },
-    [JOB_USAGE_MEMORY_CACHE_PEAK] = { "memory_cache_peak_bytes", JOIN_PEAK },
-    [JOB_USAGE_MEMORY_CHARGED_PEAK] = { "memory_charged_peak_bytes", JOIN_PEAK },
-    [JOB_USAGE_SWAP_PEAK] = { "swap_peak_bytes", JOIN_PEAK },
-    [JOB_USAGE_OOM_KILLS] = { "oom_kills", JOIN_COUNTER },
-    [JOB_USAGE_TASKS_PEAK] = { "tasks_peak", JOIN_PEAK },
-    [JOB_USAGE_DISK_READ] = { "disk_read_bytes", JOIN_COUNTER },
-    [JOB_USAGE_DISK_WRITTEN] = { "disk_written_bytes", JOIN_COUNTER },
-    [JOB_USAGE_IO_READ] = { "io_read_bytes", JOIN_SUM },
-    [JOB_USAGE_IO_WRITTEN] = { "io_written_bytes", JOIN_SUM },
-    [JOB_USAGE_PRESSURE_CPU] = { "cpu_pressure_seconds", JOIN_COUNTER },
-    [JOB_USAGE_PRESSURE_MEMORY] = { "memory_pressure_seconds", JOIN_COUNTER },
-    [JOB_USAGE_PRESSURE_IO] = { "io_pressure_seconds", JOIN_COUNTER },
-    [JOB_USAGE_ENERGY_CPU] = { "rapl_energy_joules", JOIN_SUM },
-    [JOB_USAGE_ENERGY_GPU] = { "gpu_energy_joules", JOIN_SUM },
-    [JOB_USAGE_ENERGY_NODE] = { "node_energy_joules", JOIN_SUM },
-    [JOB_USAGE_ENERGY_ESTIMATED] = { NULL, JOIN_PEAK },
-    [JOB_USAGE_ALONE] = { "alone_seconds", JOIN_SUM },
-    [JOB_USAGE_MEMORY_PEAK_MOST] = { NULL, JOIN_PEAK },
-    [JOB_USAGE_NODE_GPUS] = { NULL, JOIN_LATEST },
-    [JOB_USAGE_GPUS_CONFIRMED] = { NULL, JOIN_PEAK },
-};
-
-const struct job_usage_field job_usage_gpu_fields[JOB_USAGE_GPU_VALUE_COUNT] = {
-    [JOB_USAGE_GPU_SHARE] = { "share", JOIN_SHARE },
-    [JOB_USAGE_GPU_FRACTION] = { "fraction", JOIN_LATEST },
-    [JOB_USAGE_GPU_MEASURED] = { "measured_seconds", JOIN_SUM },
-    [JOB_USAGE_GPU_BUSY] = { "busy_seconds", JOIN_SUM },
-    [JOB_USAGE_GPU_UTILIZATION_PEAK] = { "utilization_peak", JOIN_PEAK },
-    [JOB_USAGE_GPU_MEMORY_PEAK] = { "memory_peak_bytes", JOIN_PEAK },
-    [JOB_USAGE_GPU_MEMORY_TOTAL] = { "memory_total_bytes", JOIN_LATEST },
-    [JOB_USAGE_GPU_TRESPASS] = { "trespass_seconds", JOIN_SUM },
-    [JOB_USAGE_GPU_IDLE_FOR] = { "idle_for_seconds", JOIN_LATEST },
-};
-
-const struct job_usage_field job_usage_rail_fields[JOB_USAGE_RAIL_VALUE_COUNT] = {
-    [JOB_USAGE_RAIL_TRANSMIT] = { "transmit_bytes", JOIN_SUM },
-    [JOB_USAGE_RAIL_RECEIVE] = { "receive_bytes", JOIN_SUM },
-};
-
 struct job_usage *job_usage_new(void)
 {
     struct job_usage *usage = g_new0(struct job_usage, 1);
     job_identity_init(&usage->identity);
     set_unknown(usage->values, JOB_USAGE_VALUE_COUNT);
     usage->start = usage->end = usage->first_seen = UNKNOWN;
-    usage->gpus = g_array_new(FALSE, FALSE, sizeof(struct job_usage_gpu));
-    usage->rails = g_array_new(FALSE, FALSE, sizeof(struct job_usage_rail));
+    usage->gpus = items_of(&job_gpu_scope);
+    usage->rails = items_of(&job_rail_scope);
     usage->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
     return usage;
-}
-
-static GArray *array_copy(GArray *array)
-{
-    GArray *copy = g_array_new(FALSE, FALSE, g_array_get_element_size(array));
-    return g_array_append_vals(copy, array->data, array->len);
 }
 
 struct job_usage *job_usage_copy(const struct job_usage *usage)
@@ -84,9 +24,12 @@ struct job_usage *job_usage_copy(const struct job_usage *usage)
     copy->node = g_strdup(usage->node);
     job_identity_init(&copy->identity);
     job_identity_merge(&copy->identity, &usage->identity, true);
-    copy->gpus = array_copy(usage->gpus);
-    copy->rails = array_copy(usage->rails);
-    copy->readings = array_copy(usage->readings);
+    for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++) {
+        copy->lists[l] = items_of(usage->lists[l].scope);
+        items_add_all(&copy->lists[l], &usage->lists[l]);
+    }
+    copy->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
+    g_array_append_vals(copy->readings, usage->readings->data, usage->readings->len);
     copy->curve = usage->curve ? g_bytes_ref(usage->curve) : NULL;
     return copy;
 }
@@ -98,8 +41,8 @@ void job_usage_free(struct job_usage *usage)
     g_free(usage->scheduler);
     g_free(usage->node);
     job_identity_clear(&usage->identity);
-    g_array_unref(usage->gpus);
-    g_array_unref(usage->rails);
+    for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++)
+        items_clear(&usage->lists[l]);
     g_array_unref(usage->readings);
     g_bytes_unref(usage->curve);
     g_free(usage);
@@ -110,30 +53,6 @@ GPtrArray *job_usages_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)job_usage_free);
 }
 
-struct job_usage_gpu *job_usage_gpu(struct job_usage *usage, const char *uuid)
-{
-    for (unsigned i = 0; i < usage->gpus->len; i++)
-        if (strcmp(g_array_index(usage->gpus, struct job_usage_gpu, i).uuid, uuid) == 0)
-            return &g_array_index(usage->gpus, struct job_usage_gpu, i);
-    struct job_usage_gpu gpu = { 0 };
-    g_strlcpy(gpu.uuid, uuid, sizeof gpu.uuid);
-    set_unknown(gpu.values, JOB_USAGE_GPU_VALUE_COUNT);
-    g_array_append_val(usage->gpus, gpu);
-    return &g_array_index(usage->gpus, struct job_usage_gpu, usage->gpus->len - 1);
-}
-
-struct job_usage_rail *job_usage_rail(struct job_usage *usage, const char *name)
-{
-    for (unsigned i = 0; i < usage->rails->len; i++)
-        if (strcmp(g_array_index(usage->rails, struct job_usage_rail, i).name, name) == 0)
-            return &g_array_index(usage->rails, struct job_usage_rail, i);
-    struct job_usage_rail rail = { 0 };
-    g_strlcpy(rail.name, name, sizeof rail.name);
-    set_unknown(rail.values, JOB_USAGE_RAIL_VALUE_COUNT);
-    g_array_append_val(usage->rails, rail);
-    return &g_array_index(usage->rails, struct job_usage_rail, usage->rails->len - 1);
-}
-
 void job_usage_place(struct job_usage *usage, double first_seen)
 {
     usage->first_seen = first_seen;
@@ -141,57 +60,19 @@ void job_usage_place(struct job_usage *usage, double first_seen)
     usage->end = first_seen + known_or(usage->values[JOB_USAGE_WATCHED], 0);
 }
 
-/* first_fraction is the first session's fraction of the time of both. */
-static double join(double a, double b, enum joining joining, enum job_usage_relation relation,
-                   double first_fraction)
+static void join_items(struct items *into, const struct items *from, enum merge_axis axis,
+                       double earlier)
 {
-    switch (joining) {
-    case JOIN_SHARE:
-        return relation == JOB_USAGE_LATER_SESSION ? job_usage_mean_share(a, b, first_fraction)
-                                                   : fmax(a, b);
-    case JOIN_LATEST:
-        return relation == JOB_USAGE_LATER_SESSION ? known_or(b, a) : fmax(a, b);
-    case JOIN_COUNTER:
-        return relation == JOB_USAGE_LATER_SESSION ? fmax(a, b) : add_known(a, b);
-    case JOIN_PEAK:
-        return relation == JOB_USAGE_BESIDE ? add_known(a, b) : fmax(a, b);
-    default:
-        return add_known(a, b);
-    }
-}
-
-static void join_all(double *into, const double *from, const struct job_usage_field *fields,
-                     int count, enum job_usage_relation relation, double first_fraction)
-{
-    for (int i = 0; i < count; i++)
-        into[i] = join(into[i], from[i], fields[i].joining, relation, first_fraction);
-}
-
-static void join_devices(struct job_usage *into, const struct job_usage *from,
-                         enum job_usage_relation relation, double first_fraction)
-{
-    /* Cgroups that run at the same time see the same device over the same seconds. */
-    enum job_usage_relation of_device =
-        relation == JOB_USAGE_BESIDE ? JOB_USAGE_LATER_CGROUP : relation;
-    for (unsigned i = 0; i < from->gpus->len; i++) {
-        struct job_usage_gpu later = g_array_index(from->gpus, struct job_usage_gpu, i);
-        struct job_usage_gpu *gpu = job_usage_gpu(into, later.uuid);
-        double measured =
-            fmax(gpu->values[JOB_USAGE_GPU_MEASURED], later.values[JOB_USAGE_GPU_MEASURED]);
-        join_all(gpu->values, later.values, job_usage_gpu_fields, JOB_USAGE_GPU_VALUE_COUNT,
-                 of_device, first_fraction);
-        if (relation == JOB_USAGE_BESIDE)
-            gpu->values[JOB_USAGE_GPU_MEASURED] = measured;
-        memcpy(later.values, gpu->values, sizeof later.values);
-        later.held = MAX(later.held, gpu->held);
-        *gpu = later;
-    }
-    for (unsigned i = 0; i < from->rails->len; i++) {
-        const struct job_usage_rail *later = &g_array_index(from->rails, struct job_usage_rail, i);
-        struct job_usage_rail *rail = job_usage_rail(into, later->name);
-        memcpy(rail->kind, later->kind, sizeof rail->kind);
-        join_all(rail->values, later->values, job_usage_rail_fields, JOB_USAGE_RAIL_VALUE_COUNT,
-                 of_device, first_fraction);
+    const struct metric_scope *scope = into->scope;
+    ITEMS_FOREACH (later, from) {
+        struct item *item = items_get(into, later->labels[0]);
+        /* Cgroups that run at the same time see the same device, so its peaks do not add up. */
+        metrics_merge(scope->metrics, scope->count,
+                      axis == ACROSS_SIBLINGS ? ACROSS_LATER_CGROUPS : axis, item->values,
+                      later->values, earlier);
+        items_copy_labels(into, item, later);
+        item->held = MAX(item->held, later->held);
+        item->kind = later->kind;
     }
 }
 
@@ -222,61 +103,56 @@ static void join_holdings_beside(struct job_usage *into, const struct job_usage 
 {
     const double *own = before->values, *more = from->values;
     double *values = into->values;
-    values[JOB_USAGE_CPUS] =
-        job_usage_held_beside(before, own[JOB_USAGE_CPUS], from, more[JOB_USAGE_CPUS]);
-    if (values[JOB_USAGE_CPUS] > values[JOB_USAGE_NODE_CPUS])
-        values[JOB_USAGE_CPUS] = values[JOB_USAGE_NODE_CPUS];
-    values[JOB_USAGE_MEMORY_LIMIT] = job_usage_held_beside(before, own[JOB_USAGE_MEMORY_LIMIT],
-                                                           from, more[JOB_USAGE_MEMORY_LIMIT]);
-    values[JOB_USAGE_GPUS] = share_beside(before, own[JOB_USAGE_GPUS], from, more[JOB_USAGE_GPUS]);
-    for (unsigned i = 0; i < from->gpus->len; i++) {
-        const struct job_usage_gpu *later = &g_array_index(from->gpus, struct job_usage_gpu, i);
-        struct job_usage_gpu *gpu = job_usage_gpu(into, later->uuid);
-        /* Joining only appends devices, so those that were there keep their indices. */
-        size_t place = (size_t)(gpu - (struct job_usage_gpu *)into->gpus->data);
-        if (place >= before->gpus->len)
+    values[JOB_CPUS] = job_usage_held_beside(before, own[JOB_CPUS], from, more[JOB_CPUS]);
+    if (values[JOB_CPUS] > values[JOB_USAGE_NODE_CPUS])
+        values[JOB_CPUS] = values[JOB_USAGE_NODE_CPUS];
+    values[JOB_MEMORY_LIMIT] =
+        job_usage_held_beside(before, own[JOB_MEMORY_LIMIT], from, more[JOB_MEMORY_LIMIT]);
+    values[JOB_GPUS] = share_beside(before, own[JOB_GPUS], from, more[JOB_GPUS]);
+    ITEMS_FOREACH (later, &from->gpus) {
+        const struct item *was = items_find(&before->gpus, GPU_UUID, later->labels[GPU_UUID]);
+        if (!was)
             continue;
-        double share = share_beside(
-            before,
-            g_array_index(before->gpus, struct job_usage_gpu, place).values[JOB_USAGE_GPU_SHARE],
-            from, later->values[JOB_USAGE_GPU_SHARE]);
+        struct item *gpu = items_get(&into->gpus, later->labels[GPU_UUID]);
+        gpu->values[JOB_GPU_MEASURED] =
+            fmax(was->values[JOB_GPU_MEASURED], later->values[JOB_GPU_MEASURED]);
+        double share =
+            share_beside(before, was->values[JOB_GPU_SHARE], from, later->values[JOB_GPU_SHARE]);
         if (share > 1)
-            values[JOB_USAGE_GPUS] -=
-                (share - 1) * known_or(gpu->values[JOB_USAGE_GPU_FRACTION], 1);
-        gpu->values[JOB_USAGE_GPU_SHARE] = share > 1 ? 1 : share;
+            values[JOB_GPUS] -= (share - 1) * known_or(gpu->values[JOB_GPU_FRACTION], 1);
+        gpu->values[JOB_GPU_SHARE] = share > 1 ? 1 : share;
     }
 }
 
-void job_usage_join(struct job_usage *into, const struct job_usage *from,
-                    enum job_usage_relation relation)
+void job_usage_join(struct job_usage *into, const struct job_usage *from, enum merge_axis axis)
 {
+    g_assert(axis <= ACROSS_SIBLINGS);
     double *values = into->values;
     double overlap = fmin(into->end, from->end) - fmax(into->first_seen, from->first_seen);
-    g_autoptr(job_usage_t) before = relation == JOB_USAGE_BESIDE ? job_usage_copy(into) : NULL;
-    double first_fraction =
+    g_autoptr(job_usage_t) before = axis == ACROSS_SIBLINGS ? job_usage_copy(into) : NULL;
+    double earlier =
         values[JOB_USAGE_WATCHED] / (values[JOB_USAGE_WATCHED] + from->values[JOB_USAGE_WATCHED]);
-    join_all(values, from->values, job_usage_fields, JOB_USAGE_VALUE_COUNT, relation,
-             first_fraction);
-    join_devices(into, from, relation, first_fraction);
+    metrics_merge(job_metrics, JOB_USAGE_VALUE_COUNT, axis, values, from->values, earlier);
+    for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++)
+        join_items(&into->lists[l], &from->lists[l], axis, earlier);
     g_array_append_vals(into->readings, from->readings->data, from->readings->len);
     job_identity_merge(&into->identity, &from->identity, false);
-    if (relation == JOB_USAGE_BESIDE) {
+    if (axis == ACROSS_SIBLINGS) {
         values[JOB_USAGE_WATCHED] -= fmax(overlap, 0);
         join_holdings_beside(into, before, from);
     }
     uint64_t start_flag = (from->start < into->start ? from : into)->flags & JOB_USAGE_UNSEEN_START;
-    if (relation == JOB_USAGE_LATER_SESSION)
+    if (axis == ACROSS_RESTARTS)
         start_flag = into->flags & JOB_USAGE_UNSEEN_START;
     /* A later session reads the same kernel peak and makes up for a miss; another cgroup does
      * not. */
-    uint64_t missed = relation == JOB_USAGE_LATER_SESSION
-                          ? 0
-                          : (into->flags | from->flags) & JOB_USAGE_PEAK_MISSED;
-    if (relation == JOB_USAGE_LATER_SESSION || from->end >= into->end)
+    uint64_t missed =
+        axis == ACROSS_RESTARTS ? 0 : (into->flags | from->flags) & JOB_USAGE_PEAK_MISSED;
+    if (axis == ACROSS_RESTARTS || from->end >= into->end)
         into->flags = from->flags;
     into->flags |= missed;
     into->flags = (into->flags & ~(uint64_t)JOB_USAGE_UNSEEN_START) | start_flag;
-    if (start_flag || relation != JOB_USAGE_LATER_SESSION)
+    if (start_flag || axis != ACROSS_RESTARTS)
         into->start = fmin(into->start, from->start);
     into->first_seen = fmin(into->first_seen, from->first_seen);
     into->end = fmax(into->end, from->end);
@@ -285,10 +161,9 @@ void job_usage_join(struct job_usage *into, const struct job_usage *from,
 struct memory_peak job_usage_memory_peak(const struct job_usage *usage)
 {
     const double *values = usage->values;
-    double least = values[JOB_USAGE_MEMORY_NEED_PEAK],
-           charged = values[JOB_USAGE_MEMORY_CHARGED_PEAK];
-    double most = known_or(values[JOB_USAGE_MEMORY_PEAK_MOST], charged);
-    double unexplained = charged - values[JOB_USAGE_MEMORY_CACHE_PEAK];
+    double least = values[JOB_MEMORY_USED], charged = values[JOB_MEMORY_CHARGED_PEAK];
+    double most = known_or(values[JOB_MEMORY_PEAK_MOST], charged);
+    double unexplained = charged - values[JOB_MEMORY_CACHE];
     bool cut_short = usage->flags & (JOB_USAGE_PEAK_MISSED | JOB_USAGE_UNSEEN_END | JOB_USAGE_LOST);
     return (struct memory_peak){ least, fmax(least, unexplained > most ? most : unexplained),
                                  known(most) && !cut_short ? fmax(least, most) : UNKNOWN };
@@ -309,7 +184,7 @@ double job_usage_idle_now(const struct job_usage *usage, double held, enum serie
 double job_usage_energy(const struct job_usage *usage)
 {
     const double *values = usage->values;
-    double joules = fmax(values[JOB_USAGE_ENERGY_NODE],
-                         add_known(values[JOB_USAGE_ENERGY_CPU], values[JOB_USAGE_ENERGY_GPU]));
+    double joules =
+        fmax(values[JOB_ENERGY_NODE], add_known(values[JOB_ENERGY_CPU], values[JOB_ENERGY_GPU]));
     return joules > 0 ? joules : UNKNOWN; /* 0 means that the meter is stuck */
 }

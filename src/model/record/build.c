@@ -35,14 +35,14 @@ static void join_nodes(struct record *record, const GPtrArray *usages, GArray *c
         const struct job_usage *usage = sorted->pdata[i];
         if (node && g_strcmp0(node->node, usage->node) == 0) {
             bool beside = usage->start < node->end - HANDOVER_SECONDS;
-            job_usage_join(node, usage, beside ? JOB_USAGE_BESIDE : JOB_USAGE_LATER_CGROUP);
+            job_usage_join(node, usage, beside ? ACROSS_SIBLINGS : ACROSS_LATER_CGROUPS);
         } else {
             g_ptr_array_add(record->nodes, node = job_usage_copy(usage));
             g_array_append_vals(cpus_now, &(double){ UNKNOWN }, 1);
         }
         double *now = &g_array_index(cpus_now, double, cpus_now->len - 1);
         if (!(usage->flags & JOB_USAGE_CLOSED))
-            *now = job_usage_held_beside(node, *now, usage, usage->values[JOB_USAGE_CPUS]);
+            *now = job_usage_held_beside(node, *now, usage, usage->values[JOB_CPUS]);
         job_identity_merge(&record->identity, &usage->identity, false);
         record->scheduler = record->scheduler ?: g_strdup(usage->scheduler);
     }
@@ -154,49 +154,41 @@ static double coverage(const struct record *record, const GPtrArray *usages, dou
     return part_of(seen, record->values[RECORD_NODES]);
 }
 
-static void set_sums(struct record *record)
+static void merge_nodes(struct record *record)
 {
-    static const struct {
-        enum record_value to;
-        enum job_usage_value from;
-    } sums[] = {
-        { RECORD_CPU_SECONDS, JOB_USAGE_CPU_SECONDS },
-        { RECORD_CPU_USER, JOB_USAGE_CPU_USER },
-        { RECORD_CPU_SYSTEM, JOB_USAGE_CPU_SYSTEM },
-        { RECORD_CPU_THROTTLED, JOB_USAGE_CPU_THROTTLED },
-        { RECORD_SWAP_PEAK, JOB_USAGE_SWAP_PEAK },
-        { RECORD_OOM_KILLS, JOB_USAGE_OOM_KILLS },
-        { RECORD_DISK_READ, JOB_USAGE_DISK_READ },
-        { RECORD_DISK_WRITTEN, JOB_USAGE_DISK_WRITTEN },
-        { RECORD_IO_READ, JOB_USAGE_IO_READ },
-        { RECORD_IO_WRITTEN, JOB_USAGE_IO_WRITTEN },
-        { RECORD_PRESSURE_CPU, JOB_USAGE_PRESSURE_CPU },
-        { RECORD_PRESSURE_IO, JOB_USAGE_PRESSURE_IO },
-        { RECORD_PRESSURE_MEMORY, JOB_USAGE_PRESSURE_MEMORY },
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        record->values[sums[i].to] = record_sum_known(record, sums[i].from);
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        metrics_merge(job_metrics, JOB_USAGE_VALUE_COUNT, ACROSS_NODES, record->values,
+                      NODE(record, i)->values, UNKNOWN);
+}
+
+/* Items that are surely not the job's are left out. */
+static void merge_items(struct record *record, const struct items *items)
+{
+    const struct metric_scope *scope = items->scope;
+    ITEMS_FOREACH (item, items)
+        if (item->held != HELD_NO)
+            metrics_merge(scope->metrics, scope->count, ACROSS_ITEMS,
+                          record->values + (scope->metrics - job_metrics), item->values, UNKNOWN);
 }
 
 static void set_cpu(struct record *record, double granted, double end, const GArray *cpus_now)
 {
     double *values = record->values;
-    double seen_cpus = record_sum_known(record, JOB_USAGE_CPUS), wall = values[RECORD_WALL];
-    double cpus = values[RECORD_CPUS] = known_or(granted, seen_cpus);
-    double scale = known(granted) ? granted / record_sum_whole(record, JOB_USAGE_CPUS) : 1;
+    double wall = values[RECORD_WALL];
+    double cpus = values[JOB_CPUS] = known_or(granted, values[JOB_CPUS]);
+    double scale = known(granted) ? granted / record_sum_whole(record, JOB_CPUS) : 1;
     double measured_cpus = UNKNOWN, used = 0, longest = 0;
     for (unsigned i = 0; i < record->nodes->len; i++) {
         const struct job_usage *node = NODE(record, i);
-        double seconds = node->values[JOB_USAGE_CPU_SECONDS];
-        double held =
-            known_or(node->values[JOB_USAGE_CPUS] * scale, granted / values[RECORD_NODES]);
+        double seconds = node->values[JOB_CPU_SECONDS];
+        double held = known_or(node->values[JOB_CPUS] * scale, granted / values[RECORD_NODES]);
         double busy = seconds / (node->end - node->start);
         values[RECORD_NODE_CPUS_BUSY] =
             fmax(values[RECORD_NODE_CPUS_BUSY], known_or(busy, UNKNOWN));
         values[RECORD_NODE_CPU_PEAK] =
             fmax(values[RECORD_NODE_CPU_PEAK], node->values[JOB_USAGE_CPU_PEAK]);
         double held_now =
-            held * fmin(g_array_index(cpus_now, double, i) / node->values[JOB_USAGE_CPUS], 1);
+            held * fmin(g_array_index(cpus_now, double, i) / node->values[JOB_CPUS], 1);
         if (record_is_running(record))
             values[RECORD_CPUS_IDLE_NOW] =
                 add_known(values[RECORD_CPUS_IDLE_NOW],
@@ -209,7 +201,9 @@ static void set_cpu(struct record *record, double granted, double end, const GAr
     }
     values[RECORD_CPU_HELD] = cpus * wall;
     values[RECORD_CPU_MEASURED] = measured_cpus * wall;
-    record->cpu_seconds_of_measured = known(measured_cpus) ? used : UNKNOWN;
+    values[RECORD_CPU_USED] = known(measured_cpus) ? used : UNKNOWN;
+    if (values[JOB_CPU_SECONDS] > used)
+        values[RECORD_CPU_USED_UNHELD] = values[JOB_CPU_SECONDS] - used;
     /* Schedulers count whole seconds, which for a short job can be fewer than it ran. */
     double span = wall < longest && longest - wall < WIND_DOWN_SECONDS ? longest : wall;
     values[RECORD_CPU_EFFICIENCY] = known_or(used / (measured_cpus * span), UNKNOWN);
@@ -224,7 +218,6 @@ static void set_memory(struct record *record, double granted)
     for (unsigned i = 0; i < record->nodes->len; i++) {
         struct memory_peak peak = job_usage_memory_peak(NODE(record, i));
         values[RECORD_MEMORY_PEAK] = add_known(values[RECORD_MEMORY_PEAK], peak.likely);
-        values[RECORD_MEMORY_PEAK_LEAST] = add_known(values[RECORD_MEMORY_PEAK_LEAST], peak.least);
         values[RECORD_NODE_MEMORY_PEAK] = fmax(values[RECORD_NODE_MEMORY_PEAK], peak.likely);
         values[RECORD_NODE_MEMORY_PEAK_LEAST] =
             fmax(values[RECORD_NODE_MEMORY_PEAK_LEAST], peak.least);
@@ -232,17 +225,17 @@ static void set_memory(struct record *record, double granted)
         node_most = fmax(node_most, peak.most);
     }
     /* One node without a bound leaves the job without one. */
-    values[RECORD_MEMORY_PEAK_MOST] = most;
+    values[JOB_MEMORY_PEAK_MOST] = most;
     values[RECORD_NODE_MEMORY_PEAK_MOST] = known(most) ? node_most : UNKNOWN;
     /* The limit goes with the peak, so it covers the same nodes. */
     double limit = record->nodes->len ? 0 : UNKNOWN;
     for (unsigned i = 0; i < record->nodes->len; i++)
-        limit += NODE(record, i)->values[JOB_USAGE_MEMORY_LIMIT];
+        limit += NODE(record, i)->values[JOB_MEMORY_LIMIT];
     if (record->nodes->len)
         granted *= record->nodes->len / values[RECORD_NODES];
-    values[RECORD_MEMORY_LIMIT] = known_or(limit, granted > 0 ? granted : UNKNOWN);
+    values[JOB_MEMORY_LIMIT] = known_or(limit, granted > 0 ? granted : UNKNOWN);
     values[RECORD_MEMORY_EFFICIENCY] =
-        known_or(values[RECORD_MEMORY_PEAK] / values[RECORD_MEMORY_LIMIT], UNKNOWN);
+        known_or(values[RECORD_MEMORY_PEAK] / values[JOB_MEMORY_LIMIT], UNKNOWN);
 }
 
 static const char *energy_covers(const struct job_usage *node)
@@ -250,29 +243,22 @@ static const char *energy_covers(const struct job_usage *node)
     const double *values = node->values;
     if (!known(job_usage_energy(node)))
         return NULL;
-    if (known(values[JOB_USAGE_ENERGY_NODE]) &&
-        !meter_reads_low(values[JOB_USAGE_ENERGY_NODE], job_usage_energy(node)))
+    if (known(values[JOB_ENERGY_NODE]) &&
+        !meter_reads_low(values[JOB_ENERGY_NODE], job_usage_energy(node)))
         return "node";
-    if (known(values[JOB_USAGE_ENERGY_CPU]))
-        return known(values[JOB_USAGE_ENERGY_GPU]) ? "cpu+gpu" : "cpu";
+    if (known(values[JOB_ENERGY_CPU]))
+        return known(values[JOB_ENERGY_GPU]) ? "cpu+gpu" : "cpu";
     return "gpu";
 }
 
-static void set_energy_and_traffic(struct record *record)
+static void set_energy(struct record *record)
 {
     double *values = record->values;
     for (unsigned i = 0; i < record->nodes->len; i++) {
         const struct job_usage *node = NODE(record, i);
         values[RECORD_ENERGY] = add_known(values[RECORD_ENERGY], job_usage_energy(node));
-        record->energy_estimated |= node->values[JOB_USAGE_ENERGY_ESTIMATED] > 0;
+        record->energy_estimated |= node->values[JOB_ENERGY_ESTIMATED] > 0;
         record_cover_energy(record, energy_covers(node));
-        for (unsigned r = 0; r < node->rails->len; r++) {
-            const double *bytes = g_array_index(node->rails, struct job_usage_rail, r).values;
-            values[RECORD_TRANSMIT] =
-                add_known(values[RECORD_TRANSMIT], bytes[JOB_USAGE_RAIL_TRANSMIT]);
-            values[RECORD_RECEIVE] =
-                add_known(values[RECORD_RECEIVE], bytes[JOB_USAGE_RAIL_RECEIVE]);
-        }
     }
 }
 
@@ -313,10 +299,13 @@ struct record *record_build(const GPtrArray *usages, const struct accounting_ent
     double end = set_times(record, usages, entry);
     record->end_unseen = has_unseen_end(record);
     record->values[RECORD_COVERAGE] = coverage(record, usages, end);
-    set_sums(record);
+    merge_nodes(record);
     set_cpu(record, entry ? entry->values[ENTRY_CPUS] : UNKNOWN, end, cpus_now);
     set_memory(record, entry ? entry->values[ENTRY_MEMORY] : UNKNOWN);
     record_set_gpus(record, entry);
-    set_energy_and_traffic(record);
+    set_energy(record);
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++)
+            merge_items(record, &NODE(record, i)->lists[l]);
     return record;
 }

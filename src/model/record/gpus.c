@@ -8,33 +8,27 @@
 #define WHOLE_SHARE 0.98
 #define ROUNDING 1e-6
 
-static struct job_usage_gpu *gpu_at(const struct job_usage *node, unsigned index)
+static double cards_of(const struct item *gpu)
 {
-    return &g_array_index(node->gpus, struct job_usage_gpu, index);
+    return known_or(gpu->values[JOB_GPU_FRACTION], 1) * known_or(gpu->values[JOB_GPU_SHARE], 1);
 }
 
-static double cards_of(const struct job_usage_gpu *gpu)
-{
-    return known_or(gpu->values[JOB_USAGE_GPU_FRACTION], 1) *
-           known_or(gpu->values[JOB_USAGE_GPU_SHARE], 1);
-}
-
-static void set_share(struct job_usage *node, struct job_usage_gpu *gpu, double share)
+static void set_share(struct job_usage *node, struct item *gpu, double share)
 {
     double *values = gpu->values;
-    node->values[JOB_USAGE_GPUS] +=
-        known_or((share - values[JOB_USAGE_GPU_SHARE]) * values[JOB_USAGE_GPU_FRACTION], 0);
-    values[JOB_USAGE_GPU_SHARE] = share;
+    node->values[JOB_GPUS] +=
+        known_or((share - values[JOB_GPU_SHARE]) * values[JOB_GPU_FRACTION], 0);
+    values[JOB_GPU_SHARE] = share;
 }
 
 static void round_shares(struct job_usage *node)
 {
-    for (unsigned i = 0; i < node->gpus->len; i++)
-        if (gpu_at(node, i)->values[JOB_USAGE_GPU_SHARE] > WHOLE_SHARE)
-            set_share(node, gpu_at(node, i), 1);
+    ITEMS_FOREACH (gpu, &node->gpus)
+        if (gpu->values[JOB_GPU_SHARE] > WHOLE_SHARE)
+            set_share(node, gpu, 1);
     /* Advice rounds cards up, so the sum must not be a hair above a whole number. */
-    if (fabs(node->values[JOB_USAGE_GPUS] - round(node->values[JOB_USAGE_GPUS])) < ROUNDING)
-        node->values[JOB_USAGE_GPUS] = round(node->values[JOB_USAGE_GPUS]);
+    if (fabs(node->values[JOB_GPUS] - round(node->values[JOB_GPUS])) < ROUNDING)
+        node->values[JOB_GPUS] = round(node->values[JOB_GPUS]);
 }
 
 /* The devices that the nodes do not rule out as the job's. */
@@ -49,8 +43,7 @@ static struct seen_devices count_devices(const struct record *record)
     struct seen_devices seen = { .confirmed = true };
     for (unsigned n = 0; n < record->nodes->len; n++) {
         const struct job_usage *node = record->nodes->pdata[n];
-        for (unsigned g = 0; g < node->gpus->len; g++) {
-            const struct job_usage_gpu *gpu = gpu_at(node, g);
+        ITEMS_FOREACH (gpu, &node->gpus) {
             if (gpu->held == HELD_NO)
                 continue;
             seen.count++;
@@ -73,7 +66,7 @@ static double granted_cards(const struct record *record, const struct accounting
     if (!record->nodes->len || (entry->sizes->len > 0 && known(cards)))
         return cards;
     /* A scheduler that counts devices leaves shards out of that count, so ignore sharing then. */
-    double finer = known(devices) ? seen->unshared : record_sum_whole(record, JOB_USAGE_GPUS);
+    double finer = known(devices) ? seen->unshared : record_sum_whole(record, JOB_GPUS);
     if (seen->confirmed && seen->count > 0 && seen->count == known_or(devices, cards) &&
         known(finer) && !record_is_partial(record))
         return finer;
@@ -84,14 +77,13 @@ static double granted_cards(const struct record *record, const struct accounting
  * ones. */
 static void scale_shares(struct job_usage *node, double scale)
 {
-    for (unsigned i = 0; i < node->gpus->len; i++) {
-        struct job_usage_gpu *gpu = gpu_at(node, i);
+    ITEMS_FOREACH (gpu, &node->gpus) {
         if (gpu->held == HELD_NO)
             continue;
-        set_share(node, gpu, fmin(known_or(gpu->values[JOB_USAGE_GPU_SHARE], 1) * scale, 1));
+        set_share(node, gpu, fmin(known_or(gpu->values[JOB_GPU_SHARE], 1) * scale, 1));
         if (scale == 0) {
             gpu->held = HELD_NO;
-            gpu->values[JOB_USAGE_GPU_SHARE] = UNKNOWN;
+            gpu->values[JOB_GPU_SHARE] = UNKNOWN;
         }
     }
     round_shares(node);
@@ -104,7 +96,7 @@ static double held_cards(struct record *record, const struct accounting_entry *e
     struct seen_devices seen = count_devices(record);
     double granted = entry ? granted_cards(record, entry, &seen) : UNKNOWN;
     if (!known(granted))
-        return record_sum_known(record, JOB_USAGE_GPUS);
+        return record_sum_known(record, JOB_GPUS);
     double scale = granted / seen.cards;
     /* What is missing may be on the nodes that were not seen. */
     bool differs = scale < 1 - ROUNDING || (scale > 1 + ROUNDING && !record_is_partial(record));
@@ -116,22 +108,20 @@ static double held_cards(struct record *record, const struct accounting_entry *e
 /* Returns the seconds for which the device's utilization was known, times its fraction of a
  * card. */
 static double add_device(struct record *record, const struct job_usage *node,
-                         const struct job_usage_gpu *gpu)
+                         const struct item *gpu)
 {
     double *values = record->values, utilization = job_usage_gpu_utilization(gpu);
-    double fraction = known_or(gpu->values[JOB_USAGE_GPU_FRACTION], 1);
-    if (!record->gpu_model && *gpu->model)
-        record->gpu_model = g_strdup(gpu->model);
-    values[RECORD_GPU_MEMORY_PEAK] =
-        fmax(values[RECORD_GPU_MEMORY_PEAK], gpu->values[JOB_USAGE_GPU_MEMORY_PEAK]);
+    double fraction = known_or(gpu->values[JOB_GPU_FRACTION], 1);
+    if (!record->gpu_model && *gpu->labels[GPU_MODEL])
+        record->gpu_model = g_strdup(gpu->labels[GPU_MODEL]);
     if (record_is_running(record)) {
-        double idle = job_usage_idle_now(node, gpu->values[JOB_USAGE_GPU_SHARE],
-                                         SERIES_GPU_UTILIZATION, gpu->label);
+        double idle = job_usage_idle_now(node, gpu->values[JOB_GPU_SHARE], SERIES_GPU_UTILIZATION,
+                                         gpu->labels[GPU_LABEL]);
         values[RECORD_GPUS_IDLE_NOW] = add_known(values[RECORD_GPUS_IDLE_NOW], fraction * idle);
     }
     if (!known(utilization))
         return 0;
-    double measured = gpu->values[JOB_USAGE_GPU_MEASURED], busy = gpu->values[JOB_USAGE_GPU_BUSY];
+    double measured = gpu->values[JOB_GPU_MEASURED], busy = gpu->values[JOB_GPU_BUSY];
     values[RECORD_GPU_MEASURED] = add_known(values[RECORD_GPU_MEASURED], cards_of(gpu) * measured);
     values[RECORD_GPU_SECONDS] = add_known(values[RECORD_GPU_SECONDS], fraction * busy);
     values[RECORD_GPUS_USED] = add_known(values[RECORD_GPUS_USED], busy > 0);
@@ -142,16 +132,16 @@ static double add_device(struct record *record, const struct job_usage *node,
 void record_set_gpus(struct record *record, const struct accounting_entry *entry)
 {
     double *values = record->values, device_seconds = 0;
-    values[RECORD_GPUS] = held_cards(record, entry);
+    values[JOB_GPUS] = held_cards(record, entry);
     for (unsigned n = 0; n < record->nodes->len; n++) {
         const struct job_usage *node = record->nodes->pdata[n];
-        for (unsigned g = 0; g < node->gpus->len; g++)
-            if (gpu_at(node, g)->held != HELD_NO)
-                device_seconds += add_device(record, node, gpu_at(node, g));
+        ITEMS_FOREACH (gpu, &node->gpus)
+            if (gpu->held != HELD_NO)
+                device_seconds += add_device(record, node, gpu);
     }
     if (!record->gpu_model && entry)
         record->gpu_model = g_strdup(entry->gpu_model);
-    values[RECORD_GPU_HELD] = values[RECORD_GPUS] * values[RECORD_WALL];
+    values[RECORD_GPU_HELD] = values[JOB_GPUS] * values[RECORD_WALL];
     values[RECORD_GPU_UTILIZATION] = values[RECORD_GPU_SECONDS] / device_seconds;
     double waste = values[RECORD_GPU_MEASURED] - values[RECORD_GPU_SECONDS];
     values[RECORD_GPU_WASTE] = waste < 0 ? 0 : waste;

@@ -97,7 +97,7 @@ static void recall(struct group *group, const struct tracked_job *part)
 {
     const double *counted = g_hash_table_lookup(group->resting, GSIZE_TO_POINTER(part->serial));
     for (int m = 0; counted && m < JOB_METRIC_COUNT; m++)
-        if (job_metrics[m].kind == METRIC_COUNTER)
+        if (metric_is_total(&job_metrics[m]))
             group->retired[m] -= known_or(counted[m], 0);
     g_hash_table_remove(group->resting, GSIZE_TO_POINTER(part->serial));
 }
@@ -134,7 +134,7 @@ void job_list_retire(struct job_list *job_list, const struct tracked_job *part)
         group->resting, GSIZE_TO_POINTER(part->serial),
         memcpy(g_malloc(sizeof part->counted), part->counted, sizeof part->counted));
     for (int m = 0; m < JOB_METRIC_COUNT; m++)
-        if (job_metrics[m].kind == METRIC_COUNTER)
+        if (metric_is_total(&job_metrics[m]))
             group->retired[m] = add_known(group->retired[m], part->counted[m]);
 }
 
@@ -167,7 +167,7 @@ static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSE
         const struct job *part = group->parts->pdata[i];
         const double *counted = ((const struct tracked_job *)part)->counted;
         for (int m = 0; m < JOB_METRIC_COUNT; m++) {
-            bool counter = job_metrics[m].kind == METRIC_COUNTER;
+            bool counter = metric_is_total(&job_metrics[m]);
             sum->values[m] = add_known(sum->values[m], counter ? counted[m] : part->values[m]);
         }
         sum->memory_requested = add_known(sum->memory_requested, part->memory_requested);

@@ -17,7 +17,7 @@ struct device {
 };
 
 /* One item of a list such as "gpu:a100:4(S:0),shard:16". */
-struct item {
+struct gres_item {
     char name[16], type[GPU_TEXT_SIZE]; /* the type may be empty */
     double count;
 };
@@ -130,11 +130,11 @@ static void read_gres_conf(gres *self, const struct site *site, const char *node
 }
 
 /* NAME[:TYPE][:no_consume][:COUNT], and perhaps the sockets in parentheses. */
-static struct item parse_item(const char *text)
+static struct gres_item parse_item(const char *text)
 {
     g_autofree char *bare = g_strndup(text, strcspn(text, "("));
     g_auto(GStrv) fields = g_strsplit(bare, ":", 4);
-    struct item item = { .count = 1 };
+    struct gres_item item = { .count = 1 };
     g_strlcpy(item.name, fields[0] ?: "", sizeof item.name);
     for (unsigned i = 1; fields[0] && fields[i]; i++)
         if (!fields[i + 1] && known(parse_count(fields[i])))
@@ -144,9 +144,9 @@ static struct item parse_item(const char *text)
     return item;
 }
 
-static const struct item *item_at(const gres *self, unsigned i)
+static const struct gres_item *item_at(const gres *self, unsigned i)
 {
-    return &g_array_index(self->items, struct item, i);
+    return &g_array_index(self->items, struct gres_item, i);
 }
 
 /* The sum for one name, and for one type unless that is NULL; or unknown. */
@@ -174,7 +174,7 @@ static void read_slurm_conf(gres *self, const struct site *site, const char *nod
     }
     g_auto(GStrv) items = split_outer_commas(list);
     for (char **text = items; *text && self->items->len < CLAIM_LIMIT; text++) {
-        struct item item = parse_item(*text);
+        struct gres_item item = parse_item(*text);
         g_array_append_val(self->items, item);
     }
     for (enum gpu_kind kind = GPU_KIND_MPS; kind <= GPU_KIND_SHARD; kind++)
@@ -197,7 +197,7 @@ static void order_by_type(gres *self)
     g_autoptr(GArray) left = self->devices;
     self->devices = g_array_new(FALSE, FALSE, sizeof(struct device));
     for (unsigned i = 0; i < self->items->len; i++) {
-        const struct item *item = item_at(self, i);
+        const struct gres_item *item = item_at(self, i);
         if (strcmp(item->name, "gpu") != 0 || repeats_a_type(self, i))
             continue;
         double end = self->devices->len + count_of(self, "gpu", item->type);
@@ -221,7 +221,7 @@ gres *gres_load(const struct site *site, const char *node)
     self->numbering = site->numbering;
     self->detected = CLAIM_BY_FILE;
     self->devices = g_array_new(FALSE, FALSE, sizeof(struct device));
-    self->items = g_array_new(FALSE, FALSE, sizeof(struct item));
+    self->items = g_array_new(FALSE, FALSE, sizeof(struct gres_item));
     set_unknown(self->units, KIND_COUNT);
     read_gres_conf(self, site, node);
     read_slurm_conf(self, site, node);
@@ -284,7 +284,7 @@ static bool names_a_profile(const char *type)
 
 enum claim_shape gres_shape(const gres *self, const char *text)
 {
-    const struct item item = parse_item(text);
+    const struct gres_item item = parse_item(text);
     if (strcmp(item.name, "gpu") != 0)
         return CLAIM_ANY_SHAPE;
     if (names_a_profile(item.type))

@@ -139,11 +139,12 @@ static void check_sums(struct checking *self)
                  (double)(int64_t)summed.started, (double)booked->started);
     for (int a = 0; a < AMOUNT_COUNT; a++) {
         int64_t sum = (int64_t)summed.amounts[a].total, own = (int64_t)booked->amounts[a].total;
+        double scale = SUM_SCALE * amount_metric(a)->amount.scale;
         /* Allow for each line's rounding, and for a change of the zone's rules that moves a day's
          * end. */
         if (fabs((double)sum - (double)own) > (double)booked->lines)
-            complain(self, "usage has %.0f %s, but its jobs have %.0f", (double)sum / SUM_SCALE,
-                     amount_titles[a], (double)own / SUM_SCALE);
+            complain(self, "usage has %.6f %s, but its jobs have %.6f", (double)sum / scale,
+                     amount_metric(a)->amount.key, (double)own / scale);
     }
     for (const char *const *state = state_names; *state; state++) {
         double count = (double)GPOINTER_TO_SIZE(g_hash_table_lookup(self->states, *state));

@@ -50,7 +50,7 @@ GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
     for (unsigned i = 0; i < sessions->len; i++) {
         struct session *session = &g_array_index(sessions, struct session, i);
         if (first.usage && session_continues(session, &first)) {
-            job_usage_join(first.usage, session->usage, JOB_USAGE_LATER_SESSION);
+            job_usage_join(first.usage, session->usage, ACROSS_RESTARTS);
             continue;
         }
         first = *session;

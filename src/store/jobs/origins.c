@@ -27,15 +27,15 @@ static void count_from(struct job_usage *usage, const struct message_origin *ori
     usage->key = origin->key;
     usage->flags |= JOB_USAGE_RESUMED;
     for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
-        if (job_usage_fields[v].joining == JOIN_COUNTER && known(values[v] - origin->values[v]))
+        if (job_metrics[v].kind == METRIC_COUNTER && known(values[v] - origin->values[v]))
             values[v] = fmax(values[v] - origin->values[v], 0);
     /* The oldest process may be left over from the previous run, so limit the age that it
      * implies. */
     double room = fmax(time - values[JOB_USAGE_WATCHED] - origin->earliest, 0.001);
     if (known(origin->earliest) && values[JOB_USAGE_BEFORE] > room)
         values[JOB_USAGE_BEFORE] = room;
-    if (values[JOB_USAGE_MEMORY_CHARGED_PEAK] <= origin->values[JOB_USAGE_MEMORY_CHARGED_PEAK])
-        values[JOB_USAGE_MEMORY_CHARGED_PEAK] = UNKNOWN;
+    if (values[JOB_MEMORY_CHARGED_PEAK] <= origin->values[JOB_MEMORY_CHARGED_PEAK])
+        values[JOB_MEMORY_CHARGED_PEAK] = UNKNOWN;
 }
 
 /* A copy of the job usage's latest other session, or NULL. running is the node's running job usage
@@ -84,17 +84,16 @@ static struct message_origin origin_between(const struct job_usage *earlier,
     struct message_origin origin = { .key = (usage->key ^ usage->session) | 1,
                                      .earliest = earlier->end };
     const double *values = usage->values;
-    double gained =
-        values[JOB_USAGE_CPU_SECONDS] - known_or(earlier->values[JOB_USAGE_CPU_SECONDS], 0);
-    double possible = values[JOB_USAGE_CPUS] * age_of(usage);
+    double gained = values[JOB_CPU_SECONDS] - known_or(earlier->values[JOB_CPU_SECONDS], 0);
+    double possible = values[JOB_CPUS] * age_of(usage);
     double excess = gained > possible ? 1 - possible / gained : 0;
     set_unknown(origin.values, JOB_USAGE_VALUE_COUNT);
     for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++) {
         double before = known_or(earlier->values[v], 0);
-        if (job_usage_fields[v].joining == JOIN_COUNTER)
+        if (job_metrics[v].kind == METRIC_COUNTER)
             origin.values[v] = before + excess * fmax(values[v] - before, 0);
     }
-    origin.values[JOB_USAGE_MEMORY_CHARGED_PEAK] = values[JOB_USAGE_MEMORY_CHARGED_PEAK];
+    origin.values[JOB_MEMORY_CHARGED_PEAK] = values[JOB_MEMORY_CHARGED_PEAK];
     return origin;
 }
 
@@ -143,7 +142,7 @@ static bool find_later_run(store_t *store, struct stored_node *node, GHashTable 
     origin->earliest = step.earliest;
     origin->key = step.key;
     for (int v = 0; v < JOB_USAGE_VALUE_COUNT; v++)
-        origin->values[v] = job_usage_fields[v].joining == JOIN_COUNTER
+        origin->values[v] = job_metrics[v].kind == METRIC_COUNTER
                                 ? add_known(origin->values[v], step.values[v])
                                 : fmax(origin->values[v], step.values[v]);
     return true;

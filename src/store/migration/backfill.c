@@ -54,11 +54,10 @@ static void backfill_slices(store_t *store, int64_t job, struct accounting_entry
 static bool was_billed_rightly(const struct job_usage *usage)
 {
     bool in_parts = false, slurm = g_strcmp0(usage->scheduler, "slurm") == 0;
-    for (unsigned i = 0; i < usage->gpus->len; i++) {
-        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
+    ITEMS_FOREACH (gpu, &usage->gpus) {
         if (gpu->held == HELD_NO || !(job_usage_gpu_cards(gpu) < 1))
             continue;
-        if (slurm ? gpu->kind != GPU_KIND_MIG : gpu->values[JOB_USAGE_GPU_FRACTION] < 1)
+        if (slurm ? gpu->kind != GPU_KIND_MIG : gpu->values[JOB_GPU_FRACTION] < 1)
             return false;
         in_parts = true;
     }

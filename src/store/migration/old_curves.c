@@ -62,7 +62,7 @@ static void set_values(const struct grid *grid, const struct job_usage *usage,
     double origin = value == CURVE_CPU_USED ? usage->start : usage->first_seen;
     /* What the series do not account for was used before they begin, if there was time for it. */
     bool whole = knots[0].time - origin <= 2 * CELL_SECONDS;
-    double devices = value == CURVE_GPU_USED ? known_or(usage->values[JOB_USAGE_GPUS], 1) : 1;
+    double devices = value == CURVE_GPU_USED ? known_or(usage->values[JOB_GPUS], 1) : 1;
     double scale = whole ? total / sum : fmin(devices, total / sum);
     for (unsigned i = all->len - 1; i-- > 0;) {
         double seconds = knots[i + 1].time - knots[i].time;

@@ -9,9 +9,6 @@
 /* Longer than a maintenance window. By then the device was removed on purpose, or was reported. */
 #define MEMORY_SECONDS (7 * 86400)
 
-#define GPU(array, i) (&g_array_index(array, struct message_gpu, i))
-#define RAIL(array, i) (&g_array_index(array, struct message_rail, i))
-
 /* Ages a missing device. False once it is to be forgotten. */
 static bool miss(double *missed_at, double *up, double now)
 {
@@ -20,144 +17,123 @@ static bool miss(double *missed_at, double *up, double now)
     return now - *missed_at < MEMORY_SECONDS;
 }
 
-static const struct message_gpu *with_uuid(const GArray *gpus, const char *uuid)
-{
-    for (unsigned i = 0; i < gpus->len; i++)
-        if (strcmp(GPU(gpus, i)->uuid, uuid) == 0)
-            return GPU(gpus, i);
-    return NULL;
-}
-
-static const struct message_gpu *with_label(const GArray *gpus, const char *label)
-{
-    for (unsigned i = 0; i < gpus->len; i++)
-        if (strcmp(GPU(gpus, i)->label, label) == 0)
-            return GPU(gpus, i);
-    return NULL;
-}
-
-static unsigned count_cards(const GArray *gpus)
+static unsigned count_cards(const struct items *gpus)
 {
     unsigned count = 0;
-    for (unsigned i = 0; i < gpus->len; i++)
-        count += message_gpu_is_card(GPU(gpus, i));
+    ITEMS_FOREACH (gpu, gpus)
+        count += node_gpu_is_card(gpu);
     return count;
+}
+
+/* The item of the list that has this label in common with the given one, or NULL. */
+static struct item *match(const struct items *list, const struct item *item, unsigned label)
+{
+    return items_find(list, label, item->labels[label]);
 }
 
 /* A restarted agent may see that a card is down but not know its UUID, so use the remembered
  * one. */
-static void recall_uuids(const GArray *before, GArray *gpus)
+static void recall_uuids(const struct items *before, struct items *gpus)
 {
-    for (unsigned i = 0; i < gpus->len; i++) {
-        struct message_gpu *card = GPU(gpus, i);
-        const struct message_gpu *was = *card->uuid ? NULL : with_label(before, card->label);
-        if (was && !with_uuid(gpus, was->uuid))
-            g_strlcpy(card->uuid, was->uuid, sizeof card->uuid);
+    ITEMS_FOREACH (card, gpus) {
+        const struct item *was = *card->labels[GPU_UUID] ? NULL : match(before, card, GPU_LABEL);
+        if (was && !match(gpus, was, GPU_UUID))
+            items_set_label(gpus, card, GPU_UUID, was->labels[GPU_UUID]);
     }
 }
 
-static bool has_successor(const struct message_gpu *was, const GArray *before, const GArray *gpus)
+static bool has_successor(const struct item *was, const struct items *before,
+                          const struct items *gpus)
 {
-    const struct message_gpu *now = with_label(gpus, was->label);
-    return now && !with_uuid(before, now->uuid);
+    const struct item *now = match(gpus, was, GPU_LABEL);
+    return now && !match(before, now, GPU_UUID);
 }
 
-static void add_missing_card(struct message *sample, const struct message_gpu *was)
+static void add_missing_card(struct message *sample, const struct item *was)
 {
-    struct message_gpu card = *was;
-    double *values = card.values;
-    set_unknown(values, MESSAGE_GPU_VALUE_COUNT);
-    if (!(sample->values[MESSAGE_GPUS_RELEASED] > 0)) {
-        values[MESSAGE_GPU_UP] = was->values[MESSAGE_GPU_UP];
-        values[MESSAGE_GPU_MISSED_AT] = was->values[MESSAGE_GPU_MISSED_AT];
-        if (!miss(&values[MESSAGE_GPU_MISSED_AT], &values[MESSAGE_GPU_UP],
-                  sample->values[MESSAGE_TIME]))
-            return;
+    bool released = sample->values[MESSAGE_GPUS_RELEASED] > 0;
+    double up = was->values[NODE_GPU_UP], missed_at = was->values[NODE_GPU_MISSED_AT];
+    if (sample->gpus.len >= ITEM_LIMIT ||
+        (!released && !miss(&missed_at, &up, sample->values[MESSAGE_TIME])))
+        return;
+    struct item *card = items_add(&sample->gpus, "");
+    items_copy_labels(&sample->gpus, card, was);
+    if (!released) {
+        card->values[NODE_GPU_UP] = up;
+        card->values[NODE_GPU_MISSED_AT] = missed_at;
     }
     /* The cards after it have been renumbered, so another may have its label now. */
-    for (unsigned n = 0; with_label(sample->gpus, card.label); n++)
-        g_snprintf(card.label, sizeof card.label, "lost-%u", n);
-    if (sample->gpus->len < MESSAGE_DEVICE_LIMIT)
-        g_array_append_val(sample->gpus, card);
+    for (unsigned n = 0; match(&sample->gpus, card, GPU_LABEL) != card; n++)
+        g_snprintf(card->labels[GPU_LABEL], node_gpu_scope.labels[GPU_LABEL].size, "lost-%u", n);
 }
 
 /* Cards count as missing only while there are fewer than before; otherwise they were replaced. A
  * card whose number a new card has taken is the last to be counted as missing. */
-static void remember_cards(const GArray *before, struct message *sample)
+static void remember_cards(const struct items *before, struct message *sample)
 {
-    GArray *gpus = sample->gpus;
+    struct items *gpus = &sample->gpus;
     unsigned cards = count_cards(gpus), had = count_cards(before);
     recall_uuids(before, gpus);
-    for (unsigned i = 0; i < gpus->len; i++)
-        GPU(gpus, i)->values[MESSAGE_GPU_MISSED_AT] = UNKNOWN;
+    ITEMS_FOREACH (gpu, gpus)
+        gpu->values[NODE_GPU_MISSED_AT] = UNKNOWN;
     for (int succeeded = 0; succeeded < 2; succeeded++)
-        for (unsigned i = 0; i < before->len && cards < had; i++) {
-            const struct message_gpu *was = GPU(before, i);
-            if (message_gpu_is_card(was) && !with_uuid(gpus, was->uuid) &&
+        ITEMS_FOREACH (was, before)
+            if (cards < had && node_gpu_is_card(was) && !match(gpus, was, GPU_UUID) &&
                 has_successor(was, before, gpus) == succeeded) {
                 add_missing_card(sample, was);
                 cards++;
             }
-        }
 }
 
-static struct message_rail *find_rail(const GArray *rails, const char *name)
-{
-    for (unsigned i = 0; i < rails->len; i++)
-        if (strcmp(RAIL(rails, i)->name, name) == 0)
-            return RAIL(rails, i);
-    return NULL;
-}
-
-static unsigned count_rails(const GArray *rails, const char *kind)
+static unsigned count_rails(const struct items *rails, const struct item *like)
 {
     unsigned count = 0;
-    for (unsigned i = 0; i < rails->len; i++)
-        count += strcmp(RAIL(rails, i)->kind, kind) == 0;
+    ITEMS_FOREACH (rail, rails)
+        count += strcmp(rail->labels[RAIL_KIND], like->labels[RAIL_KIND]) == 0;
     return count;
 }
 
 /* As with cards: if there are as many rails of its kind as before, a rail was only renamed. */
-static void remember_rails(const GArray *before, GArray *rails, double now)
+static void remember_rails(const struct items *before, struct items *rails, double now)
 {
-    for (unsigned i = 0; i < rails->len; i++) {
-        double *values = RAIL(rails, i)->values;
-        values[MESSAGE_RAIL_WAS_UP] = values[MESSAGE_RAIL_UP] > 0;
-        values[MESSAGE_RAIL_MISSED_AT] = UNKNOWN;
+    ITEMS_FOREACH (rail, rails) {
+        rail->values[NODE_RAIL_WAS_UP] = rail->values[NODE_RAIL_UP] > 0;
+        rail->values[NODE_RAIL_MISSED_AT] = UNKNOWN;
     }
-    for (unsigned i = 0; i < before->len; i++) {
-        struct message_rail rail = *RAIL(before, i), *current = find_rail(rails, rail.name);
-        double *values = rail.values;
-        if (!(values[MESSAGE_RAIL_WAS_UP] > 0))
+    ITEMS_FOREACH (was, before) {
+        if (!(was->values[NODE_RAIL_WAS_UP] > 0))
             continue;
-        values[MESSAGE_RAIL_RATE] = values[MESSAGE_RAIL_ERRORS] = UNKNOWN;
-        if (current)
-            current->values[MESSAGE_RAIL_WAS_UP] = 1;
-        else if (rails->len < MESSAGE_DEVICE_LIMIT &&
-                 count_rails(rails, rail.kind) < count_rails(before, rail.kind) &&
-                 miss(&values[MESSAGE_RAIL_MISSED_AT], &values[MESSAGE_RAIL_UP], now))
-            g_array_append_val(rails, rail);
+        struct item *rail = match(rails, was, RAIL_NAME);
+        double up = was->values[NODE_RAIL_UP], missed_at = was->values[NODE_RAIL_MISSED_AT];
+        if (!rail && rails->len < ITEM_LIMIT &&
+            count_rails(rails, was) < count_rails(before, was) && miss(&missed_at, &up, now)) {
+            items_copy_labels(rails, rail = items_add(rails, ""), was);
+            rail->values[NODE_RAIL_UP] = up;
+            rail->values[NODE_RAIL_MISSED_AT] = missed_at;
+        }
+        if (rail)
+            rail->values[NODE_RAIL_WAS_UP] = 1;
     }
 }
 
 void devices_remember(const struct message *state, struct message *sample)
 {
-    remember_cards(state->gpus, sample);
-    remember_rails(state->rails, sample->rails, sample->values[MESSAGE_TIME]);
+    remember_cards(&state->gpus, sample);
+    remember_rails(&state->rails, &sample->rails, sample->values[MESSAGE_TIME]);
 }
 
 void devices_wait_anew(struct message *state)
 {
-    for (unsigned i = 0; i < state->gpus->len; i++)
-        if (GPU(state->gpus, i)->values[MESSAGE_GPU_UP] != 0)
-            GPU(state->gpus, i)->values[MESSAGE_GPU_MISSED_AT] = UNKNOWN;
-    for (unsigned i = 0; i < state->rails->len; i++)
-        if (RAIL(state->rails, i)->values[MESSAGE_RAIL_UP] != 0)
-            RAIL(state->rails, i)->values[MESSAGE_RAIL_MISSED_AT] = UNKNOWN;
+    ITEMS_FOREACH (gpu, &state->gpus)
+        if (gpu->values[NODE_GPU_UP] != 0)
+            gpu->values[NODE_GPU_MISSED_AT] = UNKNOWN;
+    ITEMS_FOREACH (rail, &state->rails)
+        if (rail->values[NODE_RAIL_UP] != 0)
+            rail->values[NODE_RAIL_MISSED_AT] = UNKNOWN;
 }
 
 void devices_forget(struct message *state)
 {
-    g_array_set_size(state->gpus, 0);
-    g_array_set_size(state->rails, 0);
+    items_clear(&state->gpus);
+    items_clear(&state->rails);
 }

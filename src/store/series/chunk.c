@@ -27,7 +27,8 @@ int64_t series_milliseconds(double seconds)
 
 uint64_t series_steps(const struct reading *reading)
 {
-    return (uint64_t)llround(fmin(reading->value / series_types[reading->series].step, 0x1p60));
+    return (uint64_t)llround(
+        fmin(reading->value / series_metric(reading->series)->series.step, 0x1p60));
 }
 
 void series_put_name(GString *out, const struct reading *reading)
@@ -41,7 +42,7 @@ void series_put_name(GString *out, const struct reading *reading)
 bool series_get_name(struct wire_reader *in, struct reading *reading)
 {
     uint64_t length;
-    if (!wire_get_varint(in, &reading->series) || reading->series >= SERIES_COUNT ||
+    if (!wire_get_varint(in, &reading->series) || !series_metric(reading->series) ||
         !wire_get_varint(in, &length) || length >= sizeof reading->device ||
         length > (uint64_t)(in->end - in->at))
         return false;
@@ -160,7 +161,7 @@ static bool decode_column(struct wire_reader *in, const uint64_t *times, uint64_
             return false;
         if (token > TOKEN_MISSING)
             value += (uint64_t)wire_unzigzag(token - 1);
-        point->reading.value = (double)value * series_types[point->reading.series].step;
+        point->reading.value = (double)value * series_metric(point->reading.series)->series.step;
         for (uint64_t i = 0; token != TOKEN_MISSING && i < run; i++) {
             point->time = (double)times[sample + i] / 1000;
             visit(point, data);

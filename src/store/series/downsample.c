@@ -22,7 +22,7 @@ struct line {
 struct downsampler {
     struct grid grid;
     GPtrArray *current, *kept; /* of struct line */
-    struct line *whole[SERIES_COUNT], *last;
+    struct line *whole[SERIES_LIMIT], *last;
 };
 
 struct grid grid_between(double since, double until, unsigned points, double interval)
@@ -59,7 +59,7 @@ void downsampler_free(downsampler_t *downsampler)
 {
     g_ptr_array_unref(downsampler->current);
     g_ptr_array_unref(downsampler->kept);
-    for (int s = 0; s < SERIES_COUNT; s++)
+    for (int s = 0; s < SERIES_LIMIT; s++)
         line_free(downsampler->whole[s]);
     g_free(downsampler);
 }
@@ -130,25 +130,26 @@ void downsampler_end_node(downsampler_t *downsampler, const char *name)
 
 static json_t *line_json(const struct line *line, unsigned points)
 {
-    const struct series_type *type = &series_types[line->name.series];
-    bool whole = !line->node, ratio = line->name.series == SERIES_GPU_UTILIZATION;
+    const struct metric *metric = series_metric(line->name.series);
+    bool whole = !line->node, ratio = series_is_mean(metric);
     json_t *means = json_array(), *peaks = json_array();
     for (unsigned i = 0; i < points; i++) {
         const struct cell *cell = &line->cells[i];
         double count = cell->count ? cell->count : UNKNOWN, one = cell->count ? 1 : UNKNOWN;
         double mean = cell->sum / (whole && !ratio ? one : count);
-        json_array_append_new(means, json_measure(round(mean / type->step) * type->step));
+        json_array_append_new(
+            means, json_measure(round(mean / metric->series.step) * metric->series.step));
         json_array_append_new(peaks, json_measure(cell->peak / (whole && ratio ? count : one)));
     }
-    return json_pack("{sssosososo}", "name", type->name, "node", json_text(line->node), "device",
-                     json_text(line->name.device), "mean", means, "peak", peaks);
+    return json_pack("{sssosososo}", "name", metric->series.name, "node", json_text(line->node),
+                     "device", json_text(line->name.device), "mean", means, "peak", peaks);
 }
 
 json_t *downsampler_json(const downsampler_t *downsampler)
 {
     const struct grid *grid = &downsampler->grid;
     json_t *series = json_array();
-    for (int s = 0; s < SERIES_COUNT; s++)
+    for (int s = 0; s < SERIES_LIMIT; s++)
         if (downsampler->whole[s])
             json_array_append_new(series, line_json(downsampler->whole[s], grid->points));
     for (unsigned i = 0; i < downsampler->kept->len; i++)

@@ -19,11 +19,11 @@ static void put_owner(GString *out, uint64_t owner, const GArray *readings)
     const struct reading *all = (const struct reading *)readings->data;
     unsigned count = 0;
     for (unsigned i = 0; i < readings->len; i++)
-        count += all[i].series < SERIES_COUNT && all[i].value >= 0;
+        count += series_metric(all[i].series) && all[i].value >= 0;
     wire_put_varint(out, owner);
     wire_put_varint(out, count);
     for (unsigned i = 0; i < readings->len; i++)
-        if (all[i].series < SERIES_COUNT && all[i].value >= 0) {
+        if (series_metric(all[i].series) && all[i].value >= 0) {
             series_put_name(out, &all[i]);
             wire_put_varint(out, series_steps(&all[i]));
         }
@@ -42,7 +42,7 @@ static bool read_row(struct sql_value row, double time, owned_visit *visit, void
         for (; count; count--) {
             if (!series_get_name(&in, &point.reading) || !wire_get_varint(&in, &steps))
                 return false;
-            point.reading.value = (double)steps * series_types[point.reading.series].step;
+            point.reading.value = (double)steps * series_metric(point.reading.series)->series.step;
             visit(owner, &point, data);
         }
     }

@@ -136,12 +136,10 @@ static void visit_result(const json_t *result, const json_t *peaks, struct serie
                          double lag, series_visit *visit, void *data)
 {
     struct reading *reading = &point.reading;
-    while (reading->series < SERIES_COUNT &&
-           strcmp(series_types[reading->series].name, label_of(result, "series")) != 0)
-        reading->series++;
+    reading->series = series_named(label_of(result, "series"));
     g_strlcpy(reading->device, label_of(result, "device"), sizeof reading->device);
     const json_t *means = json_object_get(result, "values");
-    for (size_t m = 0, p = 0; reading->series < SERIES_COUNT && m < json_array_size(means); m++) {
+    for (size_t m = 0, p = 0; reading->series < SERIES_LIMIT && m < json_array_size(means); m++) {
         point.time = time_of(json_array_get(means, m));
         reading->value = value_of(json_array_get(means, m));
         while (p < json_array_size(peaks) && time_of(json_array_get(peaks, p)) < point.time)

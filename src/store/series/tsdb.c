@@ -26,7 +26,7 @@ enum scope { OF_JOB, OF_NODE, OF_CLUSTER, SCOPE_COUNT };
 
 struct tsdb {
     tsdb_link *writing, *reading;
-    char *identity, *names[SCOPE_COUNT][SERIES_COUNT];
+    char *identity, *names[SCOPE_COUNT][SERIES_LIMIT];
     GString *queue; /* packed requests, back to back, which is also one request */
     GArray *groups; /* of size_t: where each one ends */
     size_t mark;
@@ -53,9 +53,10 @@ tsdb_t *tsdb_new(const struct storage_options *options, const char *identity, GE
     self->queue = g_string_new(NULL);
     self->groups = g_array_new(FALSE, FALSE, sizeof(size_t));
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        for (int s = 0; s < SERIES_COUNT; s++)
-            self->names[scope][s] =
-                g_strdup_printf("jobgauge_series_%s_%s", scopes[scope], series_types[s].name);
+        for (int s = 0; s < SERIES_LIMIT; s++)
+            if (series_metric(s))
+                self->names[scope][s] = g_strdup_printf("jobgauge_series_%s_%s", scopes[scope],
+                                                        series_metric(s)->series.name);
     g_autofree char *derived = reading_url(options->tsdb);
     if ((self->writing = tsdb_link_new(options->tsdb, options->tsdb_ca, error)) &&
         (self->reading = tsdb_link_new(options->tsdb_read ?: derived, options->tsdb_ca, error)))
@@ -71,7 +72,7 @@ void tsdb_free(tsdb_t *self)
     tsdb_link_free(self->writing);
     tsdb_link_free(self->reading);
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        for (int s = 0; s < SERIES_COUNT; s++)
+        for (int s = 0; s < SERIES_LIMIT; s++)
             g_free(self->names[scope][s]);
     g_string_free(self->queue, TRUE);
     g_array_unref(self->groups);
@@ -89,7 +90,8 @@ static uint64_t bits_of(const struct reading *reading)
 {
     if (!known(reading->value))
         return STALE_MARKER;
-    double step = series_types[reading->series].step, steps = (double)series_steps(reading);
+    double step = series_metric(reading->series)->series.step,
+           steps = (double)series_steps(reading);
     double value = step < 1 ? steps / round(1 / step) : steps * step;
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -109,7 +111,7 @@ static void enqueue(tsdb_t *self, Remote__Series *series)
 void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading *reading,
               double time)
 {
-    if (reading->series >= SERIES_COUNT)
+    if (!series_metric(reading->series))
         return;
     enum scope scope = owner->part ? OF_JOB : owner->node ? OF_NODE : OF_CLUSTER;
     char part[24] = "";
@@ -123,7 +125,7 @@ void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading
         { "manager", owner->scheduler },
         { "node", owner->node },
         { "part", part },
-        { "series", series_types[reading->series].name },
+        { "series", series_metric(reading->series)->series.name },
         { "store", self->identity },
     };
     Remote__Label labels[LABEL_LIMIT], *listed[LABEL_LIMIT];

@@ -10,17 +10,6 @@
 /* More than this is garbled, and its thousandths would not fit a sum. */
 #define LARGEST_AMOUNT 1e15
 
-const char *const amount_titles[AMOUNT_COUNT] = {
-    [AMOUNT_CPU_HELD] = "CPU seconds held",
-    [AMOUNT_CPU_MEASURED] = "CPU seconds measured",
-    [AMOUNT_CPU_USED] = "CPU seconds used",
-    [AMOUNT_GPU_HELD] = "GPU seconds held",
-    [AMOUNT_GPU_MEASURED] = "GPU seconds measured",
-    [AMOUNT_GPU_USED] = "GPU seconds used",
-    [AMOUNT_ENERGY] = "joules",
-    [AMOUNT_CPU_USED_UNHELD] = "CPU seconds used with unknown CPUs",
-};
-
 static const struct wire_field line_fields[] = {
     { WIRE_FIELD(charge_line, gpu_model, CHARS) },
     { WIRE_FIELD(charge_line, amounts, NUMBERS) },
@@ -112,17 +101,17 @@ static struct charge_line *line_for(struct charge *charge, const char *model)
 }
 
 /* Moves a device's amounts from the first line to its model's. */
-static void split_off(struct charge *charge, const struct job_usage_gpu *gpu, double wall)
+static void split_off(struct charge *charge, const struct item *gpu, double wall)
 {
     double cards = job_usage_gpu_cards(gpu);
-    if (!*gpu->model || !known(cards))
+    if (!*gpu->labels[GPU_MODEL] || !known(cards))
         return;
-    struct charge_line *line = line_for(charge, gpu->model);
+    struct charge_line *line = line_for(charge, gpu->labels[GPU_MODEL]);
     struct charge_line *first = &g_array_index(charge->lines, struct charge_line, 0);
     const double own[AMOUNT_COUNT] = {
         [AMOUNT_GPU_HELD] = cards * wall,
-        [AMOUNT_GPU_MEASURED] = cards * gpu->values[JOB_USAGE_GPU_MEASURED],
-        [AMOUNT_GPU_USED] = gpu->values[JOB_USAGE_GPU_FRACTION] * gpu->values[JOB_USAGE_GPU_BUSY],
+        [AMOUNT_GPU_MEASURED] = cards * gpu->values[JOB_GPU_MEASURED],
+        [AMOUNT_GPU_USED] = gpu->values[JOB_GPU_FRACTION] * gpu->values[JOB_GPU_BUSY],
     };
     for (int a = AMOUNT_GPU_HELD; line != first && a <= AMOUNT_GPU_USED; a++) {
         if (!known(own[a]) || !known(first->amounts[a]))
@@ -136,19 +125,12 @@ static void split_off(struct charge *charge, const struct job_usage_gpu *gpu, do
 static void set_amounts(double *amounts, const struct record *record)
 {
     const double *values = record->values;
-    amounts[AMOUNT_CPU_HELD] = values[RECORD_CPU_HELD];
-    amounts[AMOUNT_CPU_MEASURED] = values[RECORD_CPU_MEASURED];
-    /* Efficiency is used divided by measured, so both must cover the same nodes. */
-    amounts[AMOUNT_CPU_USED] = record->cpu_seconds_of_measured;
-    if (values[RECORD_CPU_SECONDS] > known_or(record->cpu_seconds_of_measured, 0))
-        amounts[AMOUNT_CPU_USED_UNHELD] =
-            values[RECORD_CPU_SECONDS] - known_or(record->cpu_seconds_of_measured, 0);
-    amounts[AMOUNT_GPU_HELD] = values[RECORD_GPU_HELD];
-    if (known(values[RECORD_GPUS])) {
-        amounts[AMOUNT_GPU_MEASURED] = values[RECORD_GPUS] > 0 ? values[RECORD_GPU_MEASURED] : 0;
-        amounts[AMOUNT_GPU_USED] = values[RECORD_GPUS] > 0 ? values[RECORD_GPU_SECONDS] : 0;
-    }
-    amounts[AMOUNT_ENERGY] = values[RECORD_ENERGY];
+    for (int v = 0; v < RECORD_VALUE_COUNT; v++)
+        if (job_metrics[v].amount.key)
+            amounts[job_metrics[v].amount.number] = values[v];
+    /* A job that holds no GPU adds a known 0, and one whose GPUs are unknown adds no use. */
+    if (!(values[JOB_GPUS] > 0))
+        amounts[AMOUNT_GPU_MEASURED] = amounts[AMOUNT_GPU_USED] = values[JOB_GPUS];
     for (int a = 0; a < AMOUNT_COUNT; a++)
         if (!(amounts[a] >= 0 && amounts[a] <= LARGEST_AMOUNT))
             amounts[a] = UNKNOWN;
@@ -174,12 +156,12 @@ void charge_of_record(struct charge *charge, const struct record *record)
     if (record->sizes)
         g_array_append_vals(charge->sizes, record->sizes->data, record->sizes->len);
 
-    const char *model = record->gpu_model ?: values[RECORD_GPUS] > 0 ? GPU_MODEL_UNKNOWN : "";
+    const char *model = record->gpu_model ?: values[JOB_GPUS] > 0 ? GPU_MODEL_UNKNOWN : "";
     set_amounts(line_for(charge, model)->amounts, record);
     for (unsigned n = 0; n < record->nodes->len; n++) {
-        const GArray *gpus = ((const struct job_usage *)record->nodes->pdata[n])->gpus;
-        for (unsigned g = 0; g < gpus->len; g++)
-            split_off(charge, &g_array_index(gpus, struct job_usage_gpu, g), values[RECORD_WALL]);
+        const struct job_usage *node = record->nodes->pdata[n];
+        ITEMS_FOREACH (gpu, &node->gpus)
+            split_off(charge, gpu, values[RECORD_WALL]);
     }
 }
 

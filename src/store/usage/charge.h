@@ -6,20 +6,6 @@
 #include "format/wire/wire.h"
 #include "model/record/record.h"
 
-/* In CPU-seconds, card-seconds and joules. These numbers are stored: add at the end only. */
-enum amount {
-    AMOUNT_CPU_HELD,
-    AMOUNT_CPU_MEASURED,
-    AMOUNT_CPU_USED, /* of those that were measured */
-    AMOUNT_GPU_HELD,
-    AMOUNT_GPU_MEASURED,
-    AMOUNT_GPU_USED,
-    AMOUNT_ENERGY,
-    AMOUNT_CPU_USED_UNHELD, /* where the CPUs that were held are unknown */
-    AMOUNT_COUNT
-};
-extern const char *const amount_titles[AMOUNT_COUNT];
-
 /* Energy marks are bits that say what went into a sum of energy: one for an estimate, and one for
  * each thing that meters can cover. They are stored. */
 #define ENERGY_MARK_ESTIMATED 1

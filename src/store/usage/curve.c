@@ -16,15 +16,12 @@ static const double least_rates[CURVE_VALUE_COUNT] = { [CURVE_CPU_USED] = 0.05,
 struct knot knot_of(const struct job_usage *usage)
 {
     struct knot knot = { .time = usage->end };
-    knot.values[CURVE_CPU_USED] = known_or(usage->values[JOB_USAGE_CPU_SECONDS], 0);
+    knot.values[CURVE_CPU_USED] = known_or(usage->values[JOB_CPU_SECONDS], 0);
     knot.values[CURVE_ENERGY] = known_or(job_usage_energy(usage), 0);
-    for (unsigned i = 0; i < usage->gpus->len; i++) {
-        const struct job_usage_gpu *gpu = &g_array_index(usage->gpus, struct job_usage_gpu, i);
-        double fraction =
-            gpu->held == HELD_NO ? 0 : known_or(gpu->values[JOB_USAGE_GPU_FRACTION], 1);
-        knot.values[CURVE_GPU_MEASURED] +=
-            fraction * known_or(gpu->values[JOB_USAGE_GPU_MEASURED], 0);
-        knot.values[CURVE_GPU_USED] += fraction * known_or(gpu->values[JOB_USAGE_GPU_BUSY], 0);
+    ITEMS_FOREACH (gpu, &usage->gpus) {
+        double fraction = gpu->held == HELD_NO ? 0 : known_or(gpu->values[JOB_GPU_FRACTION], 1);
+        knot.values[CURVE_GPU_MEASURED] += fraction * known_or(gpu->values[JOB_GPU_MEASURED], 0);
+        knot.values[CURVE_GPU_USED] += fraction * known_or(gpu->values[JOB_GPU_BUSY], 0);
     }
     for (int v = 0; v < CURVE_VALUE_COUNT; v++)
         knot.values[v] = fmin(knot.values[v], LARGEST_VALUE);

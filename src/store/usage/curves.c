@@ -175,8 +175,8 @@ static void add_measured(const struct charge *charge, const struct job_usage *la
     bool to_the_end =
         latest->flags & JOB_USAGE_ENDED || (!(latest->flags & JOB_USAGE_CLOSED) && !charge->booked);
     double until = to_the_end ? charge->end : fmin(latest->end, charge->end);
-    for (unsigned i = 0; known(latest->values[JOB_USAGE_CPU_SECONDS]) && i < count; i++)
-        totals[i].cpu_measured += known_or(latest->values[JOB_USAGE_CPUS], 1) *
+    for (unsigned i = 0; known(latest->values[JOB_CPU_SECONDS]) && i < count; i++)
+        totals[i].cpu_measured += known_or(latest->values[JOB_CPUS], 1) *
                                   fmax(fmin(totals[i].time, until) - charge->start, 0);
 }
 
@@ -194,7 +194,7 @@ static void add_run(store_t *store, int64_t job, const struct charge *charge, st
         add_session(store, session->node, usage, &before, totals, count);
         before.time = usage->end;
         before.values[CURVE_CPU_USED] =
-            fmax(before.values[CURVE_CPU_USED], usage->values[JOB_USAGE_CPU_SECONDS]);
+            fmax(before.values[CURVE_CPU_USED], usage->values[JOB_CPU_SECONDS]);
         if (!latest || usage->end >= latest->end)
             latest = usage;
         if (i + 1 == sessions->len || session[1].node != session->node)

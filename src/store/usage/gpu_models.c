@@ -10,12 +10,10 @@ void gpu_models_note(store_t *store, const struct record *record, const char *ty
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned n = 0; n < record->nodes->len; n++) {
-        const GArray *gpus = ((const struct job_usage *)record->nodes->pdata[n])->gpus;
-        for (unsigned g = 0; g < gpus->len; g++) {
-            struct job_usage_gpu *gpu = &g_array_index(gpus, struct job_usage_gpu, g);
-            if (*gpu->model && gpu->held != HELD_NO)
-                g_hash_table_add(seen, gpu->model);
-        }
+        const struct job_usage *node = record->nodes->pdata[n];
+        ITEMS_FOREACH (gpu, &node->gpus)
+            if (*gpu->labels[GPU_MODEL] && gpu->held != HELD_NO)
+                g_hash_table_add(seen, gpu->labels[GPU_MODEL]);
     }
     g_autoptr(GList) models = g_hash_table_get_keys(seen);
     for (const GList *model = models; model; model = model->next)

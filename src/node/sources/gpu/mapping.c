@@ -212,6 +212,7 @@ static void attribute_use(struct job_gpu *entry, const struct sharing *sharing, 
                                  : entry->held == HELD_YES && sharing->holders == 1;
     bool alone =
         sharing->placed == entry->processes && (sole_holder || (entry->processes && all_seen));
+    entry->alone = alone;
 
     if (entry->processes == 0 && all_seen) {
         *memory = 0;

@@ -1,0 +1,27 @@
+#include "format/metrics_json.h"
+
+#include "util/number.h"
+
+json_t *json_flag(double value)
+{
+    return known(value) ? json_boolean(value > 0) : json_null();
+}
+
+json_t *metrics_put(json_t *object, const struct metric_scope *scope, const double *values)
+{
+    for (unsigned m = 0; m < scope->count; m++) {
+        const struct metric *row = &scope->metrics[m];
+        if (row->node)
+            json_put(object, row->node,
+                     row->unit == UNIT_FLAG ? json_flag(values[m]) : json_measure(values[m]));
+    }
+    return object;
+}
+
+json_t *item_json(const struct metric_scope *scope, const struct item *item)
+{
+    json_t *object = json_object();
+    for (unsigned l = 0; l < SCOPE_LABEL_LIMIT && scope->labels[l].key; l++)
+        json_put(object, scope->labels[l].key, json_text(item->labels[l]));
+    return metrics_put(object, scope, item->values);
+}

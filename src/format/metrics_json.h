@@ -1,0 +1,14 @@
+/* Writes the values of the catalogue's rows into the hub's JSON. */
+#pragma once
+
+#include "model/item.h"
+#include "util/json.h"
+
+/* Adds the values whose rows have a key for one node. Returns the object. */
+json_t *metrics_put(json_t *object, const struct metric_scope *scope, const double *values);
+
+/* An object with the item's labels and values. */
+json_t *item_json(const struct metric_scope *scope, const struct item *item);
+
+/* A boolean, or null. */
+json_t *json_flag(double value);

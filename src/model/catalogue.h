@@ -1,0 +1,118 @@
+/* The catalogue: every metric that jobgauge measures has one row, in a file of catalogue/. The rows
+ * make these enums and the tables, so values are dense arrays of doubles that an id indexes. */
+#pragma once
+
+#include "model/metric.h"
+
+/* The same key in the agent's JSON, for one node and in the record. */
+#define KEYS(key) .field = (key), .node = (key), .record = (key)
+/* A mean over time. It takes two stored numbers: the next one is for the seconds that it covers. */
+#define MEAN(id, number, ...)                                                                      \
+    METRIC(id, STORED(number), .kind = METRIC_MEAN, __VA_ARGS__)                                   \
+    METRIC(id##_SECONDS, STORED((number) + 1), .kind = METRIC_TALLY, .unit = UNIT_SECONDS)
+
+#define METRIC(id, ...) id,
+
+enum node_metric {
+#include "model/catalogue/node.def"
+    NODE_METRIC_COUNT
+};
+
+enum resource_metric {
+#include "model/catalogue/resource.def"
+    RESOURCE_METRIC_COUNT
+};
+
+enum gpu_metric {
+#include "model/catalogue/gpu.def"
+    GPU_METRIC_COUNT
+};
+
+enum rail_metric {
+#include "model/catalogue/rail.def"
+    RAIL_METRIC_COUNT,
+    RAIL_FIRST_SLOW = RAIL_TRANSMIT_WAIT,
+    RAIL_FIRST_ERROR = RAIL_RECEIVE_ERRORS
+};
+
+enum meter_metric {
+#include "model/catalogue/meter.def"
+    METER_METRIC_COUNT
+};
+
+enum energy_metric {
+#include "model/catalogue/energy.def"
+    ENERGY_METRIC_COUNT
+};
+
+enum node_gpu_metric {
+#include "model/catalogue/node_gpu.def"
+    NODE_GPU_METRIC_COUNT
+};
+
+enum node_rail_metric {
+#include "model/catalogue/node_rail.def"
+    NODE_RAIL_METRIC_COUNT
+};
+
+enum job_gpu_metric {
+#include "model/catalogue/job_gpu.def"
+    JOB_GPU_METRIC_COUNT
+};
+
+enum job_rail_metric {
+#include "model/catalogue/job_rail.def"
+    JOB_RAIL_METRIC_COUNT
+};
+
+/* A sample of a job, its usage on a node and its record each have the values of the one before, and
+ * more. So a metric has one id in all three, though the last two hold what its kind keeps: for a
+ * gauge, the peak. A record ends with the values of the job's items, merged. */
+enum job_metric {
+#include "model/catalogue/job.def"
+    JOB_METRIC_COUNT,
+    JOB_METRIC_LAST = JOB_METRIC_COUNT - 1,
+#include "model/catalogue/job_usage.def"
+    JOB_USAGE_VALUE_COUNT,
+    JOB_USAGE_VALUE_LAST = JOB_USAGE_VALUE_COUNT - 1,
+#include "model/catalogue/record.def"
+    RECORD_OF_GPUS,
+    RECORD_OF_RAILS = RECORD_OF_GPUS + JOB_GPU_METRIC_COUNT,
+    RECORD_VALUE_COUNT = RECORD_OF_RAILS + JOB_RAIL_METRIC_COUNT,
+    JOB_CGROUP_METRIC_COUNT = JOB_IO_READ
+};
+
+#undef METRIC
+
+/* What usage adds up. These numbers are stored: add at the end only. */
+enum amount {
+    AMOUNT_CPU_HELD,
+    AMOUNT_CPU_MEASURED,
+    AMOUNT_CPU_USED,
+    AMOUNT_GPU_HELD,
+    AMOUNT_GPU_MEASURED,
+    AMOUNT_GPU_USED,
+    AMOUNT_ENERGY,
+    AMOUNT_CPU_USED_UNHELD,
+    AMOUNT_COUNT
+};
+const struct metric *amount_metric(enum amount amount);
+
+extern const struct metric node_metrics[NODE_METRIC_COUNT], resource_metrics[RESOURCE_METRIC_COUNT],
+    gpu_metrics[GPU_METRIC_COUNT], rail_metrics[RAIL_METRIC_COUNT],
+    meter_metrics[METER_METRIC_COUNT], energy_metrics[ENERGY_METRIC_COUNT],
+    job_metrics[RECORD_VALUE_COUNT];
+#define job_gpu_metrics (job_metrics + RECORD_OF_GPUS)
+
+/* Prometheus's series whose value is always 1, and whose labels describe something. */
+extern const struct metric job_info_metric, gpu_info_metric, rail_info_metric, meter_info_metric;
+
+/* The scopes of a job usage and of its items, and those of the items of a node's sample. */
+extern const struct metric_scope job_scope, job_gpu_scope, job_rail_scope;
+extern const struct metric_scope resource_scope, node_gpu_scope, node_rail_scope;
+
+/* The places of their labels. A GPU that the driver does not list has the scheduler's name for it
+ * in place of a UUID, and no label. */
+enum { GPU_UUID, GPU_LABEL, GPU_MODEL, GPU_PROFILE };
+enum { RAIL_NAME, RAIL_KIND };
+enum { RESOURCE_NAME };
