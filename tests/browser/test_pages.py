@@ -9,7 +9,7 @@ from selenium.webdriver import ActionChains, Keys
 
 import campus
 from chromium import DESKTOP, PATIENCE, PHONE
-from support.messages import Sender
+from support.messages import Part, Sender, held_gpu
 from support.node import MIB
 from support.programs import jobgauge, wait_until
 
@@ -87,6 +87,19 @@ def test_paging_and_downloads(site, browser):
         "jobs", "--hub", site.url, "--csv", "--array", "4200").stdout
     browser.follow("Previous")
     browser.wait_text("4200_59")
+
+
+def test_a_row_of_the_catalogue_reaches_the_page(hub, browser):
+    start = time.time() - 100
+    sender, job = Sender(hub), Part(7, start, gpus=1)
+    for age in range(10, 60, 10):
+        sender.sample(start + age, job.at(
+            start + age, {("gpu_tensor_activity", "0"): 0.35},
+            [held_gpu(tensor_activity=0.35, tensor_seconds=age)]))
+    browser.open(hub.url, "#/job/7")
+    browser.wait_text("GPU 0 avg 35%", ".legend")
+    assert "Tensor activity" in browser.texts(".chart h3")
+    assert ("Tensor activity", "35%") in zip(browser.texts("dt"), browser.texts("dd"))
 
 
 def test_a_job(site, browser):

@@ -1,12 +1,13 @@
 """The catalogue's rows, from a real agent through a real hub to what users read."""
 import csv
 import io
+import time
 
 import pytest
 from pytest import approx
 
 from support.gpus import GIB, Card, Gpus, Process
-from support.node import MIB
+from support.node import BOOT_TIME, MIB
 from support.programs import jobgauge
 
 # Each of the record's fields that /metrics has too, with its name and labels there.
@@ -64,6 +65,8 @@ def test_no_column_of_a_csv_file_moves(hub, command):
 
 def test_tensor_activity_reaches_every_output(hub, node, tmp_path):
     """The elements of an array have a card each, and two other jobs share the third."""
+    stat = node.root / "proc/stat"  # The made-up processes start 501 s after the boot.
+    stat.write_text(stat.read_text().replace(str(BOOT_TIME), str(int(time.time() - 503))))
     jobs = [node.slurm_job(11 + index, variables={
         "SLURM_JOB_GPUS": index, "SLURM_ARRAY_JOB_ID": 10, "SLURM_ARRAY_TASK_ID": index})
         for index in range(2)]

@@ -24,11 +24,12 @@ PART = """watched before cpus gpus memory_limit node_cpus node_memory threads_pe
     pressure_io energy_cpu energy_gpu energy_node energy_estimated alone memory_most
     node_gpus gpus_confirmed""".split()
 PART_GPU = """share fraction measured busy utilization_peak memory_peak memory_total trespass
-    idle_for""".split()
+    idle_for tensor_activity tensor_seconds""".split()
 NODE_GPU = "up fraction memory_total temperature power throttled ecc xid".split()
 SERIES = """cpus_busy memory_used_bytes gpu_utilization gpu_memory_used_bytes read_bytes_per_second
     write_bytes_per_second power_watts transmit_bytes_per_second receive_bytes_per_second cpus_held
-    memory_held_bytes gpus_held""".split()
+    memory_held_bytes gpus_held gpus_busy cpus_total memory_total_bytes gpus_total
+    gpu_tensor_activity""".split()
 SAMPLE, ENDS = 0, 1
 ENDED, STEPS_ONLY, PEAK_MISSED, RESUMED = 1, 2, 4, 8
 HELD_NO, HELD_YES = 1, 2
