@@ -86,19 +86,6 @@ static struct session *session_new(recorder *self, struct tracked_job *tracked)
     return session;
 }
 
-static double seconds_before(const struct tracked_job *tracked)
-{
-    const struct tracker *tracker = tracked->tracker;
-    double since = tracked->active_period.since, start = tracked->job.identity.start;
-    if (tracked->seen_start)
-        return 0;
-    /* On a live node, the job's start and the steady clock both count from boot. A saved node had
-     * another boot, so the wall clock is used. */
-    double before = tracker->site->root->live ? since - (start - tracker->boot_time)
-                                              : since - clock_steady() + clock_wall() - start;
-    return before < 0 ? 0 : before;
-}
-
 static struct job_usage *accumulate_job(recorder *self, struct tracked_job *tracked,
                                         const struct snapshot *snapshot, double now)
 {
@@ -121,7 +108,7 @@ static struct job_usage *accumulate_job(recorder *self, struct tracked_job *trac
     if (until < now)
         g_array_set_size(usage->readings, 0);
     if (!known(usage->values[JOB_USAGE_BEFORE]))
-        usage->values[JOB_USAGE_BEFORE] = seconds_before(tracked);
+        usage->values[JOB_USAGE_BEFORE] = tracked_seconds_before(tracked);
     if (!usage->identity.cluster &&
         (tracked->scheduler->cluster || self->tracker->options->cluster))
         usage->identity.cluster = g_strdup(self->cluster);

@@ -1,6 +1,6 @@
 #include "node/summary.h"
 
-#include "util/log.h"
+#include "scheduler/scheduler.h"
 #include "util/text.h"
 
 char *summary_of_jobs(const struct snapshot *snapshot)
@@ -36,20 +36,4 @@ char *summary_of_gpus(const struct gpu_reading *reading)
     if (*reading->backend)
         g_string_append_printf(text, " through %s", reading->backend);
     return g_string_free(text, FALSE);
-}
-
-void summary_warn_of_missing_parents(const struct tracker *tracker)
-{
-    g_autoptr(GPtrArray) found = finder_parents(tracker->finder);
-    for (char **path = tracker->site->jobs_under; *path; path++) {
-        if (g_ptr_array_find_with_equal_func(found, *path, g_str_equal, NULL))
-            continue;
-        const struct tracked_job *job = tracker_find(tracker, *path);
-        if (job)
-            log_warning("--jobs-under %s has no effect: it is in the %s job %s", *path,
-                        job->scheduler->title, job->job.cgroup);
-        else
-            log_warning("--jobs-under %s: there is no such cgroup now; it is followed if it comes",
-                        *path);
-    }
 }

@@ -7,6 +7,7 @@
 
 #include "node/jobs/process.h"
 #include "node/jobs/scheduler_query.h"
+#include "node/jobs/tracker.h"
 #include "node/sources/gpu/encoding.h"
 #include "util/error.h"
 #include "util/log.h"

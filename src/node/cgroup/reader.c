@@ -1,6 +1,7 @@
 #include "node/cgroup/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -99,12 +100,26 @@ void cgroup_reader_clear(struct cgroup_reader *reader)
     g_clear_pointer(&reader->origins, g_free);
 }
 
+/* Past the budget, files are opened for every read. Opening them relative to the cgroup's
+ * directory, which stays in *directory for the caller to close, spares the kernel most of each path
+ * lookup. */
+static int open_file(const struct cgroup_reader *reader, const struct cgroup *cgroup,
+                     const struct cgroup_file *file, int *directory)
+{
+    if (reader->shared->spare_descriptors > 0 || file->controller != CONTROLLER_UNIFIED)
+        return cgroup_open(cgroup, file->controller, "", file->name);
+    if (*directory < 0)
+        *directory = cgroup_open(cgroup, file->controller, "", "");
+    return *directory < 0
+               ? -1
+               : openat(*directory, file->name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+}
+
 static bool read_file(struct cgroup_reader *reader, const struct cgroup *cgroup, int index,
-                      char text[FILE_LIMIT])
+                      int *directory, char text[FILE_LIMIT])
 {
     if (reader->fds[index] < 0) {
-        const struct cgroup_file *file = &cgroup_files[index];
-        int fd = cgroup_open(cgroup, file->controller, "", file->name);
+        int fd = open_file(reader, cgroup, &cgroup_files[index], directory);
         if (fd < 0) {
             reader->fds[index] = errno == EMFILE || errno == ENFILE ? FD_CLOSED : FD_MISSING;
             return false;
@@ -287,6 +302,7 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
     set_unknown(raw, RAW_VALUE_COUNT);
     char text[FILE_LIMIT];
     bool has_task_counter = false;
+    int directory = -1;
     for (int i = 0; i < CGROUP_FILE_COUNT; i++) {
         const struct cgroup_file *file = &cgroup_files[i];
         /* With no swap on the node the count stays 0, so free its descriptor for other files. */
@@ -297,11 +313,13 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
             continue;
         }
         if (!cgroup_has(cgroup, file->controller) || (reader->fds[i] == FD_MISSING && !thorough) ||
-            !read_file(reader, cgroup, i, text))
+            !read_file(reader, cgroup, i, &directory, text))
             continue;
         cgroup_file_parse(file, text, &reader->shared->disks, raw);
         has_task_counter |= file->fields[0].value == JOB_TASKS;
     }
+    if (directory >= 0)
+        close(directory);
     split_cpu_time(reader, raw);
     raw[JOB_CPU_SECONDS] = known_or(raw[JOB_CPU_SECONDS], raw[JOB_CPU_USER] + raw[JOB_CPU_SYSTEM]);
     split_memory(raw);

@@ -1,55 +1,15 @@
 #include "node/cgroup/tree.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "util/number.h"
-#include "util/text.h"
-
-/* The parent of the first job that a pass meets: a node's jobs nearly always share one. */
-static _Thread_local struct {
-    bool on;
-    char *parent; /* with its slash */
-    int fd;
-} pass;
-
-void cgroup_pass_begin(void)
-{
-    pass.on = true;
-}
-
-void cgroup_pass_end(void)
-{
-    if (pass.parent && pass.fd >= 0)
-        close(pass.fd);
-    g_clear_pointer(&pass.parent, g_free);
-    pass.on = false;
-}
-
-/* The cgroup's path from the pass's parent, or NULL. */
-static const char *short_path(const struct cgroup *cgroup, enum controller controller)
-{
-    if (!pass.on || controller != CONTROLLER_UNIFIED)
-        return NULL;
-    if (!pass.parent) {
-        pass.parent = g_strndup(cgroup->path, text_last_component(cgroup->path) - cgroup->path);
-        pass.fd = root_open(cgroup->root, "%s/%s", cgroup->mounts->point[controller], pass.parent);
-    }
-    return pass.fd >= 0 ? text_after(cgroup->path, pass.parent) : NULL;
-}
 
 int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *folder,
                 const char *file)
 {
-    const char *job = short_path(cgroup, controller);
-    char path[PATH_MAX];
-    if (!job || strlen(job) + strlen(folder) + strlen(file) + sizeof "//" > sizeof path)
-        return root_open(cgroup->root, "%s/%s/%s/%s", cgroup->mounts->point[controller],
-                         cgroup->path, folder, file);
-    g_stpcpy(g_stpcpy(g_stpcpy(g_stpcpy(g_stpcpy(path, job), "/"), folder), "/"), file);
-    return openat(pass.fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    return root_open(cgroup->root, "%s/%s/%s/%s", cgroup->mounts->point[controller], cgroup->path,
+                     folder, file);
 }
 
 bool cgroup_read_start(const struct cgroup *cgroup, enum controller controller, const char *folder,

@@ -19,11 +19,6 @@ static inline bool cgroup_has(const struct cgroup *cgroup, enum controller contr
     return cgroup->controllers & 1U << controller;
 }
 
-/* Between these two calls, this thread opens the files of v2 jobs relative to their parent cgroup,
- * which spares the kernel most of each path lookup. */
-void cgroup_pass_begin(void);
-void cgroup_pass_end(void);
-
 /* Returns a descriptor as root_open does. folder is "" or the path of a child cgroup. */
 int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *folder,
                 const char *file);

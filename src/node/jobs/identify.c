@@ -1,8 +1,10 @@
 #include "node/jobs/identify.h"
 
 #include "node/cgroup/allocation.h"
+#include "node/jobs/gpu_doubts.h"
 #include "node/jobs/process.h"
 #include "node/jobs/scheduler_query.h"
+#include "node/jobs/state.h"
 #include "util/clock.h"
 #include "util/loop.h"
 #include "util/number.h"
@@ -39,66 +41,13 @@ struct look {
     double cost; /* in the budget's bytes */
 };
 
-static bool claims_every_gpu(const struct tracked_job *tracked)
-{
-    const GArray *claims = tracked->description.claims;
-    for (unsigned i = 0; i < claims->len; i++)
-        if (g_array_index(claims, struct gpu_claim, i).kind > GPU_KIND_MIG)
-            return false;
-    const struct gpu_reading *reading = tracked->tracker->gpus;
-    return claims->len ? claims->len == gpu_count_devices(reading) : reading->presence == GPUS_NONE;
-}
-
-/* Whether the job's processes may yet show GPUs that its description does not list. */
-static bool lacks_gpus(const struct tracked_job *tracked)
-{
-    const struct job_description *description = &tracked->description;
-    return description->evidence < EVIDENCE_COMPLETE && description->holding == HOLDING_UNKNOWN &&
-           !claims_every_gpu(tracked);
-}
-
-static bool shares_or_strays(const struct job *job)
-{
-    for (unsigned i = 0; i < job->gpus->len; i++) {
-        const struct job_gpu *entry = &g_array_index(job->gpus, struct job_gpu, i);
-        if (entry->held != HELD_YES ||
-            (entry->kind != GPU_KIND_MIG && entry->values[JOB_GPU_SHARE] < 1))
-            return true;
-    }
-    return false;
-}
-
-static bool holds_every_gpu(const struct tracked_job *tracked)
-{
-    unsigned whole = 0;
-    for (unsigned i = 0; i < tracked->job.gpus->len; i++) {
-        const struct job_gpu *entry = &g_array_index(tracked->job.gpus, struct job_gpu, i);
-        whole += entry->gpu && entry->values[JOB_GPU_SHARE] >= 1;
-    }
-    return whole > 0 && whole == gpu_count_devices(tracked->tracker->gpus);
-}
-
-bool identify_doubts_gpus(const struct tracked_job *tracked)
-{
-    const struct job_description *description = &tracked->description;
-    if (description->evidence >= EVIDENCE_DEVICE_ALLOWLIST ||
-        description->holding != HOLDING_UNKNOWN)
-        return false;
-    if (!description->rules.always_asked)
-        return lacks_gpus(tracked) || shares_or_strays(&tracked->job);
-    if (tracked->tracker->gpus->presence == GPUS_NONE)
-        return description->claims->len > 0;
-    /* A job that has the node and all its GPUs can neither hide one nor take another job's. */
-    return tracked->tracker->running > 1 || !holds_every_gpu(tracked);
-}
-
 /* The scheduler may answer during a slow prolog, before the job has processes. Some details are
  * only in their environment variables, so wait for those too. */
 static bool is_settled(const struct tracked_job *tracked)
 {
     const struct job_description *description = &tracked->description;
-    return description->identity.id && known(description->identity.uid) && !lacks_gpus(tracked) &&
-           description->has_variables;
+    return description->identity.id && known(description->identity.uid) &&
+           !gpus_may_be_missing(tracked) && description->has_variables;
 }
 
 static void retry_later(struct tracked_job *tracked)
@@ -205,11 +154,8 @@ static void look_now(struct tracked_job *tracked)
     workers_submit(tracker->workers, &type, look);
 }
 
-static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+void identify_retry(struct tracked_job *tracked)
 {
-    struct tracked_job *tracked = data;
-    if (!tracked->running)
-        lifecycle_check(tracked);
     double over_budget = tracked->reads_paid_at - BUDGET_BURST_SECONDS - clock_steady();
     if (!tracked->running)
         retry_later(tracked);
@@ -217,11 +163,6 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
         loop_arm(tracked->describe_timer, over_budget);
     else if (!tracked->describing)
         look_now(tracked);
-}
-
-void identify_attach(struct tracked_job *tracked)
-{
-    tracked->describe_timer = evtimer_new(tracked->tracker->base, on_timer, tracked);
 }
 
 void identify_start(struct tracked_job *tracked)

@@ -2,12 +2,10 @@
  * gradually, so its processes are read again, at growing intervals, until nothing is missing. */
 #pragma once
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/tracked_job.h"
 
-void identify_attach(struct tracked_job *tracked);
+/* Call when the job's describe_timer fires. */
+void identify_retry(struct tracked_job *tracked);
 
 /* Call after an event that may reveal more about the job: its processes are read again soon. */
 void identify_start(struct tracked_job *tracked);
-
-/* Whether the scheduler should be asked which GPUs the job holds. */
-bool identify_doubts_gpus(const struct tracked_job *tracked);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "node/jobs/state.h"
 #include "util/number.h"
 #include "util/text.h"
 

@@ -2,7 +2,7 @@
  * several slurmd or under LSF with its scripts. Their values are added up. */
 #pragma once
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/tracked_job.h"
 
 struct job_list {
     GPtrArray *jobs; /* of struct job */

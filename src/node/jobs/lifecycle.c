@@ -5,20 +5,15 @@
 
 #include <string.h>
 
+#include "model/job_usage/accumulate.h"
 #include "node/cgroup/allocation.h"
 #include "node/jobs/identify.h"
+#include "node/jobs/state.h"
 #include "util/clock.h"
 #include "util/number.h"
 
-/* A rate over less time than this is mostly the noise of the kernel's accounting. */
-#define SHORTEST_RATE_SECONDS 0.05
 /* How long a new cgroup gets to show a process, before we judge by other signs. */
 #define DOUBT_SECONDS 1
-
-void lifecycle_set_cpus(struct tracked_job *tracked)
-{
-    tracked->job.values[JOB_CPUS] = known_or(tracked->cpuset_size, tracked->description.cpus);
-}
 
 static void read_counters(struct tracked_job *tracked, bool thorough)
 {
@@ -61,7 +56,7 @@ static void read_thoroughly(struct tracked_job *tracked)
     if (!lingers(tracked)) {
         values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_cgroup);
         tracked->cpuset_size = allocation_cpus(scheduler, &tracked->cgroup);
-        lifecycle_set_cpus(tracked);
+        tracked_set_cpus(tracked);
     }
     read_counters(tracked, true);
 }
@@ -82,7 +77,7 @@ static void read_last(struct tracked_job *tracked)
 static void take_rate(struct tracked_job *tracked, double now)
 {
     double *values = tracked->job.values, elapsed = now - tracked->rate_time;
-    if (elapsed < SHORTEST_RATE_SECONDS)
+    if (elapsed < ACCUMULATOR_SHORTEST_RATE_SECONDS)
         return;
     double busy = (values[JOB_CPU_SECONDS] - tracked->rate_cpu) / elapsed;
     values[JOB_CPU_BUSY] = busy >= 0 ? busy : UNKNOWN;
@@ -146,13 +141,6 @@ static void start_missed_run(struct tracked_job *tracked, bool being_removed, do
     tracked->active_period.sure = true;
     tracked->active_period.since = fmax(
         tracked->quiet_since, tracked->unexplained_since - tracked->tracker->options->interval);
-}
-
-double tracked_emptied_at(const struct tracked_job *tracked)
-{
-    const struct active_period *active_period = &tracked->active_period;
-    bool idle = tracked->counted[JOB_CPU_SECONDS] <= active_period->emptied_cpu + EXIT_CPU_SECONDS;
-    return idle ? active_period->emptied_at : UNKNOWN;
 }
 
 static void note_population(struct tracked_job *tracked, enum population population, double now)
@@ -224,13 +212,13 @@ static void look_for_next_run(struct tracked_job *tracked)
         check_lifecycle(tracked, false);
 }
 
-void tracked_read_last(struct tracked_job *tracked)
+void lifecycle_read_last(struct tracked_job *tracked)
 {
     look_for_next_run(tracked);
     read_last(tracked);
 }
 
-void tracked_glance(struct tracked_job *tracked)
+void lifecycle_glance(struct tracked_job *tracked)
 {
     look_for_next_run(tracked);
     cgroup_readers_prepare(&tracked->tracker->readers, &tracked->tracker->mounts);
@@ -238,7 +226,7 @@ void tracked_glance(struct tracked_job *tracked)
     read_thoroughly(tracked);
     /* The cgroup may be partly removed by now, so keep the last known CPU count. */
     tracked->cpuset_size = known_or(tracked->cpuset_size, cpus);
-    lifecycle_set_cpus(tracked);
+    tracked_set_cpus(tracked);
     check_lifecycle(tracked, false);
 }
 

@@ -1,13 +1,16 @@
 /* Decides when a job's cgroup counts as running, and reads its counters. Private to the tracker. */
 #pragma once
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/tracked_job.h"
 
-/* A job's last process is still charged a little CPU time after it has left cgroup.procs. */
-#define EXIT_CPU_SECONDS 0.05
+/* Checks whether the job has processes, and starts or ends it accordingly. */
+void lifecycle_check(struct tracked_job *tracked);
 
-/* Forgets the cgroup's job, which is not running, and counts the next one from zero. */
-void tracked_renew(struct tracked_job *tracked);
+/* Reads the counters at once, for they may be gone in a moment. */
+void lifecycle_read_last(struct tracked_job *tracked);
+
+/* Reads counters and limits, and checks whether the job has started or ended. */
+void lifecycle_glance(struct tracked_job *tracked);
 
 /* Reads a running job's counters. A periodic read also takes limits and rates, and checks whether
  * the job has started or ended. */
@@ -16,5 +19,3 @@ void lifecycle_read(struct tracked_job *tracked, bool periodic);
 /* Call after updating cgroup.controllers to the trees in which the job now has a cgroup. */
 void lifecycle_cgroup_appeared(struct tracked_job *tracked);
 void lifecycle_cgroup_vanished(struct tracked_job *tracked);
-
-void lifecycle_set_cpus(struct tracked_job *tracked);

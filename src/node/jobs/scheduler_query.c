@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <sys/vfs.h>
 
-#include "node/jobs/identify.h"
+#include "node/jobs/gpu_doubts.h"
+#include "node/jobs/state.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/log.h"
@@ -31,9 +32,11 @@ struct inquiry {
 static bool needs_answer(const struct tracked_job *tracked)
 {
     const struct job *job = &tracked->job;
-    return tracked->asks_left > 0 && tracked->running && job->described && job->identity.id &&
+    bool allowed = tracked->scheduler->ask && !tracked->tracker->options->no_scheduler_commands;
+    return allowed && tracked->asks < ASKS_PER_JOB && tracked->running && job->described &&
+           job->identity.id &&
            (!known(job->identity.uid) || !tracked->description.has_variables ||
-            !known(job->values[JOB_CPUS]) || identify_doubts_gpus(tracked));
+            !known(job->values[JOB_CPUS]) || gpus_are_in_doubt(tracked));
 }
 
 static double pause_of(const struct tracker *tracker)
@@ -126,17 +129,16 @@ static void take_answer(const struct inquiry *inquiry, unsigned index)
 {
     const struct job_question *question = inquiry->questions->pdata[index];
     struct tracked_job *tracked = g_hash_table_lookup(inquiry->tracker->by_path, question->path);
-    if (!tracked || tracked->asks_left == 0 ||
+    if (!tracked || tracked->asks == ASKS_PER_JOB ||
         tracked->serial != g_array_index(inquiry->serials, uint64_t, index))
         return;
-    tracked->asks_left--;
+    tracked->asks++;
     if (inquiry->error && !error_is(inquiry->error, ERROR_NOT_FOUND)) {
-        double wait =
-            ldexp(pause_of(inquiry->tracker), 2 * (int)(ASKS_PER_JOB - tracked->asks_left));
+        double wait = ldexp(pause_of(inquiry->tracker), 2 * (int)tracked->asks);
         tracked->ask_at = clock_steady() + wait * (1 + g_random_double());
         return;
     }
-    tracked->asks_left = 0;
+    tracked->asks = ASKS_PER_JOB;
     tracked_describe(tracked, &question->answer);
 }
 
@@ -189,7 +191,7 @@ static void ask(struct tracker *tracker, const struct tracked_job *due)
     add_question(inquiry, due);
     TRACKER_FOREACH (tracker, tracked)
         if (tracked != due && tracked->scheduler == due->scheduler && needs_answer(tracked) &&
-            (tracked->asks_left >= due->asks_left || tracked->ask_at <= clock_steady()))
+            (tracked->asks <= due->asks || tracked->ask_at <= clock_steady()))
             add_question(inquiry, tracked);
     tracker->asking = true;
     evtimer_del(tracker->ask_timer);
@@ -211,7 +213,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 bool scheduler_query_hurry(struct tracker *tracker)
 {
     TRACKER_FOREACH (tracker, tracked)
-        if (!tracker->asking && tracked->asks_left == ASKS_PER_JOB && needs_answer(tracked))
+        if (!tracker->asking && tracked->asks == 0 && needs_answer(tracked))
             ask(tracker, tracked);
     return tracker->asking;
 }
@@ -220,11 +222,4 @@ void scheduler_query_init(struct tracker *tracker)
 {
     tracker->ask_timer = evtimer_new(tracker->base, on_timer, tracker);
     tracker->asked_at = -G_MAXDOUBLE;
-}
-
-void scheduler_query_attach(struct tracked_job *tracked)
-{
-    bool allowed = tracked->scheduler->ask && !tracked->tracker->options->no_scheduler_commands;
-    tracked->asks_left = allowed ? ASKS_PER_JOB : 0;
-    tracked->ask_at = UNKNOWN;
 }

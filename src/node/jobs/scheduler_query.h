@@ -2,7 +2,7 @@
  * at the same moment, so a query waits a random time, and one command serves all waiting jobs. */
 #pragma once
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/tracked_job.h"
 
 /* A saved node has this file below its root, named for the scheduler, in place of the command. */
 #define ANSWER_CAPTURE_FILE "jobgauge/%s.answer"
@@ -13,7 +13,6 @@ GString *scheduler_query_fetch(const struct site *site, const struct scheduler *
                                const GPtrArray *questions, GError **error);
 
 void scheduler_query_init(struct tracker *tracker);
-void scheduler_query_attach(struct tracked_job *tracked);
 
 /* Schedules a query if the job needs one. */
 void scheduler_query_consider(struct tracked_job *tracked);

@@ -4,7 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/lifecycle.h"
+#include "node/jobs/state.h"
 #include "util/clock.h"
 #include "util/loop.h"
 #include "util/number.h"
@@ -39,7 +40,7 @@ static void exit_free(void *data)
 static void on_process_exit(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     struct tracked_job *tracked = ((struct awaited_exit *)data)->tracked;
-    tracked_read_last(tracked);
+    lifecycle_read_last(tracked);
     tracked->short_job.exits = g_slist_remove(tracked->short_job.exits, data);
     exit_free(data);
     /* While others are still awaited, a burst of exits needs only one search for more. */
@@ -95,7 +96,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 {
     struct tracked_job *tracked = data;
     const struct tracker *tracker = tracked->tracker;
-    tracked_glance(tracked);
+    lifecycle_glance(tracked);
     if (tracked->running && tracker->site->root->live && tracker->readers.spare_descriptors > 0)
         await_exits(tracked);
     double age = clock_steady() - tracked->short_job.young_since;

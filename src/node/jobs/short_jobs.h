@@ -2,16 +2,8 @@
  * its processes exits, when its cgroup changes, and often while it is young. */
 #pragma once
 
-#include <event2/event.h>
-#include <glib.h>
+#include "node/jobs/tracked_job.h"
 
-struct short_job {
-    struct event *timer; /* NULL unless the tracker keeps records */
-    double young_since;  /* steady time */
-    GSList *exits;
-};
-
-struct tracked_job;
 void short_job_attach(struct tracked_job *tracked);
 void short_job_detach(struct tracked_job *tracked);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "node/jobs/process.h"
+#include "node/jobs/state.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/loop.h"

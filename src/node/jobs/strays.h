@@ -1,7 +1,7 @@
 /* Looks for a scheduler's jobs that run in no cgroup that we follow, and so go unmeasured. */
 #pragma once
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/tracked_job.h"
 
 struct stray {
     const struct scheduler *scheduler;

@@ -6,77 +6,25 @@
 #include "node/jobs/identify.h"
 #include "node/jobs/lifecycle.h"
 #include "node/jobs/scheduler_query.h"
-#include "node/summary.h"
-#include "util/clock.h"
+#include "node/jobs/short_jobs.h"
+#include "node/jobs/state.h"
 #include "util/log.h"
 #include "util/number.h"
-#include "util/text.h"
-
-/* A serial's low bits count the cgroups, and its high bits count the runs in one cgroup. */
-#define SERIAL_OF_NEXT_RUN (UINT64_C(1) << 40)
-
-static void name_owner(struct tracked_job *tracked)
-{
-    struct job_identity *identity = &tracked->job.identity;
-    const char *user = tracked->description.identity.user;
-    g_autofree char *number = NULL;
-    if (known(identity->uid)) {
-        number = g_strdup_printf("%.0f", identity->uid);
-        user = users_name(tracked->tracker->users, (unsigned)identity->uid) ?: user ?: number;
-    }
-    if (g_strcmp0(user, identity->user) == 0)
-        return;
-    g_free(identity->user);
-    identity->user = g_strdup(user);
-    job_changed(&tracked->job);
-    tracked->tracker->changed = true;
-}
-
-void tracked_describe(struct tracked_job *tracked, const struct job_description *description)
-{
-    struct tracker *tracker = tracked->tracker;
-    struct job *job = &tracked->job;
-    unsigned claims_before = tracked->description.claims->len;
-    job_description_merge(&tracked->description, description);
-    if (tracked->description.claims->len != claims_before)
-        tracked->claimed_after_reading = tracker->gpu_readings;
-    /* The scheduler can take back an array id that a job inherited from its submitter. */
-    if (!tracked->description.identity.array_id) {
-        g_clear_pointer(&job->identity.array_id, g_free);
-        job->identity.array_index = UNKNOWN;
-    }
-    job_identity_merge(&job->identity, &tracked->description.identity, true);
-    if (tracker->options->cluster) {
-        g_free(job->identity.cluster);
-        job->identity.cluster = description_text(tracker->options->cluster);
-    }
-    job->memory_requested = tracked->description.memory;
-    name_owner(tracked);
-    lifecycle_set_cpus(tracked);
-    job_changed(job);
-    tracker->changed = true;
-}
 
 static void on_user_found(void *data)
 {
     struct tracker *tracker = data;
     TRACKER_FOREACH (tracker, tracked)
-        name_owner(tracked);
+        tracked_name_owner(tracked);
 }
 
-/* Initialises the fields that belong to one run in the cgroup. Takes ownership of path. */
-static void begin_run(struct tracked_job *tracked, char *path)
+static void on_describe_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
+                              void *data)
 {
-    tracked->quiet_since = clock_steady();
-    tracked->unexplained_since = tracked->cpuset_size = UNKNOWN;
-    set_unknown(tracked->counted, JOB_METRIC_COUNT);
-    job_description_init(&tracked->description);
-    tracked->scheduler =
-        scheduler_of_job(tracked->tracker->site, path, &tracked->description.identity);
-    job_init(&tracked->job, tracked->scheduler->name);
-    job_identity_merge(&tracked->job.identity, &tracked->description.identity, true);
-    tracked->job.cgroup = path;
-    scheduler_query_attach(tracked);
+    struct tracked_job *tracked = data;
+    if (!tracked->running)
+        lifecycle_check(tracked);
+    identify_retry(tracked);
 }
 
 static struct tracked_job *tracked_new(struct tracker *tracker, const struct job_cgroup *folder)
@@ -89,31 +37,15 @@ static struct tracked_job *tracked_new(struct tracker *tracker, const struct job
     tracked->explained_cpu = tracker->scanned ? 0 : UNKNOWN;
     tracked->empty_since = UNKNOWN;
     tracked->found_after_reading = tracker->gpu_readings;
-    begin_run(tracked, g_strdup(folder->path));
+    tracked_begin_run(tracked, g_strdup(folder->path));
     tracked->steps_only = tracked->scheduler->lasting_cgroups != NULL;
     tracked->cgroup =
         (struct cgroup){ tracker->site->root, &tracker->mounts, tracked->job.cgroup, 0 };
     cgroup_reader_init(&tracked->reader, &tracker->readers);
-    identify_attach(tracked);
+    tracked->describe_timer = evtimer_new(tracker->base, on_describe_timer, tracked);
     short_job_attach(tracked);
     g_hash_table_insert(tracker->by_path, tracked->job.cgroup, tracked);
     return tracked;
-}
-
-void tracked_renew(struct tracked_job *tracked)
-{
-    cgroup_reader_begin_run(&tracked->reader, &tracked->cgroup, tracked->counted);
-    char *path = g_steal_pointer(&tracked->job.cgroup);
-    job_clear(&tracked->job);
-    job_description_clear(&tracked->description);
-    begin_run(tracked, path);
-    /* A description that a worker is still reading has the old serial, and will be ignored. */
-    tracked->serial += SERIAL_OF_NEXT_RUN;
-    tracked->describing = tracked->warned_of_gpu = false;
-    tracked->describe_attempts = tracked->settled_descriptions = 0;
-    tracked->reads_paid_at = 0;
-    tracked->seen_start = true;
-    tracked->explained_cpu = EXIT_CPU_SECONDS;
 }
 
 static void tracked_free(void *data)
@@ -193,7 +125,7 @@ static void *on_appeared(const struct job_cgroup *folder, void *data)
 static void read_and_close(struct tracked_job *tracked)
 {
     if (tracked->tracker->keeps_records && cgroup_reader_is_open(&tracked->reader))
-        tracked_read_last(tracked);
+        lifecycle_read_last(tracked);
     cgroup_reader_close(&tracked->reader);
 }
 
@@ -209,7 +141,7 @@ static void on_changed(void *job, enum cgroup_change change, const char *name,
     else if (change == CGROUP_CHILD_MADE)
         identify_start(tracked);
     else if (tracked->running || tracked->tracker->keeps_records)
-        tracked_read_last(tracked);
+        lifecycle_read_last(tracked);
     if (change == CGROUP_PROCESSES_CHANGED && !tracked->description.has_variables)
         identify_start(tracked);
     short_job_alert(tracked);
@@ -233,6 +165,22 @@ static bool is_left_over(const struct tracked_job *tracked)
     return !(tracked->cgroup.controllers & counting);
 }
 
+static void warn_of_missing_parents(const struct tracker *tracker)
+{
+    g_autoptr(GPtrArray) found = finder_parents(tracker->finder);
+    for (char **path = tracker->site->jobs_under; *path; path++) {
+        if (g_ptr_array_find_with_equal_func(found, *path, g_str_equal, NULL))
+            continue;
+        const struct tracked_job *job = tracker_find(tracker, *path);
+        if (job)
+            log_warning("--jobs-under %s has no effect: it is in the %s job %s", *path,
+                        job->scheduler->title, job->job.cgroup);
+        else
+            log_warning("--jobs-under %s: there is no such cgroup now; it is followed if it comes",
+                        *path);
+    }
+}
+
 void tracker_start(struct tracker *tracker)
 {
     static const struct finder_hooks hooks = { on_appeared, on_changed, on_vanished };
@@ -245,7 +193,7 @@ void tracker_start(struct tracker *tracker)
     cgroup_readers_check_swap(&tracker->readers);
     scheduler_query_init(tracker);
     finder_scan(tracker->finder);
-    summary_warn_of_missing_parents(tracker);
+    warn_of_missing_parents(tracker);
     tracker->scanned = tracker->changed = true;
     cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
     TRACKER_FOREACH (tracker, tracked) {
@@ -270,13 +218,11 @@ void tracker_read(struct tracker *tracker, bool periodic)
     cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
     if (periodic)
         cgroup_readers_check_swap(&tracker->readers);
-    cgroup_pass_begin();
     TRACKER_FOREACH (tracker, tracked) {
         if (tracked->running && periodic)
-            name_owner(tracked);
+            tracked_name_owner(tracked);
         lifecycle_read(tracked, periodic);
     }
-    cgroup_pass_end();
 }
 
 struct tracked_job *tracker_find(const struct tracker *tracker, const char *path)
