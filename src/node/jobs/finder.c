@@ -204,9 +204,9 @@ static void report_change(const struct finder *finder, void *job, const struct i
     if (event->mask & IN_ISDIR)
         change = event->mask & (IN_CREATE | IN_MOVED_TO) ? CGROUP_CHILD_MADE : CGROUP_CHILD_REMOVED;
     if (event->mask & IN_MODIFY)
-        change = CGROUP_PROCESSES_CHANGED;
-    if (change != CGROUP_PROCESSES_CHANGED || g_strv_contains(process_files, event->name))
-        finder->hooks->changed(job, change, event->name, finder->data);
+        change = g_strv_contains(process_files, event->name) ? CGROUP_PROCESSES_CHANGED
+                                                             : CGROUP_FILE_WRITTEN;
+    finder->hooks->changed(job, change, event->name, finder->data);
 }
 
 /* Returns false if only a scan can tell what has happened. */

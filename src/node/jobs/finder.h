@@ -12,7 +12,9 @@ enum cgroup_change {
     CGROUP_CHILD_MADE,
     CGROUP_CHILD_REMOVED,
     CGROUP_FILES_REPLACED,
-    CGROUP_PROCESSES_CHANGED, /* only for a finder that watches closely */
+    /* These two are reported only by a finder that watches closely. */
+    CGROUP_PROCESSES_CHANGED,
+    CGROUP_FILE_WRITTEN, /* any other file, such as a limit */
 };
 
 struct job_cgroup {

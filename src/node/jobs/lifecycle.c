@@ -14,6 +14,9 @@
 
 /* How long a new cgroup gets to show a process, before we judge by other signs. */
 #define DOUBT_SECONDS 1
+/* Limits and cgroup.procs must be opened for each read. Where inotify reports changes, they are
+ * read without cause only this often, for those that it misses, such as a child cgroup's limit. */
+#define SAMPLES_PER_FULL_READ 6
 
 static void read_counters(struct tracked_job *tracked, bool thorough)
 {
@@ -57,6 +60,8 @@ static void read_thoroughly(struct tracked_job *tracked)
         values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_cgroup);
         tracked->cpuset_size = allocation_cpus(scheduler, &tracked->cgroup);
         tracked_set_cpus(tracked);
+        /* A limit that could not be read is tried again in the next sample. */
+        tracked->limits_stale = isnan(values[JOB_MEMORY_LIMIT]);
     }
     read_counters(tracked, true);
 }
@@ -180,6 +185,8 @@ static void check_lifecycle(struct tracked_job *tracked, bool being_removed)
 {
     double now = clock_steady();
     enum population population = population_of(tracked);
+    tracked->tasks_when_populated =
+        population == POPULATION_SOME ? tracked->job.values[JOB_TASKS] : UNKNOWN;
     if (population == POPULATION_UNKNOWN && !tracked->running && tracked->active_period.sure)
         return;
     if (population == POPULATION_SOME && lingers(tracked))
@@ -237,14 +244,18 @@ void lifecycle_check(struct tracked_job *tracked)
 
 void lifecycle_read(struct tracked_job *tracked, bool periodic)
 {
+    const struct tracker *tracker = tracked->tracker;
     look_for_next_run(tracked);
-    if (tracked->running && periodic) {
+    bool full =
+        periodic && (!tracker->keeps_records || !tracked->running || tracked->limits_stale ||
+                     (tracked->serial + tracker->samples) % SAMPLES_PER_FULL_READ == 0);
+    if (tracked->running && full)
         read_thoroughly(tracked);
+    else if (tracked->running)
+        read_counters(tracked, periodic);
+    if (tracked->running && periodic)
         take_rate(tracked, tracked->read_at);
-    } else if (tracked->running) {
-        read_counters(tracked, false);
-    }
-    if (periodic)
+    if (full || (periodic && tracked->job.values[JOB_TASKS] != tracked->tasks_when_populated))
         check_lifecycle(tracked, false);
 }
 

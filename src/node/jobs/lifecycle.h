@@ -12,8 +12,8 @@ void lifecycle_read_last(struct tracked_job *tracked);
 /* Reads counters and limits, and checks whether the job has started or ended. */
 void lifecycle_glance(struct tracked_job *tracked);
 
-/* Reads a running job's counters. A periodic read also takes limits and rates, and checks whether
- * the job has started or ended. */
+/* Reads a running job's counters. A periodic read also takes rates, keeps the limits up to date,
+ * and checks whether the job has started or ended. */
 void lifecycle_read(struct tracked_job *tracked, bool periodic);
 
 /* Call after updating cgroup.controllers to the trees in which the job now has a cgroup. */

@@ -18,7 +18,7 @@ struct tracker {
     struct finder *finder;
     struct users *users;
     GHashTable *by_path; /* of struct tracked_job */
-    uint64_t serials;
+    uint64_t serials, samples;
     bool keeps_records;
     unsigned running;
     double shared_until, last_end; /* when several jobs last ran, and when one last ended */

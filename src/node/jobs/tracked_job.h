@@ -23,6 +23,7 @@ struct active_period {
 struct short_job {
     struct event *timer; /* NULL unless the tracker keeps records */
     double young_since;  /* steady time */
+    double paid_at;      /* when the budget for reading it between samples is full again */
     GSList *exits;
 };
 
@@ -46,6 +47,8 @@ struct tracked_job {
     double empty_since;               /* steady time; unknown while it has processes */
     double counted[JOB_METRIC_COUNT]; /* the last known values, which outlast their files */
     double cpuset_size;
+    bool limits_stale;
+    double tasks_when_populated; /* JOB_TASKS at the last check, if that found a process */
     double read_at;
     double rate_cpu, rate_time; /* where the next JOB_CPU_BUSY is counted from */
 

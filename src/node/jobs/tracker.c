@@ -133,6 +133,10 @@ static void on_changed(void *job, enum cgroup_change change, const char *name,
                        void *data G_GNUC_UNUSED)
 {
     struct tracked_job *tracked = job;
+    if (change == CGROUP_FILE_WRITTEN) {
+        tracked->limits_stale = true;
+        return;
+    }
     bool of_child = change == CGROUP_CHILD_MADE || change == CGROUP_CHILD_REMOVED;
     if (of_child && tracked->steps_only)
         tracked->steps_only = !g_strv_contains(tracked->scheduler->lasting_cgroups, name);
@@ -216,6 +220,7 @@ void tracker_read(struct tracker *tracker, bool periodic)
 {
     finder_catch_up(tracker->finder, periodic);
     cgroup_readers_prepare(&tracker->readers, &tracker->mounts);
+    tracker->samples += periodic;
     if (periodic)
         cgroup_readers_check_swap(&tracker->readers);
     TRACKER_FOREACH (tracker, tracked) {
