@@ -16,6 +16,9 @@
 #define FILE_LIMIT 32768
 /* The node's count of huge pages must be read at the same moment as a job's count of faults. */
 #define SAME_MOMENT_SECONDS 0.005
+/* Counting threads walks the job's cgroups. Each one beyond the usual puts off the next count. */
+#define USUAL_CGROUPS 64
+#define PAUSE_SECONDS_PER_CGROUP 0.01
 
 enum { FD_CLOSED = -1, FD_MISSING = -2 };
 
@@ -223,6 +226,18 @@ static void read_v1_oom_kills(struct cgroup_reader *reader, const struct cgroup 
     reader->oom_walk_due = changed;
 }
 
+static double count_threads(struct cgroup_reader *reader, const struct cgroup *cgroup,
+                            bool thorough)
+{
+    if (thorough && clock_steady() >= reader->count_threads_at) {
+        reader->threads = cgroup_count_threads(cgroup, &reader->cgroups_walked);
+        reader->count_threads_at =
+            clock_steady() +
+            ((double)reader->cgroups_walked - USUAL_CGROUPS) * PAUSE_SECONDS_PER_CGROUP;
+    }
+    return reader->threads;
+}
+
 /* Subtracts the earlier runs' counts. The kernel's peak applies to this run only if it has
  * risen. */
 static void count_from_origins(const double *origins, double *raw)
@@ -328,11 +343,8 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
         read_v1_oom_kills(reader, cgroup, thorough);
         raw[JOB_OOM_KILLS] = reader->oom_kills;
     }
-    if (!has_task_counter) {
-        if (thorough)
-            reader->threads = cgroup_count_threads(cgroup);
-        raw[JOB_TASKS] = reader->threads;
-    }
+    if (!has_task_counter)
+        raw[JOB_TASKS] = count_threads(reader, cgroup, thorough);
     if (reader->origins)
         count_from_origins(reader->origins, raw);
     static const enum job_metric set_elsewhere[] = { JOB_CPUS, JOB_GPUS, JOB_CPU_BUSY,

@@ -29,8 +29,10 @@ void cgroup_readers_prepare(struct cgroup_readers *readers, const struct cgroup_
 struct cgroup_reader {
     struct cgroup_readers *shared;
     int fds[CGROUP_FILE_COUNT];
-    double user, system; /* v1's total as last split by mode */
-    double threads;      /* counted, for a job without the pids controller */
+    double user, system;     /* v1's total as last split by mode */
+    double threads;          /* counted, for a job without the pids controller */
+    double count_threads_at; /* steady time */
+    unsigned cgroups_walked; /* by the last count */
     double oom_kills, node_oom_kills;
     struct memory_bound memory;
     double peak_good_until; /* steady time up to which the last peak that was read is valid */

@@ -93,13 +93,14 @@ enum population cgroup_population(const struct cgroup *cgroup,
     return population;
 }
 
-double cgroup_count_threads(const struct cgroup *cgroup)
+double cgroup_count_threads(const struct cgroup *cgroup, unsigned *walked)
 {
     if (!cgroup->controllers)
         return UNKNOWN;
     enum controller controller = __builtin_ctz(cgroup->controllers);
     const char *file = controller == CONTROLLER_UNIFIED ? "cgroup.threads" : "tasks";
     g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, controller);
+    *walked = folders->len;
     double threads = 0;
     for (unsigned i = 0; i < folders->len; i++) {
         g_autofree char *ids = cgroup_read(cgroup, controller, folders->pdata[i], file);

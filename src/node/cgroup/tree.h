@@ -45,5 +45,5 @@ struct cgroup_last_populated {
 enum population cgroup_population(const struct cgroup *cgroup,
                                   struct cgroup_last_populated *last_populated);
 
-/* The threads in the whole subtree, or unknown. */
-double cgroup_count_threads(const struct cgroup *cgroup);
+/* The threads in the whole subtree, or unknown. Sets *walked to the number of its cgroups. */
+double cgroup_count_threads(const struct cgroup *cgroup, unsigned *walked);

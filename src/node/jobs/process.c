@@ -14,6 +14,8 @@
 /* The longest that the kernel lets a variable be. */
 #define VARIABLE_LIMIT (128 << 10)
 #define TITLE_LIMIT 128
+/* Matching a variable's name takes as long as reading this many bytes. */
+#define BYTES_PER_VARIABLE 256
 
 static GStrv read_variables(const root *node, int pid, const char *const *allowed, double *total)
 {
@@ -24,6 +26,7 @@ static GStrv read_variables(const root *node, int pid, const char *const *allowe
     for (size_t at = 0, length; bytes && at < bytes->len; at += length + 1) {
         char *name = bytes->str + at, *value = strchr(name, '=');
         length = strlen(name);
+        *total += BYTES_PER_VARIABLE;
         if (!value || length > VARIABLE_LIMIT)
             continue;
         *value++ = '\0';

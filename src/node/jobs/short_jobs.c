@@ -20,6 +20,12 @@
 #define NAMELESS_SECONDS 15
 #define NAMELESS_WAIT_SECONDS 0.25
 #define NAMELESS_ATTEMPTS 3
+/* A job decides how often it starts a step, so the reads that follow have a budget, counted in the
+ * cgroups that they walk. The rate takes about 0.3% of a core. The counters are still read when a
+ * step ends, so no total depends on it. */
+#define BUDGET_CGROUPS_PER_SECOND 100.0
+#define BUDGET_BURST_SECONDS 60
+#define CGROUPS_PER_READ 2
 
 struct awaited_exit {
     struct tracked_job *tracked;
@@ -75,8 +81,9 @@ static void await_exit(struct tracked_job *tracked, int pid)
 }
 
 /* Watches for the exit of the first process in the job's own cgroup, whose removal comes without
- * warning. On v1 it does so in the descendants too, since only they count their OOM kills. */
-static void await_exits(struct tracked_job *tracked)
+ * warning. On v1 it does so in the descendants too, since only they count their OOM kills.
+ * Returns how many cgroups it walked. */
+static unsigned await_exits(struct tracked_job *tracked)
 {
     const struct cgroup *cgroup = &tracked->cgroup;
     bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
@@ -90,15 +97,23 @@ static void await_exits(struct tracked_job *tracked)
         if (pid > 0 && pid <= G_MAXINT)
             await_exit(tracked, (int)pid);
     }
+    return folders ? folders->len : 1;
 }
 
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     struct tracked_job *tracked = data;
     const struct tracker *tracker = tracked->tracker;
+    double now = clock_steady(), *paid_at = &tracked->short_job.paid_at;
+    if (*paid_at > now + BUDGET_BURST_SECONDS) {
+        loop_arm(tracked->short_job.timer, *paid_at - now - BUDGET_BURST_SECONDS);
+        return;
+    }
     lifecycle_glance(tracked);
+    unsigned walked = CGROUPS_PER_READ + tracked->reader.cgroups_walked;
     if (tracked->running && tracker->site->root->live && tracker->readers.spare_descriptors > 0)
-        await_exits(tracked);
+        walked += await_exits(tracked);
+    *paid_at = fmax(*paid_at, now) + walked / BUDGET_CGROUPS_PER_SECOND;
     double age = clock_steady() - tracked->short_job.young_since;
     if (tracked->running && !tracked->description.has_variables && age < NAMELESS_SECONDS) {
         /* No event announces a task deep in a step's cgroup, so identify.c must keep retrying
