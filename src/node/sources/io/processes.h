@@ -9,6 +9,14 @@ struct process_io {
     GArray *processes;           /* of the last reading; NULL before it */
     double gone[IO_DIRECTIONS];  /* of processes that took their counts with them */
     double bytes[IO_DIRECTIONS]; /* never falls; unknown until some process could be read */
+
+    /* The caller may set these two before a reading. While the job's count of tasks stays the same,
+     * and its known processes live, its cgroups are seldom walked; unknown forces a walk. */
+    double tasks;
+    unsigned descriptors; /* how many io files may stay open */
+
+    double tasks_at_walk;
+    unsigned readings;
 };
 
 void process_io_init(struct process_io *io);
