@@ -5,11 +5,8 @@ is the median of the rounds, and a ratio is the median of each round's own ratio
 """
 import argparse
 import contextlib
-import os
 import shutil
-import signal
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -23,7 +20,6 @@ from harness.servers import Certificate, Target, agent, node_exporter
 from harness.synthetic import synthetic_node
 
 SIZES = (16, 256, 2560)
-TICKS_PER_ROUND = 3
 NODE_EXPORTER = "prometheus-node-exporter"
 NODE_EXPORTER_SCRAPES = 10
 
@@ -38,35 +34,18 @@ def median_ratio(above: list[float], below: list[float]) -> float:
 
 
 class Rig:
-    """A node of one size, with the floor and three agents: plain, with TLS, and never scraped."""
+    """A node of one size, with the floor and two agents: plain and with TLS."""
 
     def __init__(self, stack: contextlib.ExitStack, size: int, certificate: Certificate) -> None:
         self.size = size
         self.repeats = max(3, min(100, 5000 // size))
-        self.interval = max(0.06, size * 2e-4)
         self.seconds: dict[str, list[float]] = defaultdict(list)
         node, jobs = stack.enter_context(synthetic_node(size))
         self.floor = stack.enter_context(floor(jobs))
         self.plain = stack.enter_context(agent(node, "1h"))
         self.tls = stack.enter_context(agent(node, "1h", certificate))
-        self.ticking = stack.enter_context(agent(node, f"{self.interval:.3f}"))
-        for target in self.ticking, self.plain, self.tls:
+        for target in self.plain, self.tls:
             target.wait_for_jobs({job.jobid for job in jobs})
-        # It runs only while it is measured, so that it does not disturb the others.
-        os.kill(self.ticking.pid, signal.SIGSTOP)
-        stack.callback(os.kill, self.ticking.pid, signal.SIGCONT)
-
-    def tick_cost(self) -> float:
-        """Whole periods hold as many ticks wherever they begin. The first one makes up for the
-        pause and is left out."""
-        pid = self.ticking.pid
-        os.kill(pid, signal.SIGCONT)
-        time.sleep(self.interval)
-        start, cpu = time.monotonic(), process.cpu_seconds(pid)
-        time.sleep(TICKS_PER_ROUND * self.interval)
-        cpu, periods = process.cpu_seconds(pid) - cpu, (time.monotonic() - start) / self.interval
-        os.kill(pid, signal.SIGSTOP)
-        return cpu / periods
 
     def measure_pair(self) -> None:
         self.floor.cost(1)
@@ -76,7 +55,6 @@ class Rig:
     def measure_rest(self) -> None:
         self.seconds["gzip"].append(self.plain.scrape_cost(self.repeats, "gzip"))
         self.seconds["tls"].append(self.tls.scrape_cost(self.repeats))
-        self.seconds["tick"].append(self.tick_cost())
 
     def floors(self, kind: str) -> float:
         return median_ratio(self.seconds[kind], self.seconds["floor"])
@@ -85,7 +63,7 @@ class Rig:
         return f"{median(self.seconds[kind]) * 1e3:.3f} ms {self.floors(kind):5.2f}x"
 
     def peak_mib(self) -> float:
-        return max(process.peak_resident_mib(target.pid) for target in (self.plain, self.ticking))
+        return process.peak_resident_mib(self.plain.pid)
 
 
 def print_costs(rigs: list[Rig]) -> None:
@@ -95,7 +73,6 @@ def print_costs(rigs: list[Rig]) -> None:
         "Fresh sample and scrape": lambda rig: rig.cost("plain"),
         "  with gzip": lambda rig: rig.cost("gzip"),
         "  with TLS": lambda rig: rig.cost("tls"),
-        "Periodic sample alone": lambda rig: rig.cost("tick"),
         "Series": lambda rig: f"{rig.plain.series():,}",
         "CPU per series": lambda rig:
             f"{median(rig.seconds['plain']) / rig.plain.series() * 1e6:.2f} us",
@@ -110,9 +87,6 @@ def print_costs(rigs: list[Rig]) -> None:
         if len(rig.floor.processes) > 1:
             print(f"At {rig.size:,} jobs the floor is the sum of {len(rig.floor.processes)} "
                   f"processes, since one may open only {descriptor_limit():,} files.")
-        if median(rig.seconds["tick"]) > rig.interval / 2:
-            print(f"At {rig.size:,} jobs periodic samples may have been skipped, "
-                  "so their figure is a lower bound.")
 
 
 def print_node_exporter(exporter: Optional[Target], seconds: list[float], rig: Rig) -> None:

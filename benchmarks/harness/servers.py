@@ -43,6 +43,7 @@ class Target:
     pid: int
     url: str
     certificate: Optional[Certificate] = None
+    hub: Optional[Hub] = None
 
     def connect(self) -> contextlib.closing[http.client.HTTPConnection]:
         address = urlsplit(self.url).netloc
@@ -93,7 +94,7 @@ def agent(node: Node, interval: str, certificate: Optional[Certificate] = None) 
     with (tempfile.TemporaryDirectory() as folder, Hub(f"{folder}/data") as hub,
           Server("agent", "--root", node, "--max-age", "0", "--interval", interval, *tls,
                  *hub.uplink(), env={"G_SLICE": ""}) as server):
-        yield Target(server.process.pid, server.url, certificate)
+        yield Target(server.process.pid, server.url, certificate, hub)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@
 #include "node/jobs/strays.h"
 #include "node/jobs/tracker.h"
 #include "node/summary.h"
-#include "util/clock.h"
 #include "util/clock_jump.h"
 #include "util/log.h"
 #include "util/loop.h"
@@ -18,7 +17,7 @@
 /* How long to wait for the first sample: enough for a healthy node to serve a complete first
  * scrape, and short enough to start promptly on a node where things hang. */
 #define FIRST_SAMPLE_SECONDS 1
-#define TRIM_SECONDS 1
+#define SAMPLES_PER_TRIM 6
 
 static bool print_once(event_base *base, const struct options *options, GError **error)
 {
@@ -56,7 +55,8 @@ static void write_health(GString *out, void *records)
 struct ticker {
     recorder *records; /* or NULL */
     strays *unmeasured;
-    double trimmed_at, clock_offset;
+    unsigned samples;
+    double clock_offset;
 };
 
 static void on_tick(void *data)
@@ -65,10 +65,8 @@ static void on_tick(void *data)
     clock_warn_of_jump(&self->clock_offset);
     /* After a burst of jobs or a backlog, freed memory lies in the middle of the heap, where free
      * does not return it to the kernel. */
-    if (clock_steady() - self->trimmed_at >= TRIM_SECONDS) {
+    if (self->samples++ % SAMPLES_PER_TRIM == 0)
         malloc_trim(0);
-        self->trimmed_at = clock_steady();
-    }
     if (self->records)
         recorder_sample(self->records);
     strays_look(self->unmeasured);

@@ -23,8 +23,6 @@
 #define LAST_READ_SECONDS 1
 #define READINGS_WAIT_SECONDS 2
 #define READINGS_POLL_SECONDS 0.02
-/* The sampler reads the IO of a job's processes only in every third sample. */
-#define SAMPLES_PER_IO_RATE 3
 
 struct session {
     struct accumulator accumulator;
@@ -71,7 +69,7 @@ static struct session *session_new(recorder *self, struct tracked_job *tracked)
     struct session *session = g_new(struct session, 1);
     session->accumulated_at = active_period->since;
     accumulator_begin(&session->accumulator, &(struct accumulator_sample){ .job = &first });
-    session->accumulator.samples_per_io_rate = SAMPLES_PER_IO_RATE;
+    session->accumulator.samples_per_io_rate = SAMPLES_PER_IO_READ;
     /* What the rails have carried since the last sample is this job's if no other ran. */
     if (self->tracker->last_end <= self->sampled_at)
         items_add_all(&session->accumulator.rails, &self->rails);

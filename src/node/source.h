@@ -20,6 +20,9 @@ enum {
     SOURCES_ALL = (1 << 6) - 1,
 };
 
+/* Each sample reads the process IO of a third of the jobs, so that the cost is even. */
+#define SAMPLES_PER_IO_READ 3
+
 /* What the sampler lends to one source. All of it outlives the source, but for the workers. */
 struct source_context {
     struct event_base *base;

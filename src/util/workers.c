@@ -167,7 +167,9 @@ void workers_submit(struct workers *workers, const struct task_type *type, void 
     g_queue_push_tail_link(&workers->waiting, &item->link);
     if (workers->threads == 0)
         add_thread(workers);
-    g_cond_signal(&workers->has_work);
+    /* A signal is a system call, and each idle thread needs only one. */
+    if (workers->waiting.length <= workers->idle)
+        g_cond_signal(&workers->has_work);
     g_mutex_unlock(&workers->lock);
     if (!evtimer_pending(workers->watchdog, NULL))
         loop_arm(workers->watchdog, STALL_SECONDS);

@@ -96,6 +96,19 @@ def test_a_file_vanishes_and_returns(node):
                        and metrics.value("job_memory_limit_bytes") == 900 * MIB)
 
 
+def test_an_agent_with_a_hub_notices_changed_limits(node, hub):
+    """It rereads them only after a write to the job's cgroup, and at every sixth sample."""
+    job, leaf = node.slurm_job(1), node.lsf_job(2)
+    with hub.agent(node) as agent:
+        hub.wait_job(1)
+        job.set(limit=900 * MIB, cpuset="0-4")
+        agent.wait_for(lambda metrics: metrics.value("job_cpus", jobid=1) == 5
+                       and metrics.value("job_memory_limit_bytes", jobid=1) == 900 * MIB)
+        # No inotify watch covers a child cgroup.
+        node.write(leaf.file("leaf/memory.max"), f"{64 * MIB}\n")
+        agent.wait_for(lambda metrics: metrics.value("job_memory_limit_bytes", jobid=2) == 64 * MIB)
+
+
 def test_max_age_decides_whether_a_scrape_reads_afresh(node):
     job = node.slurm_job(1, user_seconds=1)
     with Agent(node, "--interval", "1h") as fresh, \

@@ -1,8 +1,16 @@
 """A job's bytes read and written, from its processes' io files."""
+import contextlib
+import os
+import resource
 import shutil
+import subprocess
+import time
+from pathlib import Path
 
-from support.meters import process_io
-from support.programs import Agent, jobgauge, sample
+import pytest
+
+from support.meters import process_io, stopped
+from support.programs import Agent, jobgauge, sample, wait_until
 
 
 def moved(metrics, jobid=1):
@@ -11,7 +19,48 @@ def moved(metrics, jobid=1):
 
 
 def reap(job, pid):
+    """As in the kernel, an io file that is still open gives nothing more."""
+    job.node.write(f"proc/{pid}/io", "")
     shutil.rmtree(job.node.root / f"proc/{pid}")
+
+
+class Writer(subprocess.Popen):
+    """A real process, so that its io file behaves as the kernel's does."""
+
+    def __init__(self):
+        super().__init__(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+
+    def write(self, count):
+        self.stdin.write(count * b"x")
+        assert len(self.stdout.read(count)) == count
+
+    def end(self):
+        self.kill()
+        self.wait()
+
+
+@pytest.fixture
+def start_writer():
+    with contextlib.ExitStack() as writers:
+        yield lambda: writers.enter_context(Writer())
+
+
+def wait_for_written(agent, count):
+    agent.wait_for(lambda metrics: (moved(metrics)[1] or 0) >= count)
+    assert moved(agent.metrics())[1] == count
+
+
+def open_io_files(agent):
+    with stopped(agent.process.pid):
+        return sum(os.path.realpath(fd).endswith("/io")
+                   for fd in Path(f"/proc/{agent.process.pid}/fd").iterdir())
+
+
+def few_descriptors():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (530, 530))
+
+
+KEPT_OR_NOT = pytest.mark.parametrize("limit", [None, few_descriptors], ids=["kept", "reopened"])
 
 
 def test_one_sample_adds_up_the_processes(any_node, tmp_path):
@@ -38,6 +87,7 @@ def test_processes_that_end_are_counted_once(node):
         process_io(node, child, 0, 0, parent=job.pid)
         process_io(node, child, 100, 10)
         process_io(node, stranger, 1000, 0)
+        job.set(tasks=6)
         wait_for(1100, 10)
         # The kernel adds a child's last counts to its parent's.
         reap(job, child)
@@ -50,3 +100,71 @@ def test_processes_that_end_are_counted_once(node):
         late = node.lsf_job(2)
         process_io(node, late.pid, 70, 7)
         agent.wait_for(lambda metrics: moved(metrics, 2) == (70, 7))
+
+
+@KEPT_OR_NOT
+@pytest.mark.parametrize("pid_is_reused", [False, True])
+def test_a_process_replaces_another_between_two_samples(node, start_writer, limit, pid_is_reused):
+    """The count of tasks stays the same. The old pid may go to a process outside the job."""
+    with Agent(node, "--interval", "20ms", preexec_fn=limit) as agent:
+        job, first = node.lsf_job(1), start_writer()
+        job.real_process(job.leaf, first.pid, as_pid=500)
+        first.write(100)
+        wait_for_written(agent, 100)
+        time.sleep(0.02)  # A process's start is counted in hundredths of a second.
+        second, outsider = start_writer(), start_writer()
+        second.write(20)
+        outsider.write(3000)
+        with stopped(agent.process.pid):
+            first.end()
+            (node.root / "proc/500").unlink()
+            if pid_is_reused:
+                (node.root / "proc/500").symlink_to(f"/proc/{outsider.pid}")
+            node.write(job.file("leaf/cgroup.procs"), f"{job.pid}\n")
+            job.real_process(job.leaf, second.pid, as_pid=501)
+        wait_for_written(agent, 120)
+        second.write(1)
+        wait_for_written(agent, 121)
+        assert limit or open_io_files(agent) == 1
+        shutil.rmtree(job.file(""))
+        wait_until(lambda: open_io_files(agent) == 0)
+
+
+def test_a_process_that_replaces_a_thread_is_found(node):
+    with Agent(node, "--interval", "10ms") as agent:
+        job = node.lsf_job(1)
+        process_io(node, job.pid, 0, 100)
+        wait_for_written(agent, 100)
+        process_io(node, job.process(job.leaf), 0, 20)
+        wait_for_written(agent, 120)
+
+
+def test_a_process_that_a_walk_misses_is_counted_once(node):
+    with Agent(node, "--interval", "20ms") as agent:
+        job = node.lsf_job(1)
+        moving = job.process(job.leaf)
+        process_io(node, moving, 0, 100)
+        wait_for_written(agent, 100)
+        for count, pids in (1, [job.pid]), (2, [job.pid, moving]):
+            with stopped(agent.process.pid):
+                node.write(job.file("leaf/cgroup.procs"), "".join(f"{pid}\n" for pid in pids))
+                process_io(node, job.pid, 0, count)
+                job.set(tasks=count)
+            wait_for_written(agent, 100 + count)
+
+
+@KEPT_OR_NOT
+def test_nothing_is_lost_or_doubled_while_descriptors_have_run_out(node, limit):
+    with Agent(node, "--interval", "20ms", preexec_fn=limit) as agent:
+        job = node.lsf_job(1)
+        process_io(node, job.pid, 0, 100)
+        wait_for_written(agent, 100)
+        usual = resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, (0, usual[1]))
+        process_io(node, job.process(job.leaf), 0, 20)
+        job.set(tasks=5, user_seconds=7, limit=1 << 30)
+        time.sleep(0.3)
+        resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, usual)
+        wait_for_written(agent, 120)
+        agent.wait_for(lambda metrics: metrics.value("job_memory_limit_bytes") == 1 << 30
+                       and metrics.value("job_cpu_seconds_total", mode="user") == 7)

@@ -136,8 +136,9 @@ def add_rails_and_packages(node, rails=4, packages=2):
 
 
 def process_io(node, pid, read, written, parent=None):
-    Folder(node, f"proc/{pid}", {"io": f"rchar: {read}\nwchar: {written}\nsyscr: 1\nsyscw: 1\n"
-                                       "read_bytes: 0\nwrite_bytes: 0"})
+    """The agent keeps the file open, so it changes in place."""
+    node.write(f"proc/{pid}/io", f"rchar: {read}\nwchar: {written}\nsyscr: 1\nsyscw: 1\n"
+                                 "read_bytes: 0\nwrite_bytes: 0\n")
     if parent:
         stat = (node.root / f"proc/{pid}/stat").read_text()
         Folder(node, f"proc/{pid}", {"stat": stat.strip().replace(") S 1 ", f") S {parent} ")})

@@ -250,12 +250,20 @@ class Job:
                               for n, mount in enumerate(self.mounts)),
         }.items():
             node.write(f"proc/{pid}/{file}", text)
+        self._list_process(folder, pid)
+        self.pids.append(pid)
+        return pid
+
+    def real_process(self, folder, pid, as_pid=None):
+        """Links a process of this machine into the job, under its own pid or another."""
+        (self.node.root / f"proc/{as_pid or pid}").symlink_to(f"/proc/{pid}")
+        self._list_process(folder, as_pid or pid)
+
+    def _list_process(self, folder, pid):
         self.make_folder(folder)
         for mount in self.mounts:
             with open(self.file(Path(folder) / "cgroup.procs", mount), "a") as procs:
                 procs.write(f"{pid}\n")
-        self.pids.append(pid)
-        return pid
 
     def end_processes(self):
         for mount in self.mounts:

@@ -7,11 +7,12 @@
 #include "util/clock.h"
 #include "util/number.h"
 
-/* Each sample reads a third of the jobs, so that the cost is even. */
-#define READ_EVERY_SAMPLES 3
 /* A process takes about 20 microseconds to read, so this pause holds any job to 0.4% of a core. The
  * kernel goes on counting meanwhile. */
 #define PAUSE_SECONDS_PER_PROCESS 0.005
+#define DESCRIPTORS_PER_JOB 256
+/* Counter files are read more often than io files, so these descriptors are left for new jobs'. */
+#define DESCRIPTORS_LEFT_SPARE 256
 
 G_STATIC_ASSERT(JOB_IO_READ + IO_WRITTEN == JOB_IO_WRITTEN);
 
@@ -41,7 +42,9 @@ static void account_book(void *owner, void *data)
 {
     struct tracked_job *job = owner;
     struct account *account = data;
-    account->next_read = clock_steady() + account->io.processes->len * PAUSE_SECONDS_PER_PROCESS;
+    if (account->io.processes)
+        account->next_read =
+            clock_steady() + account->io.processes->len * PAUSE_SECONDS_PER_PROCESS;
     for (int d = 0; d < IO_DIRECTIONS && known(account->io.bytes[d]); d++) {
         double gain = known_or(account->io.bytes[d] - account->booked[d], 0);
         double *total = &job->counted[JOB_IO_READ + d];
@@ -71,11 +74,18 @@ static struct source_task *open_account(struct job_io *self, struct tracked_job 
     return task;
 }
 
-static void start_read(struct source_task *task, const struct tracked_job *job)
+static void start_read(const struct job_io *self, struct source_task *task,
+                       const struct tracked_job *job)
 {
     struct account *account = task->data;
     account->mounts = *job->cgroup.mounts;
     account->controllers = job->cgroup.controllers;
+    account->io.tasks = self->context->finishing ? UNKNOWN : job->job.values[JOB_TASKS];
+    int *spare = &self->context->tracker->readers.spare_descriptors;
+    *spare += (int)account->io.descriptors;
+    double wanted = fmin(known_or(account->io.tasks, 0), DESCRIPTORS_PER_JOB);
+    account->io.descriptors = (unsigned)fmax(fmin(wanted, *spare - DESCRIPTORS_LEFT_SPARE), 0);
+    *spare -= (int)account->io.descriptors;
     source_task_start(task, 0);
 }
 
@@ -88,18 +98,23 @@ static void io_sample(void *data)
             continue;
         struct source_task *task = g_hash_table_lookup(self->tasks, job);
         if (!task)
-            start_read(open_account(self, job), job);
+            start_read(self, open_account(self, job), job);
         else if (!task->running && (self->context->finishing ||
-                                    ((job->serial + self->samples) % READ_EVERY_SAMPLES == 0 &&
+                                    ((job->serial + self->samples) % SAMPLES_PER_IO_READ == 0 &&
                                      now >= ((struct account *)task->data)->next_read)))
-            start_read(task, job);
+            start_read(self, task, job);
     }
     self->samples++;
 }
 
 static void io_job_ended(void *data, struct tracked_job *job)
 {
-    g_hash_table_remove(((struct job_io *)data)->tasks, job);
+    struct job_io *self = data;
+    const struct source_task *task = g_hash_table_lookup(self->tasks, job);
+    if (task)
+        self->context->tracker->readers.spare_descriptors +=
+            (int)((struct account *)task->data)->io.descriptors;
+    g_hash_table_remove(self->tasks, job);
 }
 
 static void *io_open(struct source_context *context)
