@@ -18,7 +18,7 @@ from support.programs import wait_until
 
 # Jobs, the processes of each, and an interval in which a sample fits many times.
 NODES = (8, 16, 0.08), (256, 4, 0.1), (2560, 4, 0.6)
-# The agent reads process IO at every third sample, and limits at every sixth.
+# The agent reads a job's process IO at every third sample, and all of a rail at every sixth.
 SAMPLES_PER_ROUND = 6
 SECONDS_TO_SETTLE = 3
 

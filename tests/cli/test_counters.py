@@ -97,13 +97,17 @@ def test_a_file_vanishes_and_returns(node):
 
 
 def test_an_agent_with_a_hub_notices_changed_limits(node, hub):
-    """It rereads them only after a write to the job's cgroup, and at every sixth sample."""
+    """It rereads them only after a write to the job's cgroup, or if inotify cannot tell."""
     job, leaf = node.slurm_job(1), node.lsf_job(2)
     with hub.agent(node) as agent:
         hub.wait_job(1)
-        job.set(limit=900 * MIB, cpuset="0-4")
-        agent.wait_for(lambda metrics: metrics.value("job_cpus", jobid=1) == 5
-                       and metrics.value("job_memory_limit_bytes", jobid=1) == 900 * MIB)
+        for count in 3, 4, 5:
+            job.write("", v2={"memory.max": count << 30, "cpuset.cpus": f"1-{count}"})
+            seen = hub.metrics().value("hub_batches_total", result="taken")
+            hub.wait_for(lambda own: own.value("hub_batches_total", result="taken") > seen + 4)
+            metrics = agent.metrics()
+            assert metrics.value("job_cpus", jobid=1) == count
+            assert metrics.value("job_memory_limit_bytes", jobid=1) == count << 30
         # No inotify watch covers a child cgroup.
         node.write(leaf.file("leaf/memory.max"), f"{64 * MIB}\n")
         agent.wait_for(lambda metrics: metrics.value("job_memory_limit_bytes", jobid=2) == 64 * MIB)

@@ -14,9 +14,9 @@
 
 /* How long a new cgroup gets to show a process, before we judge by other signs. */
 #define DOUBT_SECONDS 1
-/* Limits and cgroup.procs must be opened for each read. Where inotify reports changes, they are
- * read without cause only this often, for those that it misses, such as a child cgroup's limit. */
-#define SAMPLES_PER_FULL_READ 6
+/* Limits and cgroup.procs must be opened for each read. Where inotify reports writes to them, they
+ * are read without cause only this often, in case an event was lost. */
+#define SAMPLES_PER_FULL_READ 30
 
 static void read_counters(struct tracked_job *tracked, bool thorough)
 {
@@ -60,8 +60,8 @@ static void read_thoroughly(struct tracked_job *tracked)
         values[JOB_MEMORY_LIMIT] = cgroup_memory_limit(&tracked->cgroup, scheduler->limit_cgroup);
         tracked->cpuset_size = allocation_cpus(scheduler, &tracked->cgroup);
         tracked_set_cpus(tracked);
-        /* A limit that could not be read is tried again in the next sample. */
-        tracked->limits_stale = isnan(values[JOB_MEMORY_LIMIT]);
+        /* A failed read is tried again, and inotify reports no write to a child cgroup. */
+        tracked->limits_stale = isnan(values[JOB_MEMORY_LIMIT]) || scheduler->limit_cgroup;
     }
     read_counters(tracked, true);
 }
