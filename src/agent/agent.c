@@ -25,7 +25,7 @@ static bool print_once(event_base *base, const struct options *options, GError *
         sampler_new(base, options, (struct sampler_config){ .sources = SOURCES_ALL }, error);
     if (!node)
         return false;
-    if (!cgroup_mounts_layout(&sampler_tracker(node)->mounts))
+    if (!cgroup_mounts_layout(tracker_mounts(sampler_tracker(node))))
         log_warning("no cgroup is mounted, so no job can be found; see jobgauge doctor");
     sampler_settle(node);
     g_auto(strays) unmeasured = strays_new(sampler_tracker(node), true);
@@ -38,7 +38,7 @@ static bool print_once(event_base *base, const struct options *options, GError *
 static void announce(sampler *node, const routes *server)
 {
     const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
-    const char *layout = cgroup_mounts_layout(&sampler_tracker(node)->mounts);
+    const char *layout = cgroup_mounts_layout(tracker_mounts(sampler_tracker(node)));
     g_autofree char *jobs = summary_of_jobs(snapshot);
     g_autofree char *gpus = sampler_awaits(node, SOURCE_GPUS) ? g_strdup("GPUs still being read")
                                                               : summary_of_gpus(snapshot->gpus);

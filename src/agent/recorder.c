@@ -71,7 +71,7 @@ static struct session *session_new(recorder *self, struct tracked_job *tracked)
     accumulator_begin(&session->accumulator, &(struct accumulator_sample){ .job = &first });
     session->accumulator.samples_per_io_rate = SAMPLES_PER_IO_READ;
     /* What the rails have carried since the last sample is this job's if no other ran. */
-    if (self->tracker->last_end <= self->sampled_at)
+    if (tracker_history(self->tracker)->last_end <= self->sampled_at)
         items_add_all(&session->accumulator.rails, &self->rails);
 
     struct job_usage *usage = session->accumulator.usage;
@@ -91,13 +91,14 @@ static struct job_usage *accumulate_job(recorder *self, struct tracked_job *trac
         g_hash_table_lookup(self->sessions, tracked) ?: session_new(self, tracked);
     /* The job's elapsed time stops while its cgroup is empty, and catches up if a process joins. */
     double until = fmax(fmin(tracked_emptied_at(tracked), now), session->accumulated_at);
-    const struct accumulator_sample sample = { .job = &tracked->job,
-                                               .counted = tracked->counted,
-                                               .snapshot = snapshot,
-                                               .elapsed = until - session->accumulated_at,
-                                               .alone = self->tracker->shared_until <=
-                                                        session->accumulated_at,
-                                               .age = fmax(until - tracked->read_at, 0) };
+    const struct accumulator_sample sample = {
+        .job = &tracked->job,
+        .counted = tracked->counted,
+        .snapshot = snapshot,
+        .elapsed = until - session->accumulated_at,
+        .alone = tracker_history(self->tracker)->shared_until <= session->accumulated_at,
+        .age = fmax(until - tracked->read_at, 0)
+    };
     session->accumulated_at = until;
     accumulator_add(&session->accumulator, &sample);
     accumulate_peaks(&session->accumulator, tracked->active_period.highest);
@@ -108,7 +109,7 @@ static struct job_usage *accumulate_job(recorder *self, struct tracked_job *trac
     if (!known(usage->values[JOB_USAGE_BEFORE]))
         usage->values[JOB_USAGE_BEFORE] = tracked_seconds_before(tracked);
     if (!usage->identity.cluster &&
-        (tracked->scheduler->cluster || self->tracker->options->cluster))
+        (tracked->scheduler->cluster || tracker_options(self->tracker)->cluster))
         usage->identity.cluster = g_strdup(self->cluster);
     usage->flags = (tracked->steps_only ? JOB_USAGE_STEPS_ONLY : 0) |
                    (session->origin ? JOB_USAGE_RESUMED : 0);
@@ -126,7 +127,7 @@ static struct message *message_of(const recorder *self, enum message_kind kind, 
     message->node = g_strdup(self->snapshot->hostname);
     message->values[MESSAGE_TIME] = clock_wall();
     message->values[MESSAGE_STEADY] = clock_steady();
-    message->values[MESSAGE_INTERVAL] = self->tracker->options->interval;
+    message->values[MESSAGE_INTERVAL] = tracker_options(self->tracker)->interval;
     g_ptr_array_unref(message->usages);
     message->usages = usages;
     return message;
@@ -226,7 +227,7 @@ static void send_sample(recorder *self)
 static void on_sample_due(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     recorder *self = data;
-    double patience = fmin(self->tracker->options->interval / 2, READINGS_WAIT_SECONDS);
+    double patience = fmin(tracker_options(self->tracker)->interval / 2, READINGS_WAIT_SECONDS);
     if (sampler_awaits(self->sampler, SOURCE_GPUS) && clock_steady() - self->ticked_at < patience)
         loop_arm(self->sample_due, READINGS_POLL_SECONDS);
     else
@@ -239,7 +240,8 @@ void recorder_sample(recorder *self)
     if (evtimer_pending(self->sample_due, NULL))
         send_sample(self);
     self->ticked_at = clock_steady();
-    loop_arm(self->sample_due, fmin(self->tracker->options->interval / 4, READINGS_POLL_SECONDS));
+    loop_arm(self->sample_due,
+             fmin(tracker_options(self->tracker)->interval / 4, READINGS_POLL_SECONDS));
 }
 
 void recorder_finish(recorder *self)
@@ -259,7 +261,7 @@ recorder *recorder_new(struct event_base *base, const struct options *options, s
                        GError **error)
 {
     const struct tracker *tracker = sampler_tracker(source);
-    const struct site *site = tracker->site;
+    const struct site *site = tracker_site(tracker);
     g_autofree char *boot_id = root_read(site->root, "proc/sys/kernel/random/boot_id");
     uint64_t boot = hash_of(boot_id ?: "");
     uplink *link = uplink_new(base, &options->uplink, site->hostname, boot, error);

@@ -31,9 +31,9 @@ struct sample {
 static void write_metrics(const struct sample *sample, GString *out)
 {
     export_prometheus(sample->snapshot, out);
-    if (sample->tracker->site->ceems)
+    if (tracker_site(sample->tracker)->ceems)
         export_ceems(sample->snapshot, sample->tracker, out);
-    if (sample->tracker->site->dcgm)
+    if (tracker_site(sample->tracker)->dcgm)
         export_dcgm(sample->snapshot, out);
 }
 
@@ -135,8 +135,8 @@ static GBytes *render(routes *self, size_t page)
 static GBytes *render_for_user(routes *self, const struct page *page, uid_t uid)
 {
     const struct tracker *tracker = sampler_tracker(self->sampler);
-    g_autoptr(user_view) view =
-        user_view_new(sampler_snapshot(self->sampler, self->max_age), tracker->site->root, uid);
+    g_autoptr(user_view) view = user_view_new(sampler_snapshot(self->sampler, self->max_age),
+                                              tracker_site(tracker)->root, uid);
     GString *text = g_string_new(NULL);
     page->write(&(struct sample){ &view->snapshot, tracker, clock_steady() - self->started }, text);
     return g_string_free_to_bytes(text);
@@ -269,6 +269,6 @@ const char *routes_url(const routes *self)
 void routes_write_sample(sampler *source, GString *out)
 {
     const struct sample sample = { sampler_snapshot(source, 0), sampler_tracker(source), 0 };
-    (strcmp(sample.tracker->options->format, "json") == 0 ? write_json : write_metrics)(&sample,
-                                                                                        out);
+    (strcmp(tracker_options(sample.tracker)->format, "json") == 0 ? write_json
+                                                                  : write_metrics)(&sample, out);
 }

@@ -2,6 +2,7 @@
 
 #include "node/jobs/job_list.h"
 #include "node/jobs/scheduler_query.h"
+#include "node/jobs/state.h"
 #include "node/sources/gpu/jobs.h"
 #include "node/sources/host.h"
 #include "util/clock.h"

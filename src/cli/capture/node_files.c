@@ -66,7 +66,7 @@ static void copy_all(struct saver *saver, const char *folder)
 
 static void save_mounts(struct saver *saver)
 {
-    const struct cgroup_mounts *mounts = &saver->tracker->mounts;
+    const struct cgroup_mounts *mounts = tracker_mounts(saver->tracker);
     g_autoptr(GString) table = g_string_new(NULL);
     g_autofree char *text = cgroup_mounts_table(saver->root);
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
@@ -149,7 +149,8 @@ static void save_answer(struct saver *saver, const struct scheduler *scheduler)
             job_questions_add(questions, tracked->job.identity.id, tracked->job.cgroup);
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) answer =
-        questions->len ? scheduler_query_fetch(tracker->site, scheduler, questions, &error) : NULL;
+        questions->len ? scheduler_query_fetch(tracker_site(tracker), scheduler, questions, &error)
+                       : NULL;
     if (error)
         log_warning("the capture lacks the answer of %s: %s", scheduler->command, error->message);
     g_autofree char *path = g_strdup_printf(ANSWER_CAPTURE_FILE, scheduler->name);
@@ -218,13 +219,13 @@ bool node_files_save(sampler *node, const char *folder, GError **error)
     const struct snapshot *snapshot = sampler_snapshot(node, G_MAXDOUBLE);
     const struct tracker *tracker = sampler_tracker(node);
     g_autoptr(GHashTable) owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct saver saver = { tracker, tracker->site->root, folder, owners, NULL };
+    struct saver saver = { tracker, tracker_site(tracker)->root, folder, owners, NULL };
     save_mounts(&saver);
     TRACKER_FOREACH (tracker, tracked)
         save_job(&saver, tracked);
     for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
         if ((*scheduler)->save_settings)
-            (*scheduler)->save_settings(tracker->site, save_text, &saver);
+            (*scheduler)->save_settings(tracker_site(tracker), save_text, &saver);
         if ((*scheduler)->ask)
             save_answer(&saver, *scheduler);
     }

@@ -56,12 +56,12 @@ static void report_privacy(GString *out, const struct site *site, const struct s
 
 void doctor_report_access(GString *out, const struct tracker *tracker)
 {
-    const struct site *site = tracker->site;
+    const struct site *site = tracker_site(tracker);
     g_autoptr(GString) lines = g_string_new(NULL);
     if (site->root->live)
         report_variables(lines, site->root);
     for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++)
-        if (!tracker->options->no_scheduler_commands && (*scheduler)->hides_jobs &&
+        if (!tracker_options(tracker)->no_scheduler_commands && (*scheduler)->hides_jobs &&
             (*scheduler)->hides_jobs(site))
             report_privacy(lines, site, *scheduler);
     if (lines->len)

@@ -58,13 +58,13 @@ void doctor_say(GString *out, const char *mark, const char *format, ...)
 
 static void report_cgroups(GString *out, const struct tracker *tracker)
 {
-    const struct cgroup_mounts *mounts = &tracker->mounts;
+    const struct cgroup_mounts *mounts = tracker_mounts(tracker);
     const char *layout = cgroup_mounts_layout(mounts);
     g_string_append(out, "\nControl groups\n");
     if (!layout) {
         doctor_say(
             out, "fix", "%s",
-            tracker->site->root->live
+            tracker_site(tracker)->root->live
                 ? "no cgroup is mounted; in a container, mount the host's / and pass it as --root"
                 : "proc/self/mountinfo below --root is missing or names no cgroup mount");
         return;
@@ -165,7 +165,7 @@ static void report_gaps(GString *out, const struct tracker *tracker,
         return;
     g_string_append(out, "\nValues\n");
     size_t start = out->len;
-    bool v2 = g_strcmp0(cgroup_mounts_layout(&tracker->mounts), "v2") == 0;
+    bool v2 = g_strcmp0(cgroup_mounts_layout(tracker_mounts(tracker)), "v2") == 0;
     for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
         g_autoptr(GString) ids = g_string_new(NULL);
         unsigned count = list_jobs_without(snapshot, gaps[i].metric, ids);

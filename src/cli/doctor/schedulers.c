@@ -9,9 +9,9 @@
 static char *home_of(const struct tracker *tracker, const struct scheduler *scheduler)
 {
     const char *home = NULL;
-    g_autoptr(GPtrArray) parents = finder_parents(tracker->finder);
+    g_autoptr(GPtrArray) parents = tracker_parents(tracker);
     for (unsigned i = 0; i < parents->len; i++)
-        if (scheduler->leads_to_jobs(tracker->site, parents->pdata[i]) &&
+        if (scheduler->leads_to_jobs(tracker_site(tracker), parents->pdata[i]) &&
             (!home || strcmp(parents->pdata[i], home) < 0))
             home = parents->pdata[i];
     return g_strdup(home);
@@ -50,7 +50,7 @@ static void report_scheduler(GString *out, const struct tracker *tracker,
         doctor_say(out, "note", "%s: %u job cgroup%s with no process, not counted",
                    scheduler->title, stale, plural(stale));
     g_autofree char *path = scheduler->command ? g_find_program_in_path(scheduler->command) : NULL;
-    if (scheduler->command && !path && !tracker->options->no_scheduler_commands)
+    if (scheduler->command && !path && !tracker_options(tracker)->no_scheduler_commands)
         doctor_say(out, "note",
                    "%s is not on PATH; it is needed only for what a job's processes do not tell",
                    scheduler->command);

@@ -98,7 +98,7 @@ static double limit_or(double limit, double whole)
 
 static void list_units(struct page *page)
 {
-    g_autofree char *meminfo = root_read(page->tracker->site->root, "proc/meminfo");
+    g_autofree char *meminfo = root_read(tracker_site(page->tracker)->root, "proc/meminfo");
     double memory = page->snapshot->values[NODE_MEMORY_TOTAL];
     double swap = parse_keyed_count(meminfo, "SwapTotal") * KIB;
     for (unsigned i = 0; i < page->snapshot->jobs->len; i++) {
@@ -145,7 +145,7 @@ static void write_counts(struct page *page)
 {
     static const struct metric metric = GAUGE("compute_units", UNIT_COUNT, "Running jobs.");
     series_begin(&page->writer, &metric);
-    g_autoptr(GPtrArray) parents = finder_parents(page->tracker->finder);
+    g_autoptr(GPtrArray) parents = tracker_parents(page->tracker);
     for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
         unsigned count = 0;
         for (unsigned i = 0; i < page->units->len; i++)
@@ -153,7 +153,7 @@ static void write_counts(struct page *page)
                 g_array_index(page->units, struct unit, i).job->scheduler == (*scheduler)->name;
         bool present = count > 0;
         for (unsigned i = 0; i < parents->len && !present; i++)
-            present = (*scheduler)->leads_to_jobs(page->tracker->site, parents->pdata[i]);
+            present = (*scheduler)->leads_to_jobs(tracker_site(page->tracker), parents->pdata[i]);
         labels_append(g_string_assign(page->labels, page->host->str), "manager",
                       (*scheduler)->name);
         series_write(&page->writer, page->labels, present ? count : UNKNOWN);
@@ -219,8 +219,9 @@ static void write_host(struct page *page)
     static const struct metric seconds =
         COUNTER("cpu_seconds_total", UNIT_SECONDS, "Time that all CPUs spent in each mode.");
     const double *node = page->snapshot->values;
-    g_autofree char *siblings = root_read(
-        page->tracker->site->root, "sys/devices/system/cpu/cpu0/topology/thread_siblings_list");
+    g_autofree char *siblings =
+        root_read(tracker_site(page->tracker)->root,
+                  "sys/devices/system/cpu/cpu0/topology/thread_siblings_list");
     const double values[] = {
         g_array_index(page->snapshot->resources, struct resource, RESOURCE_CPUS)
             .values[RESOURCE_CAPACITY],

@@ -105,9 +105,9 @@ void export_mesos_agent(const struct snapshot *snapshot, const struct tracker *t
     const double *node = snapshot->values;
     /* A node sees only that a job's cgroup was removed, not how the job ended. In a user's view of
      * the node NODE_JOBS is unknown, and this count is hidden too. */
-    double ended = known(node[NODE_JOBS])
-                       ? (double)(tracker->serials - g_hash_table_size(tracker->by_path))
-                       : UNKNOWN;
+    double ended = known(node[NODE_JOBS]) ? (double)(tracker_history(tracker)->cgroups -
+                                                     g_hash_table_size(tracker_cgroups(tracker)))
+                                          : UNKNOWN;
     put_resources(object, "slave", resources, snapshot->resources->len);
     put(object, uptime, "slave/uptime_secs");
     put(object, 1, "slave/registered");

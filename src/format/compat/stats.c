@@ -54,7 +54,7 @@ void compat_stats_read(const struct tracker *tracker, const struct job *job,
                        double stats[STAT_COUNT])
 {
     set_unknown(stats, STAT_COUNT);
-    const struct tracked_job *only = g_hash_table_lookup(tracker->by_path, job->cgroup);
+    const struct tracked_job *only = g_hash_table_lookup(tracker_cgroups(tracker), job->cgroup);
     if (only && &only->job == job) {
         add_folder(&only->cgroup, stats);
         return;

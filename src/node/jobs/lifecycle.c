@@ -96,7 +96,7 @@ static void start(struct tracked_job *tracked)
     struct active_period *active_period = &tracked->active_period;
     tracked->running = true;
     if (++tracker->running > 1)
-        tracker->shared_until = INFINITY;
+        tracker->history.shared_until = INFINITY;
     if (tracked->reader.origins)
         tracked->found_after_reading = tracker->gpu_readings;
     active_period->sure = false;
@@ -115,9 +115,9 @@ static void end(struct tracked_job *tracked)
     if (tracker->on_ended)
         tracker->on_ended(tracked, tracker->data);
     tracked->running = false;
-    tracker->last_end = clock_steady();
+    tracker->history.last_end = clock_steady();
     if (--tracker->running == 1)
-        tracker->shared_until = tracker->last_end;
+        tracker->history.shared_until = tracker->history.last_end;
     if (tracked->cgroup.controllers && (tracked->active_period.sure || was_left_behind(tracked)))
         tracked_renew(tracked);
 }

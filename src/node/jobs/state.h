@@ -18,12 +18,12 @@ struct tracker {
     struct finder *finder;
     struct users *users;
     GHashTable *by_path; /* of struct tracked_job */
-    uint64_t serials, samples;
+    uint64_t samples;
     bool keeps_records;
     unsigned running;
-    double shared_until, last_end; /* when several jobs last ran, and when one last ended */
-    bool scanned;                  /* jobs found from here on are new */
-    bool settled;                  /* nobody will wait for further descriptions */
+    struct job_history history;
+    bool scanned; /* jobs found from here on are new */
+    bool settled; /* nobody will wait for further descriptions */
 
     unsigned first_descriptions; /* that are under way */
     struct event *ask_timer;

@@ -70,6 +70,12 @@ struct tracked_job {
     bool warned_of_gpu;
 };
 
+/* What the tracker has seen of the node's jobs together. The times are steady times. */
+struct job_history {
+    uint64_t cgroups;              /* that have been found */
+    double shared_until, last_end; /* when several jobs last ran, and when one last ended */
+};
+
 /* Sets the fields that belong to one run in the cgroup. Takes ownership of path. */
 void tracked_begin_run(struct tracked_job *tracked, char *path);
 

@@ -31,7 +31,7 @@ static struct tracked_job *tracked_new(struct tracker *tracker, const struct job
 {
     struct tracked_job *tracked = g_new0(struct tracked_job, 1);
     tracked->tracker = tracker;
-    tracked->serial = ++tracker->serials;
+    tracked->serial = ++tracker->history.cgroups;
     tracked->folder_rank = G_MAXINT;
     tracked->seen_start = folder->just_made;
     tracked->explained_cpu = tracker->scanned ? 0 : UNKNOWN;
@@ -240,4 +240,29 @@ struct tracked_job *tracker_find(const struct tracker *tracker, const char *path
             return tracked;
     }
     return NULL;
+}
+
+const struct site *tracker_site(const struct tracker *tracker)
+{
+    return tracker->site;
+}
+
+const struct options *tracker_options(const struct tracker *tracker)
+{
+    return tracker->options;
+}
+
+const struct cgroup_mounts *tracker_mounts(const struct tracker *tracker)
+{
+    return &tracker->mounts;
+}
+
+GPtrArray *tracker_parents(const struct tracker *tracker)
+{
+    return finder_parents(tracker->finder);
+}
+
+const struct job_history *tracker_history(const struct tracker *tracker)
+{
+    return &tracker->history;
 }

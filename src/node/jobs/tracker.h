@@ -1,7 +1,7 @@
 /* Tracks the cgroups of this node's jobs as they come and go. */
 #pragma once
 
-#include "node/jobs/state.h"
+#include "node/jobs/tracked_job.h"
 
 #define JOB_LIMIT 16384
 
@@ -14,3 +14,12 @@ void tracker_read(struct tracker *tracker, bool periodic);
 
 /* The job whose cgroup is at this path or above it, or NULL. */
 struct tracked_job *tracker_find(const struct tracker *tracker, const char *path);
+
+const struct site *tracker_site(const struct tracker *tracker);
+const struct options *tracker_options(const struct tracker *tracker);
+const struct cgroup_mounts *tracker_mounts(const struct tracker *tracker);
+
+/* The schedulers' parent cgroups that are being followed, as paths below their mounts. */
+GPtrArray *tracker_parents(const struct tracker *tracker);
+
+const struct job_history *tracker_history(const struct tracker *tracker);

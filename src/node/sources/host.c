@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "node/jobs/tracker.h"
+#include "node/jobs/state.h"
 #include "node/source.h"
 #include "scheduler/none/none.h"
 #include "util/clock.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "node/jobs/scheduler_query.h"
+#include "node/jobs/state.h"
 #include "node/sources/gpu/mapping.h"
 #include "util/log.h"
 #include "util/number.h"

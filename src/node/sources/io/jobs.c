@@ -1,7 +1,7 @@
 /* Keeps each job's JOB_IO_READ and JOB_IO_WRITTEN up to date, at a slow pace and on workers. The IO
  * of jobs that are already running at the first sample counts from then on, except with --once,
  * which would then have nothing to show. */
-#include "node/jobs/tracker.h"
+#include "node/jobs/state.h"
 #include "node/source.h"
 #include "node/sources/io/processes.h"
 #include "util/clock.h"
