@@ -94,7 +94,9 @@ static bool open_folder(spool *self, GError **error)
         return fail_with(error, "cannot use the spool %s: %s; set --spool", self->path,
                          g_strerror(errno));
     if (status.st_uid != geteuid() || status.st_mode & S_IWOTH)
-        return fail_with(error, "the spool %s is not this user's alone; set --spool", self->path);
+        return fail_with(error,
+                         "the spool %s belongs to another user or is world-writable; set --spool",
+                         self->path);
     for (int tries = 1; flock(self->folder, LOCK_EX | LOCK_NB) != 0; tries++) {
         if (errno != EWOULDBLOCK)
             return fail_with(error, "cannot lock the spool %s: %s", self->path, g_strerror(errno));

@@ -156,8 +156,10 @@ static void uplink_task_done(void *data)
     self->spool = g_steal_pointer(&task->spool);
     self->figures.spool = task->figures;
     if (task->token_error) {
-        log_once("token", "%s; the data waits in the spool until it holds the hub's agent.token",
-                 task->token_error->message);
+        log_once(
+            "token",
+            "%s; the data waits in the spool until --token-file is a copy of the hub's agent.token",
+            task->token_error->message);
         fail_over(self);
     } else if (task->parcel.body) {
         self->posting = task->parcel;
@@ -203,7 +205,7 @@ static void shed_backlog(uplink *self, enum message_kind kind)
         if (frame_kind(g_bytes_get_data(link->data, NULL)) != kind)
             continue;
         log_once(kind == MESSAGE_SAMPLE ? "backlog-samples" : "backlog-ends",
-                 "the spool's disk does not answer, so the oldest %s are dropped",
+                 "writes to the spool are hanging, so the oldest %s are dropped",
                  kind == MESSAGE_SAMPLE ? "samples" : "final records");
         self->dropped_here[kind]++;
         self->backlog -= g_bytes_get_size(link->data);

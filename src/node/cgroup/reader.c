@@ -192,11 +192,10 @@ static void bound_memory(struct cgroup_reader *reader, const struct cgroup *cgro
 /* v1 counts an OOM kill only in the victim's own cgroup, which is removed when its step ends. */
 static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup *cgroup)
 {
-    g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, CONTROLLER_MEMORY);
-    for (unsigned i = 0; i < folders->len; i++) {
-        const char *folder = folders->pdata[i];
-        g_autofree char *text =
-            cgroup_read(cgroup, CONTROLLER_MEMORY, folder, "memory.oom_control");
+    g_autoptr(GPtrArray) subtree = cgroup_descendants(cgroup, CONTROLLER_MEMORY);
+    for (unsigned i = 0; i < subtree->len; i++) {
+        const char *child = subtree->pdata[i];
+        g_autofree char *text = cgroup_read(cgroup, CONTROLLER_MEMORY, child, "memory.oom_control");
         double kills = parse_keyed_count(text, "oom_kill");
         if (known(kills))
             reader->oom_kills = known_or(reader->oom_kills, 0);
@@ -205,9 +204,9 @@ static void walk_for_oom_kills(struct cgroup_reader *reader, const struct cgroup
         if (!reader->oom_kills_by_cgroup)
             reader->oom_kills_by_cgroup =
                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        int before = GPOINTER_TO_INT(g_hash_table_lookup(reader->oom_kills_by_cgroup, folder));
+        int before = GPOINTER_TO_INT(g_hash_table_lookup(reader->oom_kills_by_cgroup, child));
         reader->oom_kills += fmax(kills - before, 0);
-        g_hash_table_insert(reader->oom_kills_by_cgroup, g_strdup(folder),
+        g_hash_table_insert(reader->oom_kills_by_cgroup, g_strdup(child),
                             GINT_TO_POINTER((int)kills));
     }
 }
@@ -354,19 +353,19 @@ void cgroup_reader_read(struct cgroup_reader *reader, const struct cgroup *cgrou
     memcpy(values, raw, JOB_CGROUP_METRIC_COUNT * sizeof *values);
 }
 
-static double limit_in(const struct cgroup *cgroup, const char *folder)
+static double limit_in(const struct cgroup *cgroup, const char *child)
 {
     bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
     char text[64];
-    return cgroup_read_start(cgroup, v1 ? CONTROLLER_MEMORY : CONTROLLER_UNIFIED, folder,
+    return cgroup_read_start(cgroup, v1 ? CONTROLLER_MEMORY : CONTROLLER_UNIFIED, child,
                              v1 ? "memory.limit_in_bytes" : "memory.max", text, sizeof text)
                ? cgroup_parse_limit(text)
                : UNKNOWN;
 }
 
-double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder)
+double cgroup_memory_limit(const struct cgroup *cgroup, const char *child)
 {
-    return fmin(limit_in(cgroup, ""), folder ? limit_in(cgroup, folder) : UNKNOWN);
+    return fmin(limit_in(cgroup, ""), child ? limit_in(cgroup, child) : UNKNOWN);
 }
 
 static bool read_cpuset(const struct cgroup *cgroup, char list[FILE_LIMIT])

@@ -64,8 +64,8 @@ void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *
 /* Call when the cgroup has been removed from a v1 tree: if recreated there, it counts from 0. */
 void cgroup_reader_forget_trees(struct cgroup_reader *reader, const struct cgroup *cgroup);
 
-/* The job's own limit or, if lower, that of the child cgroup named by folder, which may be NULL. */
-double cgroup_memory_limit(const struct cgroup *cgroup, const char *folder);
+/* The job's own limit or, if lower, that of the child cgroup named by child, which may be NULL. */
+double cgroup_memory_limit(const struct cgroup *cgroup, const char *child);
 
 /* The size of the job's own CPU set; unknown if it only inherits one. */
 double cgroup_cpus(const struct cgroup *cgroup);

@@ -19,16 +19,16 @@ static inline bool cgroup_has(const struct cgroup *cgroup, enum controller contr
     return cgroup->controllers & 1U << controller;
 }
 
-/* Returns a descriptor as root_open does. folder is "" or the path of a child cgroup. */
-int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *folder,
+/* Returns a descriptor as root_open does. child is "" or the path of a child cgroup. */
+int cgroup_open(const struct cgroup *cgroup, enum controller controller, const char *child,
                 const char *file);
 
 /* Reads the start of a file, and ends it with a null. False if it cannot be read. */
-bool cgroup_read_start(const struct cgroup *cgroup, enum controller controller, const char *folder,
+bool cgroup_read_start(const struct cgroup *cgroup, enum controller controller, const char *child,
                        const char *file, char *text, size_t size);
 
-/* Reads a file of the cgroup or, if folder is not "", of that child. NULL if it cannot be read. */
-char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *folder,
+/* Reads a file of the cgroup or, if child is not "", of that child. NULL if it cannot be read. */
+char *cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *child,
                   const char *file);
 
 /* The relative paths of all descendants, parents first, beginning with "" for the cgroup itself. */
@@ -39,7 +39,7 @@ enum population { POPULATION_UNKNOWN, POPULATION_NONE, POPULATION_SOME };
 /* The cgroup in which a process was last seen. While it still has one, no walk is needed. */
 struct cgroup_last_populated {
     enum controller controller;
-    char *folder;
+    char *child;
 };
 
 enum population cgroup_population(const struct cgroup *cgroup,

@@ -15,7 +15,7 @@
 /* So that a flood of events leaves the loop time for scrapes. */
 #define READS_PER_TURN 16
 
-struct folder {
+struct watched {
     char *key;        /* the mount point and the path */
     const char *path; /* within key */
     enum controller tree;
@@ -44,21 +44,21 @@ struct finder {
 
 /* The kernel tells a directory's watchers of a change in cgroup.events only while it has the file's
  * inode in memory, which a watch on the file ensures. */
-static void watch_events(const struct finder *finder, struct folder *folder, const char *path)
+static void watch_events(const struct finder *finder, struct watched *entry, const char *path)
 {
     g_autofree char *file = g_strconcat(path, "/cgroup.events", NULL);
-    folder->events_watch = inotify_add_watch(finder->inotify, file, IN_DELETE_SELF);
+    entry->events_watch = inotify_add_watch(finder->inotify, file, IN_DELETE_SELF);
 }
 
-static void watch(struct finder *finder, struct folder *folder, bool job)
+static void watch(struct finder *finder, struct watched *entry, bool job)
 {
-    g_autofree char *path = g_strconcat(finder->site->root->path, "/", folder->key, NULL);
+    g_autofree char *path = g_strconcat(finder->site->root->path, "/", entry->key, NULL);
     bool closely = job && finder->closely;
-    folder->watch = inotify_add_watch(finder->inotify, path, EVENTS | (closely ? IN_MODIFY : 0));
-    if (closely && folder->tree == CONTROLLER_UNIFIED)
-        watch_events(finder, folder, path);
-    if (folder->watch >= 0) {
-        g_hash_table_insert(finder->by_watch, GINT_TO_POINTER(folder->watch), folder);
+    entry->watch = inotify_add_watch(finder->inotify, path, EVENTS | (closely ? IN_MODIFY : 0));
+    if (closely && entry->tree == CONTROLLER_UNIFIED)
+        watch_events(finder, entry, path);
+    if (entry->watch >= 0) {
+        g_hash_table_insert(finder->by_watch, GINT_TO_POINTER(entry->watch), entry);
     } else if (errno != ENOENT && errno != EACCES) {
         finder->must_poll = true;
         log_once("inotify",
@@ -68,19 +68,19 @@ static void watch(struct finder *finder, struct folder *folder, bool job)
 }
 
 /* Frees an entry that has been taken out of by_key. */
-static void release(struct finder *finder, struct folder *folder)
+static void release(struct finder *finder, struct watched *entry)
 {
-    if (g_hash_table_lookup(finder->by_watch, GINT_TO_POINTER(folder->watch)) == folder) {
-        g_hash_table_remove(finder->by_watch, GINT_TO_POINTER(folder->watch));
-        inotify_rm_watch(finder->inotify, folder->watch);
+    if (g_hash_table_lookup(finder->by_watch, GINT_TO_POINTER(entry->watch)) == entry) {
+        g_hash_table_remove(finder->by_watch, GINT_TO_POINTER(entry->watch));
+        inotify_rm_watch(finder->inotify, entry->watch);
     }
-    if (folder->events_watch > 0)
-        inotify_rm_watch(finder->inotify, folder->events_watch);
-    if (folder->job)
-        finder->hooks->vanished(folder->job, cgroup_mounts_sharing(finder->mounts, folder->tree),
+    if (entry->events_watch > 0)
+        inotify_rm_watch(finder->inotify, entry->events_watch);
+    if (entry->job)
+        finder->hooks->vanished(entry->job, cgroup_mounts_sharing(finder->mounts, entry->tree),
                                 finder->data);
-    g_free(folder->key);
-    g_free(folder);
+    g_free(entry->key);
+    g_free(entry);
 }
 
 static bool is_job(const struct site *site, const char *path)
@@ -100,27 +100,27 @@ static bool is_parent(const struct site *site, const char *path)
     return !*path || (depth < DEPTH_LIMIT && schedulers_look_below(site, path));
 }
 
-static struct folder *add(struct finder *finder, enum controller tree, const char *key,
-                          const char *path, uint64_t inode)
+static struct watched *add(struct finder *finder, enum controller tree, const char *key,
+                           const char *path, uint64_t inode)
 {
     bool job = is_job(finder->site, path);
     if (!job && !is_parent(finder->site, path))
         return NULL;
-    struct folder *folder = g_new(struct folder, 1);
-    *folder = (struct folder){ .key = g_strdup(key), .tree = tree, .inode = inode };
-    folder->path = folder->key + strlen(key) - strlen(path);
+    struct watched *entry = g_new(struct watched, 1);
+    *entry = (struct watched){ .key = g_strdup(key), .tree = tree, .inode = inode };
+    entry->path = entry->key + strlen(key) - strlen(path);
     /* Add the watch before the first read, so that no change between the two is missed. */
-    watch(finder, folder, job);
+    watch(finder, entry, job);
     const struct job_cgroup found = { path, cgroup_mounts_sharing(finder->mounts, tree), inode,
                                       !finder->scanning };
-    if (job && !(folder->job = finder->hooks->appeared(&found, finder->data))) {
+    if (job && !(entry->job = finder->hooks->appeared(&found, finder->data))) {
         finder->refused[tree]++;
         finder->must_poll = true;
-        release(finder, folder);
+        release(finder, entry);
         return NULL;
     }
-    g_hash_table_insert(finder->by_key, folder->key, folder);
-    return folder;
+    g_hash_table_insert(finder->by_key, entry->key, entry);
+    return entry;
 }
 
 static bool means_gone(int reason)
@@ -139,23 +139,23 @@ static char *child_path(const char *path, const char *name)
 static void visit(struct finder *finder, enum controller tree, const char *path)
 {
     g_autofree char *key = g_strconcat(finder->mounts->point[tree], "/", path, NULL);
-    struct folder *folder = g_hash_table_lookup(finder->by_key, key);
+    struct watched *entry = g_hash_table_lookup(finder->by_key, key);
     struct stat status;
     bool exists = root_stat(finder->site->root, &status, "%s", key);
     if (!exists && !means_gone(errno)) {
         finder->scan_failed = finder->must_poll = true;
         return;
     }
-    if (folder && (!exists || status.st_ino != folder->inode)) {
+    if (entry && (!exists || status.st_ino != entry->inode)) {
         g_hash_table_remove(finder->by_key, key);
-        release(finder, g_steal_pointer(&folder));
+        release(finder, g_steal_pointer(&entry));
     }
-    if (!exists || (!folder && !(folder = add(finder, tree, key, path, status.st_ino))))
+    if (!exists || (!entry && !(entry = add(finder, tree, key, path, status.st_ino))))
         return;
-    folder->scan = finder->scan;
-    if (folder->watch < 0)
-        watch(finder, folder, folder->job != NULL);
-    if (folder->job)
+    entry->scan = finder->scan;
+    if (entry->watch < 0)
+        watch(finder, entry, entry->job != NULL);
+    if (entry->job)
         return;
     g_autoptr(GPtrArray) names = root_list(finder->site->root, ROOT_FOLDERS, "%s", key);
     if (!names && !means_gone(errno))
@@ -172,7 +172,7 @@ static void release_unseen(struct finder *finder)
     void *value;
     g_hash_table_iter_init(&each, finder->by_key);
     while (g_hash_table_iter_next(&each, NULL, &value))
-        if (((struct folder *)value)->scan != finder->scan) {
+        if (((struct watched *)value)->scan != finder->scan) {
             g_hash_table_iter_remove(&each);
             release(finder, value);
         }
@@ -212,21 +212,21 @@ static void report_change(const struct finder *finder, void *job, const struct i
 /* Returns false if only a scan can tell what has happened. */
 static bool handle(struct finder *finder, const struct inotify_event *event)
 {
-    struct folder *folder = g_hash_table_lookup(finder->by_watch, GINT_TO_POINTER(event->wd));
-    if (!folder)
+    struct watched *entry = g_hash_table_lookup(finder->by_watch, GINT_TO_POINTER(event->wd));
+    if (!entry)
         return !(event->mask & IN_Q_OVERFLOW);
     if (event->mask & IN_IGNORED) {
         /* The cgroup is gone, even if a new one has been given its name and its inode number. */
-        g_autofree char *path = g_strdup(folder->path);
-        enum controller tree = folder->tree;
-        g_hash_table_remove(finder->by_key, folder->key);
-        release(finder, folder);
+        g_autofree char *path = g_strdup(entry->path);
+        enum controller tree = entry->tree;
+        g_hash_table_remove(finder->by_key, entry->key);
+        release(finder, entry);
         visit(finder, tree, path);
-    } else if (folder->job && event->len) {
-        report_change(finder, folder->job, event);
+    } else if (entry->job && event->len) {
+        report_change(finder, entry->job, event);
     } else if (event->mask & IN_ISDIR && event->len) {
-        g_autofree char *child = child_path(folder->path, event->name);
-        visit(finder, folder->tree, child);
+        g_autofree char *child = child_path(entry->path, event->name);
+        visit(finder, entry->tree, child);
         return !(event->mask & IN_MOVED_FROM) || is_job(finder->site, child);
     }
     return true;
@@ -279,11 +279,11 @@ void finder_free(struct finder *finder)
     event_free(finder->readable);
     if (finder->inotify >= 0)
         close(finder->inotify);
-    g_autoptr(GList) folders = g_hash_table_get_values(finder->by_key);
+    g_autoptr(GList) entries = g_hash_table_get_values(finder->by_key);
     g_hash_table_unref(finder->by_key);
     g_hash_table_unref(finder->by_watch);
-    for (GList *link = folders; link; link = link->next) {
-        g_free(((struct folder *)link->data)->key);
+    for (GList *link = entries; link; link = link->next) {
+        g_free(((struct watched *)link->data)->key);
         g_free(link->data);
     }
     g_free(finder);
@@ -300,11 +300,11 @@ unsigned finder_refused(const struct finder *finder)
 GPtrArray *finder_parents(const struct finder *finder)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GList) folders = g_hash_table_get_values(finder->by_key);
-    for (GList *link = folders; link; link = link->next) {
-        const struct folder *folder = link->data;
-        if (!folder->job)
-            g_ptr_array_add(paths, g_strdup(folder->path));
+    g_autoptr(GList) entries = g_hash_table_get_values(finder->by_key);
+    for (GList *link = entries; link; link = link->next) {
+        const struct watched *entry = link->data;
+        if (!entry->job)
+            g_ptr_array_add(paths, g_strdup(entry->path));
     }
     return paths;
 }

@@ -27,7 +27,7 @@ struct job_cgroup {
 /* On v1 one job has a cgroup in each of several trees, and each is reported. */
 struct finder_hooks {
     /* Returns what the other hooks get as their job, or NULL to refuse it. */
-    void *(*appeared)(const struct job_cgroup *folder, void *data);
+    void *(*appeared)(const struct job_cgroup *found, void *data);
     void (*changed)(void *job, enum cgroup_change change, const char *name, void *data);
     void (*vanished)(void *job, unsigned controllers, void *data);
 };

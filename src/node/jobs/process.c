@@ -42,14 +42,14 @@ GStrv process_variables(const root *node, int pid, const char *const *allowed)
     return read_variables(node, pid, allowed, &ignored);
 }
 
-static struct job_process *read_process(const root *node, int pid, const char *folder,
+static struct job_process *read_process(const root *node, int pid, const char *child,
                                         const char *const *allowed, double *variable_bytes)
 {
     g_autofree char *status = root_read(node, "proc/%d/status", pid);
     g_autofree char *stat = root_read(node, "proc/%d/stat", pid);
     struct job_process *process = g_new0(struct job_process, 1);
     process->pid = pid;
-    process->cgroup = g_strdup(folder);
+    process->cgroup = g_strdup(child);
     process->uid = parse_keyed_count(status, "Uid");
     if (process->uid > UINT32_MAX)
         process->uid = UNKNOWN;
@@ -62,21 +62,21 @@ static struct job_process *read_process(const root *node, int pid, const char *f
     return process;
 }
 
-static void read_folder(struct job_view *view, const struct cgroup *cgroup,
-                        enum controller controller, const char *folder, const char *const *allowed)
+static void read_child(struct job_view *view, const struct cgroup *cgroup,
+                       enum controller controller, const char *child, const char *const *allowed)
 {
     struct stat status;
     const char *mount = cgroup->mounts->point[controller];
-    if (root_stat(cgroup->root, &status, "%s/%s/%s", mount, cgroup->path, folder) &&
+    if (root_stat(cgroup->root, &status, "%s/%s/%s", mount, cgroup->path, child) &&
         status.st_uid != 0 && !known(view->cgroup_owner))
-        view->cgroup_owner = *folder ? status.st_uid : -1.0;
+        view->cgroup_owner = *child ? status.st_uid : -1.0;
 
-    g_autofree char *pids = cgroup_read(cgroup, controller, folder, "cgroup.procs");
+    g_autofree char *pids = cgroup_read(cgroup, controller, child, "cgroup.procs");
     int wanted = view->processes->len < PROCESSES_PER_JOB ? PROCESSES_PER_CGROUP : 2;
     uint64_t pid;
     for (const char *at = pids; at && wanted > 0 && scan_digits(&at, &pid); at += *at == '\n')
         if (pid > 0 && pid <= G_MAXINT) {
-            g_ptr_array_add(view->processes, read_process(cgroup->root, (int)pid, folder, allowed,
+            g_ptr_array_add(view->processes, read_process(cgroup->root, (int)pid, child, allowed,
                                                           &view->variable_bytes));
             wanted--;
         }
@@ -106,7 +106,7 @@ void job_view_read(struct job_view *view, const struct cgroup *cgroup, const cha
         g_ptr_array_unref(view->cgroups);
         view->cgroups = cgroup_descendants(cgroup, c);
         for (unsigned i = 0; i < MIN(view->cgroups->len, CGROUPS_PER_JOB); i++)
-            read_folder(view, cgroup, c, view->cgroups->pdata[i], allowed);
+            read_child(view, cgroup, c, view->cgroups->pdata[i], allowed);
     }
     /* Where even the job's own cgroup is not root's, a user has unpacked a saved node. */
     if (view->cgroup_owner < 0)

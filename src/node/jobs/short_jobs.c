@@ -88,16 +88,16 @@ static unsigned await_exits(struct tracked_job *tracked)
     const struct cgroup *cgroup = &tracked->cgroup;
     bool v1 = cgroup_has(cgroup, CONTROLLER_MEMORY);
     enum controller controller = v1 ? CONTROLLER_MEMORY : __builtin_ctz(cgroup->controllers);
-    g_autoptr(GPtrArray) folders = v1 ? cgroup_descendants(cgroup, controller) : NULL;
-    for (unsigned i = folders ? folders->len : 1;
+    g_autoptr(GPtrArray) subtree = v1 ? cgroup_descendants(cgroup, controller) : NULL;
+    for (unsigned i = subtree ? subtree->len : 1;
          i-- > 0 && g_slist_length(tracked->short_job.exits) < EXITS_PER_JOB;) {
         g_autofree char *pids =
-            cgroup_read(cgroup, controller, folders ? folders->pdata[i] : "", "cgroup.procs");
+            cgroup_read(cgroup, controller, subtree ? subtree->pdata[i] : "", "cgroup.procs");
         double pid = parse_count(pids);
         if (pid > 0 && pid <= G_MAXINT)
             await_exit(tracked, (int)pid);
     }
-    return folders ? folders->len : 1;
+    return subtree ? subtree->len : 1;
 }
 
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)

@@ -81,10 +81,10 @@ static struct process read_process(const root *node, double pid)
 static bool is_in_job(const struct look *look, const GPtrArray *paths)
 {
     for (unsigned i = 0; i < paths->len; i++) {
-        g_autofree char *folder = g_strdup(paths->pdata[i]);
-        for (char *end = strchr(folder, '\0'); end; end = strrchr(folder, '/')) {
+        g_autofree char *above = g_strdup(paths->pdata[i]);
+        for (char *end = strchr(above, '\0'); end; end = strrchr(above, '/')) {
             *end = '\0';
-            if (g_hash_table_contains(look->job_paths, folder))
+            if (g_hash_table_contains(look->job_paths, above))
                 return true;
         }
     }
@@ -133,7 +133,7 @@ static void add_stray(struct look *look, const struct scheduler *scheduler, cons
                                parent);
     else
         g_string_append_printf(text,
-                               "which is not known as a job's; %s, or name the parent of the jobs' "
+                               "which is not a job cgroup; %s, or name the parent of the jobs' "
                                "cgroups with --jobs-under",
                                scheduler->setup_advice);
     const struct stray stray = { scheduler, parent != NULL, g_string_free(text, FALSE) };

@@ -36,7 +36,7 @@ struct tracked_job {
     /* Identifies the cgroup too, but stays the same when the agent restarts. On v1 it changes as
      * the cgroup appears in more trees. */
     uint64_t cgroup_number;
-    int folder_rank;
+    int tree_rank;
     bool cgroup_number_is_final;
     bool seen_start, steps_only;
 

@@ -27,17 +27,17 @@ static void on_describe_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNU
     identify_retry(tracked);
 }
 
-static struct tracked_job *tracked_new(struct tracker *tracker, const struct job_cgroup *folder)
+static struct tracked_job *tracked_new(struct tracker *tracker, const struct job_cgroup *found)
 {
     struct tracked_job *tracked = g_new0(struct tracked_job, 1);
     tracked->tracker = tracker;
     tracked->serial = ++tracker->history.cgroups;
-    tracked->folder_rank = G_MAXINT;
-    tracked->seen_start = folder->just_made;
+    tracked->tree_rank = G_MAXINT;
+    tracked->seen_start = found->just_made;
     tracked->explained_cpu = tracker->scanned ? 0 : UNKNOWN;
     tracked->empty_since = UNKNOWN;
     tracked->found_after_reading = tracker->gpu_readings;
-    tracked_begin_run(tracked, g_strdup(folder->path));
+    tracked_begin_run(tracked, g_strdup(found->path));
     tracked->steps_only = tracked->scheduler->lasting_cgroups != NULL;
     tracked->cgroup =
         (struct cgroup){ tracker->site->root, &tracker->mounts, tracked->job.cgroup, 0 };
@@ -55,7 +55,7 @@ static void tracked_free(void *data)
     short_job_detach(tracked);
     cgroup_reader_clear(&tracked->reader);
     job_description_clear(&tracked->description);
-    g_free(tracked->last_populated.folder);
+    g_free(tracked->last_populated.child);
     job_clear(&tracked->job);
     g_free(tracked);
 }
@@ -73,23 +73,23 @@ static uint64_t birth_of(const struct tracked_job *tracked, enum controller tree
     return (uint64_t)status.stx_btime.tv_sec << 32 | status.stx_btime.tv_nsec;
 }
 
-/* Takes folder_number from the same preferred tree, in whatever order the trees appear. */
-static void number_folder(struct tracked_job *tracked, const struct job_cgroup *folder)
+/* Takes cgroup_number from the same preferred tree, in whatever order the trees appear. */
+static void number_cgroup(struct tracked_job *tracked, const struct job_cgroup *found)
 {
-    enum controller tree = __builtin_ctz(folder->controllers);
+    enum controller tree = __builtin_ctz(found->controllers);
     enum controller best =
         tracked->cgroup.mounts->point[CONTROLLER_MEMORY] ? CONTROLLER_MEMORY : CONTROLLER_UNIFIED;
-    int rank = folder->controllers & 1U << best ? -1 : (int)tree;
-    if (rank > tracked->folder_rank)
+    int rank = found->controllers & 1U << best ? -1 : (int)tree;
+    if (rank > tracked->tree_rank)
         return;
-    if (rank == tracked->folder_rank) /* recreated, while the old cgroup remains in another tree */
+    if (rank == tracked->tree_rank) /* recreated, while the old cgroup remains in another tree */
         set_unknown(tracked->counted, JOB_CGROUP_METRIC_COUNT);
-    tracked->folder_rank = rank;
-    tracked->cgroup_number = folder->inode ^ birth_of(tracked, tree);
+    tracked->tree_rank = rank;
+    tracked->cgroup_number = found->inode ^ birth_of(tracked, tree);
     tracked->cgroup_number_is_final = rank < 0;
 }
 
-static void look_for_lasting_folder(struct tracked_job *tracked, enum controller tree)
+static void look_for_lasting_cgroup(struct tracked_job *tracked, enum controller tree)
 {
     const struct cgroup *cgroup = &tracked->cgroup;
     for (const char *const *name = tracked->scheduler->lasting_cgroups;
@@ -98,20 +98,20 @@ static void look_for_lasting_folder(struct tracked_job *tracked, enum controller
                                            cgroup->path, *name);
 }
 
-static void *on_appeared(const struct job_cgroup *folder, void *data)
+static void *on_appeared(const struct job_cgroup *found, void *data)
 {
     struct tracker *tracker = data;
-    struct tracked_job *tracked = g_hash_table_lookup(tracker->by_path, folder->path);
+    struct tracked_job *tracked = g_hash_table_lookup(tracker->by_path, found->path);
     if (!tracked && g_hash_table_size(tracker->by_path) >= JOB_LIMIT) {
         log_once("job-limit",
                  "this node has more than the limit of %d jobs; the rest are not measured",
                  JOB_LIMIT);
         return NULL;
     }
-    tracked = tracked ?: tracked_new(tracker, folder);
-    tracked->cgroup.controllers |= folder->controllers;
-    number_folder(tracked, folder);
-    look_for_lasting_folder(tracked, __builtin_ctz(folder->controllers));
+    tracked = tracked ?: tracked_new(tracker, found);
+    tracked->cgroup.controllers |= found->controllers;
+    number_cgroup(tracked, found);
+    look_for_lasting_cgroup(tracked, __builtin_ctz(found->controllers));
     /* During the first scan, wait until the other trees have been scanned too. */
     if (!tracker->scanned)
         return tracked;
@@ -180,7 +180,8 @@ static void warn_of_missing_parents(const struct tracker *tracker)
             log_warning("--jobs-under %s has no effect: it is in the %s job %s", *path,
                         job->scheduler->title, job->job.cgroup);
         else
-            log_warning("--jobs-under %s: there is no such cgroup now; it is followed if it comes",
+            log_warning("--jobs-under %s: there is no such cgroup yet; its jobs will be measured "
+                        "once it exists",
                         *path);
     }
 }
@@ -232,10 +233,10 @@ void tracker_read(struct tracker *tracker, bool periodic)
 
 struct tracked_job *tracker_find(const struct tracker *tracker, const char *path)
 {
-    g_autofree char *folder = g_strdup(path);
-    for (char *end = strchr(folder, '\0'); end; end = strrchr(folder, '/')) {
+    g_autofree char *above = g_strdup(path);
+    for (char *end = strchr(above, '\0'); end; end = strrchr(above, '/')) {
         *end = '\0';
-        struct tracked_job *tracked = g_hash_table_lookup(tracker->by_path, folder);
+        struct tracked_job *tracked = g_hash_table_lookup(tracker->by_path, above);
         if (tracked)
             return tracked;
     }

@@ -77,9 +77,9 @@ static bool lacks_descriptors(void)
 static void list_pids(const struct cgroup *cgroup, GArray *listed)
 {
     for (int c = 0; c < CONTROLLER_COUNT && listed->len == 0 && !lacks_descriptors(); c++) {
-        g_autoptr(GPtrArray) folders = cgroup_descendants(cgroup, c);
-        for (unsigned i = 0; i < folders->len && !lacks_descriptors(); i++) {
-            g_autofree char *pids = cgroup_read(cgroup, c, folders->pdata[i], "cgroup.procs");
+        g_autoptr(GPtrArray) subtree = cgroup_descendants(cgroup, c);
+        for (unsigned i = 0; i < subtree->len && !lacks_descriptors(); i++) {
+            g_autofree char *pids = cgroup_read(cgroup, c, subtree->pdata[i], "cgroup.procs");
             uint64_t pid;
             for (const char *at = pids; at && scan_digits(&at, &pid); at += *at == '\n')
                 if (pid > 0 && pid <= G_MAXINT && listed->len < PROCESS_LIMIT)
