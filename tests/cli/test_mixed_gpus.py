@@ -79,6 +79,13 @@ def test_a_cpus_graphics_counts_only_without_nvidia(node, tmp_path):
     assert (snapshot["gpu_backend"], snapshot["resources"]["gpus"]["capacity"]) == ("nvml", 2)
 
 
+def test_graphics_that_a_job_cannot_open_is_no_partition(node, nvidia):
+    AmdCard(node, 0)
+    integrated(node, 1)
+    (node.root / "sys/class/kfd/kfd/topology/nodes/2/gpu_id").unlink()
+    assert labels(sample_json(node, env=nvidia.env)) == ["0", "1", "amd-0"]
+
+
 def test_each_vendor_loses_its_own_cards(node, nvidia):
     AmdCard(node, 0)
     lost = AmdCard(node, 1)

@@ -180,12 +180,16 @@ static struct gpu_reading *amd_read(const root *node, bool alone)
     g_autofree char *version = sysfs_line(node, "sys/module/amdgpu/version");
     gpu_set_text(reading->driver, version);
     g_autoptr(GPtrArray) folders = find_cards(node);
+    unsigned left_out = 0;
     for (unsigned i = 0; i < folders->len; i++)
         if (alone || !is_integrated(node, folders->pdata[i]))
             g_ptr_array_add(reading->gpus, read_card(node, folders->pdata[i]));
+        else
+            left_out++;
     number_cards(reading->gpus);
     split_power_of_modules(reading->gpus);
-    kfd_read(node, reading->gpus);
+    if (reading->gpus->len > 0)
+        kfd_read(node, reading->gpus, left_out);
     return reading;
 }
 

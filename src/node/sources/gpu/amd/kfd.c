@@ -117,10 +117,11 @@ static void read_process(const root *node, int pid, const GArray *compute_nodes)
     }
 }
 
-void kfd_read(const root *node, GPtrArray *cards)
+void kfd_read(const root *node, GPtrArray *cards, unsigned left_out)
 {
     unsigned closed = 0;
     g_autoptr(GArray) nodes = find_compute_nodes(node, cards, &closed);
+    closed -= MIN(closed, left_out);
     /* From inside a job most partitions cannot be read, so assume that all cards have as many. */
     unsigned all = nodes->len + closed;
     unsigned each = closed && cards->len && all % cards->len == 0 ? all / cards->len : 0;
