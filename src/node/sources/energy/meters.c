@@ -155,9 +155,10 @@ void meters_list(const meters *self, GArray *list)
 void meters_visit_files(const root *node, void (*visit)(const char *path, void *data), void *data)
 {
     for (size_t b = 0; b < G_N_ELEMENTS(backends); b++) {
+        if (!backends[b]->visit_files)
+            continue;
         g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct meter_state));
-        if (backends[b]->visit_files)
-            backends[b]->find(found, node);
+        backends[b]->find(found, node);
         for (unsigned i = 0; i < found->len; i++)
             backends[b]->visit_files(&g_array_index(found, struct meter_state, i), visit, data);
     }

@@ -129,7 +129,7 @@ static void read_free(void *read)
 static void request(struct gpu_driver *driver)
 {
     const struct options *options = driver->context->options;
-    if (driver->vendor->request) {
+    if (!driver->task) {
         driver->vendor->request(driver->self);
     } else if (driver->vendor != &saved_node && gpu_is_released(options)) {
         complete(driver, gpu_reading_released(options, driver->reading));
