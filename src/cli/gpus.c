@@ -42,7 +42,7 @@ static bool list_gpus(const struct options *options, GError **error)
 bool command_gpus(const struct options *options, GError **error)
 {
     if (options->release && options->resume)
-        return fail_as(error, ERROR_USAGE, "--release and --resume undo each other; give one");
+        return fail_as(error, ERROR_USAGE, "--release and --resume cannot be given together");
     if (!options->release && !options->resume)
         return list_gpus(options, error);
     if (uplink_is_set(&options->uplink))

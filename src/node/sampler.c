@@ -286,7 +286,7 @@ static bool wait_for_workers(sampler *self)
         }
         if (clock_steady() > end) {
             log_once("settle",
-                     "some processes, user names, meters or the disk gave no answer in %d s",
+                     "reading processes, user names, meters or the disk timed out after %d s",
                      PATIENCE_SECONDS);
             return false;
         }

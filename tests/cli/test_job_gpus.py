@@ -241,7 +241,7 @@ def test_slurm_names_and_positions_on_a_mixed_node(any_node, sliced, backend):
     assert metrics.value(UTILIZATION, jobid=1) is None
     assert metrics.value("resource_capacity", resource="gpus") == 3
     assert metrics.value("resource_allocated", resource="mig_2g.20gb") == 0.5
-    assert 'job 5 holds GPU "MIG-00000000-dead", which matches no one device' in metrics.log
+    assert 'job 5 holds GPU "MIG-00000000-dead", which matches no device' in metrics.log
 
 
 def test_slurm_mig_from_device_files(node, sliced):

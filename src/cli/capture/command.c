@@ -59,7 +59,7 @@ static bool save_folder(sampler *node, const char *path, GError **error)
 {
     /* An existing empty folder is removed and made again, so that no other user can write in it. */
     if ((rmdir(path) != 0 && errno != ENOENT) || mkdir(path, 0700) != 0)
-        return fail_with(error, "cannot use %s as a new or empty folder: %s", path,
+        return fail_with(error, "cannot use %s as a new or empty directory: %s", path,
                          g_strerror(errno));
     return node_files_save(node, path, error);
 }
@@ -67,7 +67,7 @@ static bool save_folder(sampler *node, const char *path, GError **error)
 bool command_capture(const struct options *options, GError **error)
 {
     if (g_strv_length(options->operands) > 1)
-        return fail_as(error, ERROR_USAGE, "capture takes one file or folder");
+        return fail_as(error, ERROR_USAGE, "capture takes one file or directory");
     g_autoptr(event_base) base = loop_new();
     g_autoptr(sampler) node =
         sampler_new(base, options, (struct sampler_config){ .sources = SOURCES_ALL }, error);
@@ -80,7 +80,7 @@ bool command_capture(const struct options *options, GError **error)
     if (!(packed ? save_archive : save_folder)(node, path, error))
         return false;
     g_autofree char *jobs = summary_of_jobs(snapshot);
-    log_info("saved %s in %s; it names users and jobs", jobs, path);
+    log_info("saved %s in %s; it contains user and job names", jobs, path);
     log_info("%s: jobgauge top --root %s",
              packed ? "to replay it, unpack it into DIR" : "to replay it", packed ? "DIR" : path);
     return true;

@@ -152,7 +152,7 @@ static void save_answer(struct saver *saver, const struct scheduler *scheduler)
         questions->len ? scheduler_query_fetch(tracker_site(tracker), scheduler, questions, &error)
                        : NULL;
     if (error)
-        log_warning("the capture lacks the answer of %s: %s", scheduler->command, error->message);
+        log_warning("the capture lacks the output of %s: %s", scheduler->command, error->message);
     g_autofree char *path = g_strdup_printf(ANSWER_CAPTURE_FILE, scheduler->name);
     save_text(path, answer ? answer->str : "", saver);
 }

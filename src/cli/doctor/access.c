@@ -14,7 +14,7 @@ static void report_variables(GString *out, const root *node)
     int fd = root_open(node, "proc/1/environ");
     if (fd >= 0) {
         close(fd);
-        doctor_say(out, "ok", "every job's variables can be read");
+        doctor_say(out, "ok", "every job's environment can be read");
     } else {
         doctor_say(
             out, "note",

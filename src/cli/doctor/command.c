@@ -27,9 +27,8 @@ static const struct {
       "needs LSF_LINUX_CGROUP_ACCT=Y",
       "cpu.stat cannot be read" },
     { JOB_CPUS, "CPUs held",
-      "neither a CPU set, the job's variables nor the scheduler gave them; check --hostname",
-      NULL },
-    { JOB_GPUS, "GPUs held", "neither the job's variables nor the scheduler gave them", NULL },
+      "not in a cpuset, the job's environment or the scheduler's output; check --hostname", NULL },
+    { JOB_GPUS, "GPUs held", "not in the job's environment or the scheduler's output", NULL },
     { JOB_MEMORY_USED, "memory", "the job has no readable cgroup under the memory controller",
       "the memory controller is not enabled for the job" },
     { JOB_MEMORY_CHARGED_PEAK, "the kernel's memory peak",
@@ -101,7 +100,7 @@ static void report_gpus(GString *out, const struct gpu_reading *reading)
                        gpu->label, gpu->uuid, gpu_vendors[gpu->vendor]->log_hint);
         else if (gpu->vendor == GPU_AMD && !gpu->processes)
             doctor_say(out, "note",
-                       "GPU %s is not among KFD's devices, so its processes are unknown",
+                       "GPU %s is not listed in /sys/class/kfd, so its processes are unknown",
                        gpu->label);
         else if (gpu->mig_enabled && gpu->vendor == GPU_NVIDIA)
             doctor_say(
@@ -120,9 +119,9 @@ static void report_rail(GString *out, const struct rail *rail)
         g_string_append_printf(text, ", %g Gb/s", rail->values[RAIL_RATE] * 8 / 1e9);
     bool counts = known(rail->values[RAIL_TRANSMIT_BYTES] + rail->values[RAIL_RECEIVE_BYTES]);
     if (!counts)
-        g_string_append(text, "; its bytes are unknown");
+        g_string_append(text, "; its traffic counters cannot be read");
     else if (rail->counts_interface)
-        g_string_append_printf(text, "; it counts no bytes, so those of %s are shown",
+        g_string_append_printf(text, "; it has no byte counters, so those of %s are shown",
                                rail->interface);
     doctor_say(out, counts && rail->values[RAIL_UP] != 0 ? "ok" : "note", "%s port %d: %s",
                rail->device, rail->port, text->str);
@@ -176,7 +175,7 @@ static void report_gaps(GString *out, const struct tracker *tracker,
                        v2 && gaps[i].v2 ? gaps[i].v2 : gaps[i].v1);
     }
     if (out->len == start)
-        doctor_say(out, "ok", "every job has every value");
+        doctor_say(out, "ok", "no metric is missing for any job");
 }
 
 static void report_spool(GString *out, const struct uplink_options *uplink)

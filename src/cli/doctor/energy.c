@@ -66,8 +66,8 @@ void doctor_report_energy(GString *out, const GArray *meters, char *const *node_
     else if (g_hash_table_size(of_node) == 0)
         doctor_say(
             out, "note",
-            "no meter is known to cover the whole node, and CPUs plus GPUs is not power at the "
-            "wall; if one does, name it with --node-meter");
+            "no meter is known to cover the whole node, and the sum of CPUs and GPUs is less "
+            "than the node draws; if one does, name it with --node-meter");
     for (char *const *zone = node_zones; *zone; zone++)
         if (!g_str_equal(*zone, "auto") && !g_hash_table_contains(of_node, *zone))
             doctor_say(out, "fix", "--node-meter: no ACPI, hwmon or Cray meter is named %s", *zone);

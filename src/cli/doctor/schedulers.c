@@ -40,7 +40,7 @@ static void report_scheduler(GString *out, const struct tracker *tracker,
         return;
     g_autofree char *home = home_of(tracker, scheduler);
     if (!home) {
-        doctor_say(out, "none", "%s: no cgroup of its own. If it runs jobs here, %s",
+        doctor_say(out, "none", "%s: no job cgroups found. If it runs jobs here, %s",
                    scheduler->title, scheduler->setup_advice);
         return;
     }
@@ -51,9 +51,10 @@ static void report_scheduler(GString *out, const struct tracker *tracker,
                    scheduler->title, stale, plural(stale));
     g_autofree char *path = scheduler->command ? g_find_program_in_path(scheduler->command) : NULL;
     if (scheduler->command && !path && !tracker_options(tracker)->no_scheduler_commands)
-        doctor_say(out, "note",
-                   "%s is not on PATH; it is needed only for what a job's processes do not tell",
-                   scheduler->command);
+        doctor_say(
+            out, "note",
+            "%s is not on PATH; it is needed only for details that a job's environment lacks",
+            scheduler->command);
 }
 
 void doctor_report_schedulers(GString *out, const struct tracker *tracker, const GArray *unmeasured)

@@ -141,7 +141,7 @@ static void on_round(unsigned source G_GNUC_UNUSED, void *data)
     if (!goes_on)
         event_base_loopbreak(watch->base);
     if (!goes_on && !watch->timer)
-        log_info("found no fabric device or Ethernet interface; --rails NAME takes a virtual one");
+        log_info("found no fabric device or Ethernet interface; name a virtual one with --rails");
     else if (!watch->timer)
         watch->timer = period_timer_new(watch->base, watch->options->interval, on_period, watch);
 }

@@ -22,7 +22,7 @@ static bool load_options(struct options *options, char **argv, GError **error)
     setenv("JOBGAUGE_CONFIG", "/dev/null", true);
     if (!load(options, argv, error))
         return false;
-    log_warning("going on without the settings file: %s", cause->message);
+    log_warning("ignoring the settings file: %s", cause->message);
     return true;
 }
 

@@ -160,7 +160,8 @@ void outcome_deliver(struct outcome *self, const struct site *site, const struct
         prefer_hub(self, options, &report);
     json_object_set_new(report.record, "left_running", json_integer(self->left_running));
     if (self->left_running > 0)
-        note(&report, "%u of its processes %s still running, and counted only up to here.",
+        note(&report,
+             "%u of its processes %s still running, and counted only until the command ended.",
              self->left_running, self->left_running == 1 ? "is" : "are");
     /* If the JSON file cannot be written, the report is printed even with --quiet. */
     if ((run->json_file && !write_json(run->json_file, report.record)) || !run->quiet)

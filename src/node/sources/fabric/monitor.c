@@ -135,7 +135,7 @@ static void search_done(void *owner, void *data)
 
 static void search_overdue(void *self, void *data G_GNUC_UNUSED)
 {
-    log_once("rails", "the search for fabric devices has not ended in %d s", DEADLINE_SECONDS);
+    log_once("rails", "the search for fabric devices timed out after %d s", DEADLINE_SECONDS);
     read_all(self, true);
 }
 

@@ -160,7 +160,7 @@ static bool decode_gpus(GPtrArray *gpus, const json_t *list, GError **error)
         struct gpu *gpu = decode_gpu(json_array_get(list, i));
         g_ptr_array_add(gpus, gpu);
         if (!*gpu->label || !g_hash_table_add(labels, gpu->label))
-            return fail_with(error, "device %zu has no label of its own", i);
+            return fail_with(error, "device %zu has a missing or repeated label", i);
         if (!gpu_is_instance(gpu))
             card = gpu;
         else if (!card || !gpu_on_same_card(card, gpu))

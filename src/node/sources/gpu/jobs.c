@@ -112,7 +112,7 @@ static bool report_missing(struct tracked_job *tracked, const char *claim)
     }
     if (tracked->claimed_after_reading == tracker->gpu_readings && !tracker->settled)
         return true;
-    log_warning("%s job %s holds GPU \"%s\", which matches no one device of this node",
+    log_warning("%s job %s holds GPU \"%s\", which matches no device of this node, or several",
                 job->scheduler, job->identity.id ?: job->cgroup, claim);
     tracked->warned_of_gpu = true;
     return false;

@@ -43,7 +43,7 @@ extern const struct gpu_vendor *const gpu_vendors[GPU_VENDOR_COUNT];
 
 /* The seconds beyond --gpu-deadline that a worker gets to report that its command timed out. */
 #define GPU_WORKER_GRACE 1
-#define GPU_OVERDUE "a reading of the GPUs has not ended within --gpu-deadline"
+#define GPU_OVERDUE "reading the GPUs took longer than --gpu-deadline"
 
 /* Returns whether any card of a fresh reading answers. If none does, it notes why in the reading.
  */

@@ -217,7 +217,8 @@ static struct gpu_reading *read_one_by_one(int count, struct source *source, GEr
             g_ptr_array_add(all->gpus, g_steal_pointer(&one->gpus->pdata[i]));
     }
     if (!all)
-        fail_with(error, "its GPUs are not as many as it says, and none answers by itself");
+        fail_with(error,
+                  "attached_gpus does not match the GPUs listed, and querying each with -i failed");
     return all;
 }
 
