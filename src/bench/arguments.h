@@ -8,22 +8,16 @@
 #include "util/text.h"
 
 /* Values are declared as file names, so that GOption does not convert them from the locale. */
-#define FLAG_ARGUMENT(name, letter, place, help)                                                   \
+#define ARGUMENT(type, name, letter, flags, place, placeholder, help)                              \
     {                                                                                              \
-        name, letter, 0, G_OPTION_ARG_NONE, place, help, NULL                                      \
+        name, letter, flags, G_OPTION_ARG_##type, place, help, placeholder                         \
     }
+#define FLAG_ARGUMENT(name, letter, place, help) ARGUMENT(NONE, name, letter, 0, place, NULL, help)
 #define OFF_ARGUMENT(name, place, help)                                                            \
-    {                                                                                              \
-        name, 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, place, help, NULL                       \
-    }
-#define TEXT_ARGUMENT(name, letter, place, placeholder, help)                                      \
-    {                                                                                              \
-        name, letter, 0, G_OPTION_ARG_FILENAME, place, help, placeholder                           \
-    }
-#define LIST_ARGUMENT(name, letter, place, placeholder, help)                                      \
-    {                                                                                              \
-        name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, place, help, placeholder                     \
-    }
+    ARGUMENT(NONE, name, 0, G_OPTION_FLAG_REVERSE, place, NULL, help)
+#define NUMBER_ARGUMENT(name, place, help) ARGUMENT(INT, name, 0, 0, place, "N", help)
+#define TEXT_ARGUMENT(name, letter, ...) ARGUMENT(FILENAME, name, letter, 0, __VA_ARGS__)
+#define LIST_ARGUMENT(name, letter, ...) ARGUMENT(FILENAME_ARRAY, name, letter, 0, __VA_ARGS__)
 #define DIRECTORY_ARGUMENT(place)                                                                  \
     TEXT_ARGUMENT("directory", 'd', place, "DIR", "Look for benchmarks below this folder (.)")
 #define YES_ARGUMENT(place) FLAG_ARGUMENT("yes", 'y', place, "Do not ask")

@@ -1,6 +1,5 @@
 #include "bench/benchmark.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 #include "bench/files.h"

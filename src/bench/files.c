@@ -34,10 +34,8 @@ char *file_read_text(const char *path, size_t limit, GError **error)
     gsize length;
     if (!check_size(path, limit, error) || !g_file_get_contents(path, &text, &length, error))
         return NULL;
-    if (strlen(text) < length) {
-        fail_with(error, "%s is not plain text; save it as UTF-8", path);
-        return NULL;
-    }
+    if (strlen(text) < length)
+        return fail_null(error, "%s is not plain text; save it as UTF-8", path);
     return g_strdup(text_after(text, BYTE_ORDER_MARK) ?: text);
 }
 
@@ -50,8 +48,8 @@ json_t *file_read_object(const char *path, GError **error)
     g_autoptr(json_t) object = json_loads(text, 0, &problem);
     if (json_is_object(object))
         return g_steal_pointer(&object);
-    fail_with(error, "%s is corrupt: %s", path, object ? "it is no JSON object" : problem.text);
-    return NULL;
+    return fail_null(error, "%s is corrupt: %s", path,
+                     object ? "it is no JSON object" : problem.text);
 }
 
 bool file_write(const char *path, const char *bytes, gssize length, GError **error)

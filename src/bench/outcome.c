@@ -4,6 +4,7 @@
 
 #include "bench/outputs.h"
 #include "util/clock.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -22,8 +23,7 @@ static bool read_place(const benchmark *one, const char *place, struct engine_lo
 {
     for (const char *const *pattern = one->engine->logs; *pattern; pattern++) {
         g_autoptr(GArray) files = outputs_find(one, place, *pattern);
-        for (unsigned i = 0; i < files->len; i++) {
-            const struct output *file = &g_array_index(files, struct output, i);
+        ELEMENTS_FOREACH (const struct output, file, files) {
             g_autoptr(GError) error = NULL;
             if (!engine_log_read(log, file->path, one->engine, &error))
                 log_once(file->path, "%s", error->message);
@@ -198,8 +198,7 @@ void outcome_read(benchmark *one, queue *jobs)
 GPtrArray *outcome_select_live(queue *jobs, const GPtrArray *benchmarks)
 {
     GPtrArray *live = g_ptr_array_new();
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (benchmark, one, benchmarks) {
         enum presence presence = queue_find(jobs, one);
         bool in_doubt = presence == JOB_UNKNOWN && queue_own_job(one);
         if (in_doubt)

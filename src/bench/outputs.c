@@ -11,6 +11,7 @@
 #include "bench/files.h"
 #include "bench/template/template.h"
 #include "util/error.h"
+#include "util/number.h"
 #include "util/text.h"
 
 /* Times are capped here, so that they fit into 63 bits as nanoseconds. */
@@ -132,8 +133,7 @@ static bool is_error_stream(const char *path)
 static int newest_first(const void *first, const void *second)
 {
     const struct output *a = first, *b = second;
-    return (a->modified < b->modified) - (a->modified > b->modified)
-               ?: strverscmp(b->path, a->path);
+    return compare_numbers(b->modified, a->modified) ?: strverscmp(b->path, a->path);
 }
 
 static int errors_first(const void *first, const void *second)

@@ -1,7 +1,5 @@
 #include "bench/plan.h"
 
-#include <string.h>
-
 #include "util/error.h"
 #include "util/log.h"
 

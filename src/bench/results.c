@@ -4,6 +4,7 @@
 #include "bench/scaling.h"
 #include "bench/usage.h"
 #include "util/csv.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/number.h"
 
@@ -11,8 +12,7 @@
 static void warn_of_twins(const GPtrArray *benchmarks)
 {
     const benchmark *before = NULL;
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        const benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (const benchmark, one, benchmarks) {
         if (one->state != STATE_FINISHED)
             continue;
         if (before && setup_compare(&before->setup, &one->setup) == 0 &&
@@ -141,10 +141,4 @@ GString *results_csv(const GPtrArray *benchmarks)
         append_line(out, row, false);
     }
     return out;
-}
-
-GString *bench_results_csv(const char *directory, GError **error)
-{
-    g_auto(results) found = { 0 };
-    return results_read(&found, directory, NULL, error) ? results_csv(found.benchmarks) : NULL;
 }

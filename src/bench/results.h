@@ -18,7 +18,5 @@ json_t *result_json(const benchmark *one);
 
 json_t *speed_json(double speed);
 
-GString *results_csv(const GPtrArray *benchmarks);
-
 /* The CSV that "analyze --save-csv" writes. */
-GString *bench_results_csv(const char *directory, GError **error);
+GString *results_csv(const GPtrArray *benchmarks);

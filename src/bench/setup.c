@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/number.h"
 
 #define WORD_LIMIT 200
 #define PLAIN_MARKS "_-.+,:=@"
@@ -17,11 +18,6 @@ double setup_size(const struct setup *setup)
     return (double)setup->nodes * MAX(setup->gpus, 1);
 }
 
-static int order(int a, int b)
-{
-    return (a > b) - (a < b);
-}
-
 int setup_compare_series(const struct setup *a, const struct setup *b)
 {
     bool fixed = !a->rank_per_gpu;
@@ -29,15 +25,15 @@ int setup_compare_series(const struct setup *a, const struct setup *b)
         g_strcmp0(a->name, b->name),
         g_strcmp0(a->host, b->host),
         g_strcmp0(a->module, b->module),
-        order(a->rank_per_gpu, b->rank_per_gpu),
-        fixed ? order(a->ranks, b->ranks) : 0,
-        order(a->hyperthreading, b->hyperthreading),
-        fixed ? order(a->threads, b->threads) : 0,
-        order(a->gpu, b->gpu),
-        order(a->gpus > 0, b->gpus > 0),
+        compare_numbers(a->rank_per_gpu, b->rank_per_gpu),
+        fixed ? compare_numbers(a->ranks, b->ranks) : 0,
+        compare_numbers(a->hyperthreading, b->hyperthreading),
+        fixed ? compare_numbers(a->threads, b->threads) : 0,
+        compare_numbers(a->gpu, b->gpu),
+        compare_numbers(a->gpus > 0, b->gpus > 0),
         g_strcmp0(a->gpu_type, b->gpu_type),
         g_strcmp0(a->offload, b->offload),
-        order(a->multidir, b->multidir),
+        compare_numbers(a->multidir, b->multidir),
         g_strcmp0(a->partition, b->partition),
         g_strcmp0(a->executable, b->executable),
         g_strcmp0(a->launcher, b->launcher),
@@ -51,8 +47,8 @@ int setup_compare_series(const struct setup *a, const struct setup *b)
 
 int setup_compare(const struct setup *a, const struct setup *b)
 {
-    int by_size = (setup_size(a) > setup_size(b)) - (setup_size(a) < setup_size(b));
-    return setup_compare_series(a, b) ?: by_size ?: order(a->nodes, b->nodes);
+    int by_size = compare_numbers(setup_size(a), setup_size(b));
+    return setup_compare_series(a, b) ?: by_size ?: compare_numbers(a->nodes, b->nodes);
 }
 
 char *setup_folder(const struct setup *setup)

@@ -1,17 +1,17 @@
 #include "bench/usage.h"
 
-#include "bench/arguments.h"
 #include "bench/batch/system.h"
 #include "bench/files.h"
 #include "bench/outputs.h"
 #include "net/hub_client.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/number.h"
+#include "util/text.h"
 
 #define LEAST_COVERAGE 0.9
 #define CLOCK_SLACK_SECONDS 600
-#define SECONDS_A_DAY 86400
 
 static bool covers_job(const json_t *record, const benchmark *one)
 {
@@ -27,12 +27,6 @@ static bool covers_job(const json_t *record, const benchmark *one)
            !(json_get_measure(record, "coverage") < LEAST_COVERAGE);
 }
 
-static int larger_first(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a < b) - (a > b);
-}
-
 /* Slurm gives an exclusive job all of a node's GPUs, and the script hides those beyond --gpus. */
 static double utilization_of_chosen(const json_t *record, unsigned gpus)
 {
@@ -46,9 +40,9 @@ static double utilization_of_chosen(const json_t *record, unsigned gpus)
             if (known(utilization))
                 g_array_append_val(busy, utilization);
         }
-        g_array_sort(busy, larger_first);
+        g_array_sort(busy, compare_doubles);
         for (unsigned i = 0; i < MIN(busy->len, gpus); i++, count++)
-            sum += g_array_index(busy, double, i);
+            sum += g_array_index(busy, double, busy->len - 1 - i);
     }
     return count > 0 ? sum / (double)count : UNKNOWN;
 }
@@ -68,7 +62,7 @@ static void take_figures(benchmark *one, const json_t *record)
         one->gpu_utilization = known_or(utilization_of_chosen(record, (unsigned)one->setup.gpus),
                                         one->gpu_utilization);
     double watts = json_get_measure(record, "energy_joules") / seconds;
-    one->joules_per_ns = watts * SECONDS_A_DAY / one->ns_per_day;
+    one->joules_per_ns = watts * SECONDS_PER_DAY / one->ns_per_day;
 }
 
 static json_t *own_record(const benchmark *one)
@@ -111,8 +105,7 @@ static void read_all(const GPtrArray *benchmarks, const struct options *options)
 {
     bool asking = uplink_is_set(&options->uplink);
     unsigned partial = 0;
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (benchmark, one, benchmarks) {
         if (one->state != STATE_FINISHED)
             continue;
         g_autoptr(json_t) own = own_record(one);

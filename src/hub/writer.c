@@ -6,7 +6,6 @@
 #include "store/series/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"
-#include "util/log.h"
 #include "util/loop.h"
 #include "util/workers.h"
 
@@ -77,7 +76,8 @@ static void answer_finished(void *data)
     for (struct store_task *task; (task = g_queue_pop_head(&writer->finished)); g_free(task)) {
         const GError *error = task->error ?: failure;
         writer->count--;
-        task->type->done(task->data, error);
+        if (task->type->done)
+            task->type->done(task->data, error);
         g_clear_error(&task->error);
     }
     writer->busy = false;

@@ -8,7 +8,7 @@
 struct store_task_type {
     /* On a worker. If it fails, nothing that it wrote is kept. */
     bool (*run)(store_t *store, void *data, GError **error);
-    /* On the loop. error is NULL only if what run wrote is on disk. */
+    /* On the loop. error is NULL only if what run wrote is on disk. The writer takes NULL too. */
     void (*done)(void *data, const GError *error);
 };
 

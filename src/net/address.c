@@ -85,10 +85,8 @@ GStrv address_resolve(const char *host, bool only_numeric, GError **error)
                                     .ai_flags = only_numeric ? AI_NUMERICHOST : 0 };
     struct addrinfo *found;
     int failure = getaddrinfo(host, NULL, &hints, &found);
-    if (failure) {
-        fail_with(error, "cannot look up %s: %s", host, gai_strerror(failure));
-        return NULL;
-    }
+    if (failure)
+        return fail_null(error, "cannot look up %s: %s", host, gai_strerror(failure));
     GPtrArray *texts = g_ptr_array_new();
     char text[NI_MAXHOST];
     for (const struct addrinfo *each = found; each; each = each->ai_next)

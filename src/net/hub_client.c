@@ -7,7 +7,6 @@
 #include "net/munge.h"
 #include "util/error.h"
 #include "util/loop.h"
-#include "util/number.h"
 #include "util/text.h"
 
 #define REPLY_LIMIT (64 << 20)

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <munge.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/error.h"

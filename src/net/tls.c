@@ -38,19 +38,15 @@ static SSL_CTX *context_new(const SSL_METHOD *method, GError **error)
     g_autoptr(SSL_CTX) context = SSL_CTX_new(method);
     /* The system's policy may ask for more than we do. */
     if (!context || (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION &&
-                     !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION))) {
-        fail_with(error, "cannot set up TLS: check OpenSSL's configuration");
-        return NULL;
-    }
+                     !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)))
+        return fail_null(error, "cannot set up TLS: check OpenSSL's configuration");
     return g_steal_pointer(&context);
 }
 
 SSL_CTX *tls_server_context(const char *certificate, const char *key, GError **error)
 {
-    if (!certificate || !key) {
-        fail_as(error, ERROR_USAGE, "TLS needs both --tls-cert and --tls-key");
-        return NULL;
-    }
+    if (!certificate || !key)
+        return fail_null_as(error, ERROR_USAGE, "TLS needs both --tls-cert and --tls-key");
     g_autoptr(SSL_CTX) context = context_new(TLS_server_method(), error);
     if (!context)
         return NULL;

@@ -1,5 +1,6 @@
 #include "scheduler/description.h"
 
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -40,8 +41,8 @@ const struct job_process *job_view_process_with_variable(const struct job_view *
 double job_view_owner(const struct job_view *view, bool begun)
 {
     double owner = UNKNOWN;
-    for (unsigned i = 0; i < view->processes->len; i++) {
-        double uid = ((const struct job_process *)view->processes->pdata[i])->uid;
+    POINTERS_FOREACH (const struct job_process, process, view->processes) {
+        double uid = process->uid;
         if (uid > 0)
             return uid;
         if (uid == 0 && begun)
@@ -73,9 +74,8 @@ void job_description_clear(struct job_description *description)
 
 static bool only_named_instances(const GArray *claims)
 {
-    for (unsigned i = 0; i < claims->len; i++)
-        if (g_array_index(claims, struct gpu_claim, i).kind != GPU_KIND_MIG ||
-            g_array_index(claims, struct gpu_claim, i).naming != CLAIM_BY_NAME)
+    ELEMENTS_FOREACH (struct gpu_claim, claim, claims)
+        if (claim->kind != GPU_KIND_MIG || claim->naming != CLAIM_BY_NAME)
             return false;
     return true;
 }

@@ -47,21 +47,20 @@ static char *below_mount(const char *given, GError **error)
     for (char **name = names; *name; name++) {
         if (!**name || strcmp(*name, ".") == 0)
             continue;
-        if (strcmp(*name, "..") == 0 || strpbrk(*name, "*?")) {
-            fail_as(error, ERROR_USAGE, "--jobs-under: \"%s\" must name one cgroup, with no %s",
-                    given, **name == '.' && (*name)[1] == '.' ? ".." : "wildcard");
-            return NULL;
-        }
+        if (strcmp(*name, "..") == 0 || strpbrk(*name, "*?"))
+            return fail_null_as(error, ERROR_USAGE,
+                                "--jobs-under: \"%s\" must name one cgroup, with no %s", given,
+                                **name == '.' && (*name)[1] == '.' ? ".." : "wildcard");
         if (!mounted || !is_v1_tree(*name))
             g_string_append_printf(path, "%s%s", depth++ ? "/" : "", *name);
         mounted = false;
     }
     if (depth > 0 && depth <= DEPTH_LIMIT)
         return g_strdup(path->str);
-    fail_as(error, ERROR_USAGE,
-            "--jobs-under: \"%s\" must be 1 to %d levels below the top cgroup, as system.slice is",
-            given, DEPTH_LIMIT);
-    return NULL;
+    return fail_null_as(
+        error, ERROR_USAGE,
+        "--jobs-under: \"%s\" must be 1 to %d levels below the top cgroup, as system.slice is",
+        given, DEPTH_LIMIT);
 }
 
 static bool read_jobs_under(struct site *self, GStrv paths, GError **error)

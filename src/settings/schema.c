@@ -1,20 +1,15 @@
 #include "settings/schema.h"
 
-#include <string.h>
-
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 #include "util/units.h"
 
 static bool parse_flag(const char *text, bool *flag, GError **error)
 {
-    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (g_ascii_strcasecmp(text, words[i]) == 0) {
-            *flag = i % 2;
-            return true;
-        }
-    return fail_as(error, ERROR_USAGE, "\"%s\" is neither true nor false", text);
+    int index = text_index_in(WORDS("false", "true", "no", "yes", "off", "on", "0", "1"), text);
+    *flag = index % 2 == 1;
+    return index >= 0 || fail_as(error, ERROR_USAGE, "\"%s\" is neither true nor false", text);
 }
 
 static bool parse_quantity(enum setting_type type, const char *text, double *value, GError **error)
@@ -52,8 +47,7 @@ static char *parse_choice(const struct setting *setting, const char *text, GErro
         if (g_ascii_strcasecmp(*choice, text) == 0)
             return g_strdup(*choice);
     g_autofree char *list = g_strjoinv(", ", choices);
-    fail_as(error, ERROR_USAGE, "\"%s\" is not one of %s", text, list);
-    return NULL;
+    return fail_null_as(error, ERROR_USAGE, "\"%s\" is not one of %s", text, list);
 }
 
 static GStrv parse_list(const char *text)

@@ -98,55 +98,42 @@ static bool is_in_use(struct sql *db, GError **error)
     return sql_take_error(db, error);
 }
 
-static store_t *open_store(const struct options *options, bool create, GError **error)
+enum { MAY_CREATE = 1, MAY_BE_UNFINISHED = 2, NO_TIME_LIMIT = 4 };
+
+static store_t *open_store(const struct options *options, unsigned how, GError **error)
 {
     g_autoptr(GTimeZone) site_zone = dates_zone(options->hub.time_zone, error);
     if (!site_zone)
         return NULL;
-    store_t *store = g_new0(store_t, 1);
+    g_autoptr(store_t) store = g_new0(store_t, 1);
     store->options = options;
     store->folder_lock = -1;
     store->scratch = g_string_new(NULL);
     store->nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stored_node_free);
-    store->db = open_database(store, create, error);
-    if (store->db && (create || is_in_use(store->db, error)) &&
-        schema_migrate(store->db, schema_steps, error) && choose_day_zone(store, error) &&
-        choose_series(store, error))
-        return store;
-    store_close(store);
-    return NULL;
-}
-
-static store_t *unless_unfinished(store_t *store, GError **error)
-{
-    if (store)
+    store->db = open_database(store, how & MAY_CREATE, error);
+    if (!store->db || !(how & MAY_CREATE || is_in_use(store->db, error)) ||
+        !schema_migrate(store->db, schema_steps, error) || !choose_day_zone(store, error) ||
+        !choose_series(store, error))
+        return NULL;
+    if (!(how & MAY_BE_UNFINISHED))
         store_check_identity(store);
-    if (!store || sql_take_error(store->db, error))
-        return store;
-    store_close(store);
-    return NULL;
+    store->db->unlimited = how & NO_TIME_LIMIT;
+    return sql_take_error(store->db, error) ? g_steal_pointer(&store) : NULL;
 }
 
 store_t *store_open(const struct options *options, GError **error)
 {
-    return unless_unfinished(open_store(options, true, error), error);
-}
-
-static store_t *without_time_limit(store_t *store)
-{
-    if (store)
-        store->db->unlimited = true;
-    return store;
+    return open_store(options, MAY_CREATE, error);
 }
 
 store_t *store_open_existing(const struct options *options, GError **error)
 {
-    return without_time_limit(unless_unfinished(open_store(options, false, error), error));
+    return open_store(options, NO_TIME_LIMIT, error);
 }
 
 store_t *store_open_as_target(const struct options *options, GError **error)
 {
-    return without_time_limit(open_store(options, true, error));
+    return open_store(options, MAY_CREATE | MAY_BE_UNFINISHED | NO_TIME_LIMIT, error);
 }
 
 void store_close(store_t *store)

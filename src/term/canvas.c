@@ -52,10 +52,7 @@ static void put(struct canvas *canvas, enum style style, const char *clean)
 
 void canvas_write(struct canvas *canvas, enum style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *raw = FORMATTED(format);
     g_autofree char *clean = text_clean(raw, TEXT_LIMIT);
     put(canvas, style, clean);
 }

@@ -31,10 +31,7 @@ void page_init(struct canvas *page, int width)
 
 void page_paragraph(struct canvas *page, enum style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *raw = FORMATTED(format);
     g_autofree char *text = text_clean(raw, PARAGRAPH_LIMIT);
     int left = page->column, room = MAX(canvas_room(page), 2);
     const char *at = text;

@@ -199,10 +199,9 @@ static bool check_status(const struct run *run, GError **error)
 GString *child_run(const struct child_command *command, GError **error)
 {
     const char *name = command->argv[0];
-    if (child_is_stuck(name)) {
-        fail_as(error, ERROR_TIMEOUT, "an earlier %s is still stuck in the kernel", name);
-        return NULL;
-    }
+    if (child_is_stuck(name))
+        return fail_null_as(error, ERROR_TIMEOUT, "an earlier %s is still stuck in the kernel",
+                            name);
     g_autoptr(GString) output = g_string_new(NULL);
     g_autoptr(GString) complaint = g_string_new(NULL);
     struct run run = { .command = command,

@@ -27,9 +27,8 @@ GTimeZone *dates_zone(const char *name, GError **error)
         return g_time_zone_new_utc();
     if (!name || zone_exists(name))
         return g_time_zone_new(name);
-    fail_as(error, ERROR_USAGE, "\"%s\" is not a time zone such as Europe/Berlin, UTC or +01:00",
-            name);
-    return NULL;
+    return fail_null_as(error, ERROR_USAGE,
+                        "\"%s\" is not a time zone such as Europe/Berlin, UTC or +01:00", name);
 }
 
 char *dates_zone_name(const char *name)

@@ -13,6 +13,10 @@ enum error_code { ERROR_FAILED, ERROR_USAGE, ERROR_NOT_FOUND, ERROR_TIMEOUT, ERR
 bool fail_as(GError **error, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define fail_with(error, ...) fail_as(error, ERROR_FAILED, __VA_ARGS__)
 
+/* The same for a function that returns a pointer: both give NULL. */
+#define fail_null_as(...) (fail_as(__VA_ARGS__), NULL)
+#define fail_null(...) (fail_with(__VA_ARGS__), NULL)
+
 static inline bool error_is(const GError *error, enum error_code code)
 {
     return g_error_matches(error, JOBGAUGE_ERROR, (int)code);

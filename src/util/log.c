@@ -42,10 +42,11 @@ static void warn_of_shortage(const char *message)
             message);
 }
 
-G_GNUC_PRINTF(2, 0) static void emit(bool warning, const char *format, va_list arguments)
+/* Frees the text. */
+static void emit(bool warning, char *text)
 {
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    g_autofree char *message = text_clean(raw, MESSAGE_LIMIT);
+    g_autofree char *message = text_clean(text, MESSAGE_LIMIT);
+    g_free(text);
     g_mutex_lock(&lock);
     if (warning && warning_sink)
         warning_sink(message, warning_data);
@@ -58,18 +59,12 @@ G_GNUC_PRINTF(2, 0) static void emit(bool warning, const char *format, va_list a
 
 void log_info(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(false, format, arguments);
-    va_end(arguments);
+    emit(false, FORMATTED(format));
 }
 
 void log_warning(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(true, format, arguments);
-    va_end(arguments);
+    emit(true, FORMATTED(format));
 }
 
 static bool is_first_report(const char *key)
@@ -86,12 +81,8 @@ static bool is_first_report(const char *key)
 
 void log_once(const char *key, const char *format, ...)
 {
-    if (!is_first_report(key))
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    emit(true, format, arguments);
-    va_end(arguments);
+    if (is_first_report(key))
+        emit(true, FORMATTED(format));
 }
 
 void log_recovered(const char *key)

@@ -11,6 +11,8 @@
 #define KIB 1024.0
 #define MIB (1024.0 * KIB)
 #define GIB (1024.0 * MIB)
+#define SECONDS_PER_HOUR 3600.0
+#define SECONDS_PER_DAY 86400.0
 #define JOULES_PER_KWH 3.6e6
 
 static inline bool known(double value)
@@ -39,6 +41,18 @@ static inline void set_unknown(double *values, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         values[i] = UNKNOWN;
+}
+
+/* -1, 0 or 1, as for qsort. An unknown value compares equal to any. */
+static inline int compare_numbers(double a, double b)
+{
+    return (a > b) - (a < b);
+}
+
+/* The same for two elements of an array of doubles. */
+static inline int compare_doubles(const void *a, const void *b)
+{
+    return compare_numbers(*(const double *)a, *(const double *)b);
 }
 
 /* Reads decimal digits at *text and moves past them. False if there are none, or on overflow. */

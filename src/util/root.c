@@ -23,10 +23,8 @@
 root *root_new(const char *path, GError **error)
 {
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0) {
-        fail_with(error, "cannot open the root folder %s: %s", path, g_strerror(errno));
-        return NULL;
-    }
+    if (fd < 0)
+        return fail_null(error, "cannot open the root folder %s: %s", path, g_strerror(errno));
     root *self = g_new(root, 1);
     *self = (root){ .fd = fd, .path = g_strdup(path), .references = 1 };
     self->live = path[strspn(path, "/")] == '\0';

@@ -9,6 +9,7 @@
 #include "util/child.h"
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -213,8 +214,7 @@ GPtrArray *queue_cancel(queue *self, const GPtrArray *benchmarks)
 {
     GPtrArray *staying = g_ptr_array_new();
     g_autoptr(GPtrArray) stopping = g_ptr_array_new();
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (benchmark, one, benchmarks) {
         g_autoptr(GError) error = NULL;
         bool cancelled = cancel_one(self, one, &error);
         if (!cancelled)

@@ -8,9 +8,9 @@
 
 #include "util/child.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #define CANCEL_DEADLINE 60
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 const struct batch_system slurm_system = {
     .name = "slurm",

@@ -1,7 +1,6 @@
 /* "bench analyze LOG...": reports the speed in engines' log files, with no benchmark folder. */
 #include <sys/stat.h>
 
-#include "bench/arguments.h"
 #include "bench/commands/commands.h"
 #include "bench/outcome.h"
 #include "bench/results.h"
@@ -11,6 +10,7 @@
 #include "util/log.h"
 #include "util/number.h"
 #include "util/program.h"
+#include "util/text.h"
 
 /* A file that cannot be read still gets its row, so that rows and arguments stay in step. */
 static json_t *read_log(const char *path, unsigned *unread)

@@ -12,6 +12,7 @@
 #include "bench/plan.h"
 #include "bench/view/summary.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -144,8 +145,8 @@ static void warn_of_ignored(const struct given *given, const host *on, const GPt
         log_warning("--ranks changes only the labels: %s does not use {{ number_of_ranks }}",
                     on->file);
     bool several = false;
-    for (unsigned i = 0; i < plan->len; i++)
-        several |= ((const benchmark *)plan->pdata[i])->setup.multidir > 1;
+    POINTERS_FOREACH (const benchmark, one, plan)
+        several |= one->setup.multidir > 1;
     if (several && !strstr(on->text, "multidir"))
         log_warning("jobs with --multidir will find no input: %s does not use {{ multidir }}",
                     on->file);
@@ -182,8 +183,7 @@ static bool read_request(const struct given *given, const host *on, struct reque
 /* The scripts are dropped and rendered again later, since all of them may not fit in memory. */
 static bool check_scripts(const GPtrArray *plan, const host *on, GError **error)
 {
-    for (unsigned i = 0; i < plan->len; i++) {
-        const benchmark *one = plan->pdata[i];
+    POINTERS_FOREACH (const benchmark, one, plan) {
         g_autofree char *script = script_render(on, &one->setup, false, error);
         if (!script)
             return false;
@@ -195,8 +195,7 @@ static bool count_earlier(const GPtrArray *plan, unsigned *folders, unsigned *re
                           GError **error)
 {
     g_autoptr(queue) jobs = queue_new();
-    for (unsigned i = 0; i < plan->len; i++) {
-        const benchmark *one = plan->pdata[i];
+    POINTERS_FOREACH (const benchmark, one, plan) {
         *folders += g_file_test(one->path, G_FILE_TEST_IS_DIR);
         g_autoptr(benchmark) old = benchmark_read(one->path, NULL, NULL);
         if (!old)
@@ -254,11 +253,9 @@ static bool fulfil(const struct given *given, const host *on, struct request *re
     warn_of_ignored(given, on, plan);
     if (!ask_first(plan, given->yes, error))
         return false;
-    for (unsigned i = 0; i < plan->len; i++) {
-        benchmark *one = plan->pdata[i];
+    POINTERS_FOREACH (benchmark, one, plan)
         if (!write_benchmark(one, *request_inputs(request, one->engine), on, error))
             return false;
-    }
     printf("Generated %u benchmark%s. Next: jobgauge bench submit\n", plan->len, plural(plan->len));
     return true;
 }

@@ -7,6 +7,7 @@
 #include "bench/benchmark.h"
 #include "bench/commands/commands.h"
 #include "util/error.h"
+#include "util/foreach.h"
 
 static bool migrate(benchmark *one, GError **error)
 {
@@ -32,8 +33,7 @@ bool bench_migrate(char **argv, GError **error)
     if (!benchmarks)
         return false;
     unsigned count = 0;
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (benchmark, one, benchmarks) {
         if (one->first_generation_file && !migrate(one, error))
             return false;
         count += one->first_generation_file != NULL;

@@ -7,13 +7,13 @@
 #include "bench/view/report.h"
 #include "term/table.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/program.h"
 
 static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **error)
 {
     g_autoptr(table) rows = table_new();
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (benchmark, one, benchmarks) {
         outcome_read(one, jobs);
         table_add(rows, "Benchmark", 0, one->path);
         table_add(rows, "Job", TABLE_NUMBER, json_get_text(benchmark_job(one), "id"));
@@ -58,8 +58,7 @@ bool bench_cancel(char **argv, GError **error)
     g_autoptr(queue) jobs = queue_new();
     /* A job whose engine is done is about to end, and its result is good. */
     g_autoptr(GPtrArray) unfinished = g_ptr_array_new();
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (benchmark, one, benchmarks) {
         outcome_read(one, jobs);
         if (one->state != STATE_FINISHED)
             g_ptr_array_add(unfinished, one);

@@ -15,6 +15,7 @@
 #include "bench/view/report.h"
 #include "bench/view/summary.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/number.h"
 #include "util/text.h"
@@ -205,8 +206,7 @@ static void end_old_jobs(struct submission *all, queue *jobs, const GPtrArray *l
 /* A job with no recorded id can be found only by its folder, which only Slurm lists. */
 static void warn_of_unknown_jobs(const struct submission *all, queue *jobs, const GPtrArray *chosen)
 {
-    for (unsigned i = 0; i < chosen->len; i++) {
-        benchmark *one = chosen->pdata[i];
+    POINTERS_FOREACH (benchmark, one, chosen) {
         const struct batch_system *system = g_hash_table_lookup(all->systems, one);
         if (!one->started || benchmark_job(one) || !system || system->lists_folder)
             continue;
@@ -226,8 +226,7 @@ static bool submit(struct submission *all, GError **error)
         return false;
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     unsigned restarts = 0;
-    for (unsigned i = 0; i < found->len; i++) {
-        benchmark *one = found->pdata[i];
+    POINTERS_FOREACH (benchmark, one, found) {
         if (one->started && !given->force)
             continue;
         if (!choose_system(all, one, error))

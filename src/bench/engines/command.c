@@ -46,10 +46,7 @@ bool command_user_gave(const struct command_line *line, const char *flag)
 
 void command_add(struct command_line *line, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
     g_autofree char *flag = g_strndup(text, strcspn(text, " "));
     if (*text && !command_user_gave(line, flag))
         g_string_append_printf(line->text, " %s", text);

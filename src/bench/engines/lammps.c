@@ -4,7 +4,6 @@
 #include "bench/engines/command.h"
 #include "bench/files.h"
 #include "util/error.h"
-#include "util/number.h"
 #include "util/text.h"
 
 /* LAMMPS takes a time limit only from its input, so this one sets it and includes the user's. */

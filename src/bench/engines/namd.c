@@ -6,26 +6,24 @@
 #include "util/number.h"
 #include "util/text.h"
 
-#define KEYWORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 enum { HAS_STRUCTURE = 1, HAS_COORDINATES = 2 };
 
 static bool read_setting(inputs *found, char **words, GError **error)
 {
     g_autofree char *keyword = g_ascii_strdown(words[0], -1);
-    unsigned gives = g_strv_contains(KEYWORDS("structure", "parmfile", "grotopfile"), keyword)
+    unsigned gives = g_strv_contains(WORDS("structure", "parmfile", "grotopfile"), keyword)
                          ? HAS_STRUCTURE
-                     : g_strv_contains(KEYWORDS("coordinates", "ambercoor", "grocoorfile"), keyword)
+                     : g_strv_contains(WORDS("coordinates", "ambercoor", "grocoorfile"), keyword)
                          ? HAS_COORDINATES
                          : 0;
     if (*words[1] != '/' || file_is_regular(words[1]))
         found->seen |= gives;
-    if (gives || g_strv_contains(KEYWORDS("parameters", "velocities", "binvelocities",
-                                          "bincoordinates", "extendedsystem"),
+    if (gives || g_strv_contains(WORDS("parameters", "velocities", "binvelocities",
+                                       "bincoordinates", "extendedsystem"),
                                  keyword))
         return inputs_add_reference(found, words[1], error);
     /* These are read only when another setting is on, or may be Tcl's own. */
-    if (g_strv_contains(KEYWORDS("source", "consref", "colvarsconfig"), keyword) ||
+    if (g_strv_contains(WORDS("source", "consref", "colvarsconfig"), keyword) ||
         (g_str_has_suffix(keyword, "file") && !strstr(keyword, "dcd") && !strstr(keyword, "xst")))
         inputs_add_beside(found, words[1]);
     return true;
@@ -36,7 +34,7 @@ static bool add_companion(inputs *found, const char *ending, unsigned replaced_b
 {
     g_autofree char *file = g_strconcat(found->name, ending, NULL);
     return inputs_add_beside(found, file) || found->seen & replaced_by ||
-           inputs_require(found, KEYWORDS(ending), error);
+           inputs_require(found, WORDS(ending), error);
 }
 
 static bool find_inputs(inputs *found, const char *given, GError **error)

@@ -7,6 +7,8 @@
 #include "bench/files.h"
 #include "bench/setup.h"
 #include "util/error.h"
+#include "util/foreach.h"
+#include "util/text.h"
 
 #define USER_FOLDER "MDBenchmark"
 #define MOST_CPUS 8192
@@ -26,7 +28,7 @@ static const struct built_in {
 } built_ins[] = {
     { "cobra",
       { "cobra", "slurm", "run" },
-      .facts = { 40, 40, 2, 2, (const char *const[]){ "v100", "rtx5000", NULL }, "srun" } },
+      .facts = { 40, 40, 2, 2, WORDS("v100", "rtx5000"), "srun" } },
     { "draco", { "draco", "slurm", "run" }, .facts = { 32, 64, 2, 2, .launcher = "srun" } },
     { LOCAL_HOST,
       { "local", "run" },
@@ -86,8 +88,7 @@ GPtrArray *host_names(void)
     g_autoptr(GPtrArray) folders = search_path();
     for (unsigned i = 0; i < folders->len; i++) {
         g_autoptr(GPtrArray) files = folder_list(folders->pdata[i]);
-        for (unsigned j = 0; j < files->len; j++) {
-            const char *name = files->pdata[j];
+        POINTERS_FOREACH (const char, name, files) {
             g_autofree char *path = g_build_filename(folders->pdata[i], name, NULL);
             if (*name != '.' && file_is_regular(path) &&
                 !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))

@@ -4,6 +4,7 @@
 #include "bench/plot/axis.h"
 #include "bench/plot/pen.h"
 #include "bench/plot/picture.h"
+#include "util/foreach.h"
 
 static void draw_bar(struct page *page, const struct axis *x, const struct chart_series *series,
                      bool best)
@@ -61,8 +62,7 @@ void picture_draw_bars(const struct picture *picture, struct page *page)
     bool less_is_better = shown->metric == CHART_COST || shown->metric == CHART_ENERGY;
     double widest = 0, highest = 0, best = NAN, top = page->top;
     pen_font(page->cr, LEGEND_FONT * page->em, false);
-    for (guint i = 0; i < shown->series->len; i++) {
-        const struct chart_series *series = shown->series->pdata[i];
+    POINTERS_FOREACH (const struct chart_series, series, shown->series) {
         widest = fmax(widest, pen_text_width(page->cr, series->label));
         highest = fmax(highest, chart_point(series, 0)->high);
         best = (less_is_better ? fmin : fmax)(best, chart_point(series, 0)->mean);

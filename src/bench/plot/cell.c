@@ -4,20 +4,14 @@
 
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 
 #define DIGITS "0123456789"
 
-static bool is_among(const char *cell, const char *const *words)
-{
-    while (*words && g_ascii_strcasecmp(cell, *words) != 0)
-        words++;
-    return *words;
-}
-
 static bool is_missing(const char *cell)
 {
-    return is_among(
-        cell, (const char *[]){ "", "?", "-", "nan", "na", "n/a", "#n/a", "none", "null", NULL });
+    return text_index_in(WORDS("", "?", "-", "nan", "na", "n/a", "#n/a", "none", "null"), cell) >=
+           0;
 }
 
 /* The length of the thousands separator at text, or 0. */
@@ -90,6 +84,6 @@ bool cell_boolean(const char *cell, double *truth, GError **error)
                                        "vrai", "vero", "waar", "verdadero", "verdadeiro", NULL };
     static const char *const no[] = { "false",  "0",    "0.0",   "no",     "n",
                                       "falsch", "faux", "falso", "onwaar", NULL };
-    *truth = is_among(cell, yes) ? 1 : is_among(cell, no) ? 0 : UNKNOWN;
+    *truth = text_index_in(yes, cell) >= 0 ? 1 : text_index_in(no, cell) >= 0 ? 0 : UNKNOWN;
     return known(*truth) || is_missing(cell) || fail_with(error, "is neither True nor False");
 }

@@ -15,7 +15,7 @@ static double measure(const struct entry *entry, enum chart_metric metric)
     case CHART_COST:
         return 24 * row->nodes / row->ns_per_day;
     case CHART_ENERGY:
-        return row->joules_per_ns / 3600;
+        return row->joules_per_ns / SECONDS_PER_HOUR;
     default:
         return row->ns_per_day;
     }
@@ -121,7 +121,7 @@ struct curve {
 static int by_speed(const void *left, const void *right)
 {
     const struct curve *a = left, *b = right;
-    return (a->fastest < b->fastest) - (a->fastest > b->fastest);
+    return compare_numbers(b->fastest, a->fastest);
 }
 
 static GArray *find_curves(const struct entry *first, const struct entry *end, guint best)
@@ -173,11 +173,9 @@ chart *chart_new(const GArray *rows, enum chart_across across, enum chart_metric
                                             "Parallel efficiency (%)", "Cost (node-hours/ns)",
                                             "Energy (Wh/ns)" };
     g_autofree struct entry *entries = grouping_sort(rows, across);
-    if ((metric == CHART_SPEEDUP || metric == CHART_EFFICIENCY) &&
-        !has_scaling(entries, rows->len)) {
-        fail_with(error, "speed-up and efficiency need results for two numbers of nodes or GPUs");
-        return NULL;
-    }
+    if ((metric == CHART_SPEEDUP || metric == CHART_EFFICIENCY) && !has_scaling(entries, rows->len))
+        return fail_null(error,
+                         "speed-up and efficiency need results for two numbers of nodes or GPUs");
 
     chart *self = g_new(chart, 1);
     *self = (chart){ across, metric, x_labels[across], y_labels[metric],

@@ -4,6 +4,8 @@
 #include "bench/plot/axis.h"
 #include "bench/plot/pen.h"
 #include "bench/plot/picture.h"
+#include "util/foreach.h"
+#include "util/number.h"
 
 #define CROWD 8 /* with more series than this, lines and markers are smaller */
 #define TICK_LENGTH 4
@@ -16,26 +18,19 @@ struct frame {
     bool has_ideal;
 };
 
-static int ascending(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* Sets the ranges, and returns every x that has a point, in order. */
 static GArray *span_points(struct frame *frame)
 {
     GArray *sizes = g_array_new(FALSE, FALSE, sizeof(double));
     double lowest = INFINITY, highest = 0;
-    for (guint i = 0; i < frame->chart->series->len; i++) {
-        const struct chart_series *series = frame->chart->series->pdata[i];
+    POINTERS_FOREACH (const struct chart_series, series, frame->chart->series) {
         for (guint j = 0; j < series->points->len; j++) {
             g_array_append_vals(sizes, &chart_point(series, j)->x, 1);
             lowest = fmin(lowest, chart_point(series, j)->low);
             highest = fmax(highest, chart_point(series, j)->high);
         }
     }
-    g_array_sort(sizes, ascending);
+    g_array_sort(sizes, compare_doubles);
     double smallest = g_array_index(sizes, double, 0);
     double largest = g_array_index(sizes, double, sizes->len - 1);
     bool grows = frame->chart->metric <= CHART_SPEEDUP;

@@ -4,13 +4,11 @@
 #include <string.h>
 
 #include "util/number.h"
+#include "util/text.h"
 
 static G_GNUC_PRINTF(1, 2) const char *phrase(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
     return g_intern_string(text);
 }
 
@@ -79,8 +77,8 @@ static int compare_traits(const struct entry *a, const struct entry *b)
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    return compare_traits(a, b) ?: (a->x > b->x) - (a->x < b->x) ?:
-           (a->row->nodes > b->row->nodes) - (a->row->nodes < b->row->nodes);
+    return compare_traits(a, b) ?: compare_numbers(a->x, b->x) ?:
+           compare_numbers(a->row->nodes, b->row->nodes);
 }
 
 const struct entry *grouping_series_end(const struct entry *first, const struct entry *end)

@@ -9,6 +9,7 @@
 
 #include "bench/plot/pen.h"
 #include "util/error.h"
+#include "util/foreach.h"
 
 #define POINTS_PER_INCH 72.0
 #define PIXEL_LIMIT 120e6
@@ -21,12 +22,10 @@ static double page_width(const struct picture *picture)
 
 static bool has_one_size(const chart *shown)
 {
-    for (guint i = 0; i < shown->series->len; i++) {
-        const struct chart_series *series = shown->series->pdata[i];
+    POINTERS_FOREACH (const struct chart_series, series, shown->series)
         if (series->points->len > 1 ||
             chart_point(series, 0)->x != chart_point(shown->series->pdata[0], 0)->x)
             return false;
-    }
     return true;
 }
 

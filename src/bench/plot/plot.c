@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "bench/arguments.h"
 #include "bench/plot/picture.h"
 #include "bench/plot/request.h"
 #include "bench/results.h"
@@ -17,7 +16,9 @@
 
 static bool read_folder(GArray *rows, const char *directory, GError **error)
 {
-    g_autoptr(GString) csv = bench_results_csv(directory, error);
+    g_auto(results) found = { 0 };
+    g_autoptr(GString) csv =
+        results_read(&found, directory, NULL, error) ? results_csv(found.benchmarks) : NULL;
     return csv && rows_parse(rows, csv, directory, error);
 }
 
@@ -149,21 +150,17 @@ static chart *make_chart(GArray *rows, const plot_request *request, GError **err
     guint chosen = rows->len;
     bool in_steps = request->metric <= CHART_EFFICIENCY && fall_back_to_steps(rows);
     KEEP(rows, known(row->ns_per_day));
-    if (!rows->len) {
-        fail_with(error,
-                  "no benchmark has a result in ns/day; \"jobgauge bench analyze\" tells why");
-        return NULL;
-    }
+    if (!rows->len)
+        return fail_null(
+            error, "no benchmark has a result in ns/day; \"jobgauge bench analyze\" tells why");
     note_left_out(chosen, rows->len, in_steps ? "result" : "result in ns/day");
 
     guint finished = rows->len;
     enum chart_across across = choose_across(rows, request);
     const char *count = across == CHART_ACROSS_CORES ? "count of cores" : "count of GPUs";
     KEEP(rows, known(row_x(row, across)));
-    if (!rows->len) {
-        fail_with(error, "no benchmark has a %s", count);
-        return NULL;
-    }
+    if (!rows->len)
+        return fail_null(error, "no benchmark has a %s", count);
     note_left_out(finished, rows->len, count);
 
     chart *made = chart_new(rows, across, request->metric, (guint)request->best, error);
@@ -182,17 +179,8 @@ bool bench_plot(char **argv, GError **error)
         !choose_rows(rows, &request, error))
         return false;
     g_autoptr(chart) shown = make_chart(rows, &request, error);
-    struct picture picture = {
-        .chart = shown,
-        .title = request.title,
-        .font_size = request.font_size,
-        .dpi = request.dpi,
-        .x_tick_step = request.x_tick_step,
-        .ideal = request.ideal,
-        .watermark = request.watermark,
-        .logarithmic = request.logarithmic,
-    };
-    if (!shown || !picture_write(&picture, request.format, request.output, error))
+    request.picture.chart = shown;
+    if (!shown || !picture_write(&request.picture, request.format, request.output, error))
         return false;
 
     g_autofree char *name = text_clean(request.output, PATH_MAX);

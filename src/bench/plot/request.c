@@ -13,11 +13,6 @@ static const char *const formats[] = { "png", "pdf", "svg", "ps", NULL };
 static const char *const metrics[] = { "performance", "speedup", "efficiency",
                                        "cost",        "energy",  NULL };
 
-#define NUMBER_ARGUMENT(name, place, help)                                                         \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_INT, place, help, "N"                                             \
-    }
-
 const struct command_help bench_plot_help = { "bench plot", NULL, "Draw the scaling curves",
                                               "--metric efficiency --output-name scaling.pdf",
                                               "directory output-name metric module" };
@@ -46,27 +41,21 @@ static bool read_options(plot_request *self, char **argv, GError **error)
                       "Count nodes on the x axis, even in a sweep of GPUs"),
         FLAG_ARGUMENT("plot-cores", 0, &self->by_cores, "Count cores on the x axis, not nodes"),
         FLAG_ARGUMENT("plot-gpus", 0, &self->by_gpus, "Count GPUs on the x axis, not nodes"),
-        FLAG_ARGUMENT("log-scale", 0, &self->logarithmic, "Use logarithmic axes"),
-        FLAG_ARGUMENT("fit", 0, &self->ideal, "Draw the line of ideal scaling (the default)"),
-        OFF_ARGUMENT("no-fit", &self->ideal, "Leave it out"),
-        FLAG_ARGUMENT("watermark", 0, &self->watermark,
+        FLAG_ARGUMENT("log-scale", 0, &self->picture.logarithmic, "Use logarithmic axes"),
+        FLAG_ARGUMENT("fit", 0, &self->picture.ideal,
+                      "Draw the line of ideal scaling (the default)"),
+        OFF_ARGUMENT("no-fit", &self->picture.ideal, "Leave it out"),
+        FLAG_ARGUMENT("watermark", 0, &self->picture.watermark,
                       "Write \"jobgauge\" in the corner (the default)"),
-        OFF_ARGUMENT("no-watermark", &self->watermark, "Leave it out"),
+        OFF_ARGUMENT("no-watermark", &self->picture.watermark, "Leave it out"),
         TEXT_ARGUMENT("title", 0, &self->title, "TEXT", "Write this above the plot"),
-        NUMBER_ARGUMENT("font-size", &self->font_size, "Size of the axis labels, in points (16)"),
-        NUMBER_ARGUMENT("dpi", &self->dpi, "Resolution of a PNG (300)"),
-        NUMBER_ARGUMENT("xtick-step", &self->x_tick_step, "Put a tick at every Nth size"),
+        NUMBER_ARGUMENT("font-size", &self->picture.font_size,
+                        "Size of the axis labels, in points (16)"),
+        NUMBER_ARGUMENT("dpi", &self->picture.dpi, "Resolution of a PNG (300)"),
+        NUMBER_ARGUMENT("xtick-step", &self->picture.x_tick_step, "Put a tick at every Nth size"),
         { NULL },
     };
     return arguments_parse(argv, &bench_plot_help, entries, error);
-}
-
-static int index_of(const char *const *words, const char *word)
-{
-    for (int i = 0; words[i]; i++)
-        if (g_ascii_strcasecmp(words[i], word) == 0)
-            return i;
-    return -1;
 }
 
 static bool check_range(const char *option, int given, int least, int most, GError **error)
@@ -97,8 +86,8 @@ static bool name_output(plot_request *self, GError **error)
     g_autofree char *name = g_steal_pointer(&self->output), *asked = g_steal_pointer(&self->format);
     if (name && (!*name || g_str_has_suffix(name, "/")))
         return fail_as(error, ERROR_USAGE, "--output-name needs the name of a file");
-    int by_ending = name ? index_of(formats, text_after(ending_of(name), ".") ?: "") : -1;
-    int format = asked ? index_of(formats, asked) : MAX(by_ending, 0);
+    int by_ending = name ? text_index_in(formats, text_after(ending_of(name), ".") ?: "") : -1;
+    int format = asked ? text_index_in(formats, asked) : MAX(by_ending, 0);
     if (format < 0)
         return fail_as(error, ERROR_USAGE, "--output-format must be png, pdf, svg or ps");
     self->format = g_strdup(formats[format]);
@@ -112,25 +101,26 @@ static bool name_output(plot_request *self, GError **error)
 
 bool plot_request_parse(plot_request *self, char **argv, GError **error)
 {
-    *self = (plot_request){
-        .cpu = TRUE, .gpu = TRUE, .ideal = TRUE, .watermark = TRUE, .font_size = 16, .dpi = 300
-    };
+    *self = (plot_request){ .cpu = TRUE,
+                            .gpu = TRUE,
+                            .picture = {
+                                .ideal = TRUE, .watermark = TRUE, .font_size = 16, .dpi = 300 } };
     if (!read_options(self, argv, error) ||
-        !check_range("font-size", self->font_size, 4, 72, error) ||
-        !check_range("dpi", self->dpi, 10, 1200, error) ||
-        !check_range("xtick-step", self->x_tick_step, 0, 1000000, error) ||
+        !check_range("font-size", self->picture.font_size, 4, 72, error) ||
+        !check_range("dpi", self->picture.dpi, 10, 1200, error) ||
+        !check_range("xtick-step", self->picture.x_tick_step, 0, 1000000, error) ||
         !check_range("best", self->best, 0, CHART_SERIES_LIMIT, error))
         return false;
     if (self->by_nodes + self->by_cores + self->by_gpus > 1)
         return fail_as(error, ERROR_USAGE,
                        "give only one of --plot-nodes, --plot-cores and --plot-gpus");
-    int metric = self->metric_name ? index_of(metrics, self->metric_name) : CHART_PERFORMANCE;
+    int metric = self->metric_name ? text_index_in(metrics, self->metric_name) : CHART_PERFORMANCE;
     if (metric < 0)
         return fail_as(error, ERROR_USAGE,
                        "--metric must be performance, speedup, efficiency, cost or energy");
     self->metric = metric;
     g_autofree char *title = self->title;
-    self->title = text_clean(title, TITLE_LIMIT);
+    self->picture.title = self->title = text_clean(title, TITLE_LIMIT);
     return name_output(self, error);
 }
 

@@ -1,15 +1,16 @@
 /* Parses the command line of `bench plot`. */
 #pragma once
 
-#include "bench/plot/chart.h"
+#include "bench/plot/picture.h"
 
 typedef struct plot_request {
     GStrv csvs, directories, modules, hosts; /* each may be NULL */
     char *output, *format;                   /* never NULL after parsing */
     char *title, *metric_name;
     enum chart_metric metric;
-    gboolean cpu, gpu, by_nodes, by_cores, by_gpus, ideal, watermark, logarithmic;
-    int font_size, dpi, x_tick_step, best;
+    gboolean cpu, gpu, by_nodes, by_cores, by_gpus;
+    int best;
+    struct picture picture; /* all but its chart */
 } plot_request;
 
 /* --help prints and exits. Every failure is ERROR_USAGE. */

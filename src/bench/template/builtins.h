@@ -45,3 +45,4 @@ BUILTIN(builtin_capitalize);
 BUILTIN(builtin_strip);
 BUILTIN(builtin_replace);
 BUILTIN(builtin_join);
+BUILTIN(builtin_list);

@@ -14,13 +14,6 @@ static struct syntax *nested(struct parser *parser, struct syntax *(*parse)(stru
     return syntax;
 }
 
-static struct syntax *constant(struct parser *parser, value given)
-{
-    struct syntax *syntax = syntax_new(parser, SYNTAX_CONSTANT, NULL);
-    syntax->constant = given;
-    return syntax;
-}
-
 static struct syntax *list_new(struct parser *parser, enum value_kind kind, struct syntax *item)
 {
     struct syntax *list = syntax_new(parser, SYNTAX_LIST, item);
@@ -140,14 +133,14 @@ static struct syntax *parse_call(struct parser *parser, const struct builtin *ta
 static struct syntax *parse_word(struct parser *parser)
 {
     if (next_is(parser, "("))
-        return chained(parser, constant(parser, UNDEFINED),
+        return chained(parser, syntax_constant(parser, UNDEFINED),
                        parse_call(parser, template_functions, "function"));
     if (parser_accept(parser, "true") || parser_accept(parser, "True"))
-        return constant(parser, value_boolean(true));
+        return syntax_constant(parser, value_boolean(true));
     if (parser_accept(parser, "false") || parser_accept(parser, "False"))
-        return constant(parser, value_boolean(false));
+        return syntax_constant(parser, value_boolean(false));
     if (parser_accept(parser, "none") || parser_accept(parser, "None"))
-        return constant(parser, (value){ .kind = VALUE_NONE });
+        return syntax_constant(parser, (value){ .kind = VALUE_NONE });
     struct syntax *variable = syntax_new(parser, SYNTAX_VARIABLE, NULL);
     variable->constant = parser_name(parser);
     return variable;
@@ -161,7 +154,7 @@ static bool sees_constant(const struct parser *parser, enum value_kind kind)
 
 static struct syntax *parse_constant(struct parser *parser)
 {
-    struct syntax *syntax = constant(parser, parser_peek(parser, 0)->constant);
+    struct syntax *syntax = syntax_constant(parser, parser_peek(parser, 0)->constant);
     parser->position++;
     return syntax;
 }
@@ -183,7 +176,7 @@ static struct syntax *parse_primary(struct parser *parser)
         return parse_items(parser, VALUE_DICT, "}");
     if (!parser_accept(parser, "(")) {
         parser_unexpected(parser, "a value");
-        return constant(parser, UNDEFINED);
+        return syntax_constant(parser, UNDEFINED);
     }
     struct syntax *inner =
         parser_sees(parser, ")") ? list_new(parser, VALUE_TUPLE, NULL) : parse_tuple(parser, true);
@@ -211,8 +204,9 @@ static struct syntax *parse_member(struct parser *parser)
     if (next_is(parser, "("))
         return parse_call(parser, template_methods, "method");
     return operation(parser, "[]",
-                     sees_constant(parser, VALUE_INTEGER) ? parse_constant(parser)
-                                                          : constant(parser, parser_name(parser)));
+                     sees_constant(parser, VALUE_INTEGER)
+                         ? parse_constant(parser)
+                         : syntax_constant(parser, parser_name(parser)));
 }
 
 static struct syntax *parse_operand(struct parser *parser)

@@ -117,7 +117,7 @@ static BUILTIN(title)
     return value_string(run, out->str, out->len);
 }
 
-static BUILTIN(to_list)
+BUILTIN(builtin_list)
 {
     return value_list(run, self);
 }
@@ -223,7 +223,7 @@ const struct builtin template_filters[] = {
     { "join", .call = builtin_join, 0, { "d" } },
     { "last", .call = last },
     { "length", .call = length },
-    { "list", .call = to_list },
+    { "list", .call = builtin_list },
     { "lower", .call = builtin_lower },
     { "max", .call = largest, 0, { "case_sensitive" } },
     { "min", .call = smallest, 0, { "case_sensitive" } },

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bench/template/syntax.h"
+#include "util/text.h"
 
 struct lexer {
     struct parser *parser;
@@ -22,11 +23,6 @@ static const char *after_white(const char *at)
     while (is_white(g_utf8_get_char(at)))
         at = g_utf8_next_char(at);
     return at;
-}
-
-static const char *after(const char *at, const char *prefix)
-{
-    return at && strncmp(at, prefix, strlen(prefix)) == 0 ? at + strlen(prefix) : NULL;
 }
 
 static void emit(struct lexer *lexer, enum token_kind kind, value constant, const char *end)
@@ -62,14 +58,14 @@ static const char *after_opening(const char *tag)
 /* What follows the closing delimiter and the space that it strips; NULL if none stands here. */
 static const char *after_closing(const char *at, const char *delimiter)
 {
-    const char *end = after(at + (*at == '-' || (*at == '+' && *delimiter != '}')), delimiter);
+    const char *end = text_after(at + (*at == '-' || (*at == '+' && *delimiter != '}')), delimiter);
     return end && *at == '-' ? after_white(end) : end;
 }
 
 /* The same for a whole tag that holds only this word. */
 static const char *after_lone_tag(const char *tag, const char *word)
 {
-    const char *end = tag[1] == '%' ? after(after_white(after_opening(tag)), word) : NULL;
+    const char *end = tag[1] == '%' ? text_after(after_white(after_opening(tag)), word) : NULL;
     return end ? after_closing(after_white(end), "%}") : NULL;
 }
 

@@ -189,11 +189,6 @@ static BUILTIN(dict_items)
     return self;
 }
 
-static BUILTIN(dict_keys)
-{
-    return value_list(run, self);
-}
-
 static BUILTIN(dict_values)
 {
     value *items = rendering_items(run, self.length);
@@ -216,7 +211,7 @@ const struct builtin template_methods[] = {
     { "upper", .call = builtin_upper, .receiver = VALUE_STRING },
     { "get", .call = dict_get, 1, { "key", "default" }, VALUE_DICT },
     { "items", .call = dict_items, .receiver = VALUE_DICT },
-    { "keys", .call = dict_keys, .receiver = VALUE_DICT },
+    { "keys", .call = builtin_list, .receiver = VALUE_DICT },
     { "values", .call = dict_values, .receiver = VALUE_DICT },
     { NULL },
 };

@@ -71,12 +71,9 @@ static struct syntax *parse_for(struct parser *parser)
     struct syntax *block = syntax_new(parser, SYNTAX_FOR, parse_target(parser));
     parser_expect(parser, "in");
     syntax_add(block, parse_tuple(parser, false));
-    if (parser_accept(parser, "if")) {
-        syntax_add(block, parse_expression(parser));
-    } else {
-        syntax_add(block, syntax_new(parser, SYNTAX_CONSTANT, NULL));
-        block->last->constant = value_boolean(true);
-    }
+    bool filtered = parser_accept(parser, "if");
+    syntax_add(block,
+               filtered ? parse_expression(parser) : syntax_constant(parser, value_boolean(true)));
     syntax_add(block, parse_block(parser));
     if (parser_accept(parser, "else"))
         syntax_add(block, parse_block(parser));
@@ -122,8 +119,7 @@ static struct syntax *parse_body(struct parser *parser)
     struct syntax *body = syntax_new(parser, SYNTAX_BODY, NULL);
     for (const struct token *token; (token = parser_peek(parser, 0))->kind != TOKEN_FILE_END;) {
         if (token->kind == TOKEN_TEXT) {
-            syntax_add(body, syntax_new(parser, SYNTAX_CONSTANT, NULL));
-            body->last->constant = token->constant;
+            syntax_add(body, syntax_constant(parser, token->constant));
             parser->position++;
             continue;
         }
@@ -145,10 +141,8 @@ static GString *normalized(const char *text, GError **error)
     g_utf8_validate(text, -1, &invalid);
     int line = 1;
     for (const char *at = text_after(text, BYTE_ORDER_MARK) ?: text; *at; at++) {
-        if (at == invalid) {
-            fail_with(error, "line %d: the text is not UTF-8", line);
-            return NULL;
-        }
+        if (at == invalid)
+            return fail_null(error, "line %d: the text is not UTF-8", line);
         if (at[0] != '\r' || at[1] != '\n') {
             g_string_append_c(plain, *at == '\r' ? '\n' : *at);
             line += *at == '\r' || *at == '\n';
@@ -160,11 +154,9 @@ static GString *normalized(const char *text, GError **error)
 
 template *template_parse(const char *text, GError **error)
 {
-    if (strlen(text) > TEMPLATE_SIZE_LIMIT) {
-        fail_as(error, ERROR_TOO_LARGE, "the template is larger than %d MiB",
-                TEMPLATE_SIZE_LIMIT >> 20);
-        return NULL;
-    }
+    if (strlen(text) > TEMPLATE_SIZE_LIMIT)
+        return fail_null_as(error, ERROR_TOO_LARGE, "the template is larger than %d MiB",
+                            TEMPLATE_SIZE_LIMIT >> 20);
     g_autoptr(GString) plain = normalized(text, error);
     if (!plain)
         return NULL;

@@ -1,16 +1,14 @@
 #include "bench/template/syntax.h"
 
 #include "util/error.h"
+#include "util/text.h"
 
 void parser_fail(struct parser *parser, int line, const char *format, ...)
 {
     if (parser->error)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    parser->error = g_error_new_valist(JOBGAUGE_ERROR, ERROR_FAILED, format, arguments);
-    va_end(arguments);
-    g_prefix_error(&parser->error, "line %d: ", line);
+    g_autofree char *message = FORMATTED(format);
+    fail_with(&parser->error, "line %d: %s", line, message);
 }
 
 const struct token *parser_peek(const struct parser *parser, guint ahead)
@@ -79,4 +77,11 @@ void syntax_add(struct syntax *parent, struct syntax *child)
 {
     *(parent->last ? &parent->last->next : &parent->first) = child;
     parent->last = child;
+}
+
+struct syntax *syntax_constant(struct parser *parser, value given)
+{
+    struct syntax *syntax = syntax_new(parser, SYNTAX_CONSTANT, NULL);
+    syntax->constant = given;
+    return syntax;
 }

@@ -79,6 +79,7 @@ value parser_name(struct parser *parser);
 
 /* New syntax at the current line, with one child unless that is NULL. */
 struct syntax *syntax_new(struct parser *parser, enum syntax_kind kind, struct syntax *child);
+struct syntax *syntax_constant(struct parser *parser, value given);
 void syntax_add(struct syntax *parent, struct syntax *child);
 
 struct syntax *parse_expression(struct parser *parser);

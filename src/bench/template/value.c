@@ -5,6 +5,7 @@
 
 #include "bench/template/template.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #define STEP_COST 16
 
@@ -12,10 +13,7 @@ value rendering_fail(struct rendering *run, const char *format, ...)
 {
     if (run->error)
         return UNDEFINED;
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *message = FORMATTED(format);
     fail_with(&run->error, "line %d: %s", run->line, message);
     return UNDEFINED;
 }
@@ -121,7 +119,7 @@ bool value_truth(value self)
     return value_is_number(self) ? value_real(self) != 0 : self.length > 0;
 }
 
-static int compare_numbers(value a, value b)
+static int compare_exactly(value a, value b)
 {
     /* A long double holds every integer exactly. */
     long double x = a.kind == VALUE_FLOAT ? a.real : (long double)a.integer;
@@ -140,7 +138,7 @@ bool value_equal(struct rendering *run, value a, value b)
     if (!rendering_spend(run, MIN(a.length, b.length)))
         return false;
     if (value_is_number(a) && value_is_number(b))
-        return compare_numbers(a, b) == 0;
+        return compare_exactly(a, b) == 0;
     if (a.kind != b.kind || a.length != b.length)
         return false;
     if (a.kind == VALUE_STRING)
@@ -157,14 +155,14 @@ int value_compare(struct rendering *run, value a, value b)
     if (!rendering_spend(run, MIN(a.length, b.length)))
         return 0;
     if (value_is_number(a) && value_is_number(b))
-        return compare_numbers(a, b);
+        return compare_exactly(a, b);
     if (a.kind == VALUE_STRING && b.kind == VALUE_STRING)
         return strcmp(a.text, b.text);
     if (a.kind == b.kind && value_is_sequence(a)) {
         for (size_t i = 0; i < a.length && i < b.length; i++)
             if (!value_equal(run, a.items[i], b.items[i]))
                 return value_compare(run, a.items[i], b.items[i]);
-        return (a.length > b.length) - (a.length < b.length);
+        return compare_numbers((double)a.length, (double)b.length);
     }
     if (a.kind == VALUE_UNDEFINED || b.kind == VALUE_UNDEFINED)
         rendering_refuse(run, "<", a.kind == VALUE_UNDEFINED ? a : b);

@@ -1,6 +1,7 @@
 #include "bench/view/report.h"
 
 #include "term/table.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -58,8 +59,8 @@ static void add_row(table *rows, const benchmark *one, bool repeated)
 void report_write_table(const GPtrArray *benchmarks, GString *out)
 {
     bool repeated = false;
-    for (unsigned i = 0; i < benchmarks->len; i++)
-        repeated |= ((const benchmark *)benchmarks->pdata[i])->setup.repeat > 1;
+    POINTERS_FOREACH (const benchmark, one, benchmarks)
+        repeated |= one->setup.repeat > 1;
     g_autoptr(table) rows = table_new();
     for (unsigned i = 0; i < benchmarks->len; i++)
         add_row(rows, benchmarks->pdata[i], repeated);
@@ -74,8 +75,7 @@ static void append_clean(GString *out, const char *text)
 
 void report_write_reasons(const GPtrArray *benchmarks, GString *out)
 {
-    for (unsigned i = 0; i < benchmarks->len; i++) {
-        const benchmark *one = benchmarks->pdata[i];
+    POINTERS_FOREACH (const benchmark, one, benchmarks) {
         if (!one->reason)
             continue;
         append_clean(out, one->path);
@@ -86,8 +86,8 @@ void report_write_reasons(const GPtrArray *benchmarks, GString *out)
 void report_write_counts(const GPtrArray *benchmarks, GString *out)
 {
     unsigned counts[STATE_COUNT] = { 0 };
-    for (unsigned i = 0; i < benchmarks->len; i++)
-        counts[((const benchmark *)benchmarks->pdata[i])->state]++;
+    POINTERS_FOREACH (const benchmark, one, benchmarks)
+        counts[one->state]++;
     const char *separator = "";
     for (int state = 0; state < STATE_COUNT; state++)
         if (counts[state]) {
@@ -121,8 +121,7 @@ void report_write_choices(const GArray *all_choices, double least_efficiency, GS
     g_autofree char *largest =
         g_strdup_printf("Largest that is %s efficient", units_percent(least_efficiency).text);
     const char *labels[CHOICE_COUNT] = { "Fastest", "Cheapest", largest };
-    for (unsigned i = 0; i < all_choices->len; i++) {
-        const struct choices *choices = &g_array_index(all_choices, struct choices, i);
+    ELEMENTS_FOREACH (const struct choices, choices, all_choices) {
         g_string_append_c(out, '\n');
         if (all_choices->len > 1) {
             const struct setup *setup = &choices->best[CHOICE_FASTEST]->first->setup;

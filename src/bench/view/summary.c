@@ -1,8 +1,8 @@
 #include "bench/view/summary.h"
 
-#include "bench/arguments.h"
 #include "term/table.h"
 #include "util/program.h"
+#include "util/text.h"
 
 static const struct setup *setup_at(const GPtrArray *benchmarks, unsigned index)
 {

@@ -105,8 +105,7 @@ static char *token_path(const struct serve *self, GError **error)
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     if (fd >= 0)
         return g_strdup_printf("/proc/self/fd/%d", fd);
-    fail_with(error, "cannot read the token file %s: %s", path, g_strerror(errno));
-    return NULL;
+    return fail_null(error, "cannot read the token file %s: %s", path, g_strerror(errno));
 }
 
 /* A "listen" that the settings file sets for all commands is the hub's, and not the agent's. */

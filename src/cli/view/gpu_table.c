@@ -3,6 +3,7 @@
 #include "cli/top/job_table.h"
 #include "cli/view/gpu_use.h"
 #include "term/table.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -108,9 +109,8 @@ static void write_table(const GArray *uses, GString *out)
 {
     g_autoptr(table) plain = table_new();
     struct sheet sheet = { .table = plain };
-    for (unsigned i = 0; i < uses->len; i++)
-        sheet.with_sm_activity |=
-            known(g_array_index(uses, struct gpu_use, i).gpu->values[GPU_SM_ACTIVITY]);
+    ELEMENTS_FOREACH (struct gpu_use, use, uses)
+        sheet.with_sm_activity |= known(use->gpu->values[GPU_SM_ACTIVITY]);
     add_headings(&sheet);
     for (unsigned i = 0; i < uses->len; i++)
         add_rows(&sheet, &g_array_index(uses, struct gpu_use, i));
@@ -119,18 +119,14 @@ static void write_table(const GArray *uses, GString *out)
 
 G_GNUC_PRINTF(2, 3) static void say(GString *out, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *raw = FORMATTED(format);
     g_autofree char *clean = text_clean(raw, SENTENCE_LIMIT);
     g_string_append_printf(out, "%s\n", clean);
 }
 
 static void mention_unlisted(const struct job *job, GString *out)
 {
-    for (unsigned i = 0; i < job->gpus->len; i++) {
-        const struct job_gpu *use = &g_array_index(job->gpus, struct job_gpu, i);
+    ELEMENTS_FOREACH (const struct job_gpu, use, job->gpus) {
         if (use->gpu)
             continue;
         g_autofree char *owner = job_owner(job);

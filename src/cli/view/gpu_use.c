@@ -1,5 +1,6 @@
 #include "cli/view/gpu_use.h"
 
+#include "util/foreach.h"
 #include "util/number.h"
 
 /* Less than this is shown as 0%. Comparisons with an unknown value are false. */
@@ -36,19 +37,16 @@ bool job_gpu_is_trespass(const struct job_gpu *use)
 /* While it is not known what some job holds, no GPU can be called free. */
 static bool holdings_are_known(const struct snapshot *snapshot)
 {
-    for (unsigned i = 0; i < snapshot->jobs->len; i++) {
-        const struct job *job = snapshot->jobs->pdata[i];
+    POINTERS_FOREACH (const struct job, job, snapshot->jobs)
         if (!known(job->values[JOB_GPUS]))
             return false;
-    }
     return true;
 }
 
 static enum gpu_state state_of(const struct gpu_use *use, bool released, bool may_be_free)
 {
     bool held = false, trespass = false;
-    for (unsigned i = 0; i < use->users->len; i++) {
-        const struct gpu_user *user = &g_array_index(use->users, struct gpu_user, i);
+    ELEMENTS_FOREACH (const struct gpu_user, user, use->users) {
         held |= user->use->held == HELD_YES;
         trespass |= job_gpu_is_trespass(user->use);
     }
@@ -76,8 +74,7 @@ static void find_users(const struct snapshot *snapshot, GArray *uses)
     for (unsigned i = 0; i < uses->len; i++)
         g_hash_table_insert(by_gpu, snapshot->gpus->gpus->pdata[i],
                             &g_array_index(uses, struct gpu_use, i));
-    for (unsigned i = 0; i < snapshot->jobs->len; i++) {
-        const struct job *job = snapshot->jobs->pdata[i];
+    POINTERS_FOREACH (const struct job, job, snapshot->jobs) {
         for (unsigned j = 0; j < job->gpus->len; j++) {
             struct gpu_user user = { job, &g_array_index(job->gpus, struct job_gpu, j) };
             struct gpu_use *use = g_hash_table_lookup(by_gpu, user.use->gpu);
@@ -98,8 +95,7 @@ GArray *gpu_uses(const struct snapshot *snapshot)
 {
     GArray *uses = g_array_new(FALSE, FALSE, sizeof(struct gpu_use));
     g_array_set_clear_func(uses, gpu_use_clear);
-    for (unsigned i = 0; i < snapshot->gpus->gpus->len; i++) {
-        const struct gpu *gpu = snapshot->gpus->gpus->pdata[i];
+    POINTERS_FOREACH (const struct gpu, gpu, snapshot->gpus->gpus) {
         struct gpu_use use = { .gpu = gpu,
                                .users = g_array_new(FALSE, FALSE, sizeof(struct gpu_user)),
                                .other_processes = gpu->processes ? gpu->processes->len : 0 };
@@ -107,8 +103,7 @@ GArray *gpu_uses(const struct snapshot *snapshot)
     }
     find_users(snapshot, uses);
     bool holdings_known = holdings_are_known(snapshot), card_taken = false;
-    for (unsigned i = 0; i < uses->len; i++) {
-        struct gpu_use *use = &g_array_index(uses, struct gpu_use, i);
+    ELEMENTS_FOREACH (struct gpu_use, use, uses) {
         if (!gpu_is_instance(use->gpu))
             card_taken = use->users->len > 0;
         use->state = state_of(use, snapshot->gpus->released, holdings_known && !card_taken);

@@ -1,7 +1,5 @@
 #include "cli/view/record_list.h"
 
-#include <string.h>
-
 #include "cli/view/record_text.h"
 #include "term/grid.h"
 #include "term/page.h"
@@ -58,8 +56,8 @@ void record_list_add(record_list *list, const json_t *record, GTimeZone *zone)
         .memory_use = json_get_measure(record, "memory_efficiency"),
         .gpus = json_get_measure(record, "gpus"),
         .gpu_use = json_get_measure(record, "gpu_utilization"),
-        .cpu_waste = json_get_measure(record, "cpu_wasted_seconds") / 3600,
-        .gpu_waste = json_get_measure(record, "gpu_wasted_seconds") / 3600,
+        .cpu_waste = json_get_measure(record, "cpu_wasted_seconds") / SECONDS_PER_HOUR,
+        .gpu_waste = json_get_measure(record, "gpu_wasted_seconds") / SECONDS_PER_HOUR,
         .cpus_idle = json_get_measure(record, "cpus_idle_now"),
         .gpus_idle = json_get_measure(record, "gpus_idle_now"),
         .energy = json_get_measure(record, "energy_joules") / JOULES_PER_KWH,

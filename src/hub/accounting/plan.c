@@ -4,9 +4,10 @@
 
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/foreach.h"
+#include "util/number.h"
 
-#define DAY 86400.0
-#define RECENT_PAST (3 * DAY)
+#define RECENT_PAST (3 * SECONDS_PER_DAY)
 /* After a failed round a hub waits for longer than its lease lasts, so that another can try. */
 #define FAILED_WAIT_FACTOR 5
 /* Listing the running jobs too is costly, so the more there are, the less often it is done. */
@@ -185,7 +186,7 @@ static double recent_past(const struct poll_plan *plan, store_t *store)
 static void compare_daily(struct poll_plan *plan, store_t *store)
 {
     double last = get_time(store, KEY_COMPARED, plan->scheduler);
-    if (fabs(store->now - last) < DAY)
+    if (fabs(store->now - last) < SECONDS_PER_DAY)
         return;
     set_time(store, KEY_COMPARED, plan->scheduler, store->now);
     if (!known(last))
@@ -223,12 +224,9 @@ static void finish_open(const struct poll_plan *plan, store_t *store,
 {
     open_runs_conclude(store, &request->batch, request->query.now, request->answer.forgets);
     double earliest = recent_past(plan, store), missed = INFINITY;
-    for (unsigned i = 0; request->news && i < request->answer.entries->len; i++) {
-        double end =
-            ((struct accounting_entry *)request->answer.entries->pdata[i])->values[ENTRY_END];
-        if (end >= earliest)
-            missed = fmin(missed, end);
-    }
+    POINTERS_FOREACH (const struct accounting_entry, entry, request->answer.entries)
+        if (request->news && entry->values[ENTRY_END] >= earliest)
+            missed = fmin(missed, entry->values[ENTRY_END]);
     if (missed < store->now - OVERLAP_SECONDS)
         compare_outage(plan, store, fmax(missed - OVERLAP_SECONDS, earliest), true);
 }
@@ -239,7 +237,8 @@ static void repeat_if_incomplete(struct poll_plan *plan, store_t *store,
                                  const struct poll_request *request)
 {
     if (*request->answer.incomplete) {
-        plan->incomplete_pause = fmin(4 * fmax(plan->incomplete_pause, pause_unit(plan)), DAY / 2);
+        plan->incomplete_pause =
+            fmin(4 * fmax(plan->incomplete_pause, pause_unit(plan)), SECONDS_PER_DAY / 2);
         comparisons_schedule(store, plan->scheduler->name, request->query.since,
                              request->query.until, store->now + plan->incomplete_pause, 0);
     } else if (request->answer.entries->len) {

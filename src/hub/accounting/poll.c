@@ -6,6 +6,7 @@
 #include "hub/accounting/plan.h"
 #include "hub/writer.h"
 #include "util/clock.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/workers.h"
@@ -176,15 +177,11 @@ static bool renew_lease(store_t *store, void *inquiry, GError **error G_GNUC_UNU
     return true;
 }
 
-static void renewed(void *data G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
-{
-}
-
 /* Renews the lease during a long query, so that a second hub does not also load a slow
  * scheduler. */
 static void on_renewal(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    static const struct store_task_type type = { renew_lease, renewed };
+    static const struct store_task_type type = { .run = renew_lease };
     struct inquiry *inquiry = data;
     struct hub *hub = inquiry->polling->hub;
     if (hub->stopping)
@@ -244,11 +241,9 @@ void accounting_poll_wake(struct accounting_poll *polling)
 static void on_alarm(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     struct accounting_poll *polling = data;
-    for (unsigned i = 0; i < polling->inquiries->len; i++) {
-        struct inquiry *inquiry = polling->inquiries->pdata[i];
+    POINTERS_FOREACH (struct inquiry, inquiry, polling->inquiries)
         if (!inquiry->busy && atomic_exchange(&inquiry->woken, false))
             loop_arm(inquiry->timer, 0);
-    }
     loop_arm(polling->alarm, WAKE_SECONDS);
 }
 

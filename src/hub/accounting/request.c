@@ -3,6 +3,7 @@
 #include "store/jobs/runs.h"
 #include "util/clock.h"
 #include "util/clock_trust.h"
+#include "util/foreach.h"
 
 #define STORED_AT_ONCE 500
 
@@ -39,8 +40,8 @@ static void ask_for_arrays(struct poll_request *request)
 {
     const GPtrArray *entries = request->answer.entries;
     bool wanted = request->arrays_wait;
-    for (unsigned i = 0; i < entries->len; i++)
-        wanted |= ((struct accounting_entry *)entries->pdata[i])->identity.array_id != NULL;
+    POINTERS_FOREACH (struct accounting_entry, entry, entries)
+        wanted |= entry->identity.array_id != NULL;
     if (!wanted)
         return;
     g_autoptr(GHashTable) arrays = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -64,8 +65,7 @@ void poll_request_ask(struct poll_request *request)
         request->scheduler->accounting->list(&request->query, &request->answer, &request->error);
     if (request->kind == POLL_REQUEST_OPEN)
         open_batch_filter(&request->batch, entries);
-    for (unsigned i = 0; i < entries->len; i++) {
-        struct accounting_entry *entry = entries->pdata[i];
+    POINTERS_FOREACH (struct accounting_entry, entry, entries) {
         entry->values[ENTRY_ASKED] = request->query.now;
         if (request->cluster) {
             g_free(entry->identity.cluster);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "format/wire/batch.h"
-#include "hub/auth/token_backup.h"
+#include "hub/auth/agent_token.h"
 #include "hub/writer.h"
 #include "store/nodes/ingest.h"
 #include "util/clock.h"
@@ -27,7 +27,7 @@ static bool store_batch(store_t *store, void *data, GError **error)
 {
     struct delivery *delivery = data;
     if (delivery->first)
-        token_backup_note_use(store->options);
+        agent_token_note_use(store->options);
     /* A batch before this one may have set the hub's time. */
     delivery->arrival.received = clock_trusted() - (clock_steady() - delivery->arrived);
     return ingest_batch(store, delivery->body, delivery->gzipped, &delivery->arrival, error);

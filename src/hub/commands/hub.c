@@ -11,7 +11,6 @@
 #include "hub/api/routes.h"
 #include "hub/auth/access.h"
 #include "hub/auth/agent_token.h"
-#include "hub/auth/token_backup.h"
 #include "hub/readers.h"
 #include "hub/tasks/backfill.h"
 #include "hub/tasks/cluster_totals.h"
@@ -64,7 +63,6 @@ static bool start(struct hub *hub, GError **error)
            (hub->zone = dates_zone(options->hub.time_zone, error)) &&
            (hub->access = access_new(options, error)) && (hub->alerts = alerts_new(hub, error)) &&
            (hub->writer = writer_new(hub->base, options, error)) &&
-           token_backup_restore(options, error) &&
            (hub->agent_token = agent_token_load(options, error)) && listen_for_requests(hub, error);
 }
 
@@ -74,15 +72,11 @@ static void finish_tasks(struct hub *hub)
         event_base_loop(hub->base, EVLOOP_ONCE);
 }
 
+/* A failure does no harm, since leases also expire by themselves. */
 static bool give_up_leases(store_t *store, void *hub, GError **error G_GNUC_UNUSED)
 {
     store_give_up_leases(store, ((struct hub *)hub)->name);
     return true;
-}
-
-/* A failure does no harm, since leases also expire by themselves. */
-static void ignore_outcome(void *hub G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
-{
 }
 
 static void serve(struct hub *hub)
@@ -103,8 +97,7 @@ static void serve(struct hub *hub)
     accounting_poll_stop(hub->polling);
     readers_interrupt(hub->readers);
     finish_tasks(hub);
-    writer_submit(hub->writer, &(const struct store_task_type){ give_up_leases, ignore_outcome },
-                  hub);
+    writer_submit(hub->writer, &(const struct store_task_type){ .run = give_up_leases }, hub);
     finish_tasks(hub);
     /* Once more, to send the last answers. */
     event_base_loop(hub->base, EVLOOP_NONBLOCK);

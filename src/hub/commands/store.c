@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "hub/auth/token_backup.h"
+#include "hub/auth/agent_token.h"
 #include "store/admin/check.h"
 #include "store/admin/copy.h"
 #include "store/open.h"
@@ -33,7 +33,7 @@ static bool back_up(const struct options *options, GError **error)
 {
     g_autofree char *path = backup_path(options->operands[1]);
     g_autoptr(store_t) store = store_open_existing(options, error);
-    g_autofree char *token = store ? token_backup_read(options) : NULL;
+    g_autofree char *token = store ? agent_token_read(options) : NULL;
     if (!store || !copy_to_file(store, path, TOKEN_BACKUP_ROW, token, error))
         return false;
     printf("%s is backed up in %s\n", store->db->name, path);

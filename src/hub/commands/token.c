@@ -9,7 +9,6 @@
 #include "util/dates.h"
 #include "util/error.h"
 #include "util/log.h"
-#include "util/number.h"
 #include "util/program.h"
 #include "util/text.h"
 

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
-#include <string.h>
 
 #include "net/http/config.h"
 #include "net/tls.h"

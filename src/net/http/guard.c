@@ -19,6 +19,7 @@
 #include "util/log.h"
 #include "util/loop.h"
 #include "util/number.h"
+#include "util/text.h"
 
 #define GRACE_SECONDS 1.0 /* in one phase, before a connection counts as stalled */
 #define REFUSAL_SECONDS 2.0
@@ -134,10 +135,7 @@ static void on_refusal_event(struct bufferevent *stream G_GNUC_UNUSED, short wha
 G_GNUC_PRINTF(3, 4)
 static void refuse(struct connection *connection, const char *status, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *reason = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *reason = FORMATTED(format);
 
     struct bufferevent *stream = connection->stream;
     enter(connection, REFUSING);

@@ -13,7 +13,6 @@
 #include "net/http/listener.h"
 #include "net/tls.h"
 #include "util/clock.h"
-#include "util/error.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -303,10 +302,7 @@ void http_reply(struct http_request *request, int status, const char *content_ty
 
 void http_reply_text(struct http_request *request, int status, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *raw = FORMATTED(format);
     g_autofree char *clean = text_clean(raw, TEXT_LIMIT);
     char *line = g_strconcat(clean, "\n", NULL);
     g_autoptr(GBytes) body = g_bytes_new_take(line, strlen(line));

@@ -1,6 +1,6 @@
 /* Among all of a job's -R strings, LSF accepts only one section of most kinds, such as span[...],
  * and each resource only once in rusage[...]. So advice is merged into the script's own section. */
-#include "scheduler/lsf/apply.h"
+#include "scheduler/lsf/lsf.h"
 
 #include <string.h>
 
@@ -127,7 +127,7 @@ static void apply_gpus(struct script *script, const char *advised)
 {
     const char *own = script_value(script, "-gpu");
     g_autofree char *options = g_strdup(g_strcmp0(own, "-") == 0 ? NULL : own);
-    for (const char *const *prefix = (const char *[]){ "num=", "mig=", NULL }; *prefix; prefix++) {
+    for (const char *const *prefix = WORDS("num=", "mig="); *prefix; prefix++) {
         g_autofree char *value = script_list_find(advised, ':', *prefix);
         g_autofree char *before = options;
         options = script_list_set(before, ':', *prefix, value);
@@ -183,7 +183,7 @@ bool lsf_apply(struct script *script, const struct script *advice, const char *r
         return false;
     if (script_value(advice, "-W"))
         apply_time(script, script_value(advice, "-W"));
-    for (const char *const *name = (const char *[]){ "-n", "-M", NULL }; *name; name++)
+    for (const char *const *name = WORDS("-n", "-M"); *name; name++)
         if (script_value(advice, *name))
             script_set(script, *name, script_value(advice, *name));
     g_auto(section_t) span = find_section(advice, "span["), usage = find_section(advice, "rusage[");
@@ -199,8 +199,8 @@ bool lsf_apply(struct script *script, const struct script *advice, const char *r
     const char *gpus = script_value(advice, "-gpu");
     if (!gpus && g_strcmp0(remove, "-gpu") != 0)
         return true;
-    for (const char *const *prefix = (const char *[]){ "ngpus_physical=", "ngpus_shared=",
-                                                       "ngpus_excl_p=", "ngpus_excl_t=", NULL };
+    for (const char *const *prefix =
+             WORDS("ngpus_physical=", "ngpus_shared=", "ngpus_excl_p=", "ngpus_excl_t=");
          *prefix; prefix++)
         set_usage(script, *prefix, NULL);
     if (gpus)

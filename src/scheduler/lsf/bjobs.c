@@ -18,17 +18,23 @@ const char *bjobs_field(const json_t *record, const char *key)
     return text && *text && strcmp(text, "-") != 0 ? text : NULL;
 }
 
+void bjobs_read_names(const json_t *record, struct job_identity *identity)
+{
+    identity->user = description_text(bjobs_field(record, "USER"));
+    identity->queue = description_text(bjobs_field(record, "QUEUE"));
+    identity->account = description_text(bjobs_field(record, "PROJ_NAME"));
+    identity->name = description_text(bjobs_field(record, "JOB_NAME"));
+}
+
 json_t *bjobs_records(const char *output, GError **error)
 {
     /* bjobs passes a job's name on in whatever encoding it was typed. */
     g_autofree char *valid = g_utf8_make_valid(strchrnul(output, '{'), -1);
     json_error_t problem;
     g_autoptr(json_t) reply = json_loads(valid, JSON_DISABLE_EOF_CHECK, &problem);
-    if (!reply) {
-        fail_with(error, "bjobs -json printed broken JSON: line %d: %s", problem.line,
-                  problem.text);
-        return NULL;
-    }
+    if (!reply)
+        return fail_null(error, "bjobs -json printed broken JSON: line %d: %s", problem.line,
+                         problem.text);
     json_t *records = json_object(), *record;
     size_t i;
     json_array_foreach (json_object_get(reply, "RECORDS"), i, record) {
@@ -86,10 +92,7 @@ static void read_host_gpus(const struct site *site, const char *list, GArray *cl
 
 static void read_record(const struct site *site, const json_t *record, struct job_description *out)
 {
-    out->identity.user = description_text(bjobs_field(record, "USER"));
-    out->identity.queue = description_text(bjobs_field(record, "QUEUE"));
-    out->identity.account = description_text(bjobs_field(record, "PROJ_NAME"));
-    out->identity.name = description_text(bjobs_field(record, "JOB_NAME"));
+    bjobs_read_names(record, &out->identity);
     read_slots(site, bjobs_field(record, "ALLOC_SLOT"), out);
 
     g_auto(GStrv) hosts = g_strsplit(bjobs_field(record, "GPU_ALLOC") ?: "", ";", -1);

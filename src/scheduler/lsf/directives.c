@@ -2,7 +2,7 @@
  * LSF_UNIT_FOR_LIMITS. */
 #include "scheduler/script/directives.h"
 
-#include "scheduler/lsf/apply.h"
+#include "scheduler/lsf/lsf.h"
 #include "util/number.h"
 
 #define LINE(out, format, ...)                                                                     \

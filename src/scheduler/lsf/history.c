@@ -184,10 +184,7 @@ static struct accounting_entry *read_record(const char *id, const json_t *record
         identity->array_index = parse_count(bjobs_field(record, "JOBINDEX"));
         identity->array_id = description_text(bjobs_field(record, "JOBID"));
     }
-    identity->user = description_text(bjobs_field(record, "USER"));
-    identity->queue = description_text(bjobs_field(record, "QUEUE"));
-    identity->account = description_text(bjobs_field(record, "PROJ_NAME"));
-    identity->name = description_text(bjobs_field(record, "JOB_NAME"));
+    bjobs_read_names(record, identity);
     identity->time_limit = parse_duration(bjobs_field(record, "RUNTIMELIMIT"), 60);
     read_hosts(bjobs_field(record, "ALLOC_SLOT"), self);
     self->values[ENTRY_CPUS] = count_cpus(record);
@@ -225,7 +222,7 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
         argv[G_N_ELEMENTS(start) + i] = ids[i];
     const struct child_command command = {
         .argv = argv,
-        .variables = (const char *[]){ "TZ=UTC", "LC_ALL=C", "LSB_DISPLAY_YEAR=Y", NULL },
+        .variables = WORDS("TZ=UTC", "LC_ALL=C", "LSB_DISPLAY_YEAR=Y"),
         .deadline = query->deadline,
         .limit = ACCOUNTING_OUTPUT_LIMIT,
         .any_status = true, /* it fails when there is no job */
@@ -239,9 +236,8 @@ static bool list_queued_arrays(double deadline, GHashTable *arrays, GError **err
 {
     /* Without -a or -d it lists the unfinished jobs. */
     const struct child_command command = {
-        .argv =
-            (const char *[]){ "bjobs", "-u", "all", "-json", "-o", "jobid jobindex stat", NULL },
-        .variables = (const char *[]){ "LC_ALL=C", NULL },
+        .argv = WORDS("bjobs", "-u", "all", "-json", "-o", "jobid jobindex stat"),
+        .variables = WORDS("LC_ALL=C"),
         .deadline = deadline,
         .limit = ACCOUNTING_OUTPUT_LIMIT,
         .any_status = true,

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "scheduler/devices.h"
-#include "util/number.h"
 #include "util/text.h"
 
 static bool leads_to_jobs(const struct site *site G_GNUC_UNUSED, const char *path)

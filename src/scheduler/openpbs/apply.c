@@ -1,11 +1,12 @@
 /* Each -l has a list of resources between commas, and select has its own between colons. */
-#include "scheduler/openpbs/apply.h"
+#include "scheduler/openpbs/openpbs.h"
 
 #include <string.h>
 
 #include "scheduler/script/directives.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 #include "util/units.h"
 
 static size_t read_option(const char *word, const char *next, const char **name, bool *takes_next)
@@ -75,7 +76,7 @@ static void set_count_in(char **chunk, const char *prefix, double count)
         set_in(chunk, prefix, value);
 }
 
-#define AMOUNTS ((const char *const[]){ "ncpus=", "mem=", "ngpus=", NULL })
+#define AMOUNTS (WORDS("ncpus=", "mem=", "ngpus="))
 
 /* Merges identical chunks into one with their total sizes, GPUs and ranks. Without mpiprocs, each
  * chunk has one rank. */
@@ -174,7 +175,7 @@ static bool apply_select(struct script *script, const char *advised, GError **er
         set_in(&merged, "ngpus=", gpus);
     /* These cannot stand beside select. */
     for (const char *const *prefix =
-             (const char *[]){ "nodes=", "ncpus=", "mem=", "vmem=", "ngpus=", "mpiprocs=", NULL };
+             WORDS("nodes=", "ncpus=", "mem=", "vmem=", "ngpus=", "mpiprocs=");
          *prefix; prefix++)
         set_resource(script, *prefix, NULL);
     set_resource(script, "select=", merged);
@@ -189,8 +190,7 @@ bool openpbs_apply(struct script *script, const struct script *advice,
     if (select && !apply_select(script, select, error))
         return false;
     if (time) {
-        for (const char *const *prefix =
-                 (const char *[]){ "min_walltime=", "max_walltime=", "soft_walltime=", NULL };
+        for (const char *const *prefix = WORDS("min_walltime=", "max_walltime=", "soft_walltime=");
              *prefix; prefix++)
             set_resource(script, *prefix, NULL);
         set_resource(script, "walltime=", time);

@@ -2,7 +2,7 @@
  * earlier one. We do not know how a job on several nodes was cut into chunks, so it gets none. */
 #include "scheduler/script/directives.h"
 
-#include "scheduler/openpbs/apply.h"
+#include "scheduler/openpbs/openpbs.h"
 #include "util/number.h"
 
 static bool set_cpus(struct request *request, double cpus, bool serial G_GNUC_UNUSED)

@@ -4,6 +4,7 @@
 
 #include "scheduler/script/words.h"
 #include "util/error.h"
+#include "util/number.h"
 #include "util/text.h"
 
 #define OPERATORS ";&|<>()"
@@ -102,7 +103,7 @@ static void read_calls(struct launches *launches, const char *command)
 static int by_place(const void *first, const void *second)
 {
     const struct script_option *a = first, *b = second;
-    return (a->start > b->start) - (a->start < b->start);
+    return compare_numbers(a->start, b->start);
 }
 
 unsigned script_read_launches(struct script *script, const char *command)

@@ -1,6 +1,6 @@
 /* Slurm has many options for each resource, and lets most of them stand side by side. So for each
  * resource that the advice names, all other ways of asking for it go. */
-#include "scheduler/slurm/apply.h"
+#include "scheduler/slurm/slurm.h"
 
 #include <string.h>
 
@@ -11,6 +11,7 @@
 #include "scheduler/slurm/steps.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 
 /* --signal comes this long before the limit by default, and up to as much earlier than asked. */
 #define SIGNAL_SECONDS 60
@@ -48,7 +49,7 @@ static void note_types(const char *list, bool named, GHashTable *types)
 static char *new_gres(const struct script *script, const char *advised)
 {
     g_autoptr(GHashTable) types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (const char *const *name = NAMES("--gres", "--tres-per-task", "--gpus", "--gpus-per-node",
+    for (const char *const *name = WORDS("--gres", "--tres-per-task", "--gpus", "--gpus-per-node",
                                          "--gpus-per-socket", "--gpus-per-task");
          *name; name++)
         note_types(script_value(script, *name), !g_str_has_prefix(*name, "--gpus"), types);
@@ -66,7 +67,7 @@ static char *new_gres(const struct script *script, const char *advised)
 /* The option that gives each task GPUs of its own, or NULL. */
 static const struct script_option *find_gpu_binding(const struct script *script)
 {
-    for (const char *const *name = NAMES("--gpus-per-task", "--tres-per-task", "--ntasks-per-gpu",
+    for (const char *const *name = WORDS("--gpus-per-task", "--tres-per-task", "--ntasks-per-gpu",
                                          "--ntasks-per-tres", "--gpu-bind", "--tres-bind");
          *name; name++) {
         const struct script_option *option = script_find(script, *name);
@@ -96,15 +97,15 @@ static void apply_gpus(struct script *script, const char *advised)
     g_autofree char *gres = new_gres(script, advised);
     g_autofree char *by_task = slurm_without_gpus(script_value(script, "--tres-per-task"));
     script_set(script, "--tres-per-task", by_task);
-    remove_all(script, NAMES("--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task",
+    remove_all(script, WORDS("--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task",
                              "--ntasks-per-gpu", "--ntasks-per-tres"));
     script_set(script, "--gres", gres);
     bool none = parse_count(slurm_after_gpu(advised)) == 0;
-    for (const char *const *name = NAMES("--gpu-bind", "--tres-bind"); *name; name++)
+    for (const char *const *name = WORDS("--gpu-bind", "--tres-bind"); *name; name++)
         if (none || slurm_binds_by_number(script_value(script, *name)))
             script_remove(script, *name);
     if (none)
-        remove_all(script, NAMES("--gpu-freq", "--cpus-per-gpu", "--mem-per-gpu"));
+        remove_all(script, WORDS("--gpu-freq", "--cpus-per-gpu", "--mem-per-gpu"));
 }
 
 static void apply_cpus(struct script *script, const struct script *advice)
@@ -112,13 +113,13 @@ static void apply_cpus(struct script *script, const struct script *advice)
     double tasks = parse_count(script_value(advice, "--ntasks"));
     double nodes = known_or(parse_count(script_value(advice, "--nodes")), 1);
     /* Keep --ntasks-per-node if it agrees with the advice, since it spreads the tasks evenly. */
-    for (const char *const *name = NAMES("--ntasks-per-node", "--tasks-per-node"); *name; name++)
+    for (const char *const *name = WORDS("--ntasks-per-node", "--tasks-per-node"); *name; name++)
         if (known(tasks) && parse_count(script_value(script, *name)) * nodes != tasks)
             script_remove(script, *name);
     replace(script, advice, "--ntasks",
-            NAMES("--ntasks-per-socket", "--ntasks-per-gpu", "--ntasks-per-tres"));
-    replace(script, advice, "--mincpus", NAMES("--cpus-per-gpu"));
-    if (!replace(script, advice, "--cpus-per-task", NAMES("--cpus-per-gpu", "--mincpus")))
+            WORDS("--ntasks-per-socket", "--ntasks-per-gpu", "--ntasks-per-tres"));
+    replace(script, advice, "--mincpus", WORDS("--cpus-per-gpu"));
+    if (!replace(script, advice, "--cpus-per-task", WORDS("--cpus-per-gpu", "--mincpus")))
         return;
     g_autofree char *rest = script_list_drop(script_value(script, "--tres-per-task"), ',', "cpu");
     script_set(script, "--tres-per-task", rest);
@@ -215,8 +216,8 @@ bool slurm_apply(struct script *script, const struct script *advice,
     if ((gres || script_value(advice, "--cpus-per-task")) &&
         g_strcmp0(script_value(script, "--exclusive"), "") == 0)
         script_remove(script, "--exclusive");
-    replace(script, advice, "--mem", NAMES("--mem-per-cpu", "--mem-per-gpu"));
-    replace(script, advice, "--mem-per-cpu", NAMES("--mem", "--mem-per-gpu"));
+    replace(script, advice, "--mem", WORDS("--mem-per-cpu", "--mem-per-gpu"));
+    replace(script, advice, "--mem-per-cpu", WORDS("--mem", "--mem-per-gpu"));
     if (script_value(advice, "--time"))
         apply_time(script, script_value(advice, "--time"));
     return slurm_fit_steps(script, advice, &before, error) && check_variables(script, error);

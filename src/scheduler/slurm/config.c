@@ -158,24 +158,22 @@ char *slurm_config_cluster(const struct site *site)
     return description_text(name);
 }
 
-/* The last value of a key in lower case, as a new string; or NULL. */
-static char *setting(const struct site *site, const char *file, const char *key)
+char *slurm_config_value(const struct site *site, const char *file, const char *key)
 {
     g_autoptr(GPtrArray) lines = slurm_config_read(site, file, key);
     const char *value = NULL;
     for (unsigned i = 0; lines && i < lines->len; i++)
         value = g_environ_getenv(lines->pdata[i], key) ?: value;
-    return value ? g_ascii_strdown(value, -1) : NULL;
+    return g_strdup(value);
 }
 
 bool slurm_config_constrains_devices(const struct site *site)
 {
-    static const char *const yes[] = { "yes", "true", "up", "1", NULL };
-    g_autofree char *constrain = setting(site, "cgroup.conf", "constraindevices");
-    if (!constrain || !g_strv_contains(yes, constrain))
+    g_autofree char *constrain = slurm_config_value(site, "cgroup.conf", "constraindevices");
+    if (text_index_in(WORDS("yes", "true", "up", "1"), constrain ?: "") < 0)
         return false;
-    g_autofree char *plugins = setting(site, "slurm.conf", "taskplugin");
-    return !plugins || strstr(plugins, "cgroup");
+    g_autofree char *plugins = slurm_config_value(site, "slurm.conf", "taskplugin");
+    return !plugins || strcasestr(plugins, "cgroup");
 }
 
 static void append_lines(GString *text, const struct site *site, const char *file,

@@ -22,3 +22,6 @@ bool slurm_config_constrains_devices(const struct site *site);
 
 void slurm_config_save(const struct site *site,
                        void (*save)(const char *path, const char *text, void *data), void *data);
+
+/* The last value of a key, which is given in lower case, as a new string; or NULL. */
+char *slurm_config_value(const struct site *site, const char *file, const char *key);

@@ -7,6 +7,7 @@
 #include "scheduler/slurm/config.h"
 #include "scheduler/slurm/gres.h"
 #include "scheduler/slurm/scontrol.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -30,8 +31,7 @@ static double count_of(const struct job_process *process, const char *name)
 /* Under a SLUID only the title "slurmstepd: [3385.batch]" has the id, and only root's counts. */
 static char *id_from_title(const struct job_view *view)
 {
-    for (unsigned i = 0; i < view->processes->len; i++) {
-        const struct job_process *process = view->processes->pdata[i];
+    POINTERS_FOREACH (const struct job_process, process, view->processes) {
         const char *slash = strchr(process->cgroup, '/');
         if (!process->title || !slash || strcmp(slash, "/slurm") != 0 ||
             !g_str_has_prefix(process->title, "slurmstepd"))
@@ -53,8 +53,7 @@ static bool has_job_variables(const struct job_process *process)
 static double find_owner(const struct job_view *view)
 {
     bool root_runs_the_job = false;
-    for (unsigned i = 0; i < view->processes->len; i++) {
-        const struct job_process *process = view->processes->pdata[i];
+    POINTERS_FOREACH (const struct job_process, process, view->processes) {
         if (process->uid > 0 && !g_str_has_suffix(process->cgroup, "/slurm"))
             return process->uid;
         root_runs_the_job |= process->uid == 0 && has_job_variables(process);
@@ -75,12 +74,10 @@ static GPtrArray *find_step_leaders(const struct job_view *view, const char *id)
     GPtrArray *leaders = g_ptr_array_new();
     g_autoptr(GHashTable) steps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int doubtful = 0; doubtful < 2 && leaders->len == 0; doubtful++)
-        for (unsigned i = 0; i < view->processes->len; i++) {
-            struct job_process *process = view->processes->pdata[i];
+        POINTERS_FOREACH (struct job_process, process, view->processes)
             if (has_job_variables(process) && claims_another_id(process, id) == doubtful &&
                 g_hash_table_add(steps, g_strndup(process->cgroup, strcspn(process->cgroup, "/"))))
                 g_ptr_array_insert(leaders, in_whole_job_step(process) ? 0 : -1, process);
-        }
     return leaders;
 }
 

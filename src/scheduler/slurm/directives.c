@@ -3,8 +3,8 @@
  * wording. */
 #include "scheduler/script/directives.h"
 
-#include "scheduler/slurm/apply.h"
 #include "scheduler/slurm/options.h"
+#include "scheduler/slurm/slurm.h"
 #include "util/number.h"
 
 #define LINE(out, format, ...)                                                                     \

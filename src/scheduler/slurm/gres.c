@@ -1,10 +1,10 @@
 #include "scheduler/slurm/gres.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "scheduler/hosts.h"
 #include "scheduler/slurm/config.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -85,11 +85,9 @@ static void add_units(gres *self, enum gpu_kind kind, GStrv line)
     if (!files || files->len == 0)
         self->units[kind] = count;
     for (unsigned i = 0; files && i < MIN(files->len, CLAIM_LIMIT); i++)
-        for (unsigned d = 0; d < self->devices->len; d++) {
-            struct device *device = &g_array_index(self->devices, struct device, d);
+        ELEMENTS_FOREACH (struct device, device, self->devices)
             if (device->minor == minor_of(files->pdata[i]))
                 device->units[kind] = count / files->len;
-        }
 }
 
 static bool is_named(GStrv line, const char *name)

@@ -116,7 +116,7 @@ char *slurm_without_gpus(const char *list)
 
 double slurm_gpus_in(const char *name, const char *value)
 {
-    bool named = g_strv_contains(NAMES("--gres", "--tres-per-task"), name);
+    bool named = g_strv_contains(WORDS("--gres", "--tres-per-task"), name);
     if (!named && !g_str_has_prefix(name, "--gpus"))
         return 0;
     g_auto(GStrv) items = g_strsplit(value, ",", -1);

@@ -3,8 +3,6 @@
 
 #include "scheduler/script/script.h"
 
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 extern const struct script_syntax slurm_syntax;
 
 /* "gpu:a100:2", "gres/gpu=2" or "gres:gpu" gives what follows the name; another resource NULL. */

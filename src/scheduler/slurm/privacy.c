@@ -12,21 +12,11 @@
     "Slurm's PrivateData=jobs hides other users' jobs from the agent, so some will lack their "    \
     "name or GPUs"
 
-/* The last value of a key of slurm.conf, as a new string; empty if there is none. */
-static char *setting(const struct site *site, const char *key)
-{
-    g_autoptr(GPtrArray) lines = slurm_config_read(site, "slurm.conf", key);
-    const char *value = "";
-    for (unsigned i = 0; lines && i < lines->len; i++)
-        value = g_environ_getenv(lines->pdata[i], key) ?: value;
-    return g_strdup(value);
-}
-
 /* Slurm itself looks for this part of the word, in any case. */
 bool slurm_hides_jobs(const struct site *site)
 {
-    g_autofree char *kinds = setting(site, "privatedata");
-    return strcasestr(kinds, "job");
+    g_autofree char *kinds = slurm_config_value(site, "slurm.conf", "privatedata");
+    return kinds && strcasestr(kinds, "job");
 }
 
 void slurm_warn_if_hidden(const struct site *site)
@@ -57,12 +47,12 @@ static bool ask_operators_uid(const struct site *site, const char *user, double 
 char *slurm_access_advice(const struct site *site, const char *user, double uid, bool may_ask,
                           bool *sure)
 {
-    g_autofree char *slurm_user = setting(site, "slurmuser");
-    g_autofree char *storage = setting(site, "accountingstoragetype");
-    if (uid == 0 || strcmp(user, slurm_user) == 0)
+    g_autofree char *slurm_user = slurm_config_value(site, "slurm.conf", "slurmuser");
+    g_autofree char *storage = slurm_config_value(site, "slurm.conf", "accountingstoragetype");
+    if (uid == 0 || g_strcmp0(user, slurm_user) == 0)
         return NULL;
     *sure = true;
-    if (!strstr(storage, "slurmdbd"))
+    if (!storage || !strstr(storage, "slurmdbd"))
         return g_strdup(CONSEQUENCE ". Without slurmdbd there are no operators, so let it run as "
                                     "root: with systemctl edit jobgauge-agent, set User=root and "
                                     "CapabilityBoundingSet=CAP_DAC_OVERRIDE under [Service], and "

@@ -5,6 +5,7 @@
 #include "scheduler/hosts.h"
 #include "scheduler/slurm/gres.h"
 #include "scheduler/slurm/slurm.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -220,8 +221,7 @@ static char *record_of(const char *answer, const char *id)
 bool slurm_read_answer(const struct site *site, const char *answer, GPtrArray *questions,
                        GError **error G_GNUC_UNUSED)
 {
-    for (unsigned i = 0; i < questions->len; i++) {
-        struct job_question *question = questions->pdata[i];
+    POINTERS_FOREACH (struct job_question, question, questions) {
         g_autofree char *record = record_of(answer, question->id);
         if (record)
             read_record(site, record, question);

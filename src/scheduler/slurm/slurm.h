@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/scheduler.h"
+#include "scheduler/script/script.h"
 
 extern const struct scheduler slurm_scheduler;
 
@@ -18,3 +19,7 @@ void slurm_describe(const struct site *site, const struct job_view *view,
 GString *slurm_ask(const struct site *site, GPtrArray *questions, GError **error);
 bool slurm_read_answer(const struct site *site, const char *answer, GPtrArray *questions,
                        GError **error);
+
+/* Applies advice to a job script for sbatch. */
+bool slurm_apply(struct script *script, const struct script *advice, const char *remove,
+                 GError **error);

@@ -97,11 +97,9 @@ GHashTable *squeue_jobs(const char *output, const char *mark, GError **error)
     const char *limit = strchr(copy, '\0');
     for (unsigned number = 1; *rest; number++) {
         if (!slurm_cut_row(&rest, limit, mark, row, FIELD_COUNT) ||
-            !known(parse_count(row[FIELD_ID]))) {
-            fail_with(error, "row %u of squeue's output does not have the fields asked for",
-                      number);
-            return NULL;
-        }
+            !known(parse_count(row[FIELD_ID])))
+            return fail_null(error, "row %u of squeue's output does not have the fields asked for",
+                             number);
         g_hash_table_insert(jobs, g_strdup(row[FIELD_ID]), read_row(row));
     }
     return g_steal_pointer(&jobs);

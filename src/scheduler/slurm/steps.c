@@ -9,6 +9,7 @@
 #include "scheduler/slurm/options.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 
 /* The step may use all of the job's memory, and keeps none of it from other steps. */
 #define SHARED_MEMORY "--mem=0"
@@ -85,9 +86,9 @@ static bool refuse_part(const struct fitting *job, const struct step *step, cons
 
 static bool fit_tasks(const struct fitting *job, struct step *step, GError **error)
 {
-    struct script_option *nodes = find(step, NAMES("--nodes")),
-                         *tasks = find(step, NAMES("--ntasks"));
-    struct script_option *each = find(step, NAMES("--ntasks-per-node", "--tasks-per-node"));
+    struct script_option *nodes = find(step, WORDS("--nodes")),
+                         *tasks = find(step, WORDS("--ntasks"));
+    struct script_option *each = find(step, WORDS("--ntasks-per-node", "--tasks-per-node"));
     if (job->side_by_side && job->after.tasks < job->before.tasks &&
         number_in(tasks) < job->before.tasks)
         return refuse_part(job, step, "tasks", error);
@@ -105,8 +106,8 @@ static void drop_cpu_options(const struct step *step)
         g_autofree char *rest = script_list_drop(option->value, ',', "cpu");
         if (strcmp(option->name, "--tres-per-task") == 0)
             script_change(option, rest);
-        else if (g_strv_contains(NAMES("--cpus-per-gpu", "--mincpus"), option->name) ||
-                 (g_strv_contains(NAMES("--cpu-bind", "--cpu_bind"), option->name) &&
+        else if (g_strv_contains(WORDS("--cpus-per-gpu", "--mincpus"), option->name) ||
+                 (g_strv_contains(WORDS("--cpu-bind", "--cpu_bind"), option->name) &&
                   slurm_binds_by_number(option->value)))
             script_change(option, NULL);
     }
@@ -118,7 +119,7 @@ static bool fit_cpus(const struct fitting *job, const struct step *step, GError 
     if (!script_value(job->advice, "--cpus-per-task") || after > before)
         return true;
     drop_cpu_options(step);
-    struct script_option *cpus = find(step, NAMES("--cpus-per-task"));
+    struct script_option *cpus = find(step, WORDS("--cpus-per-task"));
     double tasks = known_or(step->tasks, tasks_on_node(&job->after));
     if (tasks > after)
         return fail_with(error,
@@ -149,7 +150,7 @@ static void fit_memory(const struct fitting *job, const struct step *step)
         stated = true;
     }
     bool has_part = step->tasks < tasks_on_node(&job->after) ||
-                    number_in(find(step, NAMES("--cpus-per-task"))) < job->after.cpus_per_task;
+                    number_in(find(step, WORDS("--cpus-per-task"))) < job->after.cpus_per_task;
     if (by_cpu && !stated && has_part && strcmp(step->mark->name, SCRIPT_CALL) == 0)
         step->mark->replacement = " " SHARED_MEMORY;
 }
@@ -166,7 +167,7 @@ static bool fit_gpus(const struct fitting *job, const struct step *step, GError 
         const char *name = option->name, *value = option->new_value ?: option->value;
         double count = option->removed ? 0 : slurm_gpus_in(name, value);
         bool by_task = g_str_has_suffix(name, "-per-task");
-        bool bound = g_strv_contains(NAMES("--gpu-bind", "--tres-bind"), name) &&
+        bool bound = g_strv_contains(WORDS("--gpu-bind", "--tres-bind"), name) &&
                      (most == 0 || slurm_binds_by_number(value));
         bool fits = count == 0 || count * (by_task ? tasks : 1) <= most;
         if (job->side_by_side && fits && count > 1)

@@ -5,9 +5,9 @@
 #include "store/jobs/jobs.h"
 #include "store/jobs/runs.h"
 #include "store/usage/charge.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
-#define HOUR 3600.0
 /* The most differences that are listed for each cause. Further ones are only counted. */
 #define LISTED_LIMIT 5000
 #define UNLISTED_AT_ONCE 1000
@@ -80,9 +80,9 @@ static GArray *entries_of(store_t *store, const struct accounting_entry *account
 
 static const struct entry *find_entry(const GArray *entries, int64_t job)
 {
-    for (unsigned i = 0; i < entries->len; i++)
-        if (g_array_index(entries, struct entry, i).job == job)
-            return &g_array_index(entries, struct entry, i);
+    ELEMENTS_FOREACH (struct entry, entry, entries)
+        if (entry->job == job)
+            return entry;
     return NULL;
 }
 
@@ -116,8 +116,8 @@ static struct view view_of_accounting_entry(const struct comparison *period,
 static double held(const struct charge *charge, enum amount amount)
 {
     double sum = UNKNOWN;
-    for (unsigned i = 0; i < charge->lines->len; i++)
-        sum = add_known(sum, g_array_index(charge->lines, struct charge_line, i).amounts[amount]);
+    ELEMENTS_FOREACH (struct charge_line, line, charge->lines)
+        sum = add_known(sum, line->amounts[amount]);
     return sum;
 }
 
@@ -150,8 +150,8 @@ static void count(struct comparison *comparison, enum side side, const struct vi
 static json_t *tally_json(const double *tally)
 {
     return json_pack("{sososo}", "jobs", json_measure(tally[TALLY_JOBS]), "cpu_hours",
-                     json_measure(tally[TALLY_CPU_SECONDS] / HOUR), "gpu_hours",
-                     json_measure(tally[TALLY_GPU_SECONDS] / HOUR));
+                     json_measure(tally[TALLY_CPU_SECONDS] / SECONDS_PER_HOUR), "gpu_hours",
+                     json_measure(tally[TALLY_GPU_SECONDS] / SECONDS_PER_HOUR));
 }
 
 static json_t *view_json(const struct view *view)
@@ -206,8 +206,7 @@ static struct view view_before(const struct comparison *period, const GArray *be
                                const GArray *after, int64_t job)
 {
     struct view sum = { NULL, { 0, UNKNOWN, UNKNOWN } };
-    for (unsigned i = 0; i < before->len; i++) {
-        const struct entry *entry = &g_array_index(before, struct entry, i);
+    ELEMENTS_FOREACH (const struct entry, entry, before) {
         if (entry->job != job && find_entry(after, entry->job))
             continue;
         struct view view = view_of_charge(period, &entry->charge);

@@ -4,6 +4,7 @@
 
 #include "scheduler/scheduler.h"
 #include "store/jobs/jobs.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 #define ASKED_AT_ONCE 500
@@ -94,10 +95,8 @@ void open_runs_find_older(store_t *store)
         g_array_append_val(found, run);
     }
     sql_finish(rows);
-    for (unsigned i = 0; i < found->len; i++) {
-        const struct older_run *run = &g_array_index(found, struct older_run, i);
+    ELEMENTS_FOREACH (const struct older_run, run, found)
         add(store, run->job, run->scheduler, store->now, OLD_RUN_PAUSE);
-    }
     if (left > OLDER_AT_ONCE)
         store_set_number(store, OLDER_LEFT, left - OLDER_AT_ONCE);
     else
@@ -130,15 +129,11 @@ static void put_off(store_t *store, int64_t job, double factor)
 
 bool open_runs_take_due(store_t *store, const char *scheduler, struct open_batch *batch)
 {
-    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    sql_rows *rows =
+    g_autoptr(GArray) due = sql_integers(
         sql_query(store->db,
                   "SELECT job FROM open_runs WHERE manager = $1 AND due IS NOT NULL"
                   " AND due <= $2 ORDER BY due LIMIT $3",
-                  sql_text(scheduler), sql_real(store->now), sql_integer(ASKED_AT_ONCE));
-    while (sql_next(rows))
-        g_array_append_vals(due, &(int64_t){ sql_get_integer(rows, 0) }, 1);
-    sql_finish(rows);
+                  sql_text(scheduler), sql_real(store->now), sql_integer(ASKED_AT_ONCE)));
     if (!due->len)
         return false;
     sql_lock(store->db, JOBS_LOCK);

@@ -7,6 +7,7 @@
 #include "store/admin/partial.h"
 #include "store/schema.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 static const char *const series_tables[] = { "chunks", "recent", NULL };
@@ -14,9 +15,9 @@ static const char *const series_tables[] = { "chunks", "recent", NULL };
 struct digest copy_digest(struct sql *db, const GPtrArray *tables, const char *const *but)
 {
     struct digest sum = { 0 };
-    for (unsigned i = 0; i < tables->len; i++)
-        if (!g_strv_contains(but, ((const struct table *)tables->pdata[i])->name))
-            table_digest(db, tables->pdata[i], &sum);
+    POINTERS_FOREACH (const struct table, table, tables)
+        if (!g_strv_contains(but, table->name))
+            table_digest(db, table, &sum);
     return sum;
 }
 

@@ -3,7 +3,6 @@
 #include "store/admin/copy.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "store/series/chunk.h"
 #include "store/series/series.h"

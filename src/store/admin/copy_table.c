@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "util/foreach.h"
 #include "util/number.h"
 
 #define PAGE_ROWS 2000
@@ -150,8 +151,7 @@ void table_digest(struct sql *db, const struct table *table, struct digest *sum)
     g_auto(page_t) page = { 0 };
     while (turn_page(db, table, &page, 0)) {
         sum->rows += page.rows;
-        for (unsigned i = 0; i < page.values->len; i++) {
-            const struct sql_value *value = &g_array_index(page.values, struct sql_value, i);
+        ELEMENTS_FOREACH (const struct sql_value, value, page.values) {
             sum->hash = (sum->hash ^ hash_of(value)) * 0x9e3779b97f4a7c15U + value->type;
             sum->hash ^= sum->hash >> 32;
         }

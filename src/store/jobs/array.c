@@ -55,7 +55,7 @@ static int by_index_and_newest(const void *a, const void *b)
 {
     const struct element *one = a, *other = b;
     double x = known_or(one->index, -1), y = known_or(other->index, -1);
-    return (x > y) - (x < y) ?: (one->start < other->start) - (one->start > other->start);
+    return compare_numbers(x, y) ?: compare_numbers(other->start, one->start);
 }
 
 /* Keeps only the runs of the array that was running at the given time. */

@@ -21,7 +21,7 @@ static int by_offset(const void *a, const void *b)
 {
     double one = (*(struct record *const *)a)->identity.het_job_offset;
     double other = (*(struct record *const *)b)->identity.het_job_offset;
-    return (one > other) - (one < other);
+    return compare_numbers(one, other);
 }
 
 GPtrArray *components_load(store_t *store, const struct record *record, const struct scope *scope)

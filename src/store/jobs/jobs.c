@@ -9,6 +9,7 @@
 #include "store/usage/days.h"
 #include "store/usage/gpu_models.h"
 #include "store/usage/sums.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 /* Recomputing a large run whenever one node reports would take time quadratic in its nodes. */
@@ -47,8 +48,7 @@ GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
     GPtrArray *usages = job_usages_new();
     g_autoptr(GArray) sessions = sessions_load(store, job);
     struct session first = { 0 };
-    for (unsigned i = 0; i < sessions->len; i++) {
-        struct session *session = &g_array_index(sessions, struct session, i);
+    ELEMENTS_FOREACH (struct session, session, sessions) {
         if (first.usage && session_continues(session, &first)) {
             job_usage_join(first.usage, session->usage, ACROSS_RESTARTS);
             continue;
@@ -112,9 +112,8 @@ static bool load_row(store_t *store, int64_t job, struct row *row, bool with_cha
         return true;
     if (entry)
         complete_accounting_entry(store, entry, usages);
-    for (unsigned i = 0; i < usages->len; i++)
-        row->steps_only &=
-            (((struct job_usage *)usages->pdata[i])->flags & JOB_USAGE_STEPS_ONLY) != 0;
+    POINTERS_FOREACH (struct job_usage, usage, usages)
+        row->steps_only &= (usage->flags & JOB_USAGE_STEPS_ONLY) != 0;
     row->record = record_build(usages, entry);
     row->gpu_type = entry ? g_steal_pointer(&entry->gpu_model) : NULL;
     row->record->run = sql_get_integer(rows, 0);
@@ -261,15 +260,11 @@ void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
 
 void jobs_recompute_due(store_t *store)
 {
-    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    sql_rows *rows =
+    g_autoptr(GArray) due = sql_integers(
         sql_query(store->db,
                   "SELECT id FROM jobs WHERE settled IS NOT NULL AND settled < $1"
                   " ORDER BY settled LIMIT $2",
-                  sql_real(store->now - REFRESH_SECONDS), sql_integer(REFRESH_AT_ONCE));
-    while (sql_next(rows))
-        g_array_append_vals(due, &(int64_t){ sql_get_integer(rows, 0) }, 1);
-    sql_finish(rows);
+                  sql_real(store->now - REFRESH_SECONDS), sql_integer(REFRESH_AT_ONCE)));
     if (due->len)
         sql_lock(store->db, JOBS_LOCK);
     for (unsigned i = 0; i < due->len; i++)

@@ -6,6 +6,7 @@
 #include "scheduler/scheduler.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/run_list.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 /* An end further in the future than this is garbled, and would be booked for each day until
@@ -98,7 +99,7 @@ static bool says_the_same(store_t *store, const struct accounting_entry *a,
 static struct run *find_same(store_t *store, GArray *runs, const struct accounting_entry *entry)
 {
     struct run *moved = NULL;
-    RUNS_FOREACH (runs, run) {
+    ELEMENTS_FOREACH (struct run, run, runs) {
         if (!run->entry || !same_place(store, run, entry))
             continue;
         if (fabs(run->entry->values[ENTRY_START] - entry->values[ENTRY_START]) < ROUNDING_SECONDS)
@@ -134,7 +135,7 @@ static struct place find_place(store_t *store, GArray *runs, const struct run *s
     struct place place = { 0 };
     struct run *nearest = NULL;
     bool seen = false;
-    RUNS_FOREACH (runs, run) {
+    ELEMENTS_FOREACH (struct run, run, runs) {
         if (!same_place(store, run, entry) ||
             (!run->entry && restarts_differ(run->restarts, restarts)))
             continue;
@@ -169,13 +170,11 @@ static double time_of_resize(store_t *store, const struct run *run,
         !(entry->identity.nodes < earlier->identity.nodes))
         return time;
     g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
-    for (unsigned i = 0; i < usages->len; i++) {
-        const struct job_usage *usage = usages->pdata[i];
+    POINTERS_FOREACH (const struct job_usage, usage, usages)
         if (usage->flags & JOB_USAGE_ENDED && !(usage->flags & JOB_USAGE_STEPS_ONLY) &&
             usage->node && usage->end > earlier->values[ENTRY_ASKED] &&
             !hosts_contain(entry->hosts, usage->node))
             time = fmax(time, usage->end);
-    }
     return time;
 }
 
@@ -183,13 +182,11 @@ static double time_of_resize(store_t *store, const struct run *run,
 static void number_runs(store_t *store, const struct accounting_entry *entry)
 {
     g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
-    RUNS_FOREACH (runs, run) {
+    ELEMENTS_FOREACH (struct run, run, runs) {
         unsigned number = 1;
-        for (unsigned i = 0; i < runs->len; i++) {
-            const struct run *other = &g_array_index(runs, struct run, i);
+        ELEMENTS_FOREACH (const struct run, other, runs)
             number += run_is_in_cluster(other, *run->cluster ? run->cluster : NULL) &&
                       (other->start < run->start || (other->start == run->start && other < run));
-        }
         if (number != run->number)
             sql_run(store->db, "UPDATE jobs SET run = $2 WHERE id = $1", sql_integer(run->id),
                     sql_integer(number));

@@ -9,6 +9,7 @@
 #include "store/jobs/jobs.h"
 #include "store/jobs/run_list.h"
 #include "store/usage/curves.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 /* True if the run was over on this node before this job usage began. */
@@ -33,11 +34,9 @@ static bool was_over_here(store_t *store, const struct run *run, int64_t node,
 static bool ran_beside(store_t *store, const struct run *run, const struct job_usage *usage)
 {
     g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
-    for (unsigned i = 0; i < usages->len; i++) {
-        const struct job_usage *other = usages->pdata[i];
+    POINTERS_FOREACH (const struct job_usage, other, usages)
         if (usage->start < other->end && other->start < usage->end)
             return true;
-    }
     return false;
 }
 
@@ -63,12 +62,10 @@ static bool has_only_paused(store_t *store, const struct run *run, const struct 
     if (!(usage->flags & JOB_USAGE_RESUMED))
         return false;
     g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
-    for (unsigned i = 0; i < usages->len; i++) {
-        const struct job_usage *other = usages->pdata[i];
+    POINTERS_FOREACH (const struct job_usage, other, usages)
         if (other->key != usage->key && (!(other->flags & JOB_USAGE_CLOSED) ||
                                          other->end > usage->first_seen - ROUNDING_SECONDS))
             return true;
-    }
     return false;
 }
 
@@ -112,11 +109,9 @@ static bool has_accounting_entry_of(store_t *store, const struct run *run, int64
           is_elsewhere(store, run, node, usage) || was_over_here(store, run, node, usage)))
         return false;
     g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
-    for (unsigned i = 0; i < usages->len; i++) {
-        const struct job_usage *other = usages->pdata[i];
+    POINTERS_FOREACH (const struct job_usage, other, usages)
         if (other->key != usage->key && other->end > run->start + ROUNDING_SECONDS)
             return false;
-    }
     return true;
 }
 
@@ -125,7 +120,7 @@ static struct accounting_entry *take_back_accounting_entry(store_t *store, GArra
                                                            int64_t node,
                                                            const struct job_usage *usage)
 {
-    RUNS_FOREACH (runs, run) {
+    ELEMENTS_FOREACH (struct run, run, runs) {
         if (!has_accounting_entry_of(store, run, node, usage))
             continue;
         sql_run(store->db, "UPDATE jobs SET verdict = NULL WHERE id = $1", sql_integer(run->id));
@@ -140,7 +135,7 @@ static int64_t run_for_usage(store_t *store, GArray *runs, const struct stored_n
                              const struct job_usage *usage, int64_t former)
 {
     struct run *chosen = NULL;
-    RUNS_FOREACH (runs, run) {
+    ELEMENTS_FOREACH (struct run, run, runs) {
         /* The restart count may have arrived only now, and show that the usage is a later run's. */
         bool stays = run->id == former &&
                      (run->entry || !restarts_differ(run->restarts, usage->identity.restarts));

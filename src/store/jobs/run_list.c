@@ -5,6 +5,7 @@
 #include "store/accounting/open_runs.h"
 #include "store/jobs/components.h"
 #include "store/jobs/jobs.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 #define MANY_RUNS "16"
@@ -82,7 +83,7 @@ int64_t run_add(store_t *store, const GArray *runs, const char *scheduler,
                 const struct job_identity *identity, double start)
 {
     unsigned number = 0;
-    RUNS_FOREACH (runs, run)
+    ELEMENTS_FOREACH (struct run, run, runs)
         if (run_is_in_cluster(run, identity->cluster))
             number = MAX(number, run->number);
     return sql_insert(

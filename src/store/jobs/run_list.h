@@ -21,13 +21,6 @@ struct run {
     struct accounting_entry *entry;
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
-#define RUNS_FOREACH(runs, run)                                                                    \
-    for (struct run *run = (struct run *)(runs)->data,                                             \
-                    *end_ = (runs)->len ? (run) + (runs)->len : (run);                             \
-         (run) != end_; (run)++)
-// NOLINTEND(bugprone-macro-parentheses)
-
 /* Of struct run, the oldest first. */
 GArray *runs_of(store_t *store, const char *scheduler, const char *id);
 

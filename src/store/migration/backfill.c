@@ -12,6 +12,7 @@
 #include "store/usage/days.h"
 #include "store/usage/sums.h"
 #include "util/clock.h"
+#include "util/foreach.h"
 #include "util/log.h"
 
 /* Rows of meta, each with the highest id that is still to do. The ids count down, so that recent
@@ -68,8 +69,8 @@ static void confirm_gpus(store_t *store, int64_t job)
 {
     g_autoptr(GArray) sessions = sessions_load(store, job);
     bool any = false;
-    for (unsigned i = 0; i < sessions->len; i++)
-        any |= was_billed_rightly(g_array_index(sessions, struct session, i).usage);
+    ELEMENTS_FOREACH (struct session, session, sessions)
+        any |= was_billed_rightly(session->usage);
     for (unsigned i = 0; any && i < sessions->len; i++) {
         struct session *session = &g_array_index(sessions, struct session, i);
         struct job_usage *usage = session->usage;
@@ -133,13 +134,10 @@ static void pass_over_damage(store_t *store, const char *table, int64_t id)
 
 static void do_page(store_t *store, const struct pass *pass, double left, double deadline)
 {
-    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) ids =
+        sql_integers(sql_query(store->db, pass->next_page, sql_integer((int64_t)left)));
     g_autoptr(GHashTable) changed =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    sql_rows *rows = sql_query(store->db, pass->next_page, sql_integer((int64_t)left));
-    while (sql_next(rows))
-        g_array_append_vals(ids, &(int64_t){ sql_get_integer(rows, 0) }, 1);
-    sql_finish(rows);
     for (unsigned i = 0; i < ids->len && (i == 0 || clock_steady() < deadline); i++) {
         int64_t id = g_array_index(ids, int64_t, i);
         pass->backfill(store, id, changed);

@@ -35,12 +35,11 @@ char *postgres_name(const char *url, GError **error)
 {
     bool is_url = g_str_has_prefix(url, "postgresql://") || g_str_has_prefix(url, "postgres://");
     PQconninfoOption *options = is_url && is_unambiguous(url) ? PQconninfoParse(url, NULL) : NULL;
-    if (!options) {
-        fail_as(error, ERROR_USAGE,
-                "--database must have the form postgresql://USER@HOST:PORT/NAME?OPTION=VALUE, with "
-                "libpq's options; write any other @, /, ? or %% as %%40, %%2F, %%3F or %%25");
-        return NULL;
-    }
+    if (!options)
+        return fail_null_as(
+            error, ERROR_USAGE,
+            "--database must have the form postgresql://USER@HOST:PORT/NAME?OPTION=VALUE, with "
+            "libpq's options; write any other @, /, ? or %% as %%40, %%2F, %%3F or %%25");
     const char *user = option_of(options, "user"), *port = option_of(options, "port");
     char *name =
         g_strconcat("postgresql://", user ?: "", user ? "@" : "", option_of(options, "host") ?: "",

@@ -116,6 +116,15 @@ double sql_first_real(sql_rows *rows)
     return value;
 }
 
+GArray *sql_integers(sql_rows *rows)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    while (sql_next(rows))
+        g_array_append_vals(all, &(int64_t){ sql_get_integer(rows, 0) }, 1);
+    sql_finish(rows);
+    return all;
+}
+
 int64_t sql_inserted_id(sql_rows *rows)
 {
     struct sql *db = rows ? rows->db : NULL;

@@ -96,6 +96,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_rows, sql_finish)
 /* These run the statement, and finish with the rows. */
 void sql_drain(sql_rows *rows);
 double sql_first_real(sql_rows *rows);
+GArray *sql_integers(sql_rows *rows); /* of int64_t: the first column */
 int64_t sql_inserted_id(sql_rows *rows);
 
 #define sql_query(db, text, ...)                                                                   \

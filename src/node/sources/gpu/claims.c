@@ -62,11 +62,6 @@ struct slot {
     bool counted_first; /* its vendor is the one that the scheduler detects */
 };
 
-static int compare(int a, int b)
-{
-    return (a > b) - (a < b);
-}
-
 /* The sort is stable, so what cannot be told apart stays in the driver's order. */
 static int by_naming(const void *first, const void *second, void *data)
 {
@@ -74,20 +69,21 @@ static int by_naming(const void *first, const void *second, void *data)
     const struct gpu *a = one->gpu, *b = other->gpu;
     enum claim_naming naming = *(enum claim_naming *)data;
     if (a->vendor != b->vendor)
-        return compare(other->counted_first, one->counted_first) ?: compare(a->vendor, b->vendor);
+        return compare_numbers(other->counted_first, one->counted_first)
+                   ?: compare_numbers(a->vendor, b->vendor);
     bool slices_last = naming != CLAIM_BY_CARD_ORDER;
     if (slices_last && gpu_is_mig_slice(a) != gpu_is_mig_slice(b))
         return gpu_is_mig_slice(a) ? 1 : -1;
     bool by_file = naming == CLAIM_BY_FILE_ORDER || (slices_last && gpu_is_mig_slice(a));
-    int order = by_file && a->minor >= 0 && b->minor >= 0 ? compare(a->minor, b->minor) : 0;
+    int order = by_file && a->minor >= 0 && b->minor >= 0 ? compare_numbers(a->minor, b->minor) : 0;
     /* Sort by PCI address and not by index: a card that has left the driver's list is kept at the
      * end of ours. */
     if (!order && *a->pci && *b->pci)
         order = strcmp(a->pci, b->pci);
     if (order || a->index != b->index)
         return order;
-    return compare(a->instance, b->instance)
-               ?: compare(one->compute_instance, other->compute_instance);
+    return compare_numbers(a->instance, b->instance)
+               ?: compare_numbers(one->compute_instance, other->compute_instance);
 }
 
 static const struct gpu *at_position(const struct gpu_claim *claim, enum claim_naming naming,

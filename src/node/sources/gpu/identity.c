@@ -79,7 +79,7 @@ void gpu_recall_down(struct gpu_reading *reading, const struct gpu_reading *earl
 static int by_index(const void *a, const void *b)
 {
     unsigned first = (*(struct gpu *const *)a)->index, second = (*(struct gpu *const *)b)->index;
-    return (first > second) - (first < second);
+    return compare_numbers(first, second);
 }
 
 void gpu_recall_missing(struct gpu_reading *reading, const struct gpu_reading *earlier,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scheduler/slurm/accounting/sacct.h"
+#include "util/foreach.h"
 #include "util/json.h"
 #include "util/number.h"
 
@@ -15,20 +16,15 @@ enum exit_source exits_source(const char *version)
     return strcmp(release, "25.11") < 0 ? EXITS_IN_JSON : EXITS_IN_TABLE;
 }
 
-static struct accounting_entry *accounting_entry_at(const GPtrArray *runs, unsigned i)
-{
-    return ((struct slurm_run *)runs->pdata[i])->entry;
-}
-
 GPtrArray *exits_in_doubt(const GPtrArray *runs)
 {
     GPtrArray *entries = g_ptr_array_new();
-    for (unsigned i = 0; i < runs->len; i++) {
-        struct accounting_entry *run = accounting_entry_at(runs, i);
+    POINTERS_FOREACH (const struct slurm_run, run, runs) {
+        const double *values = run->entry->values;
         /* A failure that shows neither a code nor a signal may be 128. */
-        if (run->values[ENTRY_EXIT_CODE] > 0 ||
-            (strcmp(run->state, "failed") == 0 && !known(run->values[ENTRY_SIGNAL])))
-            g_ptr_array_add(entries, run);
+        if (values[ENTRY_EXIT_CODE] > 0 ||
+            (strcmp(run->entry->state, "failed") == 0 && !known(values[ENTRY_SIGNAL])))
+            g_ptr_array_add(entries, run->entry);
     }
     return entries;
 }
@@ -67,13 +63,10 @@ static bool take_code(struct accounting_entry *run, GHashTable *codes)
 GPtrArray *exits_take_remembered(GPtrArray *entries, const GPtrArray *remembered)
 {
     g_autoptr(GHashTable) codes = codes_new();
-    for (unsigned i = 0; i < remembered->len; i++) {
-        const struct accounting_entry *run = accounting_entry_at(remembered, i);
-        add_code(codes, key_of_run(run), run->values[ENTRY_EXIT_CODE]);
-    }
+    POINTERS_FOREACH (const struct slurm_run, run, remembered)
+        add_code(codes, key_of_run(run->entry), run->entry->values[ENTRY_EXIT_CODE]);
     GPtrArray *forgotten = g_ptr_array_new();
-    for (unsigned i = 0; i < entries->len; i++) {
-        struct accounting_entry *run = entries->pdata[i];
+    POINTERS_FOREACH (struct accounting_entry, run, entries) {
         run->values[ENTRY_EXIT_CODE] = UNKNOWN;
         if (!take_code(run, codes))
             g_ptr_array_add(forgotten, run);

@@ -12,9 +12,11 @@
 #include "scheduler/slurm/command.h"
 #include "util/child.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/text.h"
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
+#define SACCT(...) WORDS("sacct", "--allusers", "--duplicates", "--local", __VA_ARGS__)
 #define EARLIEST 86400.0 /* to sacct, the time 0 means today */
 #define SHORTEST_WINDOW 2
 #define IDS_PER_COMMAND 2000
@@ -39,6 +41,11 @@ static GString *ask(const struct search *search, struct slurm_command command, G
     return slurm_command_run(&command, error);
 }
 
+static GString *ask_plainly(const struct search *search, const char *const *argv, GError **error)
+{
+    return ask(search, (struct slurm_command){ .argv = argv }, error);
+}
+
 static char *time_option(const char *name, double time)
 {
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc((gint64)time);
@@ -59,22 +66,9 @@ static bool ask_sacct(struct search *search, double since, double until, const c
     g_autofree char *start = time_option("--starttime=", since - 1);
     g_autofree char *end = time_option("--endtime=", until + 1);
     g_autofree char *delimiter = g_strconcat("--delimiter=", mark.text, NULL);
-    const char *const argv[] = { "sacct",
-                                 "--allusers",
-                                 "--allocations",
-                                 "--duplicates",
-                                 "--local",
-                                 "--noheader",
-                                 "--noconvert",
-                                 "--parsable",
-                                 delimiter,
-                                 "--format",
-                                 format,
-                                 start,
-                                 end,
-                                 states ?: ids,
-                                 states ? ids : NULL,
-                                 NULL };
+    const char *const *argv =
+        SACCT("--allocations", "--noheader", "--noconvert", "--parsable", delimiter, "--format",
+              format, start, end, states ?: ids, states ? ids : NULL);
     size_t limit = !ids && until - since >= SHORTEST_WINDOW ? CHILD_OUTPUT_LIMIT : 0;
     g_autoptr(GString) output =
         ask(search, (struct slurm_command){ argv, times, .limit = limit }, error);
@@ -112,33 +106,27 @@ static GPtrArray *runs_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)slurm_run_free);
 }
 
-static struct accounting_entry *accounting_entry_at(const GPtrArray *runs, unsigned index)
+/* Options such as --jobs=1,2, which together name all of these ids. */
+static GPtrArray *job_options(const GPtrArray *ids)
 {
-    return ((struct slurm_run *)runs->pdata[index])->entry;
-}
-
-/* The option that names the next of these ids, from *index on; NULL after the last. */
-static char *next_ids(const GPtrArray *ids, unsigned *index)
-{
-    if (*index == ids->len)
-        return NULL;
-    GString *option = g_string_new("--jobs");
-    for (unsigned first = *index; *index < MIN(first + IDS_PER_COMMAND, ids->len); ++*index)
-        g_string_append_printf(option, "%c%s", *index > first ? ',' : '=',
-                               (const char *)ids->pdata[*index]);
-    return g_string_free(option, FALSE);
+    GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned first = 0; first < ids->len; first += IDS_PER_COMMAND) {
+        GString *option = g_string_new("--jobs");
+        for (unsigned i = first; i < MIN(first + IDS_PER_COMMAND, ids->len); i++)
+            g_string_append_printf(option, "%c%s", i > first ? ',' : '=', (char *)ids->pdata[i]);
+        g_ptr_array_add(options, g_string_free(option, FALSE));
+    }
+    return options;
 }
 
 /* Asks for all rows of these ids, at any time. */
 static bool ask_by_id(struct search *search, const GPtrArray *ids, GError **error)
 {
-    for (unsigned index = 0;;) {
-        g_autofree char *option = next_ids(ids, &index);
-        if (!option)
-            return true;
-        if (!ask_sacct(search, EARLIEST, search->query->now + 86400, NULL, option, error))
+    g_autoptr(GPtrArray) options = job_options(ids);
+    POINTERS_FOREACH (const char, option, options)
+        if (!ask_sacct(search, EARLIEST, search->query->now + SECONDS_PER_DAY, NULL, option, error))
             return false;
-    }
+    return true;
 }
 
 static bool ask_controller(const struct search *search, bool with_running, GPtrArray *runs,
@@ -219,9 +207,9 @@ static bool lacks_pieces(struct search *search, const struct slurm_run *run)
 static bool ask_for_pieces(struct search *search, GError **error)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
-    for (unsigned i = 0; i < search->runs->len; i++)
-        if (lacks_pieces(search, search->runs->pdata[i]))
-            g_ptr_array_add(ids, accounting_entry_at(search->runs, i)->identity.id);
+    POINTERS_FOREACH (const struct slurm_run, run, search->runs)
+        if (lacks_pieces(search, run))
+            g_ptr_array_add(ids, run->entry->identity.id);
     return ask_by_id(search, ids, error);
 }
 
@@ -241,7 +229,7 @@ static bool ask_database(struct search *search, GError **error)
     const struct accounting_query *query = search->query;
     if (query->ids)
         return ask_for_wanted(search, error);
-    double until = ceil(fmin(fmax(query->until, EARLIEST), query->now + 86400));
+    double until = ceil(fmin(fmax(query->until, EARLIEST), query->now + SECONDS_PER_DAY));
     double since = floor(fmin(fmax(query->since, EARLIEST), until));
     /* A job that ran in the window and did not end in it was running at its end. */
     double last = fmin(until, floor(query->now));
@@ -256,36 +244,32 @@ static bool ask_for_steps(struct search *search, const struct step_repair *repai
 {
     g_autofree char *start = time_option("--starttime=", EARLIEST);
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
-    for (unsigned i = 0; i < search->runs->len; i++)
-        if (repair->is_needed(search->runs->pdata[i]))
-            g_ptr_array_add(ids, accounting_entry_at(search->runs, i)->identity.id);
-    for (unsigned index = 0;;) {
-        g_autofree char *option = next_ids(ids, &index);
-        if (!option)
-            return true;
-        const char *const argv[] = { "sacct",      "--allusers",  "--duplicates", "--local",
-                                     "--noheader", "--noconvert", "--parsable2",  "--format",
-                                     STEP_FIELDS,  start,         option,         NULL };
-        g_autoptr(GString) output = ask(search, (struct slurm_command){ .argv = argv }, error);
+    POINTERS_FOREACH (const struct slurm_run, run, search->runs)
+        if (repair->is_needed(run))
+            g_ptr_array_add(ids, run->entry->identity.id);
+    g_autoptr(GPtrArray) options = job_options(ids);
+    POINTERS_FOREACH (const char, option, options) {
+        g_autoptr(GString) output = ask_plainly(search,
+                                                SACCT("--noheader", "--noconvert", "--parsable2",
+                                                      "--format", STEP_FIELDS, start, option),
+                                                error);
         if (!output)
             return false;
         steps_repair(repair, search->runs, output->str);
     }
+    return true;
 }
 
 static void ask_for_exits(const struct search *search, GPtrArray *doubtful)
 {
     g_autofree char *start = time_option("--starttime=", EARLIEST);
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
-    for (unsigned i = 0; i < doubtful->len; i++)
-        g_ptr_array_add(ids, ((struct accounting_entry *)doubtful->pdata[i])->identity.id);
-    for (unsigned index = 0;;) {
-        g_autofree char *option = next_ids(ids, &index);
-        const char *const argv[] = { "sacct",        "--allusers", "--allocations",
-                                     "--duplicates", "--local",    "--json",
-                                     start,          option,       NULL };
+    POINTERS_FOREACH (struct accounting_entry, entry, doubtful)
+        g_ptr_array_add(ids, entry->identity.id);
+    g_autoptr(GPtrArray) options = job_options(ids);
+    POINTERS_FOREACH (const char, option, options) {
         g_autoptr(GString) output =
-            option ? ask(search, (struct slurm_command){ .argv = argv }, NULL) : NULL;
+            ask_plainly(search, SACCT("--allocations", "--json", start, option), NULL);
         if (!output)
             return;
         exits_take_json(doubtful, output->str);
@@ -298,8 +282,7 @@ static void recover_exits(struct search *search)
     g_autoptr(GPtrArray) doubtful = exits_in_doubt(search->runs);
     if (doubtful->len == 0)
         return;
-    const char *const argv[] = { "sacct", "--version", NULL };
-    g_autoptr(GString) version = ask(search, (struct slurm_command){ .argv = argv }, NULL);
+    g_autoptr(GString) version = ask_plainly(search, WORDS("sacct", "--version"), NULL);
     enum exit_source source = exits_source(version ? version->str : "");
     if (source == EXITS_IN_TABLE)
         return;
@@ -333,17 +316,17 @@ static bool find_runs(struct search *search, GError **error)
 static void count_gpus(struct search *search)
 {
     g_autoptr(GError) error = NULL;
-    const char *const show[] = { "scontrol", "show", "config", NULL };
-    g_autoptr(GString) config = ask(search, (struct slurm_command){ .argv = show }, &error);
-    const char *const argv[] = { "sinfo", "--all", "--local", "--noheader", "-o", "%N %G", NULL };
+    g_autoptr(GString) config = ask_plainly(search, WORDS("scontrol", "show", "config"), &error);
     g_autoptr(GString) nodes =
-        config ? ask(search, (struct slurm_command){ .argv = argv }, &error) : NULL;
+        config
+            ? ask_plainly(search, WORDS("sinfo", "--all", "--local", "--noheader", "-o", "%N %G"),
+                          &error)
+            : NULL;
     note_failure(search, error);
     bool for_now = error && !error_is(error, ERROR_NOT_FOUND);
     g_autoptr(gres_inventory) inventory =
         gres_inventory_new(config ? config->str : NULL, nodes ? nodes->str : NULL);
-    for (unsigned i = 0; i < search->runs->len; i++) {
-        const struct slurm_run *run = search->runs->pdata[i];
+    POINTERS_FOREACH (const struct slurm_run, run, search->runs) {
         gres_inventory_count(inventory, run->tres, run->entry);
         /* A GPU with no type may be a slice, and a shard may be any fraction of one. */
         run->entry->gpus_by_settings = !strstr(run->tres, "gres/gpu:");

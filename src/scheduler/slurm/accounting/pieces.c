@@ -24,11 +24,6 @@ bool pieces_may_follow(const struct slurm_run *run)
     return value_of(run, ENTRY_SUBMITTED) >= value_of(run, ENTRY_START);
 }
 
-static int compare_numbers(double a, double b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_rows(const struct slurm_run *a, const struct slurm_run *b)
 {
     return strcmp(a->entry->identity.id, b->entry->identity.id)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scheduler/slurm/accounting/pieces.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/text.h"
 
@@ -50,8 +51,7 @@ void steps_repair(const struct step_repair *repair, GPtrArray *runs, const char 
 {
     g_autoptr(GHashTable) damaged =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    for (unsigned i = 0; i < runs->len; i++) {
-        struct slurm_run *run = runs->pdata[i];
+    POINTERS_FOREACH (struct slurm_run, run, runs) {
         if (!repair->is_needed(run))
             continue;
         GPtrArray *rows = g_hash_table_lookup(damaged, run->entry->identity.id);
