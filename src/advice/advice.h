@@ -4,12 +4,6 @@
 #include "model/record/record.h"
 #include "settings/options.h"
 
-/* A size of MIG slice that exists in the cluster. */
-struct mig_profile {
-    char model[GPU_TEXT_SIZE], name[32]; /* of its card; "1g.10gb" */
-    double memory_bytes, fraction;       /* the fraction of the card's compute units */
-};
-
 /* Replaces the record's findings. mig_profiles holds struct mig_profile, and may be NULL. */
 void advice_apply(struct record *record, const struct advice_options *options,
                   const GArray *mig_profiles);

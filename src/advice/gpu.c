@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "model/gpu.h"
+
 /* The job's own devices, on all of its nodes. */
 struct tally {
     double held, idle, busy;  /* the rest were not measured for long enough */

@@ -4,8 +4,9 @@
  * have left. So their lines agree, and a job that is resubmitted with all of them needs no more. */
 #pragma once
 
-#include "advice/advice.h"
+#include "model/record/record.h"
 #include "scheduler/script/directives.h"
+#include "settings/options.h"
 #include "util/number.h"
 
 struct review {

@@ -94,3 +94,9 @@ unsigned gpu_count_devices(const struct gpu_reading *reading);
 
 struct gpu_reading *gpu_reading_new(void);
 void gpu_reading_free(struct gpu_reading *reading);
+
+/* A size of MIG slice that exists in the cluster. */
+struct mig_profile {
+    char model[GPU_TEXT_SIZE], name[32]; /* of its card; "1g.10gb" */
+    double memory_bytes, fraction;       /* the fraction of the card's compute units */
+};

@@ -9,12 +9,30 @@
  * it is a final record, like the message of a job's end. Final records go last, oldest first. */
 #include "agent/spool/state.h"
 
+#include <unistd.h>
+
 #include "format/wire/batch.h"
 #include "util/log.h"
 #include "util/units.h"
 
+#define SEGMENTS 16 /* the fewest files in a full spool; one is downsampled at a time */
+#define SEGMENT_LIMIT ((size_t)512 << 10)
 /* More samples than any agent takes in an outage. */
 #define LONGEST_STRIDE 0x1p24
+
+size_t spool_file_limit(const spool *self)
+{
+    return MIN(self->limit / SEGMENTS, SEGMENT_LIMIT);
+}
+
+void spool_remove_file(spool *self, enum queue_id id, GList *link)
+{
+    struct segment *segment = link->data;
+    g_queue_delete_link(&self->queues[id].segments, link);
+    unlinkat(self->folder, segment->name, 0);
+    self->on_disk -= segment->size;
+    segment_free(segment);
+}
 
 static bool same_agent(uint64_t serial, uint64_t other)
 {

@@ -11,8 +11,6 @@
 #include "util/log.h"
 #include "util/units.h"
 
-#define SEGMENTS 16 /* the fewest files in a full spool; one is downsampled at a time */
-#define SEGMENT_LIMIT ((size_t)512 << 10)
 /* A nearly full disk accepts a write now and then, so warn again only after this long. */
 #define FORGET_SECONDS 7200
 
@@ -21,20 +19,6 @@ const char *const spool_queue_names[QUEUE_COUNT] = { "samples", "refused", "ends
 uint64_t spool_draw_epoch(void)
 {
     return ((uint64_t)g_random_int() << 31 ^ g_random_int()) | 1;
-}
-
-size_t spool_file_limit(const spool *self)
-{
-    return MIN(self->limit / SEGMENTS, SEGMENT_LIMIT);
-}
-
-void spool_remove_file(spool *self, enum queue_id id, GList *link)
-{
-    struct segment *segment = link->data;
-    g_queue_delete_link(&self->queues[id].segments, link);
-    unlinkat(self->folder, segment->name, 0);
-    self->on_disk -= segment->size;
-    segment_free(segment);
 }
 
 static void remove_oldest_held(struct queue *queue)

@@ -117,11 +117,6 @@ static BUILTIN(title)
     return value_string(run, out->str, out->len);
 }
 
-BUILTIN(builtin_list)
-{
-    return value_list(run, self);
-}
-
 static BUILTIN(length)
 {
     if (self.kind == VALUE_STRING)

@@ -189,6 +189,11 @@ static BUILTIN(dict_items)
     return self;
 }
 
+BUILTIN(builtin_list)
+{
+    return value_list(run, self);
+}
+
 static BUILTIN(dict_values)
 {
     value *items = rendering_items(run, self.length);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/run/tree_memory.h"
+#include "cli/run/tree_member.h"
 #include "util/number.h"
 
 #define ATTEMPTS 3

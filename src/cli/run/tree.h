@@ -5,23 +5,6 @@
 #include "cli/run/progress.h"
 #include "model/job.h"
 
-enum tree_count {
-    TREE_USER,
-    TREE_SYSTEM,
-    TREE_READ,
-    TREE_WRITTEN,
-    TREE_DISK_READ,
-    TREE_DISK_WRITTEN,
-    TREE_COUNT_COUNT
-};
-
-struct member {
-    pid_t pid;
-    struct process_stat stat;
-    double counts[TREE_COUNT_COUNT];
-    bool unclaimed; /* its parent will not take over its counts */
-};
-
 struct tree;
 
 /* Call it before the command starts. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "advice/advice.h"
+#include "model/gpu.h"
 #include "store/nodes/nodes.h"
 #include "util/clock.h"
 #include "util/number.h"

@@ -1,5 +1,7 @@
 #include "node/sources/fabric/counters.h"
 
+#include <glib.h>
+
 #define VERBS(name) COUNTERS_VERBS, .metric = RAIL_##name
 #define SLINGSHOT(name) COUNTERS_SLINGSHOT, .metric = RAIL_##name
 #define INTERFACE(name) COUNTERS_INTERFACE, .metric = RAIL_##name
@@ -97,20 +99,21 @@ static bool has_family(const struct rail *rail, enum counter_family family)
     return family == COUNTERS_VERBS || (family == COUNTERS_INTERFACE && rail->counts_interface);
 }
 
-const struct counter_source *source_next(const struct port *port,
+const struct counter_source *source_next(const struct rail *rail,
                                          const struct counter_source *after)
 {
     const struct counter_source *end = sources + G_N_ELEMENTS(sources);
     for (const struct counter_source *next = after ? after + 1 : sources; next < end; next++)
-        if (has_family(&port->rail, next->family))
+        if (has_family(rail, next->family))
             return next;
     return NULL;
 }
 
-char *source_folder(const struct port *port, const struct counter_source *source)
+char *source_folder(const struct rail *rail, const char *port_folder,
+                    const struct counter_source *source)
 {
     if (source->family == COUNTERS_INTERFACE)
-        return g_strconcat(INTERFACES "/", port->rail.interface, NULL);
-    return g_strconcat(port->folder,
-                       source->family == COUNTERS_SLINGSHOT ? "/device/telemetry" : "", NULL);
+        return g_strconcat(INTERFACES "/", rail->interface, NULL);
+    return g_strconcat(port_folder, source->family == COUNTERS_SLINGSHOT ? "/device/telemetry" : "",
+                       NULL);
 }

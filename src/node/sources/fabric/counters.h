@@ -1,7 +1,9 @@
 /* Lists the sysfs files that hold a rail's counters, for each kind of adapter. */
 #pragma once
 
-#include "node/sources/fabric/port.h"
+#include "model/rail.h"
+
+#define INTERFACES "sys/class/net"
 
 enum counter_family { COUNTERS_VERBS, COUNTERS_SLINGSHOT, COUNTERS_INTERFACE };
 
@@ -13,10 +15,11 @@ struct counter_source {
     bool in_words;     /* it counts words of four bytes, whatever the link's width */
 };
 
-/* Iterates over the port's sources, better ones first. Pass NULL for the first; NULL marks the
+/* Iterates over the rail's sources, better ones first. Pass NULL for the first; NULL marks the
  * end. */
-const struct counter_source *source_next(const struct port *port,
+const struct counter_source *source_next(const struct rail *rail,
                                          const struct counter_source *after);
 
 /* The directory that holds the source's files, as a new string. */
-char *source_folder(const struct port *port, const struct counter_source *source);
+char *source_folder(const struct rail *rail, const char *port_folder,
+                    const struct counter_source *source);

@@ -198,8 +198,8 @@ void port_visit_files(const struct port *port, void (*visit)(const char *path, v
                    "state rate link_layer gid_attrs/ndevs/0 ../../iface ../../parent "
                    "../../device/uevent",
                    visit, data);
-    for (const struct counter_source *source = NULL; (source = source_next(port, source));) {
-        g_autofree char *folder = source_folder(port, source);
+    for (const struct counter_source *source = NULL; (source = source_next(&port->rail, source));) {
+        g_autofree char *folder = source_folder(&port->rail, port->folder, source);
         visit_each(folder, source->files, visit, data);
     }
 }

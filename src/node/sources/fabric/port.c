@@ -31,7 +31,7 @@ static void complain(struct pass *pass, bool *warned, const char *file, const ch
 
 static double read_source(const struct pass *pass, const struct counter_source *source, int *reason)
 {
-    g_autofree char *folder = source_folder(pass->port, source);
+    g_autofree char *folder = source_folder(&pass->port->rail, pass->port->folder, source);
     g_auto(GStrv) files = g_strsplit(source->files, " ", -1);
     double sum = UNKNOWN;
     for (char **file = files; *file; file++) {
@@ -48,7 +48,7 @@ static double read_source(const struct pass *pass, const struct counter_source *
 static double read_any_source(const struct pass *pass, enum rail_metric metric,
                               const struct counter_source **source, int *reason)
 {
-    for (const struct counter_source *next = NULL; (next = source_next(pass->port, next));) {
+    for (const struct counter_source *next = NULL; (next = source_next(&pass->port->rail, next));) {
         int why = ENOENT;
         double count = next->metric == metric ? read_source(pass, next, &why) : UNKNOWN;
         if (known(count) || (why != ENOENT && !*source)) {

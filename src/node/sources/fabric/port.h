@@ -5,7 +5,6 @@
 #include "util/root.h"
 
 #define RAIL_LIMIT 256
-#define INTERFACES "sys/class/net"
 
 struct counter {
     const struct counter_source *source; /* NULL until one has given a number */

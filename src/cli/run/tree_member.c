@@ -1,7 +1,7 @@
 /* Anonymous and shared memory is divided among the processes that map it (PSS). Mapped files are
  * mostly the same programs and libraries in each, and their PSS would depend on unrelated
  * processes, so only the largest RssFile is counted. For a single process the result is its RSS. */
-#include "cli/run/tree_memory.h"
+#include "cli/run/tree_member.h"
 
 #include "util/number.h"
 
