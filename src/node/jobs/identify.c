@@ -23,7 +23,7 @@
  * as a fast one. The rate takes about 0.4% of a core, and the burst covers any ordinary start. */
 #define BUDGET_BYTES_PER_SECOND (2 * MIB)
 #define BUDGET_BURST_SECONDS 16
-/* Opening a process's files takes as long as reading this much, and a cgroup's a quarter of it. */
+/* Opening the files of a process or a cgroup takes as long as reading this much. */
 #define BYTES_PER_PROCESS (32 * KIB)
 
 struct look {
@@ -97,7 +97,7 @@ static void look_run(void *data)
     read_declared(look, &view);
     look->description.identity.start = job_view_start(&view, look->boot_time);
     look->cost =
-        view.variable_bytes + BYTES_PER_PROCESS * (view.processes->len + view.cgroups->len / 4.0);
+        view.variable_bytes + BYTES_PER_PROCESS * (view.processes->len + view.cgroups->len);
     job_view_clear(&view);
 }
 

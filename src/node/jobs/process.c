@@ -15,13 +15,16 @@
 #define VARIABLE_LIMIT (128 << 10)
 #define TITLE_LIMIT 128
 /* Matching a variable's name takes as long as reading this many bytes. */
-#define BYTES_PER_VARIABLE 256
+#define BYTES_PER_VARIABLE 64
 
 static GStrv read_variables(const root *node, int pid, const char *const *allowed, double *total)
 {
     GStrv variables = g_new0(char *, 1);
     g_autoptr(GString) bytes = root_read_bytes(node, "proc/%d/environ", pid);
     *total += bytes ? (double)bytes->len : 0;
+    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+    for (; *allowed; allowed++)
+        g_hash_table_add(wanted, (char *)*allowed);
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): g_environ_setenv takes the old list
     for (size_t at = 0, length; bytes && at < bytes->len; at += length + 1) {
         char *name = bytes->str + at, *value = strchr(name, '=');
@@ -30,7 +33,7 @@ static GStrv read_variables(const root *node, int pid, const char *const *allowe
         if (!value || length > VARIABLE_LIMIT)
             continue;
         *value++ = '\0';
-        if (g_strv_contains(allowed, name))
+        if (g_hash_table_remove(wanted, name))
             variables = g_environ_setenv(variables, name, value, FALSE);
     }
     return variables;
