@@ -47,7 +47,7 @@ void job_identity_merge(struct job_identity *into, const struct job_identity *fr
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         char **own = &G_STRUCT_MEMBER(char *, into, texts[i]);
         const char *given = G_STRUCT_MEMBER(char *, from, texts[i]);
-        if (given && (overwrite || !*own)) {
+        if (given && (!*own || (overwrite && strcmp(*own, given) != 0))) {
             g_free(*own);
             *own = g_strdup(given);
         }
