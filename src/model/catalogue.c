@@ -1,12 +1,6 @@
 #include "model/catalogue.h"
 
-#include "model/gpu.h"
-#include "model/meter.h"
-#include "model/series.h"
 #include "util/number.h"
-
-G_STATIC_ASSERT(JOB_ENERGY_CPU + ENERGY_GPU == JOB_ENERGY_GPU &&
-                JOB_ENERGY_CPU + ENERGY_NODE == JOB_ENERGY_NODE);
 
 #define METRIC(id, ...) [id] = { __VA_ARGS__ },
 

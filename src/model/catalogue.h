@@ -84,6 +84,31 @@ enum job_metric {
 
 #undef METRIC
 
+/* The series that code refers to. A row of the catalogue can add one by the next free number. The
+ * numbers are sent and stored, so they never change. */
+enum series_id {
+    /* Of a job on a node. Rates are means since the sample before. */
+    SERIES_CPUS_BUSY,
+    SERIES_MEMORY_USED,
+    SERIES_GPU_UTILIZATION, /* device: the GPU's label */
+    SERIES_GPU_MEMORY_USED,
+    SERIES_READ_RATE, /* by its processes' calls where known, and else from local disks */
+    SERIES_WRITE_RATE,
+    SERIES_POWER,
+    /* Of a node. It also has all of the above, except the read and write rates. */
+    SERIES_TRANSMIT_RATE, /* device: "mlx5_0:1"; also of a job that has its node alone */
+    SERIES_RECEIVE_RATE,
+    SERIES_CPUS_HELD,
+    SERIES_MEMORY_HELD,
+    SERIES_GPUS_HELD,
+    /* Of the cluster. It also has SERIES_POWER and the busy, used and held series above. */
+    SERIES_GPUS_BUSY,
+    SERIES_CPUS_TOTAL,
+    SERIES_MEMORY_TOTAL,
+    SERIES_GPUS_TOTAL,
+    SERIES_LIMIT = 32
+};
+
 /* What usage adds up. These numbers are stored: add at the end only. */
 enum amount {
     AMOUNT_CPU_HELD,
@@ -116,3 +141,5 @@ extern const struct metric_scope resource_scope, node_gpu_scope, node_rail_scope
 enum { GPU_UUID, GPU_LABEL, GPU_MODEL, GPU_PROFILE };
 enum { RAIL_NAME, RAIL_KIND };
 enum { RESOURCE_NAME };
+#define GPU_TEXT_SIZE 96
+#define SERIES_DEVICE_SIZE 32

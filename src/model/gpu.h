@@ -7,8 +7,6 @@
 #include "model/catalogue.h"
 #include "model/item.h"
 
-#define GPU_TEXT_SIZE 96
-
 struct gpu_process {
     int pid;
     bool graphics_only, mps_client;

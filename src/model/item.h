@@ -24,7 +24,7 @@ struct items {
 
 /* The list must not change in the loop. */
 #define ITEMS_FOREACH(name, items)                                                                 \
-    for (struct item * name, **name##_at = (items)->at; name##_at && ((name) = *name##_at);        \
+    for (struct item * (name), **name##_at = (items)->at; name##_at && ((name) = *name##_at);      \
          name##_at++)
 
 static inline struct items items_of(const struct metric_scope *scope)

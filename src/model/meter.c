@@ -1,5 +1,8 @@
 #include "model/meter.h"
 
+G_STATIC_ASSERT(JOB_ENERGY_CPU + ENERGY_GPU == JOB_ENERGY_GPU &&
+                JOB_ENERGY_CPU + ENERGY_NODE == JOB_ENERGY_NODE);
+
 /* NVIDIA gives its cards' readings as right to within 5%. */
 #define ACCURACY 0.05
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "model/catalogue.h"
 #include "util/number.h"
 
 /* These series are computed from several metrics, so no other row has them. */

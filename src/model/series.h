@@ -5,32 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "model/metric.h"
-
-/* The series that code refers to. A row of the catalogue can add one by the next free number. The
- * numbers are sent and stored, so they never change. */
-enum series_id {
-    /* Of a job on a node. Rates are means since the sample before. */
-    SERIES_CPUS_BUSY,
-    SERIES_MEMORY_USED,
-    SERIES_GPU_UTILIZATION, /* device: the GPU's label */
-    SERIES_GPU_MEMORY_USED,
-    SERIES_READ_RATE, /* by its processes' calls where known, and else from local disks */
-    SERIES_WRITE_RATE,
-    SERIES_POWER,
-    /* Of a node. It also has all of the above, except the read and write rates. */
-    SERIES_TRANSMIT_RATE, /* device: "mlx5_0:1"; also of a job that has its node alone */
-    SERIES_RECEIVE_RATE,
-    SERIES_CPUS_HELD,
-    SERIES_MEMORY_HELD,
-    SERIES_GPUS_HELD,
-    /* Of the cluster. It also has SERIES_POWER and the busy, used and held series above. */
-    SERIES_GPUS_BUSY,
-    SERIES_CPUS_TOTAL,
-    SERIES_MEMORY_TOTAL,
-    SERIES_GPUS_TOTAL,
-    SERIES_LIMIT = 32
-};
+#include "model/catalogue.h"
 
 /* The row that declares a series, or NULL for a number that this release does not know. */
 const struct metric *series_metric(uint64_t series);
@@ -43,8 +18,6 @@ static inline bool series_is_mean(const struct metric *metric)
 {
     return metric->unit == UNIT_RATIO || metric->kind == METRIC_MEAN;
 }
-
-#define SERIES_DEVICE_SIZE 32
 
 /* One series' value in a sample. An unknown value has no reading. */
 struct reading {

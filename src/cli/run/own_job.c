@@ -11,12 +11,6 @@
 /* IO is read only this often, since that takes a walk over all of the job's processes. */
 #define IO_SECONDS 10
 
-static const enum job_metric counters[] = {
-    JOB_CPU_SECONDS,     JOB_CPU_USER,    JOB_CPU_SYSTEM,   JOB_CPU_THROTTLED,
-    JOB_OOM_KILLS,       JOB_DISK_READ,   JOB_DISK_WRITTEN, JOB_PRESSURE_CPU,
-    JOB_PRESSURE_MEMORY, JOB_PRESSURE_IO, JOB_IO_READ,      JOB_IO_WRITTEN,
-};
-
 static GPtrArray *cgroups_of(const struct own_job *self, const char *process)
 {
     g_autofree char *text = root_read(self->site->root, "proc/%s/cgroup", process);
@@ -113,8 +107,9 @@ void own_job_read(struct own_job *self, bool last, double values[JOB_METRIC_COUN
 {
     double read = values[JOB_IO_READ], written = values[JOB_IO_WRITTEN];
     read_raw(self, last || clock_steady() > self->io_read_at + IO_SECONDS, values);
-    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
-        values[counters[i]] -= known_or(self->before[counters[i]], 0);
+    for (int m = 0; m < JOB_METRIC_COUNT; m++)
+        if (metric_is_total(&job_metrics[m]))
+            values[m] -= known_or(self->before[m], 0);
     values[JOB_IO_READ] = known_or(values[JOB_IO_READ], read);
     values[JOB_IO_WRITTEN] = known_or(values[JOB_IO_WRITTEN], written);
     /* Until it rises, the kernel's peak is that of something that ran before the command. */

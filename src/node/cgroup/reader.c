@@ -279,33 +279,36 @@ void cgroup_reader_begin_run(struct cgroup_reader *reader, const struct cgroup *
     reader->memory.most = UNKNOWN;
 }
 
+static void forget_count(struct cgroup_reader *reader, enum job_metric metric)
+{
+    reader->origins[metric] = UNKNOWN;
+    if (metric == JOB_CPU_SECONDS) {
+        reader->origins[JOB_CPU_USER] = reader->origins[JOB_CPU_SYSTEM] = UNKNOWN;
+        reader->user = reader->system = 0;
+    }
+    /* v1 counts OOM kills in the same tree, but in each step's cgroup. */
+    if (metric == JOB_MEMORY_CHARGED_PEAK) {
+        reader->origins[JOB_OOM_KILLS] = UNKNOWN;
+        forget_oom_kills(reader);
+        memory_bound_init(&reader->memory);
+    }
+}
+
 void cgroup_reader_forget_trees(struct cgroup_reader *reader, const struct cgroup *cgroup)
 {
-    static const struct {
-        enum controller tree;
-        enum job_metric metric;
-    } homes[] = {
-        { CONTROLLER_CPUACCT, JOB_CPU_SECONDS }, { CONTROLLER_CPUACCT, JOB_CPU_USER },
-        { CONTROLLER_CPUACCT, JOB_CPU_SYSTEM },  { CONTROLLER_CPU, JOB_CPU_THROTTLED },
-        { CONTROLLER_MEMORY, JOB_OOM_KILLS },    { CONTROLLER_MEMORY, JOB_MEMORY_CHARGED_PEAK },
-        { CONTROLLER_BLKIO, JOB_DISK_READ },     { CONTROLLER_BLKIO, JOB_DISK_WRITTEN },
-    };
-    if (!reader->origins)
-        return;
-    for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
-        enum controller tree = homes[i].tree;
+    for (int i = 0; reader->origins && i < CGROUP_FILE_COUNT; i++) {
+        enum controller tree = cgroup_files[i].controller;
         /* On a hybrid host, v2's tree goes on giving the same CPU time. */
-        bool stays = cgroup_has(cgroup, tree) ||
+        bool stays = tree == CONTROLLER_UNIFIED || cgroup_has(cgroup, tree) ||
                      (tree == CONTROLLER_CPUACCT && cgroup_has(cgroup, CONTROLLER_UNIFIED));
         if (stays || !cgroup->mounts->point[tree])
             continue;
-        reader->origins[homes[i].metric] = UNKNOWN;
-        if (homes[i].metric == JOB_CPU_SECONDS)
-            reader->user = reader->system = 0;
-        if (homes[i].metric == JOB_OOM_KILLS)
-            forget_oom_kills(reader);
-        if (homes[i].metric == JOB_MEMORY_CHARGED_PEAK)
-            memory_bound_init(&reader->memory);
+        for (size_t f = 0; f < G_N_ELEMENTS(cgroup_files[i].fields); f++) {
+            const struct cgroup_field *field = &cgroup_files[i].fields[f];
+            if (field->per_unit > 0 && field->value < JOB_CGROUP_METRIC_COUNT &&
+                job_metrics[field->value].kind != METRIC_GAUGE)
+                forget_count(reader, field->value);
+        }
     }
 }
 

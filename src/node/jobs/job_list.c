@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "model/merge.h"
 #include "node/jobs/state.h"
-#include "util/number.h"
 #include "util/text.h"
 
 struct group {
@@ -147,8 +147,8 @@ static void add_gpu(GArray *gpus, const struct job_gpu *more)
             continue;
         own->held = MAX(own->held, more->held);
         own->processes += more->processes;
-        for (int m = 0; m < JOB_GPU_METRIC_COUNT; m++)
-            own->values[m] = add_known(own->values[m], more->values[m]);
+        metrics_merge(job_gpu_metrics, JOB_GPU_METRIC_COUNT, ACROSS_SIBLINGS, own->values,
+                      more->values, UNKNOWN);
         if (own->values[JOB_GPU_UTILIZATION] > 1)
             own->values[JOB_GPU_UTILIZATION] = 1;
         own->values[JOB_GPU_TRESPASS] = own->held == HELD_NO ? 1 : UNKNOWN;
@@ -161,35 +161,26 @@ static void add_up(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSE
 {
     struct group *group = value;
     struct job *sum = &group->sum;
+    /* Sibling cgroups share one allocation; those under different slurmd each have their own. */
+    const struct job *first = group->parts->pdata[0];
+    const struct job *last = group->parts->pdata[group->parts->len - 1];
+    size_t parent = text_last_component(first->cgroup) - first->cgroup;
+    bool siblings = strncmp(first->cgroup, last->cgroup, parent) == 0;
     memcpy(sum->values, group->retired, sizeof sum->values);
     sum->memory_requested = UNKNOWN;
     g_array_set_size(sum->gpus, 0);
     for (unsigned i = 0; i < group->parts->len; i++) {
         const struct job *part = group->parts->pdata[i];
         const double *counted = ((const struct tracked_job *)part)->counted;
-        for (int m = 0; m < JOB_METRIC_COUNT; m++) {
-            bool counter = metric_is_total(&job_metrics[m]);
-            sum->values[m] = add_known(sum->values[m], counter ? counted[m] : part->values[m]);
-        }
+        double own[JOB_METRIC_COUNT];
+        for (int m = 0; m < JOB_METRIC_COUNT; m++)
+            own[m] =
+                known_or(metric_is_total(&job_metrics[m]) ? counted[m] : part->values[m], UNKNOWN);
+        metrics_merge(job_metrics, JOB_METRIC_COUNT, siblings ? ACROSS_SIBLINGS : ACROSS_NODES,
+                      sum->values, own, UNKNOWN);
         sum->memory_requested = add_known(sum->memory_requested, part->memory_requested);
         for (unsigned g = 0; g < part->gpus->len; g++)
             add_gpu(sum->gpus, &g_array_index(part->gpus, struct job_gpu, g));
-    }
-    if (sum->values[JOB_ENERGY_ESTIMATED] > 1)
-        sum->values[JOB_ENERGY_ESTIMATED] = 1;
-    /* Sibling cgroups share one allocation; those under different slurmd each have their own. */
-    const struct job *first = group->parts->pdata[0];
-    const struct job *last = group->parts->pdata[group->parts->len - 1];
-    size_t parent = text_last_component(first->cgroup) - first->cgroup;
-    if (strncmp(first->cgroup, last->cgroup, parent) != 0)
-        return;
-    static const enum job_metric held[] = { JOB_CPUS, JOB_MEMORY_LIMIT };
-    for (size_t h = 0; h < G_N_ELEMENTS(held); h++) {
-        sum->values[held[h]] = UNKNOWN;
-        for (unsigned i = 0; i < group->parts->len; i++) {
-            double own = ((const struct job *)group->parts->pdata[i])->values[held[h]];
-            sum->values[held[h]] = fmax(sum->values[held[h]], known_or(own, UNKNOWN));
-        }
     }
 }
 
