@@ -16,8 +16,9 @@ from harness.servers import agent
 from harness.synthetic import synthetic_node
 from support.programs import wait_until
 
-# Jobs, the processes of each, and an interval in which a sample fits many times.
-NODES = (8, 16, 0.08), (256, 4, 0.1), (2560, 4, 0.6)
+# Jobs, the processes of each, an interval in which a sample fits many times, and whether the jobs
+# have the pids controller, which Slurm does not enable by default.
+NODES = (8, 16, 0.08, True), (256, 4, 0.1, True), (2560, 4, 0.6, True), (256, 4, 0.2, False)
 # The agent reads a job's process IO at every third sample, and all of a rail at every sixth.
 SAMPLES_PER_ROUND = 6
 SECONDS_TO_SETTLE = 3
@@ -34,11 +35,17 @@ class Rig:
     """A node with its floor, and an agent that runs only while it is measured."""
 
     def __init__(self, stack: contextlib.ExitStack, size: int, processes: int,
-                 interval: float) -> None:
+                 interval: float, has_pids: bool) -> None:
+        self.title = f"{size:,} x {processes}" + ("" if has_pids else ", no pids")
         self.size, self.processes, self.interval = size, processes, interval
         self.floor_seconds = self.cpu_seconds = self.samples = self.batches = self.rounds = 0.0
         node, jobs = stack.enter_context(synthetic_node(size, processes))
         self.floor = stack.enter_context(floor(jobs))
+        self.floor.cost(1)  # It has opened its files once it answers.
+        for job in [] if has_pids else jobs:
+            job.file("pids.current").unlink()
+            for procs in list(job.file("").rglob("cgroup.procs")):
+                procs.with_name("cgroup.threads").write_text(procs.read_text())
         self.agent = stack.enter_context(agent(node, f"{interval:.3f}"))
         wait_until(lambda: self.agent.hub.job(jobs[-1].jobid), 120, "the hub to have the jobs")
         time.sleep(SECONDS_TO_SETTLE + size / 1000)
@@ -83,15 +90,15 @@ class Rig:
 
 def run(settings: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
-        rigs = [Rig(stack, size, processes, settings.duty_interval or interval)
-                for size, processes, interval in NODES]
+        rigs = [Rig(stack, size, processes, settings.duty_interval or interval, has_pids)
+                for size, processes, interval, has_pids in NODES]
         for _ in range(settings.duty_rounds):
             for rig in rigs:
                 rig.measure()
         for rig in rigs:
             rig.finish()
     print_table([
-        ["Jobs x processes", *(f"{rig.size:,} x {rig.processes}" for rig in rigs)],
+        ["Jobs x processes", *(rig.title for rig in rigs)],
         ["Floor: pread of 11 open files a job",
          *(f"{rig.floor_cost() * 1e3:.2f} ms" for rig in rigs)],
         ["Sample, spool and uplink", *(f"{rig.cost() * 1e3:.2f} ms" for rig in rigs)],
@@ -103,9 +110,11 @@ def run(settings: argparse.Namespace) -> None:
         if rig.batches < rig.samples:
             print(f"At {rig.size:,} jobs samples may have been skipped, so the figure is a lower "
                   "bound. Raise --duty-interval.")
-    _, usual, large = rigs
+    _, usual, large, without_pids = rigs
     print_target(f"The duty at {usual.size} jobs, against the floor",
                  usual.cost() / usual.floor_cost(), 2, "x")
+    print_target("The same without the pids controller",
+                 without_pids.cost() / without_pids.floor_cost(), 2, "x")
     print_target(f"Peak resident memory at {usual.size} jobs", usual.peak_mib, 8, " MiB")
     print_target(f"CPU at {large.size:,} jobs, against {usual.size}",
                  large.cost() / usual.cost(), 12, "x")

@@ -154,7 +154,8 @@ void accounting_entry_inherit(struct accounting_entry *entry,
     if (!repeated)
         return;
     /* The controller has forgotten the job by now, but the database repeats its mistake. */
-    if (values[ENTRY_SUSPENDED] == was[ENTRY_WRONG_SUSPENDED]) {
+    if (known_or(values[ENTRY_SUSPENDED], values[ENTRY_WRONG_SUSPENDED]) ==
+        was[ENTRY_WRONG_SUSPENDED]) {
         values[ENTRY_SUSPENDED] = was[ENTRY_SUSPENDED];
         values[ENTRY_WRONG_SUSPENDED] = was[ENTRY_WRONG_SUSPENDED];
     }

@@ -30,7 +30,8 @@ enum accounting_entry_value {
     ENTRY_LAST_CPUS,
     ENTRY_LAST_GPUS,
     ENTRY_LAST_MEMORY,
-    /* What the accounting database gave as ENTRY_SUSPENDED, where the controller corrected it. */
+    /* What the accounting database gave as ENTRY_SUSPENDED, if that was impossible or the
+     * controller had another figure. */
     ENTRY_WRONG_SUSPENDED,
     ENTRY_VALUE_COUNT
 };

@@ -401,6 +401,12 @@ def test_a_suspension_that_slurmdbd_got_twice_counts_once(start_asking, slurm, n
     assert held(hub) == 2 * (44 - 8)
 
 
+def test_an_impossible_suspension_does_not_cancel_a_bill(hub, slurm, now):
+    slurm.add(1, now - 1000, now - 956, Suspended="20816-18:59:18")
+    slurm.import_into(hub)
+    assert held(hub) == 2 * 44
+
+
 def test_a_resize_whose_next_row_is_late_leaves_the_run_open(start_asking, slurm, now):
     last = add_pieces(slurm, now - 300, now - 300)
     slurm.rows.remove(last)

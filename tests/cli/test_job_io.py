@@ -107,7 +107,7 @@ def test_processes_that_end_are_counted_once(node):
 def test_a_process_replaces_another_between_two_samples(node, start_writer, limit, pid_is_reused):
     """The count of tasks stays the same. The old pid may go to a process outside the job."""
     with Agent(node, "--interval", "20ms", preexec_fn=limit) as agent:
-        job, first = node.lsf_job(1), start_writer()
+        job, first = node.lsf_job(1, tasks=1), start_writer()
         job.real_process(job.leaf, first.pid, as_pid=500)
         first.write(100)
         wait_for_written(agent, 100)
@@ -132,11 +132,41 @@ def test_a_process_replaces_another_between_two_samples(node, start_writer, limi
 
 def test_a_process_that_replaces_a_thread_is_found(node):
     with Agent(node, "--interval", "10ms") as agent:
-        job = node.lsf_job(1)
+        job = node.lsf_job(1, tasks=1)
         process_io(node, job.pid, 0, 100)
         wait_for_written(agent, 100)
         process_io(node, job.process(job.leaf), 0, 20)
         wait_for_written(agent, 120)
+
+
+def test_a_process_that_restores_the_count_of_tasks_is_found_at_once(node):
+    """The count included a command that had ended before the walk."""
+    with Agent(node, "--interval", "20ms") as agent:
+        job = node.lsf_job(1, tasks=2)
+        process_io(node, job.pid, 0, 100)
+        wait_for_written(agent, 100)
+        with stopped(agent.process.pid):
+            process_io(node, job.process(job.leaf), 0, 20)
+            process_io(node, job.pid, 0, 101)
+        metrics = agent.wait_for(lambda metrics: moved(metrics)[1] > 100)
+        assert moved(metrics)[1] in (101, 121)  # A walk may have been under way.
+        process_io(node, job.pid, 0, 1000)
+        assert moved(agent.wait_for(lambda metrics: moved(metrics)[1] >= 1000))[1] == 1020
+
+
+def test_children_count_after_their_parent_has_left_the_job(node):
+    with Agent(node, "--interval", "20ms") as agent:
+        job = node.lsf_job(1)
+        parent, child = job.process(job.leaf), job.process(job.leaf)
+        process_io(node, job.pid, 0, 0)
+        process_io(node, parent, 0, 10)
+        process_io(node, child, 0, 100, parent=parent)
+        wait_for_written(agent, 110)
+        with stopped(agent.process.pid):
+            node.write(job.file("leaf/cgroup.procs"), f"{job.pid}\n")
+            reap(job, child)
+            process_io(node, job.pid, 0, 1)
+        wait_for_written(agent, 111)
 
 
 def test_a_process_that_a_walk_misses_is_counted_once(node):

@@ -143,6 +143,20 @@ def test_a_spike_between_samples_counts():
     assert 50 <= record["memory_peak_bytes"] / MIB < 70
 
 
+def test_an_idle_process_pays_nothing_for_another_users_gpu_work(tmp_path):
+    gpus = Gpus(tmp_path, Card())
+    with paused(tmp_path, env=gpus.env) as record:
+        driver = wait_until(lambda: child_named(record["sampler"]))
+        wait_for_work(driver, 1)
+        with gpus.change():
+            gpus[0].processes = [Process(record["pid"]), Process(os.getpid(), utilization=90)]
+            gpus[0].utilization = 90
+        wait_for_work(driver)
+        with gpus.change():
+            gpus[0].energy = 5300
+    assert record["by_node"][0]["gpu_energy_joules"] == 0
+
+
 def test_gpus_count_by_process(tmp_path):
     gpus = Gpus(tmp_path, Card(), Card(), Card())
     with paused(tmp_path, env=gpus.env) as record:

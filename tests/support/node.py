@@ -240,7 +240,7 @@ class Job:
         name = name or title.split("\0")[0].split("/")[-1].split(":")[0][:15]
         path = "/" + str(Path(self.path) / folder)
         for file, text in {
-            "stat": f"{pid} ({name}) S 1 {'0 ' * 17}{50000 + node.next_pid} 0 0\n",
+            "stat": f"{pid} ({name}) S 1 {'0 ' * 15}1 0 {50000 + node.next_pid} 0 0\n",
             "status": f"Name:\t{name}\nPPid:\t1\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\n",
             "comm": f"{name}\n",
             "cmdline": f"{title}\0",

@@ -155,6 +155,9 @@ static void a_gpu_counts_only_while_its_use_is_known(void **state)
     assert_near(gpu->values[JOB_GPU_BUSY], 8);
     assert_near(gpu->values[JOB_GPU_IDLE_FOR], 20);
     assert_near(reading(rig, SERIES_GPU_UTILIZATION, "0"), 0);
+    entry->values[JOB_GPU_UTILIZATION] = 1;
+    add(rig, 0, false);
+    assert_near(gpu->values[JOB_GPU_UTILIZATION], 0.8);
     *entry = claimed;
     add(rig, 10, false);
     assert_int_equal(rig->accumulator.usage->gpus.len, 1);

@@ -14,7 +14,7 @@ static void double_step(struct timeline *self)
     self->doublings++;
     for (size_t s = 0; s < G_N_ELEMENTS(self->points); s++) {
         struct timeline_point *points = self->points[s];
-        for (size_t i = 0; self->has[s] && i < TIMELINE_POINTS; i++) {
+        for (size_t i = 0; points && i < TIMELINE_POINTS; i++) {
             const struct timeline_point none = { 0 };
             bool inside = 2 * i < TIMELINE_POINTS;
             struct timeline_point a = inside ? points[2 * i] : none;
@@ -46,7 +46,8 @@ void timeline_add(struct timeline *self, double until, const GArray *readings)
     double step = step_of(self), from = self->length;
     for (size_t s = 0; s < G_N_ELEMENTS(self->points); s++) {
         double value = joined(readings, s);
-        self->has[s] |= known(value);
+        if (known(value) && !self->points[s])
+            self->points[s] = g_new0(struct timeline_point, TIMELINE_POINTS);
         for (int i = (int)(from / step); known(value) && i * step < until; i++) {
             struct timeline_point *point = &self->points[s][i];
             double seconds = fmin(until, (i + 1) * step) - fmax(from, i * step);
@@ -64,7 +65,7 @@ json_t *timeline_json(const struct timeline *self, double start)
     int count = (int)ceil(self->length / step_of(self));
     json_t *list = json_array();
     for (size_t s = 0; s < G_N_ELEMENTS(self->points); s++) {
-        if (!self->has[s])
+        if (!self->points[s])
             continue;
         g_autoptr(json_t) means = json_array();
         g_autoptr(json_t) peaks = json_array();

@@ -10,12 +10,11 @@ struct timeline_point {
     double sum, seconds, peak;
 };
 
-/* All zeros is an empty one. */
+/* All zeros is an empty one. It lasts as long as its process. */
 struct timeline {
     unsigned doublings; /* of the step */
     double length;
-    bool has[SERIES_LIMIT]; /* the memory of the other series is never touched */
-    struct timeline_point points[SERIES_LIMIT][TIMELINE_POINTS];
+    struct timeline_point *points[SERIES_LIMIT]; /* NULL until a series has a reading */
 };
 
 /* Adds readings for the interval from the previous call to `until` seconds after the start. */

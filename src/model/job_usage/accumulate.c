@@ -212,7 +212,11 @@ static double accumulate_gpu(struct job_usage *usage, const struct job_gpu *entr
         own->kind = entry->kind;
     }
     read_gpu(entry, readings);
+    /* A reading that covers none of the job's time, as after its end, is no peak of the job's. */
+    double peak = own->values[JOB_GPU_UTILIZATION];
     accumulate_item(usage, &job_gpu_scope, own, readings, elapsed);
+    if (!(elapsed > 0))
+        own->values[JOB_GPU_UTILIZATION] = peak;
     accumulate_gpu_time(own->values, entry, elapsed);
     return known_or((*share - entry->values[JOB_GPU_SHARE]) * own->values[JOB_GPU_FRACTION], 0);
 }

@@ -37,6 +37,7 @@ struct finder {
     GHashTable *by_key, *by_watch;
     unsigned scan;
     double scanned_at;
+    double overflow_counts_until; /* steady time */
     bool scan_failed; /* something could not be read, so what was not seen may still be there */
     bool must_poll;   /* a watch is missing, or a job was refused */
     unsigned refused[CONTROLLER_COUNT];
@@ -213,6 +214,8 @@ static void report_change(const struct finder *finder, void *job, const struct i
 static bool handle(struct finder *finder, const struct inotify_event *event)
 {
     struct watched *entry = g_hash_table_lookup(finder->by_watch, GINT_TO_POINTER(event->wd));
+    if (event->mask & IN_Q_OVERFLOW)
+        finder->overflow_counts_until = clock_steady() + SCAN_SECONDS;
     if (!entry)
         return !(event->mask & IN_Q_OVERFLOW);
     if (event->mask & IN_IGNORED) {
@@ -230,6 +233,12 @@ static bool handle(struct finder *finder, const struct inotify_event *event)
         return !(event->mask & IN_MOVED_FROM) || is_job(finder->site, child);
     }
     return true;
+}
+
+bool finder_misses_events(const struct finder *finder)
+{
+    return finder->must_poll ||
+           (finder->overflow_counts_until > 0 && clock_steady() < finder->overflow_counts_until);
 }
 
 void finder_catch_up(struct finder *finder, bool periodic)

@@ -45,6 +45,9 @@ void finder_scan(struct finder *finder);
 /* Handles the events that are waiting. With periodic set it also scans, if a scan is due. */
 void finder_catch_up(struct finder *finder, bool periodic);
 
+/* Whether a change may have gone unreported since the last sample. */
+bool finder_misses_events(const struct finder *finder);
+
 /* How many jobs' cgroups the appeared hook refused in the last scan, counting a v1 job once. */
 unsigned finder_refused(const struct finder *finder);
 

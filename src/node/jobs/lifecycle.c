@@ -186,7 +186,9 @@ static void check_lifecycle(struct tracked_job *tracked, bool being_removed)
     double now = clock_steady();
     enum population population = population_of(tracked);
     tracked->tasks_when_populated =
-        population == POPULATION_SOME ? tracked->job.values[JOB_TASKS] : UNKNOWN;
+        population == POPULATION_SOME && tracked->job.values[JOB_TASKS] > 0
+            ? tracked->job.values[JOB_TASKS]
+            : UNKNOWN;
     if (population == POPULATION_UNKNOWN && !tracked->running && tracked->active_period.sure)
         return;
     if (population == POPULATION_SOME && lingers(tracked))
@@ -246,9 +248,9 @@ void lifecycle_read(struct tracked_job *tracked, bool periodic)
 {
     const struct tracker *tracker = tracked->tracker;
     look_for_next_run(tracked);
-    bool full =
-        periodic && (!tracker->keeps_records || !tracked->running || tracked->limits_stale ||
-                     (tracked->serial + tracker->samples) % SAMPLES_PER_FULL_READ == 0);
+    bool full = periodic && (!tracker->keeps_records || !tracked->running ||
+                             tracked->limits_stale || finder_misses_events(tracker->finder) ||
+                             (tracked->serial + tracker->samples) % SAMPLES_PER_FULL_READ == 0);
     if (tracked->running && full)
         read_thoroughly(tracked);
     else if (tracked->running)

@@ -21,8 +21,8 @@
 #define NAMELESS_WAIT_SECONDS 0.25
 #define NAMELESS_ATTEMPTS 3
 /* A job decides how often it starts a step, so the reads that follow have a budget, counted in the
- * cgroups that they walk. The rate takes about 0.3% of a core. The counters are still read when a
- * step ends, so no total depends on it. */
+ * cgroups that they walk. The rate takes about 0.3% of a core. On cgroup v1 there is no budget,
+ * since only these reads see a step's OOM kills before its cgroup is removed. */
 #define BUDGET_CGROUPS_PER_SECOND 100.0
 #define BUDGET_BURST_SECONDS 60
 #define CGROUPS_PER_READ 2
@@ -105,7 +105,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     struct tracked_job *tracked = data;
     const struct tracker *tracker = tracked->tracker;
     double now = clock_steady(), *paid_at = &tracked->short_job.paid_at;
-    if (*paid_at > now + BUDGET_BURST_SECONDS) {
+    if (*paid_at > now + BUDGET_BURST_SECONDS && !cgroup_has(&tracked->cgroup, CONTROLLER_MEMORY)) {
         loop_arm(tracked->short_job.timer, *paid_at - now - BUDGET_BURST_SECONDS);
         return;
     }

@@ -67,9 +67,12 @@ static void divide(GArray *parts, const struct gpu *device, double of_card, cons
         utilization += g_array_index(sharers, struct sharer, i).utilization;
     }
     bool alone = sharers->len == 1 && shares >= 1;
+    /* Where the other jobs are not known, the device's own figure tells whether they are busy. */
+    bool busy =
+        utilization > 0 || (one_job && known(utilization) && device->values[GPU_UTILIZATION] > 0);
     for (unsigned i = 0; i < sharers->len; i++) {
         const struct sharer *sharer = &g_array_index(sharers, struct sharer, i);
-        double part = !alone && utilization > 0
+        double part = !alone && busy
                           ? sharer->utilization / fmax(utilization, device->values[GPU_UTILIZATION])
                           : sharer->share / fmax(shares, 1);
         const struct gpu_part entry = { sharer->job, of_card * part,

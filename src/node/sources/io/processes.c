@@ -12,14 +12,14 @@
 #define PROCESS_LIMIT 65536
 #define ANCESTOR_LIMIT 64
 /* A process that starts as a thread ends leaves the count of tasks as it was, so only a walk finds
- * it. Its counts are cumulative, so they come late but whole. */
+ * it. Its counts are cumulative, so they come late but whole, unless the job ends first. */
 #define READINGS_PER_WALK 30
 
 struct process {
     int pid, parent;
     int fd;      /* its io file, or -1. Once it is reaped that fails, whoever gets its pid */
     bool listed; /* in a cgroup.procs, at the last walk */
-    double start;
+    double start, threads;
     double bytes[IO_DIRECTIONS];
 };
 
@@ -107,6 +107,7 @@ static void read_stat(const root *node, struct process *process)
     g_autofree char *stat = root_read(node, "proc/%d/stat", process->pid);
     double parent = proc_stat_field(stat, PROC_PARENT);
     process->parent = parent <= G_MAXINT ? (int)parent : 0;
+    process->threads = proc_stat_field(stat, PROC_THREADS);
     process->start = proc_stat_field(stat, PROC_START_TICKS);
 }
 
@@ -180,7 +181,8 @@ static bool read_again(struct process_io *io, const root *node)
 static bool lives_on(const struct process *process, const GArray *earlier, const GArray *now)
 {
     for (int depth = 0; process && depth < ANCESTOR_LIMIT; depth++) {
-        if (find_same(now, process))
+        const struct process *same = find_same(now, process);
+        if (same && (depth == 0 || same->listed))
             return true;
         process = find(earlier, process->parent);
     }
@@ -191,11 +193,18 @@ static bool walk(struct process_io *io, const struct cgroup *cgroup)
 {
     close_files(io->processes);
     GArray *processes = read_processes(io, cgroup);
-    io->tasks_at_walk = processes && processes->len > 0 ? io->tasks : UNKNOWN;
+    io->tasks_at_walk = UNKNOWN;
     if (!processes)
         return false;
     g_autoptr(GArray) earlier = io->processes;
     io->processes = processes;
+    /* The job's count was taken a moment earlier, and may include a process that has ended since.
+     */
+    for (unsigned i = 0; i < processes->len; i++) {
+        const struct process *process = &g_array_index(processes, struct process, i);
+        if (process->listed)
+            io->tasks_at_walk = add_known(io->tasks_at_walk, process->threads);
+    }
     for (unsigned i = 0; earlier && i < earlier->len; i++) {
         const struct process *process = &g_array_index(earlier, struct process, i);
         for (int d = 0; d < IO_DIRECTIONS && !lives_on(process, earlier, io->processes); d++)

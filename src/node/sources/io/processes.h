@@ -10,8 +10,8 @@ struct process_io {
     double gone[IO_DIRECTIONS];  /* of processes that took their counts with them */
     double bytes[IO_DIRECTIONS]; /* never falls; unknown until some process could be read */
 
-    /* The caller may set these two before a reading. While the job's count of tasks stays the same,
-     * and its known processes live, its cgroups are seldom walked; unknown forces a walk. */
+    /* The caller may set these two before a reading. While the job's count of tasks is that of its
+     * known processes, and they live, its cgroups are seldom walked; unknown forces a walk. */
     double tasks;
     unsigned descriptors; /* how many io files may stay open */
 

@@ -367,15 +367,18 @@ static void note_presence(struct search *search, struct slurm_run *run)
  * stops before it has acknowledged them and gets them again, its figure doubles or is nonsense. */
 static void check_suspended(struct search *search, struct slurm_run *run)
 {
+    double *values = run->entry->values;
+    double given = known_or(values[ENTRY_WRONG_SUSPENDED], values[ENTRY_SUSPENDED]);
+    if (!(given > 0))
+        return;
     recall_controller(search);
     const struct slurm_run *own = search->remembered ? in_controller(search, run) : NULL;
     if (!own)
         return;
-    double *values = run->entry->values;
     const double *its = own->entry->values;
     if (its[ENTRY_START] == values[ENTRY_START] && its[ENTRY_END] == values[ENTRY_END] &&
-        fabs(its[ENTRY_SUSPENDED] - values[ENTRY_SUSPENDED]) > 1) {
-        values[ENTRY_WRONG_SUSPENDED] = values[ENTRY_SUSPENDED];
+        fabs(its[ENTRY_SUSPENDED] - given) > 1) {
+        values[ENTRY_WRONG_SUSPENDED] = given;
         values[ENTRY_SUSPENDED] = its[ENTRY_SUSPENDED];
     }
 }
@@ -396,7 +399,7 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
             continue;
         if (!accounting_entry_is_final(run->entry))
             note_presence(&search, run);
-        else if (run->entry->values[ENTRY_SUSPENDED] > 0 && !answer->forgets)
+        else if (!answer->forgets)
             check_suspended(&search, run);
         g_ptr_array_add(answer->entries, g_steal_pointer(&run->entry));
     }

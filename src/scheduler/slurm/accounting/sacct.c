@@ -177,7 +177,10 @@ static void read_times(enum slurm_table table, char *const *fields, double start
     values[ENTRY_END] = known(end) ? fmax(end, start) : UNKNOWN;
     double wall = values[ENTRY_END] - start;
     double suspended = table == TABLE_SACCT ? duration : wall - duration;
-    if (known(suspended))
+    /* A suspension that slurmdbd got twice can leave a date in place of a length. */
+    if (suspended > values[ENTRY_END] - known_or(start, values[ENTRY_SUBMITTED]) + 1)
+        values[ENTRY_WRONG_SUSPENDED] = suspended;
+    else if (known(suspended))
         values[ENTRY_SUSPENDED] = fmin(fmax(suspended, 0), wall);
 }
 
