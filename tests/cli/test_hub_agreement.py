@@ -1,4 +1,5 @@
 """The hub keeps itself in agreement with a scheduler that is late, wrong, slow or away."""
+import csv
 import itertools
 import json
 import threading
@@ -180,7 +181,8 @@ def test_a_runaway_is_cut_and_marked(start_asking, slurm, now, evidence, limit, 
     assert held(hub) == 4 * hours * HOUR
     assert "Runaway  The scheduler's accounting still calls it running" in jobgauge(
         "report", 1, "--hub", hub.url).stdout
-    assert jobgauge("jobs", "--csv", "--hub", hub.url).stdout.endswith(",true\n")
+    row, = csv.DictReader(jobgauge("jobs", "--csv", "--hub", hub.url).stdout.splitlines())
+    assert row["runaway"] == "true"
     check_sums(hub)
 
 
