@@ -8,13 +8,14 @@ file(GLOB templates CONFIGURE_DEPENDS describe/*.in)
 add_executable(describe ${sources})
 target_link_libraries(describe PRIVATE core)
 if(TARGET jobgauge-bench)
-  set(bench $<TARGET_FILE:jobgauge-bench>)
+  target_link_libraries(describe PRIVATE bench)
+  target_compile_definitions(describe PRIVATE WITH_BENCH)
 endif()
 add_custom_command(
   OUTPUT ${made}/completion.bash
   COMMAND ${CMAKE_COMMAND} -E remove_directory ${made}
-  COMMAND describe ${CMAKE_CURRENT_SOURCE_DIR}/describe ${made} $<TARGET_FILE:jobgauge> ${bench}
-  DEPENDS describe jobgauge ${templates} ${bench}
+  COMMAND describe ${CMAKE_CURRENT_SOURCE_DIR}/describe ${made} $<TARGET_FILE:jobgauge>
+  DEPENDS describe jobgauge ${templates}
   COMMENT "Writing the man pages, jobgauge.conf and the completion")
 add_custom_target(manuals ALL DEPENDS ${made}/completion.bash)
 

@@ -26,7 +26,7 @@ GArray *flags_of_command(enum command command);
 
 /* Arrays of struct page. Their texts live as long as the program. */
 GArray *pages_of_commands(const char *program, GError **error);
-GArray *pages_of_bench(const char *program, GError **error);
+GArray *pages_of_bench(void); /* NULL in a build without bench */
 
 #define ARRAY_FOREACH(type, item, array)                                                           \
     for (const struct type *item = (void *)(array)->data, *end_##item = (item) + (array)->len;     \

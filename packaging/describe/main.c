@@ -1,4 +1,4 @@
-/* describe TEMPLATES OUTPUT JOBGAUGE [JOBGAUGE_BENCH] */
+/* describe TEMPLATES OUTPUT JOBGAUGE */
 #include "describe.h"
 
 #include "util/error.h"
@@ -42,14 +42,14 @@ static bool save_command_pages(const GArray *commands, GError **error)
     return true;
 }
 
-static bool describe(const char *program, const char *bench_program, GError **error)
+static bool describe(const char *program, GError **error)
 {
     g_autoptr(GArray) commands = pages_of_commands(program, error);
     if (!commands)
         return false;
-    g_autoptr(GArray) bench = bench_program ? pages_of_bench(bench_program, error) : NULL;
-    if (bench_program && !(bench && fill("jobgauge-bench.1", man_subcommands(bench), error) &&
-                           fill("settings.md", markdown_options(commands, bench), error)))
+    g_autoptr(GArray) bench = pages_of_bench();
+    if (bench && !(fill("jobgauge-bench.1", man_subcommands(bench), error) &&
+                   fill("settings.md", markdown_options(commands, bench), error)))
         return false;
     return save_command_pages(commands, error) &&
            fill("man/man1/jobgauge.1", man_command_list(commands), error) &&
@@ -65,5 +65,5 @@ int main(int argc, char **argv)
     templates = argv[1];
     output = argv[2];
     g_autoptr(GError) error = NULL;
-    return describe(argv[3], argv[4], &error) ? 0 : error_report(error);
+    return describe(argv[3], &error) ? 0 : error_report(error);
 }

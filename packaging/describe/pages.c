@@ -1,5 +1,6 @@
 #include "describe.h"
 
+#include "bench/commands/commands.h"
 #include "util/child.h"
 #include "util/error.h"
 
@@ -16,31 +17,34 @@ static char *range_of(const struct setting *row)
     return bound ? g_strconcat(row->minimum ? "at least " : "at most ", bound, NULL) : NULL;
 }
 
+static void add_flag(GArray *flags, const struct command_help *help, const struct setting *row)
+{
+    struct flag flag = { row->name,
+                         row->help,
+                         .letter = row->letter ? g_strndup(&row->letter, 1) : NULL,
+                         .placeholder = row->placeholder,
+                         .fallback = row->fallback,
+                         .variable = row->variable,
+                         .range = range_of(row),
+                         .common = command_help_is_common(help, row->name) };
+    g_array_append_val(flags, flag);
+}
+
 GArray *flags_of_command(enum command command)
 {
     static const struct flag config = { "config", "Read settings from this file alone",
                                         .placeholder = "FILE", .variable = "JOBGAUGE_CONFIG" };
     GArray *flags = array_of(sizeof(struct flag));
     const struct command_help *help = &options_schema.commands[command].help;
-    SETTINGS_FOREACH (&options_schema, row) {
-        if (!setting_is_of(row, command))
-            continue;
-        struct flag flag = { row->name,
-                             row->help,
-                             .placeholder = row->placeholder,
-                             .fallback = row->fallback,
-                             .variable = row->variable,
-                             .range = range_of(row),
-                             .common = command_help_is_common(help, row->name) };
-        g_array_append_val(flags, flag);
-    }
+    SETTINGS_FOREACH (&options_schema, row)
+        if (setting_is_of(row, command))
+            add_flag(flags, help, row);
     return g_array_append_val(flags, config);
 }
 
-/* With NULL for the command, it is the program's own. */
 static GString *help_of(const char *program, const char *command, GError **error)
 {
-    const char *argv[] = { program, command ?: "--help", command ? "--help" : NULL, NULL };
+    const char *argv[] = { program, command, "--help", NULL };
     const char *variables[] = { "LC_ALL=C", NULL };
     return child_run(&(struct child_command){ argv, variables, .deadline = 600 }, error);
 }
@@ -84,15 +88,6 @@ static GArray *flags_in_help(const GString *help, GError **error)
     return flags;
 }
 
-static GStrv examples_in_help(const GString *help, GError **error)
-{
-    g_autoptr(GPtrArray) lines = help_lines(help, "^    (jobgauge .+)$", error);
-    GStrv examples = lines ? g_new0(char *, lines->len + 1) : NULL;
-    for (unsigned i = 0; lines && i < lines->len; i++)
-        examples[i] = ((char **)lines->pdata[i])[1];
-    return examples;
-}
-
 GArray *pages_of_commands(const char *program, GError **error)
 {
     g_autoptr(GArray) pages = array_of(sizeof(struct page));
@@ -112,21 +107,22 @@ GArray *pages_of_commands(const char *program, GError **error)
     return g_steal_pointer(&pages);
 }
 
-GArray *pages_of_bench(const char *program, GError **error)
+GArray *pages_of_bench(void)
 {
-    g_autoptr(GString) list = help_of(program, NULL, error);
-    g_autoptr(GPtrArray) lines = help_lines(list, "^  ([a-z]+) +(.+)$", error);
-    if (!lines)
-        return NULL;
-    g_autoptr(GArray) pages = array_of(sizeof(struct page));
-    for (unsigned i = 0; i < lines->len; i++) {
-        char **part = lines->pdata[i];
-        g_autoptr(GString) help = help_of(program, part[1], error);
-        struct page page = { g_strconcat("bench ", part[1], NULL), NULL, part[2],
-                             flags_in_help(help, error), NULL };
-        if (!page.flags || !(page.examples = examples_in_help(help, error)))
-            return NULL;
+#ifdef WITH_BENCH
+    static const struct bench_command *const commands[] = { BENCH_COMMANDS };
+    GArray *pages = array_of(sizeof(struct page));
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        const struct command_help *help = &commands[i]->help;
+        struct page page = { help->name, help->operands, help->summary,
+                             array_of(sizeof(struct flag)), command_help_examples(help) };
+        for (const struct setting *row = commands[i]->rows; row->name; row++)
+            if (*row->name)
+                add_flag(page.flags, help, row);
         g_array_append_val(pages, page);
     }
-    return g_steal_pointer(&pages);
+    return pages;
+#else
+    return NULL;
+#endif
 }

@@ -4,23 +4,16 @@
 #include <string.h>
 
 #include "bench/commands/commands.h"
+#include "settings/settings.h"
 #include "util/error.h"
 #include "util/suggestion.h"
 
-static const struct {
-    const char *name;
-    bool (*run)(char **argv, GError **error);
-    const struct command_help *help; /* NULL for an alias */
-} commands[] = {
-    { "generate", bench_generate, &bench_generate_help },
-    { "submit", bench_submit, &bench_submit_help },
-    { "start", bench_submit, NULL },
-    { "status", bench_status, &bench_status_help },
-    { "cancel", bench_cancel, &bench_cancel_help },
-    { "analyze", bench_analyze, &bench_analyze_help },
-    { "plot", bench_plot, &bench_plot_help },
-    { "migrate", bench_migrate, &bench_migrate_help },
-};
+static const struct bench_command *const commands[] = { BENCH_COMMANDS };
+
+static const char *name_of(const struct bench_command *command)
+{
+    return command->help.name + strlen("bench ");
+}
 
 static void print_usage(FILE *stream)
 {
@@ -28,20 +21,62 @@ static void print_usage(FILE *stream)
           "Finds the best size for a GROMACS, NAMD, LAMMPS or AMBER simulation.\n\n",
           stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i].help)
-            fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].help->summary);
+        fprintf(stream, "  %-9s %s\n", name_of(commands[i]), commands[i]->help.summary);
     fputs("\nTo begin: jobgauge bench generate --name protein.tpr --module gromacs/2024\n"
           "\"jobgauge bench COMMAND --help\" shows a command's examples and options.\n",
           stream);
+}
+
+static bool takes_value(const struct setting *rows, const char *word)
+{
+    for (const struct setting *row = rows; word[0] == '-' && row->name; row++)
+        if (word[1] == '-' ? word[2] && strcmp(word + 2, row->name) == 0
+                           : word[1] && word[1] == row->letter)
+            return row->type != SETTING_FLAG;
+    return false;
+}
+
+/* GOption knows neither -nc and -ng, nor a value joined to a short option. */
+static GStrv respell(char **argv, const struct setting *rows)
+{
+    GPtrArray *words = g_ptr_array_new();
+    for (; *argv && strcmp(*argv, "--") != 0; argv++) {
+        const char *word = strcmp(*argv, "-nc") == 0   ? "--no-cpu"
+                           : strcmp(*argv, "-ng") == 0 ? "--no-gpu"
+                                                       : *argv;
+        bool valued = takes_value(rows, word);
+        bool joined = valued && word[1] != '-' && word[2];
+        g_ptr_array_add(words, joined ? g_strndup(word, 2) : g_strdup(word));
+        if (joined)
+            g_ptr_array_add(words, g_strdup(word + 2));
+        else if (valued && argv[1])
+            g_ptr_array_add(words, g_strdup(*++argv));
+    }
+    for (; *argv; argv++)
+        g_ptr_array_add(words, g_strdup(*argv));
+    g_ptr_array_add(words, NULL);
+    return (GStrv)g_ptr_array_free(words, FALSE);
+}
+
+static bool run(const struct bench_command *command, char **argv, GError **error)
+{
+    g_auto(GStrv) words = respell(argv, command->rows);
+    g_autofree void *options = g_malloc0(command->size);
+    bool done = settings_take(&command->help, command->rows, &words, options, error) &&
+                command->run(options, error);
+    settings_clear(&(struct settings_schema){ .rows = command->rows }, options);
+    return done;
 }
 
 static bool dispatch(char **argv, GError **error)
 {
     struct suggestion suggestion = { .typed = *argv };
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (strcmp(commands[i].name, *argv) == 0)
-            return commands[i].run(argv, error);
-        suggestion_offer(&suggestion, commands[i].name);
+        const char *name = name_of(commands[i]), *alias = commands[i]->alias ?: name;
+        if (strcmp(name, *argv) == 0 || strcmp(alias, *argv) == 0)
+            return run(commands[i], argv, error);
+        suggestion_offer(&suggestion, name);
+        suggestion_offer(&suggestion, alias);
     }
     g_autofree char *hint = suggestion_text(&suggestion, "");
     return fail_as(error, ERROR_USAGE, "no command \"%s\"%s; see jobgauge bench --help", *argv,

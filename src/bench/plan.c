@@ -43,7 +43,7 @@ bool request_add_offload(struct request *request, const char *text, GError **err
 static bool choose_nodes(struct request *request, GError **error)
 {
     bool local = setup_is_local(&request->common);
-    if (!request->max_nodes)
+    if (request->max_nodes < 0)
         request->max_nodes = local ? request->min_nodes : DEFAULT_MAX_NODES;
     if (request->min_nodes > request->max_nodes)
         return fail_as(error, ERROR_USAGE, "--min-nodes %d is above --max-nodes %d",

@@ -7,7 +7,7 @@
 struct request {
     struct setup common; /* what all benchmarks share */
     bool cpu, gpu;
-    int min_nodes, max_nodes, repeats; /* max_nodes is 0 if not given */
+    int min_nodes, max_nodes, repeats; /* max_nodes is -1 if not given */
     int physical_cores, logical_cores; /* -1 if not given, and 0 for this machine's */
     GArray *ranks, *gpus, *multidirs;  /* of int, rising; empty if not given */
     GPtrArray *modules, *offloads;     /* of char * */

@@ -2,7 +2,7 @@
 
 #include "util/number.h"
 
-const char *const choice_names[CHOICE_COUNT] = { "fastest", "cheapest", "efficient" };
+const char *const choice_names[CHOICE_COUNT + 1] = { "fastest", "cheapest", "efficient" };
 
 static double speed_of(const benchmark *one)
 {

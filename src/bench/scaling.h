@@ -16,7 +16,7 @@ struct configuration {
 GArray *scaling_work_out(const GPtrArray *benchmarks);
 
 enum choice { CHOICE_FASTEST, CHOICE_CHEAPEST, CHOICE_EFFICIENT, CHOICE_COUNT };
-extern const char *const choice_names[CHOICE_COUNT];
+extern const char *const choice_names[CHOICE_COUNT + 1];
 
 /* The best configurations among the runs of one input on one host. */
 struct choices {

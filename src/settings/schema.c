@@ -18,6 +18,13 @@ static bool parse_quantity(enum setting_type type, const char *text, double *val
         return units_parse_duration(text, value, error);
     if (type == SETTING_SIZE)
         return units_parse_size(text, value, error);
+    if (type == SETTING_INTEGER || type == SETTING_INTEGERS) {
+        g_autofree char *bare = g_strstrip(g_strdup(text));
+        gint64 whole = 0;
+        bool valid = g_ascii_string_to_signed(bare, 10, G_MININT64, G_MAXINT64, &whole, NULL);
+        *value = (double)whole;
+        return valid || fail_as(error, ERROR_USAGE, "\"%s\" is not a whole number", text);
+    }
     char *end;
     *value = g_ascii_strtod(text, &end);
     if (end == text || *end || !known(*value))
@@ -37,6 +44,35 @@ static bool parse_bounded(const struct setting *setting, const char *text, doubl
     if (setting->maximum && parse_quantity(setting->type, setting->maximum, &bound, NULL) &&
         *value > bound)
         return fail_as(error, ERROR_USAGE, "%s is above the maximum of %s", text, setting->maximum);
+    return true;
+}
+
+static bool parse_integer(const struct setting *setting, const char *text, int *value,
+                          GError **error)
+{
+    g_assert(setting->minimum && setting->maximum);
+    double number = 0;
+    if (!parse_bounded(setting, text, &number, error))
+        return false;
+    *value = (int)number;
+    return true;
+}
+
+static bool add_integers(const struct setting *setting, const char *text, GArray *numbers,
+                         GError **error)
+{
+    /* An empty text would split into no items, and so pass. */
+    g_auto(GStrv) items = g_strsplit(*text ? text : ",", ",", 0);
+    for (char **item = items; *item; item++) {
+        int number;
+        if (!parse_integer(setting, *item, &number, error))
+            return false;
+        unsigned at = numbers->len;
+        while (at > 0 && g_array_index(numbers, int, at - 1) >= number)
+            at--;
+        if (at == numbers->len || g_array_index(numbers, int, at) != number)
+            g_array_insert_val(numbers, at, number);
+    }
     return true;
 }
 
@@ -84,6 +120,13 @@ static bool assign_at(const struct setting *setting, const char *text, void *pla
         g_strfreev(*(GStrv *)place);
         *(GStrv *)place = parse_list(text);
         return true;
+    case SETTING_VERBATIM:
+        replace_text(place, g_strdup(text));
+        return true;
+    case SETTING_INTEGER:
+        return parse_integer(setting, text, place, error);
+    case SETTING_INTEGERS:
+        return add_integers(setting, text, *(GArray **)place, error);
     default:
         return parse_bounded(setting, text, place, error);
     }
@@ -91,10 +134,13 @@ static bool assign_at(const struct setting *setting, const char *text, void *pla
 
 static void clear_at(const struct setting *setting, void *place)
 {
-    if (setting->type == SETTING_TEXT || setting->type == SETTING_CHOICE)
+    enum setting_type type = setting->type;
+    if (type == SETTING_TEXT || type == SETTING_CHOICE || type == SETTING_VERBATIM)
         replace_text(place, NULL);
-    else if (setting->type == SETTING_LIST)
+    else if (type == SETTING_LIST || type == SETTING_REPEATED)
         g_strfreev(g_steal_pointer((GStrv *)place));
+    else if (type == SETTING_INTEGERS)
+        g_clear_pointer((GArray **)place, g_array_unref);
 }
 
 bool setting_assign(const struct setting *setting, const char *text, void *values, GError **error)

@@ -12,6 +12,10 @@ enum setting_type {
     SETTING_TEXT,     /* char *, NULL when unset */
     SETTING_CHOICE,   /* char *, one of the placeholder's words, as in "a|b" */
     SETTING_LIST,     /* GStrv; the option may be repeated, and commas separate items */
+    SETTING_VERBATIM, /* char *, as typed even if that is empty; NULL when unset */
+    SETTING_REPEATED, /* GStrv, with one verbatim item for each use of the option */
+    SETTING_INTEGER,  /* int, -1 when unset */
+    SETTING_INTEGERS, /* GArray of distinct ints, rising; repeated, or separated by commas */
     SETTING_DURATION, /* double, in seconds */
     SETTING_SIZE,     /* double, in bytes */
     SETTING_NUMBER,   /* double */
@@ -27,6 +31,8 @@ struct setting {
     const char *variable;          /* an environment variable that overrides the file */
     bool never_empty;              /* refuse an empty argument, as from a script's unset variable */
     bool typed_only;               /* ignore the settings file, whose value is for other commands */
+    char letter;                   /* of its short option, or 0 */
+    bool negates;                  /* a --no-X, which turns off the flag of an earlier row */
 };
 
 struct settings_command {
@@ -49,7 +55,8 @@ static inline bool setting_is_of(const struct setting *setting, unsigned command
     return setting->commands & 1U << command;
 }
 
-/* Parses text into the setting's place in values. With NULL for values it only checks. */
+/* Parses text into the setting's place in values. With NULL for values it only checks. Only
+ * settings_take supports SETTING_REPEATED and SETTING_INTEGERS. */
 bool setting_assign(const struct setting *setting, const char *text, void *values, GError **error);
 
 /* Frees what has been assigned to any setting in values. */

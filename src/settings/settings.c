@@ -16,6 +16,7 @@ struct slot {
     gboolean flag;
     GStrv texts;
     char *help;
+    bool unused; /* its row is another name for an earlier one, and fills that one's slot */
 };
 
 /* Values are declared as file names, so that GOption does not convert them from the locale. */
@@ -25,6 +26,8 @@ static GOptionEntry entry_for(const struct setting *row, struct slot *slot)
         row->fallback ? g_strdup_printf("%s (%s)", row->help, row->fallback) : g_strdup(row->help);
     bool flag = row->type == SETTING_FLAG;
     return (GOptionEntry){ .long_name = row->name,
+                           .short_name = row->letter,
+                           .flags = row->negates ? G_OPTION_FLAG_REVERSE : 0,
                            .arg = flag ? G_OPTION_ARG_NONE : G_OPTION_ARG_FILENAME_ARRAY,
                            .arg_data = flag ? (void *)&slot->flag : &slot->texts,
                            .description = slot->help,
@@ -32,15 +35,19 @@ static GOptionEntry entry_for(const struct setting *row, struct slot *slot)
 }
 
 /* Of a repeated option the last one counts, unless it is a list. */
+static char *text_in(const struct setting *row, const struct slot *slot)
+{
+    if (row->type == SETTING_INTEGERS || row->type == SETTING_LIST)
+        return g_strjoinv(",", slot->texts);
+    return g_strdup(slot->texts[g_strv_length(slot->texts) - 1]);
+}
+
 static void empty_slot(const struct setting *row, struct slot *slot, GHashTable *given)
 {
     if (slot->flag)
         g_hash_table_insert(given, (char *)row->name, NULL);
     else if (slot->texts)
-        g_hash_table_insert(given, (char *)row->name,
-                            row->type == SETTING_LIST
-                                ? g_strjoinv(",", slot->texts)
-                                : g_strdup(slot->texts[g_strv_length(slot->texts) - 1]));
+        g_hash_table_insert(given, (char *)row->name, text_in(row, slot));
     g_strfreev(slot->texts);
     g_free(slot->help);
 }
@@ -59,6 +66,7 @@ GHashTable *settings_parse(const struct command_help *help, const GPtrArray *row
     entries[count] = (GOptionEntry){ G_OPTION_REMAINING, .arg = G_OPTION_ARG_FILENAME_ARRAY,
                                      .arg_data = operands };
     g_auto(GStrv) words = g_strdupv(argv);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
     bool parsed = command_line_parse(help, entries, &words, error) &&
                   (!*operands || help->operands || command_line_refuse(help, **operands, error));
     g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
@@ -86,10 +94,23 @@ static bool read_files(const struct settings_schema *schema, unsigned command, c
     return true;
 }
 
+static bool assign_typed(const struct setting *setting, const char *text, void *values,
+                         GError **error)
+{
+    if (setting_assign(setting, text, values, error))
+        return true;
+    g_prefix_error(error, "--%s: ", setting->name);
+    return false;
+}
+
 static void assign_default(const struct setting *setting, void *values)
 {
     if (setting->fallback)
         setting_assign(setting, setting->fallback, values, NULL);
+    else if (setting->type == SETTING_INTEGER)
+        G_STRUCT_MEMBER(int, values, setting->offset) = -1;
+    else if (setting->type == SETTING_INTEGERS)
+        G_STRUCT_MEMBER(GArray *, values, setting->offset) = g_array_new(FALSE, FALSE, sizeof(int));
     else if (setting->type >= SETTING_DURATION)
         G_STRUCT_MEMBER(double, values, setting->offset) = UNKNOWN;
 }
@@ -108,10 +129,7 @@ static bool assign_given(const struct setting *setting, GHashTable *given, void 
     if (!*text && setting->never_empty)
         return fail_as(error, ERROR_USAGE, "--%s: it is empty, which would select all",
                        setting->name);
-    if (setting_assign(setting, text, values, error))
-        return true;
-    g_prefix_error(error, "--%s: ", setting->name);
-    return false;
+    return assign_typed(setting, text, values, error);
 }
 
 bool settings_resolve(const struct settings_schema *schema, unsigned command, GHashTable *given,
@@ -140,4 +158,44 @@ bool settings_load(const struct settings_schema *schema, unsigned command, char 
         settings_parse(&schema->commands[command].help, rows, argv, operands, error);
     *operands = *operands ?: g_new0(char *, 1);
     return given && settings_resolve(schema, command, given, values, error);
+}
+
+static bool assign_slot(const struct setting *row, struct slot *slot, void *values, GError **error)
+{
+    assign_default(row, values);
+    if (row->type == SETTING_FLAG)
+        G_STRUCT_MEMBER(bool, values, row->offset) = slot->flag;
+    else if (row->type == SETTING_REPEATED)
+        G_STRUCT_MEMBER(GStrv, values, row->offset) = g_steal_pointer(&slot->texts);
+    g_autofree char *text = slot->texts ? text_in(row, slot) : NULL;
+    return !text || assign_typed(row, text, values, error);
+}
+
+bool settings_take(const struct command_help *help, const struct setting *rows, GStrv *words,
+                   void *values, GError **error)
+{
+    unsigned count = 0;
+    while (rows[count].name)
+        count++;
+    g_autofree struct slot *slots = g_new0(struct slot, count);
+    g_autofree GOptionEntry *entries = g_new0(GOptionEntry, count + 1);
+    for (unsigned i = 0; i < count; i++) {
+        entries[i] = entry_for(&rows[i], &slots[i]);
+        slots[i].flag = g_strcmp0(rows[i].fallback, "on") == 0;
+        for (unsigned earlier = 0; earlier < i; earlier++)
+            if (rows[earlier].offset == rows[i].offset) {
+                entries[i].arg_data = entries[earlier].arg_data;
+                slots[i].unused = true;
+            }
+    }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
+    bool valid = command_line_parse(help, entries, words, error) &&
+                 (!(*words)[1] || command_line_refuse(help, (*words)[1], error));
+    for (unsigned i = 0; i < count; i++) {
+        valid = valid && (slots[i].unused || assign_slot(&rows[i], &slots[i], values, error));
+        g_strfreev(slots[i].texts);
+        g_free(slots[i].help);
+    }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_autofree
+    return valid;
 }

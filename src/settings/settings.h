@@ -15,3 +15,8 @@ GHashTable *settings_parse(const struct command_help *help, const GPtrArray *row
                            GStrv *operands, GError **error);
 bool settings_resolve(const struct settings_schema *schema, unsigned command, GHashTable *given,
                       void *values, GError **error);
+
+/* As settings_load, for a command with its own rows and no file or environment. Rows may share a
+ * field, a flag's fallback can only be "on", and a row named "" takes the operands. */
+bool settings_take(const struct command_help *help, const struct setting *rows, GStrv *words,
+                   void *values, GError **error);

@@ -1,7 +1,6 @@
 /* "bench analyze": prints the results and the best sizes, and can write a production job script. */
 #include <string.h>
 
-#include "bench/arguments.h"
 #include "bench/commands/commands.h"
 #include "bench/files.h"
 #include "bench/hosts/script.h"
@@ -11,19 +10,13 @@
 #include "util/log.h"
 #include "util/number.h"
 #include "util/program.h"
-
-#define MOST_HOURS (24 * 365)
+#include "util/text.h"
 
 struct given {
-    char *directory, *csv, *hub, *efficiency, *script, *choice, *hours;
+    char *directory, *csv, *hub, *efficiency, *script, *choice;
     GStrv logs;
-    gboolean json;
-};
-
-struct criteria {
-    double least_efficiency;
-    enum choice choice;
     int hours;
+    bool json;
 };
 
 /* 0.7, 70 and 70% are the same. */
@@ -35,20 +28,6 @@ static bool read_efficiency(const char *text, double *ratio, GError **error)
     return ((!*end || strcmp(end, "%") == 0) && *ratio > 0 && *ratio <= 1) ||
            fail_as(error, ERROR_USAGE, "--min-efficiency takes a part such as 70%%, not \"%s\"",
                    text);
-}
-
-static bool read_criteria(const struct given *given, struct criteria *criteria, GError **error)
-{
-    *criteria = (struct criteria){ .hours = 24 };
-    const char *choice = given->choice ?: choice_names[CHOICE_EFFICIENT];
-    while (criteria->choice < CHOICE_COUNT && strcmp(choice_names[criteria->choice], choice) != 0)
-        criteria->choice++;
-    if (criteria->choice == CHOICE_COUNT)
-        return fail_as(error, ERROR_USAGE, "--choose takes fastest, cheapest or efficient");
-    if ((given->choice || given->hours) && !given->script)
-        return fail_as(error, ERROR_USAGE, "--choose and --hours go with --job-script FILE");
-    return read_efficiency(given->efficiency ?: "70%", &criteria->least_efficiency, error) &&
-           argument_integer("hours", given->hours, 1, MOST_HOURS, &criteria->hours, error);
 }
 
 /* MDBenchmark 1 and 2 did not record ranks and threads: they ran one rank on each core. */
@@ -67,25 +46,26 @@ static struct setup production_setup(const benchmark *chosen, const host *on, in
     return setup;
 }
 
-static bool write_production_script(const GArray *all_choices, const struct criteria *criteria,
-                                    const char *path, GError **error)
+static bool write_production_script(const GArray *all_choices, const struct given *given,
+                                    GError **error)
 {
     if (all_choices->len != 1)
         return fail_with(error, "no job script is written: %s",
                          all_choices->len ? "there are several inputs or hosts; name one with -d"
                                           : "no benchmark has a result yet");
-    const benchmark *chosen =
-        g_array_index(all_choices, struct choices, 0).best[criteria->choice]->first;
+    int choice = given->choice ? text_index_in(choice_names, given->choice) : CHOICE_EFFICIENT;
+    int hours = given->hours > 0 ? given->hours : 24;
+    const benchmark *chosen = g_array_index(all_choices, struct choices, 0).best[choice]->first;
     g_autoptr(host) on = host_load(chosen->setup.host ?: "", error);
     if (!on)
         return false;
-    struct setup setup = production_setup(chosen, on, criteria->hours);
+    struct setup setup = production_setup(chosen, on, hours);
     g_autofree char *script = script_render(on, &setup, true, error);
-    if (!script || !file_save(path, script, error))
+    if (!script || !file_save(given->script, script, error))
         return false;
     g_autofree char *description = setup_describe(&setup);
-    log_info("wrote %s for %s and %d hour%s; submit it from the folder of the input", path,
-             description, criteria->hours, plural(criteria->hours));
+    log_info("wrote %s for %s and %d hour%s; submit it from the folder of the input", given->script,
+             description, hours, plural(hours));
     return true;
 }
 
@@ -123,57 +103,58 @@ static void write_json(const GPtrArray *benchmarks, const GArray *all_choices, G
     g_string_append(out, "]\n");
 }
 
-static bool analyze(const struct given *given, GError **error)
+static bool analyze(void *options, GError **error)
 {
+    const struct given *given = options;
     if (given->logs && (given->directory || given->csv || given->script))
         return fail_as(error, ERROR_USAGE,
                        "log files go with none of -d, --save-csv, --job-script");
     if (given->logs)
         return analyze_logs(given->logs, given->json, error);
-    struct criteria criteria;
+    if ((given->choice || given->hours > 0) && !given->script)
+        return fail_as(error, ERROR_USAGE, "--choose and --hours go with --job-script FILE");
+    double least_efficiency;
     g_auto(results) found = { 0 };
-    if (!read_criteria(given, &criteria, error) ||
+    if (!read_efficiency(given->efficiency, &least_efficiency, error) ||
         !results_read(&found, given->directory, given->hub, error))
         return false;
-    g_autoptr(GArray) choices = scaling_choose(found.configurations, criteria.least_efficiency);
+    g_autoptr(GArray) choices = scaling_choose(found.configurations, least_efficiency);
     g_autoptr(GString) out = g_string_new(NULL);
     if (given->json) {
         write_json(found.benchmarks, choices, out);
     } else {
         report_write_table(found.benchmarks, out);
         report_write_reasons(found.benchmarks, out);
-        report_write_choices(choices, criteria.least_efficiency, out);
+        report_write_choices(choices, least_efficiency, out);
     }
     /* The CSV is saved first, so that it is written even if a reader closes the pipe early. */
     return (!given->csv || save_csv(found.benchmarks, given->csv, error)) &&
            program_print(out, error) &&
-           (!given->script || write_production_script(choices, &criteria, given->script, error));
+           (!given->script || write_production_script(choices, given, error));
 }
 
-const struct command_help bench_analyze_help = {
-    "bench analyze", "[LOG...]", "Show speed, efficiency and cost, and what to choose",
-    "--job-script production.job\n"
-    "run1/md.log",
-    "directory save-csv job-script"
+/* Some have no fallback, since analyze must know whether they were given. */
+static const struct setting rows[] = {
+    { DIRECTORY_OPTION },
+    { OPTION("save-csv", 's', VERBATIM, csv), "FILE", .help = "Also write the results as CSV" },
+    { OPTION("json", 0, FLAG, json), .help = "Print JSON" },
+    { OPTION("min-efficiency", 0, VERBATIM, efficiency), "PART", "70%", "What is still efficient" },
+    { OPTION("job-script", 0, VERBATIM, script), "FILE", .help = "Write a production job script" },
+    { OPTION("choose", 0, CHOICE, choice), "fastest|cheapest|efficient",
+      .help = "Its size (efficient)" },
+    { OPTION("hours", 0, INTEGER, hours), "N", .help = "Its wall limit (24)", "1", "8760" },
+    { OPTION("hub", 0, VERBATIM, hub), "URL",
+      .help = "Ask this hub what jobs on several nodes used" },
+    { OPTION("", 0, REPEATED, logs) },
+    { 0 },
 };
 
-bool bench_analyze(char **argv, GError **error)
-{
-    struct given g = { 0 };
-    const GOptionEntry entries[] = {
-        DIRECTORY_ARGUMENT(&g.directory),
-        TEXT_ARGUMENT("save-csv", 's', &g.csv, "FILE", "Also write the results as CSV"),
-        FLAG_ARGUMENT("json", 0, &g.json, "Print JSON"),
-        TEXT_ARGUMENT("min-efficiency", 0, &g.efficiency, "PART", "What is still efficient (70%)"),
-        TEXT_ARGUMENT("job-script", 0, &g.script, "FILE", "Write a production job script"),
-        TEXT_ARGUMENT("choose", 0, &g.choice, "WHICH",
-                      "For it: fastest, cheapest or efficient (efficient)"),
-        TEXT_ARGUMENT("hours", 0, &g.hours, "N", "Its wall limit (24)"),
-        TEXT_ARGUMENT("hub", 0, &g.hub, "URL", "Ask this hub what jobs on several nodes used"),
-        LIST_ARGUMENT(G_OPTION_REMAINING, 0, &g.logs, "[LOG...]", NULL),
-        { NULL },
-    };
-    bool done = arguments_parse(argv, &bench_analyze_help, entries, error) && analyze(&g, error);
-    arguments_clear(entries);
-    return done;
-}
+const struct bench_command bench_analyze = {
+    { "bench analyze", "[LOG...]", "Show speed, efficiency and cost, and what to choose",
+      "--job-script production.job\n"
+      "run1/md.log",
+      "directory save-csv job-script" },
+    .rows = rows,
+    .size = sizeof(struct given),
+    .run = analyze,
+};

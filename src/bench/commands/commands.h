@@ -1,21 +1,35 @@
-/* The commands of "jobgauge bench". argv[0] is the command's name. */
+/* The commands of "jobgauge bench". Their options include all of MDBenchmark's. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-#include "settings/command_line.h"
+#include "settings/schema.h"
 
-extern const struct command_help bench_generate_help, bench_submit_help, bench_status_help,
-    bench_cancel_help, bench_analyze_help, bench_plot_help, bench_migrate_help;
+struct bench_command {
+    struct command_help help;
+    const struct setting *rows;
+    size_t size; /* of the struct that the rows fill, which run is given */
+    bool (*run)(void *options, GError **error);
+    const char *alias; /* may be NULL */
+};
 
-bool bench_generate(char **argv, GError **error);
-bool bench_submit(char **argv, GError **error);
-bool bench_status(char **argv, GError **error);
-bool bench_cancel(char **argv, GError **error);
-bool bench_analyze(char **argv, GError **error);
-bool bench_plot(char **argv, GError **error);
-bool bench_migrate(char **argv, GError **error);
+extern const struct bench_command bench_generate, bench_submit, bench_status, bench_cancel,
+    bench_analyze, bench_plot, bench_migrate;
+
+#define BENCH_COMMANDS                                                                             \
+    &bench_generate, &bench_submit, &bench_status, &bench_cancel, &bench_analyze, &bench_plot,     \
+        &bench_migrate
+
+/* The start of a row, which the placeholder, fallback and help follow. */
+#define OPTION_IN(owner, option, initial, kind, field)                                             \
+    .name = (option), .letter = (initial), .type = SETTING_##kind,                                 \
+    .offset = offsetof(owner, field), .commands = 0
+#define OPTION(...) OPTION_IN(struct given, __VA_ARGS__)
+#define DIRECTORY_OPTION                                                                           \
+    OPTION("directory", 'd', VERBATIM, directory), "DIR",                                          \
+        .help = "Look for benchmarks below this folder (.)"
+#define YES_OPTION OPTION("yes", 'y', FLAG, yes), .help = "Do not ask"
 
 /* analyze, when it is given log files. */
 bool analyze_logs(char **paths, bool json, GError **error);

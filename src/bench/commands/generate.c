@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bench/arguments.h"
 #include "bench/commands/commands.h"
 #include "bench/files.h"
 #include "bench/hosts/script.h"
@@ -17,43 +16,22 @@
 #include "util/program.h"
 #include "util/text.h"
 
-#define MOST_NODES 100000
-#define MOST_CORES_A_NODE 4096
-#define MOST_GPUS 64
+#define MOST_NODES "100000"
+#define MOST_CORES_A_NODE "4096"
 
 struct given {
-    char *name, *host, *job_name, *partition, *account, *gpu_type;
-    char *executable, *launcher, *engine_args;
-    char *min_nodes, *max_nodes, *time, *repeats, *physical_cores, *logical_cores;
-    GStrv modules, ranks, multidirs, gpus, offloads, copies;
-    gboolean cpu, gpu, hyperthreading, list_hosts, print_template, skip_validation, yes;
+    struct request request; /* the part that needs no more than parsing */
+    char *name, *host;
+    GStrv modules, offloads, copies;
+    bool list_hosts, print_template, skip_validation, yes;
 };
 
 static void request_clear(struct request *request)
 {
-    g_clear_pointer(&request->ranks, g_array_unref);
-    g_clear_pointer(&request->gpus, g_array_unref);
-    g_clear_pointer(&request->multidirs, g_array_unref);
     g_ptr_array_unref(request->modules);
     g_ptr_array_unref(request->offloads);
     for (int i = 0; i < ENGINE_COUNT; i++)
         inputs_free(request->inputs[i]);
-}
-
-static bool read_numbers(const struct given *given, struct request *r, GError **error)
-{
-    return argument_integer("min-nodes", given->min_nodes, 1, MOST_NODES, &r->min_nodes, error) &&
-           argument_integer("max-nodes", given->max_nodes, 1, MOST_NODES, &r->max_nodes, error) &&
-           argument_integer("time", given->time, 1, 1440, &r->common.time, error) &&
-           argument_integer("repeats", given->repeats, 1, BENCHMARK_LIMIT, &r->repeats, error) &&
-           argument_integer("physical-cores", given->physical_cores, 0, MOST_CORES_A_NODE,
-                            &r->physical_cores, error) &&
-           argument_integer("logical-cores", given->logical_cores, 0, MOST_CORES_A_NODE,
-                            &r->logical_cores, error) &&
-           (r->ranks = argument_integers("ranks", given->ranks, 1, MOST_CORES_A_NODE, error)) &&
-           (r->gpus = argument_integers("gpus", given->gpus, 1, MOST_GPUS, error)) &&
-           (r->multidirs =
-                argument_integers("multidir", given->multidirs, 1, MULTIDIR_LIMIT, error));
 }
 
 static bool read_modules(const struct given *given, struct request *request, GError **error)
@@ -113,21 +91,22 @@ static bool template_uses(const host *on, const char *variable)
 /* An option that a template ignores would give benchmarks that are not what their labels say. */
 static bool check_template_uses(const struct given *given, const host *on, GError **error)
 {
+    const struct setup *common = &given->request.common;
     const struct {
-        const void *value;
+        bool given;
         const char *option, *variable;
     } needs[] = {
-        { given->gpus, "gpus", "gpus" },
-        { given->gpu_type, "gpu-type", "gpu_type" },
-        { given->partition, "partition", "partition" },
-        { given->account, "account", "account" },
+        { given->request.gpus->len > 0, "gpus", "gpus" },
+        { common->gpu_type, "gpu-type", "gpu_type" },
+        { common->partition, "partition", "partition" },
+        { common->account, "account", "account" },
         { given->offloads, "offload", "(?:command|offload)" },
-        { given->executable, "executable", "command" },
-        { given->launcher, "launcher", "command" },
-        { given->engine_args, "engine-args", "command" },
+        { common->executable, "executable", "command" },
+        { common->launcher, "launcher", "command" },
+        { common->engine_args, "engine-args", "command" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
-        if (needs[i].value && !template_uses(on, needs[i].variable))
+        if (needs[i].given && !template_uses(on, needs[i].variable))
             return fail_as(error, ERROR_USAGE,
                            "--%s would have no effect: the template %s does "
                            "not use {{ %s }}",
@@ -141,7 +120,7 @@ static void warn_of_ignored(const struct given *given, const host *on, const GPt
 {
     if (template_uses(on, "command"))
         return;
-    if (given->ranks && !strstr(on->text, "number_of_ranks"))
+    if (given->request.ranks->len && !strstr(on->text, "number_of_ranks"))
         log_warning("--ranks changes only the labels: %s does not use {{ number_of_ranks }}",
                     on->file);
     bool several = false;
@@ -155,18 +134,8 @@ static void warn_of_ignored(const struct given *given, const host *on, const GPt
 static bool read_request(const struct given *given, const host *on, struct request *request,
                          GError **error)
 {
-    request->common = (struct setup){ .host = on->name,
-                                      .time = 15,
-                                      .hyperthreading = given->hyperthreading,
-                                      .job_name = given->job_name,
-                                      .partition = given->partition,
-                                      .account = given->account,
-                                      .gpu_type = given->gpu_type,
-                                      .executable = given->executable,
-                                      .launcher = given->launcher,
-                                      .engine_args = given->engine_args };
-    request->cpu = given->cpu;
-    request->gpu = given->gpu || given->gpus || given->gpu_type || given->offloads;
+    request->common.host = on->name;
+    request->gpu |= request->gpus->len || request->common.gpu_type || given->offloads;
     if (!given->name || !given->modules)
         return fail_as(error, ERROR_USAGE, "generate needs %s",
                        given->name ? "--module, such as gromacs/2024" : "--name, the input file");
@@ -176,8 +145,8 @@ static bool read_request(const struct given *given, const host *on, struct reque
         if (!request_add_offload(request, *offload, error))
             return false;
     return check_plain_word("host", on->name, false, error) &&
-           read_numbers(given, request, error) && check_template_uses(given, on, error) &&
-           read_modules(given, request, error) && find_inputs(given, request, error);
+           check_template_uses(given, on, error) && read_modules(given, request, error) &&
+           find_inputs(given, request, error);
 }
 
 /* The scripts are dropped and rendered again later, since all of them may not fit in memory. */
@@ -271,8 +240,9 @@ static bool list_hosts(GError **error)
     return program_print(out, error);
 }
 
-static bool generate(const struct given *given, GError **error)
+static bool generate(void *options, GError **error)
 {
+    const struct given *given = options;
     if (given->list_hosts)
         return list_hosts(error);
     g_autofree char *name = given->host ? g_strdup(given->host) : host_guess(error);
@@ -283,62 +253,76 @@ static bool generate(const struct given *given, GError **error)
         g_autoptr(GString) text = g_string_new(on->text);
         return program_print(text, error);
     }
-    struct request request = { .min_nodes = 1,
-                               .repeats = 1,
-                               .physical_cores = -1,
-                               .logical_cores = -1,
-                               .modules = g_ptr_array_new(),
-                               .offloads = g_ptr_array_new() };
+    struct request request = given->request;
+    request.modules = g_ptr_array_new();
+    request.offloads = g_ptr_array_new();
     bool done = fulfil(given, on, &request, error);
     request_clear(&request);
     return done;
 }
 
-const struct command_help bench_generate_help = {
-    "bench generate", NULL, "Make a folder and a job script for each size",
-    "--name protein.tpr --module gromacs/2024 --max-nodes 8",
-    "name module template gpu max-nodes time partition account"
+static const struct setting rows[] = {
+    { OPTION("name", 'n', VERBATIM, name), "FILE",
+      .help = "The input, with or without its ending" },
+    { OPTION("module", 'm', REPEATED, modules), "MODULE", .help = "Such as gromacs/2024; repeats" },
+    { OPTION("template", 't', VERBATIM, host), "HOST",
+      .help = "The job script's template (guessed)" },
+    { OPTION("host", 0, VERBATIM, host), "HOST", .help = "The same as --template" },
+    { OPTION("cpu", 'c', FLAG, request.cpu), .fallback = "on", "Make the CPU series" },
+    { OPTION("no-cpu", 0, FLAG, request.cpu), .help = "Leave it out; also -nc", .negates = true },
+    { OPTION("gpu", 'g', FLAG, request.gpu), .help = "Make the GPU series too" },
+    { OPTION("no-gpu", 0, FLAG, request.gpu), .help = "Leave it out (on); also -ng",
+      .negates = true },
+    { OPTION("min-nodes", 0, INTEGER, request.min_nodes), "N", "1", "The smallest size", "1",
+      MOST_NODES },
+    { OPTION("max-nodes", 0, INTEGER, request.max_nodes), "N",
+      .help = "The largest size (5; 1 on local)", "1", MOST_NODES },
+    { OPTION("time", 0, INTEGER, request.common.time), "MINUTES", "15", "How long the engine runs",
+      "1", "1440" },
+    { OPTION("repeats", 0, INTEGER, request.repeats), "N", "1", "Runs of each configuration", "1",
+      G_STRINGIFY(BENCHMARK_LIMIT) },
+    { OPTION("physical-cores", 0, INTEGER, request.physical_cores), "N",
+      .help = "Of a node (by the host)", "0", MOST_CORES_A_NODE },
+    { OPTION("logical-cores", 0, INTEGER, request.logical_cores), "N",
+      .help = "Of a node (by the host)", "0", MOST_CORES_A_NODE },
+    { OPTION("ranks", 0, INTEGERS, request.ranks), "N", .help = "MPI ranks on a node; repeats", "1",
+      MOST_CORES_A_NODE },
+    { OPTION("hyperthreading", 0, FLAG, request.common.hyperthreading),
+      .help = "Use the logical cores" },
+    { OPTION("multidir", 0, INTEGERS, request.multidirs), "N",
+      .help = "GROMACS simulations in a job; repeats", "1", G_STRINGIFY(MULTIDIR_LIMIT) },
+    { OPTION("gpus", 0, INTEGERS, request.gpus), "N", .help = "GPUs on a node; repeats", "1",
+      "64" },
+    { OPTION("gpu-type", 0, VERBATIM, request.common.gpu_type), "TYPE",
+      .help = "The scheduler's name for the cards" },
+    { OPTION("offload", 0, REPEATED, offloads), "WORK",
+      .help = "For GROMACS's GPUs: nb, pme+bonded+update or a part, or sweep; repeats" },
+    { OPTION("job-name", 0, VERBATIM, request.common.job_name), "NAME",
+      .help = "The jobs' name (the input's)" },
+    { OPTION("partition", 0, VERBATIM, request.common.partition), "NAME",
+      .help = "The partition or queue" },
+    { OPTION("account", 0, VERBATIM, request.common.account), "NAME",
+      .help = "The account or project to charge" },
+    { OPTION("executable", 0, VERBATIM, request.common.executable), "PROGRAM",
+      .help = "The engine's program" },
+    { OPTION("launcher", 0, VERBATIM, request.common.launcher), "COMMAND",
+      .help = "As 'mpirun -np {tasks}', or none" },
+    { OPTION("engine-args", 0, VERBATIM, request.common.engine_args), "WORDS",
+      .help = "More arguments for the engine" },
+    { OPTION("copy", 0, REPEATED, copies), "PATH",
+      .help = "One more input file or folder; repeats" },
+    { OPTION("skip-validation", 0, FLAG, skip_validation), .help = "Do not look the modules up" },
+    { OPTION("list-hosts", 0, FLAG, list_hosts), .help = "List the templates" },
+    { OPTION("print-template", 0, FLAG, print_template), .help = "Print the host's template" },
+    { YES_OPTION },
+    { 0 },
 };
 
-bool bench_generate(char **argv, GError **error)
-{
-    struct given g = { .cpu = TRUE };
-    const GOptionEntry entries[] = {
-        TEXT_ARGUMENT("name", 'n', &g.name, "FILE", "The input, with or without its ending"),
-        LIST_ARGUMENT("module", 'm', &g.modules, "MODULE", "Such as gromacs/2024; repeats"),
-        TEXT_ARGUMENT("template", 't', &g.host, "HOST", "The job script's template (guessed)"),
-        TEXT_ARGUMENT("host", 0, &g.host, "HOST", "The same as --template"),
-        FLAG_ARGUMENT("cpu", 'c', &g.cpu, "Make the CPU series (on)"),
-        OFF_ARGUMENT("no-cpu", &g.cpu, "Leave it out; also -nc"),
-        FLAG_ARGUMENT("gpu", 'g', &g.gpu, "Make the GPU series too"),
-        OFF_ARGUMENT("no-gpu", &g.gpu, "Leave it out (on); also -ng"),
-        TEXT_ARGUMENT("min-nodes", 0, &g.min_nodes, "N", "The smallest size (1)"),
-        TEXT_ARGUMENT("max-nodes", 0, &g.max_nodes, "N", "The largest size (5; 1 on local)"),
-        TEXT_ARGUMENT("time", 0, &g.time, "MINUTES", "How long the engine runs (15)"),
-        TEXT_ARGUMENT("repeats", 0, &g.repeats, "N", "Runs of each configuration (1)"),
-        TEXT_ARGUMENT("physical-cores", 0, &g.physical_cores, "N", "Of a node (by the host)"),
-        TEXT_ARGUMENT("logical-cores", 0, &g.logical_cores, "N", "Of a node (by the host)"),
-        LIST_ARGUMENT("ranks", 0, &g.ranks, "N", "MPI ranks on a node; repeats"),
-        FLAG_ARGUMENT("hyperthreading", 0, &g.hyperthreading, "Use the logical cores"),
-        LIST_ARGUMENT("multidir", 0, &g.multidirs, "N", "GROMACS simulations in a job; repeats"),
-        LIST_ARGUMENT("gpus", 0, &g.gpus, "N", "GPUs on a node; repeats"),
-        TEXT_ARGUMENT("gpu-type", 0, &g.gpu_type, "TYPE", "The scheduler's name for the cards"),
-        LIST_ARGUMENT("offload", 0, &g.offloads, "WORK",
-                      "For GROMACS's GPUs: nb, pme+bonded+update or a part, or sweep; repeats"),
-        TEXT_ARGUMENT("job-name", 0, &g.job_name, "NAME", "The jobs' name (the input's)"),
-        TEXT_ARGUMENT("partition", 0, &g.partition, "NAME", "The partition or queue"),
-        TEXT_ARGUMENT("account", 0, &g.account, "NAME", "The account or project to charge"),
-        TEXT_ARGUMENT("executable", 0, &g.executable, "PROGRAM", "The engine's program"),
-        TEXT_ARGUMENT("launcher", 0, &g.launcher, "COMMAND", "As 'mpirun -np {tasks}', or none"),
-        TEXT_ARGUMENT("engine-args", 0, &g.engine_args, "WORDS", "More arguments for the engine"),
-        LIST_ARGUMENT("copy", 0, &g.copies, "PATH", "One more input file or folder; repeats"),
-        FLAG_ARGUMENT("skip-validation", 0, &g.skip_validation, "Do not look the modules up"),
-        FLAG_ARGUMENT("list-hosts", 0, &g.list_hosts, "List the templates"),
-        FLAG_ARGUMENT("print-template", 0, &g.print_template, "Print the host's template"),
-        YES_ARGUMENT(&g.yes),
-        { NULL },
-    };
-    bool done = arguments_parse(argv, &bench_generate_help, entries, error) && generate(&g, error);
-    arguments_clear(entries);
-    return done;
-}
+const struct bench_command bench_generate = {
+    { "bench generate", NULL, "Make a folder and a job script for each size",
+      "--name protein.tpr --module gromacs/2024 --max-nodes 8",
+      "name module template gpu max-nodes time partition account" },
+    .rows = rows,
+    .size = sizeof(struct given),
+    .run = generate,
+};

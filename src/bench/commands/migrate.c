@@ -3,11 +3,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "bench/arguments.h"
 #include "bench/benchmark.h"
 #include "bench/commands/commands.h"
 #include "util/error.h"
 #include "util/foreach.h"
+#include "util/text.h"
+
+struct given {
+    char *directory;
+};
 
 static bool migrate(benchmark *one, GError **error)
 {
@@ -19,17 +23,10 @@ static bool migrate(benchmark *one, GError **error)
     return unlink(file) == 0 || fail_with(error, "cannot remove %s: %s", file, g_strerror(errno));
 }
 
-const struct command_help bench_migrate_help = { "bench migrate", NULL,
-                                                 "Turn MDBenchmark 1's metadata into today's",
-                                                 "--directory protein", NULL };
-
-bool bench_migrate(char **argv, GError **error)
+static bool migrate_all(void *options, GError **error)
 {
-    g_autofree char *directory = NULL;
-    const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), { NULL } };
-    if (!arguments_parse(argv, &bench_migrate_help, entries, error))
-        return false;
-    g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
+    const struct given *given = options;
+    g_autoptr(GPtrArray) benchmarks = benchmarks_find(given->directory, error);
     if (!benchmarks)
         return false;
     unsigned count = 0;
@@ -41,3 +38,13 @@ bool bench_migrate(char **argv, GError **error)
     printf("Migrated %u benchmark%s.\n", count, plural(count));
     return true;
 }
+
+static const struct setting rows[] = { { DIRECTORY_OPTION }, { 0 } };
+
+const struct bench_command bench_migrate = {
+    { "bench migrate", NULL, "Turn MDBenchmark 1's metadata into today's", "--directory protein",
+      NULL },
+    .rows = rows,
+    .size = sizeof(struct given),
+    .run = migrate_all,
+};

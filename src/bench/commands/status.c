@@ -1,14 +1,20 @@
 /* The commands "bench status" and "bench cancel". */
 #include <stdio.h>
 
-#include "bench/arguments.h"
 #include "bench/commands/commands.h"
 #include "bench/outcome.h"
 #include "bench/view/report.h"
+#include "bench/view/summary.h"
 #include "term/table.h"
 #include "util/error.h"
 #include "util/foreach.h"
 #include "util/program.h"
+#include "util/text.h"
+
+struct given {
+    char *directory;
+    bool yes;
+};
 
 static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **error)
 {
@@ -26,33 +32,18 @@ static bool print_states(const GPtrArray *benchmarks, queue *jobs, GError **erro
     return program_print(out, error);
 }
 
-const struct command_help bench_status_help = { "bench status", NULL,
-                                                "Show each benchmark's job and state",
-                                                "--directory protein", NULL };
-
-bool bench_status(char **argv, GError **error)
+static bool status(void *options, GError **error)
 {
-    g_autofree char *directory = NULL;
-    const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), { NULL } };
-    if (!arguments_parse(argv, &bench_status_help, entries, error))
-        return false;
-    g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
+    const struct given *given = options;
+    g_autoptr(GPtrArray) benchmarks = benchmarks_find(given->directory, error);
     g_autoptr(queue) jobs = queue_new();
     return benchmarks && print_states(benchmarks, jobs, error);
 }
 
-const struct command_help bench_cancel_help = { "bench cancel", NULL,
-                                                "End the jobs that are queued or running",
-                                                "--directory protein", NULL };
-
-bool bench_cancel(char **argv, GError **error)
+static bool cancel(void *options, GError **error)
 {
-    g_autofree char *directory = NULL;
-    gboolean yes = FALSE;
-    const GOptionEntry entries[] = { DIRECTORY_ARGUMENT(&directory), YES_ARGUMENT(&yes), { NULL } };
-    if (!arguments_parse(argv, &bench_cancel_help, entries, error))
-        return false;
-    g_autoptr(GPtrArray) benchmarks = benchmarks_find(directory, error);
+    const struct given *given = options;
+    g_autoptr(GPtrArray) benchmarks = benchmarks_find(given->directory, error);
     if (!benchmarks)
         return false;
     g_autoptr(queue) jobs = queue_new();
@@ -68,7 +59,7 @@ bool bench_cancel(char **argv, GError **error)
         puts("No benchmark has a job that is known to be queued or running.");
         return true;
     }
-    if (!print_states(live, jobs, error) || (!yes && !confirm("Cancel these jobs?", error)))
+    if (!print_states(live, jobs, error) || (!given->yes && !confirm("Cancel these jobs?", error)))
         return false;
     g_autoptr(GPtrArray) staying = queue_cancel(jobs, live);
     unsigned ended = live->len - staying->len;
@@ -76,3 +67,21 @@ bool bench_cancel(char **argv, GError **error)
     return staying->len == 0 ||
            fail_with(error, "%u job%s could not be ended", staying->len, plural(staying->len));
 }
+
+static const struct setting status_rows[] = { { DIRECTORY_OPTION }, { 0 } };
+static const struct setting cancel_rows[] = { { DIRECTORY_OPTION }, { YES_OPTION }, { 0 } };
+
+const struct bench_command bench_status = {
+    { "bench status", NULL, "Show each benchmark's job and state", "--directory protein", NULL },
+    .rows = status_rows,
+    .size = sizeof(struct given),
+    .run = status,
+};
+
+const struct bench_command bench_cancel = {
+    { "bench cancel", NULL, "End the jobs that are queued or running", "--directory protein",
+      NULL },
+    .rows = cancel_rows,
+    .size = sizeof(struct given),
+    .run = cancel,
+};

@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "bench/arguments.h"
 #include "bench/batch/local.h"
 #include "bench/batch/system.h"
 #include "bench/commands/commands.h"
@@ -24,7 +23,7 @@
 
 struct given {
     char *directory;
-    gboolean force, dry_run, local, yes;
+    bool force, dry_run, local, yes;
 };
 
 struct submission {
@@ -218,9 +217,11 @@ static void warn_of_unknown_jobs(const struct submission *all, queue *jobs, cons
     }
 }
 
-static bool submit(struct submission *all, GError **error)
+static bool submit(void *options, GError **error)
 {
-    const struct given *given = all->given;
+    const struct given *given = options;
+    g_autoptr(GHashTable) systems = g_hash_table_new(NULL, NULL);
+    struct submission *all = &(struct submission){ .given = given, .systems = systems };
     g_autoptr(GPtrArray) found = benchmarks_find(given->directory, error);
     if (!found)
         return false;
@@ -251,24 +252,19 @@ static bool submit(struct submission *all, GError **error)
     return submit_all(all, chosen, error);
 }
 
-const struct command_help bench_submit_help = { "bench submit", NULL,
-                                                "Start the benchmarks that are new", "--dry-run",
-                                                NULL };
+static const struct setting rows[] = {
+    { DIRECTORY_OPTION },
+    { OPTION("force", 'f', FLAG, force), .help = "Restart those that were started before" },
+    { OPTION("dry-run", 0, FLAG, dry_run), .help = "Only show what would be submitted" },
+    { OPTION("local", 0, FLAG, local), .help = "Run the scripts here, whatever their host" },
+    { YES_OPTION },
+    { 0 },
+};
 
-bool bench_submit(char **argv, GError **error)
-{
-    struct given given = { 0 };
-    const GOptionEntry entries[] = {
-        DIRECTORY_ARGUMENT(&given.directory),
-        FLAG_ARGUMENT("force", 'f', &given.force, "Restart those that were started before"),
-        FLAG_ARGUMENT("dry-run", 0, &given.dry_run, "Only show what would be submitted"),
-        FLAG_ARGUMENT("local", 0, &given.local, "Run the scripts here, whatever their host"),
-        YES_ARGUMENT(&given.yes),
-        { NULL },
-    };
-    g_autoptr(GHashTable) systems = g_hash_table_new(NULL, NULL);
-    struct submission all = { .given = &given, .systems = systems };
-    bool done = arguments_parse(argv, &bench_submit_help, entries, error) && submit(&all, error);
-    arguments_clear(entries);
-    return done;
-}
+const struct bench_command bench_submit = {
+    { "bench submit", NULL, "Start the benchmarks that are new", "--dry-run", NULL },
+    .rows = rows,
+    .size = sizeof(struct given),
+    .run = submit,
+    .alias = "start",
+};

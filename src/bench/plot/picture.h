@@ -10,7 +10,7 @@ struct picture {
     const char *title; /* may be NULL */
     int font_size, dpi;
     int x_tick_step; /* 0 for automatic */
-    gboolean ideal, watermark, logarithmic;
+    bool ideal, watermark, logarithmic;
 };
 
 /* format is png, pdf, svg or ps. The file is replaced whole or not at all. */

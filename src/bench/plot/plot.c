@@ -171,21 +171,29 @@ static chart *make_chart(GArray *rows, const plot_request *request, GError **err
     return made;
 }
 
-bool bench_plot(char **argv, GError **error)
+static bool plot(void *options, GError **error)
 {
-    g_auto(plot_request) request = { 0 };
+    plot_request *request = options;
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
-    if (!plot_request_parse(&request, argv, error) || !read_sources(rows, &request, error) ||
-        !choose_rows(rows, &request, error))
+    if (!plot_request_complete(request, error) || !read_sources(rows, request, error) ||
+        !choose_rows(rows, request, error))
         return false;
-    g_autoptr(chart) shown = make_chart(rows, &request, error);
-    request.picture.chart = shown;
-    if (!shown || !picture_write(&request.picture, request.format, request.output, error))
+    g_autoptr(chart) shown = make_chart(rows, request, error);
+    request->picture.chart = shown;
+    if (!shown || !picture_write(&request->picture, request->format, request->output, error))
         return false;
 
-    g_autofree char *name = text_clean(request.output, PATH_MAX);
+    g_autofree char *name = text_clean(request->output, PATH_MAX);
     g_autoptr(GString) report = g_string_new("");
     g_string_printf(report, "Plotted %u benchmark%s in %u series to %s\n", shown->drawn,
                     plural(shown->drawn), shown->series->len, name);
     return program_print(report, error);
 }
+
+const struct bench_command bench_plot = {
+    { "bench plot", NULL, "Draw the scaling curves",
+      "--metric efficiency --output-name scaling.pdf", "directory output-name metric module" },
+    .rows = plot_options,
+    .size = sizeof(plot_request),
+    .run = plot,
+};

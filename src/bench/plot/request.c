@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "bench/arguments.h"
 #include "bench/commands/commands.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -13,56 +12,45 @@ static const char *const formats[] = { "png", "pdf", "svg", "ps", NULL };
 static const char *const metrics[] = { "performance", "speedup", "efficiency",
                                        "cost",        "energy",  NULL };
 
-const struct command_help bench_plot_help = { "bench plot", NULL, "Draw the scaling curves",
-                                              "--metric efficiency --output-name scaling.pdf",
-                                              "directory output-name metric module" };
+#define ROW(...) OPTION_IN(plot_request, __VA_ARGS__)
 
-static bool read_options(plot_request *self, char **argv, GError **error)
-{
-    const GOptionEntry entries[] = {
-        LIST_ARGUMENT("csv", 0, &self->csvs, "FILE", "Plot this file of results; may be repeated"),
-        LIST_ARGUMENT("directory", 'd', &self->directories, "DIR",
-                      "Plot the benchmarks below this folder (.)"),
-        TEXT_ARGUMENT("output-name", 'o', &self->output, "FILE", "Write the picture here"),
-        TEXT_ARGUMENT("output-format", 'f', &self->format, "FORMAT",
-                      "png (the default), pdf, svg or ps"),
-        TEXT_ARGUMENT("metric", 0, &self->metric_name, "NAME",
-                      "performance (the default), speedup, efficiency, cost or energy"),
-        LIST_ARGUMENT("module", 'm', &self->modules, "NAME",
-                      "Only this module or engine; may be repeated"),
-        LIST_ARGUMENT("host", 't', &self->hosts, "NAME", "Only this host; may be repeated"),
-        LIST_ARGUMENT("template", 0, &self->hosts, "NAME", "The same as --host"),
-        FLAG_ARGUMENT("cpu", 'c', &self->cpu, "Show benchmarks without GPUs (the default)"),
-        OFF_ARGUMENT("no-cpu", &self->cpu, "Leave them out; also -nc"),
-        FLAG_ARGUMENT("gpu", 'g', &self->gpu, "Show benchmarks with GPUs (the default)"),
-        OFF_ARGUMENT("no-gpu", &self->gpu, "Leave them out; also -ng"),
-        NUMBER_ARGUMENT("best", &self->best, "Only the N fastest series"),
-        FLAG_ARGUMENT("plot-nodes", 0, &self->by_nodes,
-                      "Count nodes on the x axis, even in a sweep of GPUs"),
-        FLAG_ARGUMENT("plot-cores", 0, &self->by_cores, "Count cores on the x axis, not nodes"),
-        FLAG_ARGUMENT("plot-gpus", 0, &self->by_gpus, "Count GPUs on the x axis, not nodes"),
-        FLAG_ARGUMENT("log-scale", 0, &self->picture.logarithmic, "Use logarithmic axes"),
-        FLAG_ARGUMENT("fit", 0, &self->picture.ideal,
-                      "Draw the line of ideal scaling (the default)"),
-        OFF_ARGUMENT("no-fit", &self->picture.ideal, "Leave it out"),
-        FLAG_ARGUMENT("watermark", 0, &self->picture.watermark,
-                      "Write \"jobgauge\" in the corner (the default)"),
-        OFF_ARGUMENT("no-watermark", &self->picture.watermark, "Leave it out"),
-        TEXT_ARGUMENT("title", 0, &self->title, "TEXT", "Write this above the plot"),
-        NUMBER_ARGUMENT("font-size", &self->picture.font_size,
-                        "Size of the axis labels, in points (16)"),
-        NUMBER_ARGUMENT("dpi", &self->picture.dpi, "Resolution of a PNG (300)"),
-        NUMBER_ARGUMENT("xtick-step", &self->picture.x_tick_step, "Put a tick at every Nth size"),
-        { NULL },
-    };
-    return arguments_parse(argv, &bench_plot_help, entries, error);
-}
-
-static bool check_range(const char *option, int given, int least, int most, GError **error)
-{
-    return (given >= least && given <= most) ||
-           fail_as(error, ERROR_USAGE, "--%s must be from %d to %d", option, least, most);
-}
+const struct setting plot_options[] = {
+    { ROW("csv", 0, REPEATED, csvs), "FILE", .help = "Plot this file of results; may be repeated" },
+    { ROW("directory", 'd', REPEATED, directories), "DIR",
+      .help = "Plot the benchmarks below this folder (.)" },
+    { ROW("output-name", 'o', VERBATIM, output), "FILE", .help = "Write the picture here" },
+    { ROW("output-format", 'f', CHOICE, format), "png|pdf|svg|ps",
+      .help = "The picture's format (by its name, or png)" },
+    { ROW("metric", 0, CHOICE, metric_name), "performance|speedup|efficiency|cost|energy",
+      "performance", "What to plot" },
+    { ROW("module", 'm', REPEATED, modules), "NAME",
+      .help = "Only this module or engine; may be repeated" },
+    { ROW("host", 't', REPEATED, hosts), "NAME", .help = "Only this host; may be repeated" },
+    { ROW("template", 0, REPEATED, hosts), "NAME", .help = "The same as --host" },
+    { ROW("cpu", 'c', FLAG, cpu), .fallback = "on", "Show benchmarks without GPUs" },
+    { ROW("no-cpu", 0, FLAG, cpu), .help = "Leave them out; also -nc", .negates = true },
+    { ROW("gpu", 'g', FLAG, gpu), .fallback = "on", "Show benchmarks with GPUs" },
+    { ROW("no-gpu", 0, FLAG, gpu), .help = "Leave them out; also -ng", .negates = true },
+    { ROW("best", 0, INTEGER, best), "N", "0", "Only the N fastest series, or 0 for all", "0",
+      G_STRINGIFY(CHART_SERIES_LIMIT) },
+    { ROW("plot-nodes", 0, FLAG, by_nodes),
+      .help = "Count nodes on the x axis, even in a sweep of GPUs" },
+    { ROW("plot-cores", 0, FLAG, by_cores), .help = "Count cores on the x axis, not nodes" },
+    { ROW("plot-gpus", 0, FLAG, by_gpus), .help = "Count GPUs on the x axis, not nodes" },
+    { ROW("log-scale", 0, FLAG, picture.logarithmic), .help = "Use logarithmic axes" },
+    { ROW("fit", 0, FLAG, picture.ideal), .fallback = "on", "Draw the line of ideal scaling" },
+    { ROW("no-fit", 0, FLAG, picture.ideal), .help = "Leave it out", .negates = true },
+    { ROW("watermark", 0, FLAG, picture.watermark), .fallback = "on",
+      "Write \"jobgauge\" in the corner" },
+    { ROW("no-watermark", 0, FLAG, picture.watermark), .help = "Leave it out", .negates = true },
+    { ROW("title", 0, VERBATIM, title), "TEXT", .help = "Write this above the plot" },
+    { ROW("font-size", 0, INTEGER, picture.font_size), "N", "16",
+      "Size of the axis labels, in points", "4", "72" },
+    { ROW("dpi", 0, INTEGER, picture.dpi), "N", "300", "Resolution of a PNG", "10", "1200" },
+    { ROW("xtick-step", 0, INTEGER, picture.x_tick_step), "N", "0",
+      "Put a tick at every Nth size, or 0 for automatic", "0", "1000000" },
+    { 0 },
+};
 
 /* The file name's extension with its dot, or the empty string at the end of the name. */
 static const char *ending_of(const char *path)
@@ -88,8 +76,6 @@ static bool name_output(plot_request *self, GError **error)
         return fail_as(error, ERROR_USAGE, "--output-name needs the name of a file");
     int by_ending = name ? text_index_in(formats, text_after(ending_of(name), ".") ?: "") : -1;
     int format = asked ? text_index_in(formats, asked) : MAX(by_ending, 0);
-    if (format < 0)
-        return fail_as(error, ERROR_USAGE, "--output-format must be png, pdf, svg or ps");
     self->format = g_strdup(formats[format]);
     if (!name) {
         g_autofree char *stem = default_stem(self);
@@ -99,39 +85,13 @@ static bool name_output(plot_request *self, GError **error)
     return true;
 }
 
-bool plot_request_parse(plot_request *self, char **argv, GError **error)
+bool plot_request_complete(plot_request *self, GError **error)
 {
-    *self = (plot_request){ .cpu = TRUE,
-                            .gpu = TRUE,
-                            .picture = {
-                                .ideal = TRUE, .watermark = TRUE, .font_size = 16, .dpi = 300 } };
-    if (!read_options(self, argv, error) ||
-        !check_range("font-size", self->picture.font_size, 4, 72, error) ||
-        !check_range("dpi", self->picture.dpi, 10, 1200, error) ||
-        !check_range("xtick-step", self->picture.x_tick_step, 0, 1000000, error) ||
-        !check_range("best", self->best, 0, CHART_SERIES_LIMIT, error))
-        return false;
     if (self->by_nodes + self->by_cores + self->by_gpus > 1)
         return fail_as(error, ERROR_USAGE,
                        "give only one of --plot-nodes, --plot-cores and --plot-gpus");
-    int metric = self->metric_name ? text_index_in(metrics, self->metric_name) : CHART_PERFORMANCE;
-    if (metric < 0)
-        return fail_as(error, ERROR_USAGE,
-                       "--metric must be performance, speedup, efficiency, cost or energy");
-    self->metric = metric;
+    self->metric = text_index_in(metrics, self->metric_name);
     g_autofree char *title = self->title;
     self->picture.title = self->title = text_clean(title, TITLE_LIMIT);
     return name_output(self, error);
-}
-
-void plot_request_clear(plot_request *self)
-{
-    g_strfreev(self->csvs);
-    g_strfreev(self->directories);
-    g_strfreev(self->modules);
-    g_strfreev(self->hosts);
-    g_free(self->output);
-    g_free(self->format);
-    g_free(self->title);
-    g_free(self->metric_name);
 }

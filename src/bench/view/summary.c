@@ -1,6 +1,10 @@
 #include "bench/view/summary.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "term/table.h"
+#include "util/error.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -81,4 +85,19 @@ bool summary_print(const GPtrArray *benchmarks, GError **error)
     table_write_framed(rows, out);
     append_hours(benchmarks, out);
     return program_print(out, error);
+}
+
+bool confirm(const char *question, GError **error)
+{
+    printf("%s [y/N]: ", question);
+    fflush(stdout);
+    char answer[64];
+    bool answered = fgets(answer, sizeof answer, stdin);
+    if (!answered || !isatty(STDIN_FILENO))
+        putchar('\n');
+    if (!answered)
+        return fail_with(error, "no answer, so nothing was changed; --yes skips the question");
+    g_strstrip(answer);
+    return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0 ||
+           fail_with(error, "nothing was changed");
 }
