@@ -141,6 +141,8 @@ void accounting_entry_inherit(struct accounting_entry *entry,
     double *values = entry->values;
     const double *was = earlier->values;
     bool repeated = values[ENTRY_END] == was[ENTRY_END];
+    if (!entry->identity.user)
+        job_identity_merge(&entry->identity, &earlier->identity, false);
     if (!known(values[ENTRY_END]))
         inherit_presence(values, was);
     if (entry->last_size_only)

@@ -376,6 +376,37 @@ def test_a_resize_while_slurmdbd_was_away(start_asking, slurm, now, endless_stat
     assert (len(hub.jobs()), held(hub)) == (1, 752)
 
 
+def test_the_last_piece_of_a_resized_run_is_never_a_run_of_its_own(start_asking, slurm, now):
+    start = now - 300
+    slurm.add(1, start, None, State="COMPLETED", Submit=start)
+    slurm.add(1, start + 17, start + 25, Submit=start + 17)
+    slurm.steps = f"1.extern|{start}|cpu=4,node=2|n[1-2]"
+    hub = start_asking(slurm)
+    hub.wait_job(1, in_state("completed"))
+    assert reconcile(hub)["differences"] == []
+    assert (len(hub.jobs()), held(hub)) == (1, 4 * 17 + 2 * 8)
+    del slurm.rows[0]
+    slurm.save()
+    reconcile(hub)
+    assert (len(hub.jobs()), held(hub)) == (1, 4 * 17 + 2 * 8)
+
+
+def test_a_row_that_slurmdbd_made_up_takes_no_job_from_its_owner(start_asking, slurm, now):
+    made_up = {"User": "root", "UID": 0, "Account": "", "Partition": "", "JobName": "allocation"}
+    for job in 1, 2, 3:
+        slurm.add(job, now - 100, now - 50, **made_up)
+    slurm.add(1, now - 100, now - 50, to=[slurm.queue])
+    hub = start_asking(slurm)
+    Sender(hub).whole_job(2, now - 100, now - 50, user="bob", account="biology")
+    for job in 1, 2, 3:
+        hub.wait_job(job, in_state("completed"))
+    slurm.queue.clear()
+    slurm.save()
+    assert reconcile(hub)["differences"] == []
+    assert {job["id"]: (job["user"], job["account"]) for job in hub.jobs()} == {
+        "1": ("alice", "physics"), "2": ("bob", "biology"), "3": (None, None)}
+
+
 def test_a_start_that_slurmdbd_lost_comes_from_the_steps(start_asking, slurm, now):
     start = now - 300
     slurm.add(1, start, start + 48, State="REQUEUED", Start=None)

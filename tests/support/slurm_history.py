@@ -38,6 +38,7 @@ names = [name.split("%")[0] for name in arguments[arguments.index("--format") + 
 for row in slurm["rows"]:
     if (str(row["JobIDRaw"]) in ids if ids
             else row["Start"] and row["Start"] <= until and (row["End"] or until) >= since
+            and (row["End"] or row["State"] in ("RUNNING", "SUSPENDED"))
             if options["--state"] == "R,S" else row["End"] and since <= row["End"] <= until):
         show(row, names, options["--delimiter"])
 """

@@ -110,6 +110,19 @@ static struct run *find_same(store_t *store, GArray *runs, const struct accounti
     return moved;
 }
 
+/* The run of which the entry is only the last piece, as when the scheduler has purged the rows from
+ * before a resize; or NULL. */
+static const struct run *find_whole(store_t *store, GArray *runs,
+                                    const struct accounting_entry *entry)
+{
+    const double *piece = entry->values;
+    ELEMENTS_FOREACH (const struct run, run, runs)
+        if (run->entry && run->entry->values[ENTRY_END] == piece[ENTRY_END] &&
+            run->entry->values[ENTRY_START] < piece[ENTRY_START] && same_place(store, run, entry))
+            return run;
+    return NULL;
+}
+
 struct place {
     struct run *run; /* or NULL */
     bool merged;
@@ -210,6 +223,9 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
     sql_lock(store->db, JOBS_LOCK);
     g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
     const struct run *same = find_same(store, runs, entry);
+    const struct run *whole = same ? NULL : find_whole(store, runs, entry);
+    if (whole)
+        return whole->id;
     /* Keep a final entry: answers can arrive out of order, and the scheduler's database can leave a
      * piece of a run open. */
     if (same && !accounting_entry_is_final(entry) && accounting_entry_is_final(same->entry) &&

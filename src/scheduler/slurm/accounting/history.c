@@ -187,15 +187,15 @@ static const struct slurm_run *in_controller(const struct search *search,
                : NULL;
 }
 
+/* A query by time can miss an earlier piece even within its window, since slurmdbd may have left
+ * that with a final state and no end. */
 static bool lacks_pieces(struct search *search, const struct slurm_run *run)
 {
-    const struct accounting_query *query = search->query;
     const double *values = run->entry->values;
     if (slurm_run_is_resizing(run))
         return true;
     if (accounting_entry_is_final(run->entry))
-        return pieces_may_follow(run) &&
-               !(query->with_running && values[ENTRY_SUBMITTED] >= query->since);
+        return pieces_may_follow(run);
     recall_controller(search);
     if (!search->remembered)
         return pieces_may_follow(run);
@@ -383,6 +383,15 @@ static void check_suspended(struct search *search, struct slurm_run *run)
     }
 }
 
+/* For a row that lacks its owner: see read_identity. */
+static void recall_owner(struct search *search, struct slurm_run *run)
+{
+    recall_controller(search);
+    const struct slurm_run *own = search->remembered ? in_controller(search, run) : NULL;
+    if (own)
+        job_identity_merge(&run->entry->identity, &own->entry->identity, false);
+}
+
 static bool list(const struct accounting_query *query, struct accounting_answer *answer,
                  GError **error)
 {
@@ -397,6 +406,8 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
         struct slurm_run *run = runs->pdata[i];
         if (!accounting_wants(query, run->entry))
             continue;
+        if (!run->entry->identity.user && !answer->forgets)
+            recall_owner(&search, run);
         if (!accounting_entry_is_final(run->entry))
             note_presence(&search, run);
         else if (!answer->forgets)

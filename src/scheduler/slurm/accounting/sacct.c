@@ -143,6 +143,10 @@ static void read_identity(char *const *fields, struct job_identity *identity)
         identity->het_job_offset = parse_count(index + 1);
     }
     identity->cluster = text_of(fields[FIELD_CLUSTER]);
+    /* If slurmdbd gets a job's end but never got its start, it makes up a row that belongs to root
+     * and has no partition. */
+    if (!*fields[FIELD_QUEUE] && !*fields[FIELD_ACCOUNT] && parse_count(fields[FIELD_UID]) == 0)
+        return;
     identity->uid = parse_count(fields[FIELD_UID]);
     identity->user = text_of(fields[FIELD_USER]) ?: text_of(fields[FIELD_UID]);
     identity->account = text_of(fields[FIELD_ACCOUNT]);
