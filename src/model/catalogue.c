@@ -62,11 +62,9 @@ const struct metric meter_info_metric = { .name = "node_meter_info",
                                               "Always 1; the labels say what the meter covers." };
 
 #define GPU_LABELS                                                                                 \
-    .labels = { { "uuid", GPU_TEXT_SIZE },                                                         \
-                { "gpu", 24 },                                                                     \
-                { "model", GPU_TEXT_SIZE },                                                        \
-                { "profile", 32 } },                                                               \
-    .device_label = GPU_LABEL
+    .labels = {                                                                                    \
+        { "uuid", GPU_TEXT_SIZE }, { "gpu", 24 }, { "model", GPU_TEXT_SIZE }, { "profile", 32 }    \
+    }
 #define RAIL_LABELS .labels = { { "name", SERIES_DEVICE_SIZE }, { "kind", 16 } }
 
 const struct metric_scope job_scope = { .metrics = job_metrics, .count = JOB_USAGE_VALUE_COUNT };

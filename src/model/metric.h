@@ -120,7 +120,6 @@ struct metric_scope {
         const char *key;
         unsigned size; /* with the final null byte */
     } labels[SCOPE_LABEL_LIMIT];
-    unsigned device_label; /* the label that names the item in series */
     bool has_holding;      /* whether kind and held follow the labels on the wire */
     unsigned values_field; /* the number of the values on the wire */
 };

@@ -114,7 +114,7 @@ static store_t *open_store(const struct options *options, unsigned how, GError *
     if (!store->db || !(how & MAY_CREATE || is_in_use(store->db, error)) ||
         !schema_migrate(store->db, schema_steps, error) || !choose_day_zone(store, error) ||
         !choose_series(store, error))
-        return NULL;
+        return NULL; // NOLINT(clang-analyzer-unix.Malloc): the analyzer does not see g_autoptr
     if (!(how & MAY_BE_UNFINISHED))
         store_check_identity(store);
     store->db->unlimited = how & NO_TIME_LIMIT;

@@ -139,7 +139,8 @@ static void sleep_long(void *task)
 {
     struct long_run *run = task;
     g_atomic_int_set(&run->started, 1);
-    g_autoptr(GString) output = shell("sleep 600", (struct child_command){ .deadline = 600 }, NULL);
+    G_GNUC_UNUSED g_autoptr(GString) output =
+        shell("sleep 600", (struct child_command){ .deadline = 600 }, NULL);
     g_atomic_int_set(&run->ended, 1);
 }
 

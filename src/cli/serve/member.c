@@ -56,6 +56,7 @@ bool member_start(struct member *self, const struct passwd *user, int log_fd, GE
     g_autofree char *path = program_beside(argv[0]);
     int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see g_auto
         return fail_with(error, "cannot run %s: %s; is it installed?", path, g_strerror(errno));
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)

@@ -43,13 +43,6 @@ static void accumulate(struct job_usage *usage, const struct metric *rows, unsig
     }
 }
 
-static void accumulate_item(struct job_usage *usage, const struct metric_scope *scope,
-                            struct item *item, const double *readings, double elapsed)
-{
-    accumulate(usage, scope->metrics, scope->count, item->labels[scope->device_label], item->values,
-               readings, elapsed);
-}
-
 void accumulate_peaks(struct accumulator *self, const double values[JOB_CGROUP_METRIC_COUNT])
 {
     for (int m = 0; m < JOB_CGROUP_METRIC_COUNT; m++)
@@ -214,7 +207,8 @@ static double accumulate_gpu(struct job_usage *usage, const struct job_gpu *entr
     read_gpu(entry, readings);
     /* A reading that covers none of the job's time, as after its end, is no peak of the job's. */
     double peak = own->values[JOB_GPU_UTILIZATION];
-    accumulate_item(usage, &job_gpu_scope, own, readings, elapsed);
+    accumulate(usage, job_gpu_metrics, JOB_GPU_METRIC_COUNT, own->labels[GPU_LABEL], own->values,
+               readings, elapsed);
     if (!(elapsed > 0))
         own->values[JOB_GPU_UTILIZATION] = peak;
     accumulate_gpu_time(own->values, entry, elapsed);
@@ -273,7 +267,8 @@ static void accumulate_rail(struct accumulator *self, const struct rail *rail,
     items_set_label(&self->usage->rails, own, RAIL_KIND, rail_kind_name(rail->kind));
     for (int m = 0; m < JOB_RAIL_METRIC_COUNT; m++)
         totals[m] += known_or(own->values[m], 0);
-    accumulate_item(self->usage, &job_rail_scope, own, totals, sample->elapsed);
+    accumulate(self->usage, job_rail_scope.metrics, JOB_RAIL_METRIC_COUNT, name, own->values,
+               totals, sample->elapsed);
 }
 
 /* Traffic is attributed only to a job that has the node alone, so skip the work on shared nodes. */

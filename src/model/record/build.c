@@ -19,8 +19,7 @@
 static int by_node_and_time(const void *a, const void *b)
 {
     const struct job_usage *one = *(void *const *)a, *other = *(void *const *)b;
-    return g_strcmp0(one->node, other->node)
-               ?: compare_numbers(one->start, other->start);
+    return g_strcmp0(one->node, other->node) ?: compare_numbers(one->start, other->start);
 }
 
 /* cpus_now gets a double for each node: the CPUs of its cgroups that have not ended. */

@@ -16,11 +16,11 @@ void tracked_name_owner(struct tracked_job *tracked)
 {
     struct job_identity *identity = &tracked->job.identity;
     const char *user = tracked->description.identity.user;
-    g_autofree char *number = NULL;
     if (known(identity->uid))
         user = users_name(tracked->tracker->users, (unsigned)identity->uid) ?: user;
-    if (known(identity->uid) && !user)
-        user = number = g_strdup_printf("%.0f", identity->uid);
+    g_autofree char *number =
+        known(identity->uid) && !user ? g_strdup_printf("%.0f", identity->uid) : NULL;
+    user = user ?: number;
     if (g_strcmp0(user, identity->user) == 0)
         return;
     g_free(identity->user);
