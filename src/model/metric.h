@@ -45,7 +45,8 @@ struct metric {
     enum metric_unit unit;
     const char *column; /* its heading in a terminal */
     const char *help;
-    const char *title; /* on pages */
+    const char *title;   /* on pages */
+    const char *meaning; /* of its figure in a record, where the help is that of a sample */
 
     const struct metric *from;   /* the device's metric that this one is taken from */
     const struct metric *weight; /* of a mean; the next row, unless this is set */
@@ -81,13 +82,10 @@ static inline const char *metric_title_suffix(const struct metric *metric)
     return metric->kind == METRIC_GAUGE && metric->stored ? " peak" : "";
 }
 
-/* What the row's figure means in the hub's JSON, as a new string, or NULL. The help of a row that
- * Prometheus gets speaks of a sample, or of a whole family, so its title serves. */
-static inline char *metric_meaning(const struct metric *metric)
+/* What the row's figure means in the hub's JSON, or NULL. */
+static inline const char *metric_meaning(const struct metric *metric)
 {
-    return metric->title && (metric->name || !metric->help)
-               ? g_strconcat(metric->title, metric_title_suffix(metric), NULL)
-               : g_strdup(metric->name ? NULL : metric->help);
+    return metric->name ? metric->meaning : metric->help;
 }
 
 /* How many decimals are worth printing in a unit. */

@@ -51,9 +51,8 @@ static void write_record(GString *out)
 {
     g_string_append(out, "\n| Field | Meaning |\n| --- | --- |\n");
     for (const struct metric *row = job_metrics; row < job_metrics + RECORD_VALUE_COUNT; row++) {
-        g_autofree char *meaning = metric_meaning(row);
         if (row->record)
-            g_string_append_printf(out, "| `%s` | %s |\n", row->record, meaning);
+            g_string_append_printf(out, "| `%s` | %s |\n", row->record, metric_meaning(row));
     }
 }
 

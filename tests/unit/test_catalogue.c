@@ -36,8 +36,7 @@ static void numbers_and_keys_are_unique(void **state G_GNUC_UNUSED)
         assert_true(!row->series.name || series_metric(row->series.number) == row);
         assert_true(!row->views || row->title);
         assert_true(!(row->views & TO_REPORT) || !row->series.name || row->column);
-        g_autofree char *meaning = metric_meaning(row);
-        assert_true(!row->record || meaning);
+        assert_true(!row->record || metric_meaning(row));
     }
     for (size_t s = 0; s < G_N_ELEMENTS(scopes); s++) {
         g_hash_table_remove_all(seen);

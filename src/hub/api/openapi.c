@@ -6,10 +6,9 @@
 #include "hub/embedded.h"
 #include "model/catalogue.h"
 
-static void add_field(json_t *schema, const char *key, const char *type, char *meaning)
+static void add_field(json_t *schema, const char *key, const char *type, const char *meaning)
 {
     json_t *field = json_pack("{s[ss] ss*}", "type", type, "null", "description", meaning);
-    g_free(meaning);
     json_object_set_new(json_object_get(schema, "properties"), key, field);
     if (!json_object_get(schema, "x-only-with-detail"))
         json_array_append_new(json_object_get(schema, "required"), json_string(key));
