@@ -1,21 +1,10 @@
 // Light or dark: the system's, until the reader chooses the other.
+import { withStorage } from './storage.js';
 import { button } from './widgets.js';
 
 const THEME_KEY = 'jobgauge-theme';
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 const systemTheme = () => (systemIsDark.matches ? 'dark' : 'light');
-
-/**
- * A browser that blocks storage throws.
- * @param {(storage: Storage) => any} use
- */
-function withStorage(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return null;
-  }
-}
 
 /** Applies the theme, and returns the button that changes it. */
 export function themeButton() {
@@ -40,6 +29,9 @@ export function themeButton() {
   }
   const follow = () => apply(withStorage((storage) => storage.getItem(THEME_KEY)) ?? systemTheme());
   systemIsDark.addEventListener('change', follow);
+  // Paper is white.
+  addEventListener('beforeprint', () => apply('light'));
+  addEventListener('afterprint', follow);
   follow();
   return toggle;
 }
