@@ -11,6 +11,7 @@ import {
   known,
   mostOf,
   meanOf,
+  medianOf,
   naturalOrder,
   percent,
   phrase,
@@ -126,14 +127,14 @@ export function gpusCard(job) {
       'GPUs',
       [
         { title: 'GPU', cell: (gpu) => [link(nodeAddress(gpu.node), gpu.node), ` GPU ${gpu.gpu}`] },
-        { title: 'Model', cell: (gpu) => phrase(gpu.model, gpu.profile) || null },
-        { title: 'Held', cell: holding },
         { title: 'Use', cell: (gpu) => meter(gpu.utilization) },
         {
           title: 'Memory peak',
           kind: 'number',
           cell: (gpu) => `${bytes(gpu.memory_peak_bytes)} of ${bytes(gpu.memory_total_bytes)}`,
         },
+        { title: 'Held', cell: holding },
+        { title: 'Model', cell: (gpu) => phrase(gpu.model, gpu.profile) || null },
       ],
       gpus,
       (gpu) => gpu.utilization,
@@ -181,10 +182,7 @@ export function arrayCard({ array }, elements) {
   const spreads = SPREADS.map(([title, key, text]) => {
     const least = array.least[key],
       most = array.most[key];
-    const values = elements
-      .map((element) => element[key])
-      .filter(known)
-      .sort((a, b) => a - b);
+    const values = elements.map((element) => element[key]).filter(known);
     return (
       known(least) &&
       known(most) &&
@@ -197,7 +195,7 @@ export function arrayCard({ array }, elements) {
           'p',
           '',
           most > least ? `${text(least)} to ${text(most)}` : text(most),
-          values.length > 2 && h('span', 'muted', ` · median ${text(values[values.length >> 1])}`),
+          values.length > 2 && h('span', 'muted', ` · median ${text(medianOf(values))}`),
         ),
       )
     );

@@ -2,7 +2,7 @@
 import { addressOf } from './address.js';
 import { statusOf } from './api.js';
 import { h } from './dom.js';
-import { aside, button, copyable, link, notice } from './widgets.js';
+import { aside, button, copyable, link, notice, warning } from './widgets.js';
 
 const hubAddress = () => new URL('.', location.href).href.replace(/\/$/, '');
 
@@ -42,6 +42,12 @@ export const noJobsNotice = () =>
     ),
     copyable('jobgauge doctor'),
   );
+
+/**
+ * What the hub has to say of a filter that it took but doubts, such as an unknown account.
+ * @param {{notice?: Name}} reply
+ */
+export const hubsNotice = (reply) => reply.notice && warning(sentence(reply.notice));
 
 /** @param {any} error */
 export function errorNotice(error) {

@@ -6,9 +6,9 @@ import { h } from './dom.js';
 import { choiceField, filterForm, periodFields, picked, textField } from './filters.js';
 import { amount, counted, phrase } from './format.js';
 import { STATE_TONES, jobTable, stateText } from './job_list.js';
-import { noJobsNotice, orComplaint, scopeText } from './notices.js';
+import { hubsNotice, noJobsNotice, orComplaint, scopeText } from './notices.js';
 import { zoneName } from './time.js';
-import { aside, button, notice, pageHead } from './widgets.js';
+import { aside, button, link, notice, pageHead } from './widgets.js';
 
 const PAGE_SIZE = 50;
 const CSV_PAGE_SIZE = 1000;
@@ -127,12 +127,27 @@ function pager(query, page, { jobs, next }) {
 }
 
 /** @param {Query} query @param {string | undefined} page @param {JobPage} reply */
+function emptyList(query, page, reply) {
+  /** @param {string} text @param {Query} changes */
+  const way = (text, changes) =>
+    h('p', '', link(addressOf('jobs', { ...query, ...changes }), text));
+  if (page) return notice('There are no more jobs', way('Go to the first page', {}));
+  const filtered = FILTERS.some((name) => query[name]),
+    named = query.user || query.account || query.queue || query.node;
+  const hint =
+    !!named && !reply.notice && aside('User, account, queue and node must be spelt in full.');
+  if (query.sort !== 'idle') return filtered ? notice('No job matches', hint) : noJobsNotice();
+  return notice(
+    filtered ? 'No running job matches' : 'No job is running',
+    aside('The order “idle now” lists only running jobs.'),
+    hint,
+    way('List ended jobs too, by what they left unused', { sort: 'waste' }),
+  );
+}
+
+/** @param {Query} query @param {string | undefined} page @param {JobPage} reply */
 function results(query, page, reply) {
-  if (!reply.jobs.length && !page) {
-    return FILTERS.some((name) => query[name])
-      ? notice('No job matches', aside('User, account, queue and node must be spelt in full.'))
-      : noJobsNotice();
-  }
+  if (!reply.jobs.length) return emptyList(query, page, reply);
   const order = {
     by: String(query.sort ?? 'start'),
     address: (/** @type {string} */ sort) =>
@@ -164,7 +179,7 @@ export async function jobsPage(visit) {
         !refused && reply.jobs.length > 0 && downloadTools(visit, query),
       ),
       jobsForm(query),
-      refused ? reply : results(query, page, reply),
+      refused ? reply : [hubsNotice(reply), results(query, page, reply)],
     ],
   };
 }

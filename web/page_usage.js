@@ -5,9 +5,8 @@ import { csvLines, saveCsv } from './csv.js';
 import { h } from './dom.js';
 import { choiceField, filterForm, periodFields, picked, textField } from './filters.js';
 import {
-  JOULES_PER_KWH,
   amount,
-  energy,
+  kilowattHours,
   known,
   mass,
   money,
@@ -15,9 +14,10 @@ import {
   percent,
   phrase,
   positive,
+  quantity,
   ratio,
 } from './format.js';
-import { orComplaint, scopeText } from './notices.js';
+import { hubsNotice, orComplaint, scopeText } from './notices.js';
 import { minuteText, zoneName } from './time.js';
 import {
   aside,
@@ -26,6 +26,7 @@ import {
   link,
   notice,
   pageHead,
+  stacked,
   switcher,
   table,
   tile,
@@ -78,23 +79,38 @@ function usageForm(query) {
   );
 }
 
+/**
+ * An efficiency is of the hours that were measured, so name them where they are not all.
+ * @param {UsageRow} row
+ * @param {'cpu' | 'gpu'} kind
+ */
+function ofMeasured(row, kind) {
+  const measured = quantity(row[`${kind}_hours_measured`]);
+  return (
+    known(row[`${kind}_efficiency`]) &&
+    measured !== quantity(row[`${kind}_hours_held`]) &&
+    `of ${measured} measured`
+  );
+}
+
 /** @param {Usage} usage */
 export function usageTiles({ total, currency }) {
   /** @param {'cpu' | 'gpu'} kind */
   const held = (kind) => {
-    const use = total[`${kind}_efficiency`];
+    const use = total[`${kind}_efficiency`],
+      used = [quantity(total[`${kind}_hours_used`]), 'used', ofMeasured(total, kind)];
     return tile(
       `${kind.toUpperCase()}-hours held`,
-      amount(total[`${kind}_hours_held`]),
+      quantity(total[`${kind}_hours_held`]),
       bar(use, 1, toneOfUse(use)),
       aside(
         known(use)
-          ? `${amount(total[`${kind}_hours_used`])} used · ${percent(use)}`
+          ? phrase(used.filter(Boolean).join(' '), percent(use))
           : 'their use was not measured',
       ),
       kind === 'cpu' &&
         positive(total.cpu_hours_used_unheld) &&
-        aside(`${amount(total.cpu_hours_used_unheld)} more used by jobs with unknown CPUs`),
+        aside(`${quantity(total.cpu_hours_used_unheld)} more used by jobs with unknown CPUs`),
     );
   };
   return h(
@@ -106,7 +122,7 @@ export function usageTiles({ total, currency }) {
     known(total.energy_kwh) &&
       tile(
         'Energy',
-        energy(total.energy_kwh * JOULES_PER_KWH),
+        kilowattHours(total.energy_kwh),
         known(total.co2_grams) && aside(`${mass(total.co2_grams)} of CO₂`),
       ),
     known(total.cost) && tile('Energy cost', money(total.cost, currency)),
@@ -119,7 +135,7 @@ export function usageTiles({ total, currency }) {
  * @param {Unit['text']} text
  * @returns {Column<UsageRow>}
  */
-const figureColumn = (key, title, text = amount) => ({
+const figureColumn = (key, title, text = quantity) => ({
   title,
   sort: key,
   kind: 'number',
@@ -127,18 +143,21 @@ const figureColumn = (key, title, text = amount) => ({
 });
 
 /**
- * All rows' bars have one scale.
+ * All rows' bars have one scale. They leave out unmeasured hours, which would look idle.
  * @param {'cpu' | 'gpu'} kind
  * @param {UsageRow[]} rows
  * @returns {Column<UsageRow>[]}
  */
 function resourceColumns(kind, rows) {
-  const most = mostOf(rows.map((row) => row[`${kind}_hours_held`]));
+  const most = mostOf(rows.map((row) => row[`${kind}_hours_measured`]));
   return [
     figureColumn(`${kind}_hours_held`, `${kind.toUpperCase()}-h held`),
-    figureColumn(`${kind}_hours_used`, 'Used'),
     {
-      title: 'Used of held',
+      ...figureColumn(`${kind}_hours_used`, 'Used'),
+      cell: (row) => stacked(quantity(row[`${kind}_hours_used`]), ofMeasured(row, kind)),
+    },
+    {
+      title: `${kind.toUpperCase()} use`,
       sort: `${kind}_efficiency`,
       kind: 'grow',
       cell: (row) => {
@@ -152,7 +171,7 @@ function resourceColumns(kind, rows) {
             h('span', '', percent(use)),
             bar(
               ratio(row[`${kind}_hours_used`], most),
-              ratio(row[`${kind}_hours_held`], most),
+              ratio(row[`${kind}_hours_measured`], most),
               `bare ${tone}`,
             ),
           )
@@ -170,7 +189,7 @@ function usageTable({ by, since, until, rows, total, currency }, query) {
   const sorted = [...rows].sort((a, b) => (b[sort] ?? -1) - (a[sort] ?? -1));
   const filter = {
     ...picked(query, ['user', 'account', 'queue', 'cluster']),
-    since: query.since ?? minuteText(since),
+    since: query.since ?? (since ? minuteText(since) : null),
     until: (query.until || query.period) && minuteText(until),
   };
   /** @param {UsageRow} row */
@@ -192,7 +211,7 @@ function usageTable({ by, since, until, rows, total, currency }, query) {
       'Usage',
       [
         { title: new Map(GROUPS).get(by) ?? by, cell: nameCell },
-        figureColumn('jobs', 'Jobs'),
+        figureColumn('jobs', 'Jobs', amount),
         ...(positive(total.gpu_hours_held) ? resourceColumns('gpu', rows) : []),
         ...resourceColumns('cpu', rows),
         known(total.energy_kwh) && figureColumn('energy_kwh', 'kWh'),
@@ -215,9 +234,15 @@ const saveUsage = ({ rows, since, until, currency }) =>
   saveCsv('usage.csv', CATALOGUE.usageColumns, [
     csvLines(
       CATALOGUE.usageColumns,
-      rows.map((row) => ({ ...row, since, until, currency })),
+      rows.map((row) => ({ ...row, since: since || null, until, currency })),
     ),
   ]);
+
+/** @param {Query} query */
+const noUsageNotice = ({ user, account, queue, cluster }) =>
+  user || account || queue || cluster
+    ? notice('No job matches in this period', aside('Choose another, or clear the filters.'))
+    : notice('No job ran in this period', aside('Choose another.'));
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function usagePage(visit) {
@@ -226,7 +251,8 @@ export async function usagePage(visit) {
   const usage = await orComplaint(visit.ask('usage', picked(query, [...USAGE_FILTERS, 'by'])));
   if (usage instanceof HTMLElement)
     return { title: 'Usage', content: [pageHead('Usage', null), usageForm(query), usage] };
-  const period = `${minuteText(usage.since)} to ${minuteText(usage.until)} (${zoneName()})`;
+  const start = usage.since ? minuteText(usage.since) : 'From the first record';
+  const period = `${start} to ${minuteText(usage.until)} (${zoneName()})`;
   return {
     title: 'Usage',
     content: [
@@ -239,9 +265,8 @@ export async function usagePage(visit) {
         usage.rows.length > 0 && button('Download CSV', () => saveUsage(usage), { id: 'csv' }),
       ),
       usageForm(query),
-      usage.rows.length
-        ? [usageTiles(usage), usageTable(usage, query)]
-        : notice('No job ran in this period', aside('Choose another, or clear the filters.')),
+      hubsNotice(usage),
+      usage.rows.length ? [usageTiles(usage), usageTable(usage, query)] : noUsageNotice(query),
     ],
   };
 }

@@ -81,6 +81,7 @@ interface Job extends JobKey, RecordValues {
 interface JobPage {
   jobs: Job[];
   next: Name;
+  notice?: Name;
 }
 interface Finding {
   rule: string;
@@ -132,6 +133,8 @@ interface SeriesReply {
   step: number;
   points: number;
   series: Series[];
+  /** Only the job's stored outline is left. */
+  outline?: boolean;
 }
 
 type Resources = Record<string, { capacity: Measure; allocated: Measure } | undefined>;
@@ -202,10 +205,12 @@ interface FullNode extends BriefNode {
 type UsageValue =
   | 'jobs'
   | 'cpu_hours_held'
+  | 'cpu_hours_measured'
   | 'cpu_hours_used'
   | 'cpu_hours_used_unheld'
   | 'cpu_efficiency'
   | 'gpu_hours_held'
+  | 'gpu_hours_measured'
   | 'gpu_hours_used'
   | 'gpu_efficiency'
   | 'energy_kwh'
@@ -216,11 +221,13 @@ interface UsageRow extends Record<UsageValue, Measure> {
 }
 interface Usage {
   by: string;
+  /** 0 if the period has no start. */
   since: number;
   until: number;
   currency: Name;
   rows: UsageRow[];
   total: UsageRow;
+  notice?: Name;
 }
 
 /** One showing of a page, which ends when the address changes. */

@@ -212,7 +212,7 @@ def test_usage(hub, browser):
     browser.open(hub.url, "#/usage")
     assert "No job ran in this period" in browser.text()
     browser.open(hub.url, "#/usage?period=2025-03")
-    assert browser.texts("tbody tr") == ["alice 1 8 2 25% 2 0.50 EUR", "bob 1 4 – – – –"]
+    assert browser.texts("tbody tr") == ["alice 1 8.0 2.0 25% 2.0 0.50 EUR", "bob 1 4.0 – – – –"]
     browser.find("#Sum-by-account").click()
     browser.wait_shown("by=account")
     saved = browser.download("#csv", "usage.csv")
