@@ -8,7 +8,10 @@ import { jobsPage } from './page_jobs.js';
 import { nodePage } from './page_node.js';
 import { overviewPage } from './page_overview.js';
 import { usagePage } from './page_usage.js';
+import { clearStale, setStale, watched } from './stale.js';
 import { themeButton } from './theme.js';
+import { secondText } from './time.js';
+import { forgetWanted, rememberWanted, restoreWanted } from './wanted.js';
 import { badge, button } from './widgets.js';
 
 /** An update that is slow comes less often, so that an open page keeps the hub busy for at most
@@ -28,8 +31,9 @@ const PAGES = new Map([
   ['usage', [usagePage, 'usage']],
 ]);
 
-const main = byId('page'),
-  stale = byId('stale');
+const main = byId('page');
+/** Tabs share a session, so they tell each other who is signed in: a name, or null. */
+const tabs = new BroadcastChannel(`jobgauge ${location.pathname}`);
 let leaving = new AbortController();
 /** @type {Me | null} */
 let me = null;
@@ -51,21 +55,21 @@ async function pause(seconds) {
  * @param {boolean} atOnce
  */
 async function repeat(signal, seconds, work, atOnce) {
-  let failed = false;
+  let updated = Date.now() / 1000;
   if (!atOnce) await pause(seconds);
   while (!signal.aborted) {
     const start = performance.now();
     try {
       const more = await work();
-      if (failed) setChildren(stale);
+      updated = Date.now() / 1000;
+      setStale(work, null);
       if (more === false) return;
-      failed = false;
     } catch (error) {
       if (signal.aborted) return;
-      if (!(error instanceof HubError)) throw error;
-      if (error.status === 401) return showPage();
-      failed = true;
-      setChildren(stale, h('p', 'warning', `Not up to date; trying again. ${error.message}`));
+      if (statusOf(error) === 401) return showAnew();
+      if (!(error instanceof HubError)) reportError(error);
+      const { message } = /** @type {Error} */ (error);
+      setStale(work, `Not up to date since ${secondText(updated)}; trying again. ${message}`);
     }
     const took = (performance.now() - start) / 1000;
     await pause(Math.max(seconds, Math.min(took / BUSY_PART, LONGEST_PAUSE_SECONDS)));
@@ -78,7 +82,7 @@ const visitTo = ({ page, subject, query }, signal) => ({
   query,
   me,
   signal,
-  ask: (path, parameters) => askHub(path, parameters, { signal }),
+  ask: (path, parameters) => watched(askHub(path, parameters, { signal })),
   keep: (changes) =>
     history.replaceState(
       null,
@@ -88,16 +92,31 @@ const visitTo = ({ page, subject, query }, signal) => ({
   every: (seconds, work, options) => repeat(signal, seconds, work, options?.atOnce ?? false),
 });
 
+/** Takes all that the hub has said off the screen. */
+function dropPage() {
+  leaving.abort();
+  setMe(null);
+  setChildren(main);
+  delete main.dataset.address;
+  document.title = 'jobgauge';
+}
+
+/** For when the reader is no longer the one to whom the page was shown. */
+function showAnew({ signedOut = false } = {}) {
+  dropPage();
+  return showPage({ signedOut });
+}
+
 async function signOut() {
   try {
-    await askHub('logout', {}, { method: 'POST' });
-    location.reload();
+    await watched(askHub('logout', {}, { method: 'POST' }));
   } catch (error) {
-    setChildren(
-      stale,
-      h('p', 'warning', `You are still signed in. ${/** @type {Error} */ (error).message}`),
-    );
+    const { message } = /** @type {Error} */ (error);
+    if (statusOf(error) !== 401) return setStale(signOut, `You are still signed in. ${message}`);
   }
+  tabs.postMessage(null);
+  forgetWanted();
+  return showAnew({ signedOut: true });
 }
 
 /** @param {Me | null} who */
@@ -113,40 +132,46 @@ function setMe(who) {
   );
 }
 
-/**
- * @param {ReturnType<currentAddress>} address
- * @param {AbortSignal} signal
- * @returns {Promise<Page>}
- */
-async function buildPage(address, signal) {
-  try {
-    setMe(await askHub('me', {}, { signal }));
-    const build = PAGES.get(address.page)?.[0];
-    if (!build) throw new HubError(404, 'there is no page at this address');
-    return await build(visitTo(address, signal));
-  } catch (error) {
-    if (!(error instanceof HubError) && !signal.aborted) reportError(error);
-    if (statusOf(error) === 401) setMe(null);
-    return {
-      title: statusOf(error) === 401 ? 'Sign in' : 'Not shown',
-      content: errorNotice(error),
-    };
+/** @param {AbortSignal} signal @returns {Promise<Page>} */
+async function buildPage(signal) {
+  const before = me;
+  setMe(await watched(askHub('me', {}, { signal })));
+  if (me?.user && me.user !== before?.user) {
+    tabs.postMessage(me.user);
+    restoreWanted();
+    markTab();
   }
+  const address = currentAddress(),
+    build = PAGES.get(address.page)?.[0];
+  if (!build) throw new HubError(404, 'there is no page at this address');
+  return build(visitTo(address, signal));
 }
 
-async function showPage() {
-  const address = currentAddress();
+function markTab() {
+  const current = `#/${PAGES.get(currentAddress().page)?.[1]}`;
+  for (const tab of document.querySelectorAll('nav a'))
+    tab.setAttribute('aria-current', tab.getAttribute('href') === current ? 'page' : 'false');
+}
+
+/** The page that somebody has signed out of is not kept for whoever signs in next. */
+async function showPage({ signedOut = false } = {}) {
   leaving.abort();
   leaving = new AbortController();
   const { signal } = leaving;
   main.setAttribute('aria-busy', 'true');
-  setChildren(stale);
-  for (const tab of document.querySelectorAll('nav a')) {
-    const current = tab.getAttribute('href') === `#/${PAGES.get(address.page)?.[1]}`;
-    tab.setAttribute('aria-current', current ? 'page' : 'false');
+  clearStale();
+  markTab();
+  try {
+    const page = await buildPage(signal);
+    if (!signal.aborted) present(page);
+  } catch (error) {
+    if (signal.aborted) return;
+    if (!(error instanceof HubError)) reportError(error);
+    const unknown = statusOf(error) === 401;
+    if (unknown) setMe(null);
+    if (unknown && !signedOut) rememberWanted();
+    present({ title: unknown ? 'Sign in' : 'Not shown', content: errorNotice(error) });
   }
-  const page = await buildPage(address, signal);
-  if (!signal.aborted) present(page);
 }
 
 /** @param {Page} page */
@@ -165,5 +190,11 @@ function present({ title, content }) {
 
 byId('who').after(themeButton());
 byId('skip').addEventListener('click', () => main.focus());
-addEventListener('hashchange', showPage);
+addEventListener('hashchange', () => showPage());
+tabs.addEventListener('message', ({ data: user }) => {
+  if (user !== me?.user) showAnew({ signedOut: !user });
+});
+// A page that the browser keeps for Back would come back as it was, even after signing out.
+addEventListener('pagehide', dropPage);
+addEventListener('pageshow', ({ persisted }) => persisted && showPage());
 showPage();

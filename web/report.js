@@ -22,12 +22,13 @@ function showReport({ record, series }) {
 }
 
 /** @param {SeriesReply} reply @param {Span} span @returns {SeriesReply} */
-function seriesWithin({ start, step, points, series }, [since, until]) {
+function seriesWithin({ start, step, points, series, outline }, [since, until]) {
   const first = Math.max(0, Math.floor((since - start) / step));
   const end = Math.min(points, Math.ceil((until - start) / step));
   return {
     start: start + first * step,
     step,
+    outline,
     points: Math.max(0, end - first),
     series: series.map((one) => ({
       ...one,

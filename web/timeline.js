@@ -1,6 +1,6 @@
 // Charts that share a cursor and a span of time.
 import { Chart } from './chart.js';
-import { h, setChildren } from './dom.js';
+import { h, newSlot, refill, setChildren } from './dom.js';
 import {
   amount,
   byteRate,
@@ -14,9 +14,11 @@ import {
   watts,
 } from './format.js';
 import { secondText } from './time.js';
-import { aside, button } from './widgets.js';
+import { aside, button, warning } from './widgets.js';
 
 const SHORTEST_SPAN = 2;
+/** A new page waits this long for its charts, and is then shown without them. */
+const CHARTS_WAIT_SECONDS = 2;
 
 /** @type {Record<string, Unit>} */
 export const UNITS = {
@@ -128,12 +130,21 @@ export class Timeline {
     /** @type {Map<string, Chart>} */
     this.charts = new Map();
     this.loads = 0;
-    this.grid = h('div', {
+    /**
+     * The newest load, until it ends.
+     * @type {Promise<void> | null}
+     */
+    this.loading = null;
+    this.plots = h('div', {
       class: 'charts',
       ondblclick: () => getSelection()?.removeAllRanges(),
       onkeydown: (/** @type {KeyboardEvent} */ event) => this.press(event),
     });
-    this.caption = h('span', { class: 'muted span', role: 'status' });
+    this.note = newSlot();
+    this.note.append(aside('Loading…'));
+    // It is busy while the charts are not those that the controls name.
+    this.grid = h('div', { class: 'timeline', 'aria-busy': 'true' }, this.plots, this.note);
+    this.caption = h('span', { class: 'muted', role: 'status' });
     /** @param {string} text @param {string} title @param {() => void} act */
     const tool = (text, title, act) => button(text, act, { title, 'aria-label': title });
     this.tools = h(
@@ -178,26 +189,69 @@ export class Timeline {
     this.reload();
   }
 
-  /** For the reader's own acts, whose failure is shown beside the charts. */
+  /** After the reader has chosen something else to be shown. */
   reload() {
-    this.refresh().catch((error) => setChildren(this.caption, `Not loaded: ${error.message}`));
+    this.grid.setAttribute('aria-busy', 'true');
+    this.loading = this.load();
   }
 
+  /** Brings the charts up to date. A failure is shown in their place, and spares the page. */
   async refresh() {
+    const first = !this.loads;
+    if (!this.loading) this.loading = this.load();
+    await (first
+      ? Promise.race([
+          this.loading,
+          new Promise((resolve) => setTimeout(resolve, CHARTS_WAIT_SECONDS * 1000)),
+        ])
+      : this.loading);
+  }
+
+  async load() {
     const load = ++this.loads,
-      zoomed = this.zoomed;
-    const [reply, all] = await Promise.all([
-      this.source.load(zoomed),
-      zoomed && !this.whole ? this.source.load(null) : null,
-    ]);
-    if (load !== this.loads) return;
-    const whole = zoomed ? all : reply;
-    if (whole) this.whole = [whole.start, whole.start + whole.points * whole.step];
-    const span = zoomed ?? this.whole;
-    this.draw(reply && span ? this.chartsFor(reply, span) : []);
+      { zoomed, source } = this;
+    const replies = await Promise.all([
+      source.load(zoomed),
+      zoomed && !this.whole ? source.load(null) : null,
+    ]).catch((/** @type {Error} */ error) => error);
+    if (load !== this.loads || source.visit?.signal.aborted) return;
+    this.loading = null;
+    if (replies instanceof Error) this.showFailure(replies);
+    else this.show(replies[0], zoomed ? replies[1] : replies[0]);
+    this.grid.removeAttribute('aria-busy');
     this.tools.hidden = !zoomed && !this.charts.size;
-    const text = zoomed && `${duration(zoomed[1] - zoomed[0])} from ${secondText(zoomed[0])}`;
-    if (text !== this.caption.textContent) this.caption.textContent = text ?? '';
+    const text = zoomed ? `${duration(zoomed[1] - zoomed[0])} from ${secondText(zoomed[0])}` : '';
+    if (text !== this.caption.textContent) this.caption.textContent = text;
+  }
+
+  /** @param {SeriesReply | null} reply @param {SeriesReply | null} whole */
+  show(reply, whole) {
+    if (whole) this.whole = [whole.start, whole.start + whole.points * whole.step];
+    const span = this.zoomed ?? this.whole;
+    this.draw(reply && span ? this.chartsFor(reply, span) : []);
+    const empty = this.zoomed ? 'Nothing was measured in this span.' : this.source.empty;
+    refill(
+      this.note,
+      reply?.outline
+        ? aside('The samples have expired: only a coarse outline of the whole job is kept.')
+        : !this.charts.size && aside(empty),
+    );
+  }
+
+  /**
+   * Charts of another node or span than the chosen one must not stay.
+   * @param {Error} error
+   */
+  showFailure({ message }) {
+    if (this.grid.hasAttribute('aria-busy')) this.draw([]);
+    const state = this.charts.size ? 'are not up to date' : 'could not be loaded';
+    refill(
+      this.note,
+      warning(
+        `The charts ${state}: ${message} `,
+        button('Try again', () => this.reload()),
+      ),
+    );
   }
 
   /**
@@ -233,10 +287,8 @@ export class Timeline {
     if (charts.length && String([...before.keys()]) === String([...this.charts.keys()])) return;
     before.forEach((chart, key) => this.charts.has(key) || chart.destroy());
     setChildren(
-      this.grid,
+      this.plots,
       charts.map(([, chart]) => chart.element),
-      !charts.length &&
-        aside(this.zoomed ? 'Nothing was measured in this span.' : this.source.empty),
     );
     /** @type {HTMLElement} */ (this.grid.querySelectorAll('.plot')[hadFocus])?.focus();
   }

@@ -15,6 +15,7 @@ FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-back
     --hide-scrollbars""".split()
 DESKTOP, PHONE = (1360, 900), (390, 800)
 PATIENCE = 60
+HURRY = "{const wait = setTimeout; window.setTimeout = (act, ms) => wait(act, ms / %d)}"
 
 
 def find_program(*names):
@@ -57,8 +58,7 @@ class Browser:
 
     def hurry(self):
         """Pages that are opened from now on update ten times as often."""
-        self.hurried = self.command("Page.addScriptToEvaluateOnNewDocument", source=(
-            "{const wait = setTimeout; window.setTimeout = (act, ms) => wait(act, ms / 10)}"))
+        self.hurried = self.command("Page.addScriptToEvaluateOnNewDocument", source=HURRY % 10)
 
     def reset(self):
         if self.hurried:
@@ -80,9 +80,9 @@ class Browser:
         self.wait_shown(address)
 
     def wait_shown(self, part=""):
-        """Until the page is drawn for an address that has this in it."""
+        """Until the page and its charts are drawn for an address that has this in it."""
         wait_until(lambda: self.script(
-            "const main = document.querySelector('main:not([aria-busy])');"
+            "const main = document.querySelector('main:not([aria-busy], :has([aria-busy]))');"
             "const address = location.hash || '#/';"
             "return main?.dataset.address === address && address.includes(arguments[0])", part),
             PATIENCE, f"page {part}")

@@ -6,12 +6,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 PREFIX = "/tools/jobgauge"
+HANG = (None, None)
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = self.path.removeprefix(PREFIX)
         status, headers, body = self.own_answer(path) or self.hubs_answer(path)
+        if status is None:
+            self.server.closing.wait()
+            return
         self.send_response_only(status)
         for name, value in headers:
             self.send_header(name, value)
@@ -35,14 +39,16 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Proxy(ThreadingHTTPServer):
-    """.answers maps the start of a path to the status and the JSON that it gets."""
+    """.answers maps the start of a path to the status and the JSON that it gets, or to HANG."""
 
     def __init__(self, hub_url):
         super().__init__(("127.0.0.1", 0), Handler)
         self.hub, self.answers = urlsplit(hub_url).netloc, {}
+        self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}{PREFIX}"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()

@@ -1,13 +1,17 @@
 """No data, errors, and what the hub sends with the pages."""
 import re
+import subprocess
 import time
 import urllib.error
 
 import pytest
 
 import campus
-from proxy import PREFIX
-from support.programs import OPENER, REPOSITORY
+from chromium import HURRY, PATIENCE
+from proxy import HANG, PREFIX
+from served import served_files
+from support.messages import Sender
+from support.programs import OPENER, REPOSITORY, wait_until
 
 
 def test_a_new_hub_says_how_to_start_and_fills_by_itself(hub, browser):
@@ -18,6 +22,28 @@ def test_a_new_hub_says_how_to_start_and_fills_by_itself(hub, browser):
     browser.wait_text(f"jobgauge agent --hub {hub.url} --token-file")
     campus.Machine(hub, "first").live([time.time()])
     browser.wait_text("first", ".map")
+
+
+def test_an_empty_list_says_why(hub, browser):
+    Sender(hub).whole_job(1, time.time() - 100, time.time() - 50)
+    for address, said in [("#/jobs?user=bob&sort=idle", "No running job matches"),
+                          ("#/jobs?state=failed", "No job matches"),
+                          ("#/usage?since=1d&user=bob", "No job matches in this period"),
+                          ("#/jobs?sort=idle", "No job is running")]:
+        browser.open(hub.url, address)
+        assert browser.text(".notice h2") == said
+    browser.follow(browser.text(".notice a"))
+    assert browser.texts("tbody b") == ["1"]
+
+
+@pytest.mark.parametrize("page", ["jobs", "usage"])
+def test_the_hubs_notice_is_shown_as_text(site, proxy, browser, page):
+    for query in ["account=fysics", "since=1d"]:
+        reply = site.json(f"/api/v1/{page}?{query}")
+        proxy.answers[f"/api/v1/{page}"] = (200, {**reply, "notice": 'no account "<i>x"'})
+        browser.open(proxy.url, f"#/{page}?{query}")
+        assert browser.texts("main .warning") == ['No account "<i>x".']
+    assert browser.count("table") == 1
 
 
 def test_addresses_that_lead_nowhere(site, browser):
@@ -54,6 +80,77 @@ def test_a_failing_hub(proxy, browser):
     assert "Job 4300" in browser.text("h1")
 
 
+def test_a_hub_that_hangs_does_not_look_live(proxy, browser):
+    browser.hurry()
+    browser.open(proxy.url, "#/job/4300")
+    proxy.answers["/api/"] = HANG
+    browser.wait_text("Not up to date", "#stale")
+    assert "Job 4300" in browser.text("h1")
+
+    browser.script(HURRY % 20)
+    browser.script("location.hash = '#/jobs'")
+    browser.wait_text("The hub gave no answer in 60 seconds.", "[role=alert]")
+    assert browser.text("#stale") == ""
+
+
+def test_the_warning_goes_when_the_hub_is_back(proxy, browser):
+    browser.hurry()
+    browser.open(proxy.url, "#/job/4300")
+    proxy.answers["/api/"] = (200, None)
+    browser.wait_text("Something other than the hub answered", "#stale")
+    proxy.answers.clear()
+    wait_until(lambda: not browser.text("#stale"), PATIENCE, "the warning to go")
+
+
+def test_failed_charts_spare_the_page_and_agree_with_the_menu(proxy, browser):
+    browser.statuses = {503}
+    path, failure = "/api/v1/jobs/4100/series", (503, {"error": "the series server is down"})
+    proxy.answers[path] = failure
+    browser.open(proxy.url, "#/job/4100")
+    assert "Job 4100" in browser.text("h1") and browser.count("table") == 2
+    assert "could not be loaded: the series server is down" in browser.text(".timeline")
+    del proxy.answers[path]
+    browser.find(".timeline .warning button").click()
+    browser.wait_text("Limit 384 GiB", ".legend")
+    assert browser.count(".timeline .warning") == 0
+
+    proxy.answers[path] = failure
+    browser.find("#node").send_keys("gpu02")
+    browser.wait_text("could not be loaded", ".timeline")
+    assert browser.count(".chart") == 0
+    del proxy.answers[path]
+    browser.find(".timeline .warning button").click()
+    browser.wait_text("Limit 192 GiB", ".legend")
+    assert browser.find("#node").get_attribute("value") == "gpu02"
+
+
+def test_charts_that_hang_spare_the_page(proxy, browser):
+    proxy.answers["/api/v1/jobs/4100/series"] = HANG
+    browser.hurry()
+    browser.driver.get(f"{proxy.url}/#/job/4100")
+    browser.wait_text("Job 4100", "h1")
+    assert browser.count(".chart") == 0 and browser.count("table") == 2
+
+
+def test_a_running_job_keeps_its_last_charts_and_says_so(proxy, browser):
+    browser.statuses = {503}
+    browser.hurry()
+    browser.open(proxy.url, "#/job/4300")
+    proxy.answers["/api/v1/jobs/4300/series"] = (503, {"error": "busy"})
+    browser.wait_text("The charts are not up to date: busy", ".timeline")
+    assert browser.count(".chart") > 4
+
+
+def test_an_outline_is_called_one(site, proxy, browser):
+    path = "/api/v1/jobs/4100/series"
+    browser.open(proxy.url, "#/job/4100")
+    assert "outline" not in browser.text()
+    proxy.answers[path] = (200, {**site.json(path), "outline": True})
+    browser.find("[aria-label='Zoom in']").click()
+    browser.wait_text("only a coarse outline", ".timeline")
+    assert browser.count(".chart") > 4
+
+
 def test_headers_and_revalidation(site):
     with OPENER.open(site.url + "/") as reply:
         headers = reply.headers
@@ -68,6 +165,22 @@ def test_headers_and_revalidation(site):
             site.get(f"/web/{name}")
 
 
-def test_scripts_and_styles_stay_under_200_kb():
-    files = [file for file in (REPOSITORY / "web").rglob("*") if file.suffix in (".js", ".css")]
-    assert 50_000 < sum(file.stat().st_size for file in files) < 200_000
+def test_what_is_served_stays_under_200_kb(site):
+    files = served_files(site)
+    assert {"index.html", "main.js", "base.css", "catalogue.js"} < set(files)
+    assert sum(map(len, files.values())) < 200_000
+    for name in ["uPlot.LICENSE", "uPlot.iife.min.js", "uPlot.min.css"]:
+        assert files[name] == (REPOSITORY / "web/vendor" / name).read_bytes()
+
+
+def test_stripping_changes_no_text_of_a_script(tmp_path):
+    same = ("const a = `one; [\n  // two \\`\n\n  /* three */ ${b}\n  `;\n"
+            "const c = 'http://x/* \\\n  é';\n")
+    (tmp_path / "in.js").write_text(
+        f"// A lone ` here /*\n\n  /**\n   * and ` here\n   */\n  {same}"
+        "  /** @type {X} */ (d).e(); // stays\n    * 2;\n  // The end")
+    (tmp_path / "run.cmake").write_text(
+        f"cmake_minimum_required(VERSION 3.18)\ninclude({REPOSITORY}/src/hub/strip.cmake)\n"
+        'file(READ in.js text)\nstrip_source(in.js "${text}" text)\nfile(WRITE out.js "${text}")\n')
+    subprocess.run(["cmake", "-P", "run.cmake"], cwd=tmp_path, check=True, timeout=60)
+    assert (tmp_path / "out.js").read_text() == f"{same}(d).e(); // stays\n* 2;\n"
