@@ -74,8 +74,8 @@ export function jobView(job, { series, nodes, visit }) {
         foot,
         arrayCard(job, elements),
         more,
-        single && [nodesCard(job), gpusCard(job)],
         figuresCard(job),
+        single && [nodesCard(job), gpusCard(job)],
       );
       if (single) await timeline.refresh();
     },

@@ -126,7 +126,7 @@ export function table(label, wanted, rows, order) {
         h('td', { class: kind, 'data-title': title }, cell(row) ?? DASH),
       ),
     );
-  return h(
+  const box = h(
     'div',
     { class: 'scroll', tabindex: 0, role: 'region', 'aria-label': label },
     h(
@@ -136,6 +136,12 @@ export function table(label, wanted, rows, order) {
       h('tbody', '', rows.map(line)),
     ),
   );
+  // A phone draws no scroll bar, so the style sheet says in words that there are more columns.
+  const sizes = new ResizeObserver(() =>
+    box.classList.toggle('wide', box.scrollWidth > box.clientWidth),
+  );
+  [box, ...box.children].forEach((part) => sizes.observe(part));
+  return box;
 }
 
 /**
