@@ -1,8 +1,10 @@
 """"jobgauge report --html", opened from a file."""
 import html
+import re
 
 import pytest
 
+from chromium import PHONE
 from support.messages import Sender
 from support.programs import jobgauge
 
@@ -33,6 +35,32 @@ def test_it_can_be_read_without_scripts(site, report):
     jobgauge("report", 4100, "--hub", site.url, "--html", report)
     plain = html.unescape(report.read_text().split("<pre>")[1].split("</pre>")[0])
     assert plain.startswith("Job 4100: train-llm") and "#SBATCH --gres=gpu:2" in plain
+
+
+def test_without_scripts_it_is_whole_on_a_phone(site, browser, report):
+    jobgauge("report", 4100, "--hub", site.url, "--html", report, env={"COLUMNS": 40})
+    browser.look(PHONE, "light")
+    browser.command("Emulation.setScriptExecutionDisabled", value=True)
+    try:
+        browser.driver.get(report.as_uri())
+    finally:
+        browser.command("Emulation.setScriptExecutionDisabled", value=False)
+    text, right, lines = browser.script("""
+        const pre = document.querySelector('main > pre'), range = new Range();
+        range.selectNodeContents(pre);
+        return [pre.textContent, range.getBoundingClientRect().right,
+                pre.offsetHeight / parseFloat(getComputedStyle(pre).lineHeight)]""")
+    # The timelines are drawn from more points.
+    assert re.sub(".* up to .*", "", text) == re.sub(
+        ".* up to .*", "", jobgauge("report", 4100, "--hub", site.url).stdout)
+    assert right <= PHONE[0] and round(lines) == text.count("\n")
+
+
+def test_a_dash_is_standard_output(site, report, tmp_path):
+    jobgauge("report", 4100, "--hub", site.url, "--html", report)
+    printed = jobgauge("report", 4100, "--hub", site.url, "--html", "-", cwd=tmp_path).stdout
+    assert printed == report.read_text() and "The MIT License" in printed
+    assert list(tmp_path.iterdir()) == [report]
 
 
 def test_an_array(site, browser, report):

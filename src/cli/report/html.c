@@ -7,6 +7,10 @@
 #include "format/catalogue_script.h"
 #include "hub/embedded.h"
 #include "util/error.h"
+#include "util/program.h"
+
+/* The style sheet scales this many to the reader's screen. */
+#define PLAIN_COLUMNS "80"
 
 /* Concatenates the embedded files. The modules then share one scope, so imports are removed. */
 static char *join_files(const char *suffix)
@@ -42,39 +46,51 @@ static char *data_of(const json_t *record, const json_t *series)
     return g_strjoinv("\\u003c", pieces);
 }
 
-/* For a mail program's preview, which runs no script. */
-static char *plain_report(const json_t *record, const json_t *series, FILE *stream)
+/* For a mail program's preview, which runs no script. It is read elsewhere, so the width and the
+ * colours of this terminal must not shape it. */
+static char *plain_report(const json_t *record, const json_t *series)
 {
+    g_setenv("COLUMNS", PLAIN_COLUMNS, TRUE);
+    g_setenv("NO_COLOR", "1", TRUE);
     g_autoptr(GString) text = g_string_new(NULL);
-    report_write(text, record, series, stream);
+    if (json_array_size(json_object_get(record, "components")) > 0) {
+        report_write_components(text, record, stdout);
+        g_string_append_c(text, '\n');
+    }
+    report_write(text, record, series, stdout);
     return g_markup_escape_text(text->str, -1);
 }
 
-static bool write_page(FILE *stream, const json_t *record, const json_t *series)
+static void append_page(GString *out, const json_t *record, const json_t *series)
 {
     g_autofree char *licence = join_files(".LICENSE");
     g_autofree char *style = join_files(".css"), *style_digest = digest_of(style);
     g_autofree char *script = join_files(".js"), *script_digest = digest_of(script);
     g_autofree char *data = data_of(record, series);
-    g_autofree char *plain = plain_report(record, series, stream);
-    return fprintf(stream,
-                   "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                   "style-src 'sha256-%s'; script-src 'sha256-%s'; base-uri 'none'; "
-                   "form-action 'none'\">\n"
-                   "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                   "<title>jobgauge report</title>\n<style>%s</style>\n"
-                   "<main id=\"page\"><pre>%s</pre></main>\n"
-                   "<script type=\"application/json\" id=\"data\">%s</script>\n"
-                   "<!-- The charts are drawn by uPlot.\n%s-->\n"
-                   "<script type=\"module\">%s</script>\n</html>\n",
-                   style_digest, script_digest, style, plain, data, licence, script) > 0;
+    g_autofree char *plain = plain_report(record, series);
+    g_string_append_printf(
+        out,
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+        "style-src 'sha256-%s'; script-src 'sha256-%s'; base-uri 'none'; "
+        "form-action 'none'\">\n"
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+        "<title>jobgauge report</title>\n<style>%s</style>\n"
+        "<main id=\"page\"><pre>%s</pre></main>\n"
+        "<script type=\"application/json\" id=\"data\">%s</script>\n"
+        "<!-- The charts are drawn by uPlot.\n%s-->\n"
+        "<script type=\"module\">%s</script>\n</html>\n",
+        style_digest, script_digest, style, plain, data, licence, script);
 }
 
 bool report_html_write(const char *path, const json_t *record, const json_t *series, GError **error)
 {
+    g_autoptr(GString) page = g_string_new(NULL);
+    append_page(page, record, series);
+    if (g_str_equal(path, "-"))
+        return program_print(page, error);
     FILE *stream = fopen(path, "we");
-    bool written = stream && write_page(stream, record, series);
+    bool written = stream && fwrite(page->str, 1, page->len, stream) == page->len;
     if (stream && fclose(stream) != 0)
         written = false;
     return written || fail_with(error, "cannot write %s: %s", path, g_strerror(errno));
