@@ -78,10 +78,11 @@ static void write_table(GString *out, const json_t *reply, const char *by)
 {
     g_autoptr(GTimeZone) zone = record_zone(reply);
     g_autofree char *zone_name = text_clean(json_get_text(reply, "time_zone") ?: "local time", 64);
-    g_string_append_printf(out, "From %s to %s (%s)\n\n",
-                           dates_format(json_get_measure(reply, "since"), zone, DATE_MINUTE).text,
-                           dates_format(json_get_measure(reply, "until"), zone, DATE_MINUTE).text,
-                           zone_name);
+    double since = json_get_measure(reply, "since");
+    g_string_append_printf(
+        out, "From %s to %s (%s)\n\n",
+        known(since) ? dates_format(since, zone, DATE_MINUTE).text : "the first record",
+        dates_format(json_get_measure(reply, "until"), zone, DATE_MINUTE).text, zone_name);
     const json_t *total = json_object_get(reply, "total"), *row;
     g_autoptr(table) rows = table_new();
     g_autofree char *heading = g_ascii_strup(by, -1);
@@ -125,6 +126,9 @@ bool command_usage(const struct options *options, GError **error)
         return false;
     if (options->json)
         return query_print_json(reply, error);
+    /* The API gives 0 for a period with no start, which is no date to print. */
+    if (json_get_measure(reply, "since") == 0)
+        json_object_set_new(reply, "since", json_null());
     g_autoptr(GString) out = g_string_new(NULL);
     if (options->query.csv)
         write_csv(out, reply);
