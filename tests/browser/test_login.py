@@ -21,7 +21,7 @@ def test_a_user_signs_in_and_out(hub, browser):
 
     browser.driver.get(login_link(hub, new_token(hub, USER)))
     browser.wait_shown()
-    assert browser.driver.current_url == f"{hub.url}/"
+    assert browser.driver.current_url == f"{hub.url}/#/jobs"
     assert browser.script("return document.cookie") == ""
     assert browser.text("#who") == f"{USER} Sign out" and shown_jobs(browser) == SEEN["user"]
     browser.open(hub.url, "#/node/n1")
