@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from browser import campus
+from browser.served import served_files
 from harness.report import positive, print_table, print_target
 from support.hub import Hub
 from support.messages import ENDS, SAMPLE, Part, Sender
-from support.programs import REPOSITORY, wait_until
+from support.programs import wait_until
 
 DAY = 86400
 INTERVAL = 10
@@ -154,7 +155,6 @@ def run(settings: argparse.Namespace) -> None:
     with new_hub() as hub:
         thinning(hub)
         slow_queries(hub)
+        served = sum(map(len, served_files(hub).values()))
     large_cluster(settings.map_nodes)
-    files = [file for file in (REPOSITORY / "web").rglob("*") if file.suffix in (".js", ".css")]
-    print_target("scripts and styles", sum(file.stat().st_size for file in files) / 1000, 200,
-                 " KB", 0)
+    print_target("the pages' files as served, uncompressed", served / 1000, 200, " KB", 0)
