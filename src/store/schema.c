@@ -77,6 +77,9 @@ const char *const schema_steps[] = {
      * a small table stands in for one. alias is as in struct job_identity. */
     "ALTER TABLE secrets ADD COLUMN uid BIGINT;"
     "UPDATE secrets SET uid = -1;" /* see SECRET_UNBOUND */
+    /* See store/run_quota.h. */
+    "CREATE TABLE run_quotas (user_name TEXT PRIMARY KEY, day BIGINT NOT NULL,"
+    "  runs BIGINT NOT NULL, bytes BIGINT NOT NULL);"
     "ALTER TABLE jobs ADD COLUMN alias TEXT;"
     "CREATE TABLE job_aliases (alias TEXT NOT NULL, job BIGINT NOT NULL,"
     "  PRIMARY KEY (alias, job)) {CLUSTERED};"
