@@ -7,7 +7,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 
-#define POLL_MILLISECONDS 200
+#define POLL_MILLISECONDS 100
 
 /* A commit is on disk when it returns, whatever the server's default. */
 #define SESSION                                                                                    \
@@ -83,13 +83,37 @@ PGconn *postgres_connect(struct sql *db, const char *url)
     return handle;
 }
 
+static void *send_cancel(void *request)
+{
+    char cause[256];
+    PQcancel(request, cause, sizeof cause);
+    PQfreeCancel(request);
+    return NULL;
+}
+
+/* The server would go on with a statement whose connection is closed. PQcancel has no deadline, so
+ * it gets a thread that nobody waits for. */
+static void cancel_statement(PGconn *handle)
+{
+    PGcancel *request = PQgetCancel(handle);
+    GThread *thread = g_thread_try_new("cancel", send_cancel, request, NULL);
+    if (thread)
+        g_thread_unref(thread);
+    else
+        PQfreeCancel(request);
+}
+
 /* False if the connection is of no more use. */
 static bool await_result(struct sql *db, PGconn *handle, double deadline)
 {
+    /* A statement that is about to end is not worth a new connection. */
+    double patience = clock_steady() + POLL_MILLISECONDS / 1000.0;
     for (int unsent; (unsent = PQflush(handle)) >= 0;) {
         if (!unsent && !PQisBusy(handle))
             return true;
-        bool interrupted = db->interrupted && *db->interrupted;
+        bool interrupted = db->interrupted && *db->interrupted && clock_steady() >= patience;
+        if (interrupted)
+            cancel_statement(handle);
         if (interrupted || clock_steady() > deadline) {
             sql_fail(db, interrupted ? "interrupted" : "the server does not answer");
             return false;

@@ -43,6 +43,13 @@ void sql_fail(struct sql *db, const char *cause)
         fail_with(&db->error, "%s: %s", db->name, cause);
 }
 
+static bool has_failed(struct sql *db)
+{
+    if (db->interrupted && *db->interrupted)
+        sql_fail(db, "interrupted");
+    return db->error != NULL;
+}
+
 bool sql_take_error(struct sql *db, GError **error)
 {
     if (!db->error)
@@ -87,14 +94,12 @@ bool sql_commit(struct sql *db, GError **error)
 sql_rows *sql_query_with(struct sql *db, const char *text, const struct sql_value *values,
                          unsigned count)
 {
-    if (db->interrupted && *db->interrupted)
-        sql_fail(db, "interrupted");
-    return db->error ? NULL : db->engine->query(db, text, values, count);
+    return has_failed(db) ? NULL : db->engine->query(db, text, values, count);
 }
 
 bool sql_next(sql_rows *rows)
 {
-    return rows && !rows->db->error && rows->db->engine->next(rows);
+    return rows && !has_failed(rows->db) && rows->db->engine->next(rows);
 }
 
 void sql_finish(sql_rows *rows)

@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A write-ahead log that is longer than this is due to be emptied. */
+#define SQL_LOG_LIMIT 67108864
+
 struct sql_value {
     enum { SQL_NULL, SQL_INTEGER, SQL_REAL, SQL_TEXT, SQL_BYTES } type;
     int64_t integer;
@@ -59,6 +62,10 @@ struct sql_engine {
     void (*take_alone)(struct sql *db);
     /* Called once the database is known to be ours and no newer than we are. May be NULL. */
     void (*adopt)(struct sql *db);
+    /* Both are NULL where a server keeps the log. empty_log is called between transactions, waits
+     * a moment for readers, and leaves the log as it is if they stay. */
+    int64_t (*log_size)(struct sql *db);
+    void (*empty_log)(struct sql *db);
     void (*close)(struct sql *db);
 };
 

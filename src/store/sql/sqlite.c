@@ -2,10 +2,14 @@
 #include "store/sql/sql.h"
 
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include "util/error.h"
 
 #define BUSY_MILLISECONDS 20000
+/* Nobody can write while a checkpoint waits for readers. */
+#define CHECKPOINT_MILLISECONDS 500
+#define STEPS_BETWEEN_CHECKS 1000
 /* The size of the statement cache. Filters make many statements; the fixed ones are far fewer. */
 #define STATEMENT_LIMIT 256
 
@@ -149,8 +153,31 @@ static bool has_table(struct sql *db, const char *name)
 static void adopt(struct sql *db)
 {
     sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                   "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864;"
+                   "PRAGMA wal_autocheckpoint = 8192;"
                    "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384");
+    sql_script(db, "PRAGMA journal_size_limit = " G_STRINGIFY(SQL_LOG_LIMIT));
+}
+
+static int64_t log_size(struct sql *db)
+{
+    g_autofree char *path =
+        g_strconcat(sqlite3_db_filename(connection_of(db)->handle, "main"), "-wal", NULL);
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
+}
+
+static void empty_log(struct sql *db)
+{
+    sqlite3 *handle = connection_of(db)->handle;
+    sqlite3_busy_timeout(handle, CHECKPOINT_MILLISECONDS);
+    sqlite3_wal_checkpoint_v2(handle, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(handle, BUSY_MILLISECONDS);
+}
+
+static int is_interrupted(void *data)
+{
+    const struct sql *db = data;
+    return db->interrupted && *db->interrupted;
 }
 
 static void close_connection(struct sql *db)
@@ -175,6 +202,8 @@ static const struct sql_engine engine = {
     .inserted_id = inserted_id,
     .has_table = has_table,
     .adopt = adopt,
+    .log_size = log_size,
+    .empty_log = empty_log,
     .close = close_connection,
 };
 
@@ -190,6 +219,7 @@ struct sql *sqlite_open(const char *path, GError **error)
         return NULL;
     }
     sqlite3_busy_timeout(self->handle, BUSY_MILLISECONDS);
+    sqlite3_progress_handler(self->handle, STEPS_BETWEEN_CHECKS, is_interrupted, self);
     return &self->base;
 }
 
