@@ -88,7 +88,9 @@ static void explain(const struct exchange *exchange, const struct http_answer *a
         fail_with(error, "the hub at %s needs a token: %s", exchange->url,
                   exchange->token_error->message);
     else
-        fail_with(error, "the hub at %s refused: %s", exchange->url, complaint);
+        fail_as(error,
+                answer->status == 413 || answer->status == 429 ? ERROR_TOO_LARGE : ERROR_FAILED,
+                "the hub at %s refused: %s", exchange->url, complaint);
 }
 
 static void on_answer(const struct http_answer *answer, void *data)

@@ -1,6 +1,6 @@
 /* The client with which commands call the hub: the one in --hub, or else this machine's. Calls
  * block, up to a deadline. A 400 gives ERROR_USAGE and a 404 ERROR_NOT_FOUND, with the hub's own
- * message. */
+ * message. A request past one of the hub's limits gives ERROR_TOO_LARGE. */
 #pragma once
 
 #include "net/http/client.h"

@@ -14,4 +14,7 @@ struct http_server_config {
     size_t reply_budget;    /* of all replies that clients have yet to take */
     double idle_seconds;    /* with no byte moving */
     double request_seconds; /* from a request's first byte to its last */
+    /* If this is set, only requests with this bearer token draw on body_budget. All others share a
+     * quarter as much beside it, so they cannot crowd those out. It must outlive the server. */
+    const char *favoured_token;
 };

@@ -10,6 +10,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <openssl/err.h>
+#include <poll.h>
 #include <string.h>
 
 #include "net/http/head.h"
@@ -40,7 +41,11 @@ struct http_guard {
     struct event *resume;
     GHashTable *by_evhttp;
     GQueue phases[PHASE_COUNT], lingering;
-    size_t body_bytes, reply_bytes;
+    GString *token_line;
+    struct budget {
+        size_t used, limit;
+    } bodies[2]; /* of other requests, and of favoured ones */
+    size_t reply_bytes;
 };
 
 struct connection {
@@ -60,7 +65,7 @@ struct connection {
 
 static void release_budgets(struct connection *connection)
 {
-    connection->guard->body_bytes -= connection->body_bytes;
+    connection->guard->bodies[connection->head.has_token].used -= connection->body_bytes;
     connection->guard->reply_bytes -= connection->reply_bytes;
     connection->body_bytes = connection->reply_bytes = connection->last_read = 0;
 }
@@ -175,15 +180,16 @@ static void check_head(struct connection *connection)
 static void charge_last_read(struct connection *connection)
 {
     struct http_guard *guard = connection->guard;
+    struct budget *budget = &guard->bodies[connection->head.has_token];
     connection->body_bytes += connection->last_read;
-    guard->body_bytes += connection->last_read;
+    budget->used += connection->last_read;
     /* evhttp limits the body itself, but not the framing of its chunks. */
     if (connection->body_bytes > 2 * guard->limits.max_body + HTTP_HEADER_LIMIT)
         refuse_body(connection);
-    else if (connection->last_read > 0 && guard->body_bytes > guard->limits.body_budget)
+    else if (connection->last_read > 0 && budget->used > budget->limit)
         refuse(connection, "503 Service Unavailable",
                "too many request bodies at once (the limit is %zu bytes); try again later",
-               guard->limits.body_budget);
+               budget->limit);
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *data)
@@ -297,6 +303,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *data)
                                        .stream = new_stream(guard),
                                        .timer = evtimer_new(base, on_timer, connection),
                                        .link.data = connection,
+                                       .head.token_line = guard->token_line,
                                        .owner = UNKNOWN };
     /* Given NULL, evhttp would serve this client in plain text and without limits. */
     if (!connection->stream || !connection->timer)
@@ -331,14 +338,16 @@ static struct connection *connection_of(struct http_guard *guard, struct evhttp_
     return g_hash_table_lookup(guard->by_evhttp, evhttp_request_get_connection(request));
 }
 
-bool http_guard_received(struct http_guard *guard, struct evhttp_request *request, size_t body)
+bool http_guard_received(struct http_guard *guard, struct evhttp_request *request,
+                         struct http_body body)
 {
     struct connection *connection = connection_of(guard, request);
     enter(connection, HANDLING);
     /* Further requests wait in the kernel until the reply has been sent. */
     bufferevent_disable(connection->stream, EV_READ);
-    guard->body_bytes += body;
-    return body == 0 || guard->body_bytes <= guard->limits.body_budget;
+    struct budget *budget = &guard->bodies[body.favoured];
+    budget->used += body.size;
+    return body.size == 0 || budget->used <= budget->limit;
 }
 
 double http_guard_owner(struct http_guard *guard, struct evhttp_request *request)
@@ -347,6 +356,16 @@ double http_guard_owner(struct http_guard *guard, struct evhttp_request *request
     if (connection && !known(connection->owner))
         connection->owner = socket_peer_owner(bufferevent_getfd(connection->stream));
     return connection ? connection->owner : UNKNOWN;
+}
+
+/* Asks the kernel, since nothing is read from a connection while its request is handled. */
+bool http_guard_has_left(struct http_guard *guard, struct evhttp_request *request)
+{
+    struct connection *connection = connection_of(guard, request);
+    if (!connection)
+        return true;
+    struct pollfd closed = { bufferevent_getfd(connection->stream), POLLRDHUP, 0 };
+    return poll(&closed, 1, 0) > 0;
 }
 
 bool http_guard_make_room(struct http_guard *guard, size_t reply)
@@ -368,14 +387,14 @@ static void on_reply_sent(struct evhttp_request *request G_GNUC_UNUSED, void *da
     struct evbuffer *input = bufferevent_get_input(connection->stream);
     size_t pipelined = evbuffer_get_length(input);
     enter(connection, pipelined > 0 ? RECEIVING : WAITING);
-    connection->head = (struct http_head){ 0 };
+    connection->head = (struct http_head){ .token_line = connection->guard->token_line };
     http_head_scan(&connection->head, input, pipelined);
 }
 
-void http_guard_send(struct http_guard *guard, struct evhttp_request *request, size_t body,
-                     int status)
+void http_guard_send(struct http_guard *guard, struct evhttp_request *request,
+                     struct http_body body, int status)
 {
-    guard->body_bytes -= body;
+    guard->bodies[body.favoured].used -= body.size;
     struct connection *connection = connection_of(guard, request);
     if (!connection) {
         evhttp_send_reply(request, status, NULL, NULL); /* which only frees it */
@@ -404,6 +423,10 @@ struct http_guard *http_guard_new(struct evhttp *http, struct evconnlistener *li
                                   .limits = *config,
                                   .resume = evtimer_new(base, on_resume, listener),
                                   .by_evhttp = g_hash_table_new(NULL, NULL) };
+    guard->bodies[true].limit = config->body_budget;
+    guard->bodies[false].limit = config->body_budget / (config->favoured_token ? 4 : 1);
+    if (config->favoured_token)
+        guard->token_line = g_string_append(g_string_new(HTTP_BEARER), config->favoured_token);
     struct timeval idle = clock_timeval(config->idle_seconds);
     evhttp_set_timeout_tv(http, &idle);
     evhttp_set_max_headers_size(http, HTTP_HEADER_LIMIT);
@@ -429,5 +452,7 @@ void http_guard_free(struct http_guard *guard)
     linger_stop_all(&guard->lingering);
     g_hash_table_unref(guard->by_evhttp);
     event_free(guard->resume);
+    if (guard->token_line)
+        g_string_free(guard->token_line, TRUE);
     g_free(guard);
 }

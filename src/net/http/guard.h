@@ -11,6 +11,11 @@
 
 struct http_guard;
 
+struct http_body {
+    size_t size;
+    bool favoured; /* see favoured_token */
+};
+
 /* Watches every connection that http accepts from listener. tls is NULL for plain text. */
 struct http_guard *http_guard_new(struct evhttp *http, struct evconnlistener *listener,
                                   SSL_CTX *tls, const struct http_server_config *config);
@@ -24,16 +29,20 @@ void http_guard_free(struct http_guard *guard);
 /* Stops accepting for a moment. */
 void http_guard_pause(struct http_guard *guard);
 
-/* A whole request has arrived, with a body of this size. False if that is over the budget.
+/* A whole request has arrived, with this body. False if that is over the budget.
  * Either way http_guard_send must follow. */
-bool http_guard_received(struct http_guard *guard, struct evhttp_request *request, size_t body);
+bool http_guard_received(struct http_guard *guard, struct evhttp_request *request,
+                         struct http_body body);
 
 /* socket_peer_owner of the request's connection, which is looked up only once. */
 double http_guard_owner(struct http_guard *guard, struct evhttp_request *request);
+
+/* Whether the request's client has stopped sending for good. */
+bool http_guard_has_left(struct http_guard *guard, struct evhttp_request *request);
 
 /* Whether a reply of this size fits the budget, once stalled ones have been dropped. */
 bool http_guard_make_room(struct http_guard *guard, size_t reply);
 
 /* Sends the request's output buffer, unless its client has gone. */
-void http_guard_send(struct http_guard *guard, struct evhttp_request *request, size_t body,
-                     int status);
+void http_guard_send(struct http_guard *guard, struct evhttp_request *request,
+                     struct http_body body, int status);

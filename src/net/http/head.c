@@ -1,6 +1,6 @@
 #include "net/http/head.h"
 
-#include <glib.h>
+#include <string.h>
 
 static void note_content_length(struct http_head *head, char byte)
 {
@@ -13,9 +13,24 @@ static void note_content_length(struct http_head *head, char byte)
     head->column++;
 }
 
+/* The comparison goes on after a difference, so that its time does not give the token away. */
+static void note_token(struct http_head *head, char byte)
+{
+    size_t length = head->token_line->len;
+    if (head->column == 0)
+        head->line_differs = false;
+    if (head->column == length)
+        head->has_token |= !head->line_differs && g_ascii_isspace(byte);
+    else if (head->column < length)
+        head->line_differs |= head->token_line->str[head->column] !=
+                              (head->column < strlen(HTTP_BEARER) ? g_ascii_tolower(byte) : byte);
+}
+
 static void take_byte(struct http_head *head, char byte)
 {
     head->size++;
+    if (head->token_line)
+        note_token(head, byte);
     note_content_length(head, byte);
     if (byte == '\n') {
         head->column = head->matched = 0;

@@ -4,10 +4,13 @@
 #pragma once
 
 #include <event2/buffer.h>
+#include <glib.h>
 #include <stdbool.h>
 
 /* evhttp spends about 100 bytes on a header, however short it is. */
 #define HTTP_HEADER_COUNT_LIMIT 200
+
+#define HTTP_BEARER "authorization: bearer "
 
 struct http_head {
     size_t size;
@@ -16,6 +19,8 @@ struct http_head {
     unsigned column,
         matched; /* in this line; matched is how far it starts as Content-Length does */
     double content_length;
+    const GString *token_line; /* HTTP_BEARER and the token to look for, or NULL */
+    bool line_differs, has_token;
 };
 
 /* Takes in the last count bytes of input, and returns how many of them lie past the head. */

@@ -29,6 +29,7 @@ struct http_server {
     char *tls_cert, *tls_key;
     struct event *hangup;
     char *url;
+    const char *favoured_token;
     http_handler *handler;
     void *data;
     double quiet_until;
@@ -39,7 +40,7 @@ struct http_request {
     struct evhttp_request *evhttp; /* evhttp keeps it for us if the client leaves */
     struct evkeyvalq parameters;
     char *peer;
-    size_t body_size;
+    struct http_body received;
     GBytes *body; /* made when first asked for */
 };
 
@@ -86,12 +87,14 @@ static void on_request(struct evhttp_request *evhttp, void *data)
         .server = server,
         .evhttp = evhttp,
         .peer = peer_of(evhttp),
-        .body_size = evbuffer_get_length(evhttp_request_get_input_buffer(evhttp)),
+        .received.size = evbuffer_get_length(evhttp_request_get_input_buffer(evhttp)),
     };
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(evhttp));
     bool query_is_sound = evhttp_parse_query_str(query ? query : "", &request->parameters) == 0;
+    request->received.favoured =
+        server->favoured_token && http_request_has_token(request, server->favoured_token);
 
-    if (!http_guard_received(server->guard, evhttp, request->body_size))
+    if (!http_guard_received(server->guard, evhttp, request->received))
         http_reply_text(request, 503, "too many request bodies at once; try again later");
     else if (!query_is_sound)
         http_reply_text(request, 400, "the query must have the form name=value&name=value");
@@ -141,6 +144,7 @@ http_server *http_server_new(struct event_base *base, const struct http_server_c
                              .listener = listener,
                              .guard = http_guard_new(http, listener, tls, config),
                              .url = g_strconcat(tls ? "https://" : "http://", address, NULL),
+                             .favoured_token = config->favoured_token,
                              .handler = handler,
                              .data = data };
     server->tls = g_steal_pointer(&tls);
@@ -213,10 +217,10 @@ const char *http_request_header(const struct http_request *request, const char *
 GBytes *http_request_body(struct http_request *request)
 {
     if (!request->body) {
-        void *bytes = g_malloc(request->body_size);
+        void *bytes = g_malloc(request->received.size);
         evbuffer_remove(evhttp_request_get_input_buffer(request->evhttp), bytes,
-                        request->body_size);
-        request->body = g_bytes_new_take(bytes, request->body_size);
+                        request->received.size);
+        request->body = g_bytes_new_take(bytes, request->received.size);
     }
     return g_bytes_ref(request->body);
 }
@@ -234,6 +238,16 @@ double http_request_socket_owner(const struct http_request *request)
 bool http_request_is_http_1_0(const struct http_request *request)
 {
     return request->evhttp->major < 1 || request->evhttp->minor < 1;
+}
+
+bool http_request_is_head(const struct http_request *request)
+{
+    return evhttp_request_get_command(request->evhttp) == EVHTTP_REQ_HEAD;
+}
+
+bool http_request_is_abandoned(const struct http_request *request)
+{
+    return http_guard_has_left(request->server->guard, request->evhttp);
 }
 
 void http_reply_header(struct http_request *request, const char *name, const char *value)
@@ -276,7 +290,7 @@ void http_reply(struct http_request *request, int status, const char *content_ty
     struct http_guard *guard = request->server->guard;
     struct evhttp_request *evhttp = request->evhttp;
     struct evbuffer *output = evhttp_request_get_output_buffer(evhttp);
-    bool is_head = evhttp_request_get_command(evhttp) == EVHTTP_REQ_HEAD;
+    bool is_head = http_request_is_head(request);
     if (body && evhttp_request_get_connection(evhttp))
         fill_output(request, output, body);
 
@@ -292,7 +306,7 @@ void http_reply(struct http_request *request, int status, const char *content_ty
     if (content_type)
         http_reply_header(request, "Content-Type", content_type);
     http_reply_header(request, "X-Content-Type-Options", "nosniff");
-    http_guard_send(guard, evhttp, request->body_size, status);
+    http_guard_send(guard, evhttp, request->received, status);
 
     evhttp_clear_headers(&request->parameters);
     g_clear_pointer(&request->body, g_bytes_unref);

@@ -38,6 +38,10 @@ const char *http_request_peer(const struct http_request *request);
 /* The uid that owns the client's socket, if that is on loopback; else unknown. On the loop only. */
 double http_request_socket_owner(const struct http_request *request);
 bool http_request_is_http_1_0(const struct http_request *request);
+bool http_request_is_head(const struct http_request *request);
+
+/* Whether the client has closed the connection, or its own half of it. On the loop only. */
+bool http_request_is_abandoned(const struct http_request *request);
 
 /* False if the Host is some other name, such as one that a web page has rebound to 127.0.0.1. */
 bool http_request_names_loopback(const struct http_request *request);
