@@ -6,6 +6,7 @@
 #include "store/series/tsdb.h"
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/log.h"
 #include "util/loop.h"
 #include "util/workers.h"
 
@@ -14,8 +15,12 @@
 #define QUIET_TASKS_PER_SECOND 50
 /* Transactions end after this long, so that answers keep coming and other processes can write. */
 #define TRANSACTION_SECONDS 0.5
+/* How many tasks of users may be in the queue. The others wait outside it. */
+#define USERS_PLACES 16
+#define TASKS_OF_CALLER 1024
 
 struct store_task {
+    struct ticket ticket; /* only a user's task has one */
     const struct store_task_type *type;
     void *data;
     GError *error;
@@ -26,14 +31,25 @@ struct writer {
     struct workers *workers;
     struct event *timer;
     GQueue waiting;
+    struct shares *users;
     _Atomic unsigned count;
     bool busy;
     double last_begun, last_gap, failed_at;
+    _Atomic int64_t log_size;
+    int64_t log_stuck_at; /* its size when it could not be emptied; else 0 */
+    void (*log_emptied)(void *data);
+    void *log_data;
 
     /* Only the worker may touch these while busy is set. */
     GQueue taken, finished;
     GError *error;
 };
+
+static void measure_log(struct writer *writer)
+{
+    struct sql *db = writer->store->db;
+    writer->log_size = db->engine->log_size ? db->engine->log_size(db) : 0;
+}
 
 static void write_taken(void *data)
 {
@@ -49,11 +65,47 @@ static void write_taken(void *data)
         g_queue_push_tail(&writer->finished, task);
     } while (writer->taken.length && clock_steady() < end && !store->db->error);
     store_commit(store, &writer->error);
+    measure_log(writer);
+}
+
+static void empty_log(void *data)
+{
+    struct writer *writer = data;
+    writer->store->db->engine->empty_log(writer->store->db);
+    measure_log(writer);
+}
+
+static void schedule(struct writer *writer);
+
+static void after_emptying(void *data)
+{
+    struct writer *writer = data;
+    void (*done)(void *data) = writer->log_emptied;
+    writer->log_stuck_at = writer->log_size;
+    if (writer->log_stuck_at > SQL_LOG_LIMIT)
+        log_once("log", "the write-ahead log is growing, since a long read such as a backup keeps "
+                        "it from being emptied");
+    writer->log_emptied = NULL;
+    writer->count--;
+    writer->busy = false;
+    done(writer->log_data);
+    schedule(writer);
 }
 
 static void schedule(struct writer *writer)
 {
-    if (writer->busy || !writer->waiting.length || evtimer_pending(writer->timer, NULL))
+    static const struct task_type emptying = { empty_log, after_emptying, NULL };
+    if (writer->busy)
+        return;
+    if (writer->log_emptied) {
+        evtimer_del(writer->timer);
+        writer->busy = true;
+        workers_submit(writer->workers, &emptying, writer);
+        return;
+    }
+    for (struct store_task *task; (task = shares_next(writer->users));)
+        g_queue_push_tail(&writer->waiting, task);
+    if (!writer->waiting.length || evtimer_pending(writer->timer, NULL))
         return;
     bool loaded = writer->last_gap < 1.0 / QUIET_TASKS_PER_SECOND;
     loop_arm(writer->timer,
@@ -72,9 +124,17 @@ static void answer_finished(void *data)
          * work. */
         while (writer->waiting.length)
             g_queue_push_tail(&writer->finished, g_queue_pop_head(&writer->waiting));
+        for (const GList *at = shares_waiting(writer->users); at; at = at->next)
+            g_queue_push_tail(&writer->finished, at->data);
+    }
+    if (writer->log_size <= SQL_LOG_LIMIT) {
+        writer->log_stuck_at = 0;
+        log_recovered("log");
     }
     for (struct store_task *task; (task = g_queue_pop_head(&writer->finished)); g_free(task)) {
         const GError *error = task->error ?: failure;
+        if (task->ticket.caller)
+            shares_leave(writer->users, &task->ticket);
         writer->count--;
         if (task->type->done)
             task->type->done(task->data, error);
@@ -106,6 +166,7 @@ struct writer *writer_new(struct event_base *base, const struct options *options
     struct writer *writer = g_new0(struct writer, 1);
     writer->store = store;
     writer->failed_at = -INFINITY;
+    writer->users = shares_new(USERS_PLACES, TASKS_OF_CALLER);
     writer->workers = workers_new(base);
     writer->timer = evtimer_new(base, begin, writer);
     return writer;
@@ -116,6 +177,7 @@ void writer_free(struct writer *writer)
     g_assert(writer->count == 0);
     workers_free(writer->workers);
     event_free(writer->timer);
+    shares_free(writer->users);
     store_close(writer->store);
     g_free(writer);
 }
@@ -125,6 +187,35 @@ void writer_submit(struct writer *writer, const struct store_task_type *type, vo
     struct store_task *task = g_new(struct store_task, 1);
     *task = (struct store_task){ .type = type, .data = data };
     g_queue_push_tail(&writer->waiting, task);
+    writer->count++;
+    schedule(writer);
+}
+
+bool writer_submit_for(struct writer *writer, struct caller caller,
+                       const struct store_task_type *type, void *data, GError **error)
+{
+    struct store_task *task = g_new(struct store_task, 1);
+    *task = (struct store_task){ .type = type, .data = data };
+    if (!shares_join(writer->users, &task->ticket, caller)) {
+        g_free(task);
+        return fail_with(error, "you have too many writes waiting (the limit is %d); try again",
+                         TASKS_OF_CALLER);
+    }
+    writer->count++;
+    schedule(writer);
+    return true;
+}
+
+/* Trying again at once would only stop the queries and the writer for nothing. */
+bool writer_log_is_long(const struct writer *writer)
+{
+    return writer->log_size > writer->log_stuck_at + SQL_LOG_LIMIT;
+}
+
+void writer_empty_log(struct writer *writer, void (*done)(void *data), void *data)
+{
+    writer->log_emptied = done;
+    writer->log_data = data;
     writer->count++;
     schedule(writer);
 }

@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "hub/shares.h"
 #include "store/store.h"
 
 struct store_task_type {
@@ -17,6 +18,18 @@ struct writer *writer_new(struct event_base *base, const struct options *options
 void writer_free(struct writer *writer);
 
 void writer_submit(struct writer *writer, const struct store_task_type *type, void *data);
+
+/* The same for a user's task. Only a few of these are ever ahead of an agent's batch. False, and
+ * nothing is submitted, if the caller has too many waiting. */
+bool writer_submit_for(struct writer *writer, struct caller caller,
+                       const struct store_task_type *type, void *data, GError **error);
+
+/* Whether readers have kept the write-ahead log from starting anew, so that it is due to be
+ * emptied. */
+bool writer_log_is_long(const struct writer *writer);
+
+/* Tries that before the next transaction, and then calls done. Not again until then. */
+void writer_empty_log(struct writer *writer, void (*done)(void *data), void *data);
 
 /* How many tasks are not yet done. Any thread may ask. */
 unsigned writer_waiting(const struct writer *writer);

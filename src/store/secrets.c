@@ -75,6 +75,23 @@ bool secrets_take(store_t *store, const char *kind, const char *text, struct sec
     return true;
 }
 
+double secrets_count(store_t *store, const char *kind, const char *user)
+{
+    return sql_number(store->db,
+                      "SELECT count(*) FROM secrets WHERE kind = $1 AND user_name = $2"
+                      " AND (expires IS NULL OR expires > $3)",
+                      sql_text(kind), sql_text(user), sql_real(store->now));
+}
+
+void secrets_keep_newest(store_t *store, const char *kind, const char *user, unsigned count)
+{
+    sql_run(store->db,
+            "DELETE FROM secrets WHERE kind = $1 AND user_name = $2 AND hash NOT IN"
+            " (SELECT hash FROM secrets WHERE kind = $1 AND user_name = $2"
+            "  ORDER BY created DESC LIMIT $3)",
+            sql_text(kind), sql_text(user), sql_integer(count));
+}
+
 double secrets_token_end(store_t *store, const char *grant)
 {
     return sql_number(store->db, "SELECT expires FROM secrets WHERE grant_id = $1 AND kind = $2",

@@ -32,6 +32,12 @@ bool secrets_find(store_t *store, const char *kind, const char *text, struct sec
 /* The same, but also deletes the secret, so that it works only once. */
 bool secrets_take(store_t *store, const char *kind, const char *text, struct secret *secret);
 
+/* How many of this kind the user has that have not expired. */
+double secrets_count(store_t *store, const char *kind, const char *user);
+
+/* Deletes all but the user's newest secrets of this kind. */
+void secrets_keep_newest(store_t *store, const char *kind, const char *user, unsigned count);
+
 /* When the token of this grant expires. Unknown if it never does, or the grant is no token's. */
 double secrets_token_end(store_t *store, const char *grant);
 

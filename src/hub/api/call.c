@@ -103,6 +103,8 @@ bool call_filter(const struct call *call, struct job_filter *filter, GError **er
 bool call_answer(struct call *call, json_t *object)
 {
     json_object_set_new(object, "time_zone", json_text(call->hub->zone_name));
+    if (call->notice)
+        json_object_set_new(object, "notice", json_text(call->notice));
     json_append(call->body, object, JSON_COMPACT);
     g_string_append_c(call->body, '\n');
     return true;

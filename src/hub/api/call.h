@@ -8,7 +8,9 @@
 /* The credentials that came with a request. Each text is NULL if it is absent. */
 struct credentials {
     char *peer, *path;
-    char *bearer, *munge, *session, *proxy_user;
+    char *bearer, *munge, *proxy_user;
+    GStrv sessions;        /* never NULL; a browser can hold one for each path */
+    char *origin, *claim;  /* as in struct caller, for as long as the user is not known */
     bool is_agent;         /* the bearer token is the agents' */
     double local_uid;      /* see http_request_local_user; known only if the hub goes by sockets */
     const char *not_local; /* why local_uid is unknown on such a hub */
@@ -43,9 +45,11 @@ struct call {
     bool offers_munge;
     GString *body;
     const char *content_type; /* JSON unless it is set */
+    char *notice;             /* a sentence that call_answer adds to the reply */
+    double retry_seconds;     /* with status 429 */
     char *cookie;
     const char *location;
-    const char *refusal_page; /* shown in place of the error, to a person in a browser */
+    const char *page; /* shown in place of the body or the error, to a person in a browser */
 };
 
 /* ERROR_USAGE is answered with 400, ERROR_NOT_FOUND with 404, and any other failure with 503. */
@@ -64,7 +68,7 @@ struct route {
     unsigned methods; /* a bit for each enum http_method */
     enum audience audience;
     /* handle runs on the loop, with no store and no viewer. read and write run on a worker, with
-     * both. */
+     * both. read may be interrupted and run again. */
     void (*handle)(struct hub *hub, struct http_request *request);
     call_function *read, *write;
 };
@@ -80,6 +84,9 @@ bool call_choice(const struct call *call, const char *name, const char *const *c
 
 /* Fills the filter from the call's scope and parameters. Clear it whatever the result. */
 bool call_filter(const struct call *call, struct job_filter *filter, GError **error);
+
+/* For a filter that has found nothing: sets the notice if it has a name that no job has. */
+void call_explain_empty(struct call *call, const struct job_filter *filter);
 
 /* Adds the site's time zone to the object, and makes it the answer. Returns true. */
 bool call_answer(struct call *call, json_t *object);

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "hub/api/dispatch.h"
 #include "hub/auth/access.h"
 #include "hub/auth/roles.h"
 #include "store/secrets.h"
@@ -11,6 +12,8 @@
 #include "util/number.h"
 
 #define LINKS_A_MINUTE 30
+#define LINKS_OF_USER 50
+#define SESSIONS_OF_USER 50
 
 bool route_me(struct call *call, GError **error G_GNUC_UNUSED)
 {
@@ -27,16 +30,33 @@ bool route_me(struct call *call, GError **error G_GNUC_UNUSED)
                                        call->viewer == VIEWER_BY_SESSION));
 }
 
+bool route_check_login(struct call *call, GError **error)
+{
+    struct access *access = call->hub->access;
+    /* A session that could make links would never end. */
+    if (call->viewer == VIEWER_BY_SESSION || call->viewer == VIEWER_BY_PROXY)
+        return access_demand(access, call, "a link needs MUNGE or a token", error);
+    return !access_has_sessions(access) ||
+           access_pace(access, call, "links", LINKS_A_MINUTE, error);
+}
+
+static bool has_room_for_link(struct call *call, GError **error)
+{
+    if (!(secrets_count(call->store, SECRET_LINK, call->scope.user) >= LINKS_OF_USER))
+        return true;
+    call->status = 429;
+    call->retry_seconds = call->hub->options->access.link_lifetime;
+    return fail_with(error, "the limit is %d unused links; use one, or wait for one to expire",
+                     LINKS_OF_USER);
+}
+
 bool route_login(struct call *call, GError **error)
 {
     const struct access_options *options = &call->hub->options->access;
-    /* A session that could make links would never end. */
-    if (call->viewer == VIEWER_BY_SESSION || call->viewer == VIEWER_BY_PROXY)
-        return access_demand(call->hub->access, call, "a link needs MUNGE or a token", error);
     g_autofree char *path = NULL;
     double expires = UNKNOWN;
     if (access_has_sessions(call->hub->access)) {
-        if (!access_pace(call->hub->access, call, "links", LINKS_A_MINUTE, error))
+        if (!has_room_for_link(call, error))
             return false;
         expires = fmin(call->store->now + options->link_lifetime,
                        secrets_token_end(call->store, call->grant));
@@ -64,33 +84,51 @@ static void set_cookie(struct call *call, const char *session, double seconds)
 
 static bool refuse_link(struct call *call, GError **error)
 {
+    if (!access_note_failure(call->hub->access, call, SECRET_LINK, error))
+        return false;
     call->status = 403;
-    call->refusal_page = "/web/used_link.html";
+    call->page = "/web/used_link.html";
     return fail_with(error, "this link is used up or has expired");
 }
 
-/* On a reader, so that a slow directory server does not hold up the one writer. */
-bool route_check_link(struct call *call, GError **error)
+/* On a reader, so that neither wrong links nor a slow directory server hold up the one writer. */
+static bool check_link(struct call *call, GError **error)
 {
     g_auto(secret_t) secret = { 0 };
     g_autoptr(GError) cause = NULL;
-    if (!secrets_find(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret) ||
-        roles_check_holder(&secret, &cause))
+    if (!secrets_find(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret))
+        return refuse_link(call, error);
+    if (roles_check_holder(&secret, &cause))
         return true;
     return error_is(cause, ERROR_NOT_FOUND) ? refuse_link(call, error)
                                             : fail_with(error, "%s", cause->message);
 }
 
-bool route_link(struct call *call, GError **error)
+static bool offer_link(struct call *call, GError **error)
 {
-    struct access *access = call->hub->access;
-    g_auto(secret_t) secret = { 0 };
-    if (!access_may_try(access, call, SECRET_LINK, error))
+    if (!check_link(call, error))
         return false;
-    if (!secrets_take(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret)) {
-        access_note_failure(access, call, SECRET_LINK);
-        return refuse_link(call, error);
+    call->page = "/web/sign_in.html";
+    return true;
+}
+
+static void end_sessions(const struct call *call)
+{
+    for (char **session = call->credentials.sessions; *session; session++) {
+        g_auto(secret_t) secret = { 0 };
+        secrets_take(call->store, SECRET_SESSION, *session, &secret);
     }
+}
+
+static bool use_link(struct call *call, GError **error)
+{
+    g_auto(secret_t) secret = { 0 };
+    if (!secrets_take(call->store, SECRET_LINK, call_text(call, "code") ?: "", &secret))
+        return refuse_link(call, error);
+    /* Once the browser has the new cookie, Sign out could no longer name the old session. */
+    end_sessions(call);
+    /* A refusal would lock out a user who has no way to end the sessions of lost browsers. */
+    secrets_keep_newest(call->store, SECRET_SESSION, secret.user, SESSIONS_OF_USER - 1);
     secret.expires = fmin(call->store->now + call->hub->options->access.session_lifetime,
                           secrets_token_end(call->store, secret.grant));
     g_autofree char *session = secrets_add(call->store, SECRET_SESSION, &secret);
@@ -100,11 +138,35 @@ bool route_link(struct call *call, GError **error)
     return true;
 }
 
+/* Mail scanners and chat previews pose as browsers or call themselves bots, and tools such as curl
+ * do neither. A real browser vouches for a click, but only over HTTPS or on localhost. */
+static bool may_only_be_looking(const struct http_request *request)
+{
+    if (http_request_method(request) == HTTP_POST)
+        return false;
+    if (http_request_is_head(request) || http_request_header(request, "Sec-Purpose") ||
+        http_request_header(request, "Purpose"))
+        return true;
+    if (http_request_header(request, "Sec-Fetch-User"))
+        return false;
+    g_autofree char *agent = g_ascii_strdown(http_request_header(request, "User-Agent") ?: "", -1);
+    return strstr(agent, "mozilla") || strstr(agent, "bot") ||
+           strstr(http_request_header(request, "Accept") ?: "", "text/html");
+}
+
+/* Whoever may only be looking gets a page whose script posts the link. */
+void route_link(struct hub *hub, struct http_request *request)
+{
+    static const struct route offer = { .audience = FOR_ANYBODY, .read = offer_link };
+    static const struct route use = { .audience = FOR_ANYBODY,
+                                      .read = check_link,
+                                      .write = use_link };
+    dispatch_call(hub, request, may_only_be_looking(request) ? &offer : &use, NULL);
+}
+
 bool route_logout(struct call *call, GError **error G_GNUC_UNUSED)
 {
-    g_auto(secret_t) secret = { 0 };
-    if (call->credentials.session)
-        secrets_take(call->store, SECRET_SESSION, call->credentials.session, &secret);
+    end_sessions(call);
     call->status = 204;
     return true;
 }

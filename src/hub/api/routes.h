@@ -6,13 +6,14 @@
 http_handler routes_handle;
 
 void route_ingest(struct hub *hub, struct http_request *request);
+void route_link(struct hub *hub, struct http_request *request);
 void route_openapi(struct hub *hub, struct http_request *request);
 void route_web(struct hub *hub, struct http_request *request);
 
 call_function route_jobs, route_job, route_usage, route_nodes, route_node, route_cluster,
     route_job_series, route_node_series, route_cluster_series, route_metrics, route_mesos,
-    route_runs, route_me, route_login, route_check_link, route_link, route_logout, route_reconcile,
-    route_comparison;
+    route_check_run, route_runs, route_me, route_check_login, route_login, route_logout,
+    route_reconcile, route_comparison;
 
 /* The run or array that the call's subject names, or ERROR_NOT_FOUND. */
 bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,

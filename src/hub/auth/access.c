@@ -16,6 +16,7 @@
 #include "util/text.h"
 
 #define FAILURE_LIMIT 10
+#define COOKIE_LIMIT 8
 
 struct access {
     const struct access_options *options;
@@ -146,13 +147,27 @@ static char *offered(const char *authorization, const char *scheme)
     return g_strstrip(g_strdup(authorization + length));
 }
 
-static char *session_in(const char *cookies)
+static GStrv sessions_in(const char *cookies)
 {
     g_auto(GStrv) items = g_strsplit(cookies ?: "", ";", -1);
-    for (char **item = items; *item; item++)
+    GStrv sessions = g_new0(char *, COOKIE_LIMIT + 1);
+    unsigned count = 0;
+    for (char **item = items; *item && count < COOKIE_LIMIT; item++)
         if (g_str_has_prefix(g_strstrip(*item), SESSION_COOKIE "="))
-            return g_strdup(strchr(*item, '=') + 1);
-    return NULL;
+            sessions[count++] = g_strdup(strchr(*item, '=') + 1);
+    return sessions;
+}
+
+/* What tells this caller from others at the same address. It is not verified, and may be NULL. */
+static const char *claim_of(const struct access *access, const struct call *call)
+{
+    const struct credentials *given = &call->credentials;
+    const char *secret = given->munge ?: given->bearer ?: given->sessions[0];
+    if (!access->options->is_public && (given->proxy_user || secret))
+        return given->proxy_user ?: secret;
+    /* A proxy appends its client's address to whatever that client has sent. */
+    const char *hops = http_request_header(call->request, "X-Forwarded-For");
+    return hops ? strrchr(hops, ',') ?: hops : http_request_header(call->request, "X-Real-IP");
 }
 
 void access_take_credentials(const struct access *access, struct call *call)
@@ -165,7 +180,7 @@ void access_take_credentials(const struct access *access, struct call *call)
                               .path = g_strdup(http_request_path(request)),
                               .bearer = offered(authorization, "Bearer"),
                               .munge = offered(authorization, MUNGE_SCHEME),
-                              .session = session_in(http_request_header(request, "Cookie")),
+                              .sessions = sessions_in(http_request_header(request, "Cookie")),
                               .is_agent = http_request_has_token(request, call->hub->agent_token),
                               .local_uid = UNKNOWN };
     if (goes_by_socket(access, call))
@@ -174,24 +189,32 @@ void access_take_credentials(const struct access *access, struct call *call)
         if (strcmp(access->proxies->pdata[i], given->peer) == 0)
             given->proxy_user =
                 g_strdup(http_request_header(request, access->options->proxy_header));
+    given->origin = g_strdup_printf("%s uid %.0f", given->peer, http_request_socket_owner(request));
+    given->claim = g_strstrip(g_strdelimit(g_strdup(claim_of(access, call) ?: ""), ",", ' '));
+}
+
+struct caller access_caller(const struct call *call)
+{
+    return call->scope.user ? (struct caller){ call->scope.user, NULL }
+                            : (struct caller){ call->credentials.origin, call->credentials.claim };
 }
 
 static bool refuse_for_now(struct call *call, const char *why, GError **error)
 {
     call->status = 429;
+    call->retry_seconds = THROTTLE_SECONDS;
     return fail_with(error, "%s; try again in a minute", why);
 }
 
-bool access_may_try(struct access *access, struct call *call, const char *kind, GError **error)
+bool access_note_failure(struct access *access, struct call *call, const char *kind, GError **error)
 {
-    return throttle_count(access->throttle, kind, call->credentials.peer, 0) < FAILURE_LIMIT ||
-           refuse_for_now(call, "too many failed logins from this address", error);
-}
-
-void access_note_failure(struct access *access, const struct call *call, const char *kind)
-{
-    if (throttle_count(access->throttle, kind, call->credentials.peer, 1) == FAILURE_LIMIT)
+    /* A store that has failed finds no secret, however valid. */
+    unsigned count =
+        throttle_count(access->throttle, kind, call->credentials.peer, !call->store->db->error);
+    if (count == FAILURE_LIMIT)
         log_warning("%d failed logins by %s from %s", FAILURE_LIMIT, kind, call->credentials.peer);
+    return count <= FAILURE_LIMIT ||
+           refuse_for_now(call, "too many failed logins from this address", error);
 }
 
 bool access_pace(struct access *access, struct call *call, const char *what, unsigned most,
@@ -209,14 +232,11 @@ bool access_demand(const struct access *access, struct call *call, const char *w
     return fail_with(error, "%s", why);
 }
 
-/* For credentials that cannot be guessed. Failures are throttled too, but valid credentials always
- * pass, so that one user cannot lock out a whole login node. */
-static bool refuse_unguessable(struct access *access, struct call *call, const char *kind,
-                               const char *why, GError **error)
+static bool refuse_credential(struct access *access, struct call *call, const char *kind,
+                              const char *why, GError **error)
 {
-    bool may_try = access_may_try(access, call, kind, error);
-    access_note_failure(access, call, kind);
-    return may_try && access_demand(access, call, why, error);
+    return access_note_failure(access, call, kind, error) &&
+           access_demand(access, call, why, error);
 }
 
 static void identify_as(struct call *call, enum viewer viewer, uid_t uid)
@@ -233,7 +253,7 @@ static bool identify_by_munge(struct access *access, struct call *call, GError *
     if (!munge_open(access->options->munge_socket, call->credentials.munge, call->credentials.path,
                     &uid, &cause))
         return error_is(cause, ERROR_USAGE)
-                   ? refuse_unguessable(access, call, "MUNGE", cause->message, error)
+                   ? refuse_credential(access, call, "MUNGE", cause->message, error)
                    : fail_with(error, "on the hub, %s", cause->message);
     identify_as(call, VIEWER_BY_MUNGE, uid);
     return true;
@@ -259,24 +279,24 @@ static bool identify_by_secret(struct call *call, const char *kind, const char *
 static bool identify_by_token(struct access *access, struct call *call, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (!access_may_try(access, call, SECRET_TOKEN, error))
-        return false;
     if (identify_by_secret(call, SECRET_TOKEN, call->credentials.bearer, VIEWER_BY_TOKEN, &cause))
         return true;
-    if (!error_is(cause, ERROR_NOT_FOUND))
-        return fail_with(error, "%s", cause->message);
-    if (!call->store->db->error)
-        access_note_failure(access, call, SECRET_TOKEN);
-    return access_demand(access, call, cause->message, error);
+    return error_is(cause, ERROR_NOT_FOUND)
+               ? refuse_credential(access, call, SECRET_TOKEN, cause->message, error)
+               : fail_with(error, "%s", cause->message);
 }
 
 /* A cookie that has outlived its session is as good as none. */
 static bool identify_by_session(struct call *call, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    return identify_by_secret(call, SECRET_SESSION, call->credentials.session, VIEWER_BY_SESSION,
-                              &cause) ||
-           error_is(cause, ERROR_NOT_FOUND) || fail_with(error, "%s", cause->message);
+    for (char **session = call->credentials.sessions; *session; session++) {
+        g_autoptr(GError) cause = NULL;
+        if (identify_by_secret(call, SECRET_SESSION, *session, VIEWER_BY_SESSION, &cause))
+            break;
+        if (!error_is(cause, ERROR_NOT_FOUND))
+            return fail_with(error, "%s", cause->message);
+    }
+    return true;
 }
 
 static bool identify_by_proxy(struct call *call, GError **error)
@@ -317,10 +337,15 @@ bool access_identify(struct access *access, struct call *call, GError **error)
         sound = identify_by_socket(access, call, error);
     } else if (given->proxy_user && *given->proxy_user) {
         sound = identify_by_proxy(call, error);
-    } else if (given->session) {
+    } else {
         sound = identify_by_session(call, error);
     }
-    if (sound && call->scope.user)
-        roles_apply(access->options, &call->scope);
     return sound;
+}
+
+void access_apply_role(const struct access *access, struct call *call)
+{
+    g_clear_pointer(&call->scope.accounts, g_strfreev);
+    if (call->scope.user)
+        roles_apply(access->options, &call->scope);
 }

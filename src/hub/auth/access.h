@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hub/api/call.h"
+#include "hub/shares.h"
 
 #define SESSION_COOKIE "jobgauge_session"
 
@@ -23,15 +24,23 @@ void access_bind_old_secrets(struct hub *hub);
 /* On the loop: copies the request's credentials into the call. */
 void access_take_credentials(const struct access *access, struct call *call);
 
-/* On a worker: sets the call's viewer and scope. A request without credentials is no failure. */
+/* Whose share the call counts toward: its user's, or while there is none its address's. */
+struct caller access_caller(const struct call *call);
+
+/* On a worker: sets the call's viewer and user. A request without credentials is no failure. */
 bool access_identify(struct access *access, struct call *call, GError **error);
+
+/* On a worker: widens the call's scope to its user's role. That can take many look-ups. */
+void access_apply_role(const struct access *access, struct call *call);
 
 /* Fails a call with 401 and the ways to sign in. */
 bool access_demand(const struct access *access, struct call *call, const char *why, GError **error);
 
-/* Fails with 429 if the call's address has offered too many wrong secrets of this kind. */
-bool access_may_try(struct access *access, struct call *call, const char *kind, GError **error);
-void access_note_failure(struct access *access, const struct call *call, const char *kind);
+/* Counts a wrong secret of this kind, and fails with 429 if the call's address has offered too
+ * many. No secret can be guessed, so valid ones always pass: otherwise one user could lock out all
+ * who share a login node or a proxy. */
+bool access_note_failure(struct access *access, struct call *call, const char *kind,
+                         GError **error);
 
 /* Fails with 429 if the call's user has done this more than `most` times in a minute. */
 bool access_pace(struct access *access, struct call *call, const char *what, unsigned most,

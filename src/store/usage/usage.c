@@ -197,3 +197,33 @@ GPtrArray *usage_sum(store_t *store, const struct job_filter *filter, enum usage
         false, since, until);
     return key == USAGE_BY_GPU_MODEL ? join_spellings(store, summing.rows) : summing.rows;
 }
+
+double usage_first_start(store_t *store, const struct scope *scope)
+{
+    g_auto(sql_draft) draft = sql_draft_new("SELECT min(start_time) FROM jobs WHERE TRUE");
+    scope_restrict(scope, &draft);
+    return sql_first_real(sql_draft_query(store->db, &draft));
+}
+
+bool usage_has_name(store_t *store, const struct scope *scope, const char *column, const char *name)
+{
+    g_auto(sql_draft) draft = sql_draft_new("SELECT id FROM jobs WHERE ");
+    g_string_append(draft.text, column);
+    sql_draft_add(&draft, " = ?", sql_text(name));
+    scope_restrict(scope, &draft);
+    g_string_append(draft.text, " LIMIT 1");
+    return known(sql_first_real(sql_draft_query(store->db, &draft)));
+}
+
+GPtrArray *usage_names(store_t *store, const struct scope *scope, const char *column)
+{
+    g_auto(sql_draft) draft = sql_draft_new("");
+    g_string_printf(draft.text, "SELECT DISTINCT %s FROM jobs WHERE %s <> ''", column, column);
+    scope_restrict(scope, &draft);
+    g_string_append(draft.text, " ORDER BY 1");
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(sql_rows) rows = sql_draft_query(store->db, &draft);
+    while (sql_next(rows))
+        g_ptr_array_add(names, g_strdup(sql_get_text(rows, 0)));
+    return names;
+}
