@@ -7,6 +7,7 @@
 #include "util/csv.h"
 #include "util/dates.h"
 #include "util/error.h"
+#include "util/log.h"
 #include "util/number.h"
 #include "util/program.h"
 
@@ -31,7 +32,9 @@ static bool check_whole(const char *option, double number, GError **error)
 static bool check_name(const char *option, const char *name, GError **error)
 {
     return !name || !strpbrk(name, ",[") ||
-           fail_as(error, ERROR_USAGE, "--%s takes one name, and \"%s\" is a list", option, name);
+           fail_as(error, ERROR_USAGE,
+                   "--%s takes one name, and \"%s\" is a list; ask for one at a time", option,
+                   name);
 }
 
 bool query_check(const struct options *options, GError **error)
@@ -79,6 +82,9 @@ json_t *query_ask(const struct options *options, const GString *path, const char
         fail_with(error, "the reply has no \"%s\"; is --hub the address of a jobgauge hub?", key);
         return NULL;
     }
+    const char *notice = json_get_text(reply, "notice");
+    if (notice)
+        log_info("%s", notice);
     return g_steal_pointer(&reply);
 }
 

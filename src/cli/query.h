@@ -13,7 +13,7 @@ void query_add(GString *path, const char *name, const char *value);
 /* Adds the options that choose jobs. */
 void query_add_filters(GString *path, const struct options *options);
 
-/* The hub's reply, which must hold this key; or NULL. */
+/* The hub's reply, which must hold this key; or NULL. Prints its notice on standard error. */
 json_t *query_ask(const struct options *options, const GString *path, const char *key,
                   GError **error);
 

@@ -12,44 +12,62 @@
 #include "util/text.h"
 
 #define CURRENCY_LIMIT 16
+/* Hours count as all measured from this fraction on. */
+#define NEARLY_ALL 0.99
 
 static const struct column {
     const char *heading, *key;
     struct short_text (*text)(double value);
     const char *needs; /* a total that must be above 0 for the column to be shown */
+    bool if_fewer;     /* it is shown only if it falls short of `needs` in some row */
 } columns[] = {
-    { "JOBS", "jobs", units_number, NULL },
-    { "CPU-HOURS", "cpu_hours_held", amount_text, NULL },
-    { "USED", "cpu_hours_used", amount_text, NULL },
-    { "CPU%", "cpu_efficiency", units_percent, NULL },
-    { "GPU-HOURS", "gpu_hours_held", amount_text, "gpu_hours_held" },
-    { "USED", "gpu_hours_used", amount_text, "gpu_hours_held" },
-    { "GPU%", "gpu_efficiency", units_percent, "gpu_hours_held" },
-    { "KWH", "energy_kwh", amount_text, "energy_kwh" },
-    { "COST", "cost", money_text, "cost" },
+    { "JOBS", "jobs", units_number, NULL, false },
+    { "CPU-HOURS", "cpu_hours_held", amount_text, NULL, false },
+    { "MEASURED", "cpu_hours_measured", amount_text, "cpu_hours_held", true },
+    { "USED", "cpu_hours_used", amount_text, NULL, false },
+    { "CPU%", "cpu_efficiency", units_percent, NULL, false },
+    { "GPU-HOURS", "gpu_hours_held", amount_text, "gpu_hours_held", false },
+    { "MEASURED", "gpu_hours_measured", amount_text, "gpu_hours_held", true },
+    { "USED", "gpu_hours_used", amount_text, "gpu_hours_held", false },
+    { "GPU%", "gpu_efficiency", units_percent, "gpu_hours_held", false },
+    { "KWH", "energy_kwh", amount_text, "energy_kwh", false },
+    { "COST", "cost", money_text, "cost", false },
 };
-#define COLUMNS_END (columns + G_N_ELEMENTS(columns))
 
-static bool is_shown(const struct column *column, const json_t *total)
+static bool falls_short(const json_t *row, const char *measured, const char *held)
 {
-    return !column->needs || json_get_measure(total, column->needs) > 0;
+    return json_get_measure(row, measured) < NEARLY_ALL * json_get_measure(row, held);
 }
 
-static void add_row(table *rows, const char *name, const json_t *row, const json_t *total)
+static bool is_shown(const struct column *column, const json_t *reply)
+{
+    if (!column->if_fewer)
+        return !column->needs ||
+               json_get_measure(json_object_get(reply, "total"), column->needs) > 0;
+    size_t i;
+    const json_t *row;
+    json_array_foreach (json_object_get(reply, "rows"), i, row)
+        if (falls_short(row, column->key, column->needs))
+            return true;
+    return false;
+}
+
+static void add_row(table *rows, const char *name, const json_t *row, const bool *shown)
 {
     table_cell(rows, name);
-    for (const struct column *column = columns; column < COLUMNS_END; column++)
-        if (is_shown(column, total))
-            table_cell(rows, column->text(json_get_measure(row, column->key)).text);
+    for (size_t c = 0; c < G_N_ELEMENTS(columns); c++)
+        if (shown[c])
+            table_cell(rows, columns[c].text(json_get_measure(row, columns[c].key)).text);
 }
 
 static void note_unmeasured(GString *out, const json_t *total, const char *what, const char *held,
                             const char *measured)
 {
-    double part = json_get_measure(total, measured) / json_get_measure(total, held);
-    if (part < 0.99)
-        g_string_append_printf(out, "Use is known for %s of the %s-hours; %s%% is of those.\n",
-                               units_percent(part).text, what, what);
+    if (falls_short(total, measured, held))
+        g_string_append_printf(out,
+                               "Use was measured for %s of the %s %s-hours; %s%% is of those.\n",
+                               amount_text(json_get_measure(total, measured)).text,
+                               amount_text(json_get_measure(total, held)).text, what, what);
 }
 
 static void write_notes(GString *out, const json_t *reply, const json_t *total)
@@ -86,13 +104,16 @@ static void write_table(GString *out, const json_t *reply, const char *by)
     g_autoptr(table) rows = table_new();
     g_autofree char *heading = g_ascii_strup(by, -1);
     table_column(rows, heading, ALIGN_LEFT);
-    for (const struct column *column = columns; column < COLUMNS_END; column++)
-        if (is_shown(column, total))
-            table_column(rows, column->heading, ALIGN_RIGHT);
+    bool shown[G_N_ELEMENTS(columns)];
+    for (size_t c = 0; c < G_N_ELEMENTS(columns); c++) {
+        shown[c] = is_shown(&columns[c], reply);
+        if (shown[c])
+            table_column(rows, columns[c].heading, ALIGN_RIGHT);
+    }
     size_t i;
     json_array_foreach (json_object_get(reply, "rows"), i, row)
-        add_row(rows, json_get_text(row, "name") ?: "(none)", row, total);
-    add_row(rows, "Total", total, total);
+        add_row(rows, json_get_text(row, "name") ?: "(none)", row, shown);
+    add_row(rows, "Total", total, shown);
     table_write(rows, out);
     write_notes(out, reply, total);
 }
