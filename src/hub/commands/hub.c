@@ -46,6 +46,7 @@ static bool listen_for_requests(struct hub *hub, GError **error)
         .max_connections = make_room_for(options->hub.max_connections),
         .max_body = BATCH_LIMIT,
         .body_budget = AVAILABILITY_BODY_BUDGET,
+        .favoured_token = hub->agent_token,
         .reply_budget = 128 << 20,
         .idle_seconds = 120,
         .request_seconds = 60,
@@ -86,6 +87,7 @@ static void serve(struct hub *hub)
     hub->availability = availability_new(hub->options->hub.silent_after);
     struct backfill_task *backfill = backfill_task_start(hub);
     access_bind_old_secrets(hub);
+    readers_make_way_for(hub->readers, hub->writer);
     struct maintenance *maintenance = maintenance_start(hub);
     hub->polling = accounting_poll_start(hub);
     log_info("hub listening on %s/ with its records in %s", http_server_url(hub->server), place);
