@@ -173,6 +173,8 @@ bool route_jobs(struct call *call, GError **error)
         return false;
     g_autoptr(GArray) places =
         search_jobs(call->store, &filter, order, page ? &after : NULL, (unsigned)limit + 1);
+    if (!places->len)
+        call_explain_empty(call, &filter);
     g_autoptr(GHashTable) arrays = present_arrays_new();
     json_t *jobs = json_array(), *next = json_null();
     for (unsigned i = 0; i < MIN(places->len, limit); i++) {
