@@ -171,6 +171,7 @@ void outcome_deliver(struct outcome *self, const struct site *site, const struct
 
     g_autoptr(GError) error = NULL;
     if (has_hub && !self->own_job && !own_job_claimed() &&
-        !run_hub_post(options, self->usage, self->status, &error) && !run->quiet)
+        !run_hub_post(options, self->usage, self->status, &error) &&
+        (!run->quiet || error_is(error, ERROR_TOO_LARGE)))
         log_info("the run is not recorded: %s", error->message);
 }
