@@ -125,9 +125,10 @@ def test_failed_logins_are_rate_limited_by_address(guarded):
     assert [request(guarded, "/login?code=guess").status for _ in range(11)] == [403] * 10 + [429]
     assert [request(guarded, "/api/v1/me", headers=bearer("guess")).status
             for _ in range(11)] == [401] * 10 + [429]
-    assert request(guarded, path).status == 429
-    assert request(guarded, path, source="127.0.0.2").status == 303
-    assert request(guarded, "/api/v1/me", headers=bearer(token), source="127.0.0.2").status == 200
+    assert request(guarded, "/login?code=guess", source="127.0.0.2").status == 403
+    # Others at the same address, such as a login node, are not locked out.
+    assert request(guarded, path).status == 303
+    assert request(guarded, "/api/v1/me", headers=bearer(token)).status == 200
 
 
 def test_a_user_records_runs_as_nobody_else(guarded):
