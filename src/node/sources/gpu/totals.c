@@ -7,13 +7,17 @@
 #define HIGHEST_WATTS 10000
 #define STEP_ALLOWANCE_JOULES 1e6
 
+struct xids {
+    double total, of_source, last;
+};
+
 /* The totals of a card or a MIG instance; an instance has only joules. */
 struct account {
     double joules;
     double counter, counter_time; /* the last that was known */
     double estimated_since_counter;
     double watts, time; /* of the reading before this one */
-    double xids, xids_of_source, last_xid;
+    struct xids xids, fault_xids;
 };
 
 struct gpu_totals {
@@ -43,8 +47,8 @@ static struct account *account_of(struct gpu_totals *totals, const struct gpu *g
         *account = (struct account){ .joules = UNKNOWN,
                                      .counter = UNKNOWN,
                                      .watts = UNKNOWN,
-                                     .xids = UNKNOWN,
-                                     .last_xid = UNKNOWN };
+                                     .xids = { UNKNOWN, 0, UNKNOWN },
+                                     .fault_xids = { UNKNOWN, 0, UNKNOWN } };
         g_hash_table_insert(totals->accounts, g_steal_pointer(&key), account);
     }
     return account;
@@ -101,18 +105,19 @@ static void split_energy(struct gpu_totals *totals, struct gpu **instances, unsi
     }
 }
 
-static void book_xids(struct account *account, struct gpu *card)
+static void book_xids(struct xids *xids, struct gpu *card, enum gpu_metric counter,
+                      enum gpu_metric last)
 {
-    double count = card->values[GPU_XID_ERRORS];
+    double count = card->values[counter];
     if (known(count)) {
-        account->xids = add_known(account->xids, fmax(count - account->xids_of_source, 0));
-        account->xids_of_source = count;
+        xids->total = add_known(xids->total, fmax(count - xids->of_source, 0));
+        xids->of_source = count;
     }
-    account->last_xid = known_or(card->values[GPU_LAST_XID], account->last_xid);
+    xids->last = known_or(card->values[last], xids->last);
     /* They stay on a card that is down, because they often say why it is. */
     if (known(count) || card->values[GPU_UP] == 0) {
-        card->values[GPU_XID_ERRORS] = account->xids;
-        card->values[GPU_LAST_XID] = account->last_xid;
+        card->values[counter] = xids->total;
+        card->values[last] = xids->last;
     }
 }
 
@@ -125,7 +130,8 @@ void gpu_totals_apply(struct gpu_totals *totals, struct gpu_reading *reading, do
         for (next = card + 1; next < reading->gpus->len && gpu_is_instance(gpus[next]);)
             next++;
         struct account *account = account_of(totals, gpus[card]);
-        book_xids(account, gpus[card]);
+        book_xids(&account->xids, gpus[card], GPU_XID_ERRORS, GPU_LAST_XID);
+        book_xids(&account->fault_xids, gpus[card], GPU_FAULT_XIDS, GPU_LAST_FAULT_XID);
         double joules = book_energy(account, gpus[card], now);
         if (known(joules))
             split_energy(totals, gpus + card + 1, next - card - 1, joules);
@@ -136,6 +142,8 @@ void gpu_totals_restart_xids(struct gpu_totals *totals)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, totals->accounts);
-    for (void *account; g_hash_table_iter_next(&each, NULL, &account);)
-        ((struct account *)account)->xids_of_source = 0;
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        struct account *account = value;
+        account->xids.of_source = account->fault_xids.of_source = 0;
+    }
 }

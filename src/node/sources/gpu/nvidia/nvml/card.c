@@ -171,6 +171,13 @@ static bool is_own_event(const struct nvml_card *card, const struct nv_event *ev
             g_str_equal(uuid, card->uuid));
 }
 
+/* An application causes these by itself, as with a stray pointer, and the card stays sound.
+ * NVIDIA's Kubernetes device plugin passes over the same ones. */
+static bool is_application_xid(nv_u64 xid)
+{
+    return xid == 13 || xid == 31 || xid == 43 || xid == 45 || xid == 68 || xid == 109;
+}
+
 static void read_xids(struct nvml_card *card, struct gpu *gpu)
 {
     if (!card->events)
@@ -182,7 +189,13 @@ static void read_xids(struct nvml_card *card, struct gpu *gpu)
         if (event.type == NV_EVENT_XID && is_own_event(card, &event)) {
             card->xid_count++;
             card->last_xid = (double)event.xid;
+            if (!is_application_xid(event.xid)) {
+                card->fault_xid_count++;
+                card->last_fault_xid = card->last_xid;
+            }
         }
+    gpu_set(gpu, GPU_FAULT_XIDS, card->fault_xid_count);
+    gpu_set(gpu, GPU_LAST_FAULT_XID, card->fault_xid_count > 0 ? card->last_fault_xid : UNKNOWN);
     gpu_set(gpu, GPU_XID_ERRORS, card->xid_count);
     gpu_set(gpu, GPU_LAST_XID, card->xid_count > 0 ? card->last_xid : UNKNOWN);
 }

@@ -18,7 +18,7 @@ struct nvml_card {
 
     nv_event_set *events;
     nv_device *watched; /* the handle that the events were registered for */
-    double xid_count, last_xid;
+    double xid_count, last_xid, fault_xid_count, last_fault_xid;
 
     GPtrArray *gpm; /* the earlier sample of the card and of each instance */
 };
