@@ -115,6 +115,10 @@ const char *const schema_steps[] = {
     "INSERT INTO comparisons (manager, since, until, due) SELECT 'slurm', end_time, 1e11, 0"
     "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
     "  ORDER BY end_time LIMIT 1;"
+    /* See store/nodes/troubles.h. */
+    "ALTER TABLE nodes ADD COLUMN troubles {BYTES};"
+    "CREATE TABLE past_troubles (node BIGINT NOT NULL, number BIGINT NOT NULL,"
+    "  data {BYTES} NOT NULL, PRIMARY KEY (node, number)) {CLUSTERED};"
     /* What would take long is left to store/migration/backfill.h. */
     "INSERT INTO meta (name, number) SELECT 'jobs to backfill', id FROM jobs ORDER BY id DESC "
     "LIMIT 1;"

@@ -4,6 +4,7 @@
 
 #include "format/wire/layouts.h"
 #include "store/jobs/jobs.h"
+#include "store/nodes/troubles.h"
 #include "store/series/chunk.h"
 #include "store/series/series.h"
 #include "store/series/tsdb.h"
@@ -79,7 +80,8 @@ static bool check_node(struct checking *self, sql_rows *row)
 {
     g_autoptr(message_t) state = message_new();
     check_series(self, sql_get_integer(row, 0), sql_get_text(row, 2));
-    return decodes(row, 1, &message_layout, state);
+    return decodes(row, 1, &message_layout, state) &&
+           troubles_are_sound(self->store, sql_get_integer(row, 0));
 }
 
 static bool is_curve(const void *bytes, size_t size)
