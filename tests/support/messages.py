@@ -25,7 +25,8 @@ PART = """watched before cpus gpus memory_limit node_cpus node_memory threads_pe
     node_gpus gpus_confirmed""".split()
 PART_GPU = """share fraction measured busy utilization_peak memory_peak memory_total trespass
     idle_for tensor_activity tensor_seconds""".split()
-NODE_GPU = "up fraction memory_total temperature power throttled ecc xid".split()
+NODE_GPU = """up fraction memory_total temperature power throttled ecc xid missed_at fault_xids
+    last_fault_xid""".split()
 SERIES = """cpus_busy memory_used_bytes gpu_utilization gpu_memory_used_bytes read_bytes_per_second
     write_bytes_per_second power_watts transmit_bytes_per_second receive_bytes_per_second cpus_held
     memory_held_bytes gpus_held gpus_busy cpus_total memory_total_bytes gpus_total
