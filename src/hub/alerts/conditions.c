@@ -4,6 +4,7 @@
 
 #include "store/alerts.h"
 #include "store/nodes/nodes.h"
+#include "util/foreach.h"
 #include "util/number.h"
 #include "util/units.h"
 
@@ -16,7 +17,7 @@ const char *const condition_kind_names[CONDITION_KIND_COUNT + 1] = { "gpu-idle",
 struct search {
     store_t *store;
     struct conditions *conditions;
-    GHashTable *reported;
+    GHashTable *lasting; /* the names of all active troubles, whether or not they raise an alert */
     const struct stored_node *node;
 };
 
@@ -42,11 +43,16 @@ static json_t *alert_new(enum condition_kind kind, char *text, json_t *nodes)
     return alert;
 }
 
+static char *name_of(enum condition_kind kind, const char *place, const char *thing)
+{
+    return g_strjoin(" ", condition_kind_names[kind], place, thing, NULL);
+}
+
 /* NULL if this kind is turned off, or this condition was found already. */
 static struct condition *add(struct search *search, enum condition_kind kind, const char *place,
                              const char *thing)
 {
-    g_autofree char *name = g_strjoin(" ", condition_kind_names[kind], place, thing, NULL);
+    g_autofree char *name = name_of(kind, place, thing);
     if (lists(search->store->options->alert.off, condition_kind_names[kind]) ||
         g_hash_table_contains(search->conditions->by_name, name))
         return NULL;
@@ -56,46 +62,23 @@ static struct condition *add(struct search *search, enum condition_kind kind, co
     return condition;
 }
 
-static void add_sound(struct search *search, enum condition_kind kind, const char *thing)
+/* The devices of a silent node raise nothing new, but have not recovered either. */
+static void add_device(struct search *search, enum condition_kind kind,
+                       const struct trouble *trouble)
 {
-    if (g_hash_table_size(search->reported) == 0)
-        return;
-    g_autofree char *name =
-        g_strjoin(" ", condition_kind_names[kind], search->node->state->node, thing, NULL);
-    if (g_hash_table_contains(search->reported, name))
-        g_ptr_array_add(search->conditions->recovered, g_steal_pointer(&name));
-}
-
-/* The alert, if the device is down. */
-static json_t *add_device(struct search *search, enum condition_kind kind, const char *key,
-                          const char *device, double up)
-{
-    const char *node = search->node->state->node;
-    if (up > 0)
-        add_sound(search, kind, key);
-    struct condition *condition =
-        up == 0 && !search->node->silent ? add(search, kind, node, key) : NULL;
+    const char *node = search->node->state->node, *device = trouble->device ?: "";
+    const char *key = trouble->uuid ?: device;
+    g_hash_table_add(search->lasting, name_of(kind, node, key));
+    struct condition *condition = search->node->silent ? NULL : add(search, kind, node, key);
     if (!condition)
-        return NULL;
+        return;
     char *text = kind == CONDITION_GPU_LOST
                      ? g_strdup_printf("GPU %s of %s does not answer.", device, node)
                      : g_strdup_printf("Rail %s of %s went down.", device, node);
     condition->alert = alert_new(kind, text, json_pack("[s]", node));
     json_object_set_new(condition->alert, "device", json_text(device));
-    return condition->alert;
-}
-
-/* Go by the UUID where it is known, since a lost card's label changes if another takes its
- * number. */
-static void add_card(struct search *search, const struct item *card)
-{
-    double up = card->values[NODE_GPU_UP];
-    const char *key = *card->labels[GPU_UUID] ? card->labels[GPU_UUID] : card->labels[GPU_LABEL];
-    json_t *alert = add_device(search, CONDITION_GPU_LOST, key, card->labels[GPU_LABEL], up);
-    if (alert)
-        json_object_set_new(alert, "uuid", json_text(card->labels[GPU_UUID]));
-    if (up > 0 && *card->labels[GPU_UUID])
-        add_sound(search, CONDITION_GPU_LOST, card->labels[GPU_LABEL]);
+    if (kind == CONDITION_GPU_LOST)
+        json_object_set_new(condition->alert, "uuid", json_text(trouble->uuid));
 }
 
 static void add_idle(struct search *search, const struct job_usage *usage, const struct item *gpu)
@@ -147,20 +130,16 @@ static void look_at_node(const struct stored_node *node, void *data)
         node->silent ? add(search, CONDITION_NODE_SILENT, sample->node, NULL) : NULL;
     if (silence)
         silence->quiet_for = quiet_for;
-    if (!node->silent) {
-        add_sound(search, CONDITION_NODE_SILENT, NULL);
+    if (node->silent)
+        g_hash_table_add(search->lasting, name_of(CONDITION_NODE_SILENT, sample->node, NULL));
+    else
         search->conditions->quietest = fmax(search->conditions->quietest, quiet_for);
-    }
 
-    ITEMS_FOREACH (gpu, &sample->gpus) {
-        if (node_gpu_is_card(gpu))
-            add_card(search, gpu);
-    }
-    /* A port that was never up has no cable. */
-    ITEMS_FOREACH (rail, &sample->rails) {
-        if (rail->values[NODE_RAIL_WAS_UP] > 0)
-            add_device(search, CONDITION_RAIL_DOWN, rail->labels[RAIL_NAME],
-                       rail->labels[RAIL_NAME], rail->values[NODE_RAIL_UP]);
+    POINTERS_FOREACH (const struct trouble, trouble, node->troubles.current) {
+        if (trouble->kind == TROUBLE_GPU_LOST && trouble_is_active(trouble))
+            add_device(search, CONDITION_GPU_LOST, trouble);
+        if (trouble->kind == TROUBLE_RAIL_DOWN && trouble_is_active(trouble))
+            add_device(search, CONDITION_RAIL_DOWN, trouble);
     }
     for (unsigned i = 0; i < sample->usages->len; i++)
         look_at_job(search, sample->usages->pdata[i]);
@@ -172,8 +151,15 @@ struct conditions *conditions_find(store_t *store)
     conditions->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, condition_free);
     conditions->recovered = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) reported = conditions_reported(store);
+    g_autoptr(GHashTable) lasting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     nodes_each(store, NULL, INT64_MAX, look_at_node,
-               &(struct search){ .store = store, .conditions = conditions, .reported = reported });
+               &(struct search){ .store = store, .conditions = conditions, .lasting = lasting });
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, reported);
+    for (void *name; g_hash_table_iter_next(&each, &name, NULL);)
+        if (!g_str_has_prefix(name, condition_kind_names[CONDITION_GPU_IDLE]) &&
+            !g_hash_table_contains(lasting, name))
+            g_ptr_array_add(conditions->recovered, g_strdup(name));
     return conditions;
 }
 

@@ -1,4 +1,4 @@
-/* Finds what is wrong in the cluster now, from the nodes' last samples. */
+/* Finds what should raise an alert now: idle GPUs, and some kinds of the nodes' troubles. */
 #pragma once
 
 #include "store/store.h"
@@ -22,8 +22,7 @@ struct condition {
 
 struct conditions {
     GHashTable *by_name; /* of struct condition; a name starts with its kind's name */
-    /* The names of reported conditions whose device or node is seen to work. One that is unknown,
-     * or that a sample leaves out, has not recovered. */
+    /* The names of reported conditions whose trouble has ended. */
     GPtrArray *recovered;
     double quietest; /* the highest quiet_for of the nodes that are not yet marked silent */
 };

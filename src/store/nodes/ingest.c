@@ -7,10 +7,12 @@
 #include "store/jobs/origins.h"
 #include "store/jobs/runs.h"
 #include "store/nodes/devices.h"
+#include "store/nodes/health.h"
 #include "store/nodes/namesakes.h"
 #include "store/series/series.h"
 #include "store/usage/curves.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/log.h"
 #include "util/number.h"
 
@@ -134,17 +136,30 @@ static GPtrArray *take_usages(const GPtrArray *keep, GPtrArray *first, GPtrArray
     return taken;
 }
 
+static void note_departures(struct stored_node *node, const struct comparison *usages)
+{
+    POINTERS_FOREACH (const struct job_usage, usage, usages->gone)
+        health_note_departure(&node->troubles, usage);
+    POINTERS_FOREACH (const struct job_usage, usage, usages->changed)
+        if (usage->flags & JOB_USAGE_ENDED)
+            health_note_departure(&node->troubles, usage);
+}
+
 static void update_node(store_t *store, struct stored_node *node, struct message *message,
                         double time)
 {
     struct message *state = node->state;
-    if (state->boot != message->boot && !namesakes_share(state))
+    if (state->boot != message->boot && !namesakes_share(state)) {
         g_array_set_size(state->origins, 0);
+        health_note_reboot(&node->troubles, state, time);
+    }
+    troubles_archive(store, node->id, &node->troubles, time);
     origins_apply(store, node, message, time);
     g_autoptr(GPtrArray) before = state->usages;
     double keep_after =
         message->kind == MESSAGE_SAMPLE ? namesakes_keep_after(store, node, time) : -INFINITY;
     struct comparison usages = compare(store, node->id, before, message, time, keep_after);
+    note_departures(node, &usages);
     double previous = state->values[MESSAGE_SAMPLED];
     if (namesakes_share(state) && message->kind == MESSAGE_SAMPLE)
         devices_forget(state);
@@ -165,6 +180,7 @@ static void update_node(store_t *store, struct stored_node *node, struct message
     if (message->kind == MESSAGE_SAMPLE) {
         devices_remember(state, message);
         message_swap_sample(state, message);
+        health_note_sample(&node->troubles, state, message);
     }
 
     close_usages(store, node, usages.gone, JOB_USAGE_UNSEEN_END);
@@ -205,6 +221,17 @@ static void hear_clock(struct ingest *ingest, const struct message *message)
     ingest->store->now += moved;
 }
 
+static void end_silence(struct ingest *ingest, const struct message *message, double time)
+{
+    struct stored_node *node = ingest->node;
+    /* A full spool merges samples, so one message may cover a long time. */
+    double covered = (message_samples(message) - 1) * message->values[MESSAGE_INTERVAL];
+    double gap = time - known_or(covered, 0) - node->state->values[MESSAGE_TIME];
+    bool ran_on = message->boot == node->state->boot && gap < nodes_patience(ingest->store, node);
+    health_note_return(&node->troubles, time, ingest->arrival.received, ran_on);
+    node->silent = false;
+}
+
 static bool take_message(struct message *message, void *data, GError **error)
 {
     struct ingest *ingest = data;
@@ -225,7 +252,9 @@ static bool take_message(struct message *message, void *data, GError **error)
     hear_clock(ingest, message);
     namesakes_note(ingest->store, node, message, novelty == NEW_OF_EARLIER_SENDER);
     node->seen = ingest->arrival.received;
-    node->silent = false;
+    double time = dating_time_of(message, node->state, &ingest->arrival);
+    if (node->silent)
+        end_silence(ingest, message, time);
     if (message->boot != node->state->boot && node->state->usages->len &&
         !namesakes_share(node->state))
         log_info("%s has rebooted; the jobs that ran on it end at their last sample",
@@ -234,8 +263,7 @@ static bool take_message(struct message *message, void *data, GError **error)
         struct job_identity *identity = &((struct job_usage *)message->usages->pdata[i])->identity;
         identity->cluster = identity->cluster ?: g_strdup(ingest->store->options->cluster);
     }
-    update_node(ingest->store, node, message,
-                dating_time_of(message, node->state, &ingest->arrival));
+    update_node(ingest->store, node, message, time);
     return true;
 }
 
@@ -299,6 +327,8 @@ bool ingest_mark_silent(store_t *store, double heard_until, double heard_for, GP
             return true;
         if (store->series->retire)
             store->series->retire(store, node->state, NULL);
+        health_note_silence(&node->troubles, node->state);
+        troubles_archive(store, node->id, &node->troubles, INFINITY);
         g_autoptr(GPtrArray) usages = node->state->usages;
         node->state->usages = job_usages_new();
         node->silent = true;

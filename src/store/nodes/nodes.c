@@ -3,15 +3,17 @@
 #include <math.h>
 
 #include "format/wire/layouts.h"
+#include "store/nodes/health.h"
 
 #define SILENT_INTERVALS 3
-#define SELECT_NODES "SELECT id, name, seen, silent, state FROM nodes "
+#define SELECT_NODES "SELECT id, name, seen, silent, state, troubles FROM nodes "
 #define PAGE_NODES 500
 
 void stored_node_free(void *data)
 {
     struct stored_node *node = data;
     message_free(node->state);
+    troubles_clear(&node->troubles);
     g_free(node);
 }
 
@@ -19,10 +21,12 @@ static struct stored_node *node_of_row(store_t *store, sql_rows *rows)
 {
     struct stored_node *node = g_new(struct stored_node, 1);
     *node = (struct stored_node){ sql_get_integer(rows, 0), sql_get_real(rows, 2),
-                                  sql_get_integer(rows, 3), message_new() };
+                                  sql_get_integer(rows, 3), message_new(), troubles_new() };
     store_decode(store, sql_get_bytes(rows, 4), &message_layout, node->state);
     if (!node->state->node)
         node->state->node = g_strdup(sql_get_text(rows, 1));
+    if (!store_decode(store, sql_get_bytes(rows, 5), &troubles_layout, &node->troubles))
+        health_recall(&node->troubles, node->state, node->silent);
     return node;
 }
 
@@ -70,8 +74,12 @@ struct stored_node *nodes_claim(store_t *store, const char *name)
 void nodes_save(store_t *store, const struct stored_node *node)
 {
     struct sql_value state = store_encode(store, &message_layout, node->state);
-    sql_run(store->db, "UPDATE nodes SET seen = $2, silent = $3, state = $4 WHERE id = $1",
-            sql_integer(node->id), sql_real(node->seen), sql_integer(node->silent), state);
+    g_autoptr(GString) troubles = g_string_new(NULL);
+    wire_encode(troubles, &troubles_layout, &node->troubles);
+    sql_run(store->db,
+            "UPDATE nodes SET seen = $2, silent = $3, state = $4, troubles = $5 WHERE id = $1",
+            sql_integer(node->id), sql_real(node->seen), sql_integer(node->silent), state,
+            sql_bytes(troubles->len ? troubles : NULL));
 }
 
 double nodes_patience(const store_t *store, const struct stored_node *node)

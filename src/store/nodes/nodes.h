@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/wire/message.h"
-#include "store/store.h"
+#include "store/nodes/troubles.h"
 
 struct stored_node {
     int64_t id;
@@ -11,6 +11,7 @@ struct stored_node {
     /* Its last sample, with the node's name, the time as the hub dated it, the last epoch and
      * sequence, and the running job usages with their times set. */
     struct message *state;
+    struct troubles troubles;
 };
 void stored_node_free(void *data);
 
