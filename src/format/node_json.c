@@ -1,6 +1,7 @@
 #include "format/node_json.h"
 
 #include "format/metrics_json.h"
+#include "scheduler/scheduler.h"
 
 static void put_reading(json_t *object, const char *key, const GArray *readings,
                         enum series_id series, const char *device)
@@ -93,14 +94,22 @@ static json_t *job_usage_gpu_json(const struct job_usage *usage, const struct it
     return object;
 }
 
+json_t *running_name_json(const struct job_usage *usage)
+{
+    json_t *object = json_object();
+    g_autofree char *display_id = schedulers_display_id(usage->scheduler, &usage->identity);
+    json_put(object, "display_id", json_text(display_id));
+    json_put(object, "user", json_text(usage->identity.user));
+    return object;
+}
+
 json_t *running_usage_json(const struct job_usage *usage)
 {
-    json_t *object = json_object(), *gpus = json_array();
+    json_t *object = running_name_json(usage), *gpus = json_array();
     json_put(object, "cluster", json_text(usage->identity.cluster));
     json_put(object, "manager", json_text(usage->scheduler));
     json_put(object, "id", json_text(usage->identity.id));
     json_put(object, "name", json_text(usage->identity.name));
-    json_put(object, "user", json_text(usage->identity.user));
     json_put(object, "account", json_text(usage->identity.account));
     json_put(object, "queue", json_text(usage->identity.queue));
     json_put(object, "start", json_measure(usage->start));

@@ -27,6 +27,9 @@ bool route_cluster(struct call *call, GError **error G_GNUC_UNUSED)
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
         json_object_set_new(answer, series_metric(shown[i])->series.name,
                             json_measure(readings_find(totals->readings, shown[i], NULL)));
+    /* Other threads read the same totals, and an older jansson cannot share a value safely. */
+    json_put(answer, "idle", json_deep_copy(totals->idle));
+    json_put(answer, "troubles", json_deep_copy(totals->troubles));
     return call_answer(call, answer);
 }
 

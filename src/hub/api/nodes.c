@@ -2,21 +2,55 @@
 #include "hub/api/routes.h"
 
 #include "format/node_json.h"
-#include "store/nodes/nodes.h"
+#include "hub/tasks/idle_ranking.h"
+#include "hub/tasks/open_troubles.h"
 #include "util/error.h"
+#include "util/foreach.h"
 #include "util/number.h"
 
 #define PAGE_LIMIT 20000
+
+static bool may_see(const struct call *call, const struct job_usage *usage)
+{
+    const struct job_identity *identity = &usage->identity;
+    return identity->id &&
+           scope_includes(&call->scope, identity->user, identity->uid, identity->account);
+}
+
+static bool was_held(const struct stored_node *node, const char *label)
+{
+    POINTERS_FOREACH (const struct trouble, trouble, node->troubles.current)
+        if (trouble->kind == TROUBLE_NODE_SILENT)
+            POINTERS_FOREACH (const struct trouble_job, job, trouble->jobs)
+                if (trouble_job_has_gpu(job, label))
+                    return true;
+    return false;
+}
+
+/* A silent node has no running jobs in the hub, but that makes none of its GPUs free. */
+static void recall_holdings(const struct stored_node *node, json_t *gpus)
+{
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        json_t *gpu = json_array_get(gpus, i);
+        bool held = was_held(node, json_get_text(gpu, "gpu") ?: "");
+        json_put(gpu, "held", held ? json_true() : json_null());
+    }
+}
 
 static json_t *node_json(const struct call *call, const struct stored_node *node, bool detail)
 {
     json_t *object = sample_json(node->state, detail), *jobs = json_array();
     json_object_set_new(object, "silent", json_boolean(node->silent));
     json_object_set_new(object, "last_seen", json_measure(node->seen));
+    json_put(object, "troubles", node_troubles_json(call->store, node, detail));
+    if (node->silent)
+        recall_holdings(node, json_object_get(object, "gpus"));
+    const struct job_usage *main_job = idle_ranking_main_job(node->state);
+    json_put(object, "main_job",
+             main_job && may_see(call, main_job) ? running_name_json(main_job) : json_null());
     for (unsigned i = 0; detail && i < node->state->usages->len; i++) {
         const struct job_usage *usage = node->state->usages->pdata[i];
-        if (usage->identity.id && scope_includes(&call->scope, usage->identity.user,
-                                                 usage->identity.uid, usage->identity.account))
+        if (may_see(call, usage))
             json_array_append_new(jobs, running_usage_json(usage));
     }
     json_object_set_new(object, "jobs", jobs);
@@ -73,5 +107,7 @@ bool route_node(struct call *call, GError **error)
     const struct stored_node *node = nodes_by_name(call->store, call->subject);
     if (!node)
         return fail_as(error, ERROR_NOT_FOUND, "no node %s has reported", call->subject);
-    return call_answer(call, node_json(call, node, true));
+    json_t *answer = node_json(call, node, true);
+    json_put(answer, "past_troubles", node_history_json(call->store, node));
+    return call_answer(call, answer);
 }

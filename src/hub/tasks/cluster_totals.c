@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "hub/tasks/idle_ranking.h"
+#include "hub/tasks/open_troubles.h"
 #include "model/gpu.h"
 #include "store/nodes/nodes.h"
 #include "util/clock.h"
@@ -20,6 +22,8 @@ struct counting {
     cluster_totals_t *totals;
     double sums[SERIES_LIMIT];
     GHashTable *schedulers;
+    struct idle_ranking *idle;
+    struct open_troubles *troubles;
 };
 
 void cluster_totals_unref(cluster_totals_t *totals)
@@ -29,6 +33,8 @@ void cluster_totals_unref(cluster_totals_t *totals)
     items_clear(&totals->resources);
     g_array_unref(totals->readings);
     g_array_unref(totals->mig_profiles);
+    json_decref(totals->idle);
+    json_decref(totals->troubles);
     g_free(totals);
 }
 
@@ -83,8 +89,10 @@ static void count_node(const struct stored_node *node, void *data)
     const struct message *sample = node->state;
     totals->nodes++;
     totals->silent_nodes += node->silent;
+    open_troubles_add(counting->troubles, node);
     if (node->silent)
         return;
+    idle_ranking_add(counting->idle, sample);
     totals->usages += sample->usages->len;
     totals->interval = fmin(totals->interval, sample->values[MESSAGE_INTERVAL]);
     for (unsigned i = 0; i < sample->usages->len; i++) {
@@ -126,13 +134,16 @@ static cluster_totals_t *take(store_t *store)
                             .readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
                             .mig_profiles = g_array_new(FALSE, FALSE, sizeof(struct mig_profile)) };
     g_autoptr(GHashTable) schedulers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct counting counting = { totals, .schedulers = schedulers };
+    struct counting counting = { totals, .schedulers = schedulers, .idle = idle_ranking_new(),
+                                 .troubles = open_troubles_new() };
     set_unknown(counting.sums, SERIES_LIMIT);
     nodes_each(store, NULL, INT64_MAX, count_node, &counting);
     read_resources(&totals->resources, counting.sums);
     for (int s = 0; s < SERIES_LIMIT; s++)
         readings_add(totals->readings, s, NULL, counting.sums[s]);
     totals->schedulers = g_hash_table_size(schedulers);
+    totals->idle = idle_ranking_finish(counting.idle);
+    totals->troubles = open_troubles_finish(counting.troubles, store);
     totals->cost = clock_steady() - totals->taken;
     return totals;
 }

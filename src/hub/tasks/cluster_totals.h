@@ -4,14 +4,16 @@
 
 #include "format/wire/message.h"
 #include "store/store.h"
+#include "util/json.h"
 
 typedef struct cluster_totals {
     double taken, cost; /* on the steady clock; seconds */
     unsigned nodes, silent_nodes, usages, schedulers;
     double interval; /* the shortest of any node */
     struct items resources;
-    GArray *readings;     /* of the cluster's series */
-    GArray *mig_profiles; /* of struct mig_profile */
+    GArray *readings;        /* of the cluster's series */
+    GArray *mig_profiles;    /* of struct mig_profile */
+    json_t *idle, *troubles; /* as the API gives them; silent nodes have troubles too */
     int references;
 } cluster_totals_t;
 void cluster_totals_unref(cluster_totals_t *totals);

@@ -1,0 +1,19 @@
+/* Troubles as the API gives them, and the list of those that are open in the whole cluster. They
+ * name jobs and users, so only routes for admins may show them. */
+#pragma once
+
+#include "store/nodes/nodes.h"
+#include "util/json.h"
+
+/* The node's open troubles, newest first. Without detail, only the kind and the device of those
+ * that its last sample showed. */
+json_t *node_troubles_json(store_t *store, const struct stored_node *node, bool detail);
+
+/* Those that are over, newest first. */
+json_t *node_history_json(store_t *store, const struct stored_node *node);
+
+struct open_troubles *open_troubles_new(void);
+void open_troubles_add(struct open_troubles *all, const struct stored_node *node);
+
+/* Frees the list. Returns the count of each kind, and the newest of each. */
+json_t *open_troubles_finish(struct open_troubles *all, store_t *store);
