@@ -4,8 +4,10 @@
 #include <stdio.h>
 
 #include "cli/cluster.h"
+#include "cli/view/cluster_notes.h"
 #include "cli/view/gpu_table.h"
 #include "format/json.h"
+#include "net/hub_client.h"
 #include "node/sampler.h"
 #include "node/sources/gpu/nvidia/release.h"
 #include "util/error.h"
@@ -21,6 +23,12 @@ static bool print_gpus(const struct snapshot *snapshot, const struct options *op
         return program_print(g_string_append_c(out, '\n'), error);
     }
     gpu_table_write(snapshot, out);
+    if (uplink_is_set(&options->uplink)) {
+        g_autoptr(json_t) cluster = hub_get(options, "/api/v1/cluster", error);
+        if (!cluster)
+            return false;
+        cluster_notes_write(cluster, out);
+    }
     return program_print_local(out, error);
 }
 

@@ -19,6 +19,7 @@ static enum style style_of_state(enum gpu_state state)
 {
     switch (state) {
     case GPU_STATE_LOST:
+    case GPU_STATE_FAULTY:
     case GPU_STATE_TRESPASS:
         return STYLE_ALERT;
     case GPU_STATE_IDLE:

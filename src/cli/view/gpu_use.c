@@ -14,6 +14,7 @@ const char *gpu_state_name(enum gpu_state state)
         [GPU_STATE_SLICED] = "mig",        [GPU_STATE_BUSY] = "busy",
         [GPU_STATE_IDLE] = "idle",         [GPU_STATE_HELD] = "held",
         [GPU_STATE_IN_USE] = "in-use",     [GPU_STATE_FREE] = "free",
+        [GPU_STATE_FAULTY] = "faulty",
     };
     return names[state];
 }
@@ -102,11 +103,16 @@ GArray *gpu_uses(const struct snapshot *snapshot)
         g_array_append_val(uses, use);
     }
     find_users(snapshot, uses);
-    bool holdings_known = holdings_are_known(snapshot), card_taken = false;
+    bool holdings_known = holdings_are_known(snapshot), card_taken = false, faulty = false;
     ELEMENTS_FOREACH (struct gpu_use, use, uses) {
-        if (!gpu_is_instance(use->gpu))
+        const double *values = use->gpu->values;
+        if (!gpu_is_instance(use->gpu)) {
             card_taken = use->users->len > 0;
+            faulty = values[GPU_ECC_UNCORRECTED] > 0 || values[GPU_FAULT_XIDS] > 0;
+        }
         use->state = state_of(use, snapshot->gpus->released, holdings_known && !card_taken);
+        if (faulty && use->state == GPU_STATE_FREE)
+            use->state = GPU_STATE_FAULTY;
     }
     return uses;
 }

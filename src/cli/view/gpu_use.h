@@ -13,6 +13,7 @@ enum gpu_state {
     GPU_STATE_IDLE,   /* held, and known to do nothing */
     GPU_STATE_HELD,   /* held, and its activity is unknown */
     GPU_STATE_IN_USE, /* not known to be held or busy, but processes have it open */
+    GPU_STATE_FAULTY, /* it would be free, but its card has uncorrected ECC errors or Xids */
     GPU_STATE_FREE,
 };
 const char *gpu_state_name(enum gpu_state state);
