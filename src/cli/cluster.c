@@ -65,6 +65,21 @@ static void add_resources(GArray *sums, const json_t *node)
     }
 }
 
+/* The hub knows which errors still matter, so these come from its open troubles. */
+static void add_faults(struct gpu *gpu, const char *label, const json_t *troubles)
+{
+    for (size_t i = 0; i < json_array_size(troubles); i++) {
+        const json_t *trouble = json_array_get(troubles, i);
+        const char *kind = json_get_text(trouble, "kind");
+        if (g_strcmp0(json_get_text(trouble, "device"), label) != 0)
+            continue;
+        if (g_strcmp0(kind, "gpu-ecc") == 0)
+            gpu->values[GPU_ECC_UNCORRECTED] = json_get_measure(trouble, "errors");
+        if (g_strcmp0(kind, "gpu-xid") == 0)
+            gpu->values[GPU_FAULT_XIDS] = json_get_measure(trouble, "errors");
+    }
+}
+
 static struct gpu *gpu_of(const json_t *node, const json_t *given)
 {
     struct gpu *gpu = gpu_new();
@@ -83,6 +98,7 @@ static struct gpu *gpu_of(const json_t *node, const json_t *given)
                                              GPU_POWER, GPU_TEMPERATURE };
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
         gpu->values[shown[i]] = json_get_measure(given, gpu_metrics[shown[i]].field);
+    add_faults(gpu, index, json_object_get(node, "troubles"));
     return gpu;
 }
 

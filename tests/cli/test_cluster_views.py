@@ -29,8 +29,9 @@ def test_top_shows_a_job_once_with_its_sums(cluster):
 
 
 def test_gpus_lists_every_node(cluster):
-    rows = {line.split()[0]: line
-            for line in jobgauge("gpus", "--hub", cluster.url).stdout.splitlines()}
+    listing, idle = jobgauge("gpus", "--hub", cluster.url).stdout.split("\n\n")
+    rows = {line.split()[0]: line for line in listing.splitlines()}
+    assert idle.splitlines()[-1].split() == ["alice", "2", "2", "1"]
     assert "idle" in rows["n249/0"] and "alice" in rows["n249/0"] and "free" in rows["n100/1"]
     assert len(json.loads(jobgauge("gpus", "--json", "--hub", cluster.url).stdout)) == 500
 
