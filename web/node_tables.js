@@ -14,6 +14,7 @@ import {
 } from './format.js';
 import { filterLink } from './job_list.js';
 import { minuteText } from './time.js';
+import { hasFault, namedJob } from './troubles.js';
 import { aside, badge, card, link, meter, stacked, table } from './widgets.js';
 
 const LONG_IDLE_SECONDS = 60;
@@ -22,13 +23,12 @@ const LONG_IDLE_SECONDS = 60;
 export const isInstance = (gpu) => gpu.gpu.includes('.');
 
 /** @param {NodeGpu} gpu */
-export const gpuTroubles = (gpu) =>
+const gpuTroubles = (gpu) =>
   [
     gpu.up === false && 'lost',
     gpu.throttled && 'throttled',
     positive(gpu.ecc_uncorrected_errors) &&
       counted(gpu.ecc_uncorrected_errors, 'uncorrected ECC error'),
-    positive(gpu.xid_errors) && counted(gpu.xid_errors, 'Xid error'),
   ].flatMap((trouble) => trouble || []);
 
 /** @param {FullNode} node @param {NodeGpu} gpu */
@@ -40,15 +40,21 @@ function holders(node, gpu) {
         h(
           'div',
           '',
-          link(jobAddress(job), job.id),
+          link(jobAddress(job), job.display_id),
           ` ${job.user ?? ''} `,
           known(idle) && idle >= LONG_IDLE_SECONDS && badge(`idle for ${duration(idle)}`, 'warn'),
         ),
       ),
   );
   if (jobs.length) return jobs;
+  if (node.silent) {
+    const last = node.troubles.find(({ kind }) => kind === 'node-silent')?.jobs ?? [];
+    const own = last.filter((job) => job.gpus.includes(gpu.gpu));
+    return own.length ? ['held by ', own.map(namedJob)] : h('span', 'muted', 'not known');
+  }
+  const unheld = hasFault(node, gpu) ? 'faulty' : gpu.up !== false && 'free';
   const split = node.gpus.some((other) => other.gpu.startsWith(`${gpu.gpu}.`));
-  return h('span', 'muted', gpu.held ? 'held' : split ? 'in MIG mode' : gpu.up !== false && 'free');
+  return h('span', 'muted', gpu.held ? 'held' : split ? 'in MIG mode' : unheld);
 }
 
 /** @param {FullNode} node */
@@ -84,13 +90,18 @@ export const gpuTable = (node) =>
         { title: '°C', kind: 'number', cell: (gpu) => amount(gpu.temperature_celsius) },
         {
           title: 'Health',
-          cell: (gpu) =>
+          cell: (gpu) => [
             gpuTroubles(gpu).length
               ? gpuTroubles(gpu).map((trouble) => [
                   badge(trouble, trouble === 'throttled' ? 'warn' : 'bad'),
                   ' ',
                 ])
-              : gpu.up && badge('up', 'good'),
+              : hasFault(node, gpu)
+                ? badge('faulty', 'bad')
+                : gpu.up && !node.silent && badge('up', 'good'),
+            // Most Xids are an application's own mistake. The others are among the troubles.
+            positive(gpu.xid_errors) && [' ', badge(counted(gpu.xid_errors, 'Xid error'))],
+          ],
         },
         { title: 'Jobs', cell: (gpu) => holders(node, gpu) },
       ],
@@ -146,7 +157,7 @@ export function runningTable({ name, jobs, job_count: count }) {
         [
           {
             title: 'Job',
-            cell: (job) => stacked(link(jobAddress(job), h('b', '', job.id)), job.name),
+            cell: (job) => stacked(link(jobAddress(job), h('b', '', job.display_id)), job.name),
           },
           { title: 'User', cell: (job) => h('div', 'clip', filterLink('user', job.user)) },
           { title: 'Started', cell: (job) => minuteText(job.start) },

@@ -146,11 +146,41 @@ interface Cluster extends Use {
   running_jobs: Measure;
   resources: Resources;
   gpus_busy: Measure;
+  idle: Record<'gpus' | 'cpus', IdleRanking>;
+  troubles: { counts: Record<string, number>; newest: Trouble[] };
+}
+interface IdleRanking extends Record<'users' | 'accounts' | 'jobs', IdleRow[]> {
+  idle: Measure;
+  held: number;
+}
+interface IdleRow extends NamedJob {
+  name: Name;
+  account: Name;
+  idle: number;
+  held: number;
+  idle_for_seconds: Measure;
+  jobs: number;
+  idle_jobs: number;
+}
+interface NamedJob extends JobKey {
+  display_id: string;
+  user: Name;
+}
+interface Trouble {
+  kind: string;
+  device: Name;
+  node: string;
+  text: string;
+  start: Measure;
+  start_unseen: boolean;
+  end: Measure;
+  jobs: (NamedJob & { gpus: string[] })[];
+  more_jobs: boolean;
 }
 interface BriefGpu {
   gpu: string;
   up: boolean | null;
-  held: boolean;
+  held: boolean | null;
   utilization: Measure;
 }
 interface BriefNode extends Use {
@@ -160,6 +190,8 @@ interface BriefNode extends Use {
   gpus: BriefGpu[];
   silent: boolean;
   last_seen: Measure;
+  troubles: Pick<Trouble, 'kind' | 'device'>[];
+  main_job: Pick<NamedJob, 'display_id' | 'user'> | null;
 }
 interface NodeGpu extends BriefGpu {
   uuid: Name;
@@ -183,9 +215,8 @@ interface Rail {
   transmit_bytes_per_second: Measure;
   receive_bytes_per_second: Measure;
 }
-interface RunningPart extends JobKey, Use {
+interface RunningPart extends NamedJob, Use {
   name: Name;
-  user: Name;
   start: Measure;
   cpus: Measure;
   memory_limit_bytes: Measure;
@@ -195,6 +226,8 @@ interface FullNode extends BriefNode {
   gpus: NodeGpu[];
   rails: Rail[];
   jobs: RunningPart[];
+  troubles: Trouble[];
+  past_troubles: Trouble[];
   version: Name;
   interval_seconds: Measure;
 }

@@ -23,8 +23,7 @@ def test_overview(site, browser):
     browser.open(site.url)
     gpus = site.json("/api/v1/cluster")["resources"]["gpus"]
     assert f"held {gpus['allocated']} total {gpus['capacity']}" in browser.texts(".tile")[0]
-    worst = site.jobs(state="running", sort="idle")
-    assert browser.texts(FIRST_COLUMN)[:3] == [job["id"] for job in worst[:3]]
+    assert "4300 frank · notebook 1 of 1" in browser.text("[aria-label='Idle GPUs by job']")
     assert browser.texts(".chart h3")[:3] == ["GPUs", "CPUs", "Memory"]
 
     browser.find(".map a")
@@ -184,7 +183,7 @@ def test_an_array(site, browser):
 
 def test_a_node(site, browser):
     browser.open(site.url, "#/node/gpu03")
-    assert browser.text(".warning") == "GPU 1: lost, 1 Xid error · mlx5_0:1: down"
+    assert browser.texts(".troubles td:first-child") == ["GPU 1 lost"]
     gpus = browser.texts("[aria-label=GPUs] tbody tr")
     assert "4300 frank idle for 4h" in gpus[0] and "in MIG mode" in gpus[2]
     assert gpus[3].startswith("2.1 MIG 3g.40gb") and gpus[3].endswith("4301 carol")
