@@ -1,12 +1,21 @@
 // The map of nodes. The more there are, the less it draws of each.
 import { nodeAddress } from './address.js';
 import { h, newSlot, refill, setChildren } from './dom.js';
-import { amount, counted, naturalOrder } from './format.js';
-import { SHADES, cellsOf, describeNode, overallShade } from './map_cells.js';
+import { amount, counted, naturalOrder, phrase } from './format.js';
+import {
+  SHADES,
+  cellsOf,
+  describeJobs,
+  describeNode,
+  holderText,
+  overallShade,
+} from './map_cells.js';
 import { aside, card, switcher } from './widgets.js';
 
 const MOST_NAMED = 120;
 const MOST_WITH_CELLS = 600;
+/** The pointer crosses many nodes on its way, and the hub is asked only where it rests. */
+const REST_MILLISECONDS = 150;
 const HINT = 'Point at a node, or use the arrow keys. A colour in the legend picks its nodes.';
 
 /** @typedef {import('./map_cells.js').Shade} Shade */
@@ -26,6 +35,7 @@ export class NodeMap {
      */
     this.drawn = [];
     this.resource = ['gpus', 'cpus', 'mem'].find((name) => name === visit.query.map);
+    this.timer = 0;
     this.only = visit.query.only ?? '';
     this.search = h('input', {
       type: 'search',
@@ -89,7 +99,7 @@ export class NodeMap {
     const wanted = this.search.value.trim().toLowerCase();
     const entries = this.nodes
       .filter((node) => node.name.toLowerCase().includes(wanted))
-      .map((node) => ({ node, cells: cellsOf(node, this.resource ?? '') }))
+      .map((node) => ({ node, cells: cellsOf(node, this.resource ?? '', Boolean(wanted)) }))
       .filter(({ cells }) => cells.length);
     this.drawLegend(entries);
     this.shown = entries.filter(
@@ -113,17 +123,22 @@ export class NodeMap {
   /** @param {Element} tile @param {number} index @param {Entry} entry @param {string} density */
   drawTile(tile, index, { node, cells }, density) {
     const look = density === 'dots' ? overallShade(node, cells.flat()) : cells.join('|');
-    if (this.drawn[index] === `${look} ${node.name}`) return;
-    this.drawn[index] = `${look} ${node.name}`;
+    const holder = density === 'named' ? holderText(node) : '',
+      troubled = node.troubles.length > 0;
+    const all = [look, node.name, holder, troubled].join();
+    if (this.drawn[index] === all) return;
+    this.drawn[index] = all;
     tile.setAttribute('href', nodeAddress(node.name));
     tile.setAttribute('aria-label', node.name);
     if (density === 'dots') {
       tile.className = look;
       return;
     }
+    tile.className = troubled ? 'troubled' : '';
+    tile.setAttribute('data-holder', holder);
     setChildren(
       tile,
-      density === 'named' && h('span', 'clip', node.name),
+      density === 'named' && h('bdi', '', node.name),
       h(
         'span',
         'cards',
@@ -161,7 +176,7 @@ export class NodeMap {
             h('b', '', amount(counts.get(shade) ?? 0)),
           ),
       ),
-      aside(`${this.resource === 'gpus' ? 'GPUs of ' : ''}${counted(entries.length, 'node')}`),
+      aside(`${amount(entries.length)} of ${counted(this.nodes.length, 'node')}`),
     );
   }
 
@@ -175,8 +190,21 @@ export class NodeMap {
   tell(event) {
     const index = this.indexAt(event);
     if (index < 0) return;
-    this.detail.textContent = describeNode(this.shown[index].node);
-    this.grid.children[index].setAttribute('aria-description', this.detail.textContent);
+    const { node } = this.shown[index],
+      tile = this.grid.children[index];
+    const say = (/** @type {string} */ jobs) => {
+      this.detail.textContent = phrase(describeNode(node), jobs);
+      tile.setAttribute('aria-description', this.detail.textContent);
+    };
+    say(holderText(node));
+    clearTimeout(this.timer);
+    this.timer = 0;
+    if (!node.job_count && !node.troubles.length) return;
+    const timer = (this.timer = setTimeout(async () => {
+      // The page's own updates report a hub that fails.
+      const full = await this.visit.ask(`nodes/${encodeURIComponent(node.name)}`).catch(() => null);
+      if (full && timer === this.timer) say(describeJobs(full));
+    }, REST_MILLISECONDS));
   }
 
   /**

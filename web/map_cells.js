@@ -1,9 +1,11 @@
 // How a node looks on the map: one cell for each GPU, or one for its CPUs or its memory.
 import { amount, bytes, known, meanOf, percent, phrase, positive, ratio } from './format.js';
 import { minuteText } from './time.js';
+import { hasFault } from './troubles.js';
 
 /** Use below this part of what is held counts as none. */
 const IDLE = 0.02;
+const JOBS_TOLD = 8;
 
 /** The classes of cells, in the legend's order. */
 export const SHADES = {
@@ -14,11 +16,12 @@ export const SHADES = {
   use2: 'to 75%',
   use3: 'to 100%',
   unknown: 'Use not known',
+  fault: 'Faulty',
   down: 'Lost or silent',
 };
 /** @typedef {keyof typeof SHADES} Shade */
 
-/** @param {boolean} held @param {Measure} use @param {Measure} useOfHeld @returns {Shade} */
+/** @param {boolean | null} held @param {Measure} use @param {Measure} useOfHeld @returns {Shade} */
 function shadeOf(held, use, useOfHeld = use) {
   if (!known(use)) return held ? 'unknown' : 'free';
   if ((useOfHeld ?? use) < IDLE) return held ? 'idle' : 'free';
@@ -38,13 +41,24 @@ export function cardsOf(gpus) {
     });
 }
 
-/** @param {BriefNode} node @param {string} resource gpus, cpus or mem. @returns {Shade[][]} */
-export function cellsOf(node, resource) {
+/**
+ * A node without GPUs has no place among the GPUs, unless it is in trouble or was searched for.
+ * @param {BriefNode} node
+ * @param {string} resource gpus, cpus or mem.
+ * @param {boolean} sought
+ * @returns {Shade[][]}
+ */
+export function cellsOf(node, resource, sought) {
+  if (resource === 'gpus' && !node.gpus.length) {
+    if (!node.silent && node.troubles.length) return [['fault']];
+    return node.silent || sought ? cellsOf(node, 'cpus', sought) : [];
+  }
   if (resource === 'gpus') {
     return cardsOf(node.gpus).map((card) =>
-      card.map((gpu) =>
-        node.silent || gpu.up === false ? 'down' : shadeOf(gpu.held, gpu.utilization),
-      ),
+      card.map((gpu) => {
+        if (node.silent || gpu.up === false) return 'down';
+        return hasFault(node, gpu) ? 'fault' : shadeOf(gpu.held, gpu.utilization);
+      }),
     );
   }
   if (node.silent) return [['down']];
@@ -61,31 +75,51 @@ export function cellsOf(node, resource) {
  * @returns {Shade}
  */
 export function overallShade(node, shades) {
+  if (shades.includes('down')) return 'down';
+  if (node.troubles.length) return 'fault';
   if (shades.every((shade) => shade === shades[0])) return shades[0];
-  const trouble = /** @type {Shade[]} */ (['down', 'idle']).find((shade) => shades.includes(shade));
-  if (trouble) return trouble;
+  if (shades.includes('idle')) return 'idle';
   const taken = cardsOf(node.gpus)
     .flat()
     .filter((_, i) => shades[i] !== 'free');
   return shadeOf(true, meanOf(taken.map((gpu) => gpu.utilization)));
 }
 
-/** @param {BriefGpu} gpu */
-const gpuWord = ({ up, held, utilization }) => {
-  if (up === false) return 'lost';
-  return held || (utilization ?? 0) >= IDLE ? percent(utilization) : 'free';
+/** @param {BriefNode} node @param {BriefGpu} gpu */
+const gpuWord = (node, gpu) => {
+  if (gpu.up === false) return 'lost';
+  if (hasFault(node, gpu)) return 'faulty';
+  return gpu.held || (gpu.utilization ?? 0) >= IDLE ? percent(gpu.utilization) : 'free';
 };
+
+/** @param {NonNullable<BriefNode['main_job']>} job */
+const jobText = (job) => `${job.display_id} ${job.user ?? ''}`.trim();
+
+/** @param {BriefNode} node */
+export const holderText = ({ main_job: job, job_count: count }) =>
+  job ? `${jobText(job)}${count > 1 ? ` +${count - 1}` : ''}` : '';
+
+/** @param {FullNode} node */
+export const describeJobs = ({ troubles, jobs, job_count: count }) =>
+  phrase(
+    ...troubles.map(({ text, start }) => `${text} since ${minuteText(start)}`),
+    ...jobs.slice(0, JOBS_TOLD).map((job) => {
+      const gpus = job.gpu_devices.map(({ gpu }) => gpu).join(', ');
+      return `${jobText(job)}${gpus && ` on GPU ${gpus}`}`;
+    }),
+    count > JOBS_TOLD && `${count - JOBS_TOLD} more jobs`,
+  );
 
 /** @param {BriefNode} node */
 export function describeNode(node) {
-  if (node.silent) return `${node.name} · silent since ${minuteText(node.last_seen)}`;
+  if (node.silent) return `${node.name} · last heard ${minuteText(node.last_seen)}`;
   const { cpus, mem } = node.resources;
   const [busy, held, total] = [node.cpus_busy, cpus?.allocated, cpus?.capacity].map(amount);
   return phrase(
     node.name,
     node.gpus.length > 0 &&
       `GPUs ${cardsOf(node.gpus)
-        .map((c) => c.map(gpuWord).join('/'))
+        .map((c) => c.map((gpu) => gpuWord(node, gpu)).join('/'))
         .join(', ')}`,
     `CPUs ${busy} busy, ${held} held of ${total}`,
     `memory ${bytes(node.memory_used_bytes)} of ${bytes(mem?.capacity)}`,

@@ -3,9 +3,9 @@ import { addressOf } from './address.js';
 import { seesCluster } from './api.js';
 import { capacityTiles, otherResources, recentCharts } from './capacity.js';
 import { h, newSlot, refill } from './dom.js';
-import { amount, duration, known, phrase, sumOf, watts } from './format.js';
+import { amount, duration, known, sumOf, watts } from './format.js';
 import { jobTable } from './job_list.js';
-import { gpuTable, gpuTroubles, isInstance, railTable, runningTable } from './node_tables.js';
+import { gpuTable, isInstance, railTable, runningTable } from './node_tables.js';
 import { minuteText, zoneName } from './time.js';
 import {
   UNITS,
@@ -16,17 +16,10 @@ import {
   separateLines,
   wholeLine,
 } from './timeline.js';
+import { troubleCards } from './troubles.js';
 import { aside, badge, card, facts, link, tile, warning } from './widgets.js';
 
 const NODE_SECONDS = 10;
-
-/** @param {FullNode} node */
-const nodeTroubles = (node) => [
-  ...node.gpus
-    .filter((gpu) => !isInstance(gpu) && gpuTroubles(gpu).length)
-    .map((gpu) => `GPU ${gpu.gpu}: ${gpuTroubles(gpu).join(', ')}`),
-  ...node.rails.filter((rail) => rail.up === false).map((rail) => `${rail.name}: down`),
-];
 
 /**
  * A card counts by its own utilization or, if it has none, by its instances'.
@@ -49,9 +42,8 @@ const gpusBusy = (gpus) =>
       ),
   );
 
-/** @param {FullNode} node */
-function nodeSummary(node) {
-  const troubles = nodeTroubles(node);
+/** @param {FullNode} node @param {Child} open Its open troubles. */
+function nodeSummary(node, open) {
   return [
     h(
       'div',
@@ -62,7 +54,7 @@ function nodeSummary(node) {
         h('h1', '', 'Node ', h('bdi', '', node.name)),
         node.silent
           ? badge('silent', 'bad')
-          : troubles.length
+          : node.troubles.length
             ? badge('needs a look', 'warn')
             : badge('healthy', 'good'),
       ),
@@ -76,14 +68,14 @@ function nodeSummary(node) {
       ),
     ),
     node.silent && warning('This node has stopped reporting. What follows is its last sample.'),
-    troubles.length > 0 && warning(phrase(...troubles)),
+    open,
     h(
       'div',
       'tiles',
       capacityTiles(node, gpusBusy(node.gpus)),
       tile(
         'Running jobs',
-        amount(node.job_count),
+        amount(node.silent ? null : node.job_count),
         known(node.power_watts) && aside(`${watts(node.power_watts)} drawn`),
       ),
     ),
@@ -151,13 +143,17 @@ export async function nodePage(visit) {
     path = `nodes/${encodeURIComponent(visit.subject)}`;
   if (!seesCluster(visit.me)) return { title, content: await ownJobsHere(visit) };
   const slot = newSlot(),
+    history = newSlot(),
     charts = recentCharts(visit, path, nodeCharts);
   /** @param {FullNode} node */
   function show(node) {
-    refill(slot, nodeSummary(node), gpuTable(node), runningTable(node), railTable(node));
+    const [open, past] = troubleCards(node);
+    const running = !node.silent && runningTable(node);
+    refill(slot, nodeSummary(node, open), gpuTable(node), running, railTable(node));
+    refill(history, past);
     return charts.timeline.refresh();
   }
   await show(await visit.ask(path));
   visit.every(NODE_SECONDS, async () => show(await visit.ask(path)));
-  return { title, content: [slot, charts.element] };
+  return { title, content: [slot, history, charts.element] };
 }

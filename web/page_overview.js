@@ -4,12 +4,14 @@ import { seesCluster } from './api.js';
 import { capacityTiles, otherResources, recentCharts } from './capacity.js';
 import { h, newSlot, refill } from './dom.js';
 import { amount, counted, known, phrase, watts } from './format.js';
+import { idleCard } from './idle.js';
 import { jobTable } from './job_list.js';
 import { NodeMap } from './map.js';
 import { noJobsNotice, scopeText, welcomeNotice } from './notices.js';
 import { usageTiles } from './page_usage.js';
 import { zoneName } from './time.js';
 import { UNITS, powerChart, wholeLine } from './timeline.js';
+import { troubleList } from './troubles.js';
 import { aside, badge, card, link, pageHead, tile } from './widgets.js';
 
 const OVERVIEW_SECONDS = 10;
@@ -132,14 +134,15 @@ export async function overviewPage(visit) {
   if (!first.nodes) return welcome(visit);
 
   const tiles = newSlot(),
-    waste = newSlot(),
+    troubles = troubleList(visit),
+    idle = [idleCard('gpus', 'GPU'), idleCard('cpus', 'CPU')],
     map = new NodeMap(visit);
   const charts = recentCharts(visit, 'cluster', clusterCharts);
   /** @param {Cluster} cluster */
   async function refresh(cluster) {
     refill(tiles, clusterTiles(cluster));
-    const [worst] = await Promise.all([wasteCard(visit), charts.timeline.refresh()]);
-    refill(waste, worst);
+    for (const part of [troubles, ...idle]) part.show(cluster);
+    await charts.timeline.refresh();
   }
   await refresh(first);
   visit.every(OVERVIEW_SECONDS, async () => refresh(await visit.ask('cluster')));
@@ -153,9 +156,7 @@ export async function overviewPage(visit) {
         `What the cluster has, what jobs hold, and what they use · ${zoneName()}`,
       ),
       tiles,
-      map.element,
-      charts.element,
-      waste,
+      [troubles, ...idle, map, charts].map((part) => part.element),
     ],
   };
 }

@@ -72,8 +72,20 @@ class Machine(Sender):
         gpus = gpus or [card(str(index)) for index in range(cards)]
         super().__init__(hub, name, interval, CPUS, gpus, [node_rail(RAIL, rail_up)])
         self.works, self.cards = list(works), cards
+        self.changes = []
+
+    def change(self, at, label=None, rail_up=None, **values):
+        """From that time on, the card with this label has these values, or the rail this state."""
+        self.changes = sorted([*self.changes, (at, label, rail_up, values)], key=lambda one: one[0])
+        return self
 
     def frames(self, now):
+        while self.changes and self.changes[0][0] <= now:
+            _, label, rail_up, values = self.changes.pop(0)
+            if label is None:
+                self.rails = [node_rail(RAIL, rail_up)]
+            else:
+                self.gpus[int(label)] = card(label, **values)
         ended = [work for work in self.works if work.end <= now]
         self.works = [work for work in self.works if work.end > now]
         running = [work for work in self.works if work.start < now]
@@ -103,7 +115,8 @@ class Machine(Sender):
 
 def card(label, profile=None, **values):
     return node_gpu(label, MODEL, profile, **{"memory_total": GPU_MEMORY, "temperature": 54,
-                                              "power": 310, "ecc": 0, **values})
+                                              "power": 310, "ecc": 0, "throttled": 0,
+                                              "fault_xids": 0, **values})
 
 
 def ordinary_nodes(hub, now, gpu_nodes, cpu_nodes):
