@@ -115,6 +115,22 @@ const char *const schema_steps[] = {
     "INSERT INTO comparisons (manager, since, until, due) SELECT 'slurm', end_time, 1e11, 0"
     "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
     "  ORDER BY end_time LIMIT 1;"
+    /* See store/series/rollups.h and rollup_queue.h. */
+    "CREATE TABLE rollups (id {KEY}, node BIGINT NOT NULL, owner BIGINT NOT NULL,"
+    "  level BIGINT NOT NULL, since BIGINT NOT NULL, until BIGINT NOT NULL, data {BYTES} NOT NULL);"
+    "CREATE UNIQUE INDEX rollups_of_owner ON rollups (node, owner, level, until);"
+    "CREATE INDEX rollups_by_age ON rollups (until);"
+    "CREATE TABLE rollups_due (node BIGINT NOT NULL, owner BIGINT NOT NULL, level BIGINT NOT NULL,"
+    "  since BIGINT NOT NULL, until BIGINT NOT NULL, due DOUBLE PRECISION NOT NULL,"
+    "  PRIMARY KEY (node, owner)) {CLUSTERED};"
+    "CREATE INDEX rollups_by_due ON rollups_due (due);"
+    /* See store/series/outline.h and outline_queue.h. An outline has the id of its run. */
+    "CREATE TABLE outlines (id {KEY}, until DOUBLE PRECISION NOT NULL, digest BIGINT NOT NULL,"
+    "  sure_until DOUBLE PRECISION NOT NULL, sure_digest BIGINT NOT NULL, data {BYTES} NOT NULL);"
+    "CREATE TABLE outlines_due (job BIGINT NOT NULL PRIMARY KEY, since DOUBLE PRECISION NOT NULL,"
+    "  due DOUBLE PRECISION NOT NULL) {CLUSTERED};"
+    "CREATE INDEX outlines_by_due ON outlines_due (due);"
+    "CREATE INDEX outlines_by_since ON outlines_due (since);"
     /* What would take long is left to store/migration/backfill.h. */
     "INSERT INTO meta (name, number) SELECT 'jobs to backfill', id FROM jobs ORDER BY id DESC "
     "LIMIT 1;"
