@@ -5,7 +5,9 @@
 #include "store/retention.h"
 
 #include "store/jobs/jobs.h"
-#include "store/series/series.h"
+#include "store/migration/backfill.h"
+#include "store/series/outline_queue.h"
+#include "store/series/rollups.h"
 #include "util/clock_trust.h"
 #include "util/number.h"
 
@@ -14,6 +16,20 @@
 #define LONGEST_PROOF_SECONDS (7 * 86400)
 /* More than the clocks of two hubs differ by, and more than any notification is postponed. */
 #define FUTURE_SECONDS 600
+
+/* Expiry waits for outlines, of which the backfill asks for those of an earlier release's jobs. */
+static double spare_for_outlines(store_t *store, double before)
+{
+    double needed = outline_queue_needs_since(store);
+    return backfill_is_due(store) ? 0 : fmax(fmin(before, needed), before - OUTLINE_GRACE_SECONDS);
+}
+
+static void recall_summaries(store_t *store)
+{
+    struct sql_value future = sql_real(store->now + outline_queue_pause(store, 1) + FUTURE_SECONDS);
+    sql_run(store->db, "UPDATE outlines_due SET due = 0 WHERE due > $1", future);
+    sql_run(store->db, "UPDATE rollups_due SET due = 0 WHERE due > $1", future);
+}
 
 bool retention_expire_series(store_t *store, double elapsed)
 {
@@ -24,7 +40,9 @@ bool retention_expire_series(store_t *store, double elapsed)
     bool proven = clock_trusted_for() >= fmin(keep / 4, LONGEST_PROOF_SECONDS);
     aged = proven ? now : fmax(aged, fmin(now, aged + CATCH_UP_PACE * elapsed));
     store_set_number(store, AGED_UNTIL, aged);
-    return store->series->expire(store, fmin(aged, now) - keep);
+    recall_summaries(store);
+    double before = spare_for_outlines(store, fmin(aged, now) - keep);
+    return store->series->expire(store, before) || rollups_expire(store, before);
 }
 
 void retention_recall_future(store_t *store)

@@ -1,16 +1,13 @@
 /* Serves the time series of a job, a node or the cluster. */
 #include "hub/api/routes.h"
 
-#include <string.h>
-
-#include "store/jobs/jobs.h"
 #include "store/nodes/nodes.h"
-#include "store/series/downsample.h"
+#include "store/series/job_series.h"
+#include "store/series/rollups.h"
 #include "util/error.h"
 #include "util/number.h"
 
 #define POINT_LIMIT 5000
-#define SINGLY_SHOWN_NODES 8
 #define DEFAULT_SPAN_SECONDS 86400
 
 /* The grid for the call's period, limited to since and until, between which there is data. */
@@ -29,51 +26,18 @@ static bool read_grid(const struct call *call, double since, double until, doubl
     return true;
 }
 
-static void read_source(const struct call *call, struct series_source source,
-                        const struct grid *grid, downsampler_t *downsampler)
-{
-    store_t *store = call->store;
-    source.step = grid->step;
-    double kept_since = store->now - store->options->hub.keep_series;
-    store->series->read(store, source, fmax(grid->start, kept_since),
-                        grid->start + (grid->points + 1) * grid->step, downsampler_add,
-                        downsampler);
-}
-
 bool route_job_series(struct call *call, GError **error)
 {
     struct job_match match;
     if (!call_find_job(call, &match, NULL, error))
         return false;
-    g_autoptr(GArray) node_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) usages =
-        jobs_load_usages(call->store, match.whole_array ? 0 : match.job, node_ids);
-    const int64_t *nodes = (const int64_t *)node_ids->data;
-    double start = UNKNOWN, end = UNKNOWN;
-    unsigned node_count = 0;
-    for (unsigned i = 0; i < usages->len; i++) {
-        start = fmin(start, ((const struct job_usage *)usages->pdata[i])->start);
-        end = fmax(end, ((const struct job_usage *)usages->pdata[i])->end);
-        node_count += i == 0 || nodes[i] != nodes[i - 1];
-    }
-    const struct stored_node *first = usages->len ? nodes_by_id(call->store, nodes[0]) : NULL;
+    store_t *store = call->store;
+    int64_t job = match.whole_array ? 0 : match.job;
+    g_auto(job_sources_t) sources = job_sources_load(store, job);
     struct grid grid;
-    if (!read_grid(call, known_or(start, call->store->now), known_or(end, call->store->now),
-                   first ? first->state->values[MESSAGE_INTERVAL] : UNKNOWN, &grid, error))
-        return false;
-
-    const char *wanted = call_text(call, "node");
-    g_autoptr(downsampler_t) downsampler = downsampler_new(grid);
-    for (unsigned i = 0; first && i < usages->len; i++) {
-        const struct job_usage *usage = usages->pdata[i];
-        read_source(call, (struct series_source){ .node = nodes[i], .owner = usage->key }, &grid,
-                    downsampler);
-        bool shown =
-            wanted ? g_strcmp0(wanted, usage->node) == 0 : node_count <= SINGLY_SHOWN_NODES;
-        if (i + 1 == usages->len || nodes[i + 1] != nodes[i])
-            downsampler_end_node(downsampler, shown ? usage->node : NULL);
-    }
-    return call_answer(call, downsampler_json(downsampler));
+    return read_grid(call, known_or(sources.start, store->now), known_or(sources.end, store->now),
+                     sources.interval, &grid, error) &&
+           call_answer(call, job_series_json(store, job, &sources, grid, call_text(call, "node")));
 }
 
 static bool answer_with_own(struct call *call, int64_t node, const char *name, double interval,
@@ -83,7 +47,9 @@ static bool answer_with_own(struct call *call, int64_t node, const char *name, d
     if (!read_grid(call, UNKNOWN, call->store->now, interval, &grid, error))
         return false;
     g_autoptr(downsampler_t) downsampler = downsampler_new(grid);
-    read_source(call, (struct series_source){ .node = node }, &grid, downsampler);
+    double kept_since = call->store->now - call->store->options->hub.keep_series;
+    rollups_read(call->store, (struct series_source){ .node = node }, fmax(grid.start, kept_since),
+                 grid_time(&grid, grid.points + 1), call->store->now, downsampler);
     downsampler_end_node(downsampler, name);
     return call_answer(call, downsampler_json(downsampler));
 }

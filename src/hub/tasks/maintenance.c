@@ -2,6 +2,8 @@
 
 #include "hub/readers.h"
 #include "hub/tasks/cluster_totals.h"
+#include "hub/tasks/summaries.h"
+#include "store/admin/space.h"
 #include "store/jobs/jobs.h"
 #include "store/nodes/ingest.h"
 #include "store/retention.h"
@@ -30,6 +32,8 @@ struct maintenance {
     double begun, heard_since, expired; /* of this round; see availability_round; last expiry */
     cluster_totals_t *totals;           /* to be stored */
     GPtrArray *silenced;
+    enum space_state space; /* after this round */
+    struct summaries_task *summaries;
 };
 
 /* Picks from a few fixed periods, since a series whose interval keeps changing compresses badly. */
@@ -84,7 +88,9 @@ static bool tidy(store_t *store, void *data, GError **error G_GNUC_UNUSED)
         store_cluster_totals(store, maintenance->totals);
     if (now < maintenance->expiry_due)
         return true;
-    if (!retention_expire_series(store, now - maintenance->expired))
+    bool more = retention_expire_series(store, now - maintenance->expired);
+    maintenance->space = more ? SPACE_TIGHT : space_give_back(store);
+    if (!more && maintenance->space != SPACE_SHRINKING)
         maintenance->expiry_due = now + fmin(EXPIRY_SECONDS, options->keep_series / 4);
     maintenance->expired = now;
     return true;
@@ -100,6 +106,27 @@ static void log_silenced(GPtrArray *names)
                 count > NAMED_NODES ? ", ..." : "");
 }
 
+static bool finish_shrinking(store_t *store, void *data G_GNUC_UNUSED, GError **error)
+{
+    return space_finish(store, error);
+}
+
+static void on_shrunk(void *data G_GNUC_UNUSED, const GError *error)
+{
+    if (error)
+        log_once("space", "cannot give free disk space back: %s", error->message);
+}
+
+static void follow_up_space(struct maintenance *maintenance)
+{
+    static const struct store_task_type type = { finish_shrinking, on_shrunk };
+    if (maintenance->space == SPACE_SHRUNK && !maintenance->hub->stopping)
+        readers_submit(maintenance->hub->readers, &type, NULL);
+    if (maintenance->space == SPACE_STUCK)
+        log_once("space", "much of the database's file is free, and will be reused. To let it "
+                          "shrink from now on, stop the hub once for \"jobgauge store compact\"");
+}
+
 static void tidied(void *data, const GError *error)
 {
     struct maintenance *maintenance = data;
@@ -112,6 +139,10 @@ static void tidied(void *data, const GError *error)
         log_silenced(maintenance->silenced);
     g_ptr_array_set_size(maintenance->silenced, 0);
     g_clear_pointer(&maintenance->totals, cluster_totals_unref);
+    if (!error)
+        follow_up_space(maintenance);
+    maintenance->space = SPACE_TIGHT;
+    summaries_task_tick(maintenance->summaries, maintenance->has_lease && !error);
     maintenance->busy = false;
 }
 
@@ -157,6 +188,7 @@ struct maintenance *maintenance_start(struct hub *hub)
     maintenance->hub = hub;
     maintenance->expired = clock_steady();
     maintenance->silenced = g_ptr_array_new_with_free_func(g_free);
+    maintenance->summaries = summaries_task_new(hub);
     maintenance->timer = period_timer_new(hub->base, TICK_SECONDS, tick, maintenance);
     return maintenance;
 }
@@ -164,6 +196,7 @@ struct maintenance *maintenance_start(struct hub *hub)
 void maintenance_free(struct maintenance *maintenance)
 {
     period_timer_free(maintenance->timer);
+    summaries_task_free(maintenance->summaries);
     g_ptr_array_unref(maintenance->silenced);
     g_free(maintenance);
 }

@@ -6,6 +6,7 @@
 #include "store/jobs/jobs.h"
 #include "store/series/chunk.h"
 #include "store/series/series.h"
+#include "store/series/summary.h"
 #include "store/series/tsdb.h"
 #include "store/usage/curve.h"
 #include "store/usage/sums.h"
@@ -90,6 +91,11 @@ static bool is_curve(const void *bytes, size_t size)
 static bool check_curve(struct checking *self G_GNUC_UNUSED, sql_rows *row)
 {
     return is_curve(sql_get_bytes(row, 1).bytes, sql_get_bytes(row, 1).size);
+}
+
+static bool check_summary(struct checking *self G_GNUC_UNUSED, sql_rows *row)
+{
+    return summary_decode(sql_get_bytes(row, 1).bytes, sql_get_bytes(row, 1).size, NULL, NULL);
 }
 
 static bool check_usage(struct checking *self G_GNUC_UNUSED, sql_rows *row)
@@ -184,12 +190,18 @@ struct check check_store(store_t *store)
     self.found.nodes = check_rows(&self, "nodes", "state, name", check_node);
     self.found.usages = check_rows(&self, "parts", "data, part_key", check_usage);
     check_rows(&self, "curves", "data", check_curve);
+    check_rows(&self, "rollups", "data", check_summary);
+    check_rows(&self, "outlines", "data", check_summary);
     self.found.jobs = check_rows(&self, "jobs", "verdict, charge", check_job);
     check_sums(&self);
     double orphans = number_from(&self, "SELECT count(*) FROM parts WHERE NOT EXISTS"
                                         " (SELECT 1 FROM jobs WHERE jobs.id = job)");
     if (orphans > 0)
         complain(&self, "%.0f measurements on nodes belong to no job", orphans);
+    orphans = number_from(&self, "SELECT count(*) FROM outlines WHERE NOT EXISTS"
+                                 " (SELECT 1 FROM jobs WHERE jobs.id = outlines.id)");
+    if (orphans > 0)
+        complain(&self, "%.0f outlines belong to no job", orphans);
     if (store->tsdb)
         check_server(&self);
     return self.found;

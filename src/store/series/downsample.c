@@ -2,27 +2,21 @@
 
 #include <string.h>
 
+#include "util/foreach.h"
 #include "util/number.h"
 
-/* Samples that are further apart than this many intervals have a gap between them. */
-#define GAP_INTERVALS 2.5
+#define LEAST_SECONDS 0.001
 
-struct cell {
-    double sum, peak;
-    unsigned count;
-};
-
-struct line {
-    char *node;
-    struct reading name;
-    double last_time;
-    struct cell cells[];
+/* One step of a series over all nodes: the sums of their means and peaks. */
+struct total {
+    double mean, peak, count, seconds;
 };
 
 struct downsampler {
     struct grid grid;
     GPtrArray *current, *kept; /* of struct line */
-    struct line *whole[SERIES_LIMIT], *last;
+    struct line *last;
+    struct total *whole[SERIES_LIMIT];
 };
 
 struct grid grid_between(double since, double until, unsigned points, double interval)
@@ -60,7 +54,7 @@ void downsampler_free(downsampler_t *downsampler)
     g_ptr_array_unref(downsampler->current);
     g_ptr_array_unref(downsampler->kept);
     for (int s = 0; s < SERIES_LIMIT; s++)
-        line_free(downsampler->whole[s]);
+        g_free(downsampler->whole[s]);
     g_free(downsampler);
 }
 
@@ -80,66 +74,148 @@ static struct line *line_for(downsampler_t *downsampler, const struct reading *r
     return downsampler->last;
 }
 
+static void cell_add(struct cell *cell, const struct series_point *point, double seconds)
+{
+    cell->sum += point->reading.value * seconds;
+    cell->seconds += seconds;
+    cell->peak = fmax(cell->peak, fmax(point->reading.value, point->peak));
+}
+
+/* The step that has the middle of an aggregate's span, or the nearest that it overlaps; else -1. */
+static int step_of_aggregate(const struct grid *grid, const struct series_point *point)
+{
+    if (point->time <= grid->start + LEAST_SECONDS ||
+        point->time - point->span >= grid_time(grid, grid->points) - LEAST_SECONDS)
+        return -1;
+    double middle = floor((point->time - point->span / 2 - grid->start) / grid->step);
+    return (int)fmax(fmin(middle, grid->points - 1), 0);
+}
+
+/* The sample is the mean since from. It counts in every step whose middle that time covers, and in
+ * at least one. False if none of them is on the grid. */
+static bool steps_of_sample(const struct grid *grid, double from, double time, int steps[2])
+{
+    double first = ceil((from - grid->start) / grid->step - 0.5);
+    double last = ceil((time - grid->start) / grid->step - 0.5) - 1;
+    if (first > last)
+        first = last = floor(((from + time) / 2 - grid->start) / grid->step);
+    if (last < 0 && (time > grid->start || grid->points == 1))
+        first = last = 0;
+    if (last < 0 || first >= grid->points)
+        return false;
+    steps[0] = (int)fmax(first, 0);
+    steps[1] = (int)fmin(last, grid->points - 1);
+    return true;
+}
+
 void downsampler_add(const struct series_point *point, void *data)
 {
     downsampler_t *downsampler = data;
     const struct grid *grid = &downsampler->grid;
-    struct line *line = line_for(downsampler, &point->reading);
-    bool unbroken = point->time - line->last_time <= GAP_INTERVALS * point->interval;
-    double from = unbroken ? line->last_time : point->time - point->interval;
-    line->last_time = point->time;
-    /* A point counts in every step whose middle its interval covers, and in at least one. */
-    double first = ceil((from - grid->start) / grid->step - 0.5);
-    double last = ceil((point->time - grid->start) / grid->step - 0.5) - 1;
-    if (first > last)
-        first = last = floor(((from + point->time) / 2 - grid->start) / grid->step);
-    if (last < 0 && (point->time > grid->start || grid->points == 1))
-        first = last = 0;
-    if (last < 0 || first >= grid->points)
+    if (point->span > 0) {
+        int step = step_of_aggregate(grid, point);
+        if (step >= 0)
+            cell_add(&line_for(downsampler, &point->reading)->cells[step], point, point->seconds);
         return;
-    for (unsigned i = (unsigned)fmax(first, 0); i <= fmin(last, grid->points - 1); i++) {
-        struct cell *cell = &line->cells[i];
-        cell->sum += point->reading.value;
-        cell->peak = fmax(cell->peak, fmax(point->reading.value, point->peak));
-        cell->count++;
     }
+    struct line *line = line_for(downsampler, &point->reading);
+    double gap = point->time - line->last_time;
+    double seconds = gap >= 0 && gap <= GAP_INTERVALS * point->interval ? gap : point->interval;
+    int steps[2];
+    line->last_time = point->time;
+    if (!steps_of_sample(grid, point->time - seconds, point->time, steps))
+        return;
+    for (int i = steps[0]; i <= steps[1]; i++)
+        cell_add(&line->cells[i], point, CLAMP(seconds, LEAST_SECONDS, grid->step));
 }
 
-void downsampler_end_node(downsampler_t *downsampler, const char *name)
+static void add_total(downsampler_t *downsampler, uint64_t series, unsigned step, struct total more)
 {
-    for (unsigned l = 0; l < downsampler->current->len; l++) {
-        struct line *line = downsampler->current->pdata[l],
-                    **whole = &downsampler->whole[line->name.series];
-        *whole = *whole ?: line_new(downsampler, &(struct reading){ .series = line->name.series });
-        for (unsigned i = 0; i < downsampler->grid.points; i++) {
-            const struct cell *cell = &line->cells[i];
-            if (!cell->count)
-                continue;
-            (*whole)->cells[i].sum += cell->sum / cell->count;
-            (*whole)->cells[i].peak += cell->peak;
-            (*whole)->cells[i].count++;
-        }
-        if (name) {
-            line->node = g_strdup(name);
-            g_ptr_array_add(downsampler->kept, g_steal_pointer(&downsampler->current->pdata[l]));
-        }
+    if (!downsampler->whole[series])
+        downsampler->whole[series] = g_new0(struct total, downsampler->grid.points);
+    struct total *total = &downsampler->whole[series][step];
+    total->mean += more.mean;
+    total->peak += more.peak;
+    total->count += more.count;
+    total->seconds = MAX(total->seconds, more.seconds);
+}
+
+void downsampler_add_sum(downsampler_t *downsampler, const struct series_point *sum, double count)
+{
+    int step = step_of_aggregate(&downsampler->grid, sum);
+    double mean = sum->reading.value;
+    if (step >= 0)
+        add_total(downsampler, sum->reading.series, (unsigned)step,
+                  (struct total){ mean, fmax(mean, sum->peak), count, sum->seconds });
+}
+
+void downsampler_keep_node(downsampler_t *downsampler, const char *name)
+{
+    for (unsigned l = 0; name && l < downsampler->current->len; l++) {
+        struct line *line = g_steal_pointer(&downsampler->current->pdata[l]);
+        line->node = g_strdup(name);
+        g_ptr_array_add(downsampler->kept, line);
     }
     g_ptr_array_set_size(downsampler->current, 0);
     downsampler->last = NULL;
 }
 
+void downsampler_end_node(downsampler_t *downsampler, const char *name)
+{
+    POINTERS_FOREACH (const struct line, line, downsampler->current)
+        for (unsigned i = 0; i < downsampler->grid.points; i++) {
+            const struct cell *cell = &line->cells[i];
+            if (cell->seconds > 0)
+                add_total(
+                    downsampler, line->name.series, i,
+                    (struct total){ cell->sum / cell->seconds, cell->peak, 1, cell->seconds });
+        }
+    downsampler_keep_node(downsampler, name);
+}
+
+const struct grid *downsampler_grid(const downsampler_t *downsampler)
+{
+    return &downsampler->grid;
+}
+
+const GPtrArray *downsampler_lines(const downsampler_t *downsampler)
+{
+    return downsampler->current;
+}
+
+static struct cell whole_cell(const downsampler_t *downsampler, unsigned series, unsigned step)
+{
+    const struct total *total = &downsampler->whole[series][step];
+    double count = total->count > 0 && series_is_mean(series_metric(series)) ? total->count : 1;
+    return (struct cell){ total->mean / count * total->seconds, total->seconds,
+                          total->peak / count };
+}
+
+void downsampler_each_whole(const downsampler_t *downsampler, series_visit *visit, void *data)
+{
+    const struct grid *grid = &downsampler->grid;
+    for (unsigned s = 0; s < SERIES_LIMIT; s++)
+        for (unsigned i = 0; downsampler->whole[s] && i < grid->points; i++) {
+            struct cell cell = whole_cell(downsampler, s, i);
+            if (cell.seconds > 0)
+                visit(&(struct series_point){ .time = grid_time(grid, i + 1),
+                                              .reading = { s, cell.sum / cell.seconds, "" },
+                                              .peak = cell.peak,
+                                              .span = grid->step,
+                                              .seconds = cell.seconds },
+                      data);
+        }
+}
+
 static json_t *line_json(const struct line *line, unsigned points)
 {
     const struct metric *metric = series_metric(line->name.series);
-    bool whole = !line->node, ratio = series_is_mean(metric);
     json_t *means = json_array(), *peaks = json_array();
-    for (unsigned i = 0; i < points; i++) {
-        const struct cell *cell = &line->cells[i];
-        double count = cell->count ? cell->count : UNKNOWN, one = cell->count ? 1 : UNKNOWN;
-        double mean = cell->sum / (whole && !ratio ? one : count);
-        json_array_append_new(
-            means, json_measure(round(mean / metric->series.step) * metric->series.step));
-        json_array_append_new(peaks, json_measure(cell->peak / (whole && ratio ? count : one)));
+    for (const struct cell *cell = line->cells; cell < line->cells + points; cell++) {
+        bool measured = cell->seconds > 0;
+        double steps = measured ? round(cell->sum / cell->seconds / metric->series.step) : UNKNOWN;
+        json_array_append_new(means, json_measure(steps * metric->series.step));
+        json_array_append_new(peaks, json_measure(measured ? cell->peak : UNKNOWN));
     }
     return json_pack("{sssosososo}", "name", metric->series.name, "node", json_text(line->node),
                      "device", json_text(line->name.device), "mean", means, "peak", peaks);
@@ -149,11 +225,16 @@ json_t *downsampler_json(const downsampler_t *downsampler)
 {
     const struct grid *grid = &downsampler->grid;
     json_t *series = json_array();
-    for (int s = 0; s < SERIES_LIMIT; s++)
-        if (downsampler->whole[s])
-            json_array_append_new(series, line_json(downsampler->whole[s], grid->points));
-    for (unsigned i = 0; i < downsampler->kept->len; i++)
-        json_array_append_new(series, line_json(downsampler->kept->pdata[i], grid->points));
+    for (unsigned s = 0; s < SERIES_LIMIT; s++) {
+        if (!downsampler->whole[s])
+            continue;
+        g_autofree struct line *line = line_new(downsampler, &(struct reading){ .series = s });
+        for (unsigned i = 0; i < grid->points; i++)
+            line->cells[i] = whole_cell(downsampler, s, i);
+        json_array_append_new(series, line_json(line, grid->points));
+    }
+    POINTERS_FOREACH (const struct line, line, downsampler->kept)
+        json_array_append_new(series, line_json(line, grid->points));
     return json_pack("{sososiso}", "start", json_measure(grid->start), "step",
                      json_measure(grid->step), "points", grid->points, "series", series);
 }

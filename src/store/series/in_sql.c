@@ -8,6 +8,7 @@
 
 #include <math.h>
 
+#include "store/series/rollup_queue.h"
 #include "store/series/series.h"
 
 #define SAMPLES_IN_CHUNK 120
@@ -116,6 +117,7 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
     double window = SAMPLES_IN_CHUNK * interval, offset = fmod((double)node * 0.618034, 1);
     if (floor(time / window + offset) != floor(previous / window + offset))
         pack(store, node);
+    rollup_queue_note(store, node, sample, previous);
 
     GString *row = g_string_truncate(store->scratch, 0);
     wire_put_varint(row, series_milliseconds(interval * message_samples(sample)));
@@ -208,4 +210,6 @@ static bool expire(store_t *store, double before)
     return false;
 }
 
-const struct series_engine series_in_sql = { append, read_series, expire, NULL };
+const struct series_engine series_in_sql = { .append = append,
+                                             .read = read_series,
+                                             .expire = expire };

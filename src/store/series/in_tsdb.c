@@ -2,17 +2,18 @@
  * that is retried may reach the server twice, with the same times and values. */
 #include "store/series/series.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "store/nodes/nodes.h"
 #include "store/series/chunk.h"
+#include "store/series/rollup_queue.h"
 #include "store/series/tsdb.h"
+#include "store/series/tsdb_read.h"
 #include "util/number.h"
 
-#define POINT_LIMIT 10000 /* Prometheus answers with 11,000 at most */
 #define REPEAT_LIMIT 256
 #define MILLISECOND 0.001
+/* VictoriaMetrics shows new samples after a few seconds, and new series a little later. */
+#define DELAY_SECONDS 30
 
 static void end_group(store_t *store)
 {
@@ -55,6 +56,7 @@ static void append(store_t *store, int64_t node, const struct message *sample, d
         return;
     if (node == CLUSTER_NODE)
         store_set_number(store, "census interval", sample->values[MESSAGE_INTERVAL]);
+    rollup_queue_note(store, node, sample, previous);
     /* A server's point has no duration, so write a merged sample once for each sample in it. */
     int points = (int)fmin(message_samples(sample), REPEAT_LIMIT);
     for (int i = points - 1; i > 0 && !store->db->error; i--) {
@@ -107,98 +109,11 @@ static void retire(store_t *store, const struct message *last, const struct mess
     end_group(store);
 }
 
-static const char *label_of(const json_t *result, const char *name)
-{
-    return json_string_value(json_object_get(json_object_get(result, "metric"), name)) ?: "";
-}
-
-static double time_of(const json_t *pair)
-{
-    return json_number_value(json_array_get(pair, 0));
-}
-
-static double value_of(const json_t *pair)
-{
-    return g_ascii_strtod(json_string_value(json_array_get(pair, 1)) ?: "NaN", NULL);
-}
-
-static const json_t *values_named_as(const json_t *results, const json_t *other)
-{
-    for (size_t i = 0; i < json_array_size(results); i++) {
-        const json_t *result = json_array_get(results, i);
-        if (json_equal(json_object_get(result, "metric"), json_object_get(other, "metric")))
-            return json_object_get(result, "values");
-    }
-    return NULL;
-}
-
-static void visit_result(const json_t *result, const json_t *peaks, struct series_point point,
-                         double lag, series_visit *visit, void *data)
-{
-    struct reading *reading = &point.reading;
-    reading->series = series_named(label_of(result, "series"));
-    g_strlcpy(reading->device, label_of(result, "device"), sizeof reading->device);
-    const json_t *means = json_object_get(result, "values");
-    for (size_t m = 0, p = 0; reading->series < SERIES_LIMIT && m < json_array_size(means); m++) {
-        point.time = time_of(json_array_get(means, m));
-        reading->value = value_of(json_array_get(means, m));
-        while (p < json_array_size(peaks) && time_of(json_array_get(peaks, p)) < point.time)
-            p++;
-        const json_t *peak = json_array_get(peaks, p);
-        point.peak = time_of(peak) == point.time ? value_of(peak) : UNKNOWN;
-        point.time -= lag;
-        if (known(reading->value))
-            visit(&point, data);
-    }
-}
-
-static json_t *sum_up(store_t *store, const char *how, const char *selector, int64_t first,
-                      int64_t last, int64_t step)
-{
-    if (store->db->error)
-        return NULL;
-    /* Aggregate, because one job usage can have had two job ids, and so two sets of labels. */
-    g_autofree char *query = g_strdup_printf(
-        "%s by (series, device) (%s_over_time(%s[%" PRId64 "ms]))", how, how, selector, step);
-    return tsdb_query(store->tsdb, query, first + step, MAX(last, first + step), step,
-                      &store->db->error);
-}
-
-static void read_series(store_t *store, struct series_source source, double since, double until,
-                        series_visit *visit, void *data)
-{
-    const struct stored_node *node = source.node ? nodes_by_id(store, source.node) : NULL;
-    if ((source.node && !node) || since > until)
-        return;
-    double interval =
-        node ? node->state->values[MESSAGE_INTERVAL] : store_get_number(store, "census interval");
-    struct series_point point = { .interval = known_or(interval, 1) };
-    const struct tsdb_owner owner = { .node = node ? node->state->node : NULL,
-                                      .part = source.owner };
-    g_autofree char *selector = tsdb_selector(store->tsdb, &owner, false);
-    if (source.step > 0)
-        since = until - ceil((until - since) / source.step - 1e-3) * source.step;
-    int64_t first = series_milliseconds(since), last = series_milliseconds(until);
-    int64_t step = (int64_t)(1000 * (source.step > 0 ? source.step : point.interval));
-    step = MAX(step, (last - first) / POINT_LIMIT + 1);
-    /* A sample belongs to the step that has the middle of its interval. */
-    int64_t lag = MIN(series_milliseconds(point.interval), step) / 2;
-    first += lag;
-    last += lag;
-    json_auto_t *means = sum_up(store, "avg", selector, first, last, step);
-    json_auto_t *peaks =
-        json_array_size(means) ? sum_up(store, "max", selector, first, last, step) : NULL;
-    for (size_t i = 0; peaks && i < json_array_size(means); i++) {
-        const json_t *result = json_array_get(means, i);
-        visit_result(result, values_named_as(peaks, result), point, (double)lag / 1000, visit,
-                     data);
-    }
-}
-
 /* The server has its own retention, but the database may still hold series from before it. */
 static bool expire(store_t *store, double before)
 {
     return series_in_sql.expire(store, before);
 }
 
-const struct series_engine series_in_tsdb = { append, read_series, expire, retire };
+const struct series_engine series_in_tsdb = { append, tsdb_read,      expire,
+                                              retire, tsdb_read_sums, DELAY_SECONDS };

@@ -14,6 +14,17 @@ struct series_source {
     double step;    /* seconds that an engine may aggregate into a point, back from until; or 0 */
 };
 
+/* One of a job's usages, as a source of series. */
+struct job_source {
+    int64_t node;
+    uint64_t owner;
+    const char *name;       /* of the node */
+    double first_seen, end; /* its samples lie between these */
+    bool ended;             /* its end was seen, so no more samples will come */
+};
+
+typedef void series_sum_visit(const struct series_point *sum, double count, void *data);
+
 struct series_engine {
     /* Stores the readings of a dated sample and of its job usages. previous is the time of the
      * node's previous sample, or unknown. */
@@ -26,6 +37,12 @@ struct series_engine {
     /* Ends those series of a node's last sample that the next message, which is dated, does not
      * continue; all of them if next is NULL. This function pointer may be NULL. */
     void (*retire)(store_t *store, const struct message *last, const struct message *next);
+    /* Visits sums over the sources' nodes and devices, each with the count of series in it. Several
+     * may come for one step. NULL for an engine that is as quick in reading them one by one. */
+    void (*read_sums)(store_t *store, const GArray *sources, double since, double until,
+                      double step, series_sum_visit *visit, void *data);
+    /* What was appended can be read after this many seconds. */
+    double delay;
 };
 
 extern const struct series_engine series_in_sql, series_in_tsdb;

@@ -241,20 +241,35 @@ uint64_t tsdb_dropped_groups(const tsdb_t *self)
     return self->dropped;
 }
 
+static void append_quoted(GString *out, const char *text)
+{
+    g_string_append_c(out, '"');
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *text);
+    }
+    g_string_append_c(out, '"');
+}
+
 char *tsdb_selector(const tsdb_t *self, const struct tsdb_owner *owner, bool with_parts)
 {
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "{store=\"%s\",node=\"", self->identity);
-    for (const char *at = owner->node ?: ""; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            g_string_append_c(text, '\\');
-        g_string_append_c(text, *at);
-    }
-    if (!with_parts)
-        g_string_append(text, "\",part=\"");
+    g_string_printf(text, "{store=\"%s\",node=", self->identity);
+    append_quoted(text, owner->node ?: "");
     if (owner->part)
-        g_string_append_printf(text, "%" PRIx64, owner->part);
-    return g_string_free(g_string_append(text, "\"}"), FALSE);
+        g_string_append_printf(text, ",part=\"%" PRIx64 "\"", owner->part);
+    else if (!with_parts)
+        g_string_append(text, ",part=\"\"");
+    return g_string_free(g_string_append_c(text, '}'), FALSE);
+}
+
+char *tsdb_selector_of_many(const tsdb_t *self, const char *nodes, const char *parts)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "{store=\"%s\",part=~\"%s\",node=~", self->identity, parts);
+    append_quoted(text, nodes);
+    return g_string_free(g_string_append_c(text, '}'), FALSE);
 }
 
 json_t *tsdb_query(tsdb_t *self, const char *query, int64_t start, int64_t end, int64_t step,

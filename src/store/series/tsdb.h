@@ -48,6 +48,9 @@ uint64_t tsdb_dropped_groups(const tsdb_t *self);
 /* A new PromQL selector for the owner's series. with_parts adds the series of a node's jobs. */
 char *tsdb_selector(const tsdb_t *self, const struct tsdb_owner *owner, bool with_parts);
 
+/* The same for the job usages whose nodes and keys match these regular expressions. */
+char *tsdb_selector_of_many(const tsdb_t *self, const char *nodes, const char *parts);
+
 /* The array of query_range's results; or NULL. Times are milliseconds. */
 json_t *tsdb_query(tsdb_t *self, const char *query, int64_t start, int64_t end, int64_t step,
                    GError **error);

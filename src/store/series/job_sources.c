@@ -1,0 +1,130 @@
+#include "store/series/job_sources.h"
+
+#include "store/jobs/sessions.h"
+#include "store/nodes/nodes.h"
+#include "store/series/chunk.h"
+#include "store/series/rollups.h"
+#include "util/foreach.h"
+#include "util/number.h"
+
+/* A point has all series of one node at one time. */
+#define POINTS_IN_A_SECOND 3e6
+#define DEFAULT_INTERVAL 10
+
+static void add_session(job_sources_t *sources, int64_t node, const char *name,
+                        const struct job_usage *usage)
+{
+    GArray *list = sources->list;
+    struct job_source *last =
+        list->len ? &g_array_index(list, struct job_source, list->len - 1) : NULL;
+    sources->running |= !(usage->flags & JOB_USAGE_CLOSED);
+    if (last && last->node == node && last->owner == usage->key) {
+        last->first_seen = fmin(last->first_seen, usage->first_seen);
+        last->end = fmax(last->end, usage->end);
+        last->ended = usage->flags & JOB_USAGE_ENDED;
+        return;
+    }
+    sources->nodes += !last || last->node != node;
+    struct job_source source = { .node = node,
+                                 .owner = usage->key,
+                                 .name = g_string_chunk_insert(sources->names, name),
+                                 .first_seen = usage->first_seen,
+                                 .end = usage->end,
+                                 .ended = usage->flags & JOB_USAGE_ENDED };
+    g_array_append_val(list, source);
+}
+
+job_sources_t job_sources_load(store_t *store, int64_t job)
+{
+    job_sources_t sources = { .list = g_array_new(FALSE, FALSE, sizeof(struct job_source)),
+                              .names = g_string_chunk_new(256),
+                              .start = UNKNOWN,
+                              .end = UNKNOWN,
+                              .interval = UNKNOWN };
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db,
+                  "SELECT node, (SELECT name FROM nodes WHERE nodes.id = node), data FROM parts"
+                  " WHERE job = $1 ORDER BY node, part_key, id",
+                  sql_integer(job));
+    while (sql_next(rows)) {
+        int64_t node = sql_get_integer(rows, 0);
+        /* The store would else keep the last sample of every node. */
+        g_hash_table_remove_all(store->nodes);
+        g_autoptr(job_usage_t) usage = session_decode(store, node, sql_get_bytes(rows, 2));
+        sources.start = fmin(sources.start, usage->start);
+        sources.end = fmax(sources.end, usage->end);
+        /* A self-reported run has no node, and no series. */
+        if (!sql_get_text(rows, 1))
+            continue;
+        const struct stored_node *first = sources.nodes ? NULL : nodes_by_id(store, node);
+        if (first)
+            sources.interval = first->state->values[MESSAGE_INTERVAL];
+        add_session(&sources, node, sql_get_text(rows, 1), usage);
+    }
+    return sources;
+}
+
+void job_sources_clear(job_sources_t *sources)
+{
+    g_array_unref(sources->list);
+    g_string_chunk_free(sources->names);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t more)
+{
+    hash = (hash ^ more) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
+
+uint32_t job_sources_digest(const job_sources_t *sources, double until)
+{
+    uint64_t hash = 1;
+    ELEMENTS_FOREACH (const struct job_source, source, sources->list)
+        if (source->first_seen < until)
+            hash = mix(mix(mix(hash, (uint64_t)source->node), source->owner),
+                       (uint64_t)series_milliseconds(fmin(source->end, until)));
+    return (uint32_t)hash;
+}
+
+static bool engine_sums(const store_t *store, const job_sources_t *sources)
+{
+    return store->series->read_sums && sources->nodes >= WIDE_NODES;
+}
+
+bool job_sources_are_slow(const store_t *store, const job_sources_t *sources, double seconds,
+                          double step)
+{
+    double interval = sources->interval > 0 ? sources->interval : DEFAULT_INTERVAL;
+    double resolution = engine_sums(store, sources) ? interval : rollup_resolution(step, interval);
+    return sources->list->len * seconds / resolution > POINTS_IN_A_SECOND;
+}
+
+void job_sources_read_node(store_t *store, const job_sources_t *sources, unsigned *next,
+                           double since, double until, downsampler_t *downsampler)
+{
+    const struct job_source *all = (const struct job_source *)sources->list->data;
+    const struct job_source *first = &all[*next];
+    for (; *next < sources->list->len && all[*next].node == first->node; ++*next)
+        if (downsampler)
+            rollups_read(store, (struct series_source){ first->node, all[*next].owner, 0 }, since,
+                         until, all[*next].end, downsampler);
+}
+
+static void add_sum(const struct series_point *sum, double count, void *downsampler)
+{
+    downsampler_add_sum(downsampler, sum, count);
+}
+
+void job_sources_sum(store_t *store, const job_sources_t *sources, double since, double until,
+                     downsampler_t *downsampler)
+{
+    if (engine_sums(store, sources)) {
+        store->series->read_sums(store, sources->list, since, until,
+                                 downsampler_grid(downsampler)->step, add_sum, downsampler);
+        return;
+    }
+    for (unsigned next = 0; next < sources->list->len && !store->db->error;) {
+        job_sources_read_node(store, sources, &next, since, until, downsampler);
+        downsampler_end_node(downsampler, NULL);
+    }
+}
