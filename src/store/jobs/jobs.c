@@ -5,6 +5,7 @@
 #include "format/wire/layouts.h"
 #include "scheduler/hosts.h"
 #include "store/jobs/sessions.h"
+#include "store/series/outline_queue.h"
 #include "store/usage/curves.h"
 #include "store/usage/days.h"
 #include "store/usage/gpu_models.h"
@@ -157,6 +158,7 @@ void jobs_remove(store_t *store, int64_t job)
     sql_finish(rows);
     sums_rebook(store, &charge, NULL);
     recount(store, charge.state, NULL);
+    outline_queue_forget(store, job);
     sql_run(store->db, "DELETE FROM jobs WHERE id = $1", sql_integer(job));
 }
 
@@ -241,6 +243,8 @@ void jobs_recompute(store_t *store, int64_t job)
         gpu_models_note(store, row.record, row.gpu_type);
     recount(store, row.charge.state, charge.state);
     save_row(store, job, &row, &charge);
+    outline_queue_note(store, (struct outlined_run){ job, row.record->nodes->len, charge.start,
+                                                     charge.end, record_is_running(row.record) });
 }
 
 void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
