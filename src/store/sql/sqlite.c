@@ -148,6 +148,9 @@ static bool has_table(struct sql *db, const char *name)
  * node rewrites is seldom copied. */
 static void adopt(struct sql *db)
 {
+    /* Only a file that is still empty can be given the means to shrink. */
+    if (!has_table(db, "meta"))
+        sql_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
     sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                    "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864;"
                    "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384");
