@@ -47,12 +47,11 @@ static const struct settings_command commands[COMMAND_COUNT + 1] = {
         .help = { "reconcile", NULL,
                   "Compare a period's jobs and hours with the scheduler's, and correct them",
                   "--period 2026-11", "period since until json" },
-    [COMMAND_STORE]
-        .help = { "store", "backup FILE|check|copy",
-                  "Back up or check the records, or copy them from SQLite to other engines",
-                  "backup /backups/jobgauge.db\n"
-                  "check",
-                  "data" },
+    [COMMAND_STORE].help = { "store", "backup FILE|check|compact|copy",
+                             "Back up, check or compact the records, or copy them to other engines",
+                             "backup /backups/jobgauge.db\n"
+                             "check",
+                             "data" },
     [COMMAND_STORE].heeds = "hub",
     [COMMAND_TOKEN].help = { "token", "create|list|revoke ...",
                              "Manage the tokens of the hub's API",

@@ -130,7 +130,7 @@ def test_check_names_each_kind_of_damage(filled):
 
 def test_wrong_use(hub, tmp_path):
     for words in ([], ["backup"], ["mend"], ["check", "all"]):
-        assert "backup FILE, check or copy" in jobgauge("store", *words, status=2).stderr
+        assert "backup FILE, check, compact or copy" in jobgauge("store", *words, status=2).stderr
     assert "--data" in jobgauge("store", "check", "--data", tmp_path / "typo", status=1).stderr
     assert not (tmp_path / "typo").exists()
     (tmp_path / "jobgauge.db").touch()

@@ -1,4 +1,4 @@
-/* "jobgauge store" backs up, checks or copies the database. */
+/* "jobgauge store" backs up, checks, compacts or copies the database. */
 #include "hub/commands/commands.h"
 
 #include <inttypes.h>
@@ -9,6 +9,7 @@
 #include "hub/auth/agent_token.h"
 #include "store/admin/check.h"
 #include "store/admin/copy.h"
+#include "store/admin/space.h"
 #include "store/open.h"
 #include "store/series/tsdb.h"
 #include "util/clock.h"
@@ -16,6 +17,7 @@
 #include "util/log.h"
 #include "util/number.h"
 #include "util/text.h"
+#include "util/units.h"
 
 #define PROGRESS_SECONDS 5
 #define PROBLEM_LIMIT 1000
@@ -64,6 +66,19 @@ static bool check(const struct options *options, GError **error)
         printf(", and %s answers\n", tsdb_name(store->tsdb));
     else
         printf(", and %.0f values of series\n", found.values);
+    return true;
+}
+
+static bool compact(const struct options *options, GError **error)
+{
+    g_autoptr(store_t) store = store_open_existing(options, error);
+    if (!store || !store_take_alone(store, error))
+        return false;
+    double before = space_taken(store);
+    if (!space_compact(store, error))
+        return false;
+    printf("%s took %s, and now takes %s\n", store->db->name, units_bytes(before).text,
+           units_bytes(space_taken(store)).text);
     return true;
 }
 
@@ -128,12 +143,15 @@ bool store_command_run(const struct options *options, GError **error)
         const char *name;
         unsigned words;
         bool (*run)(const struct options *options, GError **error);
-    } actions[] = { { "backup", 2, back_up }, { "check", 1, check }, { "copy", 1, copy } };
+    } actions[] = { { "backup", 2, back_up },
+                    { "check", 1, check },
+                    { "compact", 1, compact },
+                    { "copy", 1, copy } };
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < G_N_ELEMENTS(actions); i++)
         if (g_strv_length(options->operands) == actions[i].words &&
             strcmp(options->operands[0], actions[i].name) == 0)
             return actions[i].run(options, error);
-    return fail_as(error, ERROR_USAGE, "say what to do: backup FILE, check or copy");
+    return fail_as(error, ERROR_USAGE, "say what to do: backup FILE, check, compact or copy");
 }
