@@ -132,6 +132,7 @@ interface SeriesReply {
   step: number;
   points: number;
   series: Series[];
+  outline?: boolean;
 }
 
 type Resources = Record<string, { capacity: Measure; allocated: Measure } | undefined>;
