@@ -115,8 +115,10 @@ def test_series_age_out_and_records_stay(start_hub):
             hub.arguments += ("--keep-series", keep)
             hub.start_again()
             time.sleep(1.2 if keep == "1h" else 0)
-        return not hub.json("/api/v1/jobs/1/series")["series"]
+        return hub.json("/api/v1/jobs/1/series")["outline"]
     wait_until(gone_for_good)
+    line, = hub.json("/api/v1/jobs/1/series")["series"]
+    assert (line["node"], line["mean"]) == (None, [1] * 25)
     assert hub.job(1)["cpu_seconds"] == 3000
 
 
