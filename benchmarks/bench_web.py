@@ -1,7 +1,6 @@
-"""What the web pages cost: the size of replies and files, a large cluster, and slow queries"""
+"""What the web pages cost: the size of files, a large cluster, and slow queries"""
 import argparse
 import contextlib
-import json
 import statistics
 import tempfile
 import threading
@@ -11,16 +10,15 @@ from pathlib import Path
 
 from browser import campus
 from harness.report import positive, print_table, print_target
+from support.histories import history, send_frames
 from support.hub import Hub
-from support.messages import ENDS, SAMPLE, Part, Sender
+from support.messages import Part, Sender
 from support.programs import REPOSITORY, wait_until
 
 DAY = 86400
 INTERVAL = 10
-SPIKE = 64
-FRAMES_IN_A_BATCH = 500
 SMALL_CLUSTER = 100
-ARRAY_ELEMENTS = 10000
+LONG_DAYS, LONG_NODES = 7, 8
 READERS = 4  # all that the hub has
 
 # Each reports the seconds up to the frame after its act.
@@ -45,41 +43,10 @@ def new_hub() -> Iterator[Hub]:
         yield hub
 
 
-def send_all(sender: Sender, frames: list[bytes]) -> None:
-    for first in range(0, len(frames), FRAMES_IN_A_BATCH):
-        sender.send(*frames[first:first + FRAMES_IN_A_BATCH])
-
-
 def seconds_of(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def record_long_job(hub: Hub, days: int) -> None:
-    """It keeps 8 CPUs busy, but for one sample."""
-    end = round(time.time())
-    start = end - days * DAY
-    sender, part = Sender(hub, f"long{days}", INTERVAL), Part(days, start, cpus=SPIKE)
-    send_all(sender, [sender.message(ENDS if now == end else SAMPLE, now, [part.at(now, {
-        "cpus_busy": SPIKE if now == start + DAY // 2 else 8 + now % 997 / 997,
-        "memory_used_bytes": (1000 + now % 991) << 20})])
-        for now in range(start + INTERVAL, end + 1, INTERVAL)])
-
-
-def thinning(hub: Hub) -> None:
-    rows, sizes = [["job", "samples", "reply", "time", f"peak of {SPIKE} CPUs"]], []
-    for days in (1, 7):
-        record_long_job(hub, days)
-        path = f"/api/v1/jobs/{days}/series"
-        reply = hub.get(path)
-        took = min(seconds_of(lambda: hub.get(path)) for _ in range(5))
-        peak = max(filter(None, json.loads(reply)["series"][0]["peak"]))
-        sizes.append(len(reply))
-        rows.append([f"{days} d", str(days * DAY // INTERVAL), f"{len(reply) / 1000:.1f} KB",
-                     f"{took * 1000:.0f} ms", "kept" if peak == SPIKE else f"LOST ({peak})"])
-    print_table(rows)
-    print_target("a 7-day job's reply against a 1-day job's", sizes[1] / sizes[0], 2, "x")
 
 
 def ingest_times(sender: Sender) -> list[float]:
@@ -92,16 +59,18 @@ def ingest_times(sender: Sender) -> list[float]:
 
 
 def slow_queries(hub: Hub) -> None:
-    """The slow query sums a large array, which reads each of its elements."""
-    sender, now = Sender(hub, "array"), time.time()
-    send_all(sender, [sender.message(ENDS, now, [Part(
-        100 + n, now - 600, array_id="99", array_index=n).at(now, cpu_seconds=500)])
-        for n in range(ARRAY_ELEMENTS)])
+    """The slow query asks for so many points of a long job that it reads every sample."""
+    end = round(time.time())
+    times = range(end - LONG_DAYS * DAY, end, INTERVAL)
+    for node in range(LONG_NODES):
+        sender = Sender(hub, f"long{node}", INTERVAL)
+        send_frames(sender, history(sender, Part(99, times[0] - INTERVAL), times, lambda now: {
+            "cpus_busy": 8 + now % 997 / 997, "memory_used_bytes": (1000 + now % 991) << 20}))
     alone, queries, stop = ingest_times(sender), [], threading.Event()
 
     def ask() -> None:
         while not stop.is_set():
-            queries.append(seconds_of(lambda: hub.get("/api/v1/jobs/99")))
+            queries.append(seconds_of(lambda: hub.get("/api/v1/jobs/99/series?points=5000")))
 
     askers = [threading.Thread(target=ask) for _ in range(READERS)]
     for asker in askers:
@@ -113,7 +82,6 @@ def slow_queries(hub: Hub) -> None:
         for asker in askers:
             asker.join()
     query = statistics.median(queries)
-    print()
     print_table([["a batch is stored in", "median", "95th percentile"], *(
         [name, f"{times[50] * 1000:.1f} ms", f"{times[95] * 1000:.1f} ms"] for name, times in
         [("alone", alone), (f"beside {READERS} queries of {query * 1000:.0f} ms", beside)])])
@@ -127,7 +95,7 @@ def overview_times(browser, nodes: int) -> dict[str, float]:
         machines = (campus.Machine(hub, f"n{n}", campus.Work(
             n + 1, now - 600, n, gpus=dict.fromkeys("0123", n % 11 / 10)), cards=4)
             for n in range(nodes))
-        send_all(Sender(hub), [machine.frames(now) for machine in machines])
+        send_frames(Sender(hub), [machine.frames(now) for machine in machines])
         shown = seconds_of(lambda: browser.open(hub.url))
         mapped = seconds_of(lambda: wait_until(lambda: browser.count(".map a") == nodes, 120))
         times = {"sums, charts and worst jobs": shown, "with the map": shown + mapped,
@@ -152,7 +120,6 @@ def large_cluster(nodes: int) -> None:
 
 def run(settings: argparse.Namespace) -> None:
     with new_hub() as hub:
-        thinning(hub)
         slow_queries(hub)
     large_cluster(settings.map_nodes)
     files = [file for file in (REPOSITORY / "web").rglob("*") if file.suffix in (".js", ".css")]
