@@ -17,6 +17,7 @@ from typing import Optional
 
 from harness.process import cpu_seconds, peak_resident_mib
 from harness.report import positive, print_table, print_target
+from harness.summaries import wait_for_summaries
 from support.engines import Fleet, Postgres, Prometheus, Victoria, differences
 from support.hub import Hub
 from support.programs import jobgauge
@@ -203,6 +204,7 @@ def history(hours: int, **servers) -> dict[str, float]:
     with site(**servers) as where, fleets(where, nodes=nodes, start=end - 3600 * hours, end=end,
                                           spool=where.hub.data.parent) as started:
         truth = [fleet.truth(3600) for fleet in started][0]
+        wait_for_summaries(where.hub, where.postgres)
         cpu, found = where.cpu(), sizes(where)
     print(f"{hours} hours of {nodes} nodes, as fast as they are taken: {truth['values']:,.0f} "
           f"values, {truth['jobs']:,} jobs")
