@@ -156,3 +156,16 @@ def test_runs_that_are_merged_have_one_outline(hub, settle, run_sql):
     keep_only(hub, "1h")
     assert series(hub.json("/api/v1/jobs/1/series?points=4"), "cpus_busy")["mean"] == approx(
         [2.5, 1.25, 1.25, 2.5], abs=0.02)
+
+
+def test_cgroups_that_share_a_node_add_up_while_they_overlap(hub, settle):
+    sender, whole = Sender(hub, interval=60), Part(1, T, manager="lsf")
+    halves = [Part(1, T + 240 * half, manager="lsf") for half in range(2)]
+    for now in ticks(T, T + 480):
+        beside = halves[now > T + 240]
+        sender.sample(now, whole.at(now, {"cpus_busy": 1}), beside.at(now, {"cpus_busy": 2}))
+    sender.end(now, whole.at(now), beside.at(now))
+    settle(hub)
+    for points in (1, 8):
+        line = series(hub.json(f"/api/v1/jobs/1/series?points={points}"), "cpus_busy", "n1")
+        assert line["mean"] == line["peak"] == [3] * points

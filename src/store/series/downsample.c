@@ -129,6 +129,21 @@ void downsampler_add(const struct series_point *point, void *data)
         cell_add(&line->cells[i], point, CLAMP(seconds, LEAST_SECONDS, grid->step));
 }
 
+void downsampler_add_sibling(downsampler_t *downsampler, const downsampler_t *sibling)
+{
+    POINTERS_FOREACH (const struct line, more, sibling->current) {
+        struct line *line = line_for(downsampler, &more->name);
+        double most = series_metric(line->name.series)->unit == UNIT_RATIO ? 1 : INFINITY;
+        for (unsigned i = 0; i < downsampler->grid.points; i++) {
+            const struct cell *one = &line->cells[i], *other = &more->cells[i];
+            double seconds = fmax(one->seconds, other->seconds);
+            double mean = seconds > 0 ? (one->sum + other->sum) / seconds : 0;
+            line->cells[i] = (struct cell){ fmin(mean, most) * seconds, seconds,
+                                            fmin(one->peak + other->peak, most) };
+        }
+    }
+}
+
 static void add_total(downsampler_t *downsampler, uint64_t series, unsigned step, struct total more)
 {
     if (!downsampler->whole[series])

@@ -38,6 +38,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(downsampler_t, downsampler_free)
 /* Takes a point of the current node; data is the downsampler. */
 series_visit downsampler_add;
 
+/* Adds to the current node's series those of a cgroup that ran beside it, on the same grid. */
+void downsampler_add_sibling(downsampler_t *downsampler, const downsampler_t *sibling);
+
 /* Adds the current node to the total of all nodes. With a name, its own series are kept too. */
 void downsampler_end_node(downsampler_t *downsampler, const char *name);
 

@@ -10,6 +10,8 @@
 /* A point has all series of one node at one time. */
 #define POINTS_IN_A_SECOND 3e6
 #define DEFAULT_INTERVAL 10
+/* Sources that overlap by less than this ran one after the other. */
+#define OVERLAP_SECONDS 2
 
 static void add_session(job_sources_t *sources, int64_t node, const char *name,
                         const struct job_usage *usage)
@@ -32,6 +34,36 @@ static void add_session(job_sources_t *sources, int64_t node, const char *name,
                                  .end = usage->end,
                                  .ended = usage->flags & JOB_USAGE_ENDED };
     g_array_append_val(list, source);
+}
+
+static int by_node_lane_and_time(const void *a, const void *b)
+{
+    const struct job_source *one = a, *other = b;
+    if (one->node != other->node)
+        return one->node < other->node ? -1 : 1;
+    if (one->lane != other->lane)
+        return one->lane < other->lane ? -1 : 1;
+    return (one->first_seen > other->first_seen) - (one->first_seen < other->first_seen);
+}
+
+/* Puts each source into the first lane of its node that is free by then. */
+static void choose_lanes(job_sources_t *sources)
+{
+    g_autoptr(GArray) ends = g_array_new(FALSE, FALSE, sizeof(double));
+    int64_t node = 0;
+    g_array_sort(sources->list, by_node_lane_and_time);
+    ELEMENTS_FOREACH (struct job_source, source, sources->list) {
+        if (source->node != node)
+            g_array_set_size(ends, 0);
+        node = source->node;
+        while (source->lane < ends->len &&
+               g_array_index(ends, double, source->lane) > source->first_seen + OVERLAP_SECONDS)
+            source->lane++;
+        g_array_set_size(ends, MAX(ends->len, source->lane + 1));
+        g_array_index(ends, double, source->lane) = source->end;
+        sources->has_siblings |= source->lane > 0;
+    }
+    g_array_sort(sources->list, by_node_lane_and_time);
 }
 
 job_sources_t job_sources_load(store_t *store, int64_t job)
@@ -61,6 +93,8 @@ job_sources_t job_sources_load(store_t *store, int64_t job)
             sources.interval = first->state->values[MESSAGE_INTERVAL];
         add_session(&sources, node, sql_get_text(rows, 1), usage);
     }
+    if (sources.list->len > sources.nodes)
+        choose_lanes(&sources);
     return sources;
 }
 
@@ -78,17 +112,17 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 
 uint32_t job_sources_digest(const job_sources_t *sources, double until)
 {
-    uint64_t hash = 1;
+    uint64_t hash = 0;
     ELEMENTS_FOREACH (const struct job_source, source, sources->list)
         if (source->first_seen < until)
-            hash = mix(mix(mix(hash, (uint64_t)source->node), source->owner),
-                       (uint64_t)series_milliseconds(fmin(source->end, until)));
+            hash += mix(mix(mix(1, (uint64_t)source->node), source->owner),
+                        (uint64_t)series_milliseconds(fmin(source->end, until)));
     return (uint32_t)hash;
 }
 
 static bool engine_sums(const store_t *store, const job_sources_t *sources)
 {
-    return store->series->read_sums && sources->nodes >= WIDE_NODES;
+    return store->series->read_sums && sources->nodes >= WIDE_NODES && !sources->has_siblings;
 }
 
 bool job_sources_are_slow(const store_t *store, const job_sources_t *sources, double seconds,
@@ -99,15 +133,33 @@ bool job_sources_are_slow(const store_t *store, const job_sources_t *sources, do
     return sources->list->len * seconds / resolution > POINTS_IN_A_SECOND;
 }
 
+static void read_lane(store_t *store, const job_sources_t *sources, unsigned *next, double since,
+                      double until, downsampler_t *downsampler)
+{
+    const struct job_source *all = (const struct job_source *)sources->list->data;
+    const struct job_source *first = &all[*next];
+    for (; *next < sources->list->len; ++*next) {
+        const struct job_source *source = &all[*next];
+        if (source->node != first->node || source->lane != first->lane)
+            return;
+        if (downsampler)
+            rollups_read(store, (struct series_source){ source->node, source->owner, 0 }, since,
+                         until, source->end, downsampler);
+    }
+}
+
 void job_sources_read_node(store_t *store, const job_sources_t *sources, unsigned *next,
                            double since, double until, downsampler_t *downsampler)
 {
     const struct job_source *all = (const struct job_source *)sources->list->data;
-    const struct job_source *first = &all[*next];
-    for (; *next < sources->list->len && all[*next].node == first->node; ++*next)
-        if (downsampler)
-            rollups_read(store, (struct series_source){ first->node, all[*next].owner, 0 }, since,
-                         until, all[*next].end, downsampler);
+    read_lane(store, sources, next, since, until, downsampler);
+    while (*next < sources->list->len && all[*next].lane > 0) {
+        g_autoptr(downsampler_t) lane =
+            downsampler ? downsampler_new(*downsampler_grid(downsampler)) : NULL;
+        read_lane(store, sources, next, since, until, lane);
+        if (lane)
+            downsampler_add_sibling(downsampler, lane);
+    }
 }
 
 static void add_sum(const struct series_point *sum, double count, void *downsampler)

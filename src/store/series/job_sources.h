@@ -7,12 +7,13 @@
 #define WIDE_NODES 64
 
 typedef struct {
-    GArray *list; /* of struct job_source, sorted by node */
+    GArray *list; /* of struct job_source, sorted by node, lane and time */
     GStringChunk *names;
     unsigned nodes;
     double start, end; /* of the run's usages; unknown if it has none */
     double interval;   /* of its first node; may be unknown */
     bool running;
+    bool has_siblings; /* some ran on one node at the same time */
 } job_sources_t;
 
 job_sources_t job_sources_load(store_t *store, int64_t job);

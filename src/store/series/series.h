@@ -21,6 +21,7 @@ struct job_source {
     const char *name;       /* of the node */
     double first_seen, end; /* its samples lie between these */
     bool ended;             /* its end was seen, so no more samples will come */
+    unsigned lane;          /* a node's sources in one lane ran one after the other */
 };
 
 typedef void series_sum_visit(const struct series_point *sum, double count, void *data);
