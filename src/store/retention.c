@@ -13,6 +13,8 @@
 
 #define AGED_UNTIL "series aged until"
 #define CATCH_UP_PACE 2
+/* Outlines hold back no more series than this, so that one that fails cannot fill the disk. */
+#define OUTLINE_GRACE_SECONDS (90 * 86400)
 #define LONGEST_PROOF_SECONDS (7 * 86400)
 /* More than the clocks of two hubs differ by, and more than any notification is postponed. */
 #define FUTURE_SECONDS 600

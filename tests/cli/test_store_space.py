@@ -51,7 +51,7 @@ def test_jobs_of_the_first_release_are_outlined_before_its_file_shrinks(saved, r
         age, = last.execute("SELECT strftime('%s') - max(at) / 1000 FROM recent WHERE node = "
                             "(SELECT id FROM nodes WHERE name = 'n30')").fetchone()
     with Hub(data, "--time-zone", "UTC", "--keep-series", f"{age - 3600}s") as hub:
-        wait_until(lambda: DONE in hub.log() and run_sql(hub, "SELECT id FROM outlines"), 60)
+        wait_until(lambda: DONE in hub.log() and hub.json("/api/v1/jobs/30/series")["outline"], 60)
         hub.stop()
         hub.start_again()
         wait_until(lambda: size(data) < 5 * MB and run_sql(hub, "PRAGMA auto_vacuum") == 2)

@@ -243,10 +243,11 @@ json_t *downsampler_json(const downsampler_t *downsampler)
     for (unsigned s = 0; s < SERIES_LIMIT; s++) {
         if (!downsampler->whole[s])
             continue;
-        g_autofree struct line *line = line_new(downsampler, &(struct reading){ .series = s });
+        struct line *line = line_new(downsampler, &(struct reading){ .series = s });
         for (unsigned i = 0; i < grid->points; i++)
             line->cells[i] = whole_cell(downsampler, s, i);
         json_array_append_new(series, line_json(line, grid->points));
+        line_free(line);
     }
     POINTERS_FOREACH (const struct line, line, downsampler->kept)
         json_array_append_new(series, line_json(line, grid->points));

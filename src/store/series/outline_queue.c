@@ -6,6 +6,8 @@
 
 #define WIDE_PAUSE_SECONDS 300
 #define LONGEST_PAUSE_SECONDS 86400
+/* A time-series server may still have series this long after --keep-series. */
+#define SERVER_GRACE_SECONDS (7 * 86400)
 #define ADD "INSERT INTO outlines_due (job, since, due) VALUES ($1, $2, $3) ON CONFLICT (job) "
 
 double outline_queue_pause(const store_t *store, unsigned nodes)
@@ -16,7 +18,7 @@ double outline_queue_pause(const store_t *store, unsigned nodes)
 
 void outline_queue_note(store_t *store, struct outlined_run run)
 {
-    double lost_before = store->now - store->options->hub.keep_series - OUTLINE_GRACE_SECONDS;
+    double lost_before = store->now - store->options->hub.keep_series - SERVER_GRACE_SECONDS;
     /* Most runs are outlined just once, at their end. */
     bool is_young = store->now - run.start < outline_queue_pause(store, run.nodes_seen);
     /* Asking a server about years of jobs that it has forgotten would take days. */

@@ -3,9 +3,6 @@
 
 #include "store/store.h"
 
-/* Expiry waits for an outline no longer than this, so that one that fails cannot fill the disk. */
-#define OUTLINE_GRACE_SECONDS (7 * 86400)
-
 struct outlined_run {
     int64_t job;
     unsigned nodes_seen;

@@ -109,11 +109,13 @@ GPtrArray *outlining_prepare(store_t *store, double deadline)
                                      .due = sql_get_real(rows, 1),
                                      .pause = UNKNOWN,
                                      .since = sql_get_real(rows, 2) };
-        struct work *work = g_memdup(&undone, sizeof undone);
+        struct work *work = g_new(struct work, 1);
+        *work = undone;
         prepare(store, work);
         if (store->db->error) {
-            work_free(work);
-            work = g_memdup(&undone, sizeof undone);
+            if (work->summary)
+                g_string_free(work->summary, TRUE);
+            *work = undone;
             /* Damage does not heal, and must not hold up the other runs. */
             if (strstr(store->db->error->message, " is damaged"))
                 sql_take_error(store->db, NULL);
