@@ -129,17 +129,25 @@ void downsampler_add(const struct series_point *point, void *data)
         cell_add(&line->cells[i], point, CLAMP(seconds, LEAST_SECONDS, grid->step));
 }
 
+/* A server's points each claim a whole step, even those of cgroups that follow each other in it. */
+static struct cell within_step(struct cell cell, double step)
+{
+    return cell.seconds > step ? (struct cell){ cell.sum * step / cell.seconds, step, cell.peak }
+                               : cell;
+}
+
 void downsampler_add_sibling(downsampler_t *downsampler, const downsampler_t *sibling)
 {
     POINTERS_FOREACH (const struct line, more, sibling->current) {
         struct line *line = line_for(downsampler, &more->name);
         double most = series_metric(line->name.series)->unit == UNIT_RATIO ? 1 : INFINITY;
         for (unsigned i = 0; i < downsampler->grid.points; i++) {
-            const struct cell *one = &line->cells[i], *other = &more->cells[i];
-            double seconds = fmax(one->seconds, other->seconds);
-            double mean = seconds > 0 ? (one->sum + other->sum) / seconds : 0;
-            line->cells[i] = (struct cell){ fmin(mean, most) * seconds, seconds,
-                                            fmin(one->peak + other->peak, most) };
+            struct cell one = within_step(line->cells[i], downsampler->grid.step);
+            struct cell other = within_step(more->cells[i], downsampler->grid.step);
+            double seconds = fmax(one.seconds, other.seconds);
+            line->cells[i] =
+                (struct cell){ fmin(one.sum + other.sum, most * fmax(seconds, LEAST_SECONDS)),
+                               seconds, fmin(one.peak + other.peak, most) };
         }
     }
 }
