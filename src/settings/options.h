@@ -74,7 +74,7 @@ struct meter_options {
 };
 
 struct query_options {
-    bool csv;
+    bool csv, reverse;
     char *html, *apply;
     char *account, *queue, *node, *scheduler, *array, *search;
     GStrv states;
