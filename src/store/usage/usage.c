@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "model/gpu_model.h"
-#include "store/jobs/search.h"
+#include "store/jobs/index.h"
 #include "store/usage/curves.h"
 #include "store/usage/days.h"
 #include "store/usage/gpu_models.h"
@@ -138,14 +138,7 @@ static void add_ended(struct summing *summing, double since, double until)
 {
     if (since >= until)
         return;
-    store_t *store = summing->store;
-    double earliest = search_earliest_start(store, since);
-    add_jobs(summing,
-             sql_query(store->db,
-                       "SELECT id, charge FROM jobs"
-                       " WHERE start_time >= $1 AND start_time < $2 AND end_time >= $3",
-                       sql_real(earliest), sql_real(until), sql_real(since)),
-             true, since, until);
+    add_jobs(summing, index_charges_between(summing->store, since, until), true, since, until);
 }
 
 /* Takes rows that are keyed by each spelling of a GPU model, and returns one row for each model. */
