@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pty
+import re
 import socket
 import subprocess
 import time
@@ -91,7 +92,8 @@ def test_a_terminal_gets_colour_unless_it_wants_none(site):
 def test_an_array_and_its_elements_get_the_same_size(site):
     for jobid in ("1003", "1003_1", "1004"):
         report = site.ask("report", jobid).stdout
-        assert "#SBATCH --mem=2560M" in pasted(report) and "memory 1.0G to 2.0G" in report
+        assert "#SBATCH --mem=2560M" in pasted(report)
+        assert re.search(r"memory 1.0G \(1003_\d\) to 2.0G \(1003_\d\)", report)
 
 
 def test_lsf_speaks_its_own_dialect(site):

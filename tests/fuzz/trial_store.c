@@ -6,6 +6,7 @@
 #include "cli/report/report.h"
 #include "format/record_json.h"
 #include "store/admin/check.h"
+#include "store/jobs/array.h"
 #include "store/jobs/jobs.h"
 #include "store/nodes/ingest.h"
 #include "store/open.h"
@@ -79,7 +80,7 @@ static void present_all(store_t *store)
         must(record);
         present(store, record, series);
         g_autoptr(record_t) whole =
-            record->identity.array_id ? search_array(store, record, &everybody) : NULL;
+            record->identity.array_id ? array_load(store, record, &everybody, true) : NULL;
         if (whole)
             present(store, whole, NULL);
     }

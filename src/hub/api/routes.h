@@ -17,9 +17,3 @@ call_function route_jobs, route_job, route_usage, route_nodes, route_node, route
 /* The run or array that the call's subject names, or ERROR_NOT_FOUND. */
 bool call_find_job(const struct call *call, struct job_match *match, GHashTable *homes,
                    GError **error);
-
-/* A record as the caller is shown it: with its array, price and advice. Frees the record. arrays,
- * from present_arrays_new, is a cache, so that records of one array load it only once. */
-json_t *present_record(const struct call *call, struct record *record, bool detail,
-                       GHashTable *arrays);
-GHashTable *present_arrays_new(void);
