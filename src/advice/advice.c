@@ -23,6 +23,7 @@ static const struct rule {
     { "gpu-trespass", judge_gpu_trespass, NEEDS_NODES },
     { "node-imbalance", judge_node_imbalance, NEEDS_NODES },
     { "gpu-idle", judge_gpu_idle, NEEDS_NODES },
+    { "gpu-imbalance", judge_gpu_imbalance, NEEDS_NODES },
     { "gpu-oversized", judge_gpu_oversized, NEEDS_NODES },
     { "gpu-low", judge_gpu_low, NEEDS_NODES },
     { "cpu-starved", judge_cpu_starved, NEEDS_NODES },
@@ -45,6 +46,29 @@ bool advice_check(const struct advice_options *options, GError **error)
             return fail_as(error, ERROR_USAGE, "--advice-off: there is no rule \"%s\"", *name);
     }
     return true;
+}
+
+char *advice_fingerprint(const struct advice_options *options)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        if (!options->off || !g_strv_contains((const char *const *)options->off, rules[i].name))
+            g_string_append_printf(text, "%s ", rules[i].name);
+    const double thresholds[] = {
+        options->after,           options->coverage,       options->gpu_low,
+        options->gpu_oversized,   options->cores_per_gpu,  options->cpu_low,
+        options->cpu_serial,      options->cpu_starved,    options->memory_low,
+        options->memory_headroom, options->memory_least,   options->memory_growth,
+        options->time_low,        options->time_headroom,  options->time_least,
+        options->io_bound,        options->node_imbalance, options->rail_traffic,
+        options->rail_idle,
+    };
+    _Static_assert(sizeof *options < sizeof thresholds + 3 * sizeof(char *) + sizeof(double),
+                   "every option is in the fingerprint");
+    for (size_t i = 0; i < G_N_ELEMENTS(thresholds); i++)
+        g_string_append_printf(text, "%a ", thresholds[i]);
+    g_string_append_printf(text, "%s %s", options->lsf_memory ?: "", options->mig_prefix ?: "");
+    return g_string_free(text, FALSE);
 }
 
 static bool applies(const struct rule *rule, const struct review *review)

@@ -10,3 +10,6 @@ void advice_apply(struct record *record, const struct advice_options *options,
 
 /* Fails with ERROR_USAGE if the options name a rule that does not exist. */
 bool advice_check(const struct advice_options *options, GError **error);
+
+/* A new string that differs between options that can give different findings. */
+char *advice_fingerprint(const struct advice_options *options);

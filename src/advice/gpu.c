@@ -1,9 +1,11 @@
-/* The rules about GPUs: trespassing, idle cards, low utilization and MIG slices that would do. */
+/* The rules about GPUs: trespassing, idle cards, low or uneven utilization, and MIG slices that
+ * would do. */
 #include "advice/review.h"
 
 #include <string.h>
 
 #include "model/gpu.h"
+#include "util/foreach.h"
 
 /* The job's own devices, on all of its nodes. */
 struct tally {
@@ -153,6 +155,49 @@ char *judge_gpu_idle(struct review *review, unsigned *items)
         }
     }
     return g_string_free(text, FALSE);
+}
+
+/* The mean over the node's busy devices that were measured for most of the run, so that all nodes
+ * are judged by the same time. Devices that were never busy are the rule gpu-idle's. */
+static double gpu_use_on(const struct review *review, const struct job_usage *node)
+{
+    double sum = 0, count = 0;
+    ITEMS_FOREACH (gpu, &node->gpus) {
+        double use = job_usage_gpu_utilization(gpu) / known_or(gpu->values[JOB_GPU_SHARE], 1);
+        double wall =
+            review->record->run ? review->record->values[RECORD_WALL] : node->end - node->start;
+        if (gpu->held == HELD_NO || !(use > 0) || gpu->values[JOB_GPU_MEASURED] < wall / 2)
+            continue;
+        sum += fmin(use, 1);
+        count++;
+    }
+    return sum / count;
+}
+
+/* It compares with the median, since one node that does extra work makes no other a straggler. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature of every rule */
+char *judge_gpu_imbalance(struct review *review, unsigned *items G_GNUC_UNUSED)
+{
+    __attribute__((cleanup(spread_clear))) struct spread uses = { 0 };
+    POINTERS_FOREACH (const struct job_usage, node, review->nodes)
+        spread_add(&uses, gpu_use_on(review, node));
+    double usual = spread_median(&uses), least = usual * review->options->node_imbalance;
+    const struct job_usage *worst = NULL;
+    unsigned behind = 0;
+    POINTERS_FOREACH (const struct job_usage, node, review->nodes) {
+        double use = gpu_use_on(review, node);
+        behind += use < usual * review->options->node_imbalance;
+        worst = use < least ? node : worst;
+        least = fmin(least, use);
+    }
+    if (!worst || usual < review->options->gpu_low)
+        return NULL;
+    g_autofree char *others = g_strdup_printf(" %u nodes were that far behind.", behind);
+    return g_strdup_printf("Its GPUs were %s busy on %s, against a median of %s on its %u nodes.%s "
+                           "Check that node's share of the work, its input and its GPUs.",
+                           least < 0.005 ? "under 1%" : units_percent(least).text,
+                           worst->node ?: "a node", units_percent(usual).text, review->nodes->len,
+                           behind > 1 ? others : "");
 }
 
 /* Kernels that filled the card take longer on a slice of it; the rest of the run does not. */

@@ -29,7 +29,8 @@ struct review {
 /* A rule's finding as a new string, or NULL. It adds to *items what it has changed in next. */
 typedef char *rule_judge(struct review *review, unsigned *items);
 rule_judge judge_memory_oom, judge_memory_oversized, judge_time_oversized;
-rule_judge judge_gpu_trespass, judge_gpu_idle, judge_gpu_oversized, judge_gpu_low;
+rule_judge judge_gpu_trespass, judge_gpu_idle, judge_gpu_imbalance, judge_gpu_oversized,
+    judge_gpu_low;
 rule_judge judge_cpu_starved, judge_cpu_serial, judge_cpu_low;
 rule_judge judge_node_imbalance, judge_io_bound, judge_rail_imbalance;
 

@@ -2,48 +2,11 @@
 
 #include <string.h>
 
-#include "format/metrics_json.h"
+#include "format/record_nodes.h"
 #include "scheduler/scheduler.h"
 #include "util/number.h"
 
-static void put_holding(json_t *object, const struct item *gpu)
-{
-    json_put(object, "kind",
-             json_text(gpu->kind <= GPU_KIND_SHARD ? gpu_kind_name(gpu->kind) : NULL));
-    json_put(object, "held",
-             gpu->held == HELD_UNKNOWN ? json_null() : json_boolean(gpu->held == HELD_YES));
-    json_put(object, "utilization", json_measure(job_usage_gpu_utilization(gpu)));
-}
-
-static json_t *list_json(const struct items *items)
-{
-    json_t *list = json_array();
-    ITEMS_FOREACH (item, items) {
-        json_t *object = item_json(items->scope, item);
-        if (items->scope == &job_gpu_scope)
-            put_holding(object, item);
-        json_array_append_new(list, object);
-    }
-    return list;
-}
-
-static json_t *node_json(const struct job_usage *node)
-{
-    json_t *object = json_object();
-    double held = node->values[JOB_CPUS] * (node->end - node->start);
-    json_put(object, "node", json_text(node->node));
-    json_put(object, "start", json_measure(node->start));
-    json_put(object, "end", json_measure(node->end));
-    json_put(object, "cpu_efficiency", json_measure(node->values[JOB_CPU_SECONDS] / held));
-    metrics_put(object, &job_scope, node->values);
-    struct memory_peak peak = job_usage_memory_peak(node);
-    json_put(object, "memory_peak_bytes", json_measure(peak.likely));
-    json_put(object, job_metrics[JOB_MEMORY_PEAK_MOST].node, json_measure(peak.most));
-    json_put(object, "energy_joules", json_measure(job_usage_energy(node)));
-    for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++)
-        json_put(object, node->lists[l].scope->list, list_json(&node->lists[l]));
-    return object;
-}
+#define HISTOGRAM_BARS 20
 
 static json_t *put_values(json_t *object, const double *values)
 {
@@ -53,8 +16,39 @@ static json_t *put_values(json_t *object, const double *values)
     return object;
 }
 
-static json_t *array_json(const struct array_summary *array)
+static json_t *element_json(const struct record *record, const struct array_extreme *element)
 {
+    if (!element->id)
+        return json_null();
+    const struct job_identity identity = { .id = element->id,
+                                           .array_id = record->identity.array_id,
+                                           .array_index = element->index };
+    g_autofree char *display_id = schedulers_display_id(record->scheduler, &identity);
+    return json_pack("{sosososo}", "id", json_text(element->id), "display_id",
+                     json_text(display_id), "run", json_measure(element->run), "value",
+                     json_measure(element->value));
+}
+
+static json_t *spread_json(const struct record *record, const struct array_figure *figure)
+{
+    const struct spread *spread = &figure->spread;
+    if (!figure->least.id)
+        return json_null();
+    double least = figure->least.value, most = figure->most.value;
+    uint64_t counts[HISTOGRAM_BARS];
+    spread_histogram(spread, least, most, counts, HISTOGRAM_BARS);
+    json_t *bars = json_array();
+    for (int i = 0; i < HISTOGRAM_BARS; i++)
+        json_array_append_new(bars, json_integer((json_int_t)counts[i]));
+    return json_pack("{sIsososbsoso}", "count", (json_int_t)spread_count(spread), "median",
+                     json_measure(fmin(fmax(spread_median(spread), least), most)), "histogram",
+                     bars, "exact", !spread->dropped, "least", element_json(record, &figure->least),
+                     "most", element_json(record, &figure->most));
+}
+
+static json_t *array_json(const struct record *record)
+{
+    const struct array_summary *array = record->array;
     if (!array)
         return json_null();
     json_t *object = json_object();
@@ -67,6 +61,12 @@ static json_t *array_json(const struct array_summary *array)
     json_put(object, "failed", json_integer(array->failed));
     json_put(object, "least", put_values(json_object(), array->least));
     json_put(object, "most", put_values(json_object(), array->most));
+    json_t *spreads = json_object();
+    for (int f = 0; f < ARRAY_FIGURE_COUNT; f++)
+        json_put(spreads, job_metrics[array_figures[f]].record,
+                 spread_json(record, &array->figures[f]));
+    json_put(object, "spread", spreads);
+    json_put(object, "first_out_of_memory", element_json(record, &array->first_out_of_memory));
     return object;
 }
 
@@ -120,13 +120,12 @@ json_t *record_json(const struct record *record, bool detail)
              record->energy_covers ? json_boolean(record->energy_estimated) : json_null());
     json_put(object, "energy_covers", json_text(record->energy_covers));
     json_put(object, "currency", json_text(record->currency));
-    json_put(object, "array", array_json(record->array));
+    json_put(object, "array", array_json(record));
     json_put(object, "advice", advice_json(record->findings));
     if (detail) {
-        json_t *nodes = json_array();
-        for (unsigned i = 0; i < record->nodes->len; i++)
-            json_array_append_new(nodes, node_json(record->nodes->pdata[i]));
-        json_put(object, "by_node", nodes);
+        g_autoptr(GArray) uses = node_uses_of(record);
+        record_nodes_put(object, uses, &(struct node_page){ USE_COUNT, .limit = G_MAXUINT },
+                         record_nodes_copy, record);
     }
     return object;
 }

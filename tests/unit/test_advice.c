@@ -368,15 +368,44 @@ static void idle_rails(void **state G_GNUC_UNUSED)
     EXPECT_USAGES("rail-imbalance");
 }
 
+/* Advice for 64 nodes with two GPUs each, of which one node differs. */
+static const char *tell_odd_gpus(double usual, double odd, double odd_share, double odd_measured)
+{
+    const struct made_job *job = JOB(.nodes = 64);
+    g_autoptr(GPtrArray) usages = made_usages(job);
+    for (unsigned i = 0; i < 2 * usages->len; i++) {
+        bool is_odd = i / 2 == 16;
+        struct item *gpu = made_gpu(usages->pdata[i / 2], is_odd ? odd : usual, GIB);
+        gpu->values[JOB_GPU_SHARE] = is_odd ? odd_share : 1;
+        gpu->values[JOB_GPU_MEASURED] *= is_odd ? odd_measured : 1;
+        gpu->values[JOB_GPU_BUSY] *= is_odd ? odd_measured : 1;
+    }
+    return tell(made_record(job, usages));
+}
+
+static void one_node_whose_gpus_lag_is_a_finding(void **state G_GNUC_UNUSED)
+{
+    assert_string_equal(tell_odd_gpus(0.9, 0.1, 1, 1), "gpu-imbalance");
+    assert_string_equal(tell_odd_gpus(0.9, 0.9, 1, 1), "");
+    assert_string_equal(tell_odd_gpus(0.9, 0.7, 1, 1), "");
+    /* It works harder than the rest, has a quarter of each GPU, or was seen only at the start. */
+    assert_string_equal(tell_odd_gpus(0.3, 0.95, 1, 1), "");
+    assert_string_equal(tell_odd_gpus(0.9, 0.22, 0.25, 1), "");
+    assert_string_equal(tell_odd_gpus(0.9, 0.1, 1, 0.05), "");
+    /* Other rules cover these. */
+    assert_string_equal(tell_odd_gpus(0.9, 0, 1, 1), "gpu-idle");
+    assert_string_equal(tell_odd_gpus(0.1, 0.01, 1, 1), "gpu-low");
+}
+
 /* Advice for the first element, in an array with the second. */
 static const char *tell_element(const struct made_job *first, const struct made_job *second)
 {
     g_autoptr(GPtrArray) usages = made_usages(first);
     g_autoptr(GPtrArray) other_usages = made_usages(second);
     struct record *element = made_record(first, usages), *other = made_record(second, other_usages);
-    struct record *whole = record_add_element(record_add_element(NULL, element), other);
-    element->array = g_steal_pointer(&whole->array);
-    record_free(whole);
+    element->array = array_summary_new();
+    array_summary_add(element->array, element);
+    array_summary_add(element->array, other);
     record_free(other);
     return tell(element);
 }
@@ -501,6 +530,7 @@ int main(void)
         cmocka_unit_test(waiting_for_disks),
         cmocka_unit_test(nodes_out_of_balance),
         cmocka_unit_test(idle_rails),
+        cmocka_unit_test(one_node_whose_gpus_lag_is_a_finding),
         cmocka_unit_test(an_element_is_sized_from_its_whole_array),
         cmocka_unit_test(a_rule_can_be_turned_off),
         cmocka_unit_test(lines_cover_what_was_used_and_need_no_more),

@@ -185,7 +185,10 @@ static struct record *on_two_nodes(const struct job_usage *usage)
 static void a_sample_reaches_each_node_the_record_and_an_array(void **state)
 {
     g_autoptr(record_t) record = on_two_nodes(((struct rig *)*state)->usage);
-    g_autoptr(record_t) array = record_add_element(record_add_element(NULL, record), record);
+    struct array_summary *summary = array_summary_new();
+    array_summary_add(summary, record);
+    array_summary_add(summary, record);
+    g_autoptr(record_t) array = record_of_array(summary, record, record);
     g_autoptr(json_t) one = record_json(record, true), whole = record_json(array, false);
     const json_t *node = first_in(one, "by_node");
     for (const struct metric *row = job_metrics; row < ROWS_END; row++) {

@@ -6,6 +6,7 @@
 
 #include "model/meter.h"
 #include "model/record/gpus.h"
+#include "model/record/node_use.h"
 #include "util/number.h"
 
 /* A scheduler calls a job running for a moment after its last process has gone. */
@@ -235,6 +236,9 @@ static void set_memory(struct record *record, double granted)
     values[JOB_MEMORY_LIMIT] = known_or(limit, granted > 0 ? granted : UNKNOWN);
     values[RECORD_MEMORY_EFFICIENCY] =
         known_or(values[RECORD_MEMORY_PEAK] / values[JOB_MEMORY_LIMIT], UNKNOWN);
+    for (unsigned i = 0; i < record->nodes->len; i++)
+        values[RECORD_NODE_MEMORY_EFFICIENCY] =
+            fmax(values[RECORD_NODE_MEMORY_EFFICIENCY], node_memory_use(record, NODE(record, i)));
 }
 
 static const char *energy_covers(const struct job_usage *node)
@@ -299,6 +303,8 @@ struct record *record_build(const GPtrArray *usages, const struct accounting_ent
     record->end_unseen = has_unseen_end(record);
     record->values[RECORD_COVERAGE] = coverage(record, usages, end);
     merge_nodes(record);
+    record->values[RECORD_ALONE] =
+        known_or(record->values[JOB_USAGE_ALONE] / record->values[JOB_USAGE_WATCHED], UNKNOWN);
     set_cpu(record, entry ? entry->values[ENTRY_CPUS] : UNKNOWN, end, cpus_now);
     set_memory(record, entry ? entry->values[ENTRY_MEMORY] : UNKNOWN);
     record_set_gpus(record, entry);
@@ -307,4 +313,15 @@ struct record *record_build(const GPtrArray *usages, const struct accounting_ent
         for (int l = 0; l < JOB_USAGE_LIST_COUNT; l++)
             merge_items(record, &NODE(record, i)->lists[l]);
     return record;
+}
+
+struct job_usage *record_build_node(const GPtrArray *usages, double gpu_scale)
+{
+    g_autoptr(record_t) record = record_new();
+    g_autoptr(GArray) cpus_now = g_array_new(FALSE, FALSE, sizeof(double));
+    join_nodes(record, usages, cpus_now);
+    if (!record->nodes->len)
+        return NULL;
+    record_scale_gpus(record->nodes->pdata[0], gpu_scale);
+    return g_steal_pointer(&record->nodes->pdata[0]);
 }

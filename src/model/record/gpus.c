@@ -89,6 +89,13 @@ static void scale_shares(struct job_usage *node, double scale)
     round_shares(node);
 }
 
+void record_scale_gpus(struct job_usage *node, double gpu_scale)
+{
+    round_shares(node);
+    if (known(gpu_scale))
+        scale_shares(node, gpu_scale);
+}
+
 static double held_cards(struct record *record, const struct accounting_entry *entry)
 {
     for (unsigned n = 0; n < record->nodes->len; n++)
@@ -100,6 +107,7 @@ static double held_cards(struct record *record, const struct accounting_entry *e
     double scale = granted / seen.cards;
     /* What is missing may be on the nodes that were not seen. */
     bool differs = scale < 1 - ROUNDING || (scale > 1 + ROUNDING && !record_is_partial(record));
+    record->gpu_scale = differs ? fmin(scale, G_MAXDOUBLE) : UNKNOWN;
     for (unsigned n = 0; differs && n < record->nodes->len; n++)
         scale_shares(record->nodes->pdata[n], scale);
     return granted;

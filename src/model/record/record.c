@@ -16,6 +16,7 @@ struct record *record_new(void)
     struct record *record = g_new0(struct record, 1);
     job_identity_init(&record->identity);
     set_unknown(record->values, RECORD_VALUE_COUNT);
+    record->gpu_scale = UNKNOWN;
     record->node_names = g_ptr_array_new_with_free_func(g_free);
     record->nodes = job_usages_new();
     record->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
@@ -33,7 +34,7 @@ void record_free(struct record *record)
     g_free(record->gpu_model);
     g_clear_pointer(&record->sizes, g_array_unref);
     g_free(record->currency);
-    g_free(record->array);
+    array_summary_free(record->array);
     g_ptr_array_unref(record->node_names);
     g_ptr_array_unref(record->nodes);
     g_array_unref(record->findings);

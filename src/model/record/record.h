@@ -4,6 +4,7 @@
 
 #include "model/accounting_entry.h"
 #include "model/job_usage/job_usage.h"
+#include "model/record/summary.h"
 
 /* The scheduler name of a command that "jobgauge run" reported itself. */
 #define SCHEDULER_RUN "run"
@@ -13,20 +14,6 @@ struct finding {
     char *message;      /* with the evidence */
     char *suggestion;   /* lines for the job script, or NULL */
     const char *remove; /* an option that must leave the script with none in its place, or NULL */
-};
-
-/* The elements of an array, each by its latest run. */
-struct array_summary {
-    unsigned elements, running;
-    unsigned unmeasured;                       /* those not seen on all nodes, or to their end */
-    unsigned out_of_memory, timed_out, failed; /* failed: ended in any state but completed */
-    unsigned unconfirmed;                      /* those that ended, and no scheduler has said how */
-    unsigned unbounded;                        /* those that have no upper bound of memory */
-    double unstarted; /* submitted and never seen to start; unknown if its size is */
-    double began;     /* the start of its first run, even if that element was requeued later */
-    bool waiting;     /* more elements are still to run */
-    /* Over the elements for which the value is known. */
-    double least[RECORD_VALUE_COUNT], most[RECORD_VALUE_COUNT];
 };
 
 struct record {
@@ -41,6 +28,7 @@ struct record {
     GPtrArray *nodes;      /* of struct job_usage, one for each node that was seen */
     GArray *sizes;         /* see model/resizes.h; NULL if the scheduler has said nothing */
     char *gpu_model;       /* of its first GPU, or NULL */
+    double gpu_scale;      /* what the nodes' shares of GPUs were multiplied by; unknown if not */
     /* A node missed its end and no scheduler gave it, so coverage may be too high. */
     bool end_unseen;
     bool runaway;           /* see struct open_end */
@@ -64,6 +52,10 @@ void record_free(struct record *record);
 typedef struct record record_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(record_t, record_free)
 
+/* One of the nodes of a record with this gpu_scale, from the job usages on that node alone. NULL if
+ * there are none. */
+struct job_usage *record_build_node(const GPtrArray *usages, double gpu_scale);
+
 bool record_is_running(const struct record *record);
 
 /* Whether the job had nodes that were not seen. */
@@ -86,8 +78,13 @@ struct tariff {
 };
 void record_price(struct record *record, const struct tariff *tariff);
 
-/* Adds an element to a whole array's record; NULL starts one. */
-struct record *record_add_element(struct record *whole, const struct record *element);
+/* Takes the elements in the order of their indexes. */
+void array_summary_add(struct array_summary *array, const struct record *element);
+
+/* A whole array's record, which takes the summary. It has the identity of the first element, and
+ * the nodes of the largest. */
+struct record *record_of_array(struct array_summary *array, const struct record *first,
+                               const struct record *largest);
 
 /* Notes that more elements of a whole array are still to run. */
 void record_await_elements(struct record *whole);
