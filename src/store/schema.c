@@ -22,8 +22,8 @@ const char *const schema_steps[] = {
 
     /* A row for each run. verdict is its accounting entry. All but that and the key is derived from
      * the job usages and the entry, and serves searches. end_time is the last moment at which it is
-     * known to have run. settled is 0 while the row needs recomputing, the time of its last update
-     * while the job runs, and otherwise NULL. */
+     * known to have run. settled says when the row is next recomputed (see store/jobs/jobs.h), and
+     * is NULL once the run has ended and the row is up to date. */
     "CREATE TABLE jobs (id {KEY}, cluster TEXT NOT NULL, manager TEXT NOT NULL,"
     "  job_id TEXT NOT NULL, run BIGINT NOT NULL, settled DOUBLE PRECISION,"
     "  start_time DOUBLE PRECISION NOT NULL, end_time DOUBLE PRECISION NOT NULL,"
@@ -115,6 +115,57 @@ const char *const schema_steps[] = {
     "INSERT INTO comparisons (manager, since, until, due) SELECT 'slurm', end_time, 1e11, 0"
     "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
     "  ORDER BY end_time LIMIT 1;"
+    /* computed is when the row was last recomputed, which a run of version 1 has not been. For
+     * recurs, see store/jobs/reruns.h. The others serve lists. */
+    "ALTER TABLE jobs ADD COLUMN computed DOUBLE PRECISION;"
+    "ALTER TABLE jobs ADD COLUMN recurs BIGINT;"
+    "ALTER TABLE jobs ADD COLUMN name_id BIGINT;"
+    "ALTER TABLE jobs ADD COLUMN cpu_use DOUBLE PRECISION;"
+    "ALTER TABLE jobs ADD COLUMN memory_use DOUBLE PRECISION;"
+    "ALTER TABLE jobs ADD COLUMN memory_peak DOUBLE PRECISION;"
+    "ALTER TABLE jobs ADD COLUMN gpu_use DOUBLE PRECISION;"
+    /* See store/jobs/index.h. No column is named as one of jobs, so that joins are short. */
+    "CREATE TABLE job_names (id {KEY}, folded TEXT NOT NULL UNIQUE);"
+    "CREATE TABLE job_ranks (job BIGINT NOT NULL PRIMARY KEY, by_start DOUBLE PRECISION NOT NULL,"
+    "  by_state TEXT NOT NULL, by_name BIGINT, by_array TEXT, by_wall DOUBLE PRECISION NOT NULL,"
+    "  by_energy DOUBLE PRECISION, by_cpu DOUBLE PRECISION, by_memory DOUBLE PRECISION,"
+    "  by_peak DOUBLE PRECISION, by_gpu DOUBLE PRECISION) {CLUSTERED};"
+    "CREATE INDEX ranks_by_state ON job_ranks (by_state, by_start, job);"
+    "CREATE INDEX ranks_by_name ON job_ranks (by_name, by_start, job) WHERE by_name IS NOT NULL;"
+    "CREATE INDEX ranks_by_array ON job_ranks (by_array, by_start, job) WHERE by_array IS NOT NULL;"
+    "CREATE INDEX ranks_by_wall ON job_ranks (by_wall, job);"
+    "CREATE INDEX ranks_by_energy ON job_ranks (by_energy, job) WHERE by_energy IS NOT NULL;"
+    "CREATE INDEX ranks_by_cpu ON job_ranks (by_cpu, job) WHERE by_cpu IS NOT NULL;"
+    "CREATE INDEX ranks_by_memory ON job_ranks (by_memory, job) WHERE by_memory IS NOT NULL;"
+    "CREATE INDEX ranks_by_peak ON job_ranks (by_peak, job) WHERE by_peak IS NOT NULL;"
+    "CREATE INDEX ranks_by_gpu ON job_ranks (by_gpu, job) WHERE by_gpu IS NOT NULL;"
+    "CREATE TABLE long_runs (job BIGINT NOT NULL PRIMARY KEY, began DOUBLE PRECISION NOT NULL,"
+    "  ended DOUBLE PRECISION NOT NULL) {CLUSTERED};"
+    "CREATE INDEX long_runs_by_end ON long_runs (ended, began);"
+    /* See store/jobs/reruns.h. A report from after reach cannot be of the run. */
+    "CREATE TABLE reruns (job BIGINT NOT NULL PRIMARY KEY, of_id TEXT NOT NULL,"
+    "  of_manager TEXT NOT NULL, in_cluster TEXT NOT NULL, number BIGINT NOT NULL,"
+    "  began DOUBLE PRECISION NOT NULL, reach DOUBLE PRECISION NOT NULL,"
+    "  lasting BIGINT NOT NULL) {CLUSTERED};"
+    /* The conditions always hold. A query names one to choose its index, since PostgreSQL takes
+     * either for as good until it has statistics. */
+    "CREATE INDEX reruns_by_time ON reruns (of_id, of_manager, lasting, reach, began)"
+    "  WHERE began >= 0;"
+    "CREATE INDEX reruns_by_number ON reruns (of_id, of_manager, number) WHERE job > 0;"
+    /* See store/jobs/array.h. changes counts those since a block was made. */
+    "CREATE TABLE arrays (id {KEY}, array_id TEXT NOT NULL, manager TEXT NOT NULL,"
+    "  cluster TEXT NOT NULL, user_name TEXT NOT NULL, since DOUBLE PRECISION NOT NULL,"
+    "  until DOUBLE PRECISION NOT NULL, began DOUBLE PRECISION NOT NULL,"
+    "  ended DOUBLE PRECISION NOT NULL, doubtful BIGINT NOT NULL, stamp BIGINT NOT NULL);"
+    "CREATE INDEX arrays_by_id ON arrays (array_id);"
+    "CREATE INDEX arrays_by_stamp ON arrays (stamp);"
+    "CREATE TABLE array_blocks (tree BIGINT NOT NULL, level BIGINT NOT NULL, block BIGINT NOT NULL,"
+    "  changes BIGINT NOT NULL, made DOUBLE PRECISION, summary {BYTES},"
+    "  PRIMARY KEY (tree, level, block));"
+    /* See store/jobs/wide.h. record is JSON. */
+    "CREATE TABLE wide_runs (job BIGINT NOT NULL PRIMARY KEY, stamp BIGINT NOT NULL,"
+    "  record TEXT NOT NULL, nodes {BYTES} NOT NULL);"
+    "CREATE INDEX wide_runs_by_stamp ON wide_runs (stamp);"
     /* What would take long is left to store/migration/backfill.h. */
     "INSERT INTO meta (name, number) SELECT 'jobs to backfill', id FROM jobs ORDER BY id DESC "
     "LIMIT 1;"

@@ -2,6 +2,7 @@
 
 #include <glib/gstdio.h>
 
+#include "store/jobs/array.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/runs.h"
 #include "store/open.h"
@@ -43,7 +44,7 @@ static void assert_sees(store_t *store, struct scope scope, int ids)
     for (unsigned i = 0; i < places->len; i++) {
         g_autoptr(record_t) record =
             jobs_load(store, g_array_index(places, struct job_place, i).job);
-        g_autoptr(record_t) whole = search_array(store, record, &scope);
+        g_autoptr(record_t) whole = array_load(store, record, &scope, false);
         listed += record->values[JOB_CPUS];
         assert_near(whole->values[RECORD_CPU_HELD], ids);
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "store/jobs/jobs.h"
+#include "store/jobs/run_list.h"
 #include "store/jobs/runs.h"
 #include "store/usage/charge.h"
 #include "util/foreach.h"
@@ -51,31 +52,50 @@ static void entry_clear(void *data)
     charge_clear(&entry->charge);
 }
 
-#define SELECT_ENTRIES "SELECT id, job_id, verdict, charge FROM jobs "
-
-static GArray *read_entries(store_t *store, sql_rows *query)
+static GArray *entries_new(void)
 {
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     g_array_set_clear_func(entries, entry_clear);
-    g_autoptr(sql_rows) rows = query;
-    while (sql_next(rows)) {
-        g_autoptr(accounting_entry_t) accounted =
-            jobs_decode_accounting_entry(store, sql_get_bytes(rows, 2));
-        struct entry entry = { .job = sql_get_integer(rows, 0),
-                               .id = g_strdup(sql_get_text(rows, 1)),
-                               .final = accounting_entry_is_final(accounted) };
-        charge_init(&entry.charge);
-        store_decode(store, sql_get_bytes(rows, 3), &charge_layout, &entry.charge);
-        g_array_append_val(entries, entry);
-    }
     return entries;
 }
 
-static GArray *entries_of(store_t *store, const struct accounting_entry *accounted)
+static void add_entry(store_t *store, GArray *entries, int64_t job)
 {
-    return read_entries(
-        store, sql_query(store->db, SELECT_ENTRIES "WHERE job_id = $1 AND manager = $2",
-                         sql_text(accounted->identity.id), sql_text(accounted->scheduler)));
+    g_autoptr(sql_rows) rows = sql_query(
+        store->db, "SELECT job_id, verdict, charge FROM jobs WHERE id = $1", sql_integer(job));
+    if (!sql_next(rows))
+        return;
+    g_autoptr(accounting_entry_t) accounted =
+        jobs_decode_accounting_entry(store, sql_get_bytes(rows, 1));
+    struct entry entry = { .job = job,
+                           .id = g_strdup(sql_get_text(rows, 0)),
+                           .final = accounting_entry_is_final(accounted) };
+    charge_init(&entry.charge);
+    store_decode(store, sql_get_bytes(rows, 2), &charge_layout, &entry.charge);
+    g_array_append_val(entries, entry);
+}
+
+/* The runs that storing the accounting entry can change. */
+static GArray *entries_near(store_t *store, const struct accounting_entry *accounted)
+{
+    GArray *entries = entries_new();
+    g_autoptr(GArray) runs =
+        runs_near(store, accounted->scheduler, &accounted->identity, accounted->values[ENTRY_START],
+                  accounted->values[ENTRY_END], 0);
+    ELEMENTS_FOREACH (const struct run, run, runs)
+        add_entry(store, entries, run->id);
+    return entries;
+}
+
+/* What has become of those runs, and the run job. */
+static GArray *entries_after(store_t *store, const GArray *before, int64_t job)
+{
+    GArray *entries = entries_new();
+    add_entry(store, entries, job);
+    ELEMENTS_FOREACH (const struct entry, entry, before)
+        if (entry->job != job)
+            add_entry(store, entries, entry->job);
+    return entries;
 }
 
 static const struct entry *find_entry(const GArray *entries, int64_t job)
@@ -299,7 +319,7 @@ void findings_add_accounting_entry(store_t *store, struct comparison *comparison
                                    struct accounting_entry *accounted)
 {
     sql_lock(store->db, JOBS_LOCK);
-    g_autoptr(GArray) before = entries_of(store, accounted);
+    g_autoptr(GArray) before = entries_near(store, accounted);
     bool news;
     int64_t job = runs_place_accounting_entry(store, accounted, &news);
     struct difference difference = { CAUSE_COUNT,
@@ -322,7 +342,7 @@ void findings_add_accounting_entry(store_t *store, struct comparison *comparison
         jobs_recompute(store, job);
         news = true;
     }
-    g_autoptr(GArray) after = news ? entries_of(store, accounted) : g_array_ref(before);
+    g_autoptr(GArray) after = news ? entries_after(store, before, job) : g_array_ref(before);
     /* The run can be missing only if the store has failed. */
     if (!find_entry(after, job))
         return;
@@ -369,8 +389,8 @@ bool findings_add_unlisted(store_t *store, struct comparison *comparison, bool f
         *place = g_array_index(places, struct job_place, i);
         if (was_compared(store, comparison, place->job))
             continue;
-        g_autoptr(GArray) entries = read_entries(
-            store, sql_query(store->db, SELECT_ENTRIES "WHERE id = $1", sql_integer(place->job)));
+        g_autoptr(GArray) entries = entries_new();
+        add_entry(store, entries, place->job);
         if (entries->len)
             add_unlisted(store, comparison, forgets, &g_array_index(entries, struct entry, 0));
     }

@@ -7,6 +7,7 @@
 /* Stores a component's alias. Does nothing for any other job. */
 void components_note(store_t *store, int64_t job, const struct job_identity *identity);
 
-/* Of struct record, in order of offset: this component and those that ran together with it. Empty
- * for any other job. */
-GPtrArray *components_load(store_t *store, const struct record *record, const struct scope *scope);
+/* Of int64_t, in order of offset: the rows of the components of the heterogeneous job with the id
+ * whole that began at about that time. The cluster may be NULL. */
+GArray *components_of(store_t *store, const char *whole, const char *cluster, double start,
+                      const struct scope *scope);

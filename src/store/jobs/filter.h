@@ -22,6 +22,7 @@ typedef struct job_filter {
     GStrv states;
     double since, until; /* it ran at some time in [since, until) */
     double run;
+    bool reversed; /* a list has the least value first */
 } job_filter_t;
 
 static inline void job_filter_clear(struct job_filter *filter)

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "format/wire/layouts.h"
-#include "scheduler/hosts.h"
-#include "store/jobs/sessions.h"
+#include "store/jobs/array.h"
+#include "store/jobs/index.h"
+#include "store/jobs/reruns.h"
+#include "store/jobs/wide.h"
 #include "store/usage/curves.h"
 #include "store/usage/days.h"
 #include "store/usage/gpu_models.h"
@@ -14,28 +16,14 @@
 
 /* Recomputing a large run whenever one node reports would take time quadratic in its nodes. */
 #define SMALL_RUN_USAGES "8"
-#define REFRESH_SECONDS 2
-#define REFRESH_AT_ONCE 100
-/* An entry that says that a job is running is believed for this long after it was last repeated. */
-#define ACCOUNTING_ENTRY_SECONDS 3600
+/* So a large run waits until its nodes have paused for this long. Between two recomputations it
+ * waits at least and at most so long for each node, and the most while it just runs on. */
+#define QUIET_SECONDS 1
+#define LEAST_SECONDS_A_NODE 0.0005
+#define MOST_SECONDS_A_NODE 0.005
+#define LONGEST_WAIT_SECONDS 300
 /* For ranking waste, an idle GPU counts as much as this many idle CPUs. */
 #define CPUS_PER_GPU 16
-
-struct accounting_entry *jobs_decode_accounting_entry(store_t *store, struct sql_value bytes)
-{
-    if (bytes.type == SQL_NULL)
-        return NULL;
-    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
-    return store_decode(store, bytes, &accounting_entry_layout, entry) ? g_steal_pointer(&entry)
-                                                                       : NULL;
-}
-
-struct accounting_entry *jobs_load_accounting_entry(store_t *store, int64_t job)
-{
-    g_autoptr(sql_rows) rows =
-        sql_query(store->db, "SELECT verdict FROM jobs WHERE id = $1", sql_integer(job));
-    return sql_next(rows) ? jobs_decode_accounting_entry(store, sql_get_bytes(rows, 0)) : NULL;
-}
 
 void jobs_save_accounting_entry(store_t *store, int64_t job, const struct accounting_entry *entry)
 {
@@ -43,88 +31,63 @@ void jobs_save_accounting_entry(store_t *store, int64_t job, const struct accoun
     sql_run(store->db, "UPDATE jobs SET verdict = $2 WHERE id = $1", sql_integer(job), bytes);
 }
 
-GPtrArray *jobs_load_usages(store_t *store, int64_t job, GArray *node_ids)
-{
-    GPtrArray *usages = job_usages_new();
-    g_autoptr(GArray) sessions = sessions_load(store, job);
-    struct session first = { 0 };
-    ELEMENTS_FOREACH (struct session, session, sessions) {
-        if (first.usage && session_continues(session, &first)) {
-            job_usage_join(first.usage, session->usage, ACROSS_RESTARTS);
-            continue;
-        }
-        first = *session;
-        g_ptr_array_add(usages, g_steal_pointer(&session->usage));
-        if (node_ids)
-            g_array_append_val(node_ids, session->node);
-    }
-    return usages;
-}
-
 struct row {
-    struct record *record; /* NULL if the run has no job usage and no accounting entry */
-    struct charge charge;
-    char *gpu_type; /* as the scheduler names it */
-    char *alias;    /* as the row has it */
-    unsigned nodes_named;
+    struct record *record;          /* NULL if the run has no job usage and no accounting entry */
+    struct accounting_entry *entry; /* or NULL */
     bool steps_only;
+    /* The rest is as the row has it. */
+    struct charge charge;
+    char *alias;
+    unsigned run, nodes_named, nodes_seen;
+    struct indexed_run times;
+    bool indexed, recurs, self_reported;
+    struct elements element; /* zeroed unless it is one */
 };
 
 static void row_clear(struct row *row)
 {
     record_free(row->record);
+    accounting_entry_free(row->entry);
     charge_clear(&row->charge);
-    g_free(row->gpu_type);
     g_free(row->alias);
+    elements_clear(&row->element);
 }
 
-static void complete_accounting_entry(store_t *store, struct accounting_entry *entry,
-                                      GPtrArray *usages)
+/* Leaves out the record. */
+static bool load_row(store_t *store, int64_t job, struct row *row)
 {
-    double patience = fmax(ACCOUNTING_ENTRY_SECONDS, 3 * store->options->hub.ask_every);
-    if (store->now - entry->values[ENTRY_ASKED] > patience)
-        g_clear_pointer(&entry->state, g_free);
-    /* A self-reported run does not make its machine one of the cluster's nodes. */
-    struct job_usage *own = usages->len == 1 ? usages->pdata[0] : NULL;
-    if (own && !own->node)
-        own->node = g_strdup(entry->hosts);
-    else if (entry->hosts)
-        entry->host_names = hosts_expand(entry->hosts);
-}
-
-static bool load_row(store_t *store, int64_t job, struct row *row, bool with_charge)
-{
-    *row = (struct row){ .steps_only = true };
+    *row = (struct row){ 0 };
     charge_init(&row->charge);
-    g_autoptr(sql_rows) rows = sql_query(
-        store->db, "SELECT run, nodes_named, verdict, charge, alias FROM jobs WHERE id = $1",
-        sql_integer(job));
+    g_autoptr(sql_rows) rows =
+        sql_query(store->db,
+                  "SELECT run, nodes_named, nodes_seen, verdict, charge, alias, start_time,"
+                  " end_time, state, computed, recurs, manager, array_id FROM jobs WHERE id = $1",
+                  sql_integer(job));
     if (!sql_next(rows))
         return false;
+    row->run = sql_get_integer(rows, 0);
     row->nodes_named = sql_get_integer(rows, 1);
-    row->alias = g_strdup(sql_get_text(rows, 4));
-    if (with_charge)
-        store_decode(store, sql_get_bytes(rows, 3), &charge_layout, &row->charge);
-    g_autoptr(accounting_entry_t) entry =
-        jobs_decode_accounting_entry(store, sql_get_bytes(rows, 2));
-    g_autoptr(GPtrArray) usages = jobs_load_usages(store, job, NULL);
-    if (!entry && !usages->len)
-        return true;
-    if (entry)
-        complete_accounting_entry(store, entry, usages);
-    POINTERS_FOREACH (struct job_usage, usage, usages)
-        row->steps_only &= (usage->flags & JOB_USAGE_STEPS_ONLY) != 0;
-    row->record = record_build(usages, entry);
-    row->gpu_type = entry ? g_steal_pointer(&entry->gpu_model) : NULL;
-    row->record->run = sql_get_integer(rows, 0);
+    row->nodes_seen = sql_get_integer(rows, 2);
+    row->entry = jobs_decode_accounting_entry(store, sql_get_bytes(rows, 3));
+    store_decode(store, sql_get_bytes(rows, 4), &charge_layout, &row->charge);
+    row->alias = g_strdup(sql_get_text(rows, 5));
+    row->times = (struct indexed_run){ sql_get_real(rows, 6), sql_get_real(rows, 7),
+                                       strcmp(sql_get_text(rows, 8), STATE_RUNNING) == 0 };
+    row->indexed = known(sql_get_real(rows, 9));
+    row->recurs = sql_get_integer(rows, 10);
+    row->self_reported = strcmp(sql_get_text(rows, 11), SCHEDULER_RUN) == 0;
+    if (sql_get_text(rows, 12))
+        row->element = elements_of_job(store, job);
     return true;
 }
 
-struct record *jobs_load(store_t *store, int64_t job)
+static void build_record(store_t *store, int64_t job, struct row *row)
 {
-    __attribute__((cleanup(row_clear))) struct row row;
-    load_row(store, job, &row, false);
-    return g_steal_pointer(&row.record);
+    g_autoptr(GPtrArray) usages = jobs_load_usages(store, job, NULL);
+    row->steps_only = usages->len > 0;
+    POINTERS_FOREACH (struct job_usage, usage, usages)
+        row->steps_only &= (usage->flags & JOB_USAGE_STEPS_ONLY) != 0;
+    row->record = jobs_build(store, usages, row->entry, row->run);
 }
 
 double jobs_count(store_t *store, const char *state)
@@ -148,21 +111,35 @@ static void recount(store_t *store, const char *from, const char *to)
 
 void jobs_remove(store_t *store, int64_t job)
 {
-    g_auto(charge_t) charge;
-    charge_init(&charge);
-    sql_rows *rows =
-        sql_query(store->db, "SELECT charge FROM jobs WHERE id = $1", sql_integer(job));
-    if (sql_next(rows))
-        store_decode(store, sql_get_bytes(rows, 0), &charge_layout, &charge);
-    sql_finish(rows);
-    sums_rebook(store, &charge, NULL);
-    recount(store, charge.state, NULL);
+    __attribute__((cleanup(row_clear))) struct row row;
+    if (!load_row(store, job, &row))
+        return;
+    sums_rebook(store, &row.charge, NULL);
+    recount(store, row.charge.state, NULL);
+    index_note(store, job, &row.times, NULL);
+    /* Any other run is removed only to be merged with one that has its name. */
+    if (row.self_reported)
+        index_release_name(store, job);
+    if (row.recurs)
+        reruns_remove(store, job);
+    if (row.nodes_seen > WIDE_NODES)
+        wide_drop(store, job);
     sql_run(store->db, "DELETE FROM jobs WHERE id = $1", sql_integer(job));
+    array_note_change(store, &row.element, &(struct elements){ 0 });
 }
 
-static double rank_of(double cpus, double gpus)
+/* Anybody can claim anything in a self-reported run. Those keep their order, below all others. */
+static double rank_of(const struct row *row, enum job_metric cpus, enum job_metric gpus)
 {
-    return known_or(cpus, 0) + CPUS_PER_GPU * known_or(gpus, 0);
+    const double *values = row->record->values;
+    double rank = known_or(values[cpus], 0) + CPUS_PER_GPU * known_or(values[gpus], 0);
+    return row->self_reported ? -1 / (1 + rank) : rank;
+}
+
+static double next_refresh(const store_t *store, const struct record *record)
+{
+    double wait = fmin(record->nodes->len * MOST_SECONDS_A_NODE, LONGEST_WAIT_SECONDS);
+    return record_is_running(record) ? store->now + fmax(wait - JOBS_REFRESH_SECONDS, 0) : UNKNOWN;
 }
 
 static void save_row(store_t *store, int64_t job, const struct row *row,
@@ -171,25 +148,28 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
     const struct record *record = row->record;
     const struct job_identity *identity = &record->identity;
     const double *values = record->values;
-    double waste = rank_of(values[RECORD_CPU_WASTE], values[RECORD_GPU_WASTE]);
-    double idle = rank_of(values[RECORD_CPUS_IDLE_NOW], values[RECORD_GPUS_IDLE_NOW]);
+    struct sql_value name = index_name(store, identity->name);
     struct sql_value bytes = store_encode(store, &charge_layout, charge);
     sql_run(
         store->db,
         "UPDATE jobs SET cluster = $2, settled = $3, start_time = $4, end_time = $5, state = $6,"
         " array_id = $7, array_index = $8, user_name = $9, account = $10, queue = $11,"
         " title = $12, restarts = $13, steps_only = $14, nodes_seen = $15, nodes_named = $16,"
-        " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21, uid = $22"
-        " WHERE id = $1",
-        sql_integer(job), sql_text(identity->cluster ?: ""),
-        sql_real(record_is_running(record) ? store->now : UNKNOWN), sql_real(charge->start),
-        sql_real(charge->end), sql_text(record->state), sql_text(identity->array_id),
-        sql_real(identity->array_index), sql_text(identity->user), sql_text(identity->account),
-        sql_text(identity->queue), sql_text(identity->name), sql_real(identity->restarts),
-        sql_integer(row->steps_only && record->nodes->len), sql_integer(record->nodes->len),
-        sql_integer(record->node_names->len), sql_real(waste),
-        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes, sql_real(idle),
-        sql_text(identity->alias), sql_real(identity->uid));
+        " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21, uid = $22,"
+        " computed = $23, name_id = $24, cpu_use = $25, memory_use = $26, memory_peak = $27,"
+        " gpu_use = $28 WHERE id = $1",
+        sql_integer(job), sql_text(identity->cluster ?: ""), sql_real(next_refresh(store, record)),
+        sql_real(charge->start), sql_real(charge->end), sql_text(record->state),
+        sql_text(identity->array_id), sql_real(identity->array_index), sql_text(identity->user),
+        sql_text(identity->account), sql_text(identity->queue), sql_text(identity->name),
+        sql_real(identity->restarts), sql_integer(row->steps_only), sql_integer(record->nodes->len),
+        sql_integer(record->node_names->len),
+        sql_real(rank_of(row, RECORD_CPU_WASTE, RECORD_GPU_WASTE)),
+        sql_real(known_or(values[RECORD_ENERGY], 0)), bytes,
+        sql_real(rank_of(row, RECORD_CPUS_IDLE_NOW, RECORD_GPUS_IDLE_NOW)),
+        sql_text(identity->alias), sql_real(identity->uid), sql_real(store->now), name,
+        sql_real(values[RECORD_CPU_EFFICIENCY]), sql_real(index_memory_use(record)),
+        sql_real(values[RECORD_MEMORY_PEAK]), sql_real(values[RECORD_GPU_UTILIZATION]));
     for (unsigned i = 0; record->node_names->len != row->nodes_named && i < record->node_names->len;
          i++)
         sql_run(store->db,
@@ -199,9 +179,21 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         sql_run(store->db,
                 "INSERT INTO job_aliases (alias, job) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 sql_text(identity->alias), sql_integer(job));
-    /* The longest run's length bounds searches by period. Doubling it makes updates rare. */
-    sql_run(store->db, "UPDATE meta SET number = 2 * $1 WHERE name = 'longest' AND number < $1",
-            sql_real(charge->end - charge->start));
+}
+
+static void update_derived(store_t *store, int64_t job, const struct row *row,
+                           const struct charge *charge)
+{
+    struct record *record = row->record;
+    index_note(store, job, row->indexed ? &row->times : NULL,
+               &(struct indexed_run){ charge->start, charge->end, record_is_running(record) });
+    if (row->recurs)
+        reruns_note(store, job, record, row->entry);
+    if (MAX(row->nodes_seen, record->nodes->len) > WIDE_NODES)
+        wide_keep(store, job, record);
+    g_auto(elements_t) element =
+        record->identity.array_id ? elements_of_job(store, job) : (struct elements){ 0 };
+    array_note_change(store, &row->element, &element);
 }
 
 static void mark_midnights(store_t *store, int64_t job, struct charge *charge)
@@ -227,8 +219,9 @@ static bool has_new_model(const struct charge *charge, const struct charge *old)
 void jobs_recompute(store_t *store, int64_t job)
 {
     __attribute__((cleanup(row_clear))) struct row row;
-    if (!load_row(store, job, &row, true))
+    if (!load_row(store, job, &row))
         return;
+    build_record(store, job, &row);
     if (!row.record) {
         jobs_remove(store, job);
         return;
@@ -238,9 +231,10 @@ void jobs_recompute(store_t *store, int64_t job)
     mark_midnights(store, job, &charge);
     sums_rebook(store, &row.charge, &charge);
     if (row.record->gpu_model && (charge.booked || has_new_model(&charge, &row.charge)))
-        gpu_models_note(store, row.record, row.gpu_type);
+        gpu_models_note(store, row.record, row.entry ? row.entry->gpu_model : NULL);
     recount(store, row.charge.state, charge.state);
     save_row(store, job, &row, &charge);
+    update_derived(store, job, &row, &charge);
 }
 
 void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
@@ -251,22 +245,15 @@ void jobs_note_usage(store_t *store, int64_t job, const struct job_usage *usage)
         jobs_recompute(store, job);
         return;
     }
+    wide_drop(store, job);
     sql_run(store->db,
-            "UPDATE jobs SET settled = 0,"
+            "UPDATE jobs SET settled = CASE"
+            " WHEN $3 BETWEEN computed AND computed + nodes_seen * $4"
+            " THEN computed + nodes_seen * $4 - $6"
+            " WHEN $3 BETWEEN computed AND computed + nodes_seen * $5 THEN $3 + $7 - $6 ELSE 0 END,"
             " end_time = CASE WHEN end_time < $2 AND verdict IS NULL THEN $2 ELSE end_time END"
             " WHERE id = $1",
-            sql_integer(job), sql_real(usage->end));
-}
-
-void jobs_recompute_due(store_t *store)
-{
-    g_autoptr(GArray) due = sql_integers(
-        sql_query(store->db,
-                  "SELECT id FROM jobs WHERE settled IS NOT NULL AND settled < $1"
-                  " ORDER BY settled LIMIT $2",
-                  sql_real(store->now - REFRESH_SECONDS), sql_integer(REFRESH_AT_ONCE)));
-    if (due->len)
-        sql_lock(store->db, JOBS_LOCK);
-    for (unsigned i = 0; i < due->len; i++)
-        jobs_recompute(store, g_array_index(due, int64_t, i));
+            sql_integer(job), sql_real(usage->end), sql_real(store->now),
+            sql_real(LEAST_SECONDS_A_NODE), sql_real(MOST_SECONDS_A_NODE),
+            sql_real(JOBS_REFRESH_SECONDS), sql_real(QUIET_SECONDS));
 }

@@ -5,7 +5,9 @@
 #include "scheduler/hosts.h"
 #include "scheduler/scheduler.h"
 #include "store/jobs/jobs.h"
+#include "store/jobs/reruns.h"
 #include "store/jobs/run_list.h"
+#include "store/jobs/wide.h"
 #include "util/foreach.h"
 #include "util/number.h"
 
@@ -95,6 +97,17 @@ static bool says_the_same(store_t *store, const struct accounting_entry *a,
     return g_string_equal(first, store->scratch);
 }
 
+/* True if all that is new about a wide run is that it is still running. That can wait until the run
+ * is next refreshed. */
+static bool only_runs_on(store_t *store, const struct run *run,
+                         const struct accounting_entry *entry)
+{
+    struct accounting_entry earlier = *run->entry;
+    earlier.values[ENTRY_ASKED] = entry->values[ENTRY_ASKED];
+    earlier.values[ENTRY_ALIVE] = entry->values[ENTRY_ALIVE];
+    return run->running && run->seen > WIDE_NODES && says_the_same(store, &earlier, entry);
+}
+
 /* The run whose stored entry is an earlier version of this one, or NULL. */
 static struct run *find_same(store_t *store, GArray *runs, const struct accounting_entry *entry)
 {
@@ -155,7 +168,7 @@ static struct place find_place(store_t *store, GArray *runs, const struct run *s
         double middle = (run->start + run->end) / 2, gap = fmax(run->start - end, start - run->end);
         if (run->entry ? run == same : middle >= start && middle <= end + ROUNDING_SECONDS) {
             place.merged |= place.run != NULL;
-            seen |= run->seen;
+            seen |= run->seen > 0;
             place.run = run_merge(store, place.run, run);
         } else if (run->entry) {
             note_neighbour(&place, run, start);
@@ -191,19 +204,12 @@ static double time_of_resize(store_t *store, const struct run *run,
     return time;
 }
 
-/* Runs are reported in any order, so renumber them in the order of their starts. */
-static void number_runs(store_t *store, const struct accounting_entry *entry)
+static bool is_latest(const GArray *runs, const struct accounting_entry *entry)
 {
-    g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
-    ELEMENTS_FOREACH (struct run, run, runs) {
-        unsigned number = 1;
-        ELEMENTS_FOREACH (const struct run, other, runs)
-            number += run_is_in_cluster(other, *run->cluster ? run->cluster : NULL) &&
-                      (other->start < run->start || (other->start == run->start && other < run));
-        if (number != run->number)
-            sql_run(store->db, "UPDATE jobs SET run = $2 WHERE id = $1", sql_integer(run->id),
-                    sql_integer(number));
-    }
+    ELEMENTS_FOREACH (const struct run, run, runs)
+        if (run->start > entry->values[ENTRY_START])
+            return false;
+    return true;
 }
 
 static bool is_garbled(const store_t *store, const struct accounting_entry *entry)
@@ -221,7 +227,8 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
     if (is_garbled(store, entry))
         return 0;
     sql_lock(store->db, JOBS_LOCK);
-    g_autoptr(GArray) runs = runs_of(store, entry->scheduler, entry->identity.id);
+    g_autoptr(GArray) runs = runs_near(store, entry->scheduler, &entry->identity,
+                                       values[ENTRY_START], values[ENTRY_END], 0);
     const struct run *same = find_same(store, runs, entry);
     const struct run *whole = same ? NULL : find_whole(store, runs, entry);
     if (whole)
@@ -241,6 +248,7 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
         return same->id;
 
     *news = true;
+    bool runs_on = same && !place.merged && only_runs_on(store, same, entry);
     int64_t job =
         place.run ? place.run->id
                   : run_add(store, runs, entry->scheduler, &entry->identity, values[ENTRY_START]);
@@ -249,9 +257,14 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
         supersede(store, place.before, job, entry);
     if (!same && place.after && hand_over_usages(store, place.after, job, entry))
         jobs_recompute(store, place.after->id);
-    jobs_recompute(store, job);
-    if ((!same || place.merged) && runs->len + !place.run > 1)
-        number_runs(store, entry);
+    if (!runs_on)
+        jobs_recompute(store, job);
+    if ((same && !place.merged) || (!place.run && runs_recur(runs) && is_latest(runs, entry)))
+        return job;
+    if (runs_recur(runs))
+        reruns_check_number(store, job);
+    else if (runs->len + !place.run > 1)
+        runs_renumber(store, entry->scheduler, entry->identity.id);
     return job;
 }
 

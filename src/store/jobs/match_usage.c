@@ -8,6 +8,7 @@
 #include "store/accounting/open_runs.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/run_list.h"
+#include "store/jobs/sessions.h"
 #include "store/usage/curves.h"
 #include "util/foreach.h"
 #include "util/number.h"
@@ -31,13 +32,38 @@ static bool was_over_here(store_t *store, const struct run *run, int64_t node,
     return over;
 }
 
-static bool ran_beside(store_t *store, const struct run *run, const struct job_usage *usage)
+typedef bool usage_test(const struct run *run, const struct job_usage *other,
+                        const struct job_usage *usage);
+
+/* Whether any of the run's job usages passes the test. What one session passes, the whole job usage
+ * must pass too. The nodes of a wide run are alike, so a few of them nearly always settle it. */
+static bool any_usage(store_t *store, const struct run *run, usage_test *test,
+                      const struct job_usage *usage)
 {
+    g_autoptr(GArray) few = sessions_load_few(store, run->id);
+    ELEMENTS_FOREACH (const struct session, session, few)
+        if (test(run, session->usage, usage))
+            return true;
     g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
     POINTERS_FOREACH (const struct job_usage, other, usages)
-        if (usage->start < other->end && other->start < usage->end)
+        if (test(run, other, usage))
             return true;
     return false;
+}
+
+/* The first samples of two nodes can be too short to overlap. */
+static bool is_beside(const struct run *run G_GNUC_UNUSED, const struct job_usage *other,
+                      const struct job_usage *usage)
+{
+    return (usage->start < other->end && other->start < usage->end) ||
+           (!((usage->flags | other->flags) & JOB_USAGE_CLOSED) &&
+            fabs(usage->start - other->start) < NEAR_SECONDS);
+}
+
+/* A job's owner can hide its true size, but not from a hub that has seen it on two nodes. */
+static bool has_one_node(const struct run *run, const struct job_usage *usage)
+{
+    return run->seen == 1 && usage->identity.nodes == 1;
 }
 
 /* True if the job usage is on another node than the run, and so belongs to a different run. A
@@ -48,25 +74,25 @@ static bool is_elsewhere(store_t *store, const struct run *run, int64_t node,
                          const struct job_usage *usage)
 {
     bool service = strcmp(usage->scheduler, "cgroup") == 0;
-    return (service || (run->seen && usage->identity.nodes == 1)) &&
+    return (service || has_one_node(run, usage)) &&
            !known(sql_number(store->db,
                              "SELECT node FROM parts WHERE job = $1 AND node = $2 LIMIT 1",
                              sql_integer(run->id), sql_integer(node))) &&
-           (service || !ran_beside(store, run, usage));
+           (service || !any_usage(store, run, is_beside, usage));
+}
+
+static bool goes_on(const struct run *run G_GNUC_UNUSED, const struct job_usage *other,
+                    const struct job_usage *usage)
+{
+    return other->key != usage->key && (!(other->flags & JOB_USAGE_CLOSED) ||
+                                        other->end > usage->first_seen - ROUNDING_SECONDS);
 }
 
 /* A cgroup can be empty in mid run: for a moment between two scripts, or between two tasks of a job
  * that goes on elsewhere. */
 static bool has_only_paused(store_t *store, const struct run *run, const struct job_usage *usage)
 {
-    if (!(usage->flags & JOB_USAGE_RESUMED))
-        return false;
-    g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
-    POINTERS_FOREACH (const struct job_usage, other, usages)
-        if (other->key != usage->key && (!(other->flags & JOB_USAGE_CLOSED) ||
-                                         other->end > usage->first_seen - ROUNDING_SECONDS))
-            return true;
-    return false;
+    return usage->flags & JOB_USAGE_RESUMED && any_usage(store, run, goes_on, usage);
 }
 
 static bool job_usage_fits(store_t *store, const struct run *run, const struct stored_node *node,
@@ -85,9 +111,9 @@ static bool job_usage_fits(store_t *store, const struct run *run, const struct s
     }
     if (restarts_differ(run->restarts, usage->identity.restarts))
         return false;
-    double slack = !run->seen                   ? SKEW_SECONDS
-                   : usage->identity.nodes == 1 ? ROUNDING_SECONDS
-                                                : NEAR_SECONDS;
+    double slack = !run->seen                 ? SKEW_SECONDS
+                   : has_one_node(run, usage) ? ROUNDING_SECONDS
+                                              : NEAR_SECONDS;
     double until = run->end + slack;
     if (run->running)
         until = INFINITY;
@@ -96,6 +122,12 @@ static bool job_usage_fits(store_t *store, const struct run *run, const struct s
     return usage->start < until && usage->end > run->start - slack &&
            !is_elsewhere(store, run, node->id, usage) &&
            (!was_over_here(store, run, node->id, usage) || has_only_paused(store, run, usage));
+}
+
+static bool is_within_run(const struct run *run, const struct job_usage *other,
+                          const struct job_usage *usage)
+{
+    return other->key != usage->key && other->end > run->start + ROUNDING_SECONDS;
 }
 
 /* True if the run was given its accounting entry only for being close in time, and this job usage
@@ -108,11 +140,7 @@ static bool has_accounting_entry_of(store_t *store, const struct run *run, int64
         !(restarts_differ(run->restarts, usage->identity.restarts) ||
           is_elsewhere(store, run, node, usage) || was_over_here(store, run, node, usage)))
         return false;
-    g_autoptr(GPtrArray) usages = jobs_load_usages(store, run->id, NULL);
-    POINTERS_FOREACH (const struct job_usage, other, usages)
-        if (other->key != usage->key && other->end > run->start + ROUNDING_SECONDS)
-            return false;
-    return true;
+    return !any_usage(store, run, is_within_run, usage);
 }
 
 /* Returns NULL, or an entry to store again once the job usage has its run. */
@@ -199,11 +227,11 @@ void runs_store_usage(store_t *store, const struct stored_node *node, struct job
         usage->identity.id = g_strdup_printf("unknown-%016" G_GINT64_MODIFIER "x", usage->key);
     sql_lock(store->db, JOBS_LOCK);
     int64_t former = 0, row = find_session(store, node->id, usage, &former);
-    g_autoptr(GArray) runs = runs_for_usage(store, node->id, usage);
+    g_autoptr(GArray) runs = runs_for_usage(store, node->id, usage, former);
     g_autoptr(accounting_entry_t) entry = take_back_accounting_entry(store, runs, node->id, usage);
     if (entry) {
         g_array_unref(runs);
-        runs = runs_for_usage(store, node->id, usage);
+        runs = runs_for_usage(store, node->id, usage, former);
     }
     int64_t job = run_for_usage(store, runs, node, usage, former);
     save_usage(store, row, job, node->id, usage);
@@ -221,7 +249,8 @@ void runs_store_own(store_t *store, const struct job_usage *usage,
                     const struct accounting_entry *entry)
 {
     sql_lock(store->db, JOBS_LOCK);
-    g_autoptr(GArray) runs = runs_of(store, usage->scheduler, usage->identity.id);
+    g_autoptr(GArray) runs =
+        runs_near(store, usage->scheduler, &usage->identity, usage->start, usage->end, 0);
     if (runs->len)
         return;
     int64_t job = run_add(store, runs, usage->scheduler, &usage->identity, usage->start);

@@ -6,27 +6,37 @@
 #pragma once
 
 #include "model/accounting_entry.h"
+#include "store/jobs/load.h"
 #include "store/nodes/nodes.h"
 
 #define ROUNDING_SECONDS 1 /* schedulers count whole seconds */
 #define NEAR_SECONDS 10    /* how far the clocks of two nodes can be apart, as the hub dates them */
-#define BETWEEN_STEPS_SECONDS 86400
 
 struct run {
     int64_t id;
     char *cluster;
     unsigned number;
     double start, end, restarts;
-    bool running, steps_only, seen;
+    bool running, steps_only;
+    bool recurs;   /* see store/jobs/reruns.h */
+    unsigned seen; /* on how many nodes */
     struct accounting_entry *entry;
 };
 
-/* Of struct run, the oldest first. */
-GArray *runs_of(store_t *store, const char *scheduler, const char *id);
+/* Of struct run, the oldest row first: the id's runs. Of many, it may leave out those that are far
+ * from the time between start and end, but never the row also. end may be unknown. */
+GArray *runs_near(store_t *store, const char *scheduler, const struct job_identity *identity,
+                  double start, double end, int64_t also);
 
-/* Like runs_of. But a service of --jobs-under has a run on every node, so of many it loads only
+/* Whether the list is of an id with many runs, and so may not have them all. */
+bool runs_recur(const GArray *runs);
+
+/* Like runs_near. But a service of --jobs-under has a run on every node, so of many it loads only
  * this node's, which the job usage can fit, and the newest, which gives the next run number. */
-GArray *runs_for_usage(store_t *store, int64_t node, const struct job_usage *usage);
+GArray *runs_for_usage(store_t *store, int64_t node, const struct job_usage *usage, int64_t former);
+
+/* Runs are reported in any order. This numbers them in the order of their starts. */
+void runs_renumber(store_t *store, const char *scheduler, const char *id);
 
 bool run_is_in_cluster(const struct run *run, const char *cluster);
 

@@ -12,6 +12,10 @@ struct session {
 /* Of struct session: a run's sessions, sorted by node, then by key, then by time. */
 GArray *sessions_load(store_t *store, int64_t job);
 
+/* Only those on one node, and only a few of any. */
+GArray *sessions_load_on(store_t *store, int64_t job, const char *node);
+GArray *sessions_load_few(store_t *store, int64_t job);
+
 /* Decodes the data column of one row. The node's name is not set. */
 struct job_usage *session_decode(store_t *store, int64_t node, struct sql_value data);
 

@@ -4,6 +4,7 @@
 
 #include "format/wire/layouts.h"
 #include "model/gpu_model.h"
+#include "store/jobs/index.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/run_list.h"
 #include "store/jobs/sessions.h"
@@ -17,7 +18,7 @@
 
 /* Rows of meta, each with the highest id that is still to do. The ids count down, so that recent
  * jobs are corrected first. */
-#define JOBS_LEFT "jobs to backfill"
+#define JOBS_LEFT JOBS_TO_BACKFILL
 #define JOB_USAGES_LEFT "parts to backfill"
 #define PAGE_ROWS "200"
 

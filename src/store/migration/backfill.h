@@ -1,5 +1,5 @@
 /* Does the slow half of the migration from database version 1, while the hub serves. It moves the
- * daily sums, recomputes every run's charge, and then rebuilds the curves of runs that crossed a
+ * daily sums, recomputes and indexes every run, and then rebuilds the curves of runs that crossed a
  * midnight. Each transaction leaves the sums in agreement with the stored charges, and records the
  * progress. */
 #pragma once
