@@ -103,6 +103,8 @@ bool command_jobs(const struct options *options, GError **error)
         return false;
     query_add_filters(query, options);
     query_add(query, "sort", options->sort);
+    query_add(query, "reverse", options->query.reverse ? "true" : NULL);
+    query_add(query, "all_names", options->json || options->query.csv ? "true" : NULL);
     double usual = options->json || options->query.csv ? PAGE_SIZE : TABLE_LIMIT;
     double limit = options->query.limit == 0 ? INFINITY : known_or(options->query.limit, usual);
 

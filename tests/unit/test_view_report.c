@@ -65,7 +65,7 @@ static void a_report_has_every_part(void **state G_GNUC_UNUSED)
     const char *const usages[] = {
         "2026-11-03 14:05 to 15:05 (Europe/Berlin)",
         "75%  24 of 32 CPUs busy",
-        "18G of 128G at the peak",
+        "9.0G of 64G on n1, the fullest; 18G in all",
         "▁▅",
         "█  up to 32",
         "1.0 kWh, 0.30 EUR, 400 g of CO2 (measured; CPUs and GPUs only)",

@@ -16,6 +16,7 @@
 /* How long to wait for an ended job's accounting entry. By default the hub polls every 30 s. */
 #define ACCOUNTING_ENTRY_SECONDS 45
 #define LONGEST_PAUSE 10
+#define NODES_AT_ONCE "1000"
 
 static GString *job_path(const char *id, const char *rest, double run)
 {
@@ -49,6 +50,7 @@ static json_t *fetch_record(const struct options *options, const char *id, GErro
 {
     g_autoptr(GString) path = job_path(id, "", options->query.run);
     query_add_filters(path, options);
+    query_add(path, "all_names", options->json ? "true" : NULL);
     double deadline = clock_steady() + known_or(options->query.wait, 0), pause = 0.5;
     for (;;) {
         g_autoptr(GError) cause = NULL;
@@ -71,15 +73,51 @@ static json_t *fetch_record(const struct options *options, const char *id, GErro
     }
 }
 
+/* Asks for the very run that the record is of. */
+static GString *path_of(const json_t *record, const char *rest)
+{
+    GString *path =
+        job_path(json_get_text(record, "id") ?: "", rest, json_get_measure(record, "run"));
+    query_add(path, "cluster", json_get_text(record, "cluster"));
+    query_add(path, "manager", json_get_text(record, "manager"));
+    return path;
+}
+
+/* The hub gives a wide job's nodes in pages. A job that is starting gains nodes in between, so a
+ * page can repeat some. */
+static bool fetch_other_nodes(const struct options *options, json_t *record, GError **error)
+{
+    json_t *nodes = json_object_get(record, "by_node"), *node;
+    double offset = json_get_measure(record, "next_node_offset");
+    if (!known(offset))
+        return true;
+    while (known(offset)) {
+        g_autoptr(GString) path = path_of(record, "");
+        query_add(path, "node_limit", NODES_AT_ONCE);
+        g_string_append_printf(path, "&node_offset=%.0f", offset);
+        g_autoptr(json_t) page = query_ask(options, path, "by_node", error);
+        if (!page)
+            return false;
+        const char *last = json_get_text(json_array_get(nodes, json_array_size(nodes) - 1), "node");
+        size_t i;
+        json_array_foreach (json_object_get(page, "by_node"), i, node)
+            if (g_strcmp0(json_get_text(node, "node"), last) > 0)
+                json_array_append(nodes, node);
+        double next = json_get_measure(page, "next_node_offset");
+        offset = next > offset ? next : UNKNOWN;
+    }
+    json_put(record, "next_node_offset", json_null());
+    json_put(record, "extreme_nodes", json_array());
+    return true;
+}
+
 /* A failure is only a warning, since the report is useful without timelines. */
 static json_t *fetch_series(const struct options *options, const json_t *record)
 {
     double run = json_get_measure(record, "run");
     if (!(run >= 1) || !(json_get_measure(record, "nodes_seen") > 0))
         return NULL;
-    g_autoptr(GString) path = job_path(json_get_text(record, "id") ?: "", "/series", run);
-    query_add(path, "cluster", json_get_text(record, "cluster"));
-    query_add(path, "manager", json_get_text(record, "manager"));
+    g_autoptr(GString) path = path_of(record, "/series");
     query_add(path, "points", options->query.html ? REPORT_HTML_POINTS : TIMELINE_POINTS);
     g_autoptr(GError) error = NULL;
     json_t *series = query_ask(options, path, "series", &error);
@@ -108,10 +146,7 @@ static bool print_components(const struct options *options, const json_t *record
     size_t i;
     const json_t *brief;
     json_array_foreach (json_object_get(record, "components"), i, brief) {
-        g_autoptr(GString) path =
-            job_path(json_get_text(brief, "id") ?: "", "", json_get_measure(brief, "run"));
-        query_add(path, "cluster", json_get_text(brief, "cluster"));
-        query_add(path, "manager", json_get_text(brief, "manager"));
+        g_autoptr(GString) path = path_of(brief, "");
         g_autoptr(json_t) component = query_ask(options, path, "state", error);
         if (!component)
             return false;
@@ -140,7 +175,7 @@ bool command_report(const struct options *options, GError **error)
     if (apply)
         return report_apply_print(apply, script, record, error);
     if (options->json)
-        return query_print_json(record, error);
+        return fetch_other_nodes(options, record, error) && query_print_json(record, error);
     if (!options->query.html && g_strcmp0(json_get_text(record, "het_job_id"), id) == 0)
         return print_components(options, record, error);
     g_autoptr(json_t) series = fetch_series(options, record);

@@ -37,6 +37,26 @@ static void draw_cpu(struct canvas *page, const json_t *record)
         page_paragraph(page, STYLE_PLAIN, "not measured");
 }
 
+/* Memory is limited on each node, so the sum over nodes says little. False without a fullest. */
+static bool draw_fullest_memory(struct canvas *page, const json_t *record)
+{
+    const char *name = report_extreme_name(record, "memory", "most");
+    const json_t *node = report_find_node(record, name);
+    if (!node)
+        return false;
+    double peak = json_get_measure(node, "memory_peak_bytes");
+    double use = json_get_measure(node, "memory_efficiency");
+    double limit = known_or(json_get_measure(node, "memory_limit_bytes"), peak / use);
+    double swap = json_get_measure(record, "swap_peak_bytes");
+    draw_bar(page, "Memory", use, true);
+    g_autofree char *swapped = g_strdup_printf(", %s in swap", units_bytes(swap).text);
+    page_paragraph(page, STYLE_PLAIN, "%s of %s on %s, the fullest; %s in all%s",
+                   units_bytes(peak).text, units_bytes(limit).text, name,
+                   units_bytes(json_get_measure(record, "memory_peak_bytes")).text,
+                   swap >= MIB ? swapped : "");
+    return true;
+}
+
 static void draw_memory(struct canvas *page, const json_t *record)
 {
     double peak = json_get_measure(record, "memory_peak_bytes");
@@ -59,7 +79,11 @@ static void draw_memory(struct canvas *page, const json_t *record)
         g_string_assign(text, "not measured");
     if (swap >= MIB)
         g_string_append_printf(text, ", %s in swap", units_bytes(swap).text);
-    draw_bar(page, "Memory", peak / limit, true);
+    double fullest = json_get_measure(record, "node_memory_efficiency");
+    bool of_nodes = json_get_measure(record, "nodes_seen") > 1 && known(fullest);
+    if (of_nodes)
+        g_string_append(text, "; the bar is the fullest node's");
+    draw_bar(page, "Memory", of_nodes ? fullest : peak / limit, true);
     page_paragraph(page, STYLE_PLAIN, "%s", text->str);
 }
 
@@ -84,7 +108,8 @@ static void draw_gpu(struct canvas *page, const json_t *record)
 void report_draw_bars(struct canvas *page, const json_t *record)
 {
     draw_cpu(page, record);
-    draw_memory(page, record);
+    if (!draw_fullest_memory(page, record))
+        draw_memory(page, record);
     draw_gpu(page, record);
     double wall = json_get_measure(record, "wall_seconds");
     double limit = json_get_measure(record, "time_limit_seconds");

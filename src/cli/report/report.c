@@ -75,11 +75,13 @@ static void draw_owner(struct canvas *page, const json_t *record)
             add_item(text, "%s %s", *key, json_get_text(record, *key));
     const json_t *nodes = json_object_get(record, "nodes");
     size_t count = json_array_size(nodes), named = count > NODES_NAMED ? 1 : count;
+    /* Of very many, the record names only some. */
+    double more = fmax((double)count, json_get_measure(record, "node_count")) - (double)named;
     for (size_t i = 0; i < named && !report_is_whole_array(record); i++) {
         add_item(text, "%s%s", i == 0 ? "on " : "",
                  json_string_value(json_array_get(nodes, i)) ?: "-");
         if (named < count)
-            g_string_append_printf(text, " and %zu more nodes", count - named);
+            g_string_append_printf(text, " and %.0f more nodes", more);
     }
     if (text->len > 0)
         page_paragraph(page, STYLE_PLAIN, "%s", text->str);
@@ -118,15 +120,6 @@ static void draw_array(struct canvas *page, const json_t *record)
         { "failed", "did not complete" }, { "out_of_memory", "out of memory" },
         { "timed_out", "out of time" },   { "unmeasured", "not measured" },
     };
-    static const struct {
-        const char *key, *label;
-        struct short_text (*text)(double value);
-    } spreads[] = {
-        { "wall_seconds", "time", units_duration },
-        { "cpu_efficiency", "CPU", units_percent },
-        { "memory_peak_bytes", "memory", units_bytes },
-        { "gpu_utilization", "GPU", units_percent },
-    };
     const json_t *array = json_object_get(record, "array");
     if (!json_is_object(array))
         return;
@@ -139,16 +132,6 @@ static void draw_array(struct canvas *page, const json_t *record)
     if (report_is_whole_array(record))
         g_string_append(text, "; memory and time above are the highest");
     draw_fact(page, array_word(record), STYLE_PLAIN, text);
-
-    g_string_truncate(text, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(spreads); i++) {
-        double least = json_get_measure(json_object_get(array, "least"), spreads[i].key);
-        double most = json_get_measure(json_object_get(array, "most"), spreads[i].key);
-        if (known(least) && elements > 1)
-            add_item(text, "%s %s to %s", spreads[i].label, spreads[i].text(least).text,
-                     spreads[i].text(most).text);
-    }
-    draw_fact(page, "Spread", STYLE_PLAIN, text);
 }
 
 static void draw_moved(struct canvas *page, const json_t *record, const char *label,
@@ -221,17 +204,11 @@ static void draw_coverage(struct canvas *page, const json_t *record)
 /* Traffic is attributed to a job only while it has the node alone, so say how long that was. */
 static char *remark_on_sharing(const json_t *record)
 {
-    double alone = 0, watched = 0;
-    size_t i;
-    const json_t *node;
-    json_array_foreach (json_object_get(record, "by_node"), i, node) {
-        alone += json_get_measure(node, "alone_seconds");
-        watched += json_get_measure(node, "watched_seconds");
-    }
-    if (report_is_whole_array(record) || !(alone < MOSTLY_ALONE * watched))
+    double alone = json_get_measure(record, "alone");
+    if (report_is_whole_array(record) || !(alone < MOSTLY_ALONE))
         return NULL;
     return g_strdup_printf(" (in the %s of the run with no other job beside it)",
-                           units_percent(alone / watched).text);
+                           units_percent(alone).text);
 }
 
 static void draw_runaway(struct canvas *page, const json_t *record)
@@ -270,6 +247,7 @@ static void draw_facts(struct canvas *page, const json_t *record)
 {
     bool by_calls = known(json_get_measure(record, "io_read_bytes"));
     draw_array(page, record);
+    report_draw_extremes(page, record);
     draw_whole_job(page, record);
     draw_moved(page, record, by_calls ? "Files" : "Disks",
                (const char *[]){ by_calls ? "io_read_bytes" : "disk_read_bytes", "read",

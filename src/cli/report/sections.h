@@ -16,6 +16,13 @@ void report_draw_timelines(struct canvas *page, const json_t *record, const json
 void report_draw_components(struct canvas *page, const json_t *record);
 void report_draw_nodes(struct canvas *page, const json_t *record);
 void report_draw_gpus(struct canvas *page, const json_t *record);
+void report_draw_extremes(struct canvas *page, const json_t *record);
+
+/* The node that the record's extremes name, such as "memory" and "most"; or NULL. */
+const char *report_extreme_name(const json_t *record, const char *use, const char *end);
+
+/* The figures of the node with this name, which may be NULL; or NULL. */
+const json_t *report_find_node(const json_t *record, const char *name);
 
 static inline void report_label(struct canvas *page, const char *label)
 {
