@@ -29,7 +29,8 @@ def queries(records: int, turn: int) -> dict[str, list[str]]:
 
 
 def start_hub(data: Path, records: int) -> Hub:
-    subprocess.run([BUILD / "benchmarks" / "bench-history", data, "1", str(records)], check=True)
+    subprocess.run([BUILD / "benchmarks" / "bench-history", data, "1", str(records)], check=True,
+                   stdout=subprocess.DEVNULL)
     return Hub(data, "--time-zone", "Europe/Berlin")
 
 

@@ -1,13 +1,22 @@
-/* bench-history DIR FIRST COUNT: adds ended jobs to a hub's store, through its ingest code. They
- * are spread over 2025 whatever their number, so more jobs make every month fuller. */
+/* bench-history DIR FIRST COUNT [SHAPE [DATABASE]]: adds ended jobs to a hub's store, through its
+ * ingest code, and prints how many seconds that took. They are spread over 2025 whatever their
+ * number, so more jobs make every month fuller. SHAPE is one of:
+ *
+ *   jobs      measured jobs of many users, with a new name for every hundred
+ *   array     the measured elements of one array, whose id is FIRST
+ *   imported  accounting entries, a minute apart
+ *   reruns    the same, but all with the id FIRST */
 #include <stdio.h>
 
 #include "format/wire/batch.h"
+#include "store/jobs/jobs.h"
+#include "store/jobs/runs.h"
 #include "store/nodes/ingest.h"
 #include "store/open.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 
 #define YEAR_START 1735689600
 #define YEAR_SECONDS (364 * 86400.0)
@@ -15,11 +24,22 @@
 #define NODES 500
 #define JOBS_IN_BATCH 200
 #define BATCHES_IN_TRANSACTION 100
+#define JOBS_FOR_A_NAME 100
 
-static struct job_usage *job_new(GRand *random, unsigned id)
+enum shape { JOBS, ARRAY, IMPORTED, RERUNS };
+
+struct history {
+    store_t *store;
+    GRand *random;
+    enum shape shape;
+    unsigned first, count;
+};
+
+static struct job_usage *job_new(const struct history *history, unsigned id)
 {
+    GRand *random = history->random;
     struct job_usage *usage = job_usage_new();
-    int user = g_rand_int_range(random, 0, USERS);
+    int user = history->shape == ARRAY ? 0 : g_rand_int_range(random, 0, USERS);
     double wall = 60 * pow(600, g_rand_double(random)), *values = usage->values;
     usage->key = usage->session = id;
     usage->flags = JOB_USAGE_ENDED;
@@ -28,7 +48,12 @@ static struct job_usage *job_new(GRand *random, unsigned id)
     usage->identity.user = g_strdup_printf("user%d", user);
     usage->identity.account = g_strdup_printf("account%d", user / 10);
     usage->identity.queue = g_strdup(user % 2 ? "long" : "short");
-    usage->identity.name = g_strdup("simulation");
+    usage->identity.name = g_strdup_printf("simulation-%u-x", id / JOBS_FOR_A_NAME);
+    if (history->shape == ARRAY) {
+        usage->identity.array_id = g_strdup_printf("%u", history->first);
+        usage->identity.array_index = id - history->first;
+    }
+    values[JOB_ENERGY_CPU] = round(100 * wall * (1 + g_rand_double(random)));
     values[JOB_USAGE_WATCHED] = wall;
     values[JOB_USAGE_BEFORE] = values[JOB_GPUS] = 0;
     values[JOB_CPUS] = 16;
@@ -38,33 +63,68 @@ static struct job_usage *job_new(GRand *random, unsigned id)
     return usage;
 }
 
-static bool add_batch(store_t *store, GRand *random, unsigned id, unsigned count, double time,
+static bool add_batch(const struct history *history, unsigned id, unsigned count, double time,
                       GError **error)
 {
     g_autoptr(message_t) message = message_new();
     message->kind = MESSAGE_ENDS;
     message->sequence = id;
-    message->node = g_strdup_printf("node%d", g_rand_int_range(random, 0, NODES));
+    message->node = g_strdup_printf("node%d", g_rand_int_range(history->random, 0, NODES));
     message->values[MESSAGE_TIME] = time;
     for (unsigned i = 0; i < count; i++)
-        g_ptr_array_add(message->usages, job_new(random, id + i));
+        g_ptr_array_add(message->usages, job_new(history, id + i));
     GString *frame = g_string_new(NULL);
     frame_append(frame, message);
     g_autoptr(GBytes) body = g_string_free_to_bytes(frame);
     const struct arrival arrival = { .received = clock_wall(), .steady = UNKNOWN };
-    return ingest_batch(store, body, false, &arrival, error);
+    return ingest_batch(history->store, body, false, &arrival, error);
 }
 
-static bool fill(store_t *store, unsigned first, unsigned count, GError **error)
+static void add_entry(const struct history *history, unsigned number)
 {
-    g_autoptr(GRand) random = g_rand_new_with_seed(first);
-    sql_script(store->db, "PRAGMA synchronous = OFF; PRAGMA cache_size = -524288");
-    for (unsigned done = 0; done < count;) {
+    g_autoptr(accounting_entry_t) entry = accounting_entry_new();
+    entry->scheduler = g_strdup("slurm");
+    entry->state = g_strdup("completed");
+    entry->hosts = g_strdup("node1");
+    entry->identity.id =
+        g_strdup_printf("%u", history->first + (history->shape == RERUNS ? 0 : number));
+    entry->identity.user = g_strdup("user0");
+    entry->identity.cluster = g_strdup("lab");
+    entry->identity.name = g_strdup("cron");
+    entry->values[ENTRY_ASKED] = history->store->now;
+    entry->values[ENTRY_START] = YEAR_START + 60.0 * number;
+    entry->values[ENTRY_END] = entry->values[ENTRY_START] + 20;
+    entry->values[ENTRY_CPUS] = 1;
+    runs_store_accounting_entry(history->store, entry);
+}
+
+static bool add_some(const struct history *history, unsigned done, GError **error)
+{
+    unsigned count = MIN(JOBS_IN_BATCH, history->count - done);
+    if (history->shape < IMPORTED)
+        return add_batch(history, history->first + done, count,
+                         YEAR_START + 86400 + YEAR_SECONDS * done / history->count, error);
+    for (unsigned i = 0; i < count; i++)
+        add_entry(history, done + i);
+    return true;
+}
+
+static bool fill(const struct history *history, GError **error)
+{
+    store_t *store = history->store;
+    bool embedded = !store->options->storage.database;
+    if (embedded)
+        sql_script(store->db, "PRAGMA synchronous = OFF; PRAGMA cache_size = -524288");
+    /* PostgreSQL slows down when one transaction rewrites a row again and again. */
+    int batches = embedded ? BATCHES_IN_TRANSACTION : 1;
+    bool busy = true;
+    for (unsigned done = 0; busy;) {
         store_begin(store, STORE_WRITE);
-        for (int b = 0; b < BATCHES_IN_TRANSACTION && done < count; b++, done += JOBS_IN_BATCH)
-            if (!add_batch(store, random, first + done, MIN(JOBS_IN_BATCH, count - done),
-                           YEAR_START + 86400 + YEAR_SECONDS * done / count, error))
+        for (int b = 0; b < batches && done < history->count; b++, done += JOBS_IN_BATCH)
+            if (!add_some(history, done, error))
                 return false;
+        /* A hub does this every second. */
+        busy = done < history->count || jobs_recompute_due(store);
         if (!store_commit(store, error))
             return false;
     }
@@ -73,14 +133,22 @@ static bool fill(store_t *store, unsigned first, unsigned count, GError **error)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4 || !known(parse_count(argv[2]) + parse_count(argv[3]))) {
-        fputs("Usage: bench-history DIR FIRST COUNT\n", stderr);
+    int shape =
+        argc > 4 ? text_index_in(WORDS("jobs", "array", "imported", "reruns"), argv[4]) : JOBS;
+    if (argc < 4 || argc > 6 || shape < 0 || !known(parse_count(argv[2]) + parse_count(argv[3]))) {
+        fputs("Usage: bench-history DIR FIRST COUNT [SHAPE [DATABASE]]\n", stderr);
         return EXIT_USAGE;
     }
-    const struct options options = { .hub = { .data = argv[1], .time_zone = "Europe/Berlin" } };
+    const struct options options = { .hub = { .data = argv[1], .time_zone = "Europe/Berlin" },
+                                     .storage.database = argc > 5 ? argv[5] : NULL };
     g_autoptr(GError) error = NULL;
     g_autoptr(store_t) store = store_open(&options, &error);
-    return store && fill(store, parse_count(argv[2]), parse_count(argv[3]), &error)
-               ? 0
-               : error_report(error);
+    g_autoptr(GRand) random = g_rand_new_with_seed(parse_count(argv[2]));
+    const struct history history = { store, random, shape, parse_count(argv[2]),
+                                     parse_count(argv[3]) };
+    double begun = clock_steady();
+    if (!store || !fill(&history, &error))
+        return error_report(error);
+    printf("%.6f\n", clock_steady() - begun);
+    return 0;
 }
