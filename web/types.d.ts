@@ -11,6 +11,7 @@ interface Me {
   role: string;
   accounts: string[];
   can_log_out: boolean;
+  banner: Name;
 }
 
 /** Those that the pages name. The catalogue has more. */

@@ -61,7 +61,7 @@ struct compat_options {
 };
 
 struct hub_options {
-    char *data, *time_zone, *since, *until;
+    char *data, *time_zone, *banner, *since, *until;
     double keep_series, silent_after, ask_every, max_connections, query_deadline;
     struct tariff tariff;
 };

@@ -25,9 +25,10 @@ bool route_me(struct call *call, GError **error G_GNUC_UNUSED)
                        : scope->all                  ? "admin"
                        : json_array_size(accounts)   ? "lead"
                                                      : "user";
-    return call_answer(call, json_pack("{sosssosb}", "user", json_text(scope->user), "role", role,
+    return call_answer(call, json_pack("{sosssosbso}", "user", json_text(scope->user), "role", role,
                                        "accounts", accounts, "can_log_out",
-                                       call->viewer == VIEWER_BY_SESSION));
+                                       call->viewer == VIEWER_BY_SESSION, "banner",
+                                       json_text(call->hub->options->hub.banner)));
 }
 
 bool route_check_login(struct call *call, GError **error)
