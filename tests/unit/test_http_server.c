@@ -190,7 +190,7 @@ static void requests_reach_the_handler(void **state G_GNUC_UNUSED)
     expect(fd, "200", "method 0 path /a%2Fb word x y z body 0 peer 127.0.0.1\n");
     assert_contains(rig.reply->str, "X-Content-Type-Options: nosniff\r\n");
     expect(say(fd, "DELETE / HTTP/1.1\r\n\r\n"), "200", "method 2");
-    expect(say(fd, GET("/?=&&")), "400", "name=value");
+    expect(say(fd, GET("/x?=&&")), "400", "name=value");
     expect(post("/", 100000, 100000), "200", "method 1 path / word - body 100000");
     expect(say(dial(), "nonsense\r\n\r\n"), "400", "");
 }

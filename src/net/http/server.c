@@ -79,6 +79,12 @@ static char *peer_of(struct evhttp_request *evhttp)
     return g_strdup(mapped && strchr(mapped, '.') ? mapped : address);
 }
 
+/* People link to it, mail and chat programs add what they like to a link, and it reads no query. */
+static bool is_front_page(const struct http_request *request)
+{
+    return g_str_equal(http_request_path(request), "/");
+}
+
 static void on_request(struct evhttp_request *evhttp, void *data)
 {
     http_server *server = data;
@@ -96,7 +102,7 @@ static void on_request(struct evhttp_request *evhttp, void *data)
 
     if (!http_guard_received(server->guard, evhttp, request->received))
         http_reply_text(request, 503, "too many request bodies at once; try again later");
-    else if (!query_is_sound)
+    else if (!query_is_sound && !is_front_page(request))
         http_reply_text(request, 400, "the query must have the form name=value&name=value");
     else
         server->handler(request, server->data);
