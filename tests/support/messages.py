@@ -5,6 +5,7 @@
     sender.sample(T + 10, job.at(T + 10, cpu_seconds=30))
     sender.end(T + 20, job.at(T + 20, cpu_seconds=60))
 """
+import functools
 import gzip
 import itertools
 import struct
@@ -38,6 +39,7 @@ HELD_NO, HELD_YES = 1, 2
 KEYS = itertools.count(1_000_000)
 
 
+@functools.lru_cache(1024)
 def varint(number):
     out = bytearray()
     while number >= 0x80:
@@ -60,7 +62,8 @@ def field(number, value):
 
 
 def fields(*values):
-    return b"".join(field(number, value) for number, value in enumerate(values))
+    return b"".join([field(number, value) for number, value in enumerate(values)
+                     if value is not None])
 
 
 def named(names, values):
