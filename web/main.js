@@ -122,6 +122,7 @@ async function signOut() {
 /** @param {Me | null} who */
 function setMe(who) {
   me = who;
+  Object.assign(byId('banner'), { textContent: who?.banner ?? '', hidden: !who?.banner });
   setChildren(
     byId('who'),
     who?.user && [

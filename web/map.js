@@ -123,7 +123,7 @@ export class NodeMap {
   /** @param {Element} tile @param {number} index @param {Entry} entry @param {string} density */
   drawTile(tile, index, { node, cells }, density) {
     const look = density === 'dots' ? overallShade(node, cells.flat()) : cells.join('|');
-    const holder = density === 'named' ? holderText(node) : '',
+    const holder = density === 'named' ? holderText(node, '\n') : '',
       troubled = node.troubles.length > 0;
     const all = [look, node.name, holder, troubled].join();
     if (this.drawn[index] === all) return;

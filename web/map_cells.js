@@ -95,9 +95,12 @@ const gpuWord = (node, gpu) => {
 /** @param {NonNullable<BriefNode['main_job']>} job */
 const jobText = (job) => `${job.display_id} ${job.user ?? ''}`.trim();
 
-/** @param {BriefNode} node */
-export const holderText = ({ main_job: job, job_count: count }) =>
-  job ? `${jobText(job)}${count > 1 ? ` +${count - 1}` : ''}` : '';
+/**
+ * On a tile the user has a line of their own, so that a name is not broken at its hyphen.
+ * @param {BriefNode} node
+ */
+export const holderText = ({ main_job: job, job_count: count }, separator = ' ') =>
+  job ? `${job.display_id}${count > 1 ? ` +${count - 1}` : ''}${separator}${job.user ?? ''}` : '';
 
 /** @param {FullNode} node */
 export const describeJobs = ({ troubles, jobs, job_count: count }) =>

@@ -67,7 +67,11 @@ function nodeSummary(node, open) {
         'meta',
       ),
     ),
-    node.silent && warning('This node has stopped reporting. What follows is its last sample.'),
+    node.silent &&
+      warning(
+        'This node has stopped reporting. What follows is its last sample. ',
+        link(addressOf('jobs', { node: node.name }), 'All jobs that ran here'),
+      ),
     open,
     h(
       'div',
