@@ -8,6 +8,7 @@ BENCH ?= ON
 WERROR ?= OFF
 
 PYTEST = /usr/bin/python3 -m pytest
+DEMO = JOBGAUGE_BUILD=build PYTHONPATH=tests exec /usr/bin/python3 -m
 # The command tests mostly wait.
 TEST_JOBS = $$(($(JOBS) + 2))
 # The tests try every stated limit, and so show that none needs more memory than this. ASan reserves
@@ -22,8 +23,8 @@ ifneq ($(filter-out ON OFF,$(HUB) $(BENCH) $(WERROR)),)
 $(error HUB, BENCH and WERROR are ON or OFF)
 endif
 
-.PHONY: build run install package build-tests test test-system test-long test-browser test-gpu fuzz lint \
-	format bench clean
+.PHONY: build run demo pictures install package build-tests test test-system test-long test-browser \
+	test-gpu fuzz lint format bench clean
 .NOTPARALLEL:
 
 build:
@@ -31,7 +32,15 @@ build:
 	@scripts/build build -DJOBGAUGE_HUB=$(HUB) -DJOBGAUGE_BENCH=$(BENCH)
 
 run: build
-	@scripts/demo $(ARGS)
+	@scripts/first-run $(ARGS)
+
+demo: build
+	@scripts/install-packages demo
+	@$(DEMO) demo $(ARGS)
+
+pictures: build
+	@scripts/install-packages demo browser pictures
+	@$(DEMO) demo.pictures docs/images
 
 # It never tries sudo: on a cluster that would only alarm the admins.
 install:

@@ -33,11 +33,15 @@ class Work:
                              "time_limit": 12 * HOUR,
                              "queue": "gpu" if self.gpus else "batch", **identity})
 
-    def advance(self, now):
-        """Its state for a Sender. What it uses at that time is then in .series."""
+    def shape(self, now):
+        """The factors of its use of processors, and of memory, at that time."""
         wave = 0.9 + 0.07 * math.sin(now / 200 + self.phase) + 0.03 * self.random.random()
         wave *= 0.3 if self.random.random() < 0.02 else 1
-        growth = 1 - 0.5 * math.exp((self.start - now) / 900)
+        return wave, 1 - 0.5 * math.exp((self.start - now) / 900)
+
+    def advance(self, now):
+        """Its state for a Sender. What it uses at that time is then in .series."""
+        wave, growth = self.shape(now)
         busy = {label: use * wave for label, use in self.gpus.items()}
         self.series = {
             "cpus_busy": self.cpus * self.cpu * wave,
@@ -79,13 +83,20 @@ class Machine(Sender):
         self.changes = sorted([*self.changes, (at, label, rail_up, values)], key=lambda one: one[0])
         return self
 
+    def set_card(self, label, values):
+        self.gpus[int(label)] = card(label, **values)
+
+    def read_devices(self, series):
+        """The cards for a sample with these readings, which it may change."""
+        return self.gpus
+
     def frames(self, now):
         while self.changes and self.changes[0][0] <= now:
             _, label, rail_up, values = self.changes.pop(0)
             if label is None:
                 self.rails = [node_rail(RAIL, rail_up)]
             else:
-                self.gpus[int(label)] = card(label, **values)
+                self.set_card(label, values)
         ended = [work for work in self.works if work.end <= now]
         self.works = [work for work in self.works if work.end > now]
         running = [work for work in self.works if work.start < now]
@@ -107,7 +118,7 @@ class Machine(Sender):
         return b"".join(ends) + frame(SAMPLE, fields(
             self.epoch, self.sequence, self.boot, self.node,
             fields(float(now), float(now), float(self.interval)), parts, "0.1.0", resources,
-            self.gpus, self.rails, readings(series)))
+            self.read_devices(series), self.rails, readings(series)))
 
     def live(self, times):
         self.send(*map(self.frames, times))
