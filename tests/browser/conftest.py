@@ -6,6 +6,7 @@ import pytest
 
 import campus
 from chromium import Browser
+from demo.cluster import Demo
 from proxy import Proxy
 from support.hub import Hub
 from support.node import Node
@@ -32,6 +33,13 @@ def site(tmp_path_factory):
         yield serve
 
 
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The cluster of "make demo", with its last day only. What is true of it is in .scenario."""
+    with Demo(tmp_path_factory.mktemp("demo"), *SITE, days=1) as cluster:
+        yield cluster
+
+
 @pytest.fixture
 def hub(request, tmp_path):
     """An empty one. An indirect parameter adds options."""
@@ -54,7 +62,7 @@ def chromium(tmp_path_factory):
 @pytest.fixture
 def browser(chromium, request):
     """Chromium logs every status from 400 as an error: name those to come in .statuses."""
-    servers = [request.getfixturevalue(name) for name in ("site", "hub", "proxy")
+    servers = [request.getfixturevalue(name) for name in ("site", "demo", "hub", "proxy")
                if name in request.fixturenames]
     chromium.statuses = set()
     yield chromium

@@ -1,68 +1,39 @@
-"""Who leaves GPUs idle, and what is broken since when, on a cluster of 64 nodes.
-
-gpu01 to gpu10 each run a training job at 100% of 4 GPUs and 8 of 64 CPUs. mallory has an array of
-twelve idle one-GPU tasks on gpu11 to gpu13, and frank two idle GPUs on gpu14. gpu21 to gpu25 each
-have one kind of trouble, and gpu26 and the last CPU node are silent.
-"""
+"""Who leaves GPUs idle, and what is broken since when, on the cluster of "make demo". The expected
+answers come from its scenario."""
 import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
 from selenium.webdriver import ActionChains
 
-from campus import HOUR, Machine, Work
+from campus import Machine
 from chromium import DESKTOP, PATIENCE, PHONE
-from support.hub import Hub
+from demo.cluster import BANNER
+from demo.jobs import CPU_NODES, GPU_NODES
 from support.programs import wait_until
 
 ZONE = timezone(timedelta(hours=5, minutes=30))
-NOW = round(time.time())
-START = NOW - 6 * HOUR
-LONG = "compute-partition-with-a-long-name-rack-17-node-"
+TEXTS = {"node-silent": "Node silent", "rail-down": "Rail mlx5_0:1 down",
+         "gpu-throttled": "GPU 3 slowed by heat or its hardware, at up to 92°C",
+         "gpu-xid": "GPU 0: Xid 74 (NVLink error)", "gpu-ecc": "GPU 2: 3 uncorrected ECC errors",
+         "gpu-lost": "GPU 1 lost"}
 
 
-def hours_ago(hours):
-    return f"{datetime.fromtimestamp(NOW - hours * HOUR, ZONE):%F %R}"
+@pytest.fixture
+def facts(demo):
+    return demo.scenario
 
 
-def machines(hub):
-    def gpu_node(number, *works, interval=1800):
-        return Machine(hub, f"gpu{number:02}", *works, cards=4, interval=interval)
-
-    def busy(job_id, labels="0123", **identity):
-        return Work(job_id, START, 1, 16, 0.9, gpus=dict.fromkeys(labels, 1), **identity)
-
-    for n in range(1, 11):
-        yield gpu_node(n, Work(100 + n, START, 0, 64, 8 / 64, gpus=dict.fromkeys("0123", 1)))
-    for n in range(3):
-        yield gpu_node(11 + n, *(
-            Work(2001 + 4 * n + gpu, START, 2, 1, 0.9, gpus={str(gpu): 0}, user="mallory",
-                 array_id="2000", array_index=4 * n + gpu) for gpu in range(4)))
-    yield gpu_node(14, Work(300, START, 5, 2, 0.9, gpus={"0": 0, "1": 0}), busy(301, "23"))
-    yield gpu_node(21, busy(421, "01"), busy(422, "23")).change(NOW - 5 * HOUR, "1", up=0)
-    yield gpu_node(22).change(NOW - 4 * HOUR, "2", ecc=3)
-    yield gpu_node(23, busy(423, end=NOW - 3 * HOUR - 5)).change(
-        NOW - 3 * HOUR, "0", xid=1, fault_xids=1, last_fault_xid=74)
-    yield gpu_node(24, busy(424)).change(NOW - 2 * HOUR, "3", throttled=1, temperature=92)
-    yield gpu_node(25, busy(425)).change(NOW - 5 * HOUR, rail_up=0).change(
-        NOW - 4 * HOUR, rail_up=1).change(NOW - HOUR, rail_up=0)
-    yield gpu_node(26, busy(2601, "01", array_id="2600", array_index=7), interval=0.1)
-    yield from map(gpu_node, [*range(15, 21), *range(27, 39)])
-    yield from (Machine(hub, f"{LONG}{n}", cards=4, interval=1800) for n in (1, 2))
-    yield from (Machine(hub, f"cpu{n:02}", interval=1800) for n in range(1, 24))
-    yield Machine(hub, "cpu24", Work(500, START, 4), interval=0.1)
+def minute(when):
+    return f"{datetime.fromtimestamp(when, ZONE):%F %R}"
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Hub(tmp_path_factory.mktemp("culprits") / "data", "--time-zone", "Asia/Kolkata",
-             "--no-scheduler-commands", "--silent-after", "1s") as server:
-        everyone = list(machines(server))
-        everyone[0].send(*(
-            machine.frames(at) for machine in everyone
-            for at in range(START + 1800, NOW + 1 - 1800 * (machine.interval < 1), 1800)))
-        wait_until(lambda: server.json("/api/v1/cluster")["silent_nodes"] == 2, PATIENCE, "silence")
-        yield server
+def named(*jobs):
+    return " ".join(f"{job.display_id} {job.user}" for job in jobs)
+
+
+def told(trouble):
+    return f"{TEXTS[trouble.kind]} {minute(trouble.start)} {named(*trouble.jobs)}"
 
 
 def rows(browser, label):
@@ -78,79 +49,141 @@ def cells(browser, node):
                           ".map((cell) => cell.className)", f".map [aria-label={node}] i")
 
 
-def test_who_leaves_gpus_idle(site, browser):
-    browser.open(site.url)
-    assert rows(browser, "Idle GPUs by user") == [
-        "mallory 12 jobs 12 of 12 up to 6h 00m", "frank 1 job 2 of 2 up to 6h 00m"]
-    assert [row.split()[0] for row in rows(browser, "Idle GPUs by account")] == [
-        "biology", "vision"]
-    assert rows(browser, "Idle GPUs by job") == [
-        "2000 mallory · fold-batch · 12 elements 12 of 12 up to 6h 00m",
-        "300 frank · notebook 2 of 2 up to 6h 00m"]
-    # Each training job keeps at most 8 of its 64 CPUs busy.
-    user, jobs, _, idle, _, held = rows(browser, "Idle CPUs by user")[0].split()
-    assert (user, jobs, held) == ("alice", "10", "640") and 560 <= int(idle) < 640
+def cut_or_hidden(browser):
+    return browser.script("""return [...document.querySelectorAll(
+        'html, .map, .map a, .map bdi, .troubles, .rankings .scroll')]
+        .filter((it) => it.scrollWidth > it.clientWidth + 1
+                        || it.tagName !== 'HTML' && it.scrollHeight > it.clientHeight + 1)
+        .map((it) => it.outerHTML.slice(0, 99))""")
+
+
+def test_every_page_says_that_the_cluster_is_made_up(demo, facts, hub, browser):
+    for address in "#/", "#/jobs", f"#/job/{facts.overflow.id}", "#/node/gpu01", "#/usage":
+        browser.open(demo.url, address)
+        assert browser.find("#banner").text == BANNER
+    browser.open(hub.url)
+    assert not browser.find("#banner").is_displayed()
+
+
+@pytest.mark.parametrize("hub", [["--banner", "<b>Down</b> on Friday"]], indirect=True)
+def test_a_link_with_a_tracking_parameter_opens_and_a_banner_is_text(hub, browser):
+    browser.driver.get(f"{hub.url}/?anything#/jobs")
+    browser.wait_shown("#/jobs")
+    assert browser.text("#banner") == "<b>Down</b> on Friday"
+
+
+def test_the_overview_adds_up_what_runs(demo, facts, browser):
+    running = facts.running()
+    cpus = sum(len(job.nodes) * job.cpus for job in running)
+    gpus = sum(len(job.nodes) * len(job.cards) for job in running)
+    browser.open(demo.url)
+    tiles = browser.texts(".tile")
+    assert tiles[0].endswith(f"held {gpus} total {4 * (len(GPU_NODES) - 1)}")
+    assert tiles[1].endswith(f"held {cpus:,} total {64 * (len(GPU_NODES + CPU_NODES) - 2):,}")
+    assert tiles[3].startswith(f"Running jobs {len(running)} 364 nodes 2 silent")
+
+
+def test_who_leaves_gpus_idle(demo, facts, browser):
+    def ranking(label):
+        return [row.split(" up to ")[0] for row in rows(browser, f"Idle GPUs by {label}")]
+
+    def owners(key):
+        """Each has one of the culprits, and may have busy jobs too."""
+        for culprit, count, idle in ((facts.idle_tasks[0], 12, 12), (facts.starved, 1, 3),
+                                     (facts.notebook, 1, 2)):
+            name = getattr(culprit, key)
+            held = [len(job.nodes) * len(job.cards) for job in facts.running()
+                    if job.cards and getattr(job, key) == name]
+            jobs = f"{count} of {len(held)}" if count < len(held) else count
+            yield f"{name} {jobs} job{'s' * (len(held) > 1)} {idle} of {sum(held)}"
+
+    array = facts.idle_tasks[0].array_id
+    browser.open(demo.url)
+    assert ranking("user") == list(owners("user"))
+    assert " up to 6h " in rows(browser, "Idle GPUs by user")[0]
+    assert ranking("account") == list(owners("account"))
+    assert ranking("job") == [
+        f"{array} demo-sloth · dock-screen · 12 elements 12 of 12",
+        f"{facts.starved.id} demo-wren · eval-suite 3 of 4",
+        f"{facts.notebook.id} demo-koala · notebook 2 of 2"]
+    browser.follow(str(array))
+    browser.wait_text(f"Array {array}", "h1")
+
+
+def test_who_leaves_cpus_idle(demo, facts, browser):
+    browser.open(demo.url)
+    assert rows(browser, "Idle CPUs by user") == [
+        f"demo-owl 10 jobs {10 * (64 - 8)} of 640", f"demo-moth 1 job {2 * 63} of 128"]
     assert len(rows(browser, "Idle CPUs by job")) == 5
     browser.find("#more-cpus").click()
-    assert {str(n) for n in range(101, 111)} <= {
-        row.split()[0] for row in rows(browser, "Idle CPUs by job")}
-    browser.follow("2000")
-    browser.wait_text("Array 2000", "h1")
+    first, *others = (int(row.split()[0]) for row in rows(browser, "Idle CPUs by job"))
+    assert (first, sorted(others)) == (facts.serial.id, [job.id for job in facts.training])
 
 
-def test_the_map_names_job_and_user(site, browser):
-    browser.open(site.url)
+def test_the_map_names_job_and_user(demo, facts, browser):
+    browser.open(demo.url)
     tile = browser.find(".map [aria-label=gpu14]")
     assert browser.script("return getComputedStyle(arguments[0], '::after').content",
-                          tile) == '"300 frank +1"'
+                          tile) == f'"{facts.notebook.id} +1\\a {facts.notebook.user}"'
+    assert cells(browser, "gpu14") == ["idle", "idle", "use3", "use3"]
     browser.script("arguments[0].scrollIntoView({block: 'center'})", tile)
     ActionChains(browser.driver, duration=0).move_to_element(tile).perform()
-    browser.wait_text("300 frank on GPU 0, 1 · 301 bob on GPU 2, 3", ".detail")
+    browser.wait_text(
+        f"{named(facts.notebook)} on GPU 0, 1 · {named(facts.neighbour)} on GPU 2, 3", ".detail")
 
 
-def test_what_is_broken_and_since_when(site, browser):
-    browser.open(site.url)
-    assert rows(browser, "Open troubles") == [
-        f"cpu24 Node silent {hours_ago(0.5)} 500 erin",
-        f"gpu26 Node silent {hours_ago(0.5)} 2600_7 bob",
-        f"gpu25 Rail mlx5_0:1 down {hours_ago(1)} 425 bob",
-        f"gpu24 GPU 3 slowed by heat or its hardware, at up to 92°C {hours_ago(2)} 424 bob",
-        f"gpu23 GPU 0: Xid 74 (NVLink error) {hours_ago(3)} 423 bob",
-        f"gpu22 GPU 2: 3 uncorrected ECC errors {hours_ago(4)} –",
-        f"gpu21 GPU 1 lost {hours_ago(5)} 421 bob"]
+def test_what_is_broken_and_since_when(demo, facts, browser):
+    browser.open(demo.url)
+    assert {trouble.kind for trouble in facts.troubles} == set(TEXTS)
+    assert rows(browser, "Open troubles") == [f"{one.node} {told(one)}" for one in facts.troubles]
     browser.find(".map a")
     assert cells(browser, "gpu22") == ["free", "free", "fault", "free"]
-    assert (cells(browser, "cpu24"), cells(browser, "cpu23")) == (["down"], [])
-    browser.find("#find-node").send_keys("cpu23")
-    assert cells(browser, "cpu23") == ["free"]
+    assert (cells(browser, "cpu300"), cells(browser, "cpu299")) == (["down"], [])
+    browser.find("#find-node").send_keys("cpu288")
+    assert cells(browser, "cpu288") == ["idle"]
     browser.find("#trouble-gpu-lost").click()
     assert len(rows(browser, "Open troubles")) == 1 and "trouble=gpu-lost" in browser.address()
-    browser.follow("421")
-    browser.wait_text("Job 421", "h1")
+    hit, = facts.troubles[-1].jobs
+    browser.follow(str(hit.id))
+    browser.wait_text(f"Job {hit.id}", "h1")
 
 
-def test_a_nodes_own_page(site, browser):
+def test_a_nodes_own_page(demo, facts, browser):
     def holders():
         return browser.texts("[aria-label=GPUs] td:last-child")
 
-    browser.open(site.url, "#/node/gpu25")
-    assert rows(browser, "Open troubles") == [f"Rail mlx5_0:1 down {hours_ago(1)} 425 bob"]
+    on = {trouble.node: trouble for trouble in facts.troubles}
+    past, = facts.past_troubles
+    browser.open(demo.url, "#/node/gpu25")
+    assert rows(browser, "Open troubles") == [told(on["gpu25"])]
     assert rows(browser, "Past troubles") == [
-        f"Rail mlx5_0:1 down {hours_ago(5)} {hours_ago(4)} 1h 00m 425 bob"]
-    browser.open(site.url, "#/node/gpu22")
+        f"Rail mlx5_0:1 down {minute(past.start)} {minute(past.end)} 1h 00m {named(*past.jobs)}"]
+    browser.open(demo.url, "#/node/gpu22")
     assert holders() == ["free", "free", "faulty", "free"]
-    browser.open(site.url, "#/node/gpu26")
-    assert holders() == ["held by 2600_7 bob"] * 2 + ["not known"] * 2
+    browser.open(demo.url, "#/node/gpu26")
+    assert holders() == [f"held by {named(*on['gpu26'].jobs)}"] * 2 + ["not known"] * 2
     assert "No job is running" not in browser.text()
-    browser.open(site.url, "#/node/gpu12")
-    assert browser.texts("[aria-label='Jobs here now'] b") == [f"2000_{n}" for n in range(4, 8)]
-    assert holders()[0].startswith("2000_4 mallory")
+    assert minute(on["gpu26"].start) in browser.text(".meta")
+    browser.follow("All jobs that ran here")
+    assert on["gpu26"].jobs[0].display_id in browser.text()
+    browser.open(demo.url, "#/node/gpu12")
+    assert browser.texts("[aria-label='Jobs here now'] b") == [
+        job.display_id for job in facts.idle_tasks[4:8]]
+    assert holders()[0].startswith(named(facts.idle_tasks[4]))
+
+
+def test_usage_says_how_much_was_measured(demo, facts, browser):
+    browser.open(demo.url, f"#/usage?since=2d&account={facts.half_seen.account}")
+    assert "90%" in browser.text(".tiles") and "of 10.0 measured" in browser.text(".tiles")
 
 
 def test_a_long_list_of_troubles_says_what_it_leaves_out(hub, browser):
-    racks = [Machine(hub, f"n{n}").change(NOW, rail_up=0) for n in range(70)]
-    racks[0].send(*(machine.frames(at) for machine in racks for at in (NOW - 60, NOW)))
+    now = round(time.time())
+    racks = [Machine(hub, f"compute-partition-with-a-long-name-rack-17-node-{n}")
+             .change(now, rail_up=0) for n in range(70)]
+    racks[0].send(*(machine.frames(at) for machine in racks for at in (now - 60, now)))
     wait_until(lambda: hub.json("/api/v1/cluster")["troubles"]["newest"], PATIENCE, "troubles")
+    browser.look(PHONE, "light")
     browser.open(hub.url)
     assert (len(rows(browser, "Open troubles")), browser.text("#older-troubles")) == (8, "62 older")
     browser.find("#older-troubles").click()
@@ -158,19 +191,15 @@ def test_a_long_list_of_troubles_says_what_it_leaves_out(hub, browser):
     assert "20 older ones are marked on the map" in browser.text()
     browser.find(".map a")
     assert browser.count(".map .troubled") == 70
+    assert cut_or_hidden(browser) == []
 
 
 @pytest.mark.parametrize("size, media", [(PHONE, "screen"), (DESKTOP, "print")])
-def test_nothing_is_hidden_or_cut(site, browser, size, media):
+def test_nothing_is_hidden_or_cut(demo, browser, size, media):
     browser.look(size, "light")
     browser.command("Emulation.setEmulatedMedia", media=media)
-    browser.open(site.url, "#/?map=cpus")
+    browser.open(demo.url)
     browser.find(".map a")
-    assert browser.count(".map a") == 64
-    assert (len(rows(browser, "Idle CPUs by job")) >= 10) == (media == "print")
-    assert browser.script("""return [...document.querySelectorAll(
-        '.map, .map a, .map bdi, .troubles, .rankings .scroll')]
-        .filter((it) => it.scrollWidth > it.clientWidth + 1
-                        || it.scrollHeight > it.clientHeight + 1)
-        .map((it) => it.outerHTML.slice(0, 99))""") == []
-    assert browser.script("return document.documentElement.scrollWidth") <= size[0]
+    assert browser.count(".map a") == len(GPU_NODES) + 1
+    assert len(rows(browser, "Idle CPUs by job")) == (11 if media == "print" else 5)
+    assert cut_or_hidden(browser) == []
