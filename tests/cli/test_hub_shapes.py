@@ -278,3 +278,26 @@ def test_self_reported_runs_stay_out_of_the_ranking_of_everybodys_waste(hub, the
         assert post(hub, batch, "/api/v1/runs")[0] == 204
     assert ids(hub, sort="waste") == ["1"]
     assert ids(hub, sort="waste", user="mallory") == ["1", "run-1", "run-2"]
+
+
+def test_a_quick_rerun_on_another_node_is_a_run_of_its_own(hub, then):
+    first, second = (Part(1, start, manager="lsf", nodes=1) for start in (then, then + 6))
+    one, other = Sender(hub, "n1"), Sender(hub, "n2")
+    one.sample(then + 2, first.at(then + 2))
+    other.sample(then + 7, second.at(then + 7))
+    one.end(then + 3, first.at(then + 3))
+    other.end(then + 106, second.at(then + 106))
+    assert [record["nodes"] for record in hub.jobs()] == [["n2"], ["n1"]]
+    assert held(hub) == 2 * 3 + 2 * 100
+
+
+def test_a_run_of_long_before_takes_nothing_from_the_latest(hub, then, tmp_path):
+    """The scheduler's clock is a minute ahead."""
+    slurm, then = SlurmHistory(tmp_path), int(then)
+    for start in range(then - 20 * 600, then + 1, 600):
+        slurm.add(7, start, start + 20)
+    slurm.import_into(hub)
+    Sender(hub).whole_job(7, then - 60, then - 40, cpu_seconds=5)
+    slurm.add(7, then - DAY, then - DAY + 20)
+    slurm.import_into(hub)
+    assert [record["cpu_seconds"] for record in hub.jobs()] == [5] + [None] * 21

@@ -46,6 +46,9 @@ static bool hand_over_usages(store_t *store, const struct run *run, int64_t othe
     bool any = false;
     for (unsigned i = 0; i < usages->len; i++) {
         const struct job_usage *usage = usages->pdata[i];
+        /* The other run may be the nearest of those that were loaded, and still be long over. */
+        if (usage->start > others->values[ENTRY_END] + SKEW_SECONDS && start < run->start)
+            continue;
         if (start > run->start ? !job_usage_is_of_later(usage, run->start, start)
                                : job_usage_is_of_later(usage, start, run->start) ||
                                      usage->end > run->start + ROUNDING_SECONDS)

@@ -51,13 +51,14 @@ static bool any_usage(store_t *store, const struct run *run, usage_test *test,
     return false;
 }
 
-/* The first samples of two nodes can be too short to overlap. */
+/* The first samples of two nodes can be too short to overlap. But no scheduler runs a job again
+ * within a second of its start. */
 static bool is_beside(const struct run *run G_GNUC_UNUSED, const struct job_usage *other,
                       const struct job_usage *usage)
 {
     return (usage->start < other->end && other->start < usage->end) ||
            (!((usage->flags | other->flags) & JOB_USAGE_CLOSED) &&
-            fabs(usage->start - other->start) < NEAR_SECONDS);
+            fabs(usage->start - other->start) < ROUNDING_SECONDS);
 }
 
 /* A job's owner can hide its true size, but not from a hub that has seen it on two nodes. */
