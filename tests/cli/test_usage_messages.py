@@ -56,7 +56,7 @@ def test_a_mistyped_name_gets_a_notice_and_an_idle_one_none(hub, command):
     assert "\x1b" not in ask("\x1bc").stderr
 
 
-def test_neither_a_notice_nor_the_period_reveals_what_the_caller_may_not_see(start_hub):
+def test_no_notice_reveals_what_the_caller_may_not_see(start_hub):
     hub = start_hub("--access", "token", *ROLES)
     Sender(hub).whole_job(1, T, T + HOUR, user=USER, account="geology", queue="short")
     Sender(hub).whole_job(2, T + HOUR, T + 2 * HOUR, user="carol", account="bio", queue="long")
@@ -71,16 +71,12 @@ def test_neither_a_notice_nor_the_period_reveals_what_the_caller_may_not_see(sta
                 f'no job that you may see has the {key} "{name}"')
         assert "did you mean geology?" in ask(user, f"{route}?account=geo")["notice"]
         assert "did you mean carol?" in ask(lead, f"{route}?user=carl")["notice"]
-    assert [ask(who, "usage?until=2026")["since"] for who in (user, lead)] == [T, T + HOUR]
 
 
 def test_until_alone_starts_at_the_first_record(hub):
-    assert usage(hub, until="2026")["since"] == at("2026-01-01T00:00+00:00")
     Sender(hub).whole_job(1, T, T + HOUR)
     Sender(hub).whole_job(2, T + 1000 * HOUR, T + 1001 * HOUR)
     reply = usage(hub, until="2026")
-    assert (reply["since"], reply["total"]["cpu_hours_held"]) == (T, 4)
+    assert (reply["since"], reply["total"]["cpu_hours_held"]) == (0, 4)
     assert jobgauge("usage", "--until", "2026", "--hub", hub.url).stdout.startswith(
-        "From 2025-03-10 12:00 to 2026-01-01 00:00")
-    before = usage(hub, until="2020")
-    assert (before["since"], before["rows"]) == (before["until"], [])
+        "From the first record to 2026-01-01 00:00")

@@ -61,7 +61,6 @@ bool route_usage(struct call *call, GError **error)
     if (!call_filter(call, &filter, error) ||
         !call_choice(call, "by", usage_key_names, &key, error))
         return false;
-    bool from_first_record = known(filter.until) && !known(filter.since);
     struct span month = { 0 };
     if (!known(filter.until))
         dates_parse("this month", call->hub->zone, call->store->now, &month, NULL);
@@ -69,9 +68,6 @@ bool route_usage(struct call *call, GError **error)
     double until = known_or(filter.until, fmax(call->store->now, filter.since));
     /* Nothing is used after now, so extend the period to midnight: whole days are the cheapest. */
     filter.until = known_or(filter.until, day_after(call->store, day_of(call->store, until)));
-    double since = from_first_record
-                       ? fmin(floor(usage_first_start(call->store, &call->scope)), until)
-                       : filter.since;
 
     const struct tariff *tariff = &call->hub->options->hub.tariff;
     g_autoptr(GPtrArray) sums = usage_sum(call->store, &filter, key);
@@ -87,7 +83,7 @@ bool route_usage(struct call *call, GError **error)
         usage_row_add(&total, row);
     }
     return call_answer(call, json_pack("{sssososososo}", "by", usage_key_names[key], "since",
-                                       json_measure(since), "until", json_measure(until),
+                                       json_measure(filter.since), "until", json_measure(until),
                                        "currency", json_text(tariff->currency), "rows", rows,
                                        "total", row_json(&total, tariff)));
 }

@@ -191,13 +191,6 @@ GPtrArray *usage_sum(store_t *store, const struct job_filter *filter, enum usage
     return key == USAGE_BY_GPU_MODEL ? join_spellings(store, summing.rows) : summing.rows;
 }
 
-double usage_first_start(store_t *store, const struct scope *scope)
-{
-    g_auto(sql_draft) draft = sql_draft_new("SELECT min(start_time) FROM jobs WHERE TRUE");
-    scope_restrict(scope, &draft);
-    return sql_first_real(sql_draft_query(store->db, &draft));
-}
-
 bool usage_has_name(store_t *store, const struct scope *scope, const char *column, const char *name)
 {
     g_auto(sql_draft) draft = sql_draft_new("SELECT id FROM jobs WHERE ");

@@ -27,9 +27,6 @@ void usage_row_add(struct usage_row *into, const struct usage_row *more);
  * known, and cluster, user, account and queue. */
 GPtrArray *usage_sum(store_t *store, const struct job_filter *filter, enum usage_key key);
 
-/* When the first run in the scope started; unknown if there is none. */
-double usage_first_start(store_t *store, const struct scope *scope);
-
 /* Whether any run in the scope has this name in a text column of the table jobs. */
 bool usage_has_name(store_t *store, const struct scope *scope, const char *column,
                     const char *name);
