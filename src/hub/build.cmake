@@ -14,6 +14,7 @@ add_custom_command(
 
 add_folders(hub store hub)
 target_sources(hub PRIVATE ${PROJECT_BINARY_DIR}/embedded.c ${generated}/remote_write.pb-c.c)
+include(src/store/jobs/pack_stamp.cmake)
 target_include_directories(hub SYSTEM PRIVATE ${generated})
 target_link_libraries(hub PUBLIC core PkgConfig::STORE ${SNAPPY})
 add_program(jobgauge-hub hub)

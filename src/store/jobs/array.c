@@ -93,7 +93,7 @@ static struct array_part *read_part(store_t *store, const struct record *element
 struct array_span array_span_of(store_t *store, const struct record *element,
                                 const struct scope *scope)
 {
-    struct array_span span;
+    struct array_span span = { 0 };
     g_autoptr(array_part_t) part = read_part(store, element, scope, false, &span);
     if (part)
         return span;
@@ -308,7 +308,7 @@ void array_note_change(store_t *store, const struct elements *before, const stru
 /* A row's stamp is 0 while its tree lacks blocks, and else that of the release that made them. */
 static kept_list next_due(store_t *store)
 {
-    struct sql_value stamp = sql_integer(pack_stamp());
+    struct sql_value stamp = sql_integer(pack_stamp);
     return read_kept(sql_query(store->db,
                                SELECT_KEPT
                                "id = coalesce("

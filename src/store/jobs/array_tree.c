@@ -117,7 +117,7 @@ void array_tree_mend(store_t *store, const struct array_tree *tree, double deadl
         get_block(&(struct making){ store, tree, true, deadline, array_part_pack }, root);
     if (all)
         sql_run(store->db, "UPDATE arrays SET stamp = $2 WHERE id = $1", sql_integer(tree->id),
-                sql_integer(pack_stamp()));
+                sql_integer(pack_stamp));
 }
 
 static void discard(store_t *store, const struct array_tree *tree, struct block block)

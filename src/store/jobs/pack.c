@@ -3,28 +3,11 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "model/catalogue.h"
 #include "util/number.h"
-
-/* Raise this when what is packed changes, or how it is computed. */
-#define PACK_VERSION "1"
-
-uint32_t pack_stamp(void)
-{
-    static _Atomic uint32_t stamp;
-    uint32_t hash = stamp;
-    if (hash)
-        return hash;
-    hash = g_str_hash(PACK_VERSION " " JOBGAUGE_VERSION);
-    for (const struct metric *row = job_metrics; row < job_metrics + RECORD_VALUE_COUNT; row++)
-        hash = hash * 31 + g_str_hash(row->record ?: "") + row->kind;
-    stamp = hash;
-    return hash;
-}
 
 static uint32_t checksum(const void *bytes, size_t size)
 {
-    return GUINT32_TO_LE(crc32(pack_stamp(), bytes, size));
+    return GUINT32_TO_LE(crc32(pack_stamp, bytes, size));
 }
 
 GString *pack_write(pack_function *function, const void *value)

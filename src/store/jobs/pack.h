@@ -17,8 +17,8 @@ typedef void pack_function(struct pack *pack, void *value);
 GString *pack_write(pack_function *function, const void *value);
 bool pack_read(struct sql_value bytes, pack_function *function, void *value);
 
-/* Differs between releases whose summaries may differ. */
-uint32_t pack_stamp(void);
+/* Differs between builds whose summaries may differ, and is never 0: see pack_stamp.cmake. */
+extern const uint32_t pack_stamp;
 
 void pack_integer(struct pack *pack, uint64_t *value);
 void pack_count(struct pack *pack, unsigned *value);
