@@ -25,7 +25,7 @@ static void note_length(store_t *store, int64_t job, const struct indexed_run *w
                 "INSERT INTO long_runs AS l (job, began, ended) VALUES ($1, $2, $3)"
                 " ON CONFLICT (job) DO UPDATE SET began = $2, ended = $3"
                 " WHERE l.began <> $2 OR l.ended <> $3",
-                sql_integer(job), sql_real(is->start), sql_real(is->running ? NO_END : is->end));
+                sql_integer(job), sql_real(is->start), sql_real(is->ranked ? is->end : NO_END));
     else if (is_long(was))
         sql_run(store->db, "DELETE FROM long_runs WHERE job = $1", sql_integer(job));
 }
@@ -34,9 +34,9 @@ void index_note(store_t *store, int64_t job, const struct indexed_run *was,
                 const struct indexed_run *is)
 {
     note_length(store, job, was, is);
-    if (was && !was->running)
+    if (was->ranked)
         sql_run(store->db, "DELETE FROM job_ranks WHERE job = $1", sql_integer(job));
-    if (is && !is->running)
+    if (is && is->ranked)
         sql_run(store->db,
                 "INSERT INTO job_ranks (job, by_start, by_state, by_name, by_array, by_wall,"
                 " by_energy, by_cpu, by_memory, by_peak, by_gpu)"
@@ -44,6 +44,14 @@ void index_note(store_t *store, int64_t job, const struct indexed_run *was,
                 " nullif(energy, 0), cpu_use, memory_use, memory_peak, gpu_use"
                 " FROM jobs WHERE id = $1",
                 sql_integer(job));
+}
+
+void index_note_damaged(store_t *store, int64_t job)
+{
+    sql_run(store->db,
+            "INSERT INTO long_runs (job, began, ended) SELECT id, start_time, end_time FROM jobs"
+            " WHERE id = $1 AND end_time - start_time > $2 ON CONFLICT DO NOTHING",
+            sql_integer(job), sql_real(LONG_RUN_SECONDS));
 }
 
 double index_memory_use(const struct record *record)
@@ -69,14 +77,6 @@ struct sql_value index_name(store_t *store, const char *name)
                            ? (int64_t)id
                            : sql_insert(store->db, "INSERT INTO job_names (folded) VALUES ($1)",
                                         sql_text(folded)));
-}
-
-void index_release_name(store_t *store, int64_t job)
-{
-    sql_run(store->db,
-            "DELETE FROM job_names WHERE id = (SELECT name_id FROM jobs WHERE id = $1)"
-            " AND NOT EXISTS (SELECT 1 FROM job_ranks WHERE by_name = job_names.id)",
-            sql_integer(job));
 }
 
 double index_earliest_start(store_t *store, double time)

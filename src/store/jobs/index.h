@@ -19,13 +19,15 @@ bool index_is_complete(store_t *store);
 /* A run's times, as its row in the table jobs has them. */
 struct indexed_run {
     double start, end;
-    bool running;
+    bool ranked; /* it has ended, and its row has been computed */
 };
 
-/* Call once the row is saved. was is NULL if it has not been indexed before, and is is NULL if the
- * run is being removed. */
+/* Call once the row is saved. is is NULL if the run is being removed. */
 void index_note(store_t *store, int64_t job, const struct indexed_run *was,
                 const struct indexed_run *is);
+
+/* For a run of an earlier release that cannot be recomputed, so that periods still find it. */
+void index_note_damaged(store_t *store, int64_t job);
 
 /* The key of the order by memory. A job that ran out of it was as full as can be, whatever its
  * samples caught. */
@@ -36,10 +38,6 @@ char *index_fold(const char *text);
 
 /* The name's row in job_names, which is added if it is missing. An SQL NULL for NULL. */
 struct sql_value index_name(store_t *store, const char *name);
-
-/* Removes the run's name unless an ended run has it. A running one gets it back when it is next
- * recomputed. Call between index_note and the removal of the row. */
-void index_release_name(store_t *store, int64_t job);
 
 /* A run that was still running at the time began no earlier than this, or is in long_runs. */
 double index_earliest_start(store_t *store, double time);

@@ -41,7 +41,7 @@ struct row {
     char *alias;
     unsigned run, nodes_named, nodes_seen;
     struct indexed_run times;
-    bool indexed, recurs, self_reported;
+    bool recurs;
     struct elements element; /* zeroed unless it is one */
 };
 
@@ -62,7 +62,7 @@ static bool load_row(store_t *store, int64_t job, struct row *row)
     g_autoptr(sql_rows) rows =
         sql_query(store->db,
                   "SELECT run, nodes_named, nodes_seen, verdict, charge, alias, start_time,"
-                  " end_time, state, computed, recurs, manager, array_id FROM jobs WHERE id = $1",
+                  " end_time, state, computed, recurs, array_id FROM jobs WHERE id = $1",
                   sql_integer(job));
     if (!sql_next(rows))
         return false;
@@ -72,12 +72,10 @@ static bool load_row(store_t *store, int64_t job, struct row *row)
     row->entry = jobs_decode_accounting_entry(store, sql_get_bytes(rows, 3));
     store_decode(store, sql_get_bytes(rows, 4), &charge_layout, &row->charge);
     row->alias = g_strdup(sql_get_text(rows, 5));
-    row->times = (struct indexed_run){ sql_get_real(rows, 6), sql_get_real(rows, 7),
-                                       strcmp(sql_get_text(rows, 8), STATE_RUNNING) == 0 };
-    row->indexed = known(sql_get_real(rows, 9));
+    bool ranked = strcmp(sql_get_text(rows, 8), STATE_RUNNING) != 0 && known(sql_get_real(rows, 9));
+    row->times = (struct indexed_run){ sql_get_real(rows, 6), sql_get_real(rows, 7), ranked };
     row->recurs = sql_get_integer(rows, 10);
-    row->self_reported = strcmp(sql_get_text(rows, 11), SCHEDULER_RUN) == 0;
-    if (sql_get_text(rows, 12))
+    if (sql_get_text(rows, 11))
         row->element = elements_of_job(store, job);
     return true;
 }
@@ -118,9 +116,6 @@ void jobs_remove(store_t *store, int64_t job)
     sums_rebook(store, &row.charge, NULL);
     recount(store, row.charge.state, NULL);
     index_note(store, job, &row.times, NULL);
-    /* Any other run is removed only to be merged with one that has its name. */
-    if (row.self_reported)
-        index_release_name(store, job);
     if (row.recurs)
         reruns_remove(store, job);
     if (row.nodes_seen > WIDE_NODES)
@@ -131,11 +126,11 @@ void jobs_remove(store_t *store, int64_t job)
 }
 
 /* Anybody can claim anything in a self-reported run. Those keep their order, below all others. */
-static double rank_of(const struct row *row, enum job_metric cpus, enum job_metric gpus)
+static double rank_of(const struct record *record, enum job_metric cpus, enum job_metric gpus)
 {
-    const double *values = row->record->values;
+    const double *values = record->values;
     double rank = known_or(values[cpus], 0) + CPUS_PER_GPU * known_or(values[gpus], 0);
-    return row->self_reported ? -1 / (1 + rank) : rank;
+    return strcmp(record->scheduler, SCHEDULER_RUN) == 0 ? -1 / (1 + rank) : rank;
 }
 
 static double next_refresh(const store_t *store, const struct record *record)
@@ -166,9 +161,9 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         sql_text(identity->account), sql_text(identity->queue), sql_text(identity->name),
         sql_real(identity->restarts), sql_integer(row->steps_only), sql_integer(record->nodes->len),
         sql_integer(record->node_names->len),
-        sql_real(rank_of(row, RECORD_CPU_WASTE, RECORD_GPU_WASTE)),
+        sql_real(rank_of(record, RECORD_CPU_WASTE, RECORD_GPU_WASTE)),
         sql_real(known_or(values[RECORD_ENERGY], 0)), bytes,
-        sql_real(rank_of(row, RECORD_CPUS_IDLE_NOW, RECORD_GPUS_IDLE_NOW)),
+        sql_real(rank_of(record, RECORD_CPUS_IDLE_NOW, RECORD_GPUS_IDLE_NOW)),
         sql_text(identity->alias), sql_real(identity->uid), sql_real(store->now), name,
         sql_real(values[RECORD_CPU_EFFICIENCY]), sql_real(index_memory_use(record)),
         sql_real(values[RECORD_MEMORY_PEAK]), sql_real(values[RECORD_GPU_UTILIZATION]));
@@ -187,8 +182,8 @@ static void update_derived(store_t *store, int64_t job, const struct row *row,
                            const struct charge *charge)
 {
     struct record *record = row->record;
-    index_note(store, job, row->indexed ? &row->times : NULL,
-               &(struct indexed_run){ charge->start, charge->end, record_is_running(record) });
+    index_note(store, job, &row->times,
+               &(struct indexed_run){ charge->start, charge->end, !record_is_running(record) });
     if (row->recurs)
         reruns_note(store, job, record, row->entry);
     if (MAX(row->nodes_seen, record->nodes->len) > WIDE_NODES)

@@ -301,13 +301,9 @@ static void gather_keyless(struct listing *listing)
     }
 }
 
-static void gather_unindexed(struct listing *listing, bool only_running)
+static void gather_unindexed(struct listing *listing, bool keyless)
 {
-    bool keyless = listing->asked >= ORDER_CPU;
     g_auto(sql_draft) draft = query_new(listing, "jobs WHERE TRUE");
-    if (only_running)
-        g_string_append(draft.text, " AND id IN (SELECT id FROM jobs WHERE settled IS NOT NULL)"
-                                    " AND state = '" STATE_RUNNING "'");
     if (keyless)
         g_string_append(draft.text, " AND computed IS NOT NULL");
     search_text_restrict(&listing->search, &draft);
@@ -322,12 +318,14 @@ static void gather_all(struct listing *listing)
     char **states = filter->states && *filter->states ? filter->states : NULL;
     bool only_running = listing->order == ORDER_IDLE ||
                         (states && !states[1] && strcmp(*states, STATE_RUNNING) == 0);
-    listing->lacks_running = false;
-    if (!listing->indexed) {
-        gather_unindexed(listing, only_running);
-    } else if (only_running) {
+    bool keyless = !listing->indexed && listing->asked >= ORDER_CPU;
+    if (only_running && !keyless) {
         gather_running(listing);
         return;
+    }
+    listing->lacks_running = false;
+    if (!listing->indexed) {
+        gather_unindexed(listing, keyless);
     } else if (listing->search.text) {
         gather_search(listing);
     } else if (filter->array) {

@@ -131,6 +131,8 @@ static void pass_over_damage(store_t *store, const char *table, int64_t id)
              "row %.0f of table %s is damaged, and stays as it is; see \"jobgauge "
              "store check\"",
              (double)id, table);
+    if (strcmp(table, "jobs") == 0)
+        index_note_damaged(store, id);
 }
 
 static void do_page(store_t *store, const struct pass *pass, double left, double deadline)
