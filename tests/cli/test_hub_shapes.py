@@ -301,3 +301,10 @@ def test_a_run_of_long_before_takes_nothing_from_the_latest(hub, then, tmp_path)
     slurm.add(7, then - DAY, then - DAY + 20)
     slurm.import_into(hub)
     assert [record["cpu_seconds"] for record in hub.jobs()] == [5] + [None] * 21
+
+
+def test_the_fullest_node_hides_no_doubt_about_the_peak(hub, then):
+    wide_job(hub, then, 2, odd={0: {"memory_need": 2 * GIB, "memory_most": 2 * GIB},
+                                1: {"memory_most": 9 * GIB}})
+    report = " ".join(jobgauge("report", 1, "--hub", hub.url).stdout.split())
+    assert "the fullest; 3.0G to 11G in all" in report

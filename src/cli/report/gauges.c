@@ -37,6 +37,18 @@ static void draw_cpu(struct canvas *page, const json_t *record)
         page_paragraph(page, STYLE_PLAIN, "not measured");
 }
 
+/* The peak over all nodes, or its bounds if they are far apart. */
+static GString *peak_text(const json_t *record)
+{
+    double least = json_get_measure(record, "memory_peak_least_bytes");
+    double most = json_get_measure(record, "memory_peak_most_bytes");
+    if (!memory_bounds_differ(least, most))
+        return g_string_new(units_bytes(json_get_measure(record, "memory_peak_bytes")).text);
+    GString *text = g_string_new(units_bytes(least).text);
+    g_string_append_printf(text, " to %s", units_bytes(most).text);
+    return text;
+}
+
 /* Memory is limited on each node, so the sum over nodes says little. False without a fullest. */
 static bool draw_fullest_memory(struct canvas *page, const json_t *record)
 {
@@ -49,10 +61,10 @@ static bool draw_fullest_memory(struct canvas *page, const json_t *record)
     double limit = known_or(json_get_measure(node, "memory_limit_bytes"), peak / use);
     double swap = json_get_measure(record, "swap_peak_bytes");
     draw_bar(page, "Memory", use, true);
+    g_autoptr(GString) all = peak_text(record);
     g_autofree char *swapped = g_strdup_printf(", %s in swap", units_bytes(swap).text);
     page_paragraph(page, STYLE_PLAIN, "%s of %s on %s, the fullest; %s in all%s",
-                   units_bytes(peak).text, units_bytes(limit).text, name,
-                   units_bytes(json_get_measure(record, "memory_peak_bytes")).text,
+                   units_bytes(peak).text, units_bytes(limit).text, name, all->str,
                    swap >= MIB ? swapped : "");
     return true;
 }
@@ -62,13 +74,7 @@ static void draw_memory(struct canvas *page, const json_t *record)
     double peak = json_get_measure(record, "memory_peak_bytes");
     double limit = json_get_measure(record, "memory_limit_bytes");
     double swap = json_get_measure(record, "swap_peak_bytes");
-    g_autoptr(GString) text = g_string_new(NULL);
-    double least = json_get_measure(record, "memory_peak_least_bytes");
-    double most = json_get_measure(record, "memory_peak_most_bytes");
-    if (memory_bounds_differ(least, most))
-        g_string_printf(text, "%s to %s", units_bytes(least).text, units_bytes(most).text);
-    else
-        g_string_assign(text, units_bytes(peak).text);
+    g_autoptr(GString) text = peak_text(record);
     if (known(peak + limit))
         g_string_append_printf(text, " of %s at the peak", units_bytes(limit).text);
     else if (known(peak))
