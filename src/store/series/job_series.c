@@ -108,7 +108,7 @@ json_t *job_series_json(store_t *store, int64_t job, const job_sources_t *source
     bool reaches = outline.summary && outline.until > grid.start;
     if (reaches && grid.start < self.kept_since)
         return from_outline(&self, &outline, grid, true);
-    if (reaches && sources->nodes >= WIDE_NODES &&
+    if (reaches && sources->nodes >= MANY_NODES &&
         (is_as_good(&outline.grid, &grid) ||
          job_sources_are_slow(store, sources, grid.points * grid.step, grid.step)))
         return from_outline(&self, &outline, grid, false);

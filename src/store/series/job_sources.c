@@ -13,23 +13,33 @@
 /* Sources that overlap by less than this ran one after the other. */
 #define OVERLAP_SECONDS 2
 
-static void add_session(job_sources_t *sources, int64_t node, const char *name,
-                        const struct job_usage *usage)
+/* A job usage, with those of its sessions that have been read so far. */
+struct joined {
+    int64_t node;
+    const char *name; /* NULL for a self-reported run, which has no node and no series */
+    struct job_usage *usage;
+};
+
+/* Frees the usage, if there is one. */
+static void add_usage(store_t *store, job_sources_t *sources, struct joined joined)
 {
-    GArray *list = sources->list;
-    struct job_source *last =
-        list->len ? &g_array_index(list, struct job_source, list->len - 1) : NULL;
-    sources->running |= !(usage->flags & JOB_USAGE_CLOSED);
-    if (last && last->node == node && last->owner == usage->key) {
-        last->first_seen = fmin(last->first_seen, usage->first_seen);
-        last->end = fmax(last->end, usage->end);
-        last->ended = usage->flags & JOB_USAGE_ENDED;
+    g_autoptr(job_usage_t) usage = joined.usage;
+    if (!usage)
         return;
-    }
-    sources->nodes += !last || last->node != node;
-    struct job_source source = { .node = node,
+    sources->start = fmin(sources->start, usage->start);
+    sources->end = fmax(sources->end, usage->end);
+    if (!joined.name)
+        return;
+    GArray *list = sources->list;
+    const struct stored_node *first = list->len ? NULL : nodes_by_id(store, joined.node);
+    if (first)
+        sources->interval = first->state->values[MESSAGE_INTERVAL];
+    sources->running |= !(usage->flags & JOB_USAGE_CLOSED);
+    sources->nodes +=
+        !list->len || g_array_index(list, struct job_source, list->len - 1).node != joined.node;
+    struct job_source source = { .node = joined.node,
                                  .owner = usage->key,
-                                 .name = g_string_chunk_insert(sources->names, name),
+                                 .name = joined.name,
                                  .first_seen = usage->first_seen,
                                  .end = usage->end,
                                  .ended = usage->flags & JOB_USAGE_ENDED };
@@ -78,21 +88,20 @@ job_sources_t job_sources_load(store_t *store, int64_t job)
                   "SELECT node, (SELECT name FROM nodes WHERE nodes.id = node), data FROM parts"
                   " WHERE job = $1 ORDER BY node, part_key, id",
                   sql_integer(job));
+    struct joined last = { 0 };
     while (sql_next(rows)) {
         int64_t node = sql_get_integer(rows, 0);
-        /* The store would else keep the last sample of every node. */
-        g_hash_table_remove_all(store->nodes);
-        g_autoptr(job_usage_t) usage = session_decode(store, node, sql_get_bytes(rows, 2));
-        sources.start = fmin(sources.start, usage->start);
-        sources.end = fmax(sources.end, usage->end);
-        /* A self-reported run has no node, and no series. */
-        if (!sql_get_text(rows, 1))
+        g_autoptr(job_usage_t) session = session_decode(store, node, sql_get_bytes(rows, 2));
+        if (last.usage && last.node == node && last.usage->key == session->key) {
+            job_usage_join(last.usage, session, ACROSS_RESTARTS);
             continue;
-        const struct stored_node *first = sources.nodes ? NULL : nodes_by_id(store, node);
-        if (first)
-            sources.interval = first->state->values[MESSAGE_INTERVAL];
-        add_session(&sources, node, sql_get_text(rows, 1), usage);
+        }
+        add_usage(store, &sources, last);
+        const char *name = sql_get_text(rows, 1);
+        last = (struct joined){ node, name ? g_string_chunk_insert(sources.names, name) : NULL,
+                                g_steal_pointer(&session) };
     }
+    add_usage(store, &sources, last);
     if (sources.list->len > sources.nodes)
         choose_lanes(&sources);
     return sources;
@@ -122,7 +131,7 @@ uint32_t job_sources_digest(const job_sources_t *sources, double until)
 
 static bool engine_sums(const store_t *store, const job_sources_t *sources)
 {
-    return store->series->read_sums && sources->nodes >= WIDE_NODES && !sources->has_siblings;
+    return store->series->read_sums && sources->nodes >= MANY_NODES && !sources->has_siblings;
 }
 
 bool job_sources_are_slow(const store_t *store, const job_sources_t *sources, double seconds,

@@ -4,7 +4,7 @@
 #include "store/series/downsample.h"
 
 /* A run on this many nodes is wide: it is read from its outline where that will do. */
-#define WIDE_NODES 64
+#define MANY_NODES 64
 
 typedef struct {
     GArray *list; /* of struct job_source, sorted by node, lane and time */

@@ -12,7 +12,7 @@
 
 double outline_queue_pause(const store_t *store, unsigned nodes)
 {
-    return fmin(nodes >= WIDE_NODES ? WIDE_PAUSE_SECONDS : LONGEST_PAUSE_SECONDS,
+    return fmin(nodes >= MANY_NODES ? WIDE_PAUSE_SECONDS : LONGEST_PAUSE_SECONDS,
                 store->options->hub.keep_series / 4);
 }
 

@@ -45,7 +45,7 @@ static void work_free(void *data)
 static struct grid grid_of(const job_sources_t *sources, const outline_t *outline)
 {
     double seconds = sources->end - sources->start;
-    bool wide = sources->nodes >= WIDE_NODES;
+    bool wide = sources->nodes >= MANY_NODES;
     double points = fmin(sources->nodes * seconds / NODE_SECONDS_IN_POINT, POINT_LIMIT);
     points = fmax(points, wide ? POINTS_OF_WIDE_RUN : POINTS_OF_SMALL_RUN);
     double step = wide ? SHORTEST_WIDE_STEP_SECONDS : SHORTEST_STEP_SECONDS;
@@ -90,7 +90,7 @@ static void prepare(store_t *store, struct work *work)
     work->summary = g_string_new(NULL);
     bool any =
         summary_encode(work->summary, downsampler, 0, grid.points,
-                       finished && sources.nodes < WIDE_NODES ? PARTS_OF_PEAK : SUMMARY_EXACT);
+                       finished && sources.nodes < MANY_NODES ? PARTS_OF_PEAK : SUMMARY_EXACT);
     work->is_void = finished && !any;
     work->basis = outline_basis_of(&sources, until);
     work->since = until;
