@@ -8,7 +8,7 @@ from pytest import approx
 
 from cli.test_hub_api import series
 from support.histories import by_step, history, send_frames
-from support.messages import Part, Sender
+from support.messages import SAMPLE, Part, Sender
 from support.programs import jobgauge, wait_until
 from support.usage import check_sums
 
@@ -169,3 +169,24 @@ def test_cgroups_that_share_a_node_add_up_while_they_overlap(hub, settle):
     for points in (1, 8):
         line = series(hub.json(f"/api/v1/jobs/1/series?points={points}"), "cpus_busy", "n1")
         assert line["mean"] == line["peak"] == [3] * points
+
+
+def test_the_first_hours_of_a_node_are_not_weighed_twice(hub, settle):
+    """They begin within a rollup of the second level, which lies within one of the third."""
+    start = T // 48600 * 48600 + 5400
+    times = ticks(start, start + 43200, 15)
+    sender = Sender(hub, interval=15)
+    send_frames(sender, (sender.message(SAMPLE, now, [], {"cpus_busy": 4 * (now <= start + 10800)})
+                         for now in times))
+    settle(hub)
+    reply = hub.json(f"/api/v1/nodes/n1/series?points=1&since={start - 5400}&until={times[-1]}")
+    assert series(reply, "cpus_busy")["mean"] == [1]
+
+
+def test_rollups_take_in_the_samples_after_a_clock_was_set_back(hub, settle):
+    sender, times = Sender(hub, interval=120), ticks(T, T + 36 * HOUR, 120)
+    for some in (times[:30], [T + 90 * HOUR], times[30:]):
+        send_frames(sender, (sender.message(SAMPLE, now, [], {"cpus_busy": load(now)})
+                             for now in some))
+        settle(hub)
+    assert_shows(hub.json(f"/api/v1/nodes/n1/series?points=4&since={T}&until={times[-1]}"), times)

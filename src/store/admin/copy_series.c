@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "store/series/awaited.h"
 #include "store/series/chunk.h"
 #include "store/series/series.h"
 #include "store/series/tsdb.h"
@@ -163,5 +164,7 @@ bool copy_series(store_t *from, const char *stamp, copy_progress *progress,
     }
     each_node(from, send_node, "series, by node", progress);
     *values = each_node(from, verify_node, "series verified, by node", progress);
+    if (!from->db->error)
+        series_awaited_note(from, values->too_old ? oldest_to_copy(from) : 0);
     return sql_take_error(from->db, error);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "store/jobs/jobs.h"
+#include "store/series/awaited.h"
 #include "store/series/outline.h"
 #include "store/series/outline_queue.h"
 #include "store/series/summary.h"
@@ -23,6 +24,7 @@
 #define LATE_INTERVALS 3
 #define RUNS_AT_ONCE 200
 #define RETRY_SECONDS 300
+#define AWAITING_SECONDS 3600
 
 struct work {
     int64_t job;
@@ -66,7 +68,7 @@ static double end_of_turn(const store_t *store, const job_sources_t *sources,
     return fmin(until, grid_time(grid, first + steps));
 }
 
-static void prepare(store_t *store, struct work *work)
+static void prepare(store_t *store, struct work *work, double awaited_before)
 {
     g_auto(job_sources_t) sources = job_sources_load(store, work->job);
     g_auto(outline_t) outline = outline_load(store, work->job, &sources);
@@ -82,6 +84,10 @@ static void prepare(store_t *store, struct work *work)
     work->since = fmax(outline.until, sources.start);
     if (work->since >= goal)
         return;
+    if (work->since < awaited_before) {
+        work->pause = fmin(outline_queue_pause(store, sources.nodes), AWAITING_SECONDS);
+        return;
+    }
     struct grid grid = grid_of(&sources, &outline);
     double until = end_of_turn(store, &sources, &grid, work->since, goal);
     g_autoptr(downsampler_t) downsampler = downsampler_new(grid);
@@ -104,6 +110,7 @@ GPtrArray *outlining_prepare(store_t *store, double deadline)
     g_autoptr(sql_rows) rows = sql_query(
         store->db, "SELECT job, due, since FROM outlines_due WHERE due <= $1 ORDER BY due LIMIT $2",
         sql_real(store->now), sql_integer(RUNS_AT_ONCE));
+    double awaited_before = UNKNOWN;
     while ((!prepared->len || clock_steady() < deadline) && sql_next(rows)) {
         const struct work undone = { .job = sql_get_integer(rows, 0),
                                      .due = sql_get_real(rows, 1),
@@ -111,7 +118,9 @@ GPtrArray *outlining_prepare(store_t *store, double deadline)
                                      .since = sql_get_real(rows, 2) };
         struct work *work = g_new(struct work, 1);
         *work = undone;
-        prepare(store, work);
+        if (!prepared->len)
+            awaited_before = series_awaited_before(store);
+        prepare(store, work, awaited_before);
         if (store->db->error) {
             if (work->summary)
                 g_string_free(work->summary, TRUE);

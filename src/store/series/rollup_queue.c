@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/series/awaited.h"
 #include "store/series/rollups.h"
 #include "store/series/summary.h"
 #include "util/clock.h"
@@ -28,13 +29,31 @@ static void add(store_t *store, int64_t node, uint64_t owner, int level, double 
             sql_real(store->now + store->series->delay));
 }
 
+/* A clock that has been set back dates samples into rollups that seemed complete. */
+static void reopen(store_t *store, int64_t node, uint64_t owner, double time)
+{
+    G_STATIC_ASSERT(ROLLUP_LEVELS == 7);
+    sql_run(store->db,
+            "DELETE FROM rollups " OF_SOURCE
+            " AND level IN (0, 1, 2, 3, 4, 5, 6) AND until >= $3 AND since <= $3",
+            sql_integer(node), sql_integer(owner), sql_integer((int64_t)time));
+}
+
 void rollup_queue_note(store_t *store, int64_t node, const struct message *sample, double previous)
 {
     int level = rollup_lowest_level(sample->values[MESSAGE_INTERVAL]);
-    double span = (double)rollup_span(level);
-    double until = floor(sample->values[MESSAGE_TIME] / span) * span;
-    if (!(previous < until))
+    double span = (double)rollup_span(level), time = sample->values[MESSAGE_TIME];
+    double until = floor(time / span) * span;
+    if (!(previous < until || previous > time))
         return;
+    reopen(store, node, 0, time);
+    POINTERS_FOREACH (const struct job_usage, usage, sample->usages)
+        reopen(store, node, usage->key, time);
+    if (previous > time) {
+        sql_run(store->db, "DELETE FROM rollups_due WHERE node = $1 AND until > $2",
+                sql_integer(node), sql_integer((int64_t)time));
+        return;
+    }
     double kept_since = store->now - store->options->hub.keep_series;
     add(store, node, 0, level, kept_since, until);
     POINTERS_FOREACH (const struct job_usage, usage, sample->usages)
@@ -53,7 +72,7 @@ struct work {
     int level;
     int64_t since, reached, until;
     GArray *rollups;
-    enum { ROLLED_UP, FAILED, DAMAGED } outcome;
+    enum { ROLLED_UP, POSTPONED, DAMAGED } outcome;
 };
 
 static void work_free(void *data)
@@ -98,10 +117,14 @@ static void roll_up_some(store_t *store, struct work *work)
     }
 }
 
-static void prepare(store_t *store, struct work *work, double deadline)
+static void prepare(store_t *store, struct work *work, double awaited_before, double deadline)
 {
     int64_t span = rollup_span(work->level), end = level_end(store, work, work->level);
     work->reached = work->since = MAX(work->since / span * span, end);
+    if ((double)work->since < awaited_before) {
+        work->outcome = POSTPONED;
+        return;
+    }
     while (work->reached + span <= work->until && !store->db->error) {
         roll_up_some(store, work);
         if (clock_steady() > deadline || work->rollups->len >= ROLLUPS_AT_ONCE)
@@ -109,7 +132,7 @@ static void prepare(store_t *store, struct work *work, double deadline)
     }
     if (!store->db->error)
         return;
-    work->outcome = strstr(store->db->error->message, " is damaged") ? DAMAGED : FAILED;
+    work->outcome = strstr(store->db->error->message, " is damaged") ? DAMAGED : POSTPONED;
     if (work->outcome == DAMAGED)
         sql_take_error(store->db, NULL);
 }
@@ -121,6 +144,7 @@ GPtrArray *rollup_queue_prepare(store_t *store, double deadline)
                                          "SELECT node, owner, level, since, until FROM rollups_due"
                                          " WHERE due <= $1 ORDER BY due LIMIT $2",
                                          sql_real(store->now), sql_integer(SOURCES_AT_ONCE));
+    double awaited_before = UNKNOWN;
     while ((!prepared->len || clock_steady() < deadline) && sql_next(rows)) {
         struct work *work = g_new(struct work, 1);
         *work = (struct work){ .source = { sql_get_integer(rows, 0), sql_get_integer(rows, 1), 0 },
@@ -128,8 +152,10 @@ GPtrArray *rollup_queue_prepare(store_t *store, double deadline)
                                .since = sql_get_integer(rows, 3),
                                .until = sql_get_integer(rows, 4),
                                .rollups = g_array_new(FALSE, FALSE, sizeof(struct rollup)) };
+        if (!prepared->len)
+            awaited_before = series_awaited_before(store);
         g_ptr_array_add(prepared, work);
-        prepare(store, work, deadline);
+        prepare(store, work, awaited_before, deadline);
     }
     return prepared;
 }
@@ -196,19 +222,23 @@ void rollup_queue_store(store_t *store, const GPtrArray *prepared)
     POINTERS_FOREACH (const struct work, work, prepared) {
         struct sql_value node = sql_integer(work->source.node);
         struct sql_value owner = sql_integer(work->source.owner);
-        bool failed = work->outcome == FAILED;
+        bool postponed = work->outcome == POSTPONED;
+        /* The clock may have been set back meanwhile. */
+        if (!(sql_number(store->db, "SELECT until FROM rollups_due " OF_SOURCE, node, owner) >=
+              (double)work->until))
+            continue;
         if (work->outcome == ROLLED_UP)
             store_rollups(store, work);
         /* Samples that came meanwhile have moved until and due, and keep the row. */
         if (work->outcome == DAMAGED ||
-            (!failed && work->reached + rollup_span(work->level) > work->until))
+            (!postponed && work->reached + rollup_span(work->level) > work->until))
             sql_run(store->db, "DELETE FROM rollups_due " OF_SOURCE " AND until = $3", node, owner,
                     sql_integer(work->until));
         else
             sql_run(store->db,
                     "UPDATE rollups_due SET since = $3,"
                     " due = CASE WHEN due < $4 THEN $4 ELSE due END " OF_SOURCE,
-                    node, owner, sql_integer(failed ? work->since : work->reached),
-                    sql_real(store->now + (failed ? RETRY_SECONDS : 0)));
+                    node, owner, sql_integer(postponed ? work->since : work->reached),
+                    sql_real(store->now + (postponed ? RETRY_SECONDS : 0)));
     }
 }

@@ -102,8 +102,9 @@ static void read_level(struct scan *scan, int level, double since, double until)
         " AND level = $3 AND until > $4 AND until < $5 ORDER BY until",
         sql_integer(scan->source.node), sql_integer(scan->source.owner), sql_integer(level),
         sql_integer((int64_t)since), sql_integer((int64_t)ceil(until) + rollup_span(level)));
-    while (sql_next(rows)) {
-        read_level(scan, level - 1, since, fmin(sql_get_real(rows, 0), until));
+    /* A source's first rollup can begin late, and then lies within the one of the level above. */
+    while (sql_next(rows) && sql_get_real(rows, 0) < until) {
+        read_level(scan, level - 1, since, sql_get_real(rows, 0));
         since = sql_get_real(rows, 1);
         struct sql_value summary = sql_get_bytes(rows, 2);
         if (!summary_decode(summary.bytes, summary.size, add_if_inside, scan))

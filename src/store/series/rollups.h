@@ -2,9 +2,9 @@
  *
  * A rollup is a summary of ROLLUP_STEPS steps of one node, job usage or the cluster. Each level's
  * steps are three times as long as the last's, and begin at multiples of their length. A rollup
- * never changes, and is complete for the time that its row names. Any time that has none is read
- * from the level below, and at last from the samples. So an answer never depends on there being
- * rollups. */
+ * is complete for the time that its row names, and is dropped if a sample comes for that. Any time
+ * that has none is read from the level below, and at last from the samples. So an answer never
+ * depends on there being rollups. */
 #pragma once
 
 #include "store/series/downsample.h"

@@ -14,6 +14,8 @@
 
 #define STALE_MARKER UINT64_C(0x7ff0000000000002)
 #define LABEL_LIMIT 8
+/* It has no label "store", so that it does not pass as a series of the cluster. */
+#define COPIED_SINCE "jobgauge_copied_since_seconds"
 #define QUEUE_LIMIT (4 << 20)
 /* With the retries, well within the time that an agent waits for its answer. */
 #define FLUSH_SECONDS 15
@@ -108,6 +110,27 @@ static void enqueue(tsdb_t *self, Remote__Series *series)
     remote__request__pack(&request, (uint8_t *)self->queue->str + start);
 }
 
+/* A label with no value is left out. */
+static void add_sample(tsdb_t *self, const char *pairs[LABEL_LIMIT][2], uint64_t bits, double time)
+{
+    Remote__Label labels[LABEL_LIMIT], *listed[LABEL_LIMIT];
+    Remote__Sample sample = REMOTE__SAMPLE__INIT, *samples = &sample;
+    Remote__Series series = REMOTE__SERIES__INIT;
+    for (int i = 0; i < LABEL_LIMIT; i++) {
+        labels[i] = (Remote__Label)REMOTE__LABEL__INIT;
+        labels[i].name = (char *)pairs[i][0];
+        labels[i].value = (char *)pairs[i][1];
+        if (pairs[i][1] && *pairs[i][1])
+            listed[series.n_labels++] = &labels[i];
+    }
+    sample.value = bits;
+    sample.milliseconds = series_milliseconds(time);
+    series.labels = listed;
+    series.n_samples = 1;
+    series.samples = &samples;
+    enqueue(self, &series);
+}
+
 void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading *reading,
               double time)
 {
@@ -128,22 +151,16 @@ void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading
         { "series", series_metric(reading->series)->series.name },
         { "store", self->identity },
     };
-    Remote__Label labels[LABEL_LIMIT], *listed[LABEL_LIMIT];
-    Remote__Sample sample = REMOTE__SAMPLE__INIT, *samples = &sample;
-    Remote__Series series = REMOTE__SERIES__INIT;
-    for (int i = 0; i < LABEL_LIMIT; i++) {
-        labels[i] = (Remote__Label)REMOTE__LABEL__INIT;
-        labels[i].name = (char *)pairs[i][0];
-        labels[i].value = (char *)pairs[i][1];
-        if (pairs[i][1] && *pairs[i][1])
-            listed[series.n_labels++] = &labels[i];
-    }
-    sample.value = bits_of(reading);
-    sample.milliseconds = series_milliseconds(time);
-    series.labels = listed;
-    series.n_samples = 1;
-    series.samples = &samples;
-    enqueue(self, &series);
+    add_sample(self, pairs, bits_of(reading), time);
+}
+
+void tsdb_add_copied_since(tsdb_t *self, double since, double time)
+{
+    const char *pairs[LABEL_LIMIT][2] = { { "__name__", COPIED_SINCE },
+                                          { "from_store", self->identity } };
+    uint64_t bits;
+    memcpy(&bits, &since, sizeof bits);
+    add_sample(self, pairs, bits, time);
 }
 
 static size_t group_start(const tsdb_t *self, unsigned group)
@@ -288,4 +305,16 @@ json_t *tsdb_query(tsdb_t *self, const char *query, int64_t start, int64_t end, 
     g_autofree char *complaint = tsdb_link_complaint(self->reading, answer);
     fail_with(error, "%s", complaint);
     return NULL;
+}
+
+double tsdb_copied_since(tsdb_t *self, double now, double seconds, GError **error)
+{
+    int64_t end = series_milliseconds(now);
+    g_autofree char *query =
+        g_strdup_printf("min(min_over_time(" COPIED_SINCE "{from_store=\"%s\"}[%" PRId64 "ms]))",
+                        self->identity, series_milliseconds(seconds));
+    json_auto_t *results = tsdb_query(self, query, end, end, 1000, error);
+    const char *since = "NaN";
+    json_unpack(results, "[{s[[Fs]]}]", "values", &(double){ 0 }, &since);
+    return g_ascii_strtod(since, NULL);
 }

@@ -29,6 +29,9 @@ struct tsdb_owner {
 void tsdb_add(tsdb_t *self, const struct tsdb_owner *owner, const struct reading *reading,
               double time);
 
+/* Queues a note, dated time, that a copy has brought all of this store's series from since on. */
+void tsdb_add_copied_since(tsdb_t *self, double since, double time);
+
 /* Ends a group of readings; the server can refuse one group without loss of the others. Flushes the
  * queue if it is large. */
 bool tsdb_end_group(tsdb_t *self, GError **error);
@@ -54,3 +57,6 @@ char *tsdb_selector_of_many(const tsdb_t *self, const char *nodes, const char *p
 /* The array of query_range's results; or NULL. Times are milliseconds. */
 json_t *tsdb_query(tsdb_t *self, const char *query, int64_t start, int64_t end, int64_t step,
                    GError **error);
+
+/* The earliest since that was noted in so many seconds before now, or unknown. */
+double tsdb_copied_since(tsdb_t *self, double now, double seconds, GError **error);
