@@ -1,4 +1,5 @@
 """What is broken and since when, as a hub without any alert target records it."""
+import random
 import time
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from support.gpus import Card, Gpus
 from support.messages import SAMPLE, Part, Sender, held_gpu, node_gpu, node_rail
 from support.programs import jobgauge, wait_until
+from support.usage import check_sums
 
 DAY = 86400
 T = round(time.time()) - 3 * DAY
@@ -231,3 +233,29 @@ def test_a_check_finds_a_damaged_history(machine, hub, run_sql):
     run_sql(hub, "UPDATE past_troubles SET data = x'ff'")
     checked = jobgauge("store", "check", "--data", hub.data, status=1)
     assert "table nodes is damaged" in checked.stdout + checked.stderr
+
+
+def test_a_slowdown_ends_once_samples_have_long_said_nothing_of_it(machine):
+    machine.report(30, 90, throttled=1)
+    machine.report(120, 3600, throttled=None)
+    assert len(machine.troubles()) == 1
+    machine.report(3700, 3730, throttled=None)
+    assert (machine.troubles(), [past[1:3] for past in machine.history()]) == ([], [(30, 90)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_troubles_are_stored_whole_and_close_once_the_node_is_sound(machine, hub, seed):
+    pick, at, frames = random.Random(seed).choice, 0, []
+    for _ in range(400):
+        at += pick([30, 30, 200, 400])
+        frames.append(machine.frame(
+            at, rail=pick([0, 1, 1]), missing=pick([False] * 3 + [True]), up=pick([0, 1, 1]),
+            ecc=pick([0, 0, 2, None]), throttled=pick([0, 1, None]), fault_xids=pick([0, 1, 5])))
+    machine.send(*frames)
+    kinds = [one["kind"] for one in hub.json("/api/v1/nodes/n1")["troubles"]]
+    assert kinds and len(kinds) == len(set(kinds))
+    machine.report(at + 30, at + DAY + 30, at + DAY + 400)
+    history = machine.history()
+    assert machine.troubles() == [] and 50 < len(history) <= 100
+    assert all(0 < start <= end <= at + DAY + 30 for _, start, end, _ in history)
+    check_sums(hub)

@@ -7,6 +7,9 @@
 
 /* A card may slow down for a moment under any sudden load. */
 #define THROTTLED_SECONDS 60
+/* A slowdown that samples no longer tell of, as after a change of driver, must not stay for ever.
+ */
+#define UNTOLD_SECONDS 3600
 /* An Xid is an event, and no reading says that its cause is gone. A day lets every shift see it. */
 #define XID_SECONDS SECONDS_PER_DAY
 
@@ -211,11 +214,14 @@ static void watch_throttling(const struct check *check, const struct item *card)
 {
     const char *label = card->labels[GPU_LABEL], *uuid = card->labels[GPU_UUID];
     double throttled = card->values[NODE_GPU_THROTTLED];
+    struct trouble *trouble = find(check->troubles, TROUBLE_GPU_THROTTLED, label, uuid);
     if (throttled == 0 || card->values[NODE_GPU_UP] == 0)
-        end(find(check->troubles, TROUBLE_GPU_THROTTLED, label, uuid), check->time);
+        end(trouble, check->time);
+    else if (!known(throttled) && trouble && fabs(check->time - trouble->last) >= UNTOLD_SECONDS)
+        end(trouble, trouble->last);
     if (!(throttled > 0) || card->values[NODE_GPU_UP] == 0)
         return;
-    struct trouble *trouble = see(check, TROUBLE_GPU_THROTTLED, label, uuid, TROUBLE_SUSPECTED);
+    trouble = see(check, TROUBLE_GPU_THROTTLED, label, uuid, TROUBLE_SUSPECTED);
     if (!trouble)
         return;
     if (trouble->last - trouble->start >= THROTTLED_SECONDS)
