@@ -70,8 +70,10 @@ static bool run_reading(store_t *store, void *data, GError **error)
     call->page = NULL;
     g_string_truncate(call->body, 0);
     g_clear_pointer(&call->notice, g_free);
-    return blame_store(call, check_role(call, error) &&
-                                 (!call->route->read || call->route->read(call, error)));
+    bool done = check_role(call, error) && (!call->route->read || call->route->read(call, error));
+    if (done && !call->route->write && !store->db->error)
+        http_reply_prepare(call->request, call->body->str, call->body->len);
+    return blame_store(call, done);
 }
 
 static bool run_writing(store_t *store, void *data, GError **error)

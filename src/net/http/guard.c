@@ -3,7 +3,8 @@
  * argument of its callbacks a moment later, and from then on watch the input buffer.
  *
  * A connection is in the queue of its phase, oldest first, so the one to give up when room is short
- * is always at the head of a queue. Clients that stall lose their place to ones that do not. */
+ * is always at the head of a queue. Clients that stall lose their place to ones that do not, and so
+ * does an address that holds most of the places. */
 #include "net/http/guard.h"
 
 #include <event2/buffer.h>
@@ -39,7 +40,7 @@ struct http_guard {
     SSL_CTX *tls;
     struct http_server_config limits;
     struct event *resume;
-    GHashTable *by_evhttp;
+    GHashTable *by_evhttp, *peers;
     GQueue phases[PHASE_COUNT], lingering;
     GString *token_line;
     struct budget {
@@ -48,8 +49,15 @@ struct http_guard {
     size_t reply_bytes;
 };
 
+/* An address, for as long as it has connections. */
+struct peer {
+    char *address;
+    unsigned connections;
+};
+
 struct connection {
     struct http_guard *guard;
+    struct peer *peer; /* NULL unless it was given a place */
     struct bufferevent *stream;
     struct evhttp_connection *evhttp;
     struct evbuffer_cb_entry *watch;
@@ -92,6 +100,8 @@ static void forget(struct connection *connection)
     release_budgets(connection);
     g_queue_unlink(&connection->guard->phases[connection->phase], &connection->link);
     g_hash_table_remove(connection->guard->by_evhttp, connection->evhttp);
+    if (connection->peer && --connection->peer->connections == 0)
+        g_hash_table_remove(connection->guard->peers, connection->peer->address);
     if (connection->watch)
         evbuffer_remove_cb_entry(bufferevent_get_input(connection->stream), connection->watch);
     bufferevent_decref(connection->stream);
@@ -215,7 +225,19 @@ static struct connection *oldest_stalled(struct http_guard *guard, enum phase ph
     return oldest && clock_steady() - oldest->since >= GRACE_SECONDS ? oldest : NULL;
 }
 
-static bool find_place(struct http_guard *guard)
+/* Of an address that holds over half of the places, unless that is the given one. */
+static struct connection *oldest_of_greedy(struct http_guard *guard, enum phase phase,
+                                           const char *but)
+{
+    for (const GList *at = guard->phases[phase].head; at; at = at->next) {
+        struct connection *connection = at->data;
+        if (connection->peer->connections > guard->limits.max_connections / 2)
+            return strcmp(connection->peer->address, but) != 0 ? connection : NULL;
+    }
+    return NULL;
+}
+
+static bool find_place(struct http_guard *guard, const char *address)
 {
     unsigned limit = guard->limits.max_connections, served = 0;
     for (int phase = WAITING; phase <= SENDING; phase++)
@@ -230,13 +252,28 @@ static bool find_place(struct http_guard *guard)
              limit);
     static const enum phase dispensable[] = { WAITING, RECEIVING, SENDING };
     for (size_t i = 0; i < G_N_ELEMENTS(dispensable); i++) {
-        struct connection *stalled = oldest_stalled(guard, dispensable[i]);
-        if (stalled) {
-            hang_up(stalled);
+        struct connection *loser = oldest_of_greedy(guard, dispensable[i], address)
+                                       ?: oldest_stalled(guard, dispensable[i]);
+        if (loser) {
+            hang_up(loser);
             return true;
         }
     }
     return false;
+}
+
+static void give_place(struct connection *connection, const char *address)
+{
+    GHashTable *peers = connection->guard->peers;
+    struct peer *peer = g_hash_table_lookup(peers, address);
+    if (!peer) {
+        peer = g_new(struct peer, 1);
+        *peer = (struct peer){ g_strdup(address), 0 };
+        g_hash_table_insert(peers, peer->address, peer);
+    }
+    peer->connections++;
+    connection->peer = peer;
+    enter(connection, WAITING);
 }
 
 /* False if evhttp failed to set the connection up, which is then gone. */
@@ -263,10 +300,12 @@ static void admit(struct connection *connection)
         return;
     connection->watch =
         evbuffer_add_cb(bufferevent_get_input(connection->stream), on_input, connection);
+    char *address;
+    evhttp_connection_get_peer(connection->evhttp, &address, &(ev_uint16_t){ 0 });
     if (!connection->watch)
         hang_up(connection);
-    else if (find_place(guard))
-        enter(connection, WAITING);
+    else if (find_place(guard, address))
+        give_place(connection, address);
     else
         refuse(connection, "503 Service Unavailable",
                "too many connections (the limit is %u); try again later",
@@ -423,6 +462,7 @@ struct http_guard *http_guard_new(struct evhttp *http, struct evconnlistener *li
                                   .limits = *config,
                                   .resume = evtimer_new(base, on_resume, listener),
                                   .by_evhttp = g_hash_table_new(NULL, NULL) };
+    guard->peers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     guard->bodies[true].limit = config->body_budget;
     guard->bodies[false].limit = config->body_budget / (config->favoured_token ? 4 : 1);
     if (config->favoured_token)
@@ -451,6 +491,7 @@ void http_guard_free(struct http_guard *guard)
     }
     linger_stop_all(&guard->lingering);
     g_hash_table_unref(guard->by_evhttp);
+    g_hash_table_unref(guard->peers);
     event_free(guard->resume);
     if (guard->token_line)
         g_string_free(guard->token_line, TRUE);

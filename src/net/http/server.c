@@ -42,6 +42,8 @@ struct http_request {
     char *peer;
     struct http_body received;
     GBytes *body; /* made when first asked for */
+    struct evbuffer *gzipped;
+    const void *gzipped_from; /* the bytes of the reply that it was made of, or NULL */
 };
 
 /* A listener's error callback is given evhttp's argument, not ours. */
@@ -262,17 +264,29 @@ static void unref_body(const void *bytes G_GNUC_UNUSED, size_t size G_GNUC_UNUSE
     g_bytes_unref(body);
 }
 
+void http_reply_prepare(struct http_request *request, const void *bytes, size_t size)
+{
+    g_clear_pointer(&request->gzipped, evbuffer_free);
+    request->gzipped_from = bytes;
+    if (size < GZIP_FROM || !gzip_accepted(http_request_header(request, "Accept-Encoding")))
+        return;
+    g_autoptr(GBytes) plain = g_bytes_new_static(bytes, size);
+    request->gzipped = evbuffer_new();
+    if (request->gzipped && !gzip_compress(plain, request->gzipped))
+        g_clear_pointer(&request->gzipped, evbuffer_free);
+}
+
 static void fill_output(struct http_request *request, struct evbuffer *output, GBytes *body)
 {
     size_t size = 0;
     const void *bytes = g_bytes_get_data(body, &size);
-    if (size >= GZIP_FROM) {
+    if (bytes != request->gzipped_from)
+        http_reply_prepare(request, bytes, size);
+    if (size >= GZIP_FROM)
         http_reply_header(request, "Vary", "Accept-Encoding");
-        if (gzip_accepted(http_request_header(request, "Accept-Encoding")) &&
-            gzip_compress(body, output)) {
-            http_reply_header(request, "Content-Encoding", "gzip");
-            return;
-        }
+    if (request->gzipped && evbuffer_add_buffer(output, request->gzipped) == 0) {
+        http_reply_header(request, "Content-Encoding", "gzip");
+        return;
     }
     if (size > 0 && evbuffer_add_reference(output, bytes, size, unref_body, g_bytes_ref(body)) != 0)
         g_error("out of memory for a reply");
@@ -310,6 +324,7 @@ void http_reply(struct http_request *request, int status, const char *content_ty
 
     evhttp_clear_headers(&request->parameters);
     g_clear_pointer(&request->body, g_bytes_unref);
+    g_clear_pointer(&request->gzipped, evbuffer_free);
     g_free(request->peer);
     g_free(request);
 }

@@ -59,6 +59,10 @@ void http_reply_header(struct http_request *request, const char *name, const cha
  * accepts that. */
 void http_reply(struct http_request *request, int status, const char *content_type, GBytes *body);
 
+/* Gzips these bytes ahead of http_reply, so that the loop need not. Any thread may call it. They
+ * must then stay as they are until the reply, which may also have another body. */
+void http_reply_prepare(struct http_request *request, const void *bytes, size_t size);
+
 /* Answers with one line of plain text. */
 void http_reply_text(struct http_request *request, int status, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
