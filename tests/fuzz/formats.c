@@ -11,7 +11,6 @@
 #include "store/series/chunk.h"
 #include "store/series/downsample.h"
 #include "store/series/series.h"
-#include "store/series/summary.h"
 #include "store/usage/curve.h"
 #include "util/json.h"
 #include "util/number.h"
@@ -180,7 +179,6 @@ void fuzz_chunk(const GString *input)
     g_autoptr(downsampler_t) downsampler = downsampler_new(grid_between(NOW - 600, NOW, 20, 10));
     for (unsigned i = 0; i < points->len; i++)
         downsampler_add(&g_array_index(points, struct series_point, i), downsampler);
-    summary_decode(input->str, input->len, downsampler_add, downsampler);
     downsampler_end_node(downsampler, "n1");
     json_decref(downsampler_json(downsampler));
     pack_again(points);

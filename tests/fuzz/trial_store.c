@@ -11,7 +11,9 @@
 #include "store/nodes/ingest.h"
 #include "store/open.h"
 #include "store/schema.h"
-#include "store/series/downsample.h"
+#include "store/series/job_series.h"
+#include "store/series/outlining.h"
+#include "store/series/rollup_queue.h"
 #include "store/usage/usage.h"
 #include "util/number.h"
 
@@ -44,17 +46,18 @@ store_t *trial_store_begin(void)
 
 static json_t *series_of(store_t *store, int64_t job)
 {
-    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) usages = jobs_load_usages(store, job, nodes);
-    if (!usages->len)
-        return NULL;
-    const struct job_usage *usage = usages->pdata[0];
-    struct series_source source = { g_array_index(nodes, int64_t, 0), usage->key, 0 };
-    g_autoptr(downsampler_t) downsampler =
-        downsampler_new(grid_between(usage->start, usage->end, 8, 10));
-    store->series->read(store, source, usage->start, usage->end, downsampler_add, downsampler);
-    downsampler_end_node(downsampler, usage->node);
-    return downsampler_json(downsampler);
+    g_auto(job_sources_t) sources = job_sources_load(store, job);
+    struct grid grid =
+        grid_between(known_or(sources.start, NOW), known_or(sources.end, NOW), 8, 10);
+    return job_series_json(store, job, &sources, grid, NULL);
+}
+
+static void make_summaries(store_t *store)
+{
+    g_autoptr(GPtrArray) outlines = outlining_prepare(store, INFINITY);
+    g_autoptr(GPtrArray) rollups = rollup_queue_prepare(store, INFINITY);
+    outlining_store(store, outlines);
+    rollup_queue_store(store, rollups);
 }
 
 static void present(store_t *store, struct record *record, const json_t *series)
@@ -103,6 +106,8 @@ void trial_store_end(store_t *store)
     store->now += DAY;
     ingest_mark_silent(store, store->now, DAY, silent);
     jobs_recompute_due(store);
+    store->now += DAY;
+    make_summaries(store);
     g_autoptr(GPtrArray) problems = check_store(store).problems;
     if (problems->len)
         broken((char *)problems->pdata[0]);
