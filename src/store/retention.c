@@ -22,8 +22,8 @@
 /* Expiry waits for outlines, of which the backfill asks for those of an earlier release's jobs. */
 static double spare_for_outlines(store_t *store, double before)
 {
-    double needed = outline_queue_needs_since(store);
-    return backfill_is_due(store) ? 0 : fmax(fmin(before, needed), before - OUTLINE_GRACE_SECONDS);
+    double needed = backfill_is_due(store) ? 0 : outline_queue_needs_since(store);
+    return fmax(fmin(before, needed), before - OUTLINE_GRACE_SECONDS);
 }
 
 static void recall_summaries(store_t *store)
