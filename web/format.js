@@ -27,12 +27,6 @@ export const meanOf = (values) => ratio(sumOf(values), values.filter(known).leng
 export const mostOf = (values) =>
   values.some(known) ? values.filter(known).reduce((a, b) => Math.max(a, b)) : null;
 
-/** @param {Measure[]} values */
-export function medianOf(values) {
-  const sorted = values.filter(known).sort((a, b) => a - b);
-  return meanOf([sorted[(sorted.length - 1) >> 1], sorted[sorted.length >> 1]]);
-}
-
 /** @param {(value: number) => string} text @returns {(value: Measure | undefined) => string} */
 const orDash = (text) => (value) => (known(value) ? text(value) : DASH);
 

@@ -68,14 +68,13 @@ function railChart(reply) {
 }
 
 /**
- * @param {Job} job
+ * @param {Job | JobOnNode | undefined} held Whose limits are drawn.
  * @param {SeriesReply} all
  * @param {string} node Empty for the whole job.
  * @returns {ChartSpec[]}
  */
-export function jobCharts(job, all, node) {
+export function jobCharts(held, all, node) {
   const reply = node ? narrowedTo(all, node) : all;
-  const held = node ? job.by_node?.find((part) => part.node === node) : job;
   /** @param {string} label @param {Measure} [value] @returns {Line[]} */
   const limit = (label, value) =>
     known(value) ? [{ label, kind: 'limit', values: Array(reply.points).fill(value) }] : [];

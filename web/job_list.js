@@ -11,10 +11,9 @@ import {
   known,
   phrase,
   positive,
-  ratio,
 } from './format.js';
 import { minuteText } from './time.js';
-import { badge, link, meter, stacked, table } from './widgets.js';
+import { badge, link, meter, stacked, table, toneOfLimit } from './widgets.js';
 
 /** @type {Record<string, string>} */
 export const STATE_TONES = {
@@ -55,6 +54,26 @@ function idleCell({ cpus_idle_now: cpus, gpus_idle_now: gpus }) {
   return positive(gpus) ? stacked(counted(gpus, 'GPU'), idleCpus) : idleCpus;
 }
 
+/** @param {Job} job */
+export const ranOutOfMemory = (job) => job.state === 'out_of_memory' || positive(job.oom_kills);
+
+/**
+ * Memory is limited on each node, so the fullest one counts.
+ * @param {Job} job
+ */
+function memoryCell(job) {
+  const { node_memory_efficiency: use, memory_limit_bytes: limit, nodes_seen: seen } = job,
+    killed = ranOutOfMemory(job);
+  const whole =
+    known(use) && known(seen) && seen > 1
+      ? `fullest of ${amount(seen)}`
+      : known(limit) && `of ${bytes(limit)}`;
+  return stacked(
+    known(use) ? meter(use, toneOfLimit(use, killed)) : bytes(job.memory_peak_bytes),
+    phrase(whole, killed && 'ran out'),
+  );
+}
+
 /** @type {Record<string, Column<Job>>} */
 const JOB_COLUMNS = {
   job: {
@@ -74,21 +93,14 @@ const JOB_COLUMNS = {
   wall: { title: 'Time', sort: 'wall', kind: 'number', cell: (job) => duration(job.wall_seconds) },
   cpu: {
     title: 'CPU use',
+    sort: 'cpu',
     cell: (job) =>
       stacked(meter(job.cpu_efficiency), known(job.cpus) && `of ${counted(job.cpus, 'CPU')}`),
   },
-  memory: {
-    title: 'Memory',
-    cell: (job) =>
-      known(job.memory_limit_bytes)
-        ? stacked(
-            meter(ratio(job.memory_peak_bytes, job.memory_limit_bytes)),
-            `of ${bytes(job.memory_limit_bytes)}`,
-          )
-        : bytes(job.memory_peak_bytes),
-  },
+  memory: { title: 'Memory', sort: 'memory', cell: memoryCell },
   gpu: {
     title: 'GPU use',
+    sort: 'gpu',
     cell: (job) =>
       positive(job.gpus) || known(job.gpu_utilization)
         ? stacked(
@@ -121,7 +133,7 @@ const JOB_COLUMNS = {
 };
 
 /**
- * A list without GPUs, or without energy meters, has no column for them.
+ * A list without GPUs, or without energy meters, has no column for them, unless it is sorted by it.
  * @param {string} label
  * @param {string} names Of its columns, with spaces between them.
  * @param {Job[]} jobs
@@ -135,7 +147,7 @@ export function jobTable(label, names, jobs, order) {
   };
   const list = table(
     label,
-    names.split(' ').map((name) => !empty[name] && JOB_COLUMNS[name]),
+    names.split(' ').map((name) => (!empty[name] || name === order?.by) && JOB_COLUMNS[name]),
     jobs,
     order,
   );

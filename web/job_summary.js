@@ -1,5 +1,5 @@
 // The top of a job's page: who and when, how much of each resource it used, and the findings.
-import { jobAddress, nodeAddress } from './address.js';
+import { jobAddress } from './address.js';
 import { h } from './dom.js';
 import {
   amount,
@@ -15,7 +15,8 @@ import {
   positive,
   ratio,
 } from './format.js';
-import { filterLink, stateBadge } from './job_list.js';
+import { filterLink, ranOutOfMemory, stateBadge } from './job_list.js';
+import { nodeLink } from './job_spread.js';
 import { minuteText, zoneName } from './time.js';
 import {
   aside,
@@ -26,12 +27,12 @@ import {
   facts,
   link,
   tile,
+  toneOfLimit,
   toneOfUse,
   warning,
 } from './widgets.js';
 
 const NODES_NAMED = 4;
-const NEARLY_OUT = 0.95;
 const WELL_WATCHED = 0.9;
 
 /** @type {Record<string, string>} */
@@ -50,13 +51,20 @@ export const isWholeArray = (job) => job.run === 0;
 export const jobTitle = (job) =>
   `${isWholeArray(job) ? 'Array' : job.self_reported ? 'Run' : 'Job'} ${job.display_id}`;
 
+/**
+ * A record names only some of very many nodes.
+ * @param {Job} job
+ */
+const nodeCount = (job) => Math.max(job.nodes.length, job.node_count ?? 0);
+
 /** @param {Job} job */
-function nodeLinks({ nodes }) {
-  const named = nodes.slice(0, nodes.length > NODES_NAMED ? 1 : NODES_NAMED);
+function nodeLinks(job) {
+  const count = nodeCount(job),
+    named = job.nodes.slice(0, count > NODES_NAMED ? 1 : NODES_NAMED);
   return (
     named.length > 0 && [
-      named.map((name, i) => [i > 0 && ', ', link(nodeAddress(name), name)]),
-      named.length < nodes.length && ` and ${amount(nodes.length - 1)} more`,
+      named.map((node, i) => [i > 0 && ', ', nodeLink({ node })]),
+      named.length < count && ` and ${amount(count - named.length)} more`,
     ]
   );
 }
@@ -95,7 +103,7 @@ export function jobHead(job) {
         ['Account', filterLink('account', job.account)],
         ['Queue', filterLink('queue', job.queue)],
         ['Cluster', job.cluster],
-        [job.nodes.length > 1 ? 'Nodes' : 'Node', !isWholeArray(job) && nodeLinks(job)],
+        [nodeCount(job) > 1 ? 'Nodes' : 'Node', !isWholeArray(job) && nodeLinks(job)],
         ['Array', array && link(jobAddress({ ...job, id: array, run: 0 }), array)],
         ['Run', runLinks(job)],
         [`Started (${zoneName()})`, minuteText(job.start)],
@@ -141,16 +149,11 @@ const gauge = (title, part, note, tone = toneOfUse(part)) =>
  * @param {Measure} limit
  * @param {Unit['text']} text
  */
-function limitGauge(title, used, limit, text, usedText = text(used)) {
+function limitGauge(title, used, limit, text, usedText = text(used), ranOut = false) {
   const part = ratio(used, limit);
   if (!known(used)) return gauge(title, null, phrase(known(limit) && text(limit), 'not measured'));
   if (!known(part)) return tile(title, usedText, aside('no limit is known'));
-  return gauge(
-    title,
-    part,
-    `${usedText} of ${text(limit)}`,
-    part > NEARLY_OUT ? 'full' : toneOfUse(part),
-  );
+  return gauge(title, part, `${usedText} of ${text(limit)}`, toneOfLimit(part, ranOut));
 }
 
 /**
@@ -161,6 +164,36 @@ function memoryText({ memory_peak_least_bytes: least, memory_peak_most_bytes: mo
   return known(least) && known(most) && most - least > Math.max(0.1 * least, 16 * 2 ** 20)
     ? `${bytes(least)} to ${bytes(most)}`
     : bytes(job.memory_peak_bytes);
+}
+
+/**
+ * Memory is limited on each node, so the sum over several says little.
+ * @param {Job} job
+ */
+function memoryGauge(job) {
+  const title = isWholeArray(job) ? 'Highest memory peak' : 'Memory peak',
+    { node_memory_efficiency: use, memory_peak_bytes: peak, memory_limit_bytes: limit } = job;
+  const killed = ranOutOfMemory(job),
+    ofNodes = (job.nodes_seen ?? 0) > 1 && (job.node_memory_peak_bytes ?? 0) < (peak ?? 0);
+  if (!known(use) || !(job.extremes || ofNodes))
+    return limitGauge(title, peak, limit, bytes, memoryText(job), killed);
+  const part = [...(job.by_node ?? []), ...(job.extreme_nodes ?? [])].find(
+    ({ node }) => node === job.extremes?.memory?.most.node,
+  );
+  const own = part && (part.memory_limit_bytes ?? ratio(part.memory_peak_bytes, use));
+  return tile(
+    title,
+    percent(use),
+    bar(use, null, toneOfLimit(use, killed)),
+    part
+      ? aside(
+          `${bytes(part.memory_peak_bytes)} of ${bytes(own)} on `,
+          nodeLink(part),
+          ', the fullest',
+        )
+      : aside('on the fullest node'),
+    aside(`${memoryText(job)} of ${bytes(limit)} in all`),
+  );
 }
 
 /** @param {Job} job */
@@ -177,13 +210,7 @@ export function jobGauges(job) {
     'div',
     'tiles',
     gauge('CPU use', job.cpu_efficiency, cpuNote(job)),
-    limitGauge(
-      highest ? 'Highest memory peak' : 'Memory peak',
-      job.memory_peak_bytes,
-      job.memory_limit_bytes,
-      bytes,
-      memoryText(job),
-    ),
+    memoryGauge(job),
     (positive(job.gpus) || known(job.gpu_utilization)) &&
       gauge(
         'GPU use',

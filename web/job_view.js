@@ -1,8 +1,8 @@
 // A job's page, for the hub and for the report in a file.
 import { newSlot, refill } from './dom.js';
-import { naturalOrder } from './format.js';
-import { jobCharts } from './job_charts.js';
-import { arrayCard, componentsCard, figuresCard, gpusCard, nodesCard } from './job_details.js';
+import { componentsCard, figuresCard } from './job_details.js';
+import { NodeTables } from './job_nodes.js';
+import { arrayCard, extremesCard } from './job_spread.js';
 import {
   coverageWarning,
   isWholeArray,
@@ -11,56 +11,24 @@ import {
   jobHead,
   runawayWarning,
 } from './job_summary.js';
-import { Timeline } from './timeline.js';
-import { card, dropdown } from './widgets.js';
+import { JobTimeline } from './job_timeline.js';
 
-/**
- * @param {Job} job
- * @param {object} source
- * @param {(span: Span | null, node: string) => Promise<SeriesReply | null>} source.series
- * @param {string[]} source.nodes Those whose own series can be had.
- * @param {Visit} [source.visit]
- */
-export function jobView(job, { series, nodes, visit }) {
+/** @param {Job} first @param {JobSource} source @param {Child} elements An array's list. */
+export function jobView(first, source, elements = null) {
   const top = newSlot(),
-    foot = newSlot();
-  let node = nodes.find((name) => name === visit?.query.node) ?? '';
-  const timeline = new Timeline({
-    load: (span) => series(span, node),
-    charts: (reply) => jobCharts(job, reply, node),
-    empty: 'There are no samples: the job was too short or not watched, or they have expired.',
-    visit,
-  });
-  const chooser = dropdown(
-    {
-      'aria-label': 'Node',
-      id: 'node',
-      onchange: () => {
-        node = chooser.value;
-        visit?.keep({ node });
-        timeline.reload();
-      },
-    },
-    [
-      ['', 'All nodes'],
-      ...[...nodes]
-        .sort(naturalOrder)
-        .map((name) => /** @type {[string, string]} */ ([name, name])),
-    ],
-    node,
-  );
-
-  const single = !isWholeArray(job);
+    spread = newSlot(),
+    figures = newSlot(),
+    single = !isWholeArray(first);
+  const timeline = new JobTimeline(first, source),
+    tables = new NodeTables(first, source.record, source.visit);
   return {
-    content: [
-      top,
-      single && card('Over time', [nodes.length > 1 && chooser, timeline.tools], timeline.grid),
-      foot,
-    ],
+    content: [top, single && timeline.element, spread, elements, figures, tables.element],
 
-    /** @param {Job} latest @param {Job[]} elements @param {Child} more */
-    async show(latest, elements = [], more = null) {
-      job = latest;
+    /** The page of nodes that the next record must have. */
+    nodePage: () => tables.page,
+
+    /** @param {Job} job */
+    async show(job) {
       refill(
         top,
         jobHead(job),
@@ -69,15 +37,13 @@ export function jobView(job, { series, nodes, visit }) {
         componentsCard(job),
         jobGauges(job),
         jobFindings(job),
+        extremesCard(job),
       );
-      refill(
-        foot,
-        arrayCard(job, elements),
-        more,
-        figuresCard(job),
-        single && [nodesCard(job), gpusCard(job)],
-      );
-      if (single) await timeline.refresh();
+      refill(spread, arrayCard(job));
+      refill(figures, figuresCard(job));
+      if (!single) return;
+      tables.show(job);
+      await timeline.show(job);
     },
   };
 }

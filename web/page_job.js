@@ -1,14 +1,19 @@
 // One job, or a whole array, which follows along while it runs.
 import { addressOf } from './address.js';
+import { newSlot, refill } from './dom.js';
+import { picked } from './filters.js';
 import { amount } from './format.js';
 import { jobTable } from './job_list.js';
+import { nodePageIn } from './job_nodes.js';
+import { jobOrder, orderOfValue, orderOptions, orderValue } from './job_order.js';
 import { isWholeArray, jobTitle } from './job_summary.js';
 import { jobView } from './job_view.js';
-import { card, link } from './widgets.js';
+import { orComplaint } from './notices.js';
+import { card, dropdown, link } from './widgets.js';
 
 const REFRESH_SECONDS = 5;
-const ELEMENTS_READ = 1000;
 const ELEMENTS_LISTED = 20;
+const ELEMENT_COLUMNS = 'job state start wall cpu memory gpu';
 /** For this long after a job's end, the scheduler's word on it may still come. */
 const VERDICT_SECONDS = 300;
 
@@ -19,47 +24,120 @@ const mayChange = (job) =>
     !job.self_reported &&
     Date.now() / 1000 - (job.end ?? 0) < VERDICT_SECONDS);
 
-/** @param {Job[]} elements @param {Query} filter @param {number} count */
-const elementsCard = (elements, filter, count) =>
-  card(
-    'Newest elements',
-    link(addressOf('jobs', filter), `List all ${amount(count)}`),
-    jobTable('Elements', 'job state start wall cpu memory gpu', elements.slice(0, ELEMENTS_LISTED)),
+/**
+ * An update leaves its menu alone, which may be open.
+ * @param {Visit} visit
+ * @param {Job} first A whole array.
+ */
+function elementsCard(visit, first) {
+  const { cluster, manager, user } = first,
+    order = picked(visit.query, ['sort', 'reverse']);
+  const filter = { cluster, manager, array: first.array_id ?? first.id, user, ...order };
+  /** @param {Query} changes */
+  const address = (changes) => addressOf('job', { ...visit.query, ...changes }, visit.subject);
+  /** @type {HTMLSelectElement} */
+  const menu = dropdown(
+    {
+      'aria-label': 'Order',
+      id: 'order',
+      onchange: () => location.assign(address(orderOfValue(menu.value))),
+    },
+    orderOptions(['start', 'cpu', 'memory', 'gpu', 'peak', 'wall']),
+    orderValue(order),
   );
+  const all = newSlot(),
+    list = newSlot();
+  return {
+    element: card('Elements', [menu, all], list),
+
+    /** @param {Job} job */
+    async show(job) {
+      /** @type {JobPage | HTMLElement} */
+      const reply = await orComplaint(visit.ask('jobs', { ...filter, limit: ELEMENTS_LISTED }));
+      refill(all, link(addressOf('jobs', filter), `List all ${amount(job.array?.elements)}`));
+      refill(
+        list,
+        reply instanceof HTMLElement
+          ? reply
+          : jobTable('Elements', ELEMENT_COLUMNS, reply.jobs, jobOrder(order, address)),
+      );
+    },
+  };
+}
+
+/**
+ * Stays with the first record's run, even if the job is requeued meanwhile.
+ * @param {Visit} visit
+ * @param {Job} first
+ * @returns {Required<Omit<JobSource, 'nodes'>>}
+ */
+function hubSource(visit, first) {
+  const key = { cluster: first.cluster, manager: first.manager, run: first.run || null };
+  const path = `jobs/${encodeURIComponent(first.id)}`;
+  /** @param {Query} query @returns {Promise<Job>} */
+  const record = (query) => visit.ask(path, { ...key, ...query });
+  /** @param {Job} job */
+  const seen = (job) => job.nodes.slice(0, job.nodes_seen ?? 0);
+  /** @type {Promise<string[]> | null} */
+  let names = null;
+
+  /** They are many, so they are asked for only when needed, and once. */
+  function allNames() {
+    if (names) return names;
+    names = record({ all_names: 'true', node_limit: 1 }).then(seen);
+    names.catch(() => {
+      names = null;
+    });
+    return names;
+  }
+
+  /**
+   * The hub finds a node by its place among the names.
+   * @param {string} name
+   * @param {string[]} among
+   */
+  async function partAmong(name, among) {
+    const place = among.indexOf(name),
+      reply = place < 0 ? null : await record({ node_offset: place, node_limit: 1 });
+    return reply?.by_node?.find(({ node }) => node === name);
+  }
+
+  return {
+    visit,
+    record,
+    allNames,
+    async part(name) {
+      const found = await partAmong(name, seen(first));
+      // A job that is starting gains nodes, which shifts their places.
+      if (!found && first.state === 'running' && (first.nodes_seen ?? 0) < (first.node_count ?? 0))
+        names = null;
+      return found ?? partAmong(name, await allNames());
+    },
+    series: (span, node, points) =>
+      visit.ask(`${path}/series`, { ...key, node, points, since: span?.[0], until: span?.[1] }),
+  };
+}
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function jobPage(visit) {
-  const { cluster, manager, run } = visit.query;
-  const path = `jobs/${encodeURIComponent(visit.subject.trim())}`;
   /** @type {Job} */
-  const first = await visit.ask(path, { cluster, manager, run });
-  // Stays with this run, even if the job is requeued meanwhile.
-  const key = { cluster: first.cluster, manager: first.manager, run: first.run || null };
-  const own = `jobs/${encodeURIComponent(first.id)}`;
-  const view = jobView(first, {
-    series: (span, node) =>
-      visit.ask(`${own}/series`, { ...key, node, since: span?.[0], until: span?.[1] }),
-    nodes: first.by_node?.map((part) => part.node) ?? [],
-    visit,
+  const first = await visit.ask(`jobs/${encodeURIComponent(visit.subject.trim())}`, {
+    ...picked(visit.query, ['cluster', 'manager', 'run']),
+    ...nodePageIn(visit.query),
   });
-
+  const source = hubSource(visit, first),
+    elements = isWholeArray(first) ? elementsCard(visit, first) : null;
+  const view = jobView(first, source, elements?.element);
   /** @param {Job} job */
-  async function show(job) {
-    if (!isWholeArray(job)) return view.show(job);
-    const filter = { ...key, array: job.array_id ?? job.id, user: job.user };
-    /** @type {JobPage} */
-    const { jobs } = await visit.ask('jobs', { ...filter, limit: ELEMENTS_READ });
-    // As in the array's summary, an element counts by its latest run.
-    const latest = jobs.filter(
-      (element, i) => jobs.findIndex((other) => other.array_index === element.array_index) === i,
-    );
-    return view.show(job, latest, elementsCard(latest, filter, job.array?.elements ?? jobs.length));
-  }
+  const show = (job) => Promise.all([view.show(job), elements?.show(job)]);
 
   await show(first);
   if (mayChange(first)) {
     visit.every(REFRESH_SECONDS, async () => {
-      const job = await visit.ask(own, key);
+      const page = view.nodePage(),
+        job = await source.record(page);
+      // The reader has turned to other nodes meanwhile.
+      if (page !== view.nodePage()) return true;
       await show(job);
       return mayChange(job);
     });

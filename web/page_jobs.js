@@ -6,6 +6,7 @@ import { h } from './dom.js';
 import { choiceField, filterForm, periodFields, picked, textField } from './filters.js';
 import { amount, counted, phrase } from './format.js';
 import { STATE_TONES, jobTable, stateText } from './job_list.js';
+import { jobOrder, orderOfValue, orderOptions, orderValue } from './job_order.js';
 import { hubsNotice, noJobsNotice, orComplaint, scopeText } from './notices.js';
 import { zoneName } from './time.js';
 import { aside, button, link, notice, pageHead } from './widgets.js';
@@ -34,31 +35,31 @@ const FILTERS = [
 const addressBefore = new Map();
 
 /** @param {Query} query */
-const jobsForm = (query) =>
-  filterForm('jobs', {}, [
-    textField(query, 'search', 'Search', 'Id, name or user'),
-    textField(query, 'user', 'User'),
-    textField(query, 'account', 'Account'),
-    textField(query, 'queue', 'Queue'),
-    textField(query, 'node', 'Node'),
-    choiceField(query, 'state', 'State', [
-      ['', 'any'],
-      ...Object.keys(STATE_TONES).map(
-        (state) => /** @type {[string, string]} */ ([state, stateText(state)]),
-      ),
-    ]),
-    periodFields(query),
-    Object.entries(RARE_FILTERS).map(
-      ([name, label]) => !!query[name] && textField(query, name, label),
+const jobsFields = (query) => [
+  textField(query, 'search', 'Search', 'Id, name or user'),
+  textField(query, 'user', 'User'),
+  textField(query, 'account', 'Account'),
+  textField(query, 'queue', 'Queue'),
+  textField(query, 'node', 'Node'),
+  choiceField(query, 'state', 'State', [
+    ['', 'any'],
+    ...Object.keys(STATE_TONES).map(
+      (state) => /** @type {[string, string]} */ ([state, stateText(state)]),
     ),
-    choiceField(query, 'sort', 'Order', [
-      ['', 'newest'],
-      ['waste', 'most unused'],
-      ['idle', 'idle now'],
-      ['wall', 'longest'],
-      ['energy', 'most energy'],
-    ]),
-  ]);
+  ]),
+  periodFields(query),
+  Object.entries(RARE_FILTERS).map(
+    ([name, label]) => !!query[name] && textField(query, name, label),
+  ),
+  choiceField({ sort: orderValue(query) }, 'sort', 'Order', orderOptions()),
+];
+
+/** @param {Query} query */
+const jobsForm = (query) =>
+  filterForm('jobs', {}, jobsFields(query), (typed) => ({
+    ...typed,
+    ...orderOfValue(String(typed.sort)),
+  }));
 
 /**
  * Every page of the list, or nothing.
@@ -141,18 +142,14 @@ function emptyList(query, page, reply) {
     filtered ? 'No running job matches' : 'No job is running',
     aside('The order “idle now” lists only running jobs.'),
     hint,
-    way('List ended jobs too, by what they left unused', { sort: 'waste' }),
+    way('List ended jobs too, by what they left unused', { sort: 'waste', reverse: null }),
   );
 }
 
 /** @param {Query} query @param {string | undefined} page @param {JobPage} reply */
 function results(query, page, reply) {
   if (!reply.jobs.length) return emptyList(query, page, reply);
-  const order = {
-    by: String(query.sort ?? 'start'),
-    address: (/** @type {string} */ sort) =>
-      addressOf('jobs', { ...query, sort: sort === 'start' ? null : sort }),
-  };
+  const order = jobOrder(query, (changes) => addressOf('jobs', { ...query, ...changes }));
   const unused = order.by === 'idle' ? 'idle' : 'waste';
   const columns = `job user state start wall cpu memory gpu ${unused} energy findings`;
   return h(
@@ -165,7 +162,7 @@ function results(query, page, reply) {
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function jobsPage(visit) {
-  const query = picked(visit.query, [...FILTERS, 'sort']),
+  const query = picked(visit.query, [...FILTERS, 'sort', 'reverse']),
     { page } = visit.query;
   /** @type {JobPage | HTMLElement} */
   const reply = await orComplaint(visit.ask('jobs', { ...query, page, limit: PAGE_SIZE }));

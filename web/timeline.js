@@ -119,6 +119,7 @@ export class Timeline {
    * @param {(span: Span | null) => Promise<SeriesReply | null>} source.load null is all of it.
    * @param {(reply: SeriesReply) => ChartSpec[]} source.charts
    * @param {string} source.empty What stands in place of no charts.
+   * @param {(reply: SeriesReply | null) => string | null} [source.remark] It stands below them.
    * @param {Visit} [source.visit] Its address keeps the zoom.
    */
   constructor(source) {
@@ -230,12 +231,8 @@ export class Timeline {
     const span = this.zoomed ?? this.whole;
     this.draw(reply && span ? this.chartsFor(reply, span) : []);
     const empty = this.zoomed ? 'Nothing was measured in this span.' : this.source.empty;
-    refill(
-      this.note,
-      reply?.outline
-        ? aside('The samples have expired: only a coarse outline of the whole job is kept.')
-        : !this.charts.size && aside(empty),
-    );
+    const remark = this.source.remark?.(reply) ?? (!this.charts.size && empty);
+    refill(this.note, remark && aside(remark));
   }
 
   /**

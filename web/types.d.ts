@@ -31,6 +31,9 @@ type RecordValue =
   | 'memory_peak_least_bytes'
   | 'memory_peak_most_bytes'
   | 'memory_limit_bytes'
+  | 'node_memory_efficiency'
+  | 'node_memory_peak_bytes'
+  | 'oom_kills'
   | 'gpus'
   | 'gpu_utilization'
   | 'transmit_bytes'
@@ -68,6 +71,7 @@ interface Job extends JobKey, RecordValues {
   partial: boolean;
   end_unseen: boolean;
   runaway: boolean;
+  /** At most 1,000; those that were seen come first. */
   nodes: string[];
   gpu_model: Name;
   energy_estimated: boolean | null;
@@ -76,6 +80,10 @@ interface Job extends JobKey, RecordValues {
   array: ArraySummary | null;
   advice: Finding[];
   by_node?: JobOnNode[];
+  next_node_offset?: Measure;
+  extremes?: NodeExtremes | null;
+  /** Those that the extremes name and by_node lacks. */
+  extreme_nodes?: JobOnNode[];
   time_zone?: string;
 }
 interface JobPage {
@@ -96,13 +104,37 @@ interface ArraySummary {
   out_of_memory: number;
   timed_out: number;
   failed: number;
-  least: RecordValues;
-  most: RecordValues;
+  spread: Record<
+    'wall_seconds' | 'cpu_efficiency' | 'memory_peak_bytes' | 'gpu_utilization',
+    Spread | null
+  >;
+  first_out_of_memory: NamedElement | null;
 }
+type Ends<End> = Record<'least' | 'most', End>;
+interface NamedElement {
+  id: string;
+  display_id: string;
+  run: number;
+  value: number;
+}
+interface Spread extends Ends<NamedElement> {
+  count: number;
+  median: number;
+  exact: boolean;
+  histogram: number[];
+}
+type NodeUse = 'cpu' | 'memory' | 'gpu';
+interface NodeExtremes extends Record<NodeUse, Ends<{ node: string; value: number }> | null> {
+  out_of_memory: { node: string; nodes: number } | null;
+}
+type NodePage = { node_sort: Name; node_reverse: Name; node_offset: Measure };
 interface JobOnNode {
   node: string;
   cpus: Measure;
   cpu_efficiency: Measure;
+  memory_efficiency: Measure;
+  gpu_utilization: Measure;
+  oom_kills: Measure;
   memory_peak_bytes: Measure;
   memory_limit_bytes: Measure;
   energy_joules: Measure;
@@ -133,7 +165,7 @@ interface SeriesReply {
   step: number;
   points: number;
   series: Series[];
-  /** Only the job's stored outline is left. */
+  /** The series over all nodes are from the job's stored outline. */
   outline?: boolean;
 }
 
@@ -288,11 +320,25 @@ interface Column<Row> {
   kind?: string;
   /** The value of "sort" that orders by this column. */
   sort?: string;
+  /** Its order, unless reversed, has the least first. */
+  rising?: boolean;
 }
 
-interface Order {
-  by: string;
-  address(sort: string): string;
+/** Without "reversed" it has one direction. It is changed by a link, or else in place. */
+type Order = { by: string; reversed?: boolean } & (
+  | { address(sort: string, reversed: boolean): string }
+  | { choose(sort: string, reversed: boolean): void }
+);
+
+/** Where a job's page gets more from. A report in a file has only the first two. */
+interface JobSource {
+  series(span: Span | null, node: string, points?: number): Promise<SeriesReply | null>;
+  /** Those whose own series can be had, if not all that were seen. */
+  nodes?: string[];
+  record?(page: NodePage): Promise<Job>;
+  allNames?(): Promise<string[]>;
+  part?(name: string): Promise<JobOnNode | undefined>;
+  visit?: Visit;
 }
 
 interface Unit {

@@ -4,6 +4,8 @@ import { DASH, known, percent } from './format.js';
 
 /** Use below this part of what was held is shown as waste. */
 export const POOR_USE = 0.25;
+/** Use above this part of a limit is shown as a danger. */
+const NEARLY_OUT = 0.95;
 
 /** @param {string} href @param {Child[]} children */
 export function link(href, ...children) {
@@ -75,6 +77,13 @@ export function bar(used, held = null, tone = '') {
 export const toneOfUse = (part) => (known(part) && part < POOR_USE ? 'poor' : '');
 
 /**
+ * For what a job is ended for using up.
+ * @param {Measure} part
+ */
+export const toneOfLimit = (part, ranOut = false) =>
+  ranOut || (known(part) && part > NEARLY_OUT) ? 'full' : toneOfUse(part);
+
+/**
  * A table's cell with a percentage and its bar.
  * @param {Measure} part
  */
@@ -104,6 +113,27 @@ export const facts = (pairs, kind = 'facts') =>
   );
 
 /**
+ * Choosing the column that the rows are sorted by reverses them, if the order can be reversed.
+ * @param {Omit<Column<never>, 'cell'>} column
+ * @param {Order} [order]
+ */
+function heading({ title, kind, sort, rising = false }, order) {
+  const attributes = { scope: 'col', class: kind };
+  if (!order || !sort) return h('th', attributes, title);
+  const chosen = sort === order.by,
+    reverse = chosen && order.reversed === false,
+    id = `sort-${sort}`;
+  const direction = rising === !order.reversed ? 'ascending' : 'descending';
+  return h(
+    'th',
+    { ...attributes, 'aria-sort': chosen && direction },
+    'address' in order
+      ? h('a', { href: order.address(sort, reverse), id }, title)
+      : button(title, () => order.choose(sort, reverse), { id }),
+  );
+}
+
+/**
  * @template Row
  * @param {string} label
  * @param {(Column<Row> | false)[]} wanted
@@ -112,12 +142,7 @@ export const facts = (pairs, kind = 'facts') =>
  */
 export function table(label, wanted, rows, order) {
   const columns = /** @type {Column<Row>[]} */ (wanted.filter(Boolean));
-  const heading = (/** @type {Column<Row>} */ { title, kind, sort }) =>
-    h(
-      'th',
-      { scope: 'col', class: kind, 'aria-sort': sort && sort === order?.by ? 'descending' : null },
-      order && sort ? h('a', { href: order.address(sort), id: `sort-${sort}` }, title) : title,
-    );
+  const headings = columns.map((column) => heading(column, order));
   const line = (/** @type {Row} */ row) =>
     h(
       'tr',
@@ -132,7 +157,7 @@ export function table(label, wanted, rows, order) {
     h(
       'table',
       '',
-      h('thead', '', h('tr', '', columns.map(heading))),
+      h('thead', '', h('tr', '', headings)),
       h('tbody', '', rows.map(line)),
     ),
   );
