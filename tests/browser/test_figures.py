@@ -61,7 +61,7 @@ def test_the_median_of_an_even_number(hub, browser):
         sender.whole_job(11 + index, 1.7e9, 1.7e9 + 100, cpus=1, cpu_seconds=seconds,
                          array_id="10", array_index=index)
     browser.open(hub.url, "#/job/10")
-    assert "10% to 100% · median 50%" in browser.text(".spreads")
+    assert "10% (10_0) to 100% (10_1) median 50%" in browser.text(".spreads")
 
 
 def test_usage_says_how_many_hours_were_measured(hub, browser):

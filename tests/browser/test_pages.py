@@ -107,7 +107,8 @@ def test_a_job(site, browser):
     assert browser.text("h1") == "Job 4100 train-llm"
     assert f"{datetime.fromtimestamp(job['start'], SITE_ZONE):%F %R}" in browser.text(".meta")
     assert browser.texts(".figure")[:3] == [
-        f"{job[key]:.0%}" for key in ("cpu_efficiency", "memory_efficiency", "gpu_utilization")]
+        f"{job[key]:.0%}" for key in ("cpu_efficiency", "node_memory_efficiency",
+                                      "gpu_utilization")]
     assert browser.texts(".findings li") == [
         f"{finding['rule']} {finding['message']}" for finding in job["advice"]]
     assert browser.texts(".chart h3") == ["CPUs", "Memory", "GPU utilization", "GPU memory",

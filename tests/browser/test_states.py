@@ -46,6 +46,18 @@ def test_the_hubs_notice_is_shown_as_text(site, proxy, browser, page):
     assert browser.count("table") == 1
 
 
+@pytest.mark.parametrize("page", ["#/jobs?", "#/usage?since=1d&"])
+def test_a_mistyped_account_or_a_list_is_explained(hub, browser, page):
+    Sender(hub).whole_job(1, time.time() - 200, time.time() - 100, account="physics")
+    for account, said in [
+            ("phisics", ['No job has the account "phisics" (did you mean physics?).']),
+            ("physics,bio",
+             ['Account takes one name, and "physics,bio" is a list; ask for one at a time.']),
+            ("physics", [])]:
+        browser.open(hub.url, f"{page}account={account}")
+        assert browser.texts("main .warning") == said
+
+
 def test_addresses_that_lead_nowhere(site, browser):
     browser.statuses = {400, 404}
     for address, said in [("#/job/99", "No record of job 99."), ("#/node/100%", "No node 100% "),
@@ -148,7 +160,8 @@ def test_an_outline_is_called_one(site, proxy, browser):
     proxy.answers[path] = (200, {**site.json(path), "outline": True})
     browser.find("[aria-label='Zoom in']").click()
     browser.wait_text("only a coarse outline", ".timeline")
-    assert browser.count(".chart") > 4
+    # The nodes' own samples are still there.
+    assert browser.count(".chart") > 4 and browser.count("#node") == 1
 
 
 def test_headers_and_revalidation(site):
