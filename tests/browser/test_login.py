@@ -45,7 +45,9 @@ def test_a_lead_and_then_an_admin(hub, browser):
 
     browser.driver.get(login_link(hub, new_token(hub, "chief")))
     browser.wait_text("n1", ".map")
-    assert browser.text("#who") == "chief admin Sign out" and shown_jobs(browser) == SEEN["admin"]
+    assert browser.text("#who") == "chief admin Sign out"
+    browser.follow("Jobs")
+    assert shown_jobs(browser) == SEEN["admin"]
 
 
 def test_a_link_below_a_prefix_and_a_session_that_ends(hub, browser):
