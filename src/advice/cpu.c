@@ -161,7 +161,7 @@ char *judge_cpu_low(struct review *review, unsigned *items)
     g_autofree char *cure = cores < load.cores
                                 ? cut(review, cores, false, items)
                                 : g_strdup(" Run its parallel part as a job of its own.");
-    return g_strdup_printf("%s kept on average %s of its %s (%s), and at most %s.%s",
+    return g_strdup_printf("%s kept on average %s of its %s (%s), and %s at its peak.%s",
                            review->subject, units_number(load.mean).text, held,
                            units_percent(use).text, units_number(load.peak).text, cure);
 }

@@ -226,6 +226,7 @@ static void fewer_cpus_keep_the_memory(void **state G_GNUC_UNUSED)
 static void cpus_are_sized_from_the_peak_and_keep_the_tasks(void **state G_GNUC_UNUSED)
 {
     EXPECT("cpu-low[--cpus-per-task=6]", .cpus = 16, .cpus_per_task = 16, .busy = 4, .peak = 5.5);
+    assert_contains(messages->str, " at its peak. 6 cores would do.");
     EXPECT("cpu-low[--cpus-per-task=2]", .cpus = 32, .tasks = 4, .cpus_per_task = 8, .busy = 7);
     EXPECT("cpu-low[--cpus-per-task=2]", .nodes = 2, .cpus = 32, .tasks = 8, .cpus_per_task = 8,
            .busy = 7);
