@@ -79,17 +79,20 @@ function usageForm(query) {
   );
 }
 
+/** Hours count as all measured from this fraction on, as they do for "jobgauge usage". */
+const NEARLY_ALL = 0.99;
+
 /**
  * An efficiency is of the hours that were measured, so name them where they are not all.
  * @param {UsageRow} row
  * @param {'cpu' | 'gpu'} kind
  */
 function ofMeasured(row, kind) {
-  const measured = quantity(row[`${kind}_hours_measured`]);
+  const measured = row[`${kind}_hours_measured`];
   return (
     known(row[`${kind}_efficiency`]) &&
-    measured !== quantity(row[`${kind}_hours_held`]) &&
-    `of ${measured} measured`
+    Number(measured) < NEARLY_ALL * Number(row[`${kind}_hours_held`]) &&
+    `of ${quantity(measured)} measured`
   );
 }
 

@@ -75,6 +75,15 @@ def test_usage_says_how_many_hours_were_measured(hub, browser):
     assert "CPU-hours held 120 15.0 used of 30.0 measured · 50%" in browser.texts(".tile")
 
 
+def test_usage_does_not_mention_a_few_unmeasured_hours(hub, browser):
+    sender, end = Sender(hub), round(time.time()) - 60
+    sender.whole_job(1, end - HOUR, end, cpus=500, cpu_seconds=250 * HOUR)
+    sender.whole_job(2, end - HOUR, end, cpus=2)
+    browser.open(hub.url, "#/usage?since=1d")
+    assert browser.texts("tbody tr") == ["alice 2 502 250 50%"]
+    assert "measured" not in browser.text(".tiles")
+
+
 def test_until_without_since_has_no_start(hub, browser):
     Sender(hub).whole_job(1, 1.7e9, 1.7e9 + HOUR)
     period = "From the first record to 2025-01-01 00:00"
