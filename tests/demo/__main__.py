@@ -50,7 +50,8 @@ def serve(own, options):
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir()
     print(f"Making up a cluster and its history in {FOLDER}...", flush=True)
-    with Demo(FOLDER, *options, days=own.days, listen=own.listen) as hub:
+    # Ctrl-C must not reach the hub too: a second signal would kill it on its way out.
+    with Demo(FOLDER, *options, days=own.days, listen=own.listen, start_new_session=True) as hub:
         try:
             print(invitation(hub), flush=True)
             while True:

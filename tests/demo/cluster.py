@@ -42,10 +42,10 @@ class Demo(Hub):
     """`with Demo(empty_folder, days=1) as hub:`, whose facts are in hub.scenario. Its nodes go
     silent unless report() is called now and then. The options are the hub's."""
 
-    def __init__(self, folder, *options, days=30, listen="127.0.0.1:0"):
+    def __init__(self, folder, *options, days=30, listen="127.0.0.1:0", **popen):
         self.scenario = Scenario(time.time(), days)
         super().__init__(folder / "data", *SETTINGS, *options, "--silent-after", "1s",
-                         listen=listen)
+                         listen=listen, **popen)
         try:
             self.send_past(folder)
             self.stop()

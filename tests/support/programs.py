@@ -119,7 +119,7 @@ class Server:
             stderr=self.log_file, **options)
         try:
             self.url = wait_until(self._address, what=f"the {command}'s address")[1]
-        except AssertionError:
+        except BaseException:
             self.kill()
             raise
 
