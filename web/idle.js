@@ -6,7 +6,12 @@ import { aside, button, card, link, table } from './widgets.js';
 
 const FIRST_SHOWN = 5;
 const LONG_IDLE_SECONDS = 60;
-const RUNNING = { state: 'running', sort: 'idle' };
+
+/**
+ * The running jobs, by how much of a resource they leave idle.
+ * @param {'gpus' | 'cpus'} resource
+ */
+export const idleQuery = (resource) => ({ state: 'running', sort: `idle-${resource}` });
 
 /** @param {IdleRow} row @param {string} noun */
 const jobCount = ({ jobs, idle_jobs: idle }, noun) =>
@@ -15,10 +20,10 @@ const jobCount = ({ jobs, idle_jobs: idle }, noun) =>
 /** @param {Child} first @param {Child} second */
 const twoLines = (first, second) => [h('b', '', first), h('div', 'sub', second)];
 
-/** @param {'user' | 'account'} key @returns {(row: IdleRow) => Child} */
-const ownerCell = (key) => (row) =>
+/** @param {'user' | 'account'} key @param {Query} running @returns {(row: IdleRow) => Child} */
+const ownerCell = (key, running) => (row) =>
   twoLines(
-    row[key] ? link(addressOf('jobs', { ...RUNNING, [key]: row[key] }), row[key]) : 'not known',
+    row[key] ? link(addressOf('jobs', { ...running, [key]: row[key] }), row[key]) : 'not known',
     jobCount(row, 'job'),
   );
 
@@ -39,6 +44,7 @@ const idleCell = ({ idle, held, idle_for_seconds: time }) => [
 /** @param {'gpus' | 'cpus'} resource @param {string} noun */
 export function idleCard(resource, noun) {
   const element = newSlot();
+  const running = idleQuery(resource);
   let all = false;
   /** @type {IdleRanking} */
   let ranking;
@@ -69,13 +75,13 @@ export function idleCard(resource, noun) {
       held > 0 &&
         card(
           `Who leaves ${noun}s idle now`,
-          [aside(total), link(addressOf('jobs', RUNNING), 'All running jobs')],
+          [aside(total), link(addressOf('jobs', running), 'All running jobs')],
           jobs.length > 0 &&
             h(
               'div',
               all ? 'rankings' : 'rankings folded',
-              list('User', users, ownerCell('user')),
-              list('Account', accounts, ownerCell('account')),
+              list('User', users, ownerCell('user', running)),
+              list('Account', accounts, ownerCell('account', running)),
               list('Job', jobs, jobCell),
             ),
           !all &&

@@ -113,6 +113,18 @@ const JOB_COLUMNS = {
   },
   waste: { title: 'Unused', sort: 'waste', kind: 'number', cell: wasteCell },
   idle: { title: 'Idle now', sort: 'idle', kind: 'number', cell: idleCell },
+  'idle-gpus': {
+    title: 'Idle GPUs',
+    sort: 'idle-gpus',
+    kind: 'number',
+    cell: (job) => known(job.gpus_idle_now) && counted(job.gpus_idle_now, 'GPU'),
+  },
+  'idle-cpus': {
+    title: 'Idle CPUs',
+    sort: 'idle-cpus',
+    kind: 'number',
+    cell: (job) => known(job.cpus_idle_now) && counted(job.cpus_idle_now, 'CPU'),
+  },
   energy: {
     title: 'Energy',
     sort: 'energy',

@@ -5,6 +5,8 @@ const JOB_ORDERS = {
   start: ['newest', 'oldest'],
   waste: ['most unused', 'least unused'],
   idle: ['idle now', 'least idle now'],
+  'idle-gpus': ['most idle GPUs', 'fewest idle GPUs'],
+  'idle-cpus': ['most idle CPUs', 'fewest idle CPUs'],
   cpu: ['highest CPU use', 'lowest CPU use'],
   memory: ['fullest memory', 'emptiest memory'],
   gpu: ['highest GPU use', 'lowest GPU use'],

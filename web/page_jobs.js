@@ -137,10 +137,11 @@ function emptyList(query, page, reply) {
     named = query.user || query.account || query.queue || query.node;
   const hint =
     !!named && !reply.notice && aside('User, account, queue and node must be spelt in full.');
-  if (query.sort !== 'idle') return filtered ? notice('No job matches', hint) : noJobsNotice();
+  if (!String(query.sort).startsWith('idle'))
+    return filtered ? notice('No job matches', hint) : noJobsNotice();
   return notice(
     filtered ? 'No running job matches' : 'No job is running',
-    aside('The order “idle now” lists only running jobs.'),
+    aside('An order by what is idle now lists only running jobs.'),
     hint,
     way('List ended jobs too, by what they left unused', { sort: 'waste', reverse: null }),
   );
@@ -150,7 +151,7 @@ function emptyList(query, page, reply) {
 function results(query, page, reply) {
   if (!reply.jobs.length) return emptyList(query, page, reply);
   const order = jobOrder(query, (changes) => addressOf('jobs', { ...query, ...changes }));
-  const unused = order.by === 'idle' ? 'idle' : 'waste';
+  const unused = order.by.startsWith('idle') ? order.by : 'waste';
   const columns = `job user state start wall cpu memory gpu ${unused} energy findings`;
   return h(
     'section',

@@ -4,7 +4,7 @@ import { seesCluster } from './api.js';
 import { capacityTiles, otherResources, recentCharts } from './capacity.js';
 import { h, newSlot, refill } from './dom.js';
 import { amount, counted, known, phrase, watts } from './format.js';
-import { idleCard } from './idle.js';
+import { idleCard, idleQuery } from './idle.js';
 import { jobTable } from './job_list.js';
 import { NodeMap } from './map.js';
 import { noJobsNotice, scopeText, welcomeNotice } from './notices.js';
@@ -59,16 +59,19 @@ const clusterTiles = (cluster) => [
   otherResources(cluster.resources),
 ];
 
-/** @param {Visit} visit */
-async function wasteCard(visit) {
-  const query = { state: 'running', sort: 'idle' };
+/** @param {Visit} visit @param {'gpus' | 'cpus'} resource @param {string} noun */
+async function wasteCard(visit, resource, noun) {
+  const query = idleQuery(resource);
   /** @type {JobPage} */
-  const { jobs } = await visit.ask('jobs', { ...query, limit: JOBS_SHOWN });
+  const reply = await visit.ask('jobs', { ...query, limit: JOBS_SHOWN });
+  const jobs = reply.jobs.filter((job) => resource === 'cpus' || known(job.gpus_idle_now));
+  if (resource === 'gpus' && !jobs.length) return null;
+  const columns = `job user wall ${query.sort} gpu cpu waste findings`;
   return card(
-    'Jobs that leave most idle right now',
+    `Jobs that leave most ${noun}s idle now`,
     [aside(scopeText(visit.me)), link(addressOf('jobs', query), 'All running jobs')],
     jobs.length
-      ? jobTable('Running jobs', 'job user wall idle gpu cpu waste findings', jobs)
+      ? jobTable(`Jobs by idle ${noun}s`, columns, jobs)
       : aside('No job is running.'),
   );
 }
@@ -90,9 +93,10 @@ async function allNodes(visit) {
 async function ownOverview(visit) {
   const slot = newSlot();
   async function refresh() {
-    const [usage, running, { jobs }] = await Promise.all([
+    const [usage, gpus, cpus, { jobs }] = await Promise.all([
       visit.ask('usage'),
-      wasteCard(visit),
+      wasteCard(visit, 'gpus', 'GPU'),
+      wasteCard(visit, 'cpus', 'CPU'),
       visit.ask('jobs', { limit: JOBS_SHOWN }),
     ]);
     refill(
@@ -101,7 +105,8 @@ async function ownOverview(visit) {
         ? noJobsNotice()
         : [
             usage.rows.length > 0 && usageTiles(usage),
-            running,
+            gpus,
+            cpus,
             card(
               'Newest jobs',
               link(addressOf('jobs'), 'All jobs'),

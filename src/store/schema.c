@@ -147,6 +147,8 @@ const char *const schema_steps[] = {
     "ALTER TABLE jobs ADD COLUMN memory_use DOUBLE PRECISION;"
     "ALTER TABLE jobs ADD COLUMN memory_peak DOUBLE PRECISION;"
     "ALTER TABLE jobs ADD COLUMN gpu_use DOUBLE PRECISION;"
+    "ALTER TABLE jobs ADD COLUMN idle_cpus DOUBLE PRECISION;"
+    "ALTER TABLE jobs ADD COLUMN idle_gpus DOUBLE PRECISION;"
     /* See store/jobs/index.h. No column is named as one of jobs, so that joins are short. */
     "CREATE TABLE job_names (id {KEY}, folded TEXT NOT NULL UNIQUE);"
     "CREATE TABLE job_ranks (job BIGINT NOT NULL PRIMARY KEY, by_start DOUBLE PRECISION NOT NULL,"

@@ -2,6 +2,7 @@
 import time
 
 from support.messages import Part, Sender, held_gpu
+from support.programs import jobgauge
 
 
 def running(job_id, cpus=2, busy=None, gpus=(), device=None, **identity):
@@ -60,3 +61,14 @@ def test_each_list_has_the_top_twenty(hub):
     cpus = ranking(hub, "cpus", n1=[running(n, n, 0, user=f"u{n}") for n in range(1, 31)])
     assert [row["user"] for row in cpus["users"]] == [f"u{n}" for n in range(30, 10, -1)]
     assert (cpus["idle"], len(cpus["jobs"])) == (465, 20)
+
+
+def test_lists_rank_gpus_and_cpus_apart(hub):
+    sender = Sender(hub)
+    sender.whole_job(9, time.time() - 100, time.time() - 50)
+    sender.sample(time.time(), running(1, cpus=1000, busy=900), running(2, busy=2, gpus=[0, 0]),
+                  running(3, cpus=8, busy=1, gpus=[0.5]), running(4, gpus=[1]))
+    for sort, ids in ("idle", "1234"), ("idle-gpus", "2341"), ("idle-cpus", "1324"):
+        assert [record["id"] for record in hub.jobs(sort=sort, limit=1)] == list(ids)
+        head, *lines = jobgauge("jobs", "--sort", sort, "--hub", hub.url).stdout.splitlines()
+        assert sort.upper() in head and [line.split()[0] for line in lines[:4]] == list(ids)

@@ -6,7 +6,7 @@ from support.usage import usage
 
 QUERIES = [{"search": "überlauf"}, {"search": "night"}, {"since": T + 9 * 3600, "user": "night"},
            {"sort": "cpu", "user": "many", "since": T, "limit": 500}, {"state": "running"},
-           {"sort": "gpu", "reverse": "true", "user": "night"}]
+           {"sort": "gpu", "reverse": "true", "user": "night"}, {"sort": "idle-cpus"}]
 
 
 def test_lists_are_the_same_before_and_after(saved, old_store):  # noqa: F811
@@ -28,7 +28,8 @@ def test_only_running_jobs_are_idle_meanwhile(saved, old_store, now):  # noqa: F
     with open_hub(saved, old_store) as hub:
         Sender(hub, "new").whole_job(9999, now - 400 * 86400, now - 60)
         assert "9999" in [record["id"] for record in hub.jobs(since=now - 100)]
-        assert "9999" not in [record["id"] for record in hub.jobs(since=now - 100, sort="idle")]
+        for sort in "idle", "idle-cpus", "idle-gpus":
+            assert "9999" not in [record["id"] for record in hub.jobs(since=now - 100, sort=sort)]
         assert DONE not in hub.log()
 
 

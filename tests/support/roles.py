@@ -51,7 +51,8 @@ def check_role(hub, role, headers_for, uid=None):
 
     seen = SEEN[role]
     assert json.loads(get("/api/v1/me").text)["role"] == role
-    for query in ("", "?sort=waste", "?sort=idle", "?node=n1", "?search=secret", "?state=running"):
+    for query in ("", "?sort=waste", "?sort=idle", "?sort=idle-cpus", "?sort=idle-gpus", "?node=n1",
+                  "?search=secret", "?state=running"):
         assert sorted(job["id"]
                       for job in json.loads(get("/api/v1/jobs" + query).text)["jobs"]) == [*seen]
     for number in JOBS:

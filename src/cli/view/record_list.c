@@ -127,6 +127,8 @@ static const struct {
     { { fill_gpu_waste, "IDLE-GPU-H", .align = ALIGN_RIGHT, .optional = true }, "waste", true },
     { { fill_cpus_idle, "IDLE-CPUS", .align = ALIGN_RIGHT }, "idle", true },
     { { fill_gpus_idle, "IDLE-GPUS", .align = ALIGN_RIGHT, .optional = true }, "idle", true },
+    { { fill_cpus_idle, "IDLE-CPUS", .align = ALIGN_RIGHT }, "idle-cpus", true },
+    { { fill_gpus_idle, "IDLE-GPUS", .align = ALIGN_RIGHT }, "idle-gpus", true },
     { { fill_energy, "KWH", .align = ALIGN_RIGHT }, "energy", true },
     { .column = { fill_advice, "ADVICE", .optional = true, .rank = 7, .least = 10 } },
     { .column = { fill_name, "NAME", .optional = true, .rank = 6, .least = 8 } },

@@ -125,12 +125,15 @@ void jobs_remove(store_t *store, int64_t job)
     array_note_change(store, &row.element, &(struct elements){ 0 });
 }
 
-/* Anybody can claim anything in a self-reported run. Those keep their order, below all others. */
+double jobs_rank(const struct record *record, double unused)
+{
+    return strcmp(record->scheduler, SCHEDULER_RUN) == 0 ? -1 / (1 + unused) : unused;
+}
+
 static double rank_of(const struct record *record, enum job_metric cpus, enum job_metric gpus)
 {
     const double *values = record->values;
-    double rank = known_or(values[cpus], 0) + CPUS_PER_GPU * known_or(values[gpus], 0);
-    return strcmp(record->scheduler, SCHEDULER_RUN) == 0 ? -1 / (1 + rank) : rank;
+    return jobs_rank(record, known_or(values[cpus], 0) + CPUS_PER_GPU * known_or(values[gpus], 0));
 }
 
 static double next_refresh(const store_t *store, const struct record *record)
@@ -154,7 +157,7 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         " title = $12, restarts = $13, steps_only = $14, nodes_seen = $15, nodes_named = $16,"
         " waste = $17, energy = $18, charge = $19, idle = $20, alias = $21, uid = $22,"
         " computed = $23, name_id = $24, cpu_use = $25, memory_use = $26, memory_peak = $27,"
-        " gpu_use = $28 WHERE id = $1",
+        " gpu_use = $28, idle_cpus = $29, idle_gpus = $30 WHERE id = $1",
         sql_integer(job), sql_text(identity->cluster ?: ""), sql_real(next_refresh(store, record)),
         sql_real(charge->start), sql_real(charge->end), sql_text(record->state),
         sql_text(identity->array_id), sql_real(identity->array_index), sql_text(identity->user),
@@ -166,7 +169,9 @@ static void save_row(store_t *store, int64_t job, const struct row *row,
         sql_real(rank_of(record, RECORD_CPUS_IDLE_NOW, RECORD_GPUS_IDLE_NOW)),
         sql_text(identity->alias), sql_real(identity->uid), sql_real(store->now), name,
         sql_real(values[RECORD_CPU_EFFICIENCY]), sql_real(index_memory_use(record)),
-        sql_real(values[RECORD_MEMORY_PEAK]), sql_real(values[RECORD_GPU_UTILIZATION]));
+        sql_real(values[RECORD_MEMORY_PEAK]), sql_real(values[RECORD_GPU_UTILIZATION]),
+        sql_real(jobs_rank(record, values[RECORD_CPUS_IDLE_NOW])),
+        sql_real(jobs_rank(record, values[RECORD_GPUS_IDLE_NOW])));
     for (unsigned i = 0; record->node_names->len != row->nodes_named && i < record->node_names->len;
          i++)
         sql_run(store->db,

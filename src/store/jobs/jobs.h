@@ -24,3 +24,7 @@ double jobs_count(store_t *store, const char *state);
 
 /* Removes a run that has no job usages. */
 void jobs_remove(store_t *store, int64_t job);
+
+/* The key by which a run that leaves this much unused is ranked. Anybody can claim anything in a
+ * self-reported run, so those keep their order, below all others. */
+double jobs_rank(const struct record *record, double unused);

@@ -7,6 +7,7 @@
 
 #include "store/jobs/array.h"
 #include "store/jobs/index.h"
+#include "store/jobs/jobs.h"
 #include "store/jobs/load.h"
 #include "store/jobs/search_text.h"
 #include "store/jobs/wide.h"
@@ -16,8 +17,9 @@
 /* Up to this many runs are cheap to sort. */
 #define FEW_RUNS 5000
 
-const char *const job_order_names[ORDER_COUNT + 1] = { "start", "waste",  "idle", "wall", "energy",
-                                                       "cpu",   "memory", "peak", "gpu" };
+const char *const job_order_names[ORDER_COUNT + 1] = { "start",  "waste",     "idle",     "wall",
+                                                       "energy", "cpu",       "memory",   "peak",
+                                                       "gpu",    "idle-cpus", "idle-gpus" };
 
 static const struct {
     const char *column;
@@ -33,7 +35,15 @@ static const struct {
     [ORDER_MEMORY] = { "memory_use", "by_memory", true },
     [ORDER_PEAK] = { "memory_peak", "by_peak", true },
     [ORDER_GPU] = { "gpu_use", "by_gpu", true },
+    [ORDER_IDLE_CPUS] = { "idle_cpus", NULL, true },
+    [ORDER_IDLE_GPUS] = { "idle_gpus", NULL, true },
 };
+
+/* These orders list only running jobs. */
+static bool is_by_idleness(enum job_order order)
+{
+    return order == ORDER_IDLE || order == ORDER_IDLE_CPUS || order == ORDER_IDLE_GPUS;
+}
 
 struct listing {
     store_t *store;
@@ -55,12 +65,12 @@ struct listing {
     bool lacks_running;
 };
 
-/* Anybody can report runs of their own making. They rank below all others (see jobs.c), and are in
+/* Anybody can report runs of their own making. They rank below all others (see jobs.h), and are in
  * a ranking of everybody's jobs only for their owner. */
 static void add_self_reported(sql_draft *draft, const struct listing *listing)
 {
     const struct job_filter *filter = listing->filter;
-    if ((listing->order == ORDER_WASTE || listing->order == ORDER_IDLE) && filter->scope->all &&
+    if ((listing->asked == ORDER_WASTE || is_by_idleness(listing->asked)) && filter->scope->all &&
         !filter->user && !filter->scheduler)
         sql_draft_add(draft, " AND (manager <> '" SCHEDULER_RUN "' OR user_name = ?)",
                       sql_text(filter->scope->user ?: ""));
@@ -94,6 +104,8 @@ static void add_filter(sql_draft *draft, const struct listing *listing, const ch
                       " OR (manager, cluster) <> (SELECT manager, cluster FROM jobs WHERE id = ?))",
                       sql_integer(listing->array_run));
     }
+    if (is_by_idleness(listing->asked))
+        g_string_append(draft->text, " AND state = '" STATE_RUNNING "'");
     if (listing->asked != listing->order)
         g_string_append_printf(draft->text, " AND %s IS NULL", orders[listing->asked].column);
     add_self_reported(draft, listing);
@@ -268,6 +280,10 @@ static int in_order(const void *a, const void *b, void *reversed)
 
 static double key_of(const struct record *record, enum job_order order)
 {
+    if (is_by_idleness(order))
+        return jobs_rank(
+            record,
+            record->values[order == ORDER_IDLE_CPUS ? RECORD_CPUS_IDLE_NOW : RECORD_GPUS_IDLE_NOW]);
     return order == ORDER_MEMORY ? index_memory_use(record)
                                  : record->values[order == ORDER_CPU    ? RECORD_CPU_EFFICIENCY
                                                   : order == ORDER_PEAK ? RECORD_MEMORY_PEAK
@@ -316,7 +332,7 @@ static void gather_all(struct listing *listing)
 {
     const struct job_filter *filter = listing->filter;
     char **states = filter->states && *filter->states ? filter->states : NULL;
-    bool only_running = listing->order == ORDER_IDLE ||
+    bool only_running = is_by_idleness(listing->asked) ||
                         (states && !states[1] && strcmp(*states, STATE_RUNNING) == 0);
     bool keyless = !listing->indexed && listing->asked >= ORDER_CPU;
     if (only_running && !keyless) {

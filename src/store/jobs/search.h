@@ -15,6 +15,8 @@ enum job_order {
     ORDER_MEMORY,
     ORDER_PEAK,
     ORDER_GPU,
+    ORDER_IDLE_CPUS,
+    ORDER_IDLE_GPUS,
     ORDER_COUNT
 };
 extern const char *const job_order_names[ORDER_COUNT + 1];
