@@ -53,9 +53,12 @@ def packages(tmp_path_factory):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_teardown(item):
+def pytest_runtest_teardown(item, nextitem):
     """Halts a shared guest after its group's last test: even idle, it takes a quarter of a core."""
     yield
+    # The module's fixtures are then still up, and need the guest for their own teardown.
+    if nextitem and nextitem.path == item.path:
+        return
     items = item.session.items
     groups = [each.get_closest_marker("xdist_group") for each in items[items.index(item):]]
     if groups[0] not in groups[1:] and groups[0].args[0] in SHARED_GUESTS:
