@@ -208,6 +208,15 @@ def test_the_controller_tells_an_end_that_slurmdbd_has_not_heard(start_asking, s
     assert causes(reconcile(hub)) == {"1": "late"}
 
 
+def test_an_exit_code_is_whole_while_the_epilog_runs(start_asking, slurm, now):
+    hub = start_asking(slurm)
+    wait_rounds(3, lambda: len(rounds(slurm)))
+    slurm.add(1, now - 50, now - 2, State="FAILED", ExitCode="9:0")
+    slurm.add(1, now - 50, now - 2, State="COMPLETING", ExitCode=137 << 8, to=[slurm.queue])
+    slurm.save()
+    assert hub.wait_job(1, in_state("failed"))["exit_code"] == 137
+
+
 def test_a_new_job_with_a_runaways_id_is_another_run(start_asking, slurm, now):
     slurm.add(1, now - 200 * DAY, Timelimit="01:00:00")
     hub = start_asking(slurm)

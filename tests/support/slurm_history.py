@@ -52,7 +52,8 @@ NAMES = {"JobID": "JobIDRaw", "JobArrayID": "JobID", "UserName": "User", "UserID
          "exit_code": "ExitCode", "tres-alloc": "AllocTRES", "Name": "JobName"}
 names, marks = zip(*(field.split(":0") for field in os.environ["SQUEUE_FORMAT2"].split(",")))
 for row in slurm["queue"]:
-    if row["End"] or options["--states"] == "all":
+    if options["--states"] == "all" or (
+            "CG" in options["--states"] if row["State"] == "COMPLETING" else row["End"]):
         ran = int((row["End"] or time.time()) - row["Start"]) - row.get("paused", 0)
         show({**row, "TimeUsed": f"{ran // 60}:{ran % 60:02}"},
              [NAMES.get(name, name) for name in names], marks[0])

@@ -59,6 +59,22 @@ class TestAmongForgers:
         assert_true_holdings(metrics, jobs, "node2", gpus.cards)
 
 
+def test_an_exit_code_is_whole_while_the_epilog_runs(cluster):
+    guest = cluster.guest
+    guest.run("printf '#!/bin/sh\\n/usr/bin/flock /run/epilog.lock /bin/true\\n' >/run/epilog\n"
+              "chmod +x /run/epilog\n"
+              "echo Epilog=/run/epilog >>/etc/slurm/slurm.conf; scontrol reconfigure")
+    holder = guest.start("/dev/null", "flock", "--no-fork", "/run/epilog.lock", "sleep", "infinity")
+    try:
+        job = cluster.submit("bob", "exit 137", "--mem=30M", "--output=/dev/null")
+        assert cluster.final_record(job)["exit_code"] == 137
+        assert guest.run(f"squeue -h -j {job} -o %T") == "COMPLETING\n"
+    finally:
+        guest.stop(holder)
+        cluster.wait_idle()
+        guest.run("sed -i /^Epilog=/d /etc/slurm/slurm.conf; scontrol reconfigure")
+
+
 def test_high_exit_codes_are_whole_or_unknown(cluster):
     guest = cluster.guest
     codes = {cluster.submit("bob", f"exit {code}", "--mem=30M", "--output=/dev/null",

@@ -64,7 +64,7 @@ GPtrArray *exits_take_remembered(GPtrArray *entries, const GPtrArray *remembered
 {
     g_autoptr(GHashTable) codes = codes_new();
     POINTERS_FOREACH (const struct slurm_run, run, remembered)
-        add_code(codes, key_of_run(run->entry), run->entry->values[ENTRY_EXIT_CODE]);
+        add_code(codes, key_of(parse_count(run->entry->identity.id), run->ended), run->exit_code);
     GPtrArray *forgotten = g_ptr_array_new();
     POINTERS_FOREACH (struct accounting_entry, run, entries) {
         run->values[ENTRY_EXIT_CODE] = UNKNOWN;

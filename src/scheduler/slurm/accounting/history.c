@@ -129,12 +129,14 @@ static bool ask_by_id(struct search *search, const GPtrArray *ids, GError **erro
     return true;
 }
 
-static bool ask_controller(const struct search *search, bool with_running, GPtrArray *runs,
-                           GError **error)
+/* slurmdbd has a job's end while its epilog still runs, and the controller calls it COMPLETING. */
+static bool ask_controller(const struct search *search, GPtrArray *runs, GError **error)
 {
     struct secret_mark mark = secret_mark_new();
     g_autofree char *format = slurm_table_format(TABLE_SQUEUE, mark.text);
-    const char *states = with_running ? "--states=all" : "--states=" ENDED_STATES;
+    const char *states = search->query->with_running ? "--states=all"
+                         : search->answer->forgets   ? "--states=" ENDED_STATES
+                                                     : "--states=CG," ENDED_STATES;
     const char *const argv[] = { "squeue", "--all", "--local", "--noheader", states, NULL };
     g_autoptr(GString) output =
         ask(search, (struct slurm_command){ argv, .squeue_format = format }, error);
@@ -165,7 +167,7 @@ static void recall_controller(struct search *search)
     search->controller_asked = true;
     g_autoptr(GPtrArray) runs = runs_new();
     g_autoptr(GError) error = NULL;
-    if (ask_controller(search, search->query->with_running, runs, &error)) {
+    if (ask_controller(search, runs, &error)) {
         g_ptr_array_sort(runs, by_id);
         search->remembered = g_steal_pointer(&runs);
     }
@@ -308,7 +310,7 @@ static bool find_runs(struct search *search, GError **error)
     search->answer->forgets =
         error_is(cause, ERROR_NOT_FOUND) || strstr(cause->message, "storage is disabled");
     if (search->answer->forgets)
-        return ask_controller(search, search->query->with_running, search->runs, error);
+        return ask_controller(search, search->runs, error);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
 }

@@ -157,7 +157,7 @@ static void read_identity(char *const *fields, struct job_identity *identity)
 
 /* "3:0", or from older squeues the status of wait(2). A job that Slurm ended can show 0:0, and one
  * that ran out of memory 0:125; neither is how its script ended. */
-static void read_exit(const char *text, struct accounting_entry *entry)
+static void read_exit(const char *text, const char *state, double *exit_code, double *exit_signal)
 {
     uint64_t code, signal;
     if (!scan_digits(&text, &code))
@@ -167,9 +167,9 @@ static void read_exit(const char *text, struct accounting_entry *entry)
         code >>= 8;
     }
     if (signal > 0 && signal < NSIG)
-        entry->values[ENTRY_SIGNAL] = (double)signal;
-    else if (signal == 0 && code < 256 && (code > 0 || strcmp(entry->state, "completed") == 0))
-        entry->values[ENTRY_EXIT_CODE] = (double)code;
+        *exit_signal = (double)signal;
+    else if (signal == 0 && code < 256 && (code > 0 || strcmp(state, "completed") == 0))
+        *exit_code = (double)code;
 }
 
 static void read_times(enum slurm_table table, char *const *fields, double start, double end,
@@ -218,8 +218,12 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
     struct accounting_entry *self = accounting_entry_new();
     self->state = g_strdup(state);
     read_times(table, fields, start, running ? UNKNOWN : end, self->values);
-    if (!running)
-        read_exit(fields[FIELD_EXIT], self);
+    double code = UNKNOWN, signal = UNKNOWN;
+    read_exit(fields[FIELD_EXIT], state, &code, &signal);
+    if (!running) {
+        self->values[ENTRY_EXIT_CODE] = code;
+        self->values[ENTRY_SIGNAL] = signal;
+    }
     self->scheduler = g_strdup("slurm");
     self->hosts = text_clean(hosts, strlen(hosts));
     read_identity(fields, &self->identity);
@@ -228,10 +232,10 @@ static struct slurm_run *read_row(enum slurm_table table, char *const *fields)
 
     struct slurm_run *run = g_new(struct slurm_run, 1);
     bool completing = strcmp(fields[FIELD_STATE], "COMPLETING") == 0;
-    *run =
-        (struct slurm_run){ self, g_strdup(fields[FIELD_TRES]), .ended = completing ? end : UNKNOWN,
-                            .ran = table == TABLE_SQUEUE ? slurm_duration(fields[FIELD_DURATION])
-                                                         : UNKNOWN };
+    *run = (struct slurm_run){ self, g_strdup(fields[FIELD_TRES]),
+                               .ended = completing || !running ? end : UNKNOWN, .exit_code = code,
+                               .ran = table == TABLE_SQUEUE ? slurm_duration(fields[FIELD_DURATION])
+                                                            : UNKNOWN };
     return run;
 }
 

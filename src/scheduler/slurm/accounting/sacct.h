@@ -11,8 +11,9 @@ enum slurm_table { TABLE_SACCT, TABLE_SQUEUE };
 struct slurm_run {
     struct accounting_entry *entry; /* without its GPUs, which tres holds */
     char *tres;
-    /* squeue: the end of a job that is COMPLETING, and the seconds for which any job has run. */
-    double ended, ran;
+    /* squeue: these are known while a job is COMPLETING, when its entry does not have them yet. */
+    double ended, exit_code;
+    double ran;             /* squeue: the seconds for which the job has run */
     struct slurm_run *next; /* the piece after this one, or NULL: see pieces.h */
 };
 
