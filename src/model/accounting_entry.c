@@ -50,6 +50,17 @@ double accounting_entry_seconds(const struct accounting_entry *entry)
     return fmax(last_report(entry) - values[ENTRY_START] - known_or(values[ENTRY_SUSPENDED], 0), 0);
 }
 
+void accounting_entry_confirm_suspended(struct accounting_entry *entry, double seconds)
+{
+    double *values = entry->values;
+    if (!known(seconds))
+        return;
+    values[ENTRY_CONFIRMED_SUSPENDED] = seconds;
+    /* The two read the clock separately, and within a second the database's figure is the bill. */
+    if (!(fabs(values[ENTRY_SUSPENDED] - seconds) <= 1))
+        values[ENTRY_SUSPENDED] = fmin(seconds, values[ENTRY_END] - values[ENTRY_START]);
+}
+
 struct run_size accounting_entry_size(const struct accounting_entry *entry)
 {
     const double *values = entry->values;
@@ -155,12 +166,8 @@ void accounting_entry_inherit(struct accounting_entry *entry,
         inherit_gpus(entry, earlier);
     if (!repeated)
         return;
-    /* The controller has forgotten the job by now, but the database repeats its mistake. */
-    if (known_or(values[ENTRY_SUSPENDED], values[ENTRY_WRONG_SUSPENDED]) ==
-        was[ENTRY_WRONG_SUSPENDED]) {
-        values[ENTRY_SUSPENDED] = was[ENTRY_SUSPENDED];
-        values[ENTRY_WRONG_SUSPENDED] = was[ENTRY_WRONG_SUSPENDED];
-    }
+    if (!known(values[ENTRY_CONFIRMED_SUSPENDED]))
+        accounting_entry_confirm_suspended(entry, was[ENTRY_CONFIRMED_SUSPENDED]);
     /* Older Slurm can tell the exit code only for some minutes after the end. */
     values[ENTRY_EXIT_CODE] = known_or(values[ENTRY_EXIT_CODE], was[ENTRY_EXIT_CODE]);
     /* sacct resolves the uid at query time, and the user may have been deleted by then. */

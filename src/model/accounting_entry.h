@@ -30,9 +30,9 @@ enum accounting_entry_value {
     ENTRY_LAST_CPUS,
     ENTRY_LAST_GPUS,
     ENTRY_LAST_MEMORY,
-    /* What the accounting database gave as ENTRY_SUSPENDED, if that was impossible or the
-     * controller had another figure. */
-    ENTRY_WRONG_SUSPENDED,
+    /* The controller's figure for ENTRY_SUSPENDED of an ended run. It is kept, since the accounting
+     * database can spoil its own after the controller has forgotten the job. */
+    ENTRY_CONFIRMED_SUSPENDED,
     ENTRY_VALUE_COUNT
 };
 
@@ -50,9 +50,10 @@ struct accounting_entry {
     char *gpu_model;              /* the scheduler's name for it, or NULL */
     GPtrArray *host_names;        /* hosts, expanded by whoever builds a record from it; or NULL */
     GArray *sizes;                /* see model/resizes.h */
-    /* These two are not stored. */
+    /* These three are not stored. */
     bool last_size_only;   /* the scheduler does not keep the sizes from before a resize */
     bool gpus_by_settings; /* the GPU count relies on the nodes' current configuration */
+    bool suspension_only;  /* no entry for a run, but a note: see store/accounting/suspensions.h */
     double values[ENTRY_VALUE_COUNT];
 };
 
@@ -66,6 +67,9 @@ bool accounting_entry_is_final(const struct accounting_entry *entry);
 
 /* The seconds that the scheduler charges, up to the end or else to ENTRY_ASKED. */
 double accounting_entry_seconds(const struct accounting_entry *entry);
+
+/* Takes the controller's figure for the time that an ended run was suspended, if it is known. */
+void accounting_entry_confirm_suspended(struct accounting_entry *entry, double seconds);
 
 /* The entry's CPUs and GPUs, as a run_size that begins at the run's start. */
 struct run_size accounting_entry_size(const struct accounting_entry *entry);

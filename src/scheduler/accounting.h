@@ -13,6 +13,8 @@ struct accounting_query {
     double since, until; /* Unix seconds */
     double deadline;     /* seconds that each of the scheduler's commands may take */
     bool with_running;
+    /* The answer may end with suspension_only entries of any time, even if the query fails. */
+    bool with_suspensions;
     double now;      /* the time at which the answer counts as given */
     GHashTable *ids; /* has the only jobs that are wanted as its keys; or NULL */
 };
@@ -30,8 +32,8 @@ struct accounting_answer {
 struct accounting {
     /* Appends a struct accounting_entry for each run that ended in [since, until], and with
      * with_running for each that ran at any time in it; never for a job that did not start. It
-     * blocks, and appends nothing if it fails: with ERROR_NOT_FOUND if the scheduler's commands are
-     * not on PATH. */
+     * blocks, and appends none of these if it fails: with ERROR_NOT_FOUND if the scheduler's
+     * commands are not on PATH. */
     bool (*list)(const struct accounting_query *query, struct accounting_answer *answer,
                  GError **error);
     /* Adds the id of each array that has elements waiting or running, to a set that owns them. */

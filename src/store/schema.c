@@ -118,6 +118,9 @@ const char *const schema_steps[] = {
     "INSERT INTO comparisons (manager, since, until, due) SELECT 'slurm', end_time, 1e11, 0"
     "  FROM (SELECT end_time FROM jobs ORDER BY start_time LIMIT 10000) AS oldest"
     "  ORDER BY end_time LIMIT 1;"
+    "CREATE TABLE suspensions (end_time DOUBLE PRECISION NOT NULL, manager TEXT NOT NULL,"
+    "  job_id TEXT NOT NULL, seconds DOUBLE PRECISION NOT NULL,"
+    "  PRIMARY KEY (end_time, manager, job_id)) {CLUSTERED};"
     /* See store/nodes/troubles.h. */
     "ALTER TABLE nodes ADD COLUMN troubles {BYTES};"
     "CREATE TABLE past_troubles (node BIGINT NOT NULL, number BIGINT NOT NULL,"

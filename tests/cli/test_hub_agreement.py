@@ -443,6 +443,48 @@ def test_a_suspension_that_slurmdbd_got_twice_counts_once(start_asking, slurm, n
     assert held(hub) == 2 * (44 - 8)
 
 
+@pytest.mark.parametrize("first", ["00:00:08", "00:00:16"])
+def test_a_suspension_that_slurmdbd_spoils_later_counts_once(start_asking, slurm, now, first):
+    row = slurm.add(1, now - 100, now - 56, Suspended=first, paused=8, to=[slurm.rows, slurm.queue])
+    hub = start_asking(slurm)
+    hub.wait_job(1, in_state("completed"))
+    slurm.queue.clear()
+    row["Suspended"] = "00:00:40"
+    slurm.save()
+    assert reconcile(hub)["differences"] == []
+    assert held(hub) == 2 * (44 - 8)
+
+
+@pytest.mark.parametrize("failures", [{"sacct": "Connection refused"}, {}], ids=["down", "behind"])
+@pytest.mark.parametrize("shift, in_database", [
+    (0, "00:00:40"), (-20, "00:00:40"), (20, "00:00:16"), (0, "20816-18:59:18")])
+def test_a_suspension_counts_once_if_the_controller_forgets_it_before_slurmdbd_has_it(
+        start_asking, run_sql, slurm, now, failures, shift, in_database):
+    slurm.add(1, now - 100, now - 56, paused=8, to=[slurm.queue])
+    slurm.failures = failures
+    hub = start_asking(slurm)
+    wait_until(lambda: run_sql(hub, "SELECT count(*) FROM suspensions"))
+    assert hub.jobs() == []
+    slurm.queue.clear()
+    slurm.failures = {}
+    slurm.add(1, now - 100 + shift, now - 56, Suspended=in_database)
+    slurm.save()
+    hub.wait_job(1, in_state("completed"))
+    assert reconcile(hub)["differences"] == []
+    assert (len(hub.jobs()), held(hub)) == (1, 2 * (44 - shift - 8))
+
+
+def test_a_suspension_is_corrected_when_a_long_epilog_ends(start_asking, slurm, now):
+    slurm.add(1, now - 2000, now - 1956, Suspended="00:00:16")
+    hub = start_asking(slurm)
+    reconcile(hub)
+    assert held(hub) == 2 * (44 - 16)
+    slurm.add(1, now - 2000, now - 1956, paused=8, to=[slurm.queue])
+    slurm.save()
+    wait_until(lambda: held(hub) == 2 * (44 - 8))
+    assert reconcile(hub)["differences"] == []
+
+
 def test_an_impossible_suspension_does_not_cancel_a_bill(hub, slurm, now):
     slurm.add(1, now - 1000, now - 956, Suspended="20816-18:59:18")
     slurm.import_into(hub)

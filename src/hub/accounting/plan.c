@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/accounting/suspensions.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/foreach.h"
@@ -103,6 +104,7 @@ static struct poll_request *plan_recent(const struct poll_plan *plan, store_t *s
     request->query.since = fmax(unheard_since(plan, store), floor(store->now - plan->reach));
     request->query.until = ceil(store->now);
     request->query.with_running = clock_steady() >= plan->running_due;
+    request->query.with_suspensions = true;
     return request;
 }
 
@@ -191,6 +193,7 @@ static void compare_daily(struct poll_plan *plan, store_t *store)
     set_time(store, KEY_COMPARED, plan->scheduler, store->now);
     if (!known(last))
         return;
+    suspensions_expire(store);
     comparisons_schedule(store, plan->scheduler->name, recent_past(plan, store), ceil(store->now),
                          store->now, 0);
     plan->window_size = window_size_new();
@@ -290,10 +293,6 @@ static bool store_unlisted(struct poll_plan *plan, store_t *store, struct compar
 
 bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request *request)
 {
-    if (request->error) {
-        store_failure(plan, store, request);
-        return true;
-    }
     if (request->kind == POLL_REQUEST_UNLISTED)
         return store_unlisted(plan, store, &request->comparison);
     /* Store the queued arrays before the entries, so that no array seems finished for a moment. */
@@ -305,7 +304,9 @@ bool poll_plan_store(struct poll_plan *plan, store_t *store, struct poll_request
             comparisons_save(store, &request->comparison);
         return false;
     }
-    if (request->kind == POLL_REQUEST_RECENT)
+    if (request->error)
+        store_failure(plan, store, request);
+    else if (request->kind == POLL_REQUEST_RECENT)
         finish_recent(plan, store, request);
     else if (request->kind == POLL_REQUEST_OPEN)
         finish_open(plan, store, request);

@@ -1,5 +1,6 @@
 #include "hub/accounting/request.h"
 
+#include "store/accounting/suspensions.h"
 #include "store/jobs/runs.h"
 #include "util/clock.h"
 #include "util/clock_trust.h"
@@ -86,7 +87,9 @@ bool poll_request_store_some(struct poll_request *request, store_t *store)
     unsigned end = MIN(request->stored + STORED_AT_ONCE, entries->len);
     for (; request->stored < end; request->stored++) {
         struct accounting_entry *entry = entries->pdata[request->stored];
-        if (request->comparison.requested)
+        if (entry->suspension_only)
+            request->news += suspensions_note(store, entry);
+        else if (request->comparison.requested)
             findings_add_accounting_entry(store, &request->comparison, entry);
         else
             request->news += runs_store_accounting_entry(store, entry);

@@ -4,6 +4,7 @@
 #include "format/wire/layouts.h"
 #include "scheduler/hosts.h"
 #include "scheduler/scheduler.h"
+#include "store/accounting/suspensions.h"
 #include "store/jobs/jobs.h"
 #include "store/jobs/reruns.h"
 #include "store/jobs/run_list.h"
@@ -230,6 +231,7 @@ int64_t runs_place_accounting_entry(store_t *store, struct accounting_entry *ent
     if (is_garbled(store, entry))
         return 0;
     sql_lock(store->db, JOBS_LOCK);
+    suspensions_apply(store, entry);
     g_autoptr(GArray) runs = runs_near(store, entry->scheduler, &entry->identity,
                                        values[ENTRY_START], values[ENTRY_END], 0);
     const struct run *same = find_same(store, runs, entry);

@@ -365,23 +365,31 @@ static void note_presence(struct search *search, struct slurm_run *run)
         values[ENTRY_ALIVE] = last_alive(search, own);
 }
 
-/* slurmdbd subtracts its running sum from the time of each suspension and resumption. So when it
- * stops before it has acknowledged them and gets them again, its figure doubles or is nonsense. */
+/* slurmdbd's figure can be wrong: see store/accounting/suspensions.h. */
 static void check_suspended(struct search *search, struct slurm_run *run)
 {
-    double *values = run->entry->values;
-    double given = known_or(values[ENTRY_WRONG_SUSPENDED], values[ENTRY_SUSPENDED]);
-    if (!(given > 0))
+    const double *values = run->entry->values;
+    if (!run->suspension_garbled && !(values[ENTRY_SUSPENDED] > 0))
         return;
     recall_controller(search);
     const struct slurm_run *own = search->remembered ? in_controller(search, run) : NULL;
-    if (!own)
+    if (own && own->entry->values[ENTRY_END] == values[ENTRY_END])
+        accounting_entry_confirm_suspended(run->entry, own->entry->values[ENTRY_SUSPENDED]);
+}
+
+/* While slurmdbd is down or behind, the controller may forget a job before sacct lists its end.
+ * This takes entries out of the controller's rows, so it comes last. */
+static void note_suspensions(struct search *search, bool found)
+{
+    if (!found || search->query->with_running)
+        recall_controller(search);
+    if (!search->remembered)
         return;
-    const double *its = own->entry->values;
-    if (its[ENTRY_START] == values[ENTRY_START] && its[ENTRY_END] == values[ENTRY_END] &&
-        fabs(its[ENTRY_SUSPENDED] - given) > 1) {
-        values[ENTRY_WRONG_SUSPENDED] = given;
-        values[ENTRY_SUSPENDED] = its[ENTRY_SUSPENDED];
+    POINTERS_FOREACH (struct slurm_run, run, search->remembered) {
+        if (!accounting_entry_is_final(run->entry) || !(run->entry->values[ENTRY_SUSPENDED] > 0))
+            continue;
+        run->entry->suspension_only = true;
+        g_ptr_array_add(search->answer->entries, g_steal_pointer(&run->entry));
     }
 }
 
@@ -416,6 +424,8 @@ static bool list(const struct accounting_query *query, struct accounting_answer 
             check_suspended(&search, run);
         g_ptr_array_add(answer->entries, g_steal_pointer(&run->entry));
     }
+    if (query->with_suspensions && !answer->forgets)
+        note_suspensions(&search, found);
     g_clear_pointer(&search.remembered, g_ptr_array_unref);
     return found;
 }

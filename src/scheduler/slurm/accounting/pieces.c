@@ -95,6 +95,7 @@ static void prepend(struct slurm_run *piece, double now)
     values[ENTRY_START] = was[ENTRY_START];
     values[ENTRY_SUBMITTED] = was[ENTRY_SUBMITTED];
     values[ENTRY_SUSPENDED] = add_known(values[ENTRY_SUSPENDED], was[ENTRY_SUSPENDED]);
+    piece->next->suspension_garbled |= piece->suspension_garbled;
     /* If every row has the last size, the hub's earlier answers may know more. */
     later->last_size_only = earlier->identity.nodes == later->identity.nodes;
     if (earlier->identity.nodes > later->identity.nodes) {
