@@ -463,7 +463,7 @@ def test_a_suspension_counts_once_if_the_controller_forgets_it_before_slurmdbd_h
     slurm.add(1, now - 100, now - 56, paused=8, to=[slurm.queue])
     slurm.failures = failures
     hub = start_asking(slurm)
-    wait_until(lambda: run_sql(hub, "SELECT count(*) FROM suspensions"))
+    wait_until(lambda: run_sql(hub, "SELECT 1 FROM suspensions"))
     assert hub.jobs() == []
     slurm.queue.clear()
     slurm.failures = {}
