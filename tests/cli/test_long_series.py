@@ -13,8 +13,9 @@ from support.programs import jobgauge, wait_until
 from support.usage import check_sums
 
 HOUR, DAY = 3600, 86400
-# A multiple of every rollup's step up to 4.5 hours, so that the expected values are exact.
-T = int(time.time() - 4 * DAY) // 16200 * 16200
+# A multiple of every rollup's step up to 4.5 hours, so that the expected values are exact. It
+# also starts a rollup of 13.5 hours, or the hour of the day would decide how many a job has whole.
+T = int(time.time() - 4 * DAY) // 48600 * 48600
 
 
 def make_summaries(hub, run_sql):
